@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+# Servers and engines are large, so they are kept outside the checkout.
+export GANGRUN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gangrun
+# Without cached bytecode, every start of `launch` in the tests would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint test-engines bench
+
+demo: .venv/installed
+	cd examples/rl && $(BIN)/launch run.yaml
+
+test: lint
+	-scripts/get-servers
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test-engines: .venv/installed
+	-scripts/get-servers
+	PYTHON=$(PYTHON) scripts/get-engine sglang
+	$(BIN)/pytest -m engines
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/run.py
+
+.venv/installed: pyproject.toml
+	PYTHON=$(PYTHON) scripts/make-venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]' torch==2.13.0
+	touch $@

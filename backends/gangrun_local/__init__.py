@@ -1,0 +1,46 @@
+"""The backend `local`: this machine."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+
+import attrs
+
+import gangrun
+from gangrun import Backend, Host, Launcher, Node, Preview, Refusal, Request, Stream, hookimpl
+
+_NAME = "localhost"
+
+
+@hookimpl
+def gangrun_backends() -> Mapping[str, type[Backend]]:
+    return {"local": Local}
+
+
+@attrs.frozen
+class Local(Backend):
+    def launcher(self) -> Launcher:
+        return gangrun.AgentLauncher(LocalTransport())
+
+    def preview(self, request: Request) -> Preview | None:
+        if (request.n_nodes or 1) == 1:
+            return None
+        names = (f"node{number}" for number in range(request.n_nodes or 1))
+        nodes = [Node(name=name, address=name, python=sys.executable) for name in names]
+        return Preview(nodes, f"To run this, choose a backend that has {len(nodes)} nodes.")
+
+
+class LocalTransport:
+    def obtain(self, request: Request, notify: Callable[[str], None]) -> Sequence[Host]:
+        if (request.n_nodes or 1) > 1:
+            raise Refusal(
+                f"cluster.n_nodes is {request.n_nodes}, but the backend local has one node;"
+                " choose another with --backend"
+            )
+        return [Host(_NAME, local=True)]
+
+    def open(self, host: Host, python_args: Sequence[str]) -> Stream:
+        return gangrun.ProcessStream([sys.executable, *python_args], os.environ)
+
+    def close(self) -> None:
+        pass

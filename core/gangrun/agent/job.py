@@ -1,0 +1,125 @@
+"""The agent's side of one job: its keeper, its output and its readiness."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from . import keeper, ports, procs, wire
+from .loop import Channel, Loop
+from .readiness import Readiness
+from .uplink import Uplink
+
+_CHUNK = 1 << 16
+_F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
+_BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
+
+
+class Job:
+    def __init__(
+        self,
+        loop: Loop,
+        uplink: Uplink,
+        message: wire.Message,
+        order: keeper.Order,
+        reserved: list[int],
+        on_keeper_gone: Callable[[Job], None],
+    ) -> None:
+        self.name: str = message["job"]
+        self.grace = order.grace
+        self._loop, self._uplink, self._reserved = loop, uplink, reserved
+        self._probe: wire.Message | None = message["ready"]
+        self._readiness: Readiness | None = None
+        self._oom_kills = procs.oom_kills()
+        self._tail = b""
+        self._stopping = self._exited = self._ended = False
+        self.keeper, channel, self._output = keeper.fork(order)
+        self._channel = Channel(loop, channel, channel, self._hear, lambda: on_keeper_gone(self))
+        os.set_blocking(self._output, False)
+        self._resume()
+
+    @property
+    def keeper_listens(self) -> bool:
+        return not self._channel.closed
+
+    def stop(self, grace: float) -> None:
+        self._stop_probing()
+        self._channel.send({"op": "stop", "grace": grace})
+
+    def signal(self, signum: int) -> None:
+        self._channel.send({"op": "signal", "signum": signum})
+
+    def end(self) -> None:
+        """No process of the job is left."""
+        if not self._exited:
+            self._exit(-signal.SIGKILL, "its keeper process was killed")
+        self._drain()
+        self._ended = True
+        self._loop.forget(self._output)
+        os.close(self._output)
+        self._report("ended")
+
+    def _hear(self, message: wire.Message) -> None:
+        if message["op"] == "exited":
+            struck = message["code"] == -signal.SIGKILL and procs.oom_kills() > self._oom_kills
+            self._exit(
+                message["code"], "likely by the kernel, for lack of memory" if struck else ""
+            )
+            return
+        self._report("started", pid=message["pid"])
+        if self._probe and not self._stopping:
+            self._readiness = Readiness(
+                self._loop, self._probe, self._reserved, self.keeper, self._report
+            )
+            self._readiness.saw_output(self._tail)
+
+    def _exit(self, code: int, hint: str) -> None:
+        self._exited = True
+        starting = self._readiness is not None and self._readiness.pending
+        stopped = self._stopping
+        self._stop_probing()
+        self._drain()  # Its last words decide whether it is a cause or a consequence.
+        if not stopped and (starting or (code and _BIND_FAILED.search(self._tail))):
+            port = ports.taken(self._reserved, self.keeper)
+            if port is not None:
+                self._report("port_taken", port=port)
+        self._report("exited", code=code, hint=hint)
+
+    def _stop_probing(self) -> None:
+        self._stopping = True
+        if self._readiness:
+            self._readiness.pending = False
+
+    def _resume(self) -> None:
+        if not self._ended:
+            self._loop.on_readable(self._output, self._readable)
+
+    def _readable(self) -> None:
+        if self._uplink.congested:
+            self._loop.forget(self._output)
+            self._uplink.when_clear(self._resume)
+        else:
+            self._relay(_CHUNK)
+
+    def _drain(self) -> None:
+        self._relay(fcntl.fcntl(self._output, _F_GETPIPE_SZ))
+
+    def _relay(self, size: int) -> None:
+        try:
+            data = os.read(self._output, size)
+        except BlockingIOError:
+            return
+        if not data:
+            self._loop.forget(self._output)
+            return
+        self._uplink.send("output", data, job=self.name)
+        self._tail = (self._tail + data)[-_CHUNK:] if len(data) < _CHUNK else data
+        if self._readiness:
+            self._readiness.saw_output(data)
+
+    def _report(self, op: str, **fields: Any) -> None:
+        self._uplink.send(op, job=self.name, **fields)

@@ -1,0 +1,136 @@
+"""A small event loop. asyncio would double the agent's start-up time, and does not survive fork."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import os
+import select
+import signal
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from . import wire
+
+Callback = Callable[[], object]
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._epoll = select.epoll()
+        self._readers: dict[int, Callback] = {}
+        self._writers: dict[int, Callback] = {}
+        self._registered: set[int] = set()
+        self._timers: list[tuple[float, int, Callback]] = []
+        self._order = itertools.count()
+        self._handlers: dict[int, Callback] = {}
+        self._signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        self.on_readable(self._signals, self._dispatch_signals)
+
+    def on_readable(self, fd: int, callback: Callback | None) -> None:
+        self._watch(self._readers, fd, callback)
+
+    def on_writable(self, fd: int, callback: Callback | None) -> None:
+        self._watch(self._writers, fd, callback)
+
+    def forget(self, fd: int) -> None:
+        self.on_readable(fd, None)
+        self.on_writable(fd, None)
+
+    def on_signal(self, signum: int, callback: Callback) -> None:
+        self._handlers[signum] = callback
+        signal.signal(signum, lambda *_: None)
+
+    def later(self, delay: float, callback: Callback) -> None:
+        heapq.heappush(self._timers, (time.monotonic() + delay, next(self._order), callback))
+
+    def run_until(self, done: Callable[[], bool]) -> None:
+        while not done():
+            wait = self._timers[0][0] - time.monotonic() if self._timers else 3600
+            for fd, events in self._epoll.poll(min(max(wait, 0), 3600)):
+                if events & ~select.EPOLLOUT and fd in self._readers:
+                    self._readers[fd]()
+                if events & ~select.EPOLLIN and fd in self._writers:
+                    self._writers[fd]()
+            now = time.monotonic()
+            while self._timers and self._timers[0][0] <= now:
+                heapq.heappop(self._timers)[2]()
+
+    def _watch(self, table: dict[int, Callback], fd: int, callback: Callback | None) -> None:
+        if callback is not None:
+            table[fd] = callback
+        elif table.pop(fd, None) is None:
+            return
+        mask = select.EPOLLIN * (fd in self._readers) | select.EPOLLOUT * (fd in self._writers)
+        if not mask:
+            self._epoll.unregister(fd)
+            self._registered.remove(fd)
+        elif fd in self._registered:
+            self._epoll.modify(fd, mask)
+        else:
+            self._epoll.register(fd, mask)
+            self._registered.add(fd)
+
+    def _dispatch_signals(self) -> None:
+        for signum in set(os.read(self._signals, 4096)) & self._handlers.keys():
+            self._handlers[signum]()
+
+
+class Channel:
+    """Frames in both directions, never blocking. It owns its descriptors."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        source: int,
+        sink: int,
+        on_message: Callable[[wire.Message], object],
+        on_close: Callback,
+    ) -> None:
+        self._loop, self._source, self._sink = loop, source, sink
+        self._on_message, self._on_close = on_message, on_close
+        self._decoder = wire.Decoder()
+        self._unsent = bytearray()
+        self.closed = False
+        os.set_blocking(source, False)
+        os.set_blocking(sink, False)
+        loop.on_readable(source, self._read)
+
+    def send(self, message: Mapping[str, Any], payload: bytes = b"") -> None:
+        if not self.closed:
+            self._unsent += wire.encode(message, payload)
+            self._write()
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        for fd in {self._source, self._sink}:
+            self._loop.forget(fd)
+            os.close(fd)
+        self._on_close()
+
+    def _read(self) -> None:
+        try:
+            data = os.read(self._source, 1 << 16)
+            frames = self._decoder.feed(data)
+        except BlockingIOError:
+            return
+        except (OSError, wire.WireError):
+            data, frames = b"", []
+        for message, _ in frames:
+            if not self.closed:
+                self._on_message(message)
+        if not data:
+            self.close()
+
+    def _write(self) -> None:
+        try:
+            del self._unsent[: os.write(self._sink, self._unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._unsent.clear()  # The peer is gone, but its last frames are still to be read.
+        self._loop.on_writable(self._sink, self._write if self._unsent else None)

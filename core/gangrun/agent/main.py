@@ -1,0 +1,136 @@
+"""The agent: obeys the launcher, and ends every job when the launcher is gone."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import signal
+from typing import Any
+
+from . import keeper, node, ports, procs, wire
+from .calls import Switchboard
+from .job import Job
+from .loop import Loop
+from .uplink import Uplink
+
+
+def main() -> None:
+    procs.become_subreaper("gangrun-agent")
+    procs.close_all_but({0, 1, 2})
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    Agent().run()
+    os._exit(0)  # Nothing is left to flush, and the launcher is waiting.
+
+
+class Agent:
+    def __init__(self) -> None:
+        self._loop = Loop()
+        self._uplink = Uplink(self._loop, self._obey, self._wind_down)
+        self._calls = Switchboard(self._loop, self._uplink)
+        self._ports = ports.Ports()
+        self._env = node.inherited_environment()
+        self._scratch = ""
+        self._jobs: dict[str, Job] = {}
+        self._keepers: dict[int, Job] = {}
+        self._reaped: set[Job] = set()
+        self._bereaved: list[Job] = []
+        """Jobs whose keeper was killed, so that their processes are now ours."""
+        self._loop.on_signal(signal.SIGCHLD, self._reap)
+        for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            self._loop.on_signal(signum, lambda name=signum.name: self._quit(f"it got {name}"))  # type: ignore[misc]
+
+    def run(self) -> None:
+        try:
+            self._loop.run_until(lambda: self._uplink.closed and not self._jobs)
+        finally:
+            if self._scratch:
+                node.remove(self._scratch)
+
+    def _obey(self, message: wire.Message) -> None:
+        try:
+            getattr(self, f"_on_{message['op']}")(message)
+        except OSError as error:
+            self._quit(str(error))
+
+    def _on_hello(self, message: wire.Message) -> None:
+        cache, self._scratch = node.make_folders(self._env)
+        self._uplink.send(
+            "hello",
+            version=wire.VERSION,
+            cache=cache,
+            scratch=self._scratch,
+            socket=self._calls.name,
+            **node.describe(self._env, message["files"]),
+        )
+        self._uplink.beat(message["period"], message["limit"])
+
+    def _on_reserve(self, message: wire.Message) -> None:
+        reserved = self._ports.reserve(message["job"], message["blocks"])
+        self._uplink.send("reserved", job=message["job"], ports=reserved)
+
+    def _on_submit(self, message: wire.Message) -> None:
+        name = message["job"]
+        reserved = self._ports.of(name)
+        taken = next((port for port in reserved if not ports.is_free(port)), None)
+        if taken is not None:
+            self._never_started(name, "its port is taken", ("port_taken", {"port": taken}))
+            return
+        env = {k: v for k, v in {**self._env, **message["env"]}.items() if v is not None}
+        order = keeper.Order(message["argv"], env, message["grace"], self._scratch)
+        try:
+            job = Job(self._loop, self._uplink, message, order, reserved, self._settle)
+        except OSError as error:
+            self._never_started(name, f"it could not be started: {error.strerror}")
+        else:
+            self._jobs[name] = self._keepers[job.keeper] = job
+
+    def _on_stop(self, message: wire.Message) -> None:
+        if job := self._jobs.get(message["job"]):
+            job.stop(message["grace"])
+
+    def _on_signal(self, message: wire.Message) -> None:
+        if job := self._jobs.get(message["job"]):
+            job.signal(message["signum"])
+
+    def _on_reply(self, message: wire.Message) -> None:
+        self._calls.reply(message["caller"], message["answer"])
+
+    def _never_started(self, job: str, hint: str, *first: tuple[str, dict[str, Any]]) -> None:
+        for op, fields in (*first, ("exited", {"code": 126, "hint": hint}), ("ended", {})):
+            self._uplink.send(op, job=job, **fields)
+
+    def _reap(self) -> None:
+        for pid, code in procs.reap()[0].items():
+            job = self._keepers.pop(pid, None)
+            if job and code:
+                self._bereaved.append(job)
+            elif job:
+                self._reaped.add(job)
+                self._settle(job)
+        if self._bereaved and procs.signal_descendants(signal.SIGKILL, but=self._keepers):
+            self._loop.later(0.02, self._reap)
+            return
+        while self._bereaved:
+            job = self._bereaved.pop()
+            self._reaped.add(job)
+            self._settle(job)
+
+    def _settle(self, job: Job) -> None:
+        """A job has ended once its processes are reaped and its keeper's last message is read."""
+        if job in self._reaped and not job.keeper_listens:
+            self._reaped.remove(job)
+            del self._jobs[job.name]
+            job.end()
+
+    def _quit(self, reason: str) -> None:
+        self._uplink.send("quit", reason=reason)
+        self._uplink.close()
+
+    def _wind_down(self) -> None:
+        self._calls.close()
+        for job in self._jobs.values():
+            job.stop(job.grace)

@@ -1,0 +1,94 @@
+"""Asking a server whether it is well, without blocking and past any proxy."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+from collections.abc import Callable
+
+from .loop import Loop
+
+_STATUS_LINE = re.compile(rb"HTTP/\d\.\d (\d{3})")
+_LINE_LIMIT = 1 << 16
+
+
+class Knock:
+    """One attempt to connect and, given a path, to GET it. Calls `done(ok, detail)` once."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        address: tuple[str, int],
+        path: str | None,
+        timeout: float,
+        done: Callable[[bool, str], None],
+    ) -> None:
+        self._loop, self._address, self._path, self._done = loop, address, path, done
+        self._answer = b""
+        self._socket = socket.socket(socket.AF_INET6 if ":" in address[0] else socket.AF_INET)
+        self._socket.setblocking(False)
+        self._socket.connect_ex(address)
+        loop.on_writable(self._socket.fileno(), self._connected)
+        loop.later(timeout, lambda: self._finish(False, f"no answer in {timeout:g} s"))
+
+    def _connected(self) -> None:
+        self._loop.on_writable(self._socket.fileno(), None)
+        try:
+            if code := self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                raise OSError(code, os.strerror(code))
+            self._socket.getpeername()  # Fails if `connect` gave up at once.
+            if self._path is None:
+                self._finish(True, "connected")
+                return
+            host, port = self._address
+            host = f"[{host}]" if ":" in host else host
+            head = f"GET {self._path} HTTP/1.1\r\nHost: {host}:{port}\r\nConnection: close\r\n\r\n"
+            self._socket.send(head.encode())
+            self._loop.on_readable(self._socket.fileno(), self._read)
+        except OSError as error:
+            self._finish(False, str(error.strerror).lower())
+
+    def _read(self) -> None:
+        try:
+            data = self._socket.recv(1 << 16)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        self._answer = (self._answer + data)[:_LINE_LIMIT]
+        status = _STATUS_LINE.match(self._answer)
+        # Hanging up before the whole answer is in would leave a traceback in the server's log.
+        if data and not (status and _is_whole(self._answer)):
+            return
+        if status:
+            self._finish(status[1].startswith(b"2"), f"{self._path} says {status[1].decode()}")
+        else:
+            self._finish(False, "the answer is not HTTP")
+
+    def _finish(self, ok: bool, detail: str) -> None:
+        if self._socket.fileno() >= 0:
+            self._loop.forget(self._socket.fileno())
+            self._socket.close()
+            self._done(ok, detail)
+
+
+def _is_whole(answer: bytes) -> bool:
+    head, blank, body = answer.partition(b"\r\n\r\n")
+    length = re.search(rb"(?im)^content-length: *(\d{1,9})", head)
+    return len(answer) >= _LINE_LIMIT or bool(
+        blank and len(body) >= int(length[1] if length else 0)
+    )
+
+
+class LogSearch:
+    """Looks for a pattern in output that arrives in arbitrary pieces."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = re.compile(pattern, re.MULTILINE)
+        self._line = b""
+
+    def found_in(self, data: bytes) -> bool:
+        text = self._line + data
+        self._line = text.rpartition(b"\n")[2][-_LINE_LIMIT:]
+        return bool(self._pattern.search(text.decode(errors="replace")))

@@ -1,0 +1,119 @@
+"""Process trees, as Linux shows them."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import errno
+import os
+import signal
+from collections.abc import Callable, Container, Iterable
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
+
+
+def become_subreaper(name: str) -> None:
+    """Adopt every orphan below this process, so that no descendant can get away."""
+    if _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        raise OSError(ctypes.get_errno(), "this kernel cannot make a process a subreaper")
+    _libc.prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    _libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+
+
+def close_all_but(keep: Iterable[int]) -> None:
+    with open("/proc/self/status", "rb") as status:
+        table_size = int(status.read().partition(b"FDSize:")[2].split()[0])
+    first = 0
+    for fd in sorted({*keep, table_size}):
+        if first < fd:
+            os.closerange(first, fd)
+        first = fd + 1
+
+
+def reap() -> tuple[dict[int, int], bool]:
+    """The exit codes of the children that have ended, and whether any child is left."""
+    codes: dict[int, int] = {}
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return codes, False
+        if not pid:
+            return codes, True
+        codes[pid] = os.waitstatus_to_exitcode(status)
+
+
+def descendants(root: int, but: Iterable[int] = ()) -> list[int]:
+    """Parents come before their children. The trees of `but` are left out."""
+    children = _listed_children if _KERNEL_LISTS_CHILDREN else _scanned_children()
+    seen = {root, *but}
+    tree = [root]
+    for pid in tree:
+        fresh = [child for child in children(pid) if child not in seen]
+        seen.update(fresh)
+        tree += fresh
+    return tree[1:]
+
+
+def signal_descendants(
+    *signums: int, skip: Container[int] = (), but: Iterable[int] = ()
+) -> list[int]:
+    """Signal our descendants, but never a stranger who has just been given the pid of one."""
+    tree = descendants(os.getpid(), but)
+    family = {os.getpid(), *tree}
+    for pid in tree:
+        if pid in skip:
+            continue
+        with contextlib.suppress(OSError, IndexError):
+            handle = os.open(f"/proc/{pid}", os.O_DIRECTORY)
+            try:
+                if _parent("stat", handle) in family:
+                    for signum in signums:
+                        _send(pid, handle, signum)
+            finally:
+                os.close(handle)
+    return tree
+
+
+def oom_kills() -> int:
+    """How often the kernel's out-of-memory killer has struck, in any cgroup."""
+    with contextlib.suppress(OSError), open("/proc/vmstat") as counters:
+        return sum(int(line.split()[1]) for line in counters if line.startswith("oom_kill "))
+    return 0
+
+
+def _send(pid: int, handle: int, signum: int) -> None:
+    try:
+        signal.pidfd_send_signal(handle, signum)
+    except (AttributeError, OSError) as error:  # An old kernel, build of Python or seccomp filter.
+        if getattr(error, "errno", None) != errno.ESRCH:
+            os.kill(pid, signum)
+
+
+def _parent(stat: str, folder: int | None = None) -> int:
+    with open(os.open(stat, os.O_RDONLY, dir_fd=folder), "rb") as file:
+        return int(file.read().rpartition(b")")[2].split()[1])
+
+
+_KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+
+
+def _listed_children(pid: int) -> list[int]:
+    found: list[int] = []
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/task/{thread}/children") as file:
+                found += map(int, file.read().split())
+    return found
+
+
+def _scanned_children() -> Callable[[int], list[int]]:
+    table: dict[int, list[int]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError):
+            table.setdefault(_parent(f"/proc/{name}/stat"), []).append(int(name))
+    return lambda pid: table.get(pid, [])

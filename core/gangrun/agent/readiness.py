@@ -1,0 +1,62 @@
+"""Watching a server come up: its probe must pass, and on ports that are its own."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from . import ports, wire
+from .loop import Loop
+from .probes import Knock, LogSearch
+
+_KNOCK_TIMEOUT = 30.0
+
+
+class Readiness:
+    def __init__(
+        self,
+        loop: Loop,
+        probe: wire.Message,
+        reserved: list[int],
+        keeper: int,
+        report: Callable[..., None],
+    ) -> None:
+        self._loop, self._probe, self._report = loop, probe, report
+        self._reserved, self._keeper = reserved, keeper
+        self._search = LogSearch(probe["log"]) if probe["log"] else None
+        self._since = time.monotonic()
+        self._knocking = False
+        self._detail = ""
+        self.pending = True
+        if self._search:
+            self._result(False, "no line of its output matches yet")
+        self._poll()
+
+    def saw_output(self, data: bytes) -> None:
+        if self.pending and self._search and self._search.found_in(data):
+            self._result(True, "a line matches")
+
+    def _poll(self) -> None:
+        if not self.pending or self._port_is_taken():
+            return
+        if not self._search and not self._knocking:
+            self._knocking = True
+            address = self._probe["host"], self._probe["port"]
+            Knock(self._loop, address, self._probe["http"], _KNOCK_TIMEOUT, self._result)
+        # A server that has loaded for a while loses little by a slower poll.
+        self._loop.later(min(0.02 + (time.monotonic() - self._since) / 20, 0.5), self._poll)
+
+    def _result(self, ok: bool, detail: str) -> None:
+        self._knocking = False
+        if not self.pending or detail == self._detail or (ok and self._port_is_taken()):
+            return
+        self._detail = detail
+        self.pending = not ok
+        self._report("probed", ok=ok, detail=detail)
+
+    def _port_is_taken(self) -> bool:
+        port = ports.taken(self._reserved, self._keeper)
+        if port is not None:
+            self.pending = False
+            self._report("port_taken", port=port)
+        return port is not None

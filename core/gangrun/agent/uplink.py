@@ -1,0 +1,74 @@
+"""The agent's end of the stream to the launcher."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from . import wire
+from .loop import Callback, Channel, Loop
+
+WINDOW = 1 << 19
+"""Output that may be on its way at once, and so the most that a control message waits behind."""
+
+
+class Uplink:
+    def __init__(
+        self, loop: Loop, on_message: Callable[[wire.Message], object], on_close: Callback
+    ) -> None:
+        self._loop, self._on_message, self._on_close = loop, on_message, on_close
+        self._credit = WINDOW
+        self._waiting: list[Callback] = []
+        self._silent_beats = 0
+        os.write(1, wire.GREETING)
+        # Moved out of the way, so that no job inherits the stream and no stray print corrupts it.
+        self._channel = Channel(loop, os.dup(0), os.dup(1), self._receive, self._closed)
+        null = os.open(os.devnull, os.O_RDWR)
+        os.dup2(null, 0)
+        os.dup2(null, 1)
+        os.close(null)
+
+    @property
+    def closed(self) -> bool:
+        return self._channel.closed
+
+    @property
+    def congested(self) -> bool:
+        return self._credit <= 0 and not self.closed
+
+    def send(self, op: str, payload: bytes = b"", **fields: Any) -> None:
+        self._credit -= len(payload)
+        self._channel.send({"op": op, **fields}, payload)
+
+    def when_clear(self, callback: Callback) -> None:
+        self._waiting.append(callback)
+
+    def beat(self, period: float, limit: int | None) -> None:
+        """Give signs of life, and hang up after `limit` beats with none from the launcher."""
+        self._silent_beats += 1
+        if limit is not None and self._silent_beats > limit:
+            self.close()
+        else:
+            self.send("beat")
+            self._loop.later(period, lambda: self.beat(period, limit))
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _receive(self, message: wire.Message) -> None:
+        self._silent_beats = 0
+        if message["op"] == "credit":
+            self._credit += message["size"]
+            self._wake()
+        elif message["op"] != "beat":
+            self._on_message(message)
+
+    def _closed(self) -> None:
+        self._wake()
+        self._on_close()
+
+    def _wake(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for callback in waiting:
+            callback()

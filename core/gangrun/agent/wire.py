@@ -1,0 +1,61 @@
+"""Frames, as spoken between launcher, agent, keepers and jobs.
+
+A frame is two 32-bit lengths, a JSON object of the first length, and raw bytes of the second.
+"""
+
+from __future__ import annotations
+
+import json
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+VERSION = 1
+GREETING = b"\0gangrun-agent\0"
+"""The agent's first bytes. Whatever comes before them is a shell's banner."""
+FRAME_LIMIT = 64 << 20
+
+Message = dict[str, Any]
+_LENGTHS = struct.Struct("!II")
+
+
+class WireError(Exception):
+    """The bytes are not frames."""
+
+
+def encode(message: Mapping[str, Any], payload: bytes = b"") -> bytes:
+    # ASCII escapes carry the lone surrogates that stand for bytes outside UTF-8.
+    head = json.dumps(message, separators=(",", ":")).encode("ascii")
+    return _LENGTHS.pack(len(head), len(payload)) + head + payload
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> list[tuple[Message, bytes]]:
+        """The frames that `data` completes."""
+        buffer = self._buffer
+        buffer += data
+        frames = []
+        while len(buffer) >= _LENGTHS.size:
+            head_size, payload_size = _LENGTHS.unpack_from(buffer)
+            if head_size + payload_size > FRAME_LIMIT:
+                raise WireError(f"not a frame: {bytes(buffer[:60])!r}")
+            middle = _LENGTHS.size + head_size
+            end = middle + payload_size
+            if len(buffer) < end:
+                break
+            frames.append((_parse(buffer[_LENGTHS.size : middle]), bytes(buffer[middle:end])))
+            del buffer[:end]
+        return frames
+
+
+def _parse(head: bytearray) -> Message:
+    try:
+        message = json.loads(head)
+    except (ValueError, RecursionError):
+        message = None
+    if not isinstance(message, dict):
+        raise WireError(f"not a message: {bytes(head[:60])!r}")
+    return message

@@ -1,0 +1,154 @@
+"""The command line of a run, and the document that it stands for."""
+
+import argparse
+import contextlib
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+from gangrun.errors import SpecError, closest
+from gangrun.plan.roles import role_names
+from gangrun.spec import document
+from gangrun.spec.allocation import Allocation
+from gangrun.spec.document import Document
+
+_USAGE = """launch [OPTIONS] run.yaml [key=value ...]
+       launch [OPTIONS] train.py [ARGS ...]
+       launch [OPTIONS] -m MODULE [ARGS ...]
+       launch [OPTIONS] --no-python PROGRAM [ARGS ...]"""
+
+_EXAMPLES = """examples:
+  launch --nproc-per-node 8 train.py --lr 1e-6
+  launch --allocation sglang:d2t2+fsdp:d4 --model Qwen/Qwen3-8B train.py
+  launch --dry-run run.yaml roles.actor.grace=2m"""
+
+# Each of these options is short for a key of the run file.
+_SHORTHANDS = {
+    "--backend": ("backend", "NAME", "where to run; local by default"),
+    "--allocation": ("allocation", "TEXT", "servers and trainers, as in sglang:d4t2+fsdp:d8"),
+    "--model": ("model", "PATH", "what the inference servers load"),
+    "--nnodes": ("cluster.n_nodes", "N", "how many nodes to use"),
+    "--gpus-per-node": ("cluster.n_gpus_per_node", "N", "declare devices, and skip detection"),
+    "--name-resolve": ("name_resolve", "URL", "publish servers in etcd://... or file://..."),
+    "--name": ("name", "NAME", "the run's name; the file's by default"),
+    "--run-dir": ("run_dir", "DIR", "where the logs and the record go"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SpecError(f"{message}; see launch --help")
+
+
+@functools.cache
+def parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="launch",
+        usage=_USAGE,
+        description="Start servers and trainers, keep them alive, and leave nothing behind.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    for flag, (key, metavar, text) in _SHORTHANDS.items():
+        add(flag, dest=key, metavar=metavar, help=text)
+    add("--nproc-per-node", metavar="N", help="trainer ranks on each node; or gpu, cpu or auto")
+    add("--cpu", action="store_true", help="assign no devices, and have engines use the CPU")
+    add("-e", dest="env", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="set any run-file key")
+    add("-m", "--module", action="store_true", help="run a Python module")
+    add("--no-python", action="store_true", help="run a program as it is")
+    add("--dry-run", action="store_true", help="show the plan, and start nothing")
+    add("--json", action="store_true", help="print the plan for programs")
+    return parser
+
+
+def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
+    words, target, rest = _split(argv)
+    is_file = target.endswith((".yaml", ".yml", ".json"))
+    options = parser().parse_args(words)
+    if is_file and not (options.module or options.no_python):
+        while rest:  # After a run file, options are still ours.
+            more, override, rest = _split(rest)
+            words += [*more, *(["--set", override] if override else [])]
+        options = parser().parse_args(words)
+        keys, command = document.load(target), []
+    else:
+        keys = {"name": target if options.module else document.stem(target)} if target else {}
+        command = _command(options, target, rest)
+    _apply(options, keys, command)
+    if options.json and not options.dry_run:
+        raise SpecError("--json prints a plan; add --dry-run")
+    return options, keys
+
+
+def _split(argv: Sequence[str]) -> tuple[list[str], str, list[str]]:
+    """Our options, the first other word, and all after it. argparse would eat a `--` there."""
+    known = parser()._option_string_actions
+    words: list[str] = []
+    rest = list(argv)
+    while rest and rest[0].startswith("-"):
+        word = rest.pop(0)
+        if word == "--":
+            break
+        flag, equals, value = word.partition("=") if word[1:2] == "-" else (word[:2], "", word[2:])
+        flag = flag.replace("_", "-")
+        if flag not in known:
+            meant = closest(flag, known)
+            remedy = f"did you mean {meant}?" if meant else "a script's own options go after it"
+            raise SpecError(f"unknown option {word.partition('=')[0]}; {remedy}")
+        if known[flag].nargs is None and rest and not (equals or value):
+            equals, value = "=", rest.pop(0)
+        words.append(f"{flag}={value}" if equals or value else flag)
+    return words, rest[0] if rest else "", rest[1:]
+
+
+def _command(options: argparse.Namespace, target: str, args: Sequence[str]) -> list[object]:
+    if options.module and options.no_python:
+        raise SpecError("-m runs Python, and --no-python does not; give one of them")
+    if not target:
+        if options.module or options.no_python:
+            raise SpecError("say what to run, as in launch -m MODULE or launch --no-python PROGRAM")
+        return []
+    python = [] if options.no_python else ["python", "-m"] if options.module else ["python"]
+    return [*python, *({"text": word} for word in [target, *args])]
+
+
+def _apply(options: argparse.Namespace, keys: Document, command: Sequence[object]) -> None:
+    for key, *_ in _SHORTHANDS.values():
+        if (value := getattr(options, key)) is not None:
+            document.assign(keys, key.split("."), value)
+    if options.cpu:
+        keys["cpu"] = True
+    for setting in options.env:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise SpecError(f"-e {setting}: write NAME=VALUE")
+        document.assign(keys, ["env", name], value)
+    for assignment in options.set:
+        document.override(keys, assignment)
+    if command:
+        trainer = _trainer(keys, "a script")
+        document.assign(keys, ["roles", trainer, "command"], command)
+        keys["roles"][trainer].setdefault("engine", "torch")
+    if options.nproc_per_node is not None:
+        trainer = _trainer(keys, "--nproc-per-node")
+        document.assign(keys, ["roles", trainer, "nproc_per_node"], options.nproc_per_node)
+
+
+def _trainer(keys: Document, needed_by: str) -> str:
+    """The role that a script runs as."""
+    names = []
+    with contextlib.suppress(SpecError):  # It is reported later, with all other mistakes.
+        groups = role_names(Allocation.from_str(str(keys.get("allocation", ""))))
+        names = [name for group in groups for name, part in group if not part.inference]
+    if not names and isinstance(roles := keys.get("roles"), Mapping):
+        sections = ((name, role) for name, role in roles.items() if isinstance(role, Mapping))
+        names = [name for name, role in sections if role.get("engine") == "torch"]
+    if len(names) > 1:
+        raise SpecError(
+            f"{needed_by} needs one trainer, but there are {' and '.join(names)};"
+            " set each role's keys in a run file"
+        )
+    return names[0] if names else "trainer"

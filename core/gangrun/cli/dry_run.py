@@ -1,0 +1,98 @@
+"""`--dry-run`: the steps of a real run, with samples for what only a node can know."""
+
+import contextlib
+import json
+import os
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gangrun.errors import counted
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.place import Placement, place
+from gangrun.plan.render import Renderer
+from gangrun.plan.secrets import Secrets
+from gangrun.protocols import Preview
+from gangrun.record import directory
+
+_RUN_ID = "<run-id>"
+_FIRST_SAMPLE_PORT = 10000
+_MOST_ROWS = 16
+
+
+def show(blueprint: Blueprint, *, as_json: bool) -> None:
+    request = blueprint.request(_RUN_ID)
+    preview = blueprint.backend.preview(request)
+    if preview is None:
+        with contextlib.closing(blueprint.backend.launcher()) as launcher:
+            preview = Preview(launcher.acquire(request))
+    placement = place(blueprint, preview.nodes)
+    secrets = Secrets()
+    for env in (dict(os.environ), *(node.env for node in placement.nodes)):
+        secrets.learn(env)
+    plan = secrets.mask(
+        {
+            "name": blueprint.spec.name,
+            "backend": blueprint.spec.backend,
+            "nodes": [{"name": node.name, "devices": node.devices} for node in placement.nodes],
+            "jobs": _jobs(blueprint, placement),
+            "request": preview.text,
+            "notes": placement.notes,
+        }
+    )
+    if as_json:
+        print(json.dumps(plan, indent=2))
+    else:
+        _print_table(plan)
+
+
+def _jobs(blueprint: Blueprint, placement: Placement) -> list[dict[str, Any]]:
+    run_dir = directory.path_for(_RUN_ID, blueprint.spec.run_dir)
+    renderer = Renderer(blueprint, placement, _RUN_ID, run_dir)
+    next_port = {node.name: _FIRST_SAMPLE_PORT for node in placement.nodes}
+    slots = {slot.job: slot for gang in placement.gangs for slot in gang.slots}
+    for slot in slots.values():
+        ports = {}
+        for name, size in blueprint.roles[slot.role].ports.items():
+            ports[name] = next_port[slot.node]
+            next_port[slot.node] += size
+        renderer.assign(slot, ports)
+    return [
+        {
+            "name": job.name,
+            "role": gang.role,
+            "engine": blueprint.roles[gang.role].engine_name,
+            "gang": gang.index,
+            "node": job.node,
+            "devices": slots[job.name].devices,
+            "argv": job.argv,
+            "env": {name: value for name, value in job.env.items() if value is not None},
+        }
+        for gang in placement.gangs
+        for job in renderer.render(gang, attempt=0)
+    ]
+
+
+def _print_table(plan: Mapping[str, Any]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    roles: dict[str, list[Mapping[str, Any]]] = {}
+    for job in plan["jobs"]:
+        roles.setdefault(job["role"], []).append(job)
+    table = Table(box=None, pad_edge=False)
+    for heading in ("job", "engine", "node", "devices"):
+        table.add_column(heading, overflow="fold")
+    for jobs in roles.values():
+        for job in jobs[:_MOST_ROWS]:
+            table.add_row(job["name"], job["engine"], job["node"], ",".join(job["devices"]) or "-")
+        if len(jobs) > _MOST_ROWS:
+            table.add_row(f"and {len(jobs) - _MOST_ROWS} more")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    size = f"{counted(len(plan['jobs']), 'job')} on {counted(len(plan['nodes']), 'node')}"
+    print(f"{plan['name']}: {size}, backend {plan['backend']}\n")
+    Console(markup=False, emoji=False, highlight=False).print(table)
+    commands: Sequence[str] = [f"{j['name']}: {shlex.join(j['argv'])}" for j, *_ in roles.values()]
+    ending = [*plan["notes"], "Ports are samples. --json has every job's command and variables."]
+    print("", *commands, *filter(None, [plan["request"]]), "", *ending, sep="\n")

@@ -1,0 +1,92 @@
+"""The live view of a run's servers.
+
+Within a job, the functions here need no set-up. From outside, make a `Discovery`.
+"""
+
+import functools
+import os
+import time
+from collections.abc import Iterator
+
+from gangrun.errors import NameResolveError, counted, did_you_mean
+from gangrun.names import layout
+from gangrun.names.home import HomeStore
+from gangrun.names.layout import Server
+from gangrun.protocols import BUILT_IN_STORE, NameResolver
+
+__all__ = ["Discovery", "Server", "servers", "wait_for", "watch"]
+
+
+class Discovery:
+    """The servers of one run, in the store at a URL or behind a resolver."""
+
+    def __init__(self, store: str | NameResolver, run_id: str) -> None:
+        if isinstance(store, str):
+            from gangrun.registry import installed
+
+            store = installed().resolver(store)
+        self._store, self._run_id = store, run_id
+
+    def servers(self, role: str) -> list[Server]:
+        """Those that are ready now, in order of their index."""
+        entries = self._store.subtree(layout.servers_root(self._run_id, role))
+        if not entries:
+            self._check(role)
+        return layout.decode(entries)
+
+    def wait_for(self, role: str, count: int = 1, timeout: float | None = None) -> list[Server]:
+        """All that are ready, once they are `count` or more. Raises `TimeoutError`."""
+        found: list[Server] = []
+        for found in self.watch(role, timeout):
+            if len(found) >= count:
+                return found
+        wanted = counted(count, "server")
+        raise TimeoutError(f"{len(found)} of {wanted} of '{role}' were ready after {timeout:g} s")
+
+    def watch(self, role: str, timeout: float | None = None) -> Iterator[list[Server]]:
+        """Those that are ready, now and after each change, until `timeout` seconds have passed."""
+        root = layout.servers_root(self._run_id, role)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        seen: dict[str, str] = {}
+        try:
+            if not (seen := self._store.subtree(root)):
+                self._check(role)
+        except NameResolveError:
+            pass  # The store's watch sits out an outage.
+        yield layout.decode(seen)
+        while deadline is None or time.monotonic() < deadline:
+            current = self._store.watch(root, seen, deadline and deadline - time.monotonic())
+            if current != seen:
+                seen = current
+                yield layout.decode(seen)
+
+    def _check(self, role: str) -> None:
+        """Waiting for a misspelt role would be a hang."""
+        services = layout.services_in(self._store.subtree(layout.about_root(self._run_id)))
+        if services is not None and role not in services:
+            raise LookupError(f"this run has no service '{role}'; {did_you_mean(role, services)}")
+
+
+def servers(role: str) -> list[Server]:
+    """`Discovery.servers`, for this job's run."""
+    return _own(os.getpid()).servers(role)
+
+
+def wait_for(role: str, count: int = 1, timeout: float | None = None) -> list[Server]:
+    """`Discovery.wait_for`, for this job's run."""
+    return _own(os.getpid()).wait_for(role, count, timeout)
+
+
+def watch(role: str, timeout: float | None = None) -> Iterator[list[Server]]:
+    """`Discovery.watch`, for this job's run."""
+    return _own(os.getpid()).watch(role, timeout)
+
+
+@functools.cache
+def _own(pid: int) -> Discovery:
+    """One for each process, since a fork must not share its parent's connections."""
+    if "GANGRUN_RUN_ID" not in os.environ:
+        raise NameResolveError("this is not a job of a gangrun run; use Discovery(url, run_id)")
+    url = os.environ["GANGRUN_NAME_RESOLVE"]
+    store = HomeStore(os.environ["GANGRUN_SOCKET"]) if url == BUILT_IN_STORE else url
+    return Discovery(store, os.environ["GANGRUN_RUN_ID"])

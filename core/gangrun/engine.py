@@ -1,0 +1,115 @@
+"""What an engine is given, and what it gives back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
+
+import attrs
+
+from gangrun.jobs import Node, address_of
+from gangrun.spec.model import ReadySpec, RoleSpec, Word
+
+MAIN_PORT = "main"
+
+
+@attrs.frozen(kw_only=True)
+class Role:
+    """A role, with what the allocation, the engine and the defaults add to its spec."""
+
+    name: str
+    spec: RoleSpec
+    engine: "Engine"
+    engine_name: str
+    args: Sequence[Word]
+    env: Mapping[str, str]
+    model: str | None
+    server: bool
+    """Each gang is one server, with one job on every node that it spans."""
+    service: bool
+    ready: ReadySpec | None
+    replicas: int
+    size: int | None
+    """Jobs per gang; None where that depends on the nodes."""
+    devices: int | None
+    """Per gang; None where that depends on the nodes."""
+    tp: int = 1
+    pp: int = 1
+    after: Sequence[str] = ()
+    references: frozenset[str] = frozenset()
+    """The roles whose addresses stand in its command, arguments or environment."""
+
+    @property
+    def ports(self) -> dict[str, int]:
+        return {MAIN_PORT: 1, **self.engine.ports(self), **self.spec.ports}
+
+    def has_flag(self, *flags: str) -> bool:
+        """The user gave one of these in `args`."""
+        return any(str(word).partition("=")[0] in flags for word in self.args)
+
+
+@attrs.frozen
+class Member:
+    """Where one job of a gang runs."""
+
+    node: Node
+    devices: Sequence[str]
+    ports: Mapping[str, int]
+
+    def address(self, port: str = MAIN_PORT) -> str:
+        return address_of(self.node.address, self.ports[port])
+
+
+@attrs.frozen(kw_only=True)
+class JobContext:
+    """All that is known about a job at its start. References are already filled in."""
+
+    run_id: str
+    role: Role
+    cpu: bool
+    gang: int
+    attempt: int
+    members: Sequence[Member]
+    rank: int
+    local_rank: int
+    local_size: int
+    node_rank: int
+    n_nodes: int
+    python: str
+    model: str | None
+    command: Sequence[str]
+    args: Sequence[str]
+
+    @property
+    def own(self) -> Member:
+        return self.members[self.rank]
+
+
+@attrs.frozen
+class Program:
+    argv: Sequence[str]
+    env: Mapping[str, str] = attrs.field(factory=dict)
+    """Replaces what the node has. The user's `env` still wins."""
+    defaults: Mapping[str, str] = attrs.field(factory=dict)
+    """Used only where neither the node nor the user has a value."""
+
+
+class Engine:
+    """Turns a placed job into a program. This base class is the engine `command`."""
+
+    server: ClassVar[bool] = False
+    """Its roles are inference servers, and its flags are spelt with dashes."""
+    collective: ClassVar[bool] = False
+    """A gang's jobs on a node see each other's devices, and by default take all there are."""
+    ready: ClassVar[ReadySpec | None] = None
+    """The probe, unless the role has one."""
+
+    def check(self, role: Role) -> Iterable[tuple[str, str]]:
+        """The role's mistakes, each as its key and what to do about it."""
+        if not role.spec.command:
+            yield "command", "say what to run, as in [python, train.py]"
+
+    def ports(self, role: Role) -> Mapping[str, int]:
+        """Blocks of consecutive ports to reserve for each job, besides its main port."""
+        return {}
+
+    def render(self, job: JobContext) -> Program:
+        return Program([*job.command, *job.args])

@@ -1,0 +1,45 @@
+"""The errors that reach users, and the wording they share."""
+
+from collections.abc import Iterable
+
+
+class Refusal(Exception):
+    """The run cannot start, and nothing was started. Each problem names its cause and remedy."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        if len(self.problems) == 1:
+            return self.problems[0]
+        listed = (problem.replace("\n", "\n  ") for problem in self.problems)
+        return "\n  ".join([f"{len(self.problems)} problems:", *listed])
+
+
+class SpecError(Refusal, ValueError):
+    """The description of the run is wrong, whatever nodes it would get."""
+
+
+class NameResolveError(Exception):
+    """The name-resolve store cannot be reached, or turned the request down."""
+
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that `word` is probably a slip for."""
+    import difflib
+
+    matches = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=cutoff)
+    return matches[0] if matches else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The remedy for an unknown word: the nearest choice, or else all of them."""
+    known = sorted(choices)
+    if match := closest(word, known):
+        return f"did you mean '{match}'?"
+    return f"choose from {', '.join(known)}" if known else "none is defined here"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,90 @@
+"""What a launcher reports.
+
+For each submitted job the order is `Started`, `Exited`, `Ended`, with its `Output` before `Ended`.
+`Started` is missing if the program could not be run. `NodeLost` replaces all that is still due.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+
+
+class Event:
+    __slots__ = ()
+
+
+@attrs.frozen
+class Reserved(Event):
+    """The answer to `Launcher.reserve`: the first port of each block."""
+
+    job: str
+    ports: Mapping[str, int]
+
+
+@attrs.frozen
+class Started(Event):
+    job: str
+    pid: int
+
+
+@attrs.frozen
+class Output(Event):
+    job: str
+    data: bytes
+
+
+@attrs.frozen
+class Probed(Event):
+    """The job's probe passed, or has a new reason for failing."""
+
+    job: str
+    ok: bool
+    detail: str = ""
+
+
+@attrs.frozen
+class PortTaken(Event):
+    """A process that is not the job's holds one of the job's ports."""
+
+    job: str
+    port: int
+
+
+@attrs.frozen
+class Exited(Event):
+    """The job's first process is gone. `code` is negative for a signal."""
+
+    job: str
+    code: int
+    hint: str = ""
+    """What the node knows about the reason."""
+
+
+@attrs.frozen
+class Ended(Event):
+    """All the job's descendants are gone, and all its output was reported."""
+
+    job: str
+
+
+@attrs.frozen
+class NodeLost(Event):
+    node: str
+    reason: str
+
+
+@attrs.frozen
+class Call(Event):
+    """A job calls home. `request` is None when it has hung up."""
+
+    caller: str
+    request: Mapping[str, Any] | None
+    reply: Callable[[Mapping[str, Any]], None]
+
+
+@attrs.frozen
+class Notice(Event):
+    """Something for the user to read, such as why the run still waits in a queue."""
+
+    text: str

@@ -1,0 +1,130 @@
+"""What the supervisor and a launcher talk about: nodes, jobs and their states."""
+
+import enum
+from collections.abc import Mapping
+
+import attrs
+
+
+class JobState(enum.Enum):
+    NOT_FOUND = enum.auto()
+    PENDING = enum.auto()
+    RUNNING = enum.auto()
+    COMPLETED = enum.auto()
+    FAILED = enum.auto()
+    CANCELLED = enum.auto()
+    """Stopped on request. What we stopped did not fail, whatever its exit code."""
+    LOST = enum.auto()
+    """Its node went away, so how it ended is unknown."""
+
+    @classmethod
+    def of_exit(cls, *, failed: bool, stopped: bool) -> "JobState":
+        return cls.CANCELLED if stopped else cls.FAILED if failed else cls.COMPLETED
+
+    @property
+    def active(self) -> bool:
+        return self in (JobState.PENDING, JobState.RUNNING)
+
+
+@attrs.frozen
+class JobInfo:
+    """What is known about a job. Times are seconds since the epoch, on the launcher's clock."""
+
+    name: str
+    state: JobState
+    host: str | None = None
+    submit_time: float | None = None
+    start_time: float | None = None
+    pid: int | None = None
+    exit_code: int | None = None
+
+
+class JobException(Exception):
+    """A job reached a state that its caller cannot go on from."""
+
+    def __init__(self, run_name: str, worker_type: str, host: str | None, reason: JobState) -> None:
+        super().__init__(run_name, worker_type, host, reason)
+        self.run_name = run_name
+        self.worker_type = worker_type
+        self.host = host
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"job {self.worker_type} of {self.run_name} is {self.reason.name} on {self.host}"
+
+
+@attrs.frozen(kw_only=True)
+class Request:
+    """What a run needs, before any node exists."""
+
+    run_id: str
+    n_nodes: int | None = None
+    """How many nodes the user asked for; None leaves it to the backend."""
+    gpus_per_node: int | None = None
+    """The declared number of devices on each node; None has them detected."""
+    interface: str | None = None
+    """The interface, or the subnet, whose address each node advertises."""
+    node_timeout: float = 60.0
+    files: frozenset[str] = frozenset()
+    """Programs and scripts to look for on each node; see `Node.missing`."""
+
+
+@attrs.frozen(kw_only=True)
+class Node:
+    """A machine that a launcher holds. The defaults describe one that nobody has seen yet."""
+
+    name: str
+    address: str
+    """Where the run's other nodes reach this one."""
+    interface: str | None = None
+    devices: tuple[str, ...] | None = None
+    """Tokens for the visibility variable."""
+    visibility: tuple[str, ...] = ("CUDA_VISIBLE_DEVICES",)
+    """The variable that selects devices, then any others that would filter them again."""
+    cpus: tuple[int, ...] = ()
+    memory: int | None = None
+    python: str = "python"
+    env: Mapping[str, str] | None = attrs.field(default=None, repr=False)
+    """What jobs inherit."""
+    cache: str = "<cache>"
+    """A node-local folder of this user's, which outlives the run."""
+    scratch: str = "<scratch>"
+    """A node-local folder that is removed with the run."""
+    socket: str = "<socket>"
+    """Where jobs call home."""
+    missing: frozenset[str] = frozenset()
+    """Those of `Request.files` that are not there."""
+
+
+@attrs.frozen(kw_only=True)
+class Probe:
+    """How to tell that a job is ready: one of `http`, `tcp` and `log`."""
+
+    host: str
+    port: int
+    http: str | None = None
+    tcp: bool = False
+    log: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Job:
+    """One process to start, placed and rendered."""
+
+    name: str
+    node: str
+    argv: tuple[str, ...]
+    env: Mapping[str, str | None] = attrs.field(factory=dict, repr=False)
+    """Changes to the node's environment; None removes a variable."""
+    grace: float = 10.0
+    ready: Probe | None = None
+
+
+def address_of(host: str, port: int) -> str:
+    """`host:port`, as a URL would hold it."""
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def exit_code(code: int) -> int:
+    """The code as a shell reports it: 128+N for signal N."""
+    return code if code >= 0 else 128 - code

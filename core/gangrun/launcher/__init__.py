@@ -1,0 +1,1 @@
+"""`AgentLauncher`: a `Launcher` for any backend that can open a stream to its nodes."""

@@ -1,0 +1,236 @@
+"""A `Launcher` made of a `Transport` and one agent on each node."""
+
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import attrs
+
+from gangrun import events
+from gangrun.agent import wire
+from gangrun.errors import Refusal
+from gangrun.events import Event
+from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
+from gangrun.launcher import addresses
+from gangrun.launcher.bundle import PYTHON_ARGS
+from gangrun.launcher.connection import Connection
+from gangrun.protocols import Host, Transport
+
+_T = TypeVar("_T")
+
+_EVENTS: Mapping[str, Callable[..., Event]] = {
+    "reserved": events.Reserved,
+    "started": events.Started,
+    "probed": events.Probed,
+    "port_taken": events.PortTaken,
+    "exited": events.Exited,
+    "ended": events.Ended,
+}
+_GREETING_TIMEOUT = 300.0
+_CREDIT_BATCH = 1 << 16
+_KILL_PATIENCE = 5.0
+
+
+@attrs.define
+class _Submitted:
+    info: JobInfo
+    connection: Connection
+    grace: float
+    stopped: bool = False
+    ended: bool = False
+
+
+class AgentLauncher:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._connections: dict[str, Connection] = {}
+        self._silent: set[Connection] = set()
+        self._jobs: dict[str, _Submitted] = {}
+        self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+        self._watchdog: threading.Thread | None = None
+
+    def acquire(self, request: Request) -> Sequence[Node]:
+        hosts = self._transport.obtain(request, lambda text: self._events.put(events.Notice(text)))
+        period = min(1.0, request.node_timeout / 20)
+        # One beat more, since a silence may begin just before a beat is due.
+        limit = math.ceil(request.node_timeout / period) + 1
+        facts: dict[str, wire.Message] = {}
+
+        def start_agent(host: Host) -> None:
+            facts[host.name] = self._connect(host).greet(
+                _GREETING_TIMEOUT,
+                files=sorted(request.files),
+                period=period,
+                limit=None if host.local else limit,
+            )
+
+        self._watchdog = threading.Thread(
+            target=self._watch, args=(period, limit, facts), name="gangrun-watchdog", daemon=True
+        )
+        self._watchdog.start()
+        _in_parallel(start_agent, hosts)
+        chosen = addresses.choose(
+            {host.name: facts[host.name] for host in hosts}, request.interface
+        )
+        return [_node(name, facts[name], *chosen[name]) for name in chosen]
+
+    def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
+        self._connections[node].send("reserve", job=job, blocks=dict(blocks))
+
+    def submit(self, job: Job) -> None:
+        connection = self._connections[job.node]
+        with self._lock:
+            state = JobState.PENDING if connection.over is None else JobState.LOST
+            info = JobInfo(job.name, state, job.node, submit_time=time.time())
+            self._jobs[job.name] = _Submitted(info, connection, job.grace)
+        ready = attrs.asdict(job.ready) if job.ready else None
+        connection.send(
+            "submit", job=job.name, argv=job.argv, env=dict(job.env), grace=job.grace, ready=ready
+        )
+
+    def signal(self, job: str, signum: int) -> None:
+        if submitted := self._jobs.get(job):
+            submitted.connection.send("signal", job=job, signum=signum)
+
+    def stop(self, job: str, grace: float) -> None:
+        if submitted := self._jobs.get(job):
+            submitted.stopped = True
+            submitted.connection.send("stop", job=job, grace=grace)
+
+    def find(self, job: str) -> JobInfo:
+        submitted = self._jobs.get(job)
+        return submitted.info if submitted else JobInfo(job, JobState.NOT_FOUND)
+
+    def events(self) -> Iterator[Event]:
+        owed: dict[Connection, int] = {}
+        while (event := self._events.get()) is not None:
+            yield event
+            # Credit returns only once the reader has dealt with the output, which bounds memory.
+            if isinstance(event, events.Output):
+                connection = self._jobs[event.job].connection
+                owed[connection] = owed.get(connection, 0) + len(event.data)
+                if owed[connection] >= _CREDIT_BATCH:
+                    connection.send("credit", size=owed.pop(connection))
+
+    def close(self) -> None:
+        with self._lock:
+            if self._closed.is_set():
+                return
+            self._closed.set()
+            graces = [job.grace for job in self._jobs.values() if not job.ended]
+        patience = max(graces, default=0) + _KILL_PATIENCE
+
+        def hang_up(connection: Connection) -> None:
+            lost = connection.over is not None
+            errors = connection.close(0 if connection in self._silent else patience)
+            if lost and errors and connection.greeted:
+                self._events.put(events.Notice(f"last words from {connection.host.name}: {errors}"))
+
+        try:
+            _in_parallel(hang_up, self._connections.values())
+        finally:
+            self._transport.close()
+            if self._watchdog:
+                self._watchdog.join()
+            self._events.put(None)
+
+    def _connect(self, host: Host) -> Connection:
+        stream = self._transport.open(host, PYTHON_ARGS)
+        connection = Connection(host, stream, self._receive, self._lose)
+        with self._lock:
+            if not self._closed.is_set():
+                self._connections[host.name] = connection
+                return connection
+        connection.close(0)
+        raise Refusal("the run was stopped")
+
+    def _watch(self, period: float, limit: int, greeted: Mapping[str, object]) -> None:
+        # Beats are counted, not seconds, so that a launcher that was suspended blames no node.
+        while not self._closed.wait(period):
+            for name in list(greeted):
+                connection = self._connections[name]
+                connection.send("beat")
+                connection.silent_beats += 1
+                if connection.silent_beats > limit and connection.over is None:
+                    self._silent.add(connection)
+                    connection.give_up(f"it was silent for {period * (limit - 1):.3g} s")
+
+    def _receive(self, connection: Connection, message: wire.Message, payload: bytes) -> None:
+        op = message.pop("op")
+        event: Event
+        if op == "output":
+            event = events.Output(message["job"], payload)
+        elif op == "call":
+            caller = message["caller"]
+            event = events.Call(
+                f"{connection.host.name}/{caller}",
+                message["request"],
+                lambda answer: connection.send("reply", caller=caller, answer=answer),
+            )
+        else:
+            event = _EVENTS[op](**message)
+            self._track(event)
+        self._events.put(event)
+
+    def _track(self, event: Event) -> None:
+        match event:
+            case events.Started(name, pid):
+                job = self._jobs[name]
+                job.info = attrs.evolve(
+                    job.info, state=JobState.RUNNING, pid=pid, start_time=time.time()
+                )
+            case events.Exited(name, code):
+                job = self._jobs[name]
+                state = JobState.of_exit(failed=bool(code), stopped=job.stopped)
+                job.info = attrs.evolve(job.info, state=state, exit_code=exit_code(code))
+            case events.Ended(name):
+                self._jobs[name].ended = True
+
+    def _lose(self, connection: Connection, reason: str) -> None:
+        with self._lock:
+            for job in self._jobs.values():
+                if job.connection is connection and job.info.state.active:
+                    job.info = attrs.evolve(job.info, state=JobState.LOST)
+        self._events.put(events.NodeLost(connection.host.name, reason))
+
+
+def _node(name: str, facts: wire.Message, interface: str, address: str) -> Node:
+    return Node(
+        name=name,
+        address=address,
+        interface=interface,
+        devices=tuple(facts["devices"]),
+        visibility=tuple(facts["visibility"]),
+        cpus=tuple(facts["cpus"]),
+        missing=frozenset(facts["missing"]),
+        **{key: facts[key] for key in ("memory", "python", "env", "cache", "scratch", "socket")},
+    )
+
+
+def _in_parallel(work: Callable[[_T], None], items: Iterable[_T]) -> None:
+    """Do all the work even if some fails, then raise every refusal as one."""
+    errors: dict[int, Exception] = {}
+
+    def attempt(index: int, item: _T) -> None:
+        try:
+            work(item)
+        except Exception as error:
+            errors[index] = error
+
+    threads = [threading.Thread(target=attempt, args=job, daemon=True) for job in enumerate(items)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    problems: list[str] = []
+    for _, error in sorted(errors.items()):
+        if not isinstance(error, Refusal):
+            raise error
+        problems += error.problems
+    if problems:
+        raise Refusal(*dict.fromkeys(problems))

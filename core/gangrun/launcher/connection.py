@@ -1,0 +1,117 @@
+"""The launcher's end of the stream to one agent."""
+
+import contextlib
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gangrun.agent import wire
+from gangrun.errors import Refusal
+from gangrun.launcher.bundle import bundle
+from gangrun.protocols import Host, Stream
+
+_BANNER_KEPT = 2048
+_LAST_WORDS_PATIENCE = 2.0
+
+
+class Connection:
+    """Has a thread for each direction, so that a silent node blocks nobody else."""
+
+    def __init__(
+        self,
+        host: Host,
+        stream: Stream,
+        on_message: Callable[["Connection", wire.Message, bytes], None],
+        on_loss: Callable[["Connection", str], None],
+    ) -> None:
+        self.host = host
+        self.silent_beats = 0
+        self._stream, self._on_message, self._on_loss = stream, on_message, on_loss
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._answered = threading.Event()
+        self._facts: wire.Message | None = None
+        self._banner = b""
+        self._fate = threading.Lock()
+        self.over: str | None = None
+        """Why nothing more is heard from the agent."""
+        self._outbox.put(bundle())
+        self._threads = [
+            threading.Thread(target=work, name=f"gangrun-{host.name}", daemon=True)
+            for work in (self._read, self._write)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def greeted(self) -> bool:
+        return self._facts is not None
+
+    def greet(self, timeout: float, **settings: Any) -> wire.Message:
+        """Introduce ourselves, and return what the agent says about its node."""
+        self.send("hello", **settings)
+        answered = self._answered.wait(timeout)
+        if self._facts is not None and self._facts["version"] == wire.VERSION:
+            return self._facts
+        errors = self._stream.close(_LAST_WORDS_PATIENCE if answered else 0)
+        said = errors or self._banner.decode(errors="replace").strip()
+        reason = self.over if answered else f"no answer in {timeout:g} s"
+        raise Refusal(f"{self.host.name}: the agent did not start: {said or reason}")
+
+    def send(self, op: str, **fields: Any) -> None:
+        if self.over is None:
+            self._outbox.put(wire.encode({"op": op, **fields}))
+
+    def give_up(self, reason: str) -> None:
+        """Report the node as lost, once, and never listen to it again."""
+        with self._fate:
+            if self.over is None:
+                self.over = reason
+                if self.greeted:
+                    self._on_loss(self, reason)
+        self._answered.set()
+
+    def close(self, patience: float) -> str:
+        with self._fate:
+            self.over = self.over or "the run was stopped"
+        self._answered.set()
+        self._outbox.put(None)
+        errors = self._stream.close(patience)
+        for thread in self._threads:
+            thread.join(_LAST_WORDS_PATIENCE)
+        return errors
+
+    def _write(self) -> None:
+        with contextlib.suppress(OSError):  # The reader will notice.
+            while (data := self._outbox.get()) is not None:
+                self._stream.write(data)
+
+    def _read(self) -> None:
+        decoder = wire.Decoder()
+        for data in self._past_banner():
+            self.silent_beats = 0
+            try:
+                for message, payload in decoder.feed(data) if self.over is None else ():
+                    self._receive(message, payload)
+            except wire.WireError as error:
+                self.give_up(f"something else wrote to the agent's stream ({error})")
+        self.give_up("the connection to its agent closed")
+
+    def _past_banner(self) -> Iterator[bytes]:
+        while data := self._stream.read():
+            banner, greeting, rest = (self._banner + data).partition(wire.GREETING)
+            self._banner = banner[-_BANNER_KEPT:]
+            if greeting:
+                yield rest
+                yield from iter(self._stream.read, b"")
+
+    def _receive(self, message: wire.Message, payload: bytes) -> None:
+        if message["op"] == "hello":
+            self._facts = message
+            self._answered.set()
+        elif message["op"] == "quit":
+            self.give_up(f"its agent quit: {message['reason']}")
+        elif message["op"] != "beat":
+            with self._fate:
+                if self.over is None:
+                    self._on_message(self, message, payload)

@@ -1,0 +1,85 @@
+"""A job's way to its supervisor, and to the store there."""
+
+import socket
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from gangrun.agent import wire
+from gangrun.agent.calls import is_own_user
+from gangrun.errors import NameResolveError
+
+_PATIENCE = 600.0  # Longer than any silence that a run survives by default.
+
+
+class Line:
+    """One connection to the agent's socket."""
+
+    def __init__(self, name: str) -> None:
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._decoder = wire.Decoder()
+        if self._socket.connect_ex("\0" + name) or not is_own_user(self._socket):
+            self.close()
+            raise NameResolveError("this job's run has ended, or belongs to another user")
+
+    def ask(self, timeout: float | None = _PATIENCE, **request: Any) -> wire.Message:
+        """Raises `TimeoutError`, after which the line is of no more use."""
+        try:
+            self._socket.settimeout(_PATIENCE)
+            self._socket.sendall(wire.encode(request))
+            self._socket.settimeout(timeout)
+            while data := self._socket.recv(1 << 16):
+                for answer, _ in self._decoder.feed(data):
+                    if "error" in answer:
+                        raise NameResolveError(answer["error"])
+                    return answer
+        except ConnectionError:
+            pass
+        raise NameResolveError("this job's run has ended")
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __enter__(self) -> "Line":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class HomeStore:
+    """The built-in store, as a `NameResolver` for a job."""
+
+    def __init__(self, socket_name: str) -> None:
+        self._name = socket_name
+        self._lock = threading.Lock()
+        self._holder: Line | None = None
+        """Our entries last as long as this connection."""
+
+    def put(self, key: str, value: str) -> None:
+        with self._lock:
+            self._holder = self._holder or Line(self._name)
+            self._holder.ask(op="put", key=key, value=value)
+
+    def delete(self, key: str) -> None:
+        with Line(self._name) as line:
+            line.ask(op="delete", key=key)
+
+    def subtree(self, root: str) -> dict[str, str]:
+        with Line(self._name) as line:
+            return dict(line.ask(op="subtree", root=root)["entries"])
+
+    def watch(self, root: str, seen: Mapping[str, str], timeout: float | None) -> dict[str, str]:
+        if timeout is not None and timeout <= 0:
+            return self.subtree(root)
+        with Line(self._name) as line:
+            try:
+                return dict(line.ask(timeout, op="watch", root=root, seen=dict(seen))["entries"])
+            except TimeoutError:
+                return dict(seen)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._holder:
+                self._holder.close()
+            self._holder = None

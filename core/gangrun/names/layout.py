@@ -1,0 +1,60 @@
+"""Version 1 of the keys and values that a run publishes. `docs/discovery.md` is its contract."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+import attrs
+
+from gangrun.jobs import address_of
+
+
+@attrs.frozen(kw_only=True)
+class Server:
+    """One gang of a service, as discovery offers it."""
+
+    role: str
+    index: int
+    host: str
+    port: int
+    ports: Mapping[str, int] = attrs.field(factory=dict, hash=False)
+    """Its named ports."""
+    attempt: int = 0
+
+    @property
+    def address(self) -> str:
+        return address_of(self.host, self.port)
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}"
+
+
+def about_root(run_id: str) -> str:
+    return f"gangrun/v1/{run_id}/about"
+
+
+def services_entry(run_id: str, services: Iterable[str]) -> tuple[str, str]:
+    return f"{about_root(run_id)}/services", json.dumps(list(services))
+
+
+def services_in(about: Mapping[str, str]) -> list[str] | None:
+    return next((json.loads(v) for k, v in about.items() if k.endswith("/services")), None)
+
+
+def servers_root(run_id: str, role: str) -> str:
+    return f"gangrun/v1/{run_id}/servers/{role}"
+
+
+def server_key(run_id: str, role: str, index: int) -> str:
+    return f"{servers_root(run_id, role)}/{index}"
+
+
+def encode(server: Server) -> str:
+    return json.dumps({"address": server.address, **attrs.asdict(server)})
+
+
+def decode(entries: Mapping[str, str]) -> list[Server]:
+    known = attrs.fields_dict(Server)  # A later release may add fields.
+    values = map(json.loads, entries.values())
+    servers = (Server(**{key: value[key] for key in known if key in value}) for value in values)
+    return sorted(servers, key=lambda server: server.index)

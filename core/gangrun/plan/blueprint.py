@@ -1,0 +1,110 @@
+"""The first step: a checked spec, and what it needs before any node exists."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from gangrun.engine import Role
+from gangrun.errors import SpecError, did_you_mean
+from gangrun.jobs import Request
+from gangrun.plan import checks, roles
+from gangrun.protocols import Backend
+from gangrun.registry import Registry
+from gangrun.spec.allocation import Allocation, AllocationError
+from gangrun.spec.model import RunSpec, Text
+from gangrun.spec.read import Problem, read, unread
+
+
+@attrs.frozen
+class Blueprint:
+    spec: RunSpec
+    backend: Backend
+    roles: Mapping[str, Role]
+    groups: Sequence[Sequence[Role]]
+    """The roles, grouped by the devices that they share."""
+
+    def request(self, run_id: str) -> Request:
+        cluster = self.spec.cluster
+        return Request(
+            run_id=run_id,
+            n_nodes=cluster.n_nodes,
+            gpus_per_node=cluster.n_gpus_per_node,
+            interface=cluster.interface,
+            node_timeout=cluster.node_timeout,
+            files=frozenset(file for role in self.roles.values() for file in self.files(role)),
+        )
+
+    def files(self, role: Role) -> Iterator[str]:
+        """The program and the script that `role` needs, where that is plain from the start."""
+        if any(not self.roles[name].service for name in roles.waits_for(role, self.roles)):
+            return  # An earlier role may build them.
+        words = [word.text if isinstance(word, Text) else word for word in role.spec.command]
+        program, script, *_ = (word if isinstance(word, str) else "" for word in [*words, "", ""])
+        wanted = [role.spec.python or ""]
+        if program != "python":
+            wanted.append(program if "/" in program or "PATH" not in role.env else "")
+        elif script.endswith(".py") and not script.startswith("-"):
+            wanted.append(script if "/" in script else f"./{script}")
+        yield from (file for file in wanted if file and "{" not in file)
+
+
+def draw(source: RunSpec | Mapping[str, Any], registry: Registry) -> Blueprint:
+    """Check a spec, or the document for one. Raises a `SpecError` that has all its mistakes."""
+    spec, problems = _read_spec(unread(source), registry)
+    backends = _read_backends(spec, registry, problems)
+    try:
+        groups = roles.role_names(Allocation.from_str(spec.allocation)) if spec.allocation else []
+    except AllocationError as error:
+        groups = []
+        problems.append(Problem(("allocation",), str(error), ("roles",)))
+        spec = attrs.evolve(spec, model=None)
+    parts = {name: part for group in groups for name, part in group}
+    built, unknown_engines = roles.build(spec, parts, registry.engines)
+    found = [*unknown_engines, *checks.check(spec, built, parts), *_check_store(spec, registry)]
+    causes = [*problems, *unknown_engines]
+    problems += (new for new in found if not any(_hides(cause, new) for cause in causes))
+    if problems:
+        raise SpecError(*dict.fromkeys(map(str, problems)))
+    shared = [[built[name] for name, _ in group] for group in groups]
+    alone = [[role] for name, role in built.items() if name not in parts]
+    return Blueprint(spec, backends[spec.backend], built, shared + alone)
+
+
+def _hides(cause: Problem, problem: Problem) -> bool:
+    """A wrong value was left out, so that `problem` may be no mistake of the user's."""
+    return cause is not problem and (
+        cause.explains(problem) or (problem.path[-1] == "ready" and problem.explains(cause))
+    )
+
+
+def _read_spec(document: dict[str, Any], registry: Registry) -> tuple[RunSpec, list[Problem]]:
+    sections = {name: document.pop(name) for name in registry.backends if name in document}
+    spec, problems = read(document, RunSpec, other_keys=list(registry.backends))
+    if spec is None:
+        raise SpecError(*map(str, problems))
+    return attrs.evolve(spec, backend_options={**spec.backend_options, **sections}), problems
+
+
+def _read_backends(
+    spec: RunSpec, registry: Registry, problems: list[Problem]
+) -> dict[str, Backend]:
+    backends = {}
+    for name, section in {spec.backend: {}, **spec.backend_options}.items():
+        if name not in registry.backends:
+            message = f"no backend '{name}' is installed; {did_you_mean(name, registry.backends)}"
+            problems.append(Problem(("backend",), message))
+            continue
+        backend, mistakes = read(section, registry.backends[name], at=(name,))
+        problems += mistakes
+        if backend is not None:
+            backends[name] = backend
+    return backends
+
+
+def _check_store(spec: RunSpec, registry: Registry) -> Iterator[Problem]:
+    try:
+        if spec.name_resolve:
+            registry.resolver(spec.name_resolve).close()
+    except ValueError as error:
+        yield Problem(("name_resolve",), str(error))

@@ -1,0 +1,144 @@
+"""Mistakes that no single value shows: between keys, between roles, and with the allocation."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from gangrun.agent import devices
+from gangrun.engine import MAIN_PORT, Role
+from gangrun.errors import did_you_mean
+from gangrun.plan import environment
+from gangrun.plan.roles import repeats, texts, waits_for
+from gangrun.spec import references
+from gangrun.spec.allocation import Component
+from gangrun.spec.model import Each, RunSpec
+from gangrun.spec.read import Problem
+
+MOST_JOBS = 100_000
+_MOST_PORTS = 1000
+_LONGEST_WORD = 131_072  # Linux's limit on one argument or variable.
+_NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
+_VISIBILITY = {name for names in devices.VARIABLES.values() for name in names}
+
+_Found = Iterator[tuple[str, str]]
+
+
+def check(
+    run: RunSpec, roles: Mapping[str, Role], parts: Mapping[str, Component]
+) -> Iterator[Problem]:
+    yield from (Problem((key,), message) for key, message in _run(run, roles))
+    for role in roles.values():
+        for found in (
+            _name(role, roles),
+            role.engine.check(role),
+            _shape(role, parts.get(role.name)),
+            _variables(role.spec.env),
+            _ports(role),
+            _probe(role),
+            _order(role, roles),
+            _words(role, roles),
+        ):
+            for key, message in found:
+                yield Problem(("roles", role.name, *filter(None, key.split("."))), message)
+
+
+def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
+    if not roles:
+        yield "roles", "there is nothing to run; add a role, an allocation or a script"
+    if sum(role.replicas * (role.size or 1) for role in roles.values()) > MOST_JOBS:
+        yield "roles", f"a run has at most {MOST_JOBS:,} jobs; check the sizes"
+    if run.cluster.node_timeout < 1:
+        yield "cluster.node_timeout", "give it at least 1 s"
+    if run.model and not any(role.server for role in roles.values()):
+        yield "model", "no role is an inference server; add an allocation such as sglang:d1+fsdp:d1"
+    yield from _variables(run.env)
+
+
+def _name(role: Role, roles: Iterable[str]) -> _Found:
+    variable = environment.addresses_variable
+    twin = next(name for name in roles if variable(name) == variable(role.name))
+    if not _NAME.fullmatch(role.name):
+        yield "", "a role's name has up to 64 letters, digits, '_' and '-', and no digit first"
+    elif role.name in references.RESERVED:
+        yield "", f"'{role.name}' has a meaning in references; choose another name"
+    elif twin != role.name:
+        yield "", f"'{twin}' gives the same name to a variable; choose another name"
+
+
+def _shape(role: Role, part: Component | None) -> _Found:
+    spec = role.spec
+    if role.server and spec.nproc_per_node:
+        yield "nproc_per_node", "a server has one job on each of its nodes; remove this"
+    if part is None:
+        return
+    if spec.replicas not in (None, role.replicas):
+        yield "replicas", f"the allocation makes it {role.replicas}; change that, or remove this"
+    if role.devices and role.devices % (role.size or 1):
+        yield "size", f"it must divide the {role.devices} devices that the allocation gives a gang"
+    elif spec.gpus not in (None, (role.devices or 0) // (role.size or 1)):
+        yield "gpus", f"the allocation ({part}) decides this; change that, or remove this"
+
+
+def _variables(env: Mapping[str, str]) -> _Found:
+    for name in env:
+        if not name or "=" in name:
+            yield "env", f"'{name}' cannot be the name of a variable"
+        elif name in _VISIBILITY:
+            yield f"env.{name}", "gangrun sets this for each job; set it for `launch` itself"
+        elif name in environment.IDENTITY:
+            yield f"env.{name}", "gangrun sets this for each job; remove it"
+
+
+def _ports(role: Role) -> _Found:
+    for name in role.spec.ports:
+        if not _NAME.fullmatch(name):
+            yield "ports", f"'{name}' is not a name; gangrun picks the numbers, so write [metrics]"
+        elif name == MAIN_PORT or name in role.engine.ports(role):
+            yield "ports", f"every job of this role has a port '{name}'; choose another name"
+    if sum(role.spec.ports.values()) > _MOST_PORTS:
+        yield "ports", f"a job has at most {_MOST_PORTS} ports"
+
+
+def _probe(role: Role) -> _Found:
+    ready = role.ready
+    if ready is None:
+        return
+    if sum(map(bool, (ready.http, ready.tcp, ready.log))) != 1:
+        yield "ready", "give exactly one of http: /PATH, tcp: true and log: REGEX"
+    if ready.http and not re.fullmatch(r"/[!-~]*", ready.http):
+        yield "ready.http", "expected a path on the job's own port, such as /health"
+    if not ready.timeout:
+        yield "ready.timeout", "no job is ready in no time; give it more than 0 s"
+    try:
+        re.compile(ready.log or "")
+    except (re.error, RecursionError, OverflowError) as error:
+        yield "ready.log", f"not a regular expression: {error}"
+
+
+def _order(role: Role, roles: Mapping[str, Role]) -> _Found:
+    named = [("after", name) for name in role.after]
+    named += [(key, repeat.each) for key, repeat in repeats(role)]
+    named += [("beside", role.spec.beside)] if role.spec.beside else []
+    for key, name in named:
+        if name not in roles:
+            yield key, f"there is no role '{name}'; {did_you_mean(name, roles)}"
+    if role.spec.after and role.name in waits_for(role, roles):
+        yield "after", "it ends up waiting for itself; break the circle with `after: []`"
+    neighbour = role
+    for _ in roles:
+        neighbour = roles.get(neighbour.spec.beside or "", neighbour)
+        if neighbour is role and role.spec.beside in roles:
+            yield "beside", "it ends up beside itself; remove one `beside`"
+            break
+
+
+def _words(role: Role, roles: Mapping[str, Role]) -> _Found:
+    if role.spec.command and (isinstance(role.spec.command[0], Each) or not role.spec.command[0]):
+        yield "command", "the first word must be the program"
+    ports = {name: other.ports for name, other in roles.items()}
+    owned = [(key, text, role.name) for key, text in texts(role)]
+    for key, repeat in repeats(role):
+        owned += [(key, text, repeat.each) for text in repeat.args if repeat.each in roles]
+    for key, text, owner in owned:
+        if len(text) >= _LONGEST_WORD:
+            yield key, f"Linux passes no word of over {_LONGEST_WORD >> 10} KB; use a file"
+        yield from ((key, mistake) for mistake in references.mistakes(text, owner, ports))

@@ -1,0 +1,63 @@
+"""The variables that every job gets, whatever its engine, and those that it must not inherit."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from gangrun.engine import Role
+from gangrun.jobs import Node
+
+IDENTITY = frozenset(
+    f"GANGRUN_{name}"
+    for name in (
+        *("RUN_ID", "RUN_DIR", "ROLE", "INDEX", "ATTEMPT"),
+        *("HOST", "PORT", "NAME_RESOLVE", "SOCKET"),
+    )
+)
+
+# Libraries take these for their own rank, binding or rendezvous. SLURM_JOB_* and the like stay.
+_OUTER = re.compile(
+    r"""
+    (LOCAL_|GROUP_|ROLE_|NODE_)?(RANK|WORLD_SIZE) | ROLE_NAME | MASTER_(ADDR|PORT)
+    | (TORCHELASTIC|PET|PMI|PMIX|OMPI_COMM_WORLD|MV2_COMM_WORLD|PADDLE_TRAINERS?)_.*
+    | SLURM_(PROCID|LOCALID|NODEID|GTIDS|NTASKS.*|NPROCS|TASK_PID|STEP_?ID|(CPU|MEM|GPU)_BIND.*)
+    | GANGRUN_.*_ADDRS
+    """,
+    re.VERBOSE,
+)
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+
+
+def addresses_variable(role: str) -> str:
+    return f"GANGRUN_{role.upper().replace('-', '_')}_ADDRS"
+
+
+def leaked(node: Node) -> dict[str, None]:
+    """What an outer scheduler or launcher left in the node's environment, marked for removal."""
+    return dict.fromkeys(filter(_OUTER.fullmatch, node.env or ()))
+
+
+def visibility(node: Node, devices: Iterable[str]) -> dict[str, str | None]:
+    mask, *others = node.visibility
+    return {mask: ",".join(devices), **dict.fromkeys(others)}
+
+
+def defaults(role: Role, node: Node) -> dict[str, str]:
+    found = {
+        "PYTHONUNBUFFERED": "1",
+        "TRITON_CACHE_DIR": f"{node.cache}/triton",
+        "TORCHINDUCTOR_CACHE_DIR": f"{node.cache}/inductor",
+    }
+    if role.spec.cpus:
+        found["OMP_NUM_THREADS"] = str(role.spec.cpus)
+    if node.interface:  # Gloo would otherwise trust whatever the host's name resolves to.
+        found["GLOO_SOCKET_IFNAME"] = node.interface
+    return found
+
+
+def past_proxy(env: Mapping[str, str | None], hosts: Iterable[str]) -> dict[str, str]:
+    """Keeps traffic within the run away from a proxy, if one is set."""
+    if not any(map(env.get, _PROXIES)):
+        return {}
+    given = ",".join(env.get(name) or "" for name in ("no_proxy", "NO_PROXY")).split(",")
+    entries = dict.fromkeys(filter(None, [*given, "localhost", "127.0.0.1", *hosts]))
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if "*" in entries else ",".join(entries))

@@ -1,0 +1,290 @@
+"""The second step: gangs onto nodes and devices."""
+
+import bisect
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from gangrun.engine import Role
+from gangrun.errors import Refusal, counted
+from gangrun.jobs import Node
+from gangrun.plan import supply
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.pool import Fit, Piece, Pool
+
+_MOST_ORDERS = 120
+
+_Group = Sequence[Role]
+_Spot = tuple[str, Sequence[str]]
+
+
+@attrs.frozen
+class Slot:
+    role: str
+    index: int
+    node: str
+    devices: tuple[str, ...]
+
+    @property
+    def job(self) -> str:
+        return f"{self.role}/{self.index}"
+
+
+@attrs.frozen
+class Gang:
+    role: str
+    index: int
+    slots: tuple[Slot, ...]
+
+
+@attrs.frozen
+class Placement:
+    nodes: Sequence[Node]
+    gangs: Sequence[Gang]
+    notes: Sequence[str]
+    """What the user should know, though the run can go ahead."""
+
+
+class _NoRoom(Exception):
+    pass
+
+
+def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
+    """Raises a `Refusal` if the nodes will not do."""
+    nodes = supply.usable(blueprint, found)
+    wants_cores = any(role.spec.cpus or role.spec.mem for role in blueprint.roles.values())
+    for frugal in (True, False) if wants_cores else (False,):
+        try:
+            attempt = _tightest(blueprint, nodes, frugal)
+            break
+        except _NoRoom as error:
+            if not frugal:
+                raise Refusal(str(error)) from None
+    gangs = [gang for name in blueprint.roles for gang in attempt.gangs[name]]
+    supply.check_files(blueprint, nodes, {(s.role, s.node) for gang in gangs for s in gang.slots})
+    return Placement(nodes, gangs, list(supply.notes(attempt.pool)))
+
+
+def _tightest(blueprint: Blueprint, nodes: Sequence[Node], frugal: bool) -> "_Attempt":
+    """The placement that keeps the devices on the fewest nodes."""
+    largest_first = sorted(nodes, key=lambda node: -len(node.devices or ()))
+    fits: dict[int, _Attempt] = {}
+    failures: dict[int, _NoRoom] = {}
+
+    def fits_on(count: int) -> bool:
+        preferred = {node.name for node in largest_first[:count]}
+        for order in _orders(blueprint):
+            try:
+                fits[count] = _Attempt(blueprint, Pool(nodes, frugal=frugal), preferred, order)
+                return True
+            except _NoRoom as error:
+                failures.setdefault(count, error)
+        return False
+
+    totals = list(itertools.accumulate(len(node.devices or ()) for node in largest_first))
+    least = min(bisect.bisect_left(totals, supply.demand(blueprint)) + 1, len(nodes))
+    if not fits_on(least):
+        if least == len(nodes) or not fits_on(len(nodes)):
+            raise failures[len(nodes)]
+        bisect.bisect_left(range(len(nodes)), True, lo=least + 1, key=fits_on)
+    return fits[min(fits)]
+
+
+def _orders(blueprint: Blueprint) -> Iterator[list[_Group]]:
+    """The order as written, then the largest pieces first, then others, for the hard cases."""
+
+    def precedence(group: _Group) -> tuple[int, bool, bool]:
+        depth, role = 0, max(group, key=lambda role: bool(role.spec.beside))
+        takes_the_rest = role.devices is None and role.spec.gpus is None
+        while role.spec.beside:
+            depth, role = depth + 1, blueprint.roles[role.spec.beside]
+        fixed = any(role.spec.nodes or role.devices is None for role in group)
+        return depth, takes_the_rest or group[0].devices == 0, not fixed
+
+    packed = [group for group in blueprint.groups if group[0].devices and not blueprint.spec.cpu]
+    others = [group for group in blueprint.groups if not group[0].devices or blueprint.spec.cpu]
+    by_piece = sorted(packed, key=lambda group: -max(map(_together, group)))
+    shuffles = itertools.islice(itertools.permutations(by_piece), _MOST_ORDERS)
+    for order in itertools.chain([packed], shuffles if len(packed) > 1 else []):
+        yield sorted([*order, *others], key=precedence)
+
+
+def _together(role: Role) -> int:
+    """The devices that belong on one node, if one is large enough."""
+    assert role.devices
+    if role.server or role.replicas > 1:
+        return role.devices // (role.size or 1) if role.server else role.devices
+    return math.lcm(role.devices // (role.size or 1), role.tp)
+
+
+class _Attempt:
+    """Places every group in turn, or raises `_NoRoom`."""
+
+    def __init__(
+        self, blueprint: Blueprint, pool: Pool, preferred: set[str], order: Sequence[_Group]
+    ) -> None:
+        self.pool, self._cpu = pool, blueprint.spec.cpu
+        self._declared = blueprint.spec.cluster.n_gpus_per_node
+        self._preferred = preferred
+        self.gangs: dict[str, list[Gang]] = {}
+        for group in order:
+            if group[0].devices and not self._cpu:
+                self._pack(group)
+            else:
+                for role in group:
+                    self._spread(role)
+        for role, *_ in order:
+            if role.devices is None and role.spec.gpus is None:
+                self._deal_the_rest(role)
+
+    def _allowed(self, group: _Group) -> list[str]:
+        allowed = set(self.pool.nodes)
+        for role in group:
+            if role.spec.nodes:
+                allowed &= set(role.spec.nodes)
+            if role.spec.beside in self.gangs:
+                allowed &= {s.node for gang in self.gangs[role.spec.beside] for s in gang.slots}
+        if not allowed:
+            raise _NoRoom(f"roles.{group[0].name}: `nodes` and `beside` leave it no node; drop one")
+        return self.pool.in_order(allowed)
+
+    def _pack(self, group: _Group) -> None:
+        nodes = self._allowed(group)
+        sizes = sorted((len(self.pool.nodes[node].devices or ()) for node in nodes), reverse=True)
+        total = group[0].replicas * (group[0].devices or 0)
+        width, spans = _width(group, total, sizes)
+        per_job = [width if role in spans else _per_job(role) for role in group]
+        jobs = [(role, width // gpus) for role, gpus in zip(group, per_job, strict=True)]
+        caps = [supply.per_node(r, self.pool.nodes[nodes[0]]) // n for r, n in jobs if _capped(r)]
+        piece = Piece(
+            width,
+            cpus=sum(n * (role.spec.cpus or 0) for role, n in jobs),
+            memory=sum(n * (role.spec.mem or 0) for role, n in jobs),
+            most_per_node=1 if spans else min(caps, default=math.inf),
+        )
+        whole_gangs = all(role.replicas > 1 for role in group)
+        fit = Fit.APART if spans else Fit.SNUG if whole_gangs else Fit.TOGETHER
+        if len(nodes) == len(self.pool.nodes):
+            nodes = [node for node in nodes if node in self._preferred]
+        chosen = self.pool.pack(piece, total // width, nodes, fit)
+        if chosen is None:
+            raise _NoRoom(supply.shortage(group, piece, total // width, self.pool, nodes))
+        pieces = [(node, self.pool.take(node, width)) for node in chosen]
+        for role, gpus in zip(group, per_job, strict=True):
+            starts = range(0, width, gpus)
+            self._add(role, [(n, taken[i : i + gpus]) for n, taken in pieces for i in starts])
+
+    def _spread(self, role: Role) -> None:
+        nodes = self._allowed([role])
+        size = role.size
+        if role.server and not size:  # Without devices, a declared shape still sets the span.
+            wide = self._declared and role.devices and role.devices > self._declared
+            size = (role.devices or 1) // _shares([role], self._declared or 1)[0] if wide else 1
+        if size is None:
+            self._on_every_node(role, nodes)
+            return
+        jobs = role.tp if not role.server and size % role.tp == 0 else 1
+        cap = supply.per_node(role, self.pool.nodes[nodes[0]]) if _capped(role) else math.inf
+        jobs = jobs if jobs <= cap else 1
+        piece = Piece(
+            0,
+            cpus=jobs * (role.spec.cpus or 0),
+            memory=jobs * (role.spec.mem or 0),
+            most_per_node=cap // jobs if _capped(role) else cap,
+        )
+        per_gang = size // jobs
+        chosen = self.pool.spread(piece, role.replicas * per_gang, nodes)
+        if chosen is None:
+            raise _NoRoom(
+                supply.shortage([role], piece, role.replicas * per_gang, self.pool, nodes)
+            )
+        gangs = (chosen[start : start + per_gang] for start in range(0, len(chosen), per_gang))
+        self._add(
+            role, [(n, ()) for g in gangs for n in self.pool.in_order(g) for _ in range(jobs)]
+        )
+
+    def _on_every_node(self, role: Role, nodes: Sequence[str]) -> None:
+        gpus = 0 if self._cpu else role.spec.gpus or 0
+        spots = []
+        for _, node in itertools.product(range(role.replicas), nodes):
+            jobs = supply.per_node(role, self.pool.nodes[node])
+            if jobs * gpus > len(self.pool.free[node]):
+                raise _NoRoom(
+                    f"roles.{role.name} needs {jobs} x {gpus} = {counted(jobs * gpus, 'device')} on"
+                    f" {node}, which has {len(self.pool.free[node])} free; lower `nproc_per_node`"
+                    " or `gpus`, or pass --cpu"
+                )
+            spots += [(node, self.pool.take(node, gpus)) for _ in range(jobs)]
+        self._add(role, spots)
+
+    def _deal_the_rest(self, role: Role) -> None:
+        """Rank i of a node gets its i-th free device, and so on round, until all are given out."""
+        jobs = Counter(slot.node for gang in self.gangs[role.name] for slot in gang.slots)
+        rest = {node: self.pool.take(node, len(self.pool.free[node])) for node in jobs}
+        if not any(rest.values()) and any(self.pool.nodes[node].devices for node in jobs):
+            raise _NoRoom(f"roles.{role.name}: other roles hold all devices; give each role `gpus`")
+        turns = {node: itertools.count() for node in jobs}
+
+        def dealt(slot: Slot) -> Slot:
+            devices = rest[slot.node][next(turns[slot.node]) :: jobs[slot.node]]
+            return attrs.evolve(slot, devices=tuple(devices))
+
+        self.gangs[role.name] = [
+            attrs.evolve(gang, slots=tuple(map(dealt, gang.slots)))
+            for gang in self.gangs[role.name]
+        ]
+
+    def _add(self, role: Role, spots: Sequence[_Spot]) -> None:
+        slots = [Slot(role.name, i, node, tuple(taken)) for i, (node, taken) in enumerate(spots)]
+        for slot in slots:
+            self.pool.charge(slot.node, role.spec.cpus, role.spec.mem)
+        size = len(slots) // role.replicas
+        self.gangs[role.name] = [
+            Gang(role.name, index, tuple(slots[index * size : (index + 1) * size]))
+            for index in range(role.replicas)
+        ]
+
+
+def _capped(role: Role) -> bool:
+    return role.spec.nproc_per_node is not None
+
+
+def _per_job(role: Role) -> int:
+    return (role.devices or 0) // (role.size or 1)
+
+
+def _width(group: _Group, total: int, sizes: Sequence[int]) -> tuple[int, list[Role]]:
+    """The devices in each piece of a group, and those of its servers that span nodes."""
+    spans = [r for r in group if r.server and (_together(r) > sizes[0] or (r.size or 1) > 1)]
+    width = math.lcm(*(_kept_whole(role, sizes[0]) for role in group if role not in spans))
+    if not spans:
+        return width, spans
+    shares = [share for share in _shares(spans, sizes[0]) if share % width == 0]
+    if not shares:
+        names = " and ".join(role.name for role in group)
+        raise _NoRoom(
+            f"{names} cannot be split evenly over nodes of {counted(sizes[0], 'device')};"
+            " change the sizes, or use nodes with more devices"
+        )
+    enough = (s for s in shares if total // s <= len(sizes) and sizes[total // s - 1] >= s)
+    return next(enough, shares[0]), spans
+
+
+def _kept_whole(role: Role, node_size: int) -> int:
+    group = math.lcm(_per_job(role), role.tp)
+    return next((n for n in (_together(role), group) if n <= node_size), _per_job(role))
+
+
+def _shares(servers: Sequence[Role], node_size: int) -> list[int]:
+    """The equal shares that these servers can be cut into, the largest first."""
+
+    def suits(role: Role, share: int) -> bool:
+        if role.size:
+            return share == _per_job(role)
+        whole_groups = share % role.tp == 0 if role.tp <= node_size else role.tp % share == 0
+        return whole_groups and (role.devices or 0) % share == 0
+
+    return [n for n in range(node_size, 0, -1) if all(suits(role, n) for role in servers)]

@@ -1,0 +1,189 @@
+"""The third step: a gang's commands and environments, from its addresses, ports and attempt."""
+
+import functools
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from gangrun.engine import MAIN_PORT, JobContext, Member, Role
+from gangrun.jobs import Job, Probe
+from gangrun.plan import environment
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.place import Gang, Placement, Slot
+from gangrun.protocols import BUILT_IN_STORE
+from gangrun.spec import references
+from gangrun.spec.model import Each, Text, Word
+
+_LONGEST_VARIABLE = 131_000  # With a longer one, Linux would refuse to start the job.
+
+
+class Renderer:
+    def __init__(
+        self, blueprint: Blueprint, placement: Placement, run_id: str, run_dir: str
+    ) -> None:
+        self._spec, self._roles = blueprint.spec, blueprint.roles
+        self._run_id, self._run_dir = run_id, run_dir
+        self._nodes = {node.name: node for node in placement.nodes}
+        self._leaked = {name: environment.leaked(node) for name, node in self._nodes.items()}
+        self._gangs: dict[str, list[Gang]] = {name: [] for name in self._roles}
+        for gang in placement.gangs:
+            self._gangs[gang.role].append(gang)
+        self._ports: dict[str, Mapping[str, int]] = {}
+        self._addresses: dict[str, str] = {}
+
+    def assign(self, slot: Slot, ports: Mapping[str, int]) -> None:
+        self._ports[slot.job] = ports
+        self._addresses.pop(slot.role, None)
+
+    def member(self, slot: Slot) -> Member:
+        return Member(self._nodes[slot.node], slot.devices, self._ports[slot.job])
+
+    def render(self, gang: Gang, attempt: int) -> Iterator[Job]:
+        """Every job of the run must have been assigned its ports."""
+        role = self._roles[gang.role]
+        members = [self.member(slot) for slot in gang.slots]
+        by_node: dict[str, list[int]] = {}
+        for rank, slot in enumerate(gang.slots):
+            by_node.setdefault(slot.node, []).append(rank)
+        for node_rank, ranks in enumerate(by_node.values()):
+            shared = _interleaved([gang.slots[rank].devices for rank in ranks], role)
+            for local_rank, rank in enumerate(ranks):
+                slot = gang.slots[rank]
+                context = functools.partial(
+                    JobContext,
+                    run_id=self._run_id,
+                    role=role,
+                    cpu=self._spec.cpu,
+                    gang=gang.index,
+                    attempt=attempt,
+                    members=members,
+                    rank=rank,
+                    local_rank=local_rank,
+                    local_size=len(ranks),
+                    node_rank=node_rank,
+                    n_nodes=len(by_node),
+                )
+                visible = shared if role.engine.collective else slot.devices
+                yield self._job(slot, attempt, visible, context)
+
+    def _job(
+        self, slot: Slot, attempt: int, visible: Sequence[str], complete: Callable[..., JobContext]
+    ) -> Job:
+        role, node = self._roles[slot.role], self._nodes[slot.node]
+        identity = self._identity(slot, attempt)
+        fill = functools.partial(self._fill, job=slot, identity=identity)
+        python = role.spec.python or node.python
+        command = list(self._words(role.spec.command, fill))
+        context = complete(
+            python=python,
+            model=role.model and fill(role.model),
+            command=[python, *command[1:]] if command[:1] == ["python"] else command,
+            args=list(self._words(role.args, fill)),
+        )
+        program = role.engine.render(context)
+        inherited = node.env or {}
+        defaults = {**program.defaults, **environment.defaults(role, node)}
+        env: dict[str, str | None] = {
+            **self._leaked[node.name],
+            **{name: value for name, value in defaults.items() if name not in inherited},
+            **program.env,
+            **{name: _tidy(name, text, fill(text)) for name, text in role.env.items()},
+            **identity,
+        }
+        if visible or node.devices or self._spec.cpu or self._spec.cluster.n_gpus_per_node == 0:
+            env |= environment.visibility(node, visible)
+        hosts = (other.address for other in self._nodes.values())
+        env |= environment.past_proxy(ChainMap(env, inherited), hosts)  # type: ignore[arg-type]
+        return Job(
+            name=slot.job,
+            node=node.name,
+            argv=tuple(program.argv),
+            env=env,
+            grace=role.spec.grace,
+            ready=_probe(role, context.own) if context.rank == 0 else None,
+        )
+
+    def _identity(self, slot: Slot, attempt: int) -> dict[str, str]:
+        node = self._nodes[slot.node]
+        services = {name: self._addrs(name) for name, role in self._roles.items() if role.service}
+        return {
+            "GANGRUN_RUN_ID": self._run_id,
+            "GANGRUN_RUN_DIR": self._run_dir,
+            "GANGRUN_ROLE": slot.role,
+            "GANGRUN_INDEX": str(slot.index),
+            "GANGRUN_ATTEMPT": str(attempt),
+            "GANGRUN_HOST": node.address,
+            "GANGRUN_PORT": str(self._ports[slot.job][MAIN_PORT]),
+            "GANGRUN_NAME_RESOLVE": self._spec.name_resolve or BUILT_IN_STORE,
+            "GANGRUN_SOCKET": node.socket,
+            **{
+                environment.addresses_variable(name): addresses
+                for name, addresses in services.items()
+                if len(addresses) < _LONGEST_VARIABLE
+            },
+        }
+
+    def _addrs(self, role: str) -> str:
+        if role not in self._addresses:
+            leaders = (self.member(gang.slots[0]) for gang in self._gangs[role])
+            self._addresses[role] = ",".join(leader.address() for leader in leaders)
+        return self._addresses[role]
+
+    def _words(self, words: Sequence[Word], fill: Callable[..., str]) -> Iterator[str]:
+        for word in words:
+            if isinstance(word, Each):
+                for gang in self._gangs[word.each]:
+                    yield from (fill(text, gang.slots[0]) for text in word.args)
+            else:
+                yield word.text if isinstance(word, Text) else fill(word)
+
+    def _fill(
+        self, text: str, subject: Slot | None = None, *, job: Slot, identity: Mapping[str, str]
+    ) -> str:
+        """Within `each`, `{host}`, `{port}` and `{index}` are the subject's, not the job's."""
+
+        def value(reference: references.Reference) -> object:
+            slot = self._gangs[reference.role][0].slots[0] if reference.role else subject or job
+            match reference.field:
+                case "host":
+                    return self._nodes[slot.node].address
+                case "port":
+                    return self._ports[slot.job][reference.name or MAIN_PORT]
+                case "index":
+                    return slot.index
+                case "count":
+                    return self._gangs[slot.role][-1].slots[-1].index + 1
+                case "addrs":
+                    return self._addrs(slot.role)
+            name, inherited = reference.name or "", self._nodes[job.node].env
+            unseen = f"<{name} on {job.node}>" if inherited is None else inherited.get(name, "")
+            return identity.get(name, unseen)
+
+        return references.fill(text, self._roles, value)
+
+
+def _interleaved(devices: Sequence[Sequence[str]], role: Role) -> list[str]:
+    """A node's devices of one gang, in the order that `LOCAL_RANK` indexes."""
+    if role.devices is not None or role.spec.gpus:
+        return [device for own in devices for device in own]
+    turns = range(max(map(len, devices)))
+    return [own[turn] for turn in turns for own in devices if turn < len(own)]
+
+
+def _tidy(name: str, typed: str, filled: str) -> str:
+    """Drops the colon beside an unset path, since an empty entry means the current folder."""
+    own = f"{{env.{name}}}"
+    if typed.endswith(f":{own}"):
+        return filled.removesuffix(":")
+    return filled.removeprefix(":") if typed.startswith(f"{own}:") else filled
+
+
+def _probe(role: Role, member: Member) -> Probe | None:
+    if role.ready is None:
+        return None
+    return Probe(
+        host=member.node.address,
+        port=member.ports[MAIN_PORT],
+        http=role.ready.http,
+        tcp=role.ready.tcp,
+        log=role.ready.log,
+    )

@@ -1,0 +1,171 @@
+"""From an allocation and role specs to complete roles."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from gangrun.engine import Engine, Role
+from gangrun.errors import did_you_mean
+from gangrun.protocols import AllocationMode
+from gangrun.spec import references
+from gangrun.spec.allocation import Component
+from gangrun.spec.model import Each, ReadySpec, RoleSpec, RunSpec, Word
+from gangrun.spec.read import Problem
+from gangrun.spec.values import is_null
+
+
+def role_names(allocation: AllocationMode) -> list[list[tuple[str, Component]]]:
+    """The allocation's groups, with the role that each part becomes."""
+    taken = {part.name for part in allocation.components}
+
+    def name(part: Component) -> str:
+        if part.name:
+            return part.name
+        base = chosen = "rollout" if part.inference else "trainer"
+        number = 1
+        while chosen in taken:
+            number += 1
+            chosen = f"{base}{number}"
+        taken.add(chosen)
+        return chosen
+
+    return [[(name(part), part) for part in group] for group in allocation.groups]
+
+
+def build(
+    run: RunSpec, parts: Mapping[str, Component], engines: Mapping[str, Engine]
+) -> tuple[dict[str, Role], list[Problem]]:
+    names = list(dict.fromkeys([*parts, *run.roles]))
+    roles, problems = {}, []
+    for name in names:
+        spec, part = run.roles.get(name, RoleSpec()), parts.get(name)
+        engine = spec.engine or (
+            (part.engine if part.inference else "torch") if part else "command"
+        )
+        if engine not in engines:
+            message = f"no engine '{engine}' is installed; {did_you_mean(engine, engines)}"
+            problems.append(Problem(("roles", name, "engine"), message, ("roles", name)))
+        role = _role(run, name, spec, part, engine, engines.get(engine, Engine()))
+        roles[name] = attrs.evolve(role, references=frozenset(_referenced(role, names)))
+    ordered = {name: attrs.evolve(role, after=_after(role, roles)) for name, role in roles.items()}
+    return ordered, problems
+
+
+def texts(role: Role) -> Iterator[tuple[str, str]]:
+    """Every text in which references are filled in, with its key."""
+    for key, words in (("command", role.spec.command), ("args", role.args)):
+        yield from ((key, word) for word in words if isinstance(word, str))
+    yield from ((f"env.{name}", value) for name, value in role.env.items())
+    if role.model:
+        yield "model", role.model
+
+
+def repeats(role: Role) -> Iterator[tuple[str, Each]]:
+    for key, words in (("command", role.spec.command), ("args", role.args)):
+        yield from ((key, word) for word in words if isinstance(word, Each))
+
+
+def waits_for(role: Role, roles: Mapping[str, Role]) -> set[str]:
+    """All that must start before `role`, however indirectly."""
+    found: set[str] = set()
+    pending = list(role.after)
+    while pending:
+        name = pending.pop()
+        if name in roles and name not in found:
+            found.add(name)
+            pending += roles[name].after
+    return found
+
+
+def _role(
+    run: RunSpec, name: str, spec: RoleSpec, part: Component | None, kind: str, engine: Engine
+) -> Role:
+    server = engine.server or bool(part and part.inference)
+    replicas, size, tp, pp = spec.replicas or 1, spec.size, 1, 1
+    devices: int | None
+    if part and part.inference:
+        replicas, devices, tp, pp = part.dp, part.tp * part.pp, part.tp, part.pp
+    elif part:
+        size, devices, tp, pp = size or part.world_size or 1, part.world_size, part.tp, part.pp
+    elif server:
+        devices = (size or 1) * (1 if spec.gpus is None else spec.gpus)
+        tp = max(devices, 1)
+    else:
+        if size is None and spec.nproc_per_node is None and not engine.collective:
+            size = 1
+        takes_all = spec.gpus is None and engine.collective and not run.allocation
+        devices = None if takes_all or (spec.gpus and not size) else (size or 0) * (spec.gpus or 0)
+    return Role(
+        name=name,
+        spec=spec,
+        engine=engine,
+        engine_name=kind,
+        args=_words(spec.args, dashes=engine.server),
+        env={**run.env, **spec.env},
+        model=spec.model or (run.model if server else None),
+        server=server,
+        service=server if spec.service is None else spec.service,
+        ready=_ready(spec.ready, engine.ready),
+        replicas=replicas,
+        size=size,
+        devices=devices,
+        tp=tp,
+        pp=pp,
+        after=spec.after or (),
+    )
+
+
+def _ready(given: ReadySpec | None, default: ReadySpec | None) -> ReadySpec | None:
+    if given and default and not (given.http or given.tcp or given.log):
+        return attrs.evolve(default, timeout=given.timeout)
+    return given or default
+
+
+def _after(role: Role, roles: Mapping[str, Role]) -> Sequence[str]:
+    if role.spec.after is not None or role.service:
+        return role.after
+    services = (other for other in roles.values() if other.service)
+    return tuple(other.name for other in services if role.name not in waits_for(other, roles))
+
+
+def _referenced(role: Role, names: Sequence[str]) -> Iterator[str]:
+    found = [text for _, text in texts(role)]
+    for _, repeat in repeats(role):
+        yield repeat.each
+        found += repeat.args
+    for text in found:
+        yield from (ref.role for ref in references.find(text, names) if ref.role)
+
+
+def _words(args: Mapping[str, Any] | Sequence[Word], *, dashes: bool) -> Sequence[Word]:
+    if not isinstance(args, Mapping):
+        return args
+    words: list[Word] = []
+    for key, value in args.items():
+        flag = key if key.startswith("-") else "--" + (key.replace("_", "-") if dashes else key)
+        if isinstance(value, list):
+            words += [flag, *map(_flag_text, value)] if value else []
+        elif str(value).lower() == "true":
+            words.append(flag)
+        elif not is_null(value) and str(value).lower() != "false":
+            words += [flag, _flag_text(value)]
+    return tuple(words)
+
+
+def _flag_text(value: object) -> str:
+    return value if isinstance(value, str) else _json(value)
+
+
+def _json(value: object) -> str:
+    """JSON in which numbers keep their spelling."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{json.dumps(k)}: {_json(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_json, value)) + "]"
+    with contextlib.suppress(ValueError):
+        if isinstance(value, str) and isinstance(json.loads(value), int | float | None):
+            return value
+    return json.dumps(value)

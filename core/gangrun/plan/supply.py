@@ -1,0 +1,135 @@
+"""What the nodes offer beside what the run asks, and the words for any difference."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import attrs
+
+from gangrun.engine import Role
+from gangrun.errors import Refusal, counted, did_you_mean
+from gangrun.jobs import Node
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.checks import MOST_JOBS
+from gangrun.plan.pool import Piece, Pool
+
+_MOST_NAMED = 8
+
+
+def usable(blueprint: Blueprint, found: Sequence[Node]) -> list[Node]:
+    """The nodes, each with the devices that the run may use. Refuses too few."""
+    spec = blueprint.spec
+    declared = 0 if spec.cpu else spec.cluster.n_gpus_per_node
+    nodes = [attrs.evolve(node, devices=_devices(node, declared)) for node in found]
+    problems = [*_unknown_nodes(blueprint, nodes), *_too_few_devices(blueprint, nodes)]
+    if problems:
+        raise Refusal(*problems)
+    return nodes
+
+
+def demand(blueprint: Blueprint) -> int:
+    if blueprint.spec.cpu:
+        return 0
+    return sum(role.replicas * (role.devices or 0) for role, *_ in blueprint.groups)
+
+
+def per_node(role: Role, node: Node) -> int:
+    wanted = role.spec.nproc_per_node or 1
+    if isinstance(wanted, int):
+        if wanted > MOST_JOBS:
+            raise Refusal(f"roles.{role.name}.nproc_per_node: at most {MOST_JOBS:,} jobs are run")
+        return wanted
+    devices = len(node.devices or ()) // (role.spec.gpus or 1)
+    if wanted == "gpu" and not devices:
+        raise Refusal(f"roles.{role.name}.nproc_per_node: {node.name} has no device; give a number")
+    return devices if devices and wanted != "cpu" else len(node.cpus) or 1
+
+
+def check_files(
+    blueprint: Blueprint, nodes: Sequence[Node], used: Iterable[tuple[str, str]]
+) -> None:
+    """Refuse now, and not after the servers have loaded, if a role's node lacks its program."""
+    missing = {node.name: node.missing for node in nodes}
+    lacking: dict[tuple[str, str], list[str]] = {}
+    for role, node in sorted(used):
+        for file in missing[node].intersection(blueprint.files(blueprint.roles[role])):
+            lacking.setdefault((role, file), []).append(node)
+    if lacking:
+        raise Refusal(
+            *(
+                f"roles.{role}: there is no {file} on {_listed(where)};"
+                f" {'check the path' if '/' in file else 'install it, or give its whole path'}"
+                for (role, file), where in lacking.items()
+            )
+        )
+
+
+def shortage(
+    group: Sequence[Role], piece: Piece, count: int, pool: Pool, nodes: Sequence[str]
+) -> str:
+    who = " | ".join(f"roles.{role.name}" for role in group)
+    if not piece.devices:
+        return (
+            f"{who} has more jobs than `nproc_per_node` allows on {counted(len(nodes), 'node')};"
+            " raise it, or add nodes"
+        )
+    limit = "" if piece.most_per_node == math.inf else f" (at most {piece.most_per_node:g} a node)"
+    free = _listed([f"{len(pool.free[node])} on {node}" for node in nodes])
+    return (
+        f"{who} needs {count} x {piece.devices} = {counted(count * piece.devices, 'device')}, each"
+        f" {piece.devices} on one node{limit}, but free are {free}; add nodes, or change the sizes"
+    )
+
+
+def notes(pool: Pool) -> Iterator[str]:
+    idle = sum(map(len, pool.free.values()))
+    total = sum(len(node.devices or ()) for node in pool.nodes.values())
+    if idle:
+        yield f"{idle} of {total} devices will stay idle"
+    for what, left in (("cpus", pool.cpus), ("mem", pool.memory)):
+        if short := [node for node, amount in left.items() if amount < 0]:
+            yield f"the jobs on {_listed(short)} ask for more `{what}` than there is"
+
+
+def _devices(node: Node, declared: int | None) -> tuple[str, ...]:
+    found = node.devices or ()
+    if declared is None or declared <= len(found):
+        return found[:declared]
+    if found and node.visibility[0] in (node.env or {}):
+        raise Refusal(
+            f"cluster.n_gpus_per_node is {declared}, but {node.visibility[0]} on {node.name} allows"
+            f" only {len(found)} ({','.join(found)}); lower the one, or widen the other"
+        )
+    return tuple(map(str, range(declared)))
+
+
+def _unknown_nodes(blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[str]:
+    names = {node.name for node in nodes}
+    for role in blueprint.roles.values():
+        for name in role.spec.nodes:
+            if name not in names:
+                yield f"roles.{role.name}.nodes: there is no '{name}'; {did_you_mean(name, names)}"
+
+
+def _too_few_devices(blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[str]:
+    need, have = demand(blueprint), sum(len(node.devices or ()) for node in nodes)
+    if need <= have:
+        return
+    terms = " + ".join(
+        f"{'|'.join(role.name for role in group)} {group[0].replicas * group[0].devices}"
+        for group in blueprint.groups
+        if group[0].devices
+    )
+    needs = f"the run needs {counted(need, 'device')} ({terms})"
+    if have:
+        where = _listed([f"{len(node.devices or ())} on {node.name}" for node in nodes])
+        yield f"{needs}, but has {have} ({where}); add nodes, or ask for fewer"
+    else:
+        yield (
+            f"{needs}, but none was found on {_listed([node.name for node in nodes])};"
+            " pass --cpu to run without, or declare them with --gpus-per-node"
+        )
+
+
+def _listed(items: Sequence[str]) -> str:
+    more = f" and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
+    return ", ".join(items[:_MOST_NAMED]) + more

@@ -1,0 +1,153 @@
+"""The seams: what a backend, a store and an allocation syntax implement."""
+
+import abc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Protocol, runtime_checkable
+
+import attrs
+
+from gangrun.events import Event
+from gangrun.jobs import Job, JobInfo, Node, Request
+from gangrun.spec.allocation import Component
+
+BUILT_IN_STORE = "builtin://"
+"""What `GANGRUN_NAME_RESOLVE` holds when the run names no store."""
+
+
+@runtime_checkable
+class Launcher(Protocol):
+    """Runs jobs on nodes, with no policy of its own.
+
+    Any thread may call any method. Only `acquire`, `events` and `close` may block.
+    """
+
+    def acquire(self, request: Request) -> Sequence[Node]:
+        """Obtain the nodes, or raise `Refusal`. `close` interrupts it."""
+
+    def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
+        """Set aside consecutive ports for each name, in place of those that the job had."""
+
+    def submit(self, job: Job) -> None:
+        """Start a job. Its name may be used again once it has `Ended`."""
+
+    def signal(self, job: str, signum: int) -> None:
+        """Send a signal to the job's first process."""
+
+    def stop(self, job: str, grace: float) -> None:
+        """SIGTERM all the job's processes, and SIGKILL them after `grace` seconds.
+
+        A second call can only bring the SIGKILL forward.
+        """
+
+    def find(self, job: str) -> JobInfo:
+        """The latest that is known about a job."""
+
+    def events(self) -> Iterator[Event]:
+        """All that happens, for one reader, until `close`."""
+
+    def close(self) -> None:
+        """End what still runs, and give the nodes up."""
+
+
+@attrs.frozen
+class Host:
+    """A machine that a transport can open a stream to."""
+
+    name: str
+    local: bool = attrs.field(default=False, kw_only=True)
+    """It is the launcher's own, so no network can come between them."""
+
+
+class Stream(Protocol):
+    """The standard input and output of a process on a host. One thread reads and one writes."""
+
+    def read(self) -> bytes:
+        """Wait for some bytes. Empty means that the stream has ended."""
+
+    def write(self, data: bytes) -> None:
+        """Write all of `data`, or raise `OSError`."""
+
+    def close(self, patience: float) -> str:
+        """Close the input, wait up to `patience` seconds for the far side to finish, and let go.
+
+        Returns the end of what it wrote to standard error. It may be called more than once.
+        """
+
+
+@runtime_checkable
+class Transport(Protocol):
+    """All that `AgentLauncher` needs from a backend."""
+
+    def obtain(self, request: Request, notify: Callable[[str], None]) -> Sequence[Host]:
+        """Get the hosts, or raise `Refusal`. `notify` tells the user what a wait is for."""
+
+    def open(self, host: Host, python_args: Sequence[str]) -> Stream:
+        """Run Python with these arguments on `host`, or raise `Refusal`. Called in parallel."""
+
+    def close(self) -> None:
+        """Give the hosts up, and interrupt `obtain` and `open`."""
+
+
+@attrs.frozen
+class Preview:
+    """What a backend would do, for a dry run."""
+
+    nodes: Sequence[Node]
+    text: str = ""
+    """Anything else to show, such as a batch script."""
+
+
+class Backend(abc.ABC):
+    """A way to get nodes. Subclass it with attrs: the fields are its section of the run file."""
+
+    @abc.abstractmethod
+    def launcher(self) -> Launcher:
+        """A fresh launcher, for one run."""
+
+    def preview(self, request: Request) -> Preview | None:
+        """The nodes that the run would get, contacting nothing. With None, a dry run asks them."""
+        return None
+
+
+@runtime_checkable
+class NameResolver(Protocol):
+    """A store of strings under keys such as `a/b/c`. Any thread may use it.
+
+    Entries belong to the resolver that put them. They last until it deletes them or closes, and
+    expire soon after its process dies. Every method may raise `NameResolveError`.
+    """
+
+    def put(self, key: str, value: str) -> None:
+        """Add or replace an entry."""
+
+    def delete(self, key: str) -> None:
+        """Remove an entry, if it is there."""
+
+    def subtree(self, root: str) -> dict[str, str]:
+        """The entries below `root`, by their whole keys. `a/b` holds `a/b/c`, but not `a/bc`."""
+
+    def watch(self, root: str, seen: Mapping[str, str], timeout: float | None) -> dict[str, str]:
+        """The subtree, as soon as it differs from `seen`; or `seen`, after `timeout` seconds.
+
+        It sits out an outage of the store.
+        """
+
+    def close(self) -> None:
+        """Remove this resolver's entries."""
+
+
+@runtime_checkable
+class AllocationMode(Protocol):
+    """How a run divides its devices among inference and training."""
+
+    @property
+    def components(self) -> Sequence[Component]:
+        """All parts, in the order written."""
+
+    @property
+    def groups(self) -> Sequence[Sequence[Component]]:
+        """The parts, grouped by the devices that they share."""
+
+    @property
+    def world_size(self) -> int:
+        """The number of devices."""

@@ -1,0 +1,1 @@
+"""What a run leaves to be read: its directory, its status and the console."""

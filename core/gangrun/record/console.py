@@ -1,0 +1,70 @@
+"""Jobs' lines on standard output, each with its job's name; our own on standard error."""
+
+import contextlib
+import os
+import re
+import threading
+
+from gangrun.record.outlet import Outlet
+
+_LONGEST_LINE = 1 << 20
+_OVERWRITTEN = re.compile(rb"(?m)^.*\r(?=[^\r\n])")
+
+
+class Console:
+    """One thread shows jobs' output. Any thread may `say` something."""
+
+    def __init__(self, out: int = 1, err: int = 2) -> None:
+        self._out = Outlet(out)
+        self._err = self._out if _same_file(out, err) else Outlet(err)
+        self._unfinished: dict[str, bytes] = {}
+        self._skipped = 0
+        self._hurry = threading.Event()
+
+    def show(self, job: str, data: bytes) -> None:
+        data = self._unfinished.pop(job, b"") + data
+        if b"\r" in data:  # Of a progress bar, only the latest state is worth a line.
+            data = _OVERWRITTEN.sub(b"", data).replace(b"\r\n", b"\n")
+        lines, newline, rest = data.rpartition(b"\n")
+        if newline:
+            self._print(job, lines)
+        if len(rest) > _LONGEST_LINE:
+            self._print(job, rest)
+        elif rest:
+            self._unfinished[job] = rest
+
+    def end(self, job: str) -> None:
+        if job in self._unfinished:
+            self.show(job, b"\n")
+
+    def say(self, text: str) -> None:
+        self._err.offer(f"gangrun: {text}\n".encode(errors="backslashreplace"), urgent=True)
+
+    def hurry(self) -> None:
+        """Have `close` wait no longer for a slow reader."""
+        self._hurry.set()
+
+    def close(self, last_words: str) -> None:
+        for job in list(self._unfinished):
+            self.end(job)
+        if not self._out.drain(self._hurry) or self._skipped:
+            self.say("the console could not keep up; the logs have every line")
+        self.say(last_words)
+        self._err.drain(self._hurry)
+        self._out.close()
+        self._err.close()
+
+    def _print(self, job: str, lines: bytes) -> None:
+        prefix = f"[{job}] ".encode()
+        text = prefix + lines.replace(b"\n", b"\n" + prefix) + b"\n"
+        if not self._out.offer(text):
+            self._skipped += lines.count(b"\n") + 1
+        elif self._skipped:
+            self.say(f"the console is slow, and skipped {self._skipped} lines; the logs have them")
+            self._skipped = 0
+
+
+def _same_file(one: int, other: int) -> bool:
+    with contextlib.suppress(OSError):
+        return os.path.sameopenfile(one, other)
+    return False

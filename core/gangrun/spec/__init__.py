@@ -1,0 +1,1 @@
+"""The description of a run, and how it is read."""

@@ -1,0 +1,90 @@
+"""The run file's keys, as plain data. `docs/run-file.md` explains each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import attrs
+
+Count = Annotated[int, "a whole number, 1 or more"]
+Natural = Annotated[int, "a whole number, 0 or more"]
+Duration = Annotated[float, "seconds, or a number with a unit, such as 90s, 5m or 2h"]
+Size = Annotated[int, "a number with a unit, such as 512M or 32G"]
+PerNode = Annotated[int | str, "a whole number, gpu, cpu or auto"]
+
+
+@attrs.frozen
+class Text:
+    """A word of a command in which no reference is filled in."""
+
+    text: str
+
+
+@attrs.frozen
+class Each:
+    """Words of a command that are repeated for every gang of the role `each`."""
+
+    each: str
+    args: Sequence[str]
+
+
+Word = str | Text | Each
+Command = Annotated[Sequence[Word], "a list of words, or one string"]
+Args = Annotated[Mapping[str, Any] | Sequence[Word], "flags and their values, or a list of words"]
+Ports = Annotated[Mapping[str, int], "a list of names, or names with their numbers of ports"]
+
+
+@attrs.frozen(kw_only=True)
+class ReadySpec:
+    http: str | None = None
+    tcp: bool = False
+    log: str | None = None
+    timeout: Duration = 1200.0
+
+
+@attrs.frozen(kw_only=True)
+class RoleSpec:
+    engine: str | None = None
+    command: Command = ()
+    args: Args = ()
+    model: str | None = None
+    python: str | None = None
+    env: Mapping[str, str] = attrs.field(factory=dict)
+
+    service: bool | None = None
+    after: Sequence[str] | None = None
+    ready: ReadySpec | None = None
+    ports: Ports = attrs.field(factory=dict)
+    grace: Duration = 10.0
+
+    replicas: Count | None = None
+    size: Count | None = None
+    nproc_per_node: PerNode | None = None
+    gpus: Natural | None = None
+    cpus: Count | None = None
+    mem: Size | None = None
+    nodes: Sequence[str] = ()
+    beside: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class ClusterSpec:
+    n_nodes: Count | None = None
+    n_gpus_per_node: Natural | None = None
+    interface: str | None = None
+    node_timeout: Duration = 60.0
+
+
+@attrs.frozen(kw_only=True)
+class RunSpec:
+    name: str = "run"
+    allocation: str | None = None
+    model: str | None = None
+    cpu: bool = False
+    roles: Mapping[str, RoleSpec] = attrs.field(factory=dict)
+    env: Mapping[str, str] = attrs.field(factory=dict)
+    backend: str = "local"
+    backend_options: Mapping[str, Any] = attrs.field(factory=dict)
+    """Each backend's section, by its name. In a run file these stand at the top level."""
+    cluster: ClusterSpec = ClusterSpec()
+    name_resolve: str | None = attrs.field(default=None, repr=False)
+    run_dir: str | None = None

@@ -1,0 +1,131 @@
+"""From a document to attrs classes, with every mistake found in one go."""
+
+import functools
+import types
+import typing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, get_args, get_origin
+
+import attrs
+import cattrs
+from cattrs.gen import make_dict_structure_fn
+
+from gangrun.errors import closest, did_you_mean
+from gangrun.spec import values
+
+_T = TypeVar("_T")
+_Hook = Callable[[Any, Any], Any]
+Path = tuple[str, ...]
+
+
+@attrs.frozen
+class Problem:
+    path: Path
+    message: str
+    meant: Path | None = None
+    """The key that a misspelt one probably stands for."""
+
+    def explains(self, other: "Problem") -> bool:
+        """`other` may be no more than a result of this one."""
+        return any(path and other.path[: len(path)] == path for path in (self.path, self.meant))
+
+    def __str__(self) -> str:
+        return f"{'.'.join(self.path)}: {self.message}" if self.path else self.message
+
+
+def read(
+    data: object, kind: type[_T], at: Path = (), other_keys: Sequence[str] = ()
+) -> tuple[_T | None, list[Problem]]:
+    """The object and its mistakes. Wrong keys are left out, so that the rest can be checked."""
+    problems: list[Problem] = []
+    for _ in range(2):
+        try:
+            return _converter().structure(data, kind), problems
+        except Exception as error:
+            found = list(_problems(error, at, other_keys))
+        problems = problems or found
+        for problem in found:
+            data = _without(data, problem.path[len(at) :])
+    return None, problems
+
+
+def unread(value: object) -> Any:
+    """The document for an object. Keys that have their default are left out."""
+    if attrs.has(kind := type(value)):
+        fields = {field.name: field.default for field in attrs.fields(kind)}
+        given = ((name, getattr(value, name)) for name in fields)
+        return {name: unread(item) for name, item in given if item != fields[name]}
+    if isinstance(value, Mapping):
+        return {key: unread(item) for key, item in value.items()}
+    return [unread(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+@functools.cache
+def _converter() -> cattrs.Converter:
+    converter = cattrs.Converter()
+
+    def record(kind: type) -> _Hook:
+        hook: _Hook = make_dict_structure_fn(kind, converter, _cattrs_forbid_extra_keys=True)
+        return lambda value, _: hook(values.section(value), kind)
+
+    def mapping(kind: Any) -> _Hook:
+        hook: _Hook = converter.gen_structure_mapping(kind)
+        return lambda value, _: hook(values.section(value), kind)
+
+    def sequence(kind: Any) -> _Hook:
+        item = get_args(kind)[0]
+        return lambda value, _: tuple(converter.structure(x, item) for x in values.items(value))
+
+    def optional(kind: Any) -> _Hook:
+        inner = get_args(kind)[0]
+        return lambda value, _: None if values.is_null(value) else converter.structure(value, inner)
+
+    def plain(kind: Any) -> _Hook:
+        return lambda value, _: values.READERS[kind](value)
+
+    register = converter.register_structure_hook_factory
+    register(attrs.has, record)
+    register(_of(Mapping, dict), mapping)
+    register(_of(Sequence, list, tuple), sequence)
+    register(_is_optional, optional)
+    register(values.READERS.__contains__, plain)
+    for kind in (str, int, bool):
+        converter.register_structure_hook(kind, plain(kind))
+    return converter
+
+
+def _of(*origins: object) -> Callable[[object], bool]:
+    return lambda kind: get_origin(kind) in origins
+
+
+def _is_optional(kind: object) -> bool:
+    return get_origin(kind) in (types.UnionType, typing.Union) and type(None) in get_args(kind)
+
+
+def _problems(error: BaseException, path: Path, other_keys: Sequence[str]) -> Iterator[Problem]:
+    if isinstance(error, cattrs.ClassValidationError | cattrs.IterableValidationError):
+        noted, rest = error.group_exceptions()
+        for inner, note in noted:
+            key = note.name if isinstance(note, cattrs.AttributeValidationNote) else note.index
+            yield from _problems(inner, (*path, str(key)), ())
+        for inner in rest:
+            yield from _problems(inner, path, other_keys)
+    elif isinstance(error, cattrs.ForbiddenExtraKeysError):
+        known = [*attrs.fields_dict(error.cl), *other_keys]
+        for key in sorted(map(str, error.extra_fields)):
+            meant = closest(key, known)
+            message = f"unknown key; {did_you_mean(key, known)}"
+            yield Problem((*path, key), message, (*path, meant) if meant else None)
+    elif isinstance(error, KeyError):
+        yield Problem(path, "this key is required")
+    else:
+        yield Problem(path, str(error))
+
+
+def _without(data: object, path: Path) -> object:
+    if not path or not isinstance(data, Mapping):
+        return {}
+    rest = {key: value for key, value in data.items() if str(key) != path[0]}
+    if len(path) > 1 and path[0] in data:
+        return {**data, path[0]: _without(data[path[0]], path[1:])}
+    return rest

@@ -1,0 +1,182 @@
+"""From text as typed, or from a Python value, to each of the spec's types."""
+
+import math
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, get_args
+
+from gangrun.errors import did_you_mean
+from gangrun.spec import document, model
+from gangrun.spec.model import Each, Text, Word
+
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SPAN = rf"({_NUMBER}) *({'|'.join(sorted(_SECONDS, key=len, reverse=True))}) *"
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+_LONGEST_DURATION = 1e9
+
+
+def is_null(value: object) -> bool:
+    return value is None or value in ("", "~", "null")
+
+
+def text(value: object) -> str:
+    if isinstance(value, Mapping) and list(value.values()) == [""]:
+        raise ValueError(f'YAML reads bare braces as keys; write "{{{next(iter(value))}}}"')
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if not isinstance(value, str | int | float):
+        raise ValueError(f"expected text, not {_shown(value)}; put quotes around it")
+    result = str(value)
+    try:
+        if b"\0" not in os.fsencode(result):
+            return result
+    except UnicodeError:
+        pass
+    raise ValueError("no program can be given a NUL or a broken character; remove it")
+
+
+def flag(value: object) -> bool:
+    if str(value).lower() not in _TRUTH:
+        raise ValueError(f"expected true or false, not {_shown(value)}")
+    return _TRUTH[str(value).lower()]
+
+
+def natural(value: object) -> int:
+    if not re.fullmatch(r" *[0-9]{1,18} *", str(value)):
+        raise _not_a(model.Natural, value)
+    return int(str(value))
+
+
+def count(value: object) -> int:
+    if not re.fullmatch(r" *0*[1-9][0-9]{0,17} *", str(value)):
+        raise _not_a(model.Count, value)
+    return int(str(value))
+
+
+def per_node(value: object) -> int | str:
+    try:
+        return str(value) if value in ("gpu", "cpu", "auto") else count(value)
+    except ValueError:
+        raise _not_a(model.PerNode, value) from None
+
+
+def duration(value: object) -> float:
+    typed = str(value).strip()
+    if re.fullmatch(rf"(?:{_SPAN})+", typed):
+        seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, typed))
+    elif clock := re.fullmatch(r"([0-9]+):([0-5][0-9]):([0-5][0-9])", typed):
+        seconds = float(clock[1]) * 3600 + float(clock[2]) * 60 + float(clock[3])
+    else:
+        seconds = float(typed) if re.fullmatch(rf"{_NUMBER}(?:e[-+]?[0-9]+)?", typed) else math.inf
+    if seconds > _LONGEST_DURATION:
+        raise _not_a(model.Duration, value)
+    return seconds
+
+
+def size(value: object) -> int:
+    if isinstance(value, int) and value > 0:
+        return value
+    # A bare number is bytes to some and megabytes to Slurm, so it needs a unit.
+    found = re.fullmatch(rf" *({_NUMBER}) *(?:([KMGT])I?B?|B) *", str(value).upper()[:40])
+    if not found:
+        raise _not_a(model.Size, value)
+    return int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " "))
+
+
+def section(value: object) -> Mapping[Any, Any]:
+    if isinstance(value, str) and value.startswith("{"):
+        value = document.parse(value)
+    if is_null(value):
+        return {}
+    if not isinstance(value, Mapping):
+        raise ValueError(f"expected keys with values, not {_shown(value)}")
+    return value
+
+
+def items(value: object) -> Sequence[Any]:
+    if isinstance(value, str) and value.startswith("["):
+        value = document.parse(value)
+    if isinstance(value, str):
+        # A comma within brackets belongs to a range, such as gpu[1,3].
+        return [item.strip() for item in re.split(r",(?![^\[]*\])", value) if item.strip()]
+    if not isinstance(value, Sequence):
+        raise ValueError(f"expected a list, not {_shown(value)}")
+    return value
+
+
+def command(value: object) -> tuple[Word, ...]:
+    if isinstance(value, str) and not value.startswith("["):
+        try:
+            value = shlex.split(value.replace("\\\n", ""))
+        except ValueError as error:
+            raise ValueError(f"{str(error).lower()}; write the command as a list") from None
+    return tuple(map(_word, items(value)))
+
+
+def args(value: object) -> Mapping[str, Any] | tuple[Word, ...]:
+    if isinstance(value, Mapping) or (isinstance(value, str) and value.startswith("{")):
+        return {text(name): _flag_value(given) for name, given in section(value).items()}
+    return command(value)
+
+
+def ports(value: object) -> dict[str, int]:
+    if isinstance(value, Mapping) or (isinstance(value, str) and value.startswith("{")):
+        return {text(name): count(number) for name, number in section(value).items()}
+    return dict.fromkeys(map(text, items(value)), 1)
+
+
+READERS: Mapping[object, Callable[[object], object]] = {
+    str: text,
+    bool: flag,
+    int: natural,
+    model.Count: count,
+    model.Natural: natural,
+    model.PerNode: per_node,
+    model.Duration: duration,
+    model.Size: size,
+    model.Command: command,
+    model.Args: args,
+    model.Ports: ports,
+}
+
+
+def _word(value: object) -> Word:
+    if not isinstance(value, Mapping):
+        return text(value)
+    if value.keys() == {"text"}:
+        return Text(text(value["text"]))
+    if value.keys() == {"each", "args"}:
+        words = value["args"]
+        listed = shlex.split(words) if isinstance(words, str) else items(words)
+        return Each(text(value["each"]), tuple(map(text, listed)))
+    if list(value.values()) == [""]:
+        return text(value)
+    forms = "an item is a word, {text: WORD} or {each: ROLE, args: [...]}"
+    if "each" in value and (strays := value.keys() - {"each", "args"}):
+        stray = min(strays)
+        raise ValueError(f"unknown key '{stray}' beside 'each'; {did_you_mean(stray, ['args'])}")
+    raise ValueError(f"{forms}; put quotes around a word that has braces or ': '")
+
+
+def _flag_value(value: object) -> object:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Mapping) and list(value.values()) != [""]:
+        return {text(key): _flag_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_flag_value(item) for item in value]
+    return text(value)
+
+
+def _not_a(kind: object, value: object) -> ValueError:
+    return ValueError(f"expected {get_args(kind)[1]}, not {_shown(value)}")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "keys with values"
+    return "a list" if isinstance(value, list | tuple) else repr(value)[:60]

@@ -1,0 +1,1 @@
+"""All policy: `machine` decides, with no process and no clock, and `driver` carries it out."""

@@ -1,0 +1,51 @@
+"""What the supervisor asks to have done."""
+
+from collections.abc import Mapping
+
+import attrs
+
+from gangrun.jobs import Job
+from gangrun.names.layout import Server
+
+
+@attrs.frozen
+class Reserve:
+    job: str
+    node: str
+    blocks: Mapping[str, int]
+
+
+@attrs.frozen
+class Submit:
+    job: Job
+
+
+@attrs.frozen
+class Stop:
+    job: str
+    grace: float
+
+
+@attrs.frozen
+class Publish:
+    server: Server
+
+
+@attrs.frozen
+class Withdraw:
+    role: str
+    index: int
+
+
+@attrs.frozen
+class Say:
+    text: str
+
+
+@attrs.frozen
+class Record:
+    event: str
+    fields: Mapping[str, object]
+
+
+Action = Reserve | Submit | Stop | Publish | Withdraw | Say | Record

@@ -1,0 +1,219 @@
+"""Carries one run from its blueprint to its end: all the I/O around the supervisor's policy."""
+
+import contextlib
+import os
+import queue
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+
+import attrs
+
+from gangrun import events
+from gangrun.errors import NameResolveError, Refusal, counted
+from gangrun.jobs import Node
+from gangrun.names import layout
+from gangrun.names.builtin import BuiltInStore
+from gangrun.names.publisher import Publisher
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.place import place
+from gangrun.plan.render import Renderer
+from gangrun.plan.secrets import Secrets
+from gangrun.record import directory
+from gangrun.record.console import Console
+from gangrun.record.status import RunState, RunStatus
+from gangrun.registry import Registry
+from gangrun.spec.read import unread
+from gangrun.supervisor import actions
+from gangrun.supervisor.machine import Interrupt, Supervisor
+from gangrun.supervisor.report import Outcome, closing_words
+from gangrun.supervisor.roster import Roster
+from gangrun.supervisor.tails import Tails
+
+_LONGEST_WAIT = 1.0  # A signal that reaches another thread is handled only when this one wakes.
+_PUMP_PATIENCE = 60.0
+
+
+@attrs.frozen
+class _Acquired(events.Event):
+    nodes: Sequence[Node]
+
+
+class Driver:
+    def __init__(self, blueprint: Blueprint, registry: Registry, *, console: bool) -> None:
+        """Claims the run directory, or raises `Refusal`. Nothing else happens until `run`."""
+        spec = blueprint.spec
+        self._blueprint = blueprint
+        self.id = directory.new_run_id(spec.name)
+        self._launcher = blueprint.backend.launcher()
+        self.directory = directory.RunDirectory(
+            directory.path_for(self.id, spec.run_dir), self._say
+        )
+        self._console = Console() if console else None
+        self._secrets = Secrets()
+        self._secrets.learn(dict(os.environ))
+        self._manifest = {
+            "id": self.id,
+            "name": spec.name,
+            "created": round(time.time(), 3),
+            "supervisor": {"host": socket.gethostname(), "pid": os.getpid()},
+            "spec": self._secrets.mask(unread(spec)),
+        }
+        self._built_in = BuiltInStore()
+        self._store = registry.resolver(spec.name_resolve) if spec.name_resolve else self._built_in
+        self._publisher = Publisher(self._store, self._say)
+        self._tails = Tails()
+        self._inbox: queue.SimpleQueue[events.Event | Exception] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._supervisor: Supervisor | None = None
+        self._final: RunStatus | None = None
+
+    def interrupt(self, interrupt: Interrupt) -> None:
+        """Safe in a signal handler."""
+        self._inbox.put(interrupt)
+        if self._console and interrupt.hard:
+            self._console.hurry()
+
+    def status(self) -> RunStatus:
+        with self._lock:
+            if self._final or not self._supervisor:
+                return self._final or RunStatus(state=RunState.PENDING)
+            state = RunState.STOPPING if self._supervisor.outcome else RunState.RUNNING
+            return RunStatus(state=state, jobs=tuple(self._supervisor.roster.statuses()))
+
+    def run(self) -> int:
+        """Returns the exit code, when nothing of the run is left."""
+        began = time.monotonic()
+        self._describe()
+        pump = threading.Thread(target=self._pump, name="gangrun-events", daemon=True)
+        pump.start()
+        try:
+            with contextlib.ExitStack() as teardown:
+                teardown.callback(self._publisher.close)
+                teardown.callback(pump.join, _PUMP_PATIENCE)
+                teardown.callback(self._launcher.close)
+                outcome = self._supervise()
+        except Refusal as refusal:
+            outcome = Outcome(RunState.REFUSED, 2, str(refusal))
+        except Exception:
+            outcome = Outcome(
+                RunState.FAILED, 1, f"gangrun itself failed\n{traceback.format_exc()}"
+            )
+        jobs = self.status().jobs
+        words = closing_words(outcome, jobs, time.monotonic() - began, self.directory.path)
+        report = self._secrets.mask(words)
+        self._final = RunStatus(
+            state=outcome.state, exit_code=outcome.exit_code, report=report, jobs=jobs
+        )
+        if outcome.state is RunState.REFUSED:
+            self.directory.discard()
+        else:
+            self.directory.note("end", {"state": outcome.state, "exit_code": outcome.exit_code})
+            self._describe()
+            self.directory.close()
+        if self._console:
+            self._console.close(report)
+        return outcome.exit_code
+
+    def _supervise(self) -> Outcome:
+        threading.Thread(target=self._acquire, name="gangrun-acquire", daemon=True).start()
+        early: list[events.Event | None] = []
+        while not isinstance(event := self._next(None), _Acquired):
+            if isinstance(event, Interrupt):
+                return Outcome(RunState.CANCELLED, event.exit_code, event.reason)
+            early.append(event)
+        supervisor = self._plan(event.nodes)
+        early.append(None)
+        while not supervisor.finished:
+            event = early.pop(0) if early else self._next(supervisor.deadline)
+            with self._lock:
+                todo = supervisor.handle(event, time.monotonic())
+            for action in todo:
+                self._perform(action)
+        assert supervisor.outcome
+        return supervisor.outcome
+
+    def _acquire(self) -> None:
+        services = (name for name, role in self._blueprint.roles.items() if role.service)
+        try:
+            self._store.put(*layout.services_entry(self.id, services))
+            self._inbox.put(_Acquired(self._launcher.acquire(self._blueprint.request(self.id))))
+        except NameResolveError as error:
+            self._inbox.put(Refusal(f"name_resolve: {error}"))
+        except Exception as error:
+            self._inbox.put(error)
+
+    def _plan(self, nodes: Sequence[Node]) -> Supervisor:
+        for node in nodes:
+            self._secrets.learn(node.env)
+        placement = place(self._blueprint, nodes)
+        roster = Roster(self._blueprint.roles, placement.gangs)
+        renderer = Renderer(self._blueprint, placement, self.id, self.directory.path)
+        self._supervisor = Supervisor(roster, renderer, self._tails, time.monotonic())
+        self._describe()
+        size = f"{counted(len(roster.jobs), 'job')} on {counted(len(nodes), 'node')}"
+        self._say(f"run {self.id}: {size}, logs in {self.directory.path}")
+        for note in placement.notes:
+            self._say(note)
+        return self._supervisor
+
+    def _next(self, deadline: float | None) -> events.Event | None:
+        wait = _LONGEST_WAIT if deadline is None else deadline - time.monotonic()
+        try:
+            event = self._inbox.get(timeout=min(max(wait, 0), _LONGEST_WAIT))
+        except queue.Empty:
+            return None
+        if isinstance(event, Exception):
+            raise event
+        return event
+
+    def _pump(self) -> None:
+        """Deals with what needs no decision, so that a flood of it delays none."""
+        try:
+            for event in self._launcher.events():
+                match event:
+                    case events.Output(job, data):
+                        self.directory.log(job, data)
+                        self._tails.feed(job, data, time.monotonic())
+                        if self._console:
+                            self._console.show(job, data)
+                    case events.Call():
+                        self._built_in.serve(event)
+                    case events.Notice(text):
+                        self._say(text)
+                    case _:
+                        if self._console and isinstance(event, events.Ended):
+                            self._console.end(event.job)
+                        self._inbox.put(event)
+        except Exception as error:
+            self._inbox.put(error)
+
+    def _perform(self, action: actions.Action) -> None:
+        match action:
+            case actions.Reserve(job, node, blocks):
+                self._launcher.reserve(job, node, blocks)
+            case actions.Submit(job):
+                self._publisher.flush()  # A trainer finds the servers that it waited for.
+                self.directory.log(job.name, b"")
+                self._launcher.submit(job)
+            case actions.Stop(job, grace):
+                self._publisher.flush()  # No client is sent to a server that is going.
+                self._launcher.stop(job, grace)
+            case actions.Publish(server):
+                key = layout.server_key(self.id, server.role, server.index)
+                self._publisher.set(key, layout.encode(server))
+            case actions.Withdraw(role, index):
+                self._publisher.set(layout.server_key(self.id, role, index), None)
+            case actions.Say(text):
+                self._say(text)
+            case actions.Record(event, fields):
+                self.directory.note(event, fields)
+
+    def _describe(self) -> None:
+        self.directory.describe({**self._manifest, **attrs.asdict(self.status())})
+
+    def _say(self, text: str) -> None:
+        if self._console:
+            self._console.say(self._secrets.mask(text))

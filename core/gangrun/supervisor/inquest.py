@@ -1,0 +1,100 @@
+"""Telling the failure that was the cause from those that were its consequences."""
+
+import signal
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from gangrun.events import Exited
+from gangrun.jobs import exit_code
+from gangrun.supervisor.tails import Tails, blames_a_peer
+
+PATIENCE = 5.0
+"""How long a job that may be the cause gets to finish dying, before we stop it."""
+_RECENT = 30.0
+
+
+@attrs.frozen(kw_only=True)
+class Failure:
+    node: str
+    job: str | None = None
+    what: str
+    exit_code: int = 1
+    onset: float
+    last_words: Sequence[str] = ()
+    secondary: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.job} on {self.node} {self.what}" if self.job else f"{self.node} {self.what}"
+
+
+def of_exit(event: Exited, node: str, tails: Tails, now: float) -> Failure:
+    if event.code < 0:
+        what = f"was killed by {signal_name(-event.code)}"
+    else:
+        what = f"exited with code {event.code}" + ("" if event.code else " while it was needed")
+    last_words = tails.last_words(event.job)
+    return Failure(
+        node=node,
+        job=event.job,
+        what=f"{what} ({event.hint})" if event.hint else what,
+        exit_code=exit_code(event.code) or 1,
+        onset=_recent_traceback(event.job, tails, now) or now,
+        last_words=last_words,
+        secondary=event.code != -signal.SIGKILL and blames_a_peer(last_words),
+    )
+
+
+def signal_name(signum: int) -> str:
+    return signal.Signals(signum).name if signum in set(signal.Signals) else f"signal {signum}"
+
+
+class Inquest:
+    """Opened by the first failure. The first to exit need not be the first that went wrong."""
+
+    def __init__(
+        self, first: Failure, gang_mates: Iterable[tuple[str, str]], tails: Tails, now: float
+    ) -> None:
+        self._leading = first
+        self._suspects: dict[str, Failure] = {}
+        for job, node in gang_mates:
+            raised = _recent_traceback(job, tails, now)
+            if raised is not None and raised < first.onset:
+                words = tails.last_words(job)
+                self._suspects[job] = Failure(
+                    node=node,
+                    job=job,
+                    what="raised this first, and then did not exit",
+                    onset=raised,
+                    last_words=words,
+                    secondary=blames_a_peer(words),
+                )
+
+    def add(self, failure: Failure) -> None:
+        self._leading = min(self._leading, failure, key=_weight)
+
+    def acquit(self, job: str) -> None:
+        """The job has exited, so that it is either innocent or added."""
+        self._suspects.pop(job, None)
+
+    @property
+    def conclusive(self) -> bool:
+        rivals = (_weight(suspect) for suspect in self._suspects.values())
+        return not self._leading.secondary and all(_weight(self._leading) < r for r in rivals)
+
+    @property
+    def cause(self) -> Failure:
+        # A job that lives on may have handled its exception, so it is the last resort.
+        if self._leading.secondary:
+            primary = (suspect for suspect in self._suspects.values() if not suspect.secondary)
+            return min(primary, key=_weight, default=self._leading)
+        return self._leading
+
+
+def _weight(failure: Failure) -> tuple[bool, float]:
+    return failure.secondary, failure.onset
+
+
+def _recent_traceback(job: str, tails: Tails, now: float) -> float | None:
+    raised = tails.raised_at(job)
+    return raised if raised is not None and now - raised < _RECENT else None

@@ -1,0 +1,123 @@
+"""The live state of every role, gang and job, indexed so that no event costs a scan."""
+
+import enum
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+
+from gangrun.engine import Role
+from gangrun.jobs import JobState
+from gangrun.plan.place import Gang, Slot
+from gangrun.record.status import JobStatus
+
+
+class Phase(enum.Enum):
+    """A gang's life: the order below, with STOPPING leading back to a start for a retry."""
+
+    RESERVING = enum.auto()
+    WAITING = enum.auto()
+    """It has its ports, and waits for the roles that come before it."""
+    STARTING = enum.auto()
+    UP = enum.auto()
+    STOPPING = enum.auto()
+    ENDED = enum.auto()
+
+
+@attrs.define(eq=False)
+class LiveJob:
+    slot: Slot
+    gang: "LiveGang" = attrs.field(repr=False)
+    state: JobState = JobState.PENDING
+    address: str | None = None
+    pid: int | None = None
+    exit_code: int | None = None
+    stopped: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.slot.job
+
+
+@attrs.define(eq=False)
+class LiveGang:
+    plan: Gang
+    role: Role = attrs.field(repr=False)
+    jobs: list[LiveJob] = attrs.field(factory=list)
+    phase: Phase = Phase.RESERVING
+    attempt: int = 0
+    starts: int = 0
+    port_retries: int = 0
+    needs_ports: bool = True
+    published: bool = False
+    probe_says: str = ""
+    awaited: int = 0
+    """Answers still due in this phase: reservations, or else starts and the probe."""
+    unfinished: int = 0
+    """Jobs of this start that have yet to succeed."""
+    alive: set[LiveJob] = attrs.field(factory=set)
+    """Jobs that may still have a process."""
+
+    @property
+    def name(self) -> str:
+        return self.jobs[0].name
+
+
+class Roster:
+    def __init__(self, roles: Mapping[str, Role], gangs: Sequence[Gang]) -> None:
+        self.roles = roles
+        self.gangs: list[LiveGang] = []
+        self.jobs: dict[str, LiveJob] = {}
+        self._by_phase: dict[str, dict[Phase, dict[LiveGang, None]]] = {
+            name: {phase: {} for phase in Phase} for name in roles
+        }
+        for plan in gangs:
+            gang = LiveGang(plan, roles[plan.role])
+            gang.jobs = [LiveJob(slot, gang) for slot in plan.slots]
+            self.gangs.append(gang)
+            self.jobs |= {job.name: job for job in gang.jobs}
+            self._by_phase[plan.role][gang.phase][gang] = None
+
+    def move(self, gang: LiveGang, phase: Phase) -> None:
+        index = self._by_phase[gang.role.name]
+        del index[gang.phase][gang]
+        gang.phase = phase
+        index[phase][gang] = None
+
+    def of(self, role: str, *phases: Phase) -> list[LiveGang]:
+        return [gang for phase in phases for gang in self._by_phase[role][phase]]
+
+    def count(self, role: str, *phases: Phase) -> int:
+        return sum(len(self._by_phase[role][phase]) for phase in phases)
+
+    def any_in(self, *phases: Phase) -> bool:
+        return any(self.count(role, *phases) for role in self.roles)
+
+    def all_in(self, role: str, *phases: Phase) -> bool:
+        return self.count(role, *phases) == self.count(role, *Phase)
+
+    @functools.cached_property
+    def stop_order(self) -> list[list[str]]:
+        """Waves of roles: first those that finish, then each service after all that wait for it."""
+        waves = [[name for name, role in self.roles.items() if not role.service]]
+        rest = [role for role in self.roles.values() if role.service]
+        while rest:
+            needed = {name for role in rest for name in role.after}
+            waves.append([role.name for role in rest if role.name not in needed])
+            rest = [role for role in rest if role.name in needed]
+        return waves
+
+    def statuses(self) -> Iterator[JobStatus]:
+        for job in self.jobs.values():
+            yield JobStatus(
+                name=job.name,
+                role=job.slot.role,
+                state=job.state,
+                ready=job.gang.phase is Phase.UP and job.state is JobState.RUNNING,
+                node=job.slot.node,
+                devices=job.slot.devices,
+                pid=job.pid,
+                attempt=job.gang.attempt,
+                address=job.address,
+                exit_code=job.exit_code,
+            )

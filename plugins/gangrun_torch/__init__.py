@@ -1,0 +1,44 @@
+"""The engine `torch`: ranks started directly, with the variables that torchrun would give them."""
+
+from collections.abc import Mapping
+
+from gangrun import Engine, JobContext, Program, Role, hookimpl
+
+
+@hookimpl
+def gangrun_engines() -> Mapping[str, Engine]:
+    return {"torch": Torch()}
+
+
+class Torch(Engine):
+    collective = True
+
+    def ports(self, role: Role) -> Mapping[str, int]:
+        return {"master": 1}
+
+    def render(self, job: JobContext) -> Program:
+        master, size = job.members[0], len(job.members)
+        errors = f"{job.own.node.scratch}/{job.role.name}.{job.gang}.{job.rank}.{job.attempt}.json"
+        env = {
+            "RANK": job.rank,
+            "LOCAL_RANK": job.local_rank,
+            "GROUP_RANK": job.node_rank,
+            "ROLE_RANK": job.rank,
+            "ROLE_NAME": job.role.name,
+            "WORLD_SIZE": size,
+            "LOCAL_WORLD_SIZE": job.local_size,
+            "GROUP_WORLD_SIZE": job.n_nodes,
+            "ROLE_WORLD_SIZE": size,
+            "MASTER_ADDR": master.node.address,
+            "MASTER_PORT": master.ports["master"],
+            "TORCHELASTIC_RUN_ID": job.run_id,
+            "TORCHELASTIC_RESTART_COUNT": job.attempt,
+            "TORCHELASTIC_MAX_RESTARTS": 0,
+            "TORCHELASTIC_ERROR_FILE": errors,
+            # Otherwise every rank would wait for a store that torchrun's agent hosts.
+            "TORCHELASTIC_USE_AGENT_STORE": False,
+        }
+        defaults = {"TORCH_NCCL_ASYNC_ERROR_HANDLING": "1"}
+        if job.local_size > 1:  # As in torchrun, a rank that has a node to itself keeps its cores.
+            defaults["OMP_NUM_THREADS"] = "1"
+        return Program([*job.command, *job.args], {k: str(v) for k, v in env.items()}, defaults)
