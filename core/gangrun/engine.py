@@ -90,6 +90,8 @@ class Program:
     """Replaces what the node has. The user's `env` still wins."""
     defaults: Mapping[str, str] = attrs.field(factory=dict)
     """Used only where neither the node nor the user has a value."""
+    stops_its_children: bool = False
+    """On SIGTERM it drains and shuts down in order, which a SIGTERM to its children would spoil."""
 
 
 class Engine:

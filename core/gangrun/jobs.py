@@ -117,6 +117,8 @@ class Job:
     env: Mapping[str, str | None] = attrs.field(factory=dict, repr=False)
     """Changes to the node's environment; None removes a variable."""
     grace: float = 10.0
+    stops_its_children: bool = False
+    """SIGTERM goes to the first process alone, and to the others only when that has exited."""
     ready: Probe | None = None
 
 

@@ -67,7 +67,8 @@ class SGLang(Engine):
         flags = _flags(job) | {_SEED: int(seed) + job.gang if seed.isdecimal() else seed}
         given = {word.partition("=")[0] for word in args}
         ours = (str(word) for pair in flags.items() if pair[0] not in given for word in pair)
-        return Program([job.python, "-m", "sglang.launch_server", *ours, *args], env, defaults)
+        argv = [job.python, "-m", "sglang.launch_server", *ours, *args]
+        return Program(argv, env, defaults, stops_its_children=True)
 
 
 def _flags(job: JobContext) -> dict[str, object]:

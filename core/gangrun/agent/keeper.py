@@ -21,6 +21,7 @@ class Order(NamedTuple):
     argv: list[str]
     env: dict[str, str]
     grace: float
+    stops_its_children: bool
     scratch: str
 
 
@@ -110,7 +111,11 @@ class _Keeper:
 
     def _stop(self, grace: float) -> None:
         # While the job lives, what it starts after its SIGTERM is part of its clean-up.
-        if self._pid is None or not self._warned:
+        if self._pid is not None and not self._warned and self._order.stops_its_children:
+            os.kill(self._pid, signal.SIGTERM)
+            self._warned.add(self._pid)
+            procs.signal_descendants(signal.SIGCONT)
+        elif self._pid is None or not self._warned:
             tree = procs.signal_descendants(signal.SIGTERM, signal.SIGCONT, skip=self._warned)
             self._warned.update(tree)
         self._loop.later(grace, self._kill)

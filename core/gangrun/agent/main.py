@@ -80,7 +80,9 @@ class Agent:
             self._never_started(name, "its port is taken", ("port_taken", {"port": taken}))
             return
         env = {k: v for k, v in {**self._env, **message["env"]}.items() if v is not None}
-        order = keeper.Order(message["argv"], env, message["grace"], self._scratch)
+        order = keeper.Order(
+            message["argv"], env, message["grace"], message["stops_its_children"], self._scratch
+        )
         try:
             job = Job(self._loop, self._uplink, message, order, reserved, self._settle)
         except OSError as error:

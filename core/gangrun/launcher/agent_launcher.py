@@ -88,10 +88,9 @@ class AgentLauncher:
             state = JobState.PENDING if connection.over is None else JobState.LOST
             info = JobInfo(job.name, state, job.node, submit_time=time.time())
             self._jobs[job.name] = _Submitted(info, connection, job.grace)
-        ready = attrs.asdict(job.ready) if job.ready else None
-        connection.send(
-            "submit", job=job.name, argv=job.argv, env=dict(job.env), grace=job.grace, ready=ready
-        )
+        order = attrs.asdict(job, recurse=False)
+        order |= {"env": dict(job.env), "ready": job.ready and attrs.asdict(job.ready)}
+        connection.send("submit", job=order.pop("name"), **order)
 
     def signal(self, job: str, signum: int) -> None:
         if submitted := self._jobs.get(job):

@@ -99,6 +99,7 @@ class Renderer:
             argv=tuple(program.argv),
             env=env,
             grace=role.spec.grace,
+            stops_its_children=program.stops_its_children,
             ready=_probe(role, context.own) if context.rank == 0 else None,
         )
 

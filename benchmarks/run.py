@@ -1,0 +1,30 @@
+"""python benchmarks/run.py [NAME ...]: gangrun beside its peers, on the same work. Needs root."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import harness
+
+from support import isolated
+
+
+def start(launch):
+    # torchrun looks up its own address, so both run where there is only loopback.
+    work = ["--nproc-per-node", "8", "--no-python", "true"]
+    torchrun = [Path(sys.executable).with_name("torchrun"), "--master-addr", "127.0.0.1"]
+    harness.compare(
+        "8 jobs that exit at once, whole command",
+        rounds=11,
+        gangrun=harness.whole(*isolated(), launch, *work),
+        torchrun=harness.whole(*isolated(), *torchrun, *work),
+    )
+
+
+BENCHMARKS = {"start": start}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        launch = harness.install_wheel(Path(folder))
+        for name in sys.argv[1:] or BENCHMARKS:
+            BENCHMARKS[name](launch)

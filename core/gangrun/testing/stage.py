@@ -1,0 +1,144 @@
+"""Runs `launch` as a user would, in a folder that its jobs share, and watches what happens."""
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+
+_T = TypeVar("_T")
+PATIENCE = 120.0
+
+
+@attrs.frozen
+class Site:
+    """How to launch on one backend. Its nodes must see pytest's temporary folder."""
+
+    options: Sequence[str] = ()
+    """Such as `["--backend", "ssh", "--hosts", "a,b"]`."""
+    prefix: Sequence[str] = attrs.field(default=(), kw_only=True)
+    """A command that executes `launch` in place, with no fork."""
+    env: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+
+
+def eventually(condition: Callable[[], _T], patience: float = PATIENCE) -> _T:
+    deadline = time.monotonic() + patience
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still false after {patience:g} s"
+        time.sleep(0.02)
+    return result
+
+
+@attrs.frozen
+class Launch:
+    process: subprocess.Popen[bytes]
+    directory: Path
+
+    @property
+    def stdout(self) -> str:
+        return self.directory.with_suffix(".out").read_text(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self.directory.with_suffix(".err").read_text(errors="replace")
+
+    @property
+    def record(self) -> Any:
+        return json.loads((self.directory / "run.json").read_text())
+
+    def log(self, job: str) -> bytes:
+        return (self.directory / "logs" / f"{job.replace('/', '.')}.log").read_bytes()
+
+    def send(self, signum: int) -> None:
+        """To its process group, as a terminal does."""
+        os.killpg(self.process.pid, signum)
+
+    def ends_with(self, code: int, patience: float = PATIENCE) -> "Launch":
+        assert self.process.wait(patience) == code, self.stdout[-3000:] + self.stderr
+        return self
+
+
+class Stage:
+    def __init__(self, site: Site, folder: Path) -> None:
+        self.site, self.folder = site, folder
+        self._launches: list[Launch] = []
+        shutil.copy(Path(__file__).with_name("props.py"), folder)
+
+    @staticmethod
+    def python(code: str) -> list[object]:
+        """A command that runs `code`, with all of `props` at hand."""
+        return ["python", "-c", {"text": f"from props import *\n{textwrap.dedent(code)}"}]
+
+    def run(self, roles: Mapping[str, object], *options: str, **keys: Any) -> Launch:
+        """Start a run with these roles, options and top-level keys."""
+        file = self.folder / f"run{len(self._launches)}.json"
+        file.write_text(json.dumps({"roles": roles, **keys}, ensure_ascii=False))
+        return self.launch(*options, file.name)
+
+    def launch(self, *words: str, env: Mapping[str, str] | None = None, **popen: Any) -> Launch:
+        directory = self.folder / f"run{len(self._launches)}"
+        command = [*self.site.prefix, sys.executable, "-m", "gangrun", *self.site.options]
+        with (
+            directory.with_suffix(".out").open("wb") as out,
+            directory.with_suffix(".err").open("wb") as err,
+        ):
+            process = subprocess.Popen(
+                [*command, "--run-dir", str(directory), *words],
+                env={
+                    **os.environ,
+                    "GANGRUN_HOME": str(self.folder),
+                    **self.site.env,
+                    **(env or {}),
+                },
+                start_new_session=True,
+                **{"cwd": self.folder, "stdout": out, "stderr": err, **popen},
+            )
+        self._launches.append(Launch(process, directory))
+        return self._launches[-1]
+
+    def mark(self, name: str, value: object = None) -> None:
+        draft = self.folder / f"{name}.draft"
+        draft.write_text(json.dumps(value))
+        draft.replace(self.folder / f"{name}.mark")
+
+    def marked(self, name: str) -> bool:
+        return (self.folder / f"{name}.mark").exists()
+
+    def await_mark(self, name: str) -> Any:
+        """The value of a mark, once a job has set it."""
+
+        def is_set() -> bool:
+            codes = [launch.process.poll() for launch in self._launches]
+            hopeless = None not in codes and -signal.SIGKILL not in codes
+            assert self.marked(name) or not hopeless, self._launches[-1].stderr
+            return self.marked(name)
+
+        eventually(is_set)
+        return json.loads((self.folder / f"{name}.mark").read_text())
+
+    def alive(self) -> list[str]:
+        """The processes that called `be_alive`, and have not ended."""
+        return sorted(path.stem for path in self.folder.glob("*.alive") if _is_locked(path))
+
+    def close(self) -> None:
+        for launch in self._launches:
+            launch.process.kill()
+            launch.process.wait()
+
+
+def _is_locked(path: Path) -> bool:
+    with path.open() as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError:
+            return True
+    return False

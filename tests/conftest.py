@@ -1,0 +1,57 @@
+import contextlib
+import os
+
+import hypothesis
+import pytest
+
+from gangrun.agent.devices import VARIABLES
+from gangrun.testing import Site, Stage
+from support import SERVERS
+from support.etcd import Etcd
+from support.testbed import Testbed
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+os.environ["PATH"] += f":{SERVERS}/usr/bin:{SERVERS}/usr/sbin:/usr/sbin:/sbin"
+for variable in {name for names in VARIABLES.values() for name in names}:
+    os.environ.pop(variable, None)
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The tests must go the same way beside real GPUs.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"CI skips nothing. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _private_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("GANGRUN_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def stage(tmp_path):
+    with contextlib.closing(Stage(Site(), tmp_path)) as stage:
+        yield stage
+
+
+@pytest.fixture
+def etcd(tmp_path):
+    with Etcd(tmp_path / "etcd") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def testbed():
+    """Three hosts with sshd. A test that harms a host makes a testbed of its own."""
+    with Testbed(3) as bed:
+        yield bed

@@ -1,0 +1,65 @@
+"""Real SGLang, on the CPU, on test hosts that have no route out."""
+
+import contextlib
+import json
+
+import pytest
+
+from gangrun.testing import Stage
+from support import nodes, rendered
+from support.example import EXAMPLE, assert_it_learnt
+
+pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
+
+ASK = """
+    import urllib.request
+    from gangrun import discovery
+    (server,) = discovery.servers("rollout")
+    body = {"input_ids": [1, 2, 3], "sampling_params": {"max_new_tokens": 4, "ignore_eos": True}}
+    request = urllib.request.Request(
+        server.url + "/generate", json.dumps(body).encode(), {"Content-Type": "application/json"})
+    mark("tokens", json.load(urllib.request.urlopen(request))["output_ids"])
+    mark("info", json.loads(fetch(server.address, "/server_info")))
+"""
+
+
+@pytest.fixture
+def stage(testbed, tmp_path):
+    with contextlib.closing(Stage(testbed.site(), tmp_path)) as stage:
+        yield stage
+
+
+def test_the_example_learns_through_sglang_and_etcd(stage, testbed, sglang_python):
+    with testbed.etcd(stage.folder) as etcd:
+        words = ["--name-resolve", etcd.url, "sglang.yaml", f"roles.rollout.python={sglang_python}"]
+        launch = stage.launch(*words, cwd=EXAMPLE).ends_with(0, 800)
+        assert etcd.entries() == {}
+    assert_it_learnt(launch)  # That includes what SGLang generates, before and after the updates.
+    assert b"crashed" not in launch.log("rollout/0")
+
+
+def test_a_tensor_parallel_server(stage, tiny_llama):
+    roles = {"rollout": tiny_llama, "trainer": {"command": stage.python(ASK)}}
+    stage.run(roles, "--cpu", allocation="sglang:t2+cpu").ends_with(0, 800)
+    assert len(stage.await_mark("tokens")) == 4
+    assert stage.await_mark("info")["tp_size"] == 2
+
+
+def test_our_flags_are_exactly_those_of_sglangs_parser(testbed, sglang_python, tmp_path):
+    features = {"disaggregation_mode": "prefill", "mem_fraction_static": "0.8"}
+    features["remote_instance_weight_loader_start_seed_via_transfer_engine"] = "true"
+    keys = {"allocation": "sglang:t4p2", "model": "m", "roles": {"rollout": {"args": features}}}
+    jobs = [rendered(keys | {"cpu": cpu}, nodes(4, 4))["rollout/0"] for cpu in (False, True)]
+    (tmp_path / "parse.py").write_text(
+        "import argparse, json\n"
+        "from sglang.srt.server_args import ServerArgs\n"
+        "parser = argparse.ArgumentParser(allow_abbrev=False)\n"
+        "ServerArgs.add_cli_args(parser)\n"
+        f"parsed = [vars(parser.parse_args(argv)) for argv in {[job.argv[3:] for job in jobs]}]\n"
+        "print(json.dumps(parsed, default=str))\n"
+    )
+    output = testbed.sh("login", f"{sglang_python} {tmp_path}/parse.py")
+    on_gpus, on_cpu = json.loads(output.splitlines()[-1])
+    assert [on_gpus[key] for key in ("tp_size", "pp_size", "nnodes", "port")] == [4, 2, 2, 1000]
+    assert on_gpus["disaggregation_bootstrap_port"] != 8998
+    assert on_cpu["device"] == "cpu"

@@ -1,0 +1,73 @@
+"""What several test files share."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gangrun.agent.ports import Ports
+from gangrun.jobs import Node
+from gangrun.plan.blueprint import draw
+from gangrun.plan.place import place
+from gangrun.plan.render import Renderer
+from gangrun.registry import installed
+
+ROOT = Path(__file__).parents[2]
+CACHE = Path(os.environ.get("GANGRUN_CACHE", "~/.cache/gangrun")).expanduser()
+SERVERS = CACHE / "servers"
+
+_ports = Ports()
+
+
+def free_port():
+    """Reserved as a job's would be, so that tests in parallel cannot collide."""
+    return _ports.reserve(os.urandom(8).hex(), {"port": 1})["port"]
+
+
+def need_program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is missing; `make test` fetches it with apt")
+
+
+@functools.cache
+def _can_unshare():
+    return (
+        subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True).returncode == 0
+    )
+
+
+def need_root():
+    if os.geteuid() or not _can_unshare():
+        pytest.skip("needs root, with the right to make namespaces")
+
+
+def isolated(*setup):
+    """A prefix that runs a command in a network of its own, which has only loopback."""
+    need_root()
+    script = "; ".join(["set -e", f"{need_program('ip')} link set lo up", *setup, 'exec "$@"'])
+    return ["unshare", "--net", "--mount", "sh", "-c", script, "sh"]
+
+
+def nodes(*sizes, **facts):
+    return [
+        Node(name=f"n{i}", address=f"10.0.0.{i}", devices=tuple(map(str, range(size))), **facts)
+        for i, size in enumerate(sizes)
+    ]
+
+
+def plan(keys, on):
+    """The blueprint, the placement and a renderer, for a run file's keys on some nodes."""
+    blueprint = draw(keys, installed())
+    placement = place(blueprint, on)
+    return blueprint, placement, Renderer(blueprint, placement, "id", "/run")
+
+
+def rendered(keys, on=None):
+    """The jobs by name. Job n of the run has the ports from 1000 * (n + 1) on."""
+    blueprint, placement, renderer = plan(keys, on or nodes(8, env={}))
+    for n, slot in enumerate(slot for gang in placement.gangs for slot in gang.slots):
+        names = blueprint.roles[slot.role].ports
+        renderer.assign(slot, {name: 1000 * (n + 1) + 20 * i for i, name in enumerate(names)})
+    return {job.name: job for gang in placement.gangs for job in renderer.render(gang, 0)}

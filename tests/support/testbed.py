@@ -1,0 +1,67 @@
+"""Python's handle on `testbed.sh`."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from gangrun.testing import Site
+from support import SERVERS, need_program, need_root
+from support.etcd import Etcd
+
+
+class Testbed:
+    __test__ = False
+
+    def __init__(self, n_nodes, *, slurm=False):
+        need_root()
+        for program in ("ip", "sshd", "ssh-keygen", *(["slurmctld", "munged"] if slurm else [])):
+            need_program(program)
+        # Not under /tmp, which a test may hide from a host; and short, since it holds sockets.
+        self.folder = Path(f"/var/tmp/gangrun-testbed-{os.urandom(4).hex()}")
+        self.nodes = [f"node{number}" for number in range(1, n_nodes + 1)]
+        self.env = {"SLURM_CONF": f"{self.folder}/slurm.conf", "HOME": f"{self.folder}/home/root"}
+        self._up = [str(n_nodes), *(["--slurm"] if slurm else [])]
+
+    def __enter__(self):
+        self._process = subprocess.Popen(
+            self._command("up", *self._up),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert self._process.stdout.readline() == b"ready\n"
+        return self
+
+    def __exit__(self, *_):
+        self._process.communicate()
+
+    def do(self, verb, node):
+        """cut, heal, crash or boot."""
+        subprocess.run(self._command(verb, node), check=True)
+
+    def prefix(self, host="login"):
+        """Runs a command on a host, in the current folder, with no fork."""
+        pid = (self.folder / f"run/{host}.pid").read_text().strip()
+        enter = f'exec nsenter --target {pid} --net --uts --mount env --chdir="$PWD" "$@"'
+        return ["sh", "-c", enter, "sh"]
+
+    def sh(self, host, script, check=True):
+        command = [*self.prefix(host), "sh", "-ec", script]
+        env = os.environ | self.env
+        done = subprocess.run(command, env=env, cwd="/", capture_output=True, text=True)
+        assert not (check and done.returncode), done.stderr
+        return done.stdout
+
+    def site(self, *options, host="login"):
+        return Site(options, prefix=self.prefix(host), env=self.env)
+
+    def ssh_site(self, *options, host="login"):
+        config = f"ssh.config={self.folder}/ssh_config"
+        return self.site("--backend", "ssh", "--set", config, *options, host=host)
+
+    def etcd(self, folder):
+        return Etcd(folder / "etcd", host="10.77.0.1", prefix=self.prefix())
+
+    def _command(self, verb, *words):
+        script = Path(__file__).with_suffix(".sh")
+        return ["env", f"SERVERS={SERVERS}", script, verb, self.folder, *words]

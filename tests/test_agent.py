@@ -1,0 +1,235 @@
+"""The agent and its keepers, in what the conformance suite cannot ask of every backend."""
+
+import contextlib
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import attrs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gangrun
+from gangrun import Job, JobState, Refusal, Request, events
+from gangrun.agent import procs, wire
+from gangrun.testing import Site, Stage
+from gangrun.testing.stage import eventually
+from gangrun_local import LocalTransport
+from support import isolated, need_root
+
+
+class Shell(LocalTransport):
+    """Reaches the node through some lines of shell, as a login would."""
+
+    def __init__(self, lines):
+        self.lines = lines
+
+    def open(self, host, python_args):
+        script = f'{self.lines}; exec "$@"'
+        return gangrun.ProcessStream(["sh", "-c", script, "sh", sys.executable, *python_args])
+
+
+@pytest.fixture
+def launcher():
+    with contextlib.closing(gangrun.AgentLauncher(Shell("echo Welcome; printf '\\0gang'"))) as made:
+        made.acquire(Request(run_id="test"))
+        yield made
+
+
+def until(stream, kind, job):
+    seen = []
+    for event in stream:
+        seen.append(event)
+        if isinstance(event, kind) and event.job == job:
+            return seen
+    raise AssertionError(seen)
+
+
+def job(name, script):
+    return Job(name=name, node="localhost", argv=("sh", "-c", script), grace=0.2)
+
+
+@given(st.lists(st.tuples(st.text(), st.binary())), st.integers(1, 50))
+def test_frames_survive_any_cut(frames, size):
+    data = b"".join(wire.encode({"text": text}, payload) for text, payload in frames)
+    decoder = wire.Decoder()
+    found = [f for at in range(0, len(data), size) for f in decoder.feed(data[at : at + size])]
+    assert found == [({"text": text}, payload) for text, payload in frames]
+
+
+@pytest.mark.parametrize("data", [b"bash: warning: setlocale", b"\0\0\0\2\0\0\0\0[]"])
+def test_other_bytes_are_not_taken_for_frames(data):
+    with pytest.raises(wire.WireError):
+        wire.Decoder().feed(data)
+
+
+def test_a_jobs_life_through_the_launcher_protocol(launcher):
+    assert isinstance(launcher, gangrun.Launcher)
+    assert launcher.find("a").state is JobState.NOT_FOUND
+    stream = launcher.events()
+    launcher.submit(job("a", "trap 'exit 4' USR1; echo up; while :; do sleep 0.05; done"))
+    eventually(lambda: launcher.find("a").state is JobState.RUNNING)
+    until(stream, events.Output, "a")
+    launcher.signal("a", signal.SIGUSR1)
+    assert until(stream, events.Ended, "a")[-2:] == [events.Exited("a", 4), events.Ended("a")]
+    assert (launcher.find("a").state, launcher.find("a").exit_code) == (JobState.FAILED, 4)
+
+
+def test_stopping_one_job_ends_its_daemons_and_not_its_neighbours(launcher):
+    stream, daemons = launcher.events(), {}
+    for name in ("a", "ab"):
+        launcher.submit(
+            job(name, "trap '' TERM; setsid -f sh -c 'echo $$; exec sleep 600'; sleep 600")
+        )
+        daemons[name] = int(until(stream, events.Output, name)[-1].data)
+    launcher.stop("a", 0.1)
+    until(stream, events.Ended, "a")
+    assert [os.path.exists(f"/proc/{pid}") for pid in daemons.values()] == [False, True]
+    assert [launcher.find(name).state for name in daemons] == [JobState.CANCELLED, JobState.RUNNING]
+
+
+def test_a_flood_that_nobody_reads_is_bounded_and_holds_up_no_control_message(launcher):
+    launcher.submit(job("flood", "yes"))
+    launcher.submit(job("quiet", "sleep 0.5"))
+    eventually(lambda: launcher.find("quiet").state is JobState.COMPLETED)
+    seen = until(launcher.events(), events.Ended, "quiet")
+    assert sum(len(event.data) for event in seen if isinstance(event, events.Output)) < 1 << 20
+
+
+def test_an_agent_that_cannot_start_is_a_refusal_with_its_words():
+    launcher = gangrun.AgentLauncher(Shell("echo 'no such module' >&2; exit 1"))
+    with contextlib.closing(launcher), pytest.raises(Refusal, match=r"localhost: .*no such module"):
+        launcher.acquire(Request(run_id="test"))
+
+
+def test_a_killed_keeper_leaves_nothing(stage):
+    script = "start_family(); await_mark('go'); os.kill(os.getppid(), signal.SIGKILL); forever()"
+    launch = stage.run({"w": {"command": stage.python(script)}})
+    stage.await_mark("w.0.up")
+    stage.mark("go")
+    assert "its keeper process was killed" in launch.ends_with(137).stderr
+    assert stage.alive() == []
+
+
+@pytest.mark.parametrize("signum", [signal.SIGKILL, signal.SIGTERM])
+def test_the_command_outlasts_the_jobs_of_a_dead_agent_and_its_scratch_folder(stage, signum):
+    script = f"""
+        start_family(stubborn=True)
+        mark("scratch", os.path.dirname(os.environ["TORCHELASTIC_ERROR_FILE"]))
+        os.kill(agent_pid(), {signum})
+        forever()
+    """
+    launch = stage.run({"w": {"engine": "torch", "grace": 1, "command": stage.python(script)}})
+    assert "localhost was lost" in launch.ends_with(1).stderr
+    assert stage.alive() == []
+    assert not os.path.exists(stage.await_mark("scratch"))
+
+
+@pytest.mark.parametrize(
+    ("stops_its_children", "first"), [(False, b"child\n"), (True, b"parent\n")]
+)
+def test_a_program_may_be_left_to_stop_its_own_children(launcher, stops_its_children, first):
+    child = "trap 'echo child; exit' TERM; echo up; while :; do sleep 0.05; done"
+    script = f"exec 2>&-; trap : TERM; ({child}) & wait; sleep 1; echo parent"
+    stream = launcher.events()
+    launcher.submit(attrs.evolve(job("a", script), stops_its_children=stops_its_children, grace=60))
+    until(stream, events.Output, "a")
+    launcher.stop("a", 60)
+    said = [event.data for event in until(stream, events.Ended, "a") if hasattr(event, "data")]
+    assert b"".join(said).startswith(first)
+    assert b"child" in b"".join(said)
+
+
+def test_a_stopped_job_still_gets_its_sigterm(stage):
+    script = "on_sigterm(lambda: quit(0)); mark('pid', os.getpid()); forever()"
+    launch = stage.run({"w": {"grace": "1h", "command": stage.python(script)}})
+    os.kill(stage.await_mark("pid"), signal.SIGSTOP)
+    launch.send(signal.SIGTERM)
+    launch.ends_with(143)
+
+
+def test_a_job_inherits_no_descriptor_and_no_ignored_signal(stage):
+    script = "ls /proc/$$/fd; grep -E 'Sig(Ign|Blk)' /proc/self/status"
+    launch = stage.launch("--no-python", "sh", "-c", script).ends_with(0)
+    none = b"0" * 16
+    assert launch.log("trainer/0").split() == [b"0", b"1", b"2", b"SigBlk:", none, b"SigIgn:", none]
+
+
+def test_trees_are_found_on_kernels_that_list_no_children(stage, monkeypatch):
+    launch = stage.run({"w": {"grace": 0, "command": stage.python("start_family(); forever()")}})
+    stage.await_mark("w.0.up")
+    listed = procs.descendants(launch.process.pid)
+    monkeypatch.setattr(procs, "_KERNEL_LISTS_CHILDREN", False)
+    assert sorted(procs.descendants(launch.process.pid)) == sorted(listed)
+    assert len(listed) >= 5
+
+
+def test_another_user_gets_no_answer_from_the_job_socket(stage):
+    need_root()
+    script = """
+        import socket
+        from gangrun.agent import wire
+        def ask():
+            line = socket.socket(socket.AF_UNIX)
+            line.connect("\\0" + os.environ["GANGRUN_SOCKET"])
+            try:
+                line.sendall(wire.encode({"op": "subtree", "root": "gangrun"}))
+                return bool(line.recv(100))
+            except ConnectionError:
+                return False
+        assert ask()
+        os.setuid(65534)
+        assert not ask()
+    """
+    stage.run({"w": {"command": stage.python(script)}}).ends_with(0)
+
+
+@pytest.fixture
+def small_cgroup():
+    need_root()
+    rows = (line.split(":") for line in Path("/proc/self/cgroup").read_text().split())
+    own = {controller: path for _, controller, path in rows}
+    if "memory" in own:
+        parent, limits = (
+            Path(f"/sys/fs/cgroup/memory{own['memory']}"),
+            {"memory.limit_in_bytes": "64M"},
+        )
+    else:
+        parent, limits = (
+            Path(f"/sys/fs/cgroup{own['']}"),
+            {"memory.max": "64M", "memory.swap.max": "0"},
+        )
+        parent = parent.parent if own[""] != "/" else parent
+    group = parent / f"gangrun-test-{os.getpid()}"
+    with contextlib.ExitStack() as stack:
+        try:
+            group.mkdir()
+            stack.callback(group.rmdir)
+            for name, value in limits.items():
+                (group / name).write_text(value)
+        except OSError as error:
+            pytest.skip(f"needs a memory cgroup of its own: {error}")
+        yield group
+
+
+def test_the_out_of_memory_killer_is_named(stage, small_cgroup):
+    script = f"""
+        with open("{small_cgroup}/cgroup.procs", "w") as members:
+            members.write("0")
+        hoard = [b"x" * 2**20 for _ in range(2048)]
+    """
+    launch = stage.run({"w": {"command": stage.python(script)}}).ends_with(137)
+    assert "killed by SIGKILL (likely by the kernel, for lack of memory)" in launch.stderr
+
+
+def test_a_full_disk_costs_one_warning(tmp_path):
+    (tmp_path / "run0").mkdir()
+    stage = Stage(
+        Site(prefix=isolated(f"mount -t tmpfs -o size=64k none {tmp_path}/run0")), tmp_path
+    )
+    launch = stage.launch("--no-python", shutil.which("seq"), "100000").ends_with(0)
+    assert launch.stderr.count("No space left on device") == 1
+    assert launch.stdout.endswith("] 100000\n")

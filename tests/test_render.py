@@ -1,0 +1,150 @@
+import attrs
+import pytest
+
+from gangrun import Refusal, SpecError
+from gangrun.plan.secrets import Secrets
+from support import nodes, rendered
+
+
+def flags(job):
+    return dict(zip(job.argv, job.argv[1:], strict=False))
+
+
+def test_references():
+    words = (
+        "{host} {port} {port.rpc} {index}/{count} {b.host}:{b.port} {b.port.m} {b.addrs} {env.X}"
+    )
+    jobs = rendered(
+        {
+            "roles": {
+                "a": {"size": 2, "ports": ["rpc"], "command": f"x {words}"},
+                "b": {"replicas": 2, "ports": ["m"], "command": "y {a.port}"},
+            }
+        },
+        nodes(0, 0, env={"X": "{port}"}),
+    )
+    assert " ".join(jobs["a/1"].argv) == (
+        "x 10.0.0.1 2000 2020 1/2 10.0.0.0:3000 3020 10.0.0.0:3000,10.0.0.1:4000 {port}"
+    )
+    assert jobs["b/1"].argv == ("y", "1000")
+
+
+def test_other_braces_stay_as_typed():
+    words = ['{"a": {"b": 1}}', "${port}", "{}", "{0}", "{self.host}", "{a.state}", "{ port }"]
+    job = rendered({"roles": {"a": {"command": ["x", *words, {"text": "{port}"}]}}})["a/0"]
+    assert job.argv == ("x", *words, "{port}")
+
+
+def test_each_repeats_for_every_gang():
+    each = {"each": "s", "args": ["--worker", "{index}@{host}:{port}", "{r.port}"]}
+    roles = {"s": {"replicas": 2, "command": "x"}, "r": {"command": ["router", "{port}", each]}}
+    assert " ".join(rendered({"roles": roles})["r/0"].argv) == (
+        "router 3000 --worker 0@10.0.0.0:1000 3000 --worker 1@10.0.0.0:2000 3000"
+    )
+
+
+def test_args_become_flags():
+    args = {"learning_rate": "1e-6", "on": "true", "no": "false", "mode": "off", "-v": "2"}
+    args |= {"sizes": ["1", "2"], "json": {"factor": "4.0", "type": "yarn", "id": "007"}}
+    assert rendered({"roles": {"a": {"command": "x", "args": args}}})["a/0"].argv == (
+        *("x", "--learning_rate", "1e-6", "--on", "--mode", "off", "-v", "2", "--sizes", "1", "2"),
+        *("--json", '{"factor": 4.0, "type": "yarn", "id": "007"}'),
+    )
+
+
+def test_torch_ranks_see_their_roles_devices_on_their_node():
+    roles = {
+        "trainer": {"command": "python t.py", "python": "/env/python"},
+        "rollout": {"model": "m"},
+    }
+    jobs = rendered({"allocation": "sglang:d2+fsdp:d6", "roles": roles}, nodes(4, 4, env={}))
+    expected = {
+        "RANK": "3", "LOCAL_RANK": "1", "GROUP_RANK": "1", "WORLD_SIZE": "6",
+        "LOCAL_WORLD_SIZE": "4", "GROUP_WORLD_SIZE": "2", "MASTER_ADDR": "10.0.0.0",
+        "MASTER_PORT": "3020", "TORCHELASTIC_USE_AGENT_STORE": "False", "OMP_NUM_THREADS": "1",
+        "CUDA_VISIBLE_DEVICES": "0,1,2,3", "GANGRUN_ROLLOUT_ADDRS": "10.0.0.0:1000,10.0.0.0:2000",
+    }  # fmt: skip
+    assert {name: jobs["trainer/3"].env[name] for name in expected} == expected
+    assert jobs["trainer/3"].argv == ("/env/python", "t.py")
+    assert jobs["trainer/1"].env["CUDA_VISIBLE_DEVICES"] == "2,3"
+
+
+def test_a_scripts_ranks_see_all_devices_in_their_order():
+    jobs = rendered({"roles": {"t": {"engine": "torch", "command": "x", "nproc_per_node": 3}}})
+    assert {job.env["CUDA_VISIBLE_DEVICES"] for job in jobs.values()} == {"0,1,2,3,4,5,6,7"}
+
+
+def test_a_job_without_devices_sees_none():
+    assert rendered({"roles": {"a": {"command": "x"}}})["a/0"].env["CUDA_VISIBLE_DEVICES"] == ""
+
+
+def test_declared_devices_stay_within_an_inherited_mask():
+    (node,) = nodes(0, env={"CUDA_VISIBLE_DEVICES": "4,5"})
+    masked = [attrs.evolve(node, devices=("4", "5"))]
+    keys = {"roles": {"a": {"command": "x", "gpus": 1}}, "cluster": {"n_gpus_per_node": 1}}
+    assert rendered(keys, masked)["a/0"].env["CUDA_VISIBLE_DEVICES"] == "4"
+    with pytest.raises(Refusal, match="allows only 2"):
+        rendered({**keys, "cluster": {"n_gpus_per_node": 4}}, masked)
+
+
+def test_a_proxy_is_kept_out_of_the_run():
+    machines = nodes(0, 0, env={"http_proxy": "http://proxy", "NO_PROXY": "corp"})
+    env = rendered({"roles": {"a": {"command": "x"}}}, machines)["a/0"].env
+    assert env["no_proxy"] == env["NO_PROXY"] == "corp,localhost,127.0.0.1,10.0.0.0,10.0.0.1"
+
+
+def test_sglang_servers_span_nodes_and_have_a_seed_each():
+    args = {"mem_fraction_static": "0.8", "random_seed": "10", "any_new_flag": "true"}
+    keys = {"allocation": "sglang:d2t4p2", "model": "m", "roles": {"rollout": {"args": args}}}
+    jobs = rendered(keys, nodes(4, 4, 4, 4, env={}))
+    expected = {
+        "--model-path": "m", "--host": "10.0.0.3", "--port": "4000", "--tp-size": "4",
+        "--pp-size": "2", "--nnodes": "2", "--node-rank": "1", "--random-seed": "11",
+        "--dist-init-addr": "10.0.0.2:3020", "--mem-fraction-static": "0.8",
+    }  # fmt: skip
+    assert flags(jobs["rollout/3"]).items() >= expected.items()
+    assert jobs["rollout/3"].argv[-1] == "--any-new-flag"
+    assert jobs["rollout/3"].env["SGLANG_HOST_IP"] == "10.0.0.3"
+    assert [flags(job)["--random-seed"] for job in jobs.values()] == ["10", "10", "11", "11"]
+    assert [bool(job.ready) for job in jobs.values()] == [True, False, True, False]
+
+
+def test_sglang_on_a_cpu_yields_to_the_users_flags():
+    role = {"engine": "sglang", "model": "m", "args": {"dtype": "bfloat16"}}
+    job = rendered({"cpu": True, "roles": {"s": role}})["s/0"]
+    assert (flags(job)["--device"], flags(job)["--dtype"]) == ("cpu", "bfloat16")
+    assert job.argv.count("--dtype") == 1
+
+
+def test_sglang_refuses_flags_that_would_contradict_the_plan():
+    role = {"engine": "sglang", "model": "m", "args": {"tp_size": 2, "port": 30000}}
+    with pytest.raises(SpecError, match=r"(?s)remove --tp-size.*remove --port"):
+        rendered({"roles": {"s": role}})
+
+
+def test_a_command_replaces_the_engines_own_and_keeps_its_placement_and_probe():
+    keys = {"allocation": "sglang:d2t2", "roles": {"rollout": {"command": "serve {port}"}}}
+    job = rendered(keys)["rollout/1"]
+    assert job.argv == ("serve", "2000")
+    assert (job.env["CUDA_VISIBLE_DEVICES"], job.ready.http) == ("2,3", "/health")
+
+
+def test_secrets_are_masked_wherever_they_stand():
+    data = {
+        "note": "copied: hunter2hunter2",
+        "env": {
+            "HF_TOKEN": "hunter2hunter2",
+            "WANDB_API_KEY": "k",
+            "TOKENIZERS_PARALLELISM": "true",
+        },
+        "argv": ["--api-key", "a", "--password=b", "--max-tokens", "9", "--eos-token", "</s>"],
+        "args": {"api_key": "c", "input_key": "prompt"},
+        "url": "etcd://root:d@head:2379",
+    }
+    assert Secrets().mask(data) == {
+        "note": "copied: ***",
+        "env": {"HF_TOKEN": "***", "WANDB_API_KEY": "***", "TOKENIZERS_PARALLELISM": "true"},
+        "argv": ["--api-key", "***", "--password=***", "--max-tokens", "9", "--eos-token", "</s>"],
+        "args": {"api_key": "***", "input_key": "prompt"},
+        "url": "etcd://root:***@head:2379",
+    }
