@@ -101,7 +101,10 @@ def test_a_flood_that_nobody_reads_is_bounded_and_holds_up_no_control_message(la
 
 def test_an_agent_that_cannot_start_is_a_refusal_with_its_words():
     launcher = gangrun.AgentLauncher(Shell("echo 'no such module' >&2; exit 1"))
-    with contextlib.closing(launcher), pytest.raises(Refusal, match=r"localhost: .*no such module"):
+    with (
+        contextlib.closing(launcher),
+        pytest.raises(Refusal, match=r"localhost: no agent started\n.*no such module"),
+    ):
         launcher.acquire(Request(run_id="test"))
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gangrun.jobs import Job, JobException, JobInfo, JobState, Node, Request
     from gangrun.launcher.agent_launcher import AgentLauncher
     from gangrun.launcher.process_stream import ProcessStream
+    from gangrun.launcher.shell import RemoteShell
     from gangrun.protocols import (
         AllocationMode,
         Backend,
@@ -27,21 +28,24 @@ if TYPE_CHECKING:
     from gangrun.record.status import RunState, RunStatus
     from gangrun.run import Run, launch, load
     from gangrun.spec.allocation import Allocation
+    from gangrun.spec.hosts import expand_hosts
     from gangrun.spec.model import ClusterSpec, ReadySpec, RoleSpec, RunSpec
 
 __all__ = [
     "AgentLauncher", "Allocation", "AllocationMode", "Backend", "ClusterSpec", "Engine", "Host",
     "Job", "JobContext", "JobException", "JobInfo", "JobState", "Launcher", "NameResolveError",
     "NameResolver", "Node", "Preview", "ProcessStream", "Program", "ReadySpec", "Refusal",
-    "Request", "Role", "RoleSpec", "Run", "RunSpec", "RunState", "RunStatus", "SpecError",
-    "Stream", "Transport", "discovery", "events", "hookimpl", "launch", "load",
+    "RemoteShell", "Request", "Role", "RoleSpec", "Run", "RunSpec", "RunState", "RunStatus",
+    "SpecError", "Stream", "Transport", "discovery", "events", "expand_hosts", "hookimpl",
+    "launch", "load",
 ]  # fmt: skip
 
 _MODULES = ("discovery", "events")
 # The cheapest come first, since a name is looked for in each in turn.
 _HOMES = (
     *("errors", "jobs", "protocols", "spec.allocation", "spec.model", "engine", "hooks"),
-    *("record.status", "launcher.process_stream", "launcher.agent_launcher", "run"),
+    *("spec.hosts", "launcher.shell", "record.status"),
+    *("launcher.process_stream", "launcher.agent_launcher", "run"),
 )
 
 

@@ -79,11 +79,15 @@ class Node:
     interface: str | None = None
     devices: tuple[str, ...] | None = None
     """Tokens for the visibility variable."""
+    slots: int | None = None
+    """How many devices the user has declared for this node in particular."""
     visibility: tuple[str, ...] = ("CUDA_VISIBLE_DEVICES",)
     """The variable that selects devices, then any others that would filter them again."""
     cpus: tuple[int, ...] = ()
     memory: int | None = None
     python: str = "python"
+    folder: str | None = None
+    """Where jobs run, if that is not the launcher's own working folder."""
     env: Mapping[str, str] | None = attrs.field(default=None, repr=False)
     """What jobs inherit."""
     cache: str = "<cache>"

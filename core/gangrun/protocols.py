@@ -1,7 +1,7 @@
 """The seams: what a backend, a store and an allocation syntax implement."""
 
 import abc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import attrs
@@ -56,6 +56,8 @@ class Host:
     name: str
     local: bool = attrs.field(default=False, kw_only=True)
     """It is the launcher's own, so no network can come between them."""
+    slots: int | None = attrs.field(default=None, kw_only=True)
+    """See `Node.slots`."""
 
 
 class Stream(Protocol):
@@ -103,6 +105,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def launcher(self) -> Launcher:
         """A fresh launcher, for one run."""
+
+    def check(self) -> Iterable[tuple[str, str]]:
+        """The mistakes in the section of the chosen backend, each as its key and its remedy."""
+        return ()
 
     def preview(self, request: Request) -> Preview | None:
         """The nodes that the run would get, contacting nothing. With None, a dry run asks them."""

@@ -26,7 +26,10 @@ def inherited_environment() -> dict[str, str]:
 def describe(env: Mapping[str, str], files: Iterable[str]) -> wire.Message:
     tokens, visibility = devices.find(env)
     return {
+        "machine": _machine(),
+        "folder": os.getcwd(),
         "addresses": network.addresses(),
+        "default_interfaces": network.default_interfaces(),
         "devices": tokens,
         "visibility": visibility,
         "cpus": sorted(os.sched_getaffinity(0)),
@@ -62,6 +65,13 @@ def remove(folder: str) -> None:
         import shutil  # Slow to import, and the folder is nearly always empty.
 
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _machine() -> str:
+    """The same for two agents that share a kernel and a network."""
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
+        return f"{boot.read().strip()} {os.readlink('/proc/self/ns/net')}"
+    return os.uname().nodename
 
 
 def _exists(file: str, env: Mapping[str, str]) -> bool:

@@ -53,6 +53,8 @@ def parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     for flag, (key, metavar, text) in _SHORTHANDS.items():
         add(flag, dest=key, metavar=metavar, help=text)
+    add("--hosts", metavar="LIST", help="the backend's hosts, as in 'gpu[01-16],user@head:2222'")
+    add("--hostfile", metavar="FILE", help="the same, one a line, each with an optional slots=N")
     add("--nproc-per-node", metavar="N", help="trainer ranks on each node; or gpu, cpu or auto")
     add("--cpu", action="store_true", help="assign no devices, and have engines use the CPU")
     add("-e", dest="env", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
@@ -128,6 +130,7 @@ def _apply(options: argparse.Namespace, keys: Document, command: Sequence[object
         document.assign(keys, ["env", name], value)
     for assignment in options.set:
         document.override(keys, assignment)
+    _apply_hosts(options, keys)
     if command:
         trainer = _trainer(keys, "a script")
         document.assign(keys, ["roles", trainer, "command"], command)
@@ -135,6 +138,18 @@ def _apply(options: argparse.Namespace, keys: Document, command: Sequence[object
     if options.nproc_per_node is not None:
         trainer = _trainer(keys, "--nproc-per-node")
         document.assign(keys, ["roles", trainer, "nproc_per_node"], options.nproc_per_node)
+
+
+def _apply_hosts(options: argparse.Namespace, keys: Document) -> None:
+    given = {key: getattr(options, key) for key in ("hosts", "hostfile")}
+    if any(value is not None for value in given.values()):
+        backend = str(keys.get("backend", "local"))
+        if backend == "local":
+            raise SpecError("the backend local has no other hosts; add --backend ssh")
+        for key, value in given.items():  # One of them replaces both of a run file's.
+            document.assign(keys, [backend, key], value)
+            if value is None:
+                del keys[backend][key]
 
 
 def _trainer(keys: Document, needed_by: str) -> str:

@@ -14,7 +14,7 @@ from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.events import Event
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
-from gangrun.launcher import addresses
+from gangrun.launcher import survey
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import Connection
 from gangrun.protocols import Host, Transport
@@ -74,10 +74,7 @@ class AgentLauncher:
         )
         self._watchdog.start()
         _in_parallel(start_agent, hosts)
-        chosen = addresses.choose(
-            {host.name: facts[host.name] for host in hosts}, request.interface
-        )
-        return [_node(name, facts[name], *chosen[name]) for name in chosen]
+        return survey.nodes({host: facts[host.name] for host in hosts}, request.interface)
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
         self._connections[node].send("reserve", job=job, blocks=dict(blocks))
@@ -196,19 +193,6 @@ class AgentLauncher:
                 if job.connection is connection and job.info.state.active:
                     job.info = attrs.evolve(job.info, state=JobState.LOST)
         self._events.put(events.NodeLost(connection.host.name, reason))
-
-
-def _node(name: str, facts: wire.Message, interface: str, address: str) -> Node:
-    return Node(
-        name=name,
-        address=address,
-        interface=interface,
-        devices=tuple(facts["devices"]),
-        visibility=tuple(facts["visibility"]),
-        cpus=tuple(facts["cpus"]),
-        missing=frozenset(facts["missing"]),
-        **{key: facts[key] for key in ("memory", "python", "env", "cache", "scratch", "socket")},
-    )
 
 
 def _in_parallel(work: Callable[[_T], None], items: Iterable[_T]) -> None:

@@ -11,7 +11,7 @@ from gangrun.errors import Refusal
 from gangrun.launcher.bundle import bundle
 from gangrun.protocols import Host, Stream
 
-_BANNER_KEPT = 2048
+_BANNER_KEPT, _LINES_SHOWN = 2048, 6
 _LAST_WORDS_PATIENCE = 2.0
 
 
@@ -54,9 +54,12 @@ class Connection:
         if self._facts is not None and self._facts["version"] == wire.VERSION:
             return self._facts
         errors = self._stream.close(_LAST_WORDS_PATIENCE if answered else 0)
-        said = errors or self._banner.decode(errors="replace").strip()
         reason = self.over if answered else f"no answer in {timeout:g} s"
-        raise Refusal(f"{self.host.name}: the agent did not start: {said or reason}")
+        said = f"{self._banner.decode(errors='replace').strip()}\n{errors}".strip().splitlines()
+        if said and said[-1].startswith("gangrun: "):
+            reason = said.pop().removeprefix("gangrun: ")
+        lines = [f"{self.host.name}: {reason}", *(f"  | {line}" for line in said[-_LINES_SHOWN:])]
+        raise Refusal("\n".join(lines))
 
     def send(self, op: str, **fields: Any) -> None:
         if self.over is None:
@@ -95,7 +98,7 @@ class Connection:
                     self._receive(message, payload)
             except wire.WireError as error:
                 self.give_up(f"something else wrote to the agent's stream ({error})")
-        self.give_up("the connection to its agent closed")
+        self.give_up("the connection to its agent closed" if self.greeted else "no agent started")
 
     def _past_banner(self) -> Iterator[bytes]:
         while data := self._stream.read():

@@ -29,7 +29,7 @@ class Blueprint:
         return Request(
             run_id=run_id,
             n_nodes=cluster.n_nodes,
-            gpus_per_node=cluster.n_gpus_per_node,
+            gpus_per_node=0 if self.spec.cpu else cluster.n_gpus_per_node,
             interface=cluster.interface,
             node_timeout=cluster.node_timeout,
             files=frozenset(file for role in self.roles.values() for file in self.files(role)),
@@ -99,6 +99,8 @@ def _read_backends(
         problems += mistakes
         if backend is not None:
             backends[name] = backend
+        if backend is not None and name == spec.backend and not mistakes:
+            problems += (Problem((name, key), message) for key, message in backend.check())
     return backends
 
 

@@ -41,7 +41,7 @@ def visibility(node: Node, devices: Iterable[str]) -> dict[str, str | None]:
     return {mask: ",".join(devices), **dict.fromkeys(others)}
 
 
-def defaults(role: Role, node: Node) -> dict[str, str]:
+def defaults(role: Role, node: Node, *, pinned_interface: bool) -> dict[str, str]:
     found = {
         "PYTHONUNBUFFERED": "1",
         "TRITON_CACHE_DIR": f"{node.cache}/triton",
@@ -51,6 +51,8 @@ def defaults(role: Role, node: Node) -> dict[str, str]:
         found["OMP_NUM_THREADS"] = str(role.spec.cpus)
     if node.interface:  # Gloo would otherwise trust whatever the host's name resolves to.
         found["GLOO_SOCKET_IFNAME"] = node.interface
+    if node.interface and pinned_interface:
+        found["NCCL_SOCKET_IFNAME"] = f"={node.interface}"
     return found
 
 

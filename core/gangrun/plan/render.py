@@ -81,7 +81,8 @@ class Renderer:
         )
         program = role.engine.render(context)
         inherited = node.env or {}
-        defaults = {**program.defaults, **environment.defaults(role, node)}
+        pinned = bool(self._spec.cluster.interface)
+        defaults = {**program.defaults, **environment.defaults(role, node, pinned_interface=pinned)}
         env: dict[str, str | None] = {
             **self._leaked[node.name],
             **{name: value for name, value in defaults.items() if name not in inherited},

@@ -18,8 +18,8 @@ _MOST_NAMED = 8
 def usable(blueprint: Blueprint, found: Sequence[Node]) -> list[Node]:
     """The nodes, each with the devices that the run may use. Refuses too few."""
     spec = blueprint.spec
-    declared = 0 if spec.cpu else spec.cluster.n_gpus_per_node
-    nodes = [attrs.evolve(node, devices=_devices(node, declared)) for node in found]
+    declared = spec.cluster.n_gpus_per_node
+    nodes = [attrs.evolve(n, devices=() if spec.cpu else _devices(n, declared)) for n in found]
     problems = [*_unknown_nodes(blueprint, nodes), *_too_few_devices(blueprint, nodes)]
     if problems:
         raise Refusal(*problems)
@@ -48,19 +48,19 @@ def check_files(
     blueprint: Blueprint, nodes: Sequence[Node], used: Iterable[tuple[str, str]]
 ) -> None:
     """Refuse now, and not after the servers have loaded, if a role's node lacks its program."""
-    missing = {node.name: node.missing for node in nodes}
+    by_name = {node.name: node for node in nodes}
     lacking: dict[tuple[str, str], list[str]] = {}
     for role, node in sorted(used):
-        for file in missing[node].intersection(blueprint.files(blueprint.roles[role])):
+        for file in by_name[node].missing.intersection(blueprint.files(blueprint.roles[role])):
             lacking.setdefault((role, file), []).append(node)
-    if lacking:
-        raise Refusal(
-            *(
-                f"roles.{role}: there is no {file} on {_listed(where)};"
-                f" {'check the path' if '/' in file else 'install it, or give its whole path'}"
-                for (role, file), where in lacking.items()
-            )
-        )
+    problems = []
+    for (role, file), where in lacking.items():
+        remedy = "check the path" if "/" in file else "install it, or give its whole path"
+        if (folder := by_name[where[0]].folder) and "/" in file[1:] and file[0] != "/":
+            remedy = f"there is no such folder as ours there, so jobs run in {folder}; copy it over"
+        problems.append(f"roles.{role}: there is no {file} on {_listed(where)}; {remedy}")
+    if problems:
+        raise Refusal(*problems)
 
 
 def shortage(
@@ -85,6 +85,8 @@ def notes(pool: Pool) -> Iterator[str]:
     total = sum(len(node.devices or ()) for node in pool.nodes.values())
     if idle:
         yield f"{idle} of {total} devices will stay idle"
+    if moved := [node for node in pool.nodes.values() if node.folder]:
+        yield f"on {_listed([node.name for node in moved])}, jobs run in {moved[0].folder}"
     for what, left in (("cpus", pool.cpus), ("mem", pool.memory)):
         if short := [node for node, amount in left.items() if amount < 0]:
             yield f"the jobs on {_listed(short)} ask for more `{what}` than there is"
@@ -92,6 +94,8 @@ def notes(pool: Pool) -> Iterator[str]:
 
 def _devices(node: Node, declared: int | None) -> tuple[str, ...]:
     found = node.devices or ()
+    if node.slots is not None and declared != 0:  # In an MPI hostfile they count cores.
+        return found[: node.slots] or tuple(map(str, range(node.slots)))
     if declared is None or declared <= len(found):
         return found[:declared]
     if found and node.visibility[0] in (node.env or {}):

@@ -30,6 +30,7 @@ class Each:
 Word = str | Text | Each
 Command = Annotated[Sequence[Word], "a list of words, or one string"]
 Args = Annotated[Mapping[str, Any] | Sequence[Word], "flags and their values, or a list of words"]
+Names = Annotated[Sequence[str], "a list of names, or names with commas and ranges"]
 Ports = Annotated[Mapping[str, int], "a list of names, or names with their numbers of ports"]
 
 
@@ -51,7 +52,7 @@ class RoleSpec:
     env: Mapping[str, str] = attrs.field(factory=dict)
 
     service: bool | None = None
-    after: Sequence[str] | None = None
+    after: Names | None = None
     ready: ReadySpec | None = None
     ports: Ports = attrs.field(factory=dict)
     grace: Duration = 10.0
@@ -62,7 +63,7 @@ class RoleSpec:
     gpus: Natural | None = None
     cpus: Count | None = None
     mem: Size | None = None
-    nodes: Sequence[str] = ()
+    nodes: Names = ()
     beside: str | None = None
 
 

@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from gangrun.errors import did_you_mean
 from gangrun.spec import document, model
+from gangrun.spec.hosts import expand_hosts
 from gangrun.spec.model import Each, Text, Word
 
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
@@ -98,18 +99,21 @@ def section(value: object) -> Mapping[Any, Any]:
 
 
 def items(value: object) -> Sequence[Any]:
-    if isinstance(value, str) and value.startswith("["):
+    if isinstance(value, str) and _is_flow_list(value):
         value = document.parse(value)
     if isinstance(value, str):
-        # A comma within brackets belongs to a range, such as gpu[1,3].
-        return [item.strip() for item in re.split(r",(?![^\[]*\])", value) if item.strip()]
+        return [value] if value else []
     if not isinstance(value, Sequence):
         raise ValueError(f"expected a list, not {_shown(value)}")
     return value
 
 
+def names(value: object) -> tuple[str, ...]:
+    return tuple(name for item in items(value) for name in expand_hosts(text(item)))
+
+
 def command(value: object) -> tuple[Word, ...]:
-    if isinstance(value, str) and not value.startswith("["):
+    if isinstance(value, str) and not _is_flow_list(value):
         try:
             value = shlex.split(value.replace("\\\n", ""))
         except ValueError as error:
@@ -126,7 +130,7 @@ def args(value: object) -> Mapping[str, Any] | tuple[Word, ...]:
 def ports(value: object) -> dict[str, int]:
     if isinstance(value, Mapping) or (isinstance(value, str) and value.startswith("{")):
         return {text(name): count(number) for name, number in section(value).items()}
-    return dict.fromkeys(map(text, items(value)), 1)
+    return dict.fromkeys(names(value), 1)
 
 
 READERS: Mapping[object, Callable[[object], object]] = {
@@ -140,8 +144,13 @@ READERS: Mapping[object, Callable[[object], object]] = {
     model.Size: size,
     model.Command: command,
     model.Args: args,
+    model.Names: names,
     model.Ports: ports,
 }
+
+
+def _is_flow_list(value: str) -> bool:
+    return value.startswith("[") and value.rstrip().endswith("]")
 
 
 def _word(value: object) -> Word:

@@ -1,0 +1,74 @@
+"""The backend `ssh`: any hosts that `ssh HOST` reaches with a key."""
+
+import fnmatch
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+
+import gangrun
+from gangrun import Backend, Launcher, Node, Preview, Request, hookimpl
+
+FORWARDED = (
+    *("NCCL_*", "GLOO_*", "UCX_*", "FI_*", "TORCH_*", "PYTORCH_*", "SGLANG_*", "VLLM_*"),
+    *("HF_*", "HUGGING_FACE_*", "TRANSFORMERS_*", "TOKENIZERS_*", "WANDB_*", "MLFLOW_*"),
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_LAUNCH_BLOCKING", "CUDA_DEVICE_MAX_CONNECTIONS"),
+    *("PYTHONPATH", "PYTHONUNBUFFERED", "GANGRUN_ETCD_PASSWORD"),
+)
+
+
+@hookimpl
+def gangrun_backends() -> Mapping[str, type[Backend]]:
+    return {"ssh": Ssh}
+
+
+@attrs.frozen(kw_only=True)
+class Ssh(Backend):
+    hosts: Sequence[str] = ()
+    hostfile: str | None = None
+    config: str | None = None
+    python: str | None = None
+    workdir: str | None = None
+    sync: bool = False
+    setup: Sequence[str] = ()
+    forward: Sequence[str] = ()
+
+    def check(self) -> Iterator[tuple[str, str]]:
+        from gangrun_ssh import hosts
+
+        if bool(self.hosts) == bool(self.hostfile):
+            yield "hosts", "give either --hosts 'gpu[1-4]' or --hostfile FILE"
+        else:
+            key = "hostfile" if self.hostfile else "hosts"
+            yield from ((key, mistake) for mistake in hosts.read(self.hosts, self.hostfile)[1])
+        if self.config and not os.access(os.path.expanduser(self.config), os.R_OK):
+            yield "config", f"cannot read {self.config}; give the path of an ssh_config file"
+        if self.sync and self.workdir:
+            yield "workdir", "`sync` chooses the folder; remove one of them"
+
+    def preview(self, request: Request) -> Preview | None:
+        from gangrun_ssh import hosts
+
+        targets = hosts.choose(hosts.read(self.hosts, self.hostfile)[0], request)
+        if request.gpus_per_node is None and any(target.slots is None for target in targets):
+            return None
+        python = self.python or sys.executable
+        return Preview(
+            [Node(name=t.name, address=t.host, slots=t.slots, python=python) for t in targets]
+        )
+
+    def launcher(self) -> Launcher:
+        from gangrun_ssh import hosts
+        from gangrun_ssh.transport import SshTransport
+
+        patterns = [*FORWARDED, *(p.strip() for item in self.forward for p in item.split(","))]
+        names = {name for pattern in patterns for name in fnmatch.filter(os.environ, pattern)}
+        shell = gangrun.RemoteShell(
+            folder=self.workdir,
+            python=self.python,
+            env={name: os.environ[name] for name in names},
+            setup=self.setup,
+        )
+        targets = hosts.read(self.hosts, self.hostfile)[0]
+        return gangrun.AgentLauncher(SshTransport(targets, self.config, shell, sync=self.sync))

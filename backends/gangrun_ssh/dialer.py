@@ -1,0 +1,183 @@
+"""Connections to hosts: direct, through jump hosts, or through a ProxyCommand."""
+
+import contextlib
+import logging
+import random
+import socket
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import paramiko
+
+from gangrun_ssh import identities
+from gangrun_ssh.config import Settings, Unreachable
+from gangrun_ssh.host_keys import HostKeys
+from gangrun_ssh.hosts import Target
+
+_HANDSHAKES = 32
+_PROXIED_HANDSHAKES = 8  # They may all go through one sshd, which drops those beyond ten.
+_TRIES = 5
+_WINDOW = 4 << 20
+_IDLE_POLL = 30.0
+_LOG = f"{__name__}.paramiko"
+logging.getLogger(_LOG).addHandler(logging.NullHandler())  # Or it would print its tracebacks.
+
+_Route = tuple[Target, ...]
+_Wire = socket.socket | paramiko.Channel
+
+
+class _Dropped(Unreachable):
+    """Worth another try."""
+
+
+class _Transport(paramiko.Transport):
+    host_keys: HostKeys
+
+    @property
+    def preferred_keys(self) -> tuple[str, ...]:
+        return self.host_keys.preferred(super().preferred_keys)
+
+
+class Dialer:
+    """Any number of threads may connect at once. A jump host gets one connection for all."""
+
+    def __init__(self, config: str | None) -> None:
+        self._config = config
+        self._handshakes = threading.Semaphore(_HANDSHAKES)
+        self._proxied = threading.Semaphore(_PROXIED_HANDSHAKES)
+        self._lock = threading.Lock()
+        self._jumps: dict[_Route, Future[paramiko.Transport]] = {}
+        self._open = contextlib.ExitStack()
+        self._closed = threading.Event()
+
+    def connect(self, target: Target, via: _Route = (), behind: _Route = ()) -> paramiko.Transport:
+        """`via` replaces the host's own ProxyJump. `behind` are the hosts that it leads to."""
+        with self._handshakes:
+            settings = Settings.of(target, self._config)
+        route = via or settings.jumps
+        jump = self._jump(route, (*behind, target)) if route else None
+        for attempt in range(_TRIES - 1):
+            with contextlib.suppress(_Dropped):
+                return self._try(settings, jump)
+            self._closed.wait(random.uniform(0.1, 0.2) * 2**attempt)
+        return self._try(settings, jump)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+        self._open.close()
+
+    def _jump(self, route: _Route, behind: _Route) -> paramiko.Transport:
+        if route[-1] in behind:
+            raise Unreachable("ProxyJump goes round in a circle; exempt the jump host from it")
+        mine: Future[paramiko.Transport] = Future()
+        if (future := self._jumps.setdefault(route, mine)) is mine:
+            try:
+                mine.set_result(self.connect(route[-1], route[:-1], behind))
+            except Exception as error:
+                mine.set_exception(Unreachable(f"its jump host {route[-1]}: {error}"))
+        return future.result()
+
+    def _try(self, settings: Settings, jump: paramiko.Transport | None) -> paramiko.Transport:
+        if jump is None and (command := settings.get("proxycommand")):
+            with self._proxied, tempfile.TemporaryFile() as errors:
+                try:
+                    return self._shake_hands(
+                        self._proxy(settings, command, errors.fileno()), settings
+                    )
+                except _Dropped as error:
+                    errors.seek(0)
+                    said = " ".join(errors.read()[-300:].decode(errors="replace").split())
+                    raise _Dropped(f"its ProxyCommand failed: {said or error}") from None
+        wire = _tunnel(jump, settings) if jump else _dial(settings)
+        with self._handshakes:
+            return self._shake_hands(wire, settings)
+
+    def _shake_hands(self, wire: _Wire, settings: Settings) -> paramiko.Transport:
+        transport = _Transport(wire, default_window_size=_WINDOW)
+        self._hold(lambda: _hang_up(transport, wire))
+        transport.host_keys = HostKeys(settings)
+        transport.set_log_channel(_LOG)
+        transport.banner_timeout = transport.handshake_timeout = settings.timeout + 1
+        try:
+            _negotiate(transport, settings)
+            transport.host_keys.check(transport.get_remote_server_key())
+            identities.log_in(transport, settings)
+        except BaseException:
+            _hang_up(transport, wire)
+            raise
+        wire.settimeout(_IDLE_POLL)  # paramiko's own would wake its thread ten times a second.
+        return transport
+
+    def _proxy(self, settings: Settings, command: str, errors: int) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            proxy = subprocess.Popen(
+                f"exec {settings.expand(command)}",
+                shell=True,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=errors,
+                start_new_session=True,
+            )
+        self._hold(proxy.wait)
+        self._hold(proxy.kill)
+        return ours
+
+    def _hold(self, release: Callable[[], object]) -> None:
+        with self._lock:
+            if not self._closed.is_set():
+                self._open.callback(release)
+                return
+        release()
+        raise Unreachable("the run was stopped")
+
+
+def _dial(settings: Settings) -> socket.socket:
+    place = f"port {settings.port} of {settings.hostname}"
+    try:
+        wire = socket.create_connection((settings.hostname, settings.port), settings.timeout)
+    except (socket.gaierror, UnicodeError):
+        raise Unreachable(f"the name {settings.hostname} is unknown; check its spelling") from None
+    except TimeoutError:
+        raise Unreachable(f"timed out on {place}; is the host up, and in reach?") from None
+    except ConnectionRefusedError:
+        raise Unreachable(f"connection refused on {place}; does sshd listen there?") from None
+    except OSError as error:
+        raise Unreachable(f"cannot reach {place}: {error.strerror}") from None
+    wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return wire
+
+
+def _tunnel(jump: paramiko.Transport, settings: Settings) -> paramiko.Channel:
+    target = settings.hostname, settings.port
+    try:
+        return jump.open_channel("direct-tcpip", target, ("127.0.0.1", 0), timeout=settings.timeout)
+    except (paramiko.SSHException, EOFError, OSError) as error:
+        reason = "timed out" if "Timeout" in str(error) else "unknown name, refused or not allowed"
+        raise Unreachable(
+            f"its jump host cannot reach {target[0]}:{target[1]} ({reason})"
+        ) from None
+
+
+def _negotiate(transport: paramiko.Transport, settings: Settings) -> None:
+    done = threading.Event()
+    transport.start_client(done)
+    if not done.wait(settings.timeout):
+        raise Unreachable(f"timed out on the handshake; is it sshd on port {settings.port}?")
+    if not transport.is_active():
+        error = transport.get_exception()
+        if isinstance(error, paramiko.ssh_exception.IncompatiblePeer):
+            raise Unreachable(str(error))
+        raise _Dropped(f"it hung up during the handshake ({error or 'no reason given'})")
+
+
+def _hang_up(transport: paramiko.Transport, wire: _Wire) -> None:
+    with contextlib.suppress(OSError, EOFError):
+        wire.shutdown(socket.SHUT_RDWR)  # Unlike `close`, this wakes the thread that reads.
+    with contextlib.suppress(OSError, EOFError):
+        transport.close()
+        wire.close()

@@ -1,0 +1,45 @@
+"""One connection and one agent for each host."""
+
+import os
+from collections.abc import Callable, Sequence
+
+import attrs
+
+from gangrun import Host, Refusal, RemoteShell, Request, Stream
+from gangrun_ssh import hosts
+from gangrun_ssh.config import Unreachable
+from gangrun_ssh.dialer import Dialer
+from gangrun_ssh.hosts import Target
+from gangrun_ssh.stream import ChannelStream
+from gangrun_ssh.sync import Tree
+
+
+class SshTransport:
+    def __init__(
+        self, targets: Sequence[Target], config: str | None, shell: RemoteShell, *, sync: bool
+    ) -> None:
+        self._targets = {target.name: target for target in targets}
+        self._shell, self._sync = shell, sync
+        self._dialer = Dialer(config)
+        self._tree: Tree | None = None
+
+    def obtain(self, request: Request, notify: Callable[[str], None]) -> Sequence[Host]:
+        chosen = hosts.choose(list(self._targets.values()), request)
+        if self._sync:
+            self._tree = Tree(os.getcwd())
+            notify(f"syncing {self._tree}")
+        return [Host(target.name, slots=target.slots) for target in chosen]
+
+    def open(self, host: Host, python_args: Sequence[str]) -> Stream:
+        shell = self._shell
+        try:
+            connection = self._dialer.connect(self._targets[host.name])
+            if self._tree:
+                folder = self._tree.copy_to(connection, host.name)
+                shell = attrs.evolve(shell, folder=folder)
+            return ChannelStream(connection, shell, python_args)
+        except (Unreachable, ValueError) as error:
+            raise Refusal(f"{host.name}: {error}") from None
+
+    def close(self) -> None:
+        self._dialer.close()

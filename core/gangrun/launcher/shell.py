@@ -1,0 +1,77 @@
+"""Starting Python on a far host: in the right folder, with the user's variables and set-up."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import attrs
+
+_FAIL = 'fail() { printf "gangrun: %s\\n" "$1" >&2; exit 1; }'
+_IN_LOGIN_SHELL = """export GANGRUN_SCRIPT={}; exec bash -lc 'eval "$GANGRUN_SCRIPT"'"""
+_FIND_PYTHON = """
+for python in {candidates}; do
+    [ -x "$(command -v "$python")" ] && exec "$python" {args} <&3 3<&-
+done
+fail {complaint}
+"""
+# `conda activate` needs a function that only an interactive shell would have defined.
+_CONDA = '[ "$(type -t conda)" != file ] || eval "$(conda shell.bash hook)"'
+
+
+@attrs.frozen(kw_only=True)
+class RemoteShell:
+    """Run `COMMAND` on the host, and write `script(...)` to it before anything else.
+
+    The script travels on standard input, so no secret in it shows in `ps`.
+    """
+
+    COMMAND: ClassVar[Sequence[str]] = ("sh", "-c", 'IFS= read -r s; eval "$(printf %b "$s")"')
+
+    folder: str | None = None
+    """It must exist. By default, the launcher's own is used where it does."""
+    python: str | None = None
+    """By default: one that `setup` activates, else the launcher's own, else the host's."""
+    env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    setup: Sequence[str] = ()
+    """Lines for a login bash, whose environment Python inherits."""
+
+    def script(self, python_args: Sequence[str]) -> bytes:
+        body = "\n".join([_FAIL, *self._surroundings(), self._start(python_args)])
+        if self.setup:
+            body = _IN_LOGIN_SHELL.format(shlex.quote(f"unset GANGRUN_SCRIPT\n{body}"))
+        # The stream is set aside, so that no set-up line can read from it.
+        text = os.fsencode(f"exec 3<&0 </dev/null\n{body}")
+        return re.sub(rb"[^ -\[\]-~]", lambda byte: b"\\0%03o" % byte[0][0], text) + b"\n"
+
+    def _surroundings(self) -> list[str]:
+        quote = shlex.quote
+        if self.folder:
+            complaint = quote(f"no such folder: {self.folder}")
+            lines = [f"cd {_path(self.folder)} 2>/dev/null || fail {complaint}"]
+        else:
+            lines = [f"cd {quote(os.getcwd())} 2>/dev/null"]
+        names = filter(re.compile(r"[A-Za-z_]\w*", re.ASCII).fullmatch, self.env)
+        lines += (f"export {name}={quote(self.env[name])}" for name in names)
+        lines.append("usual=$(command -v python3)")
+        for number, line in enumerate(self.setup, 1):
+            lines += [_CONDA] if "conda" in line else []
+            lines.append(f'eval {quote(line)} 2>&1 3<&- || fail "setup line {number} gave code $?"')
+        return [*lines, 'active=$(command -v python3); [ "$active" != "$usual" ] || active=']
+
+    def _start(self, python_args: Sequence[str]) -> str:
+        usual = f'"$active" {shlex.quote(sys.executable)} python3 python'
+        wanted = f"no Python at {self.python}" if self.python else "no Python was found"
+        return _FIND_PYTHON.format(
+            candidates=_path(self.python) if self.python else usual,
+            args=shlex.join(python_args),
+            complaint=shlex.quote(f"{wanted}; install 3.9 or newer, or name one with `python`"),
+        )
+
+
+def _path(path: str) -> str:
+    """Quoted, but with `~` as the home on that host."""
+    first, slash, rest = path.partition("/")
+    return f'"$HOME"{shlex.quote(slash + rest)}' if first == "~" else shlex.quote(path)

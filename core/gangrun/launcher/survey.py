@@ -1,0 +1,116 @@
+"""From what the agents found to nodes, each with an address that the others reach."""
+
+import ipaddress
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import attrs
+
+from gangrun.agent import wire
+from gangrun.errors import Refusal
+from gangrun.jobs import Node
+from gangrun.protocols import Host
+
+_VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "flannel", "lxc", "podman", "usb")
+_Survey = Mapping[Host, wire.Message]
+
+
+@attrs.frozen
+class _Address:
+    interface: str
+    value: ipaddress.IPv4Interface | ipaddress.IPv6Interface
+    merit: int = 0
+
+
+def nodes(survey: _Survey, interface: str | None) -> list[Node]:
+    _refuse_twins(survey)
+    chosen = _pinned(survey, interface) if interface else _best(survey)
+    plain = ("memory", "python", "env", "cache", "scratch", "socket")
+    return [
+        Node(
+            name=host.name,
+            address=str(chosen[host].value.ip),
+            interface=chosen[host].interface,
+            devices=tuple(facts["devices"]),
+            slots=host.slots,
+            visibility=tuple(facts["visibility"]),
+            cpus=tuple(facts["cpus"]),
+            folder=None if host.local or facts["folder"] == os.getcwd() else facts["folder"],
+            missing=frozenset(facts["missing"]),
+            **{key: facts[key] for key in plain},
+        )
+        for host, facts in survey.items()
+    ]
+
+
+def _refuse_twins(survey: _Survey) -> None:
+    owners: dict[tuple[str, str], Host] = {}
+    for host, facts in survey.items():
+        for device in facts["devices"]:
+            if (first := owners.setdefault((facts["machine"], device), host)) is not host:
+                raise Refusal(f"{first.name} and {host.name} are the same machine; remove one")
+
+
+def _pinned(survey: _Survey, wanted: str) -> dict[Host, _Address]:
+    try:
+        subnet = ipaddress.ip_network(wanted, strict=False)
+    except ValueError:
+        subnet = None
+    chosen, problems = {}, []
+    for host, facts in survey.items():
+        own = list(_addresses(facts))
+        if fits := [a for a in own if a.interface == wanted or (subnet and a.value.ip in subnet)]:
+            chosen[host] = max(fits, key=lambda address: address.merit)
+        else:
+            has = ", ".join(f"{address.interface} {address.value}" for address in own)
+            problems.append(f"cluster.interface: {host.name} has no '{wanted}'; it has {has}")
+    if problems:
+        raise Refusal(*problems)
+    return chosen
+
+
+def _best(survey: _Survey) -> dict[Host, _Address]:
+    """Names are no help here: many resolve to 127.0.1.1 at home, and to nothing elsewhere."""
+    machines = {facts["machine"]: facts for facts in survey.values()}
+    # An address that two machines have, as every docker0 has the same, leads to neither.
+    holders = Counter(ip for f in machines.values() for ip in {a.value.ip for a in _addresses(f)})
+    options = {
+        host: [a for a in _addresses(f) if not a.value.ip.is_loopback and holders[a.value.ip] == 1]
+        for host, f in survey.items()
+    }
+    at_home = (
+        host.local or _reached_at(f).startswith(("127.", "::1")) for host, f in survey.items()
+    )
+    if len(machines) == 1 and (all(at_home) or not all(options.values())):
+        return dict.fromkeys(survey, _Address("lo", ipaddress.ip_interface("127.0.0.1")))
+    if stranded := [host.name for host, addresses in options.items() if not addresses]:
+        remedy = "has no address that is its own alone; choose one with cluster.interface"
+        raise Refusal(*(f"{name} {remedy}" for name in stranded))
+    shared = set.intersection(*({a.value.network for a in own} for own in options.values()))
+    votes: Counter[object] = Counter()
+    for address in (a for own in options.values() for a in own if a.value.network in shared):
+        votes[address.value.network] += address.merit
+    subnet = max(votes, key=votes.__getitem__, default=None)
+    return {
+        host: max(own, key=lambda a: (a.value.network == subnet and votes[subnet] > 0, a.merit))
+        for host, own in options.items()
+    }
+
+
+def _addresses(facts: wire.Message) -> Iterator[_Address]:
+    for interface, text in facts["addresses"]:
+        value = ipaddress.ip_interface(text)
+        merit = (
+            1
+            + 8 * (str(value.ip) == _reached_at(facts))
+            + 4 * (interface in facts["default_interfaces"])
+            + 2 * (value.version == 4)
+            - 4 * interface.startswith(_VIRTUAL)
+        )
+        yield _Address(interface, value, merit)
+
+
+def _reached_at(facts: wire.Message) -> str:
+    """The node's end of the connection that its agent came through."""
+    return "".join(facts["env"].get("SSH_CONNECTION", "").split()[2:3])
