@@ -7,6 +7,7 @@ from pathlib import Path
 import harness
 
 from support import isolated
+from support.testbed import Testbed
 
 
 def start(launch):
@@ -21,7 +22,29 @@ def start(launch):
     )
 
 
-BENCHMARKS = {"start": start}
+def ssh(launch):
+    with Testbed(64) as bed:
+        config = bed.folder / "ssh_config"
+        ours = [
+            launch,
+            "--backend",
+            "ssh",
+            "--set",
+            f"ssh.config={config}",
+            "--hosts",
+            "node[1-64]",
+        ]
+        pdsh = ["pdsh", "-S", "-R", "ssh", "-w", "node[1-64]"]
+        work = ["/usr/bin/python3", "-c", "pass"]
+        harness.compare(
+            "one job on each of 64 SSH hosts, whole command",
+            rounds=5,
+            gangrun=harness.whole(*bed.prefix(), *ours, "--no-python", *work),
+            pdsh=harness.whole(*bed.prefix(), *pdsh, *work, env={"PDSH_SSH_ARGS": f"-F {config}"}),
+        )
+
+
+BENCHMARKS = {"start": start, "ssh": ssh}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -146,6 +146,31 @@ def test_a_program_may_be_left_to_stop_its_own_children(launcher, stops_its_chil
     assert b"child" in b"".join(said)
 
 
+def test_a_filter_may_finish_writing_a_jobs_last_words(stage):
+    script = "exec > >(sleep 0.05; cat); echo last words; exit 3"
+    assert "| last words" in stage.launch("--no-python", "bash", "-c", script).ends_with(3).stderr
+
+
+def test_a_clean_up_behind_a_wrapper_may_start_helpers(stage):
+    script = """
+        import subprocess
+        def save():
+            until(lambda: os.getppid() != wrapper)
+            mark("helper", subprocess.run("(true &); sleep 0.2", shell=True).returncode)
+            quit()
+        wrapper = os.getppid()
+        on_sigterm(save)
+        mark("up")
+        forever()
+    """
+    command = ["sh", "-c", '"$0" "$@"; :', sys.executable, *stage.python(script)[1:]]
+    launch = stage.run({"w": {"grace": 60, "command": command}})
+    stage.await_mark("up")
+    launch.send(signal.SIGTERM)
+    launch.ends_with(143)
+    assert stage.await_mark("helper") == 0
+
+
 def test_a_stopped_job_still_gets_its_sigterm(stage):
     script = "on_sigterm(lambda: quit(0)); mark('pid', os.getpid()); forever()"
     launch = stage.run({"w": {"grace": "1h", "command": stage.python(script)}})

@@ -70,6 +70,8 @@ def test_scripts_modules_and_programs(stage, words):
         (["--run-dir", "/proc/none", "train.py"], "cannot write to /proc/none"),
         (["trian.py"], "there is no ./trian.py on localhost"),
         (["--no-python", "no-such-program"], "there is no no-such-program"),
+        (["sh", "train.py"], "add --no-python"),
+        (["--hosts", "a,b", "train.py"], "add --backend ssh"),
         (["missing.yaml"], "cannot read the run file missing.yaml"),
         (["--cpu"], "nothing to run"),
     ],
@@ -96,6 +98,24 @@ def test_the_run_directory_is_complete_and_never_overwritten(stage):
     second = stage.launch("--run-dir", str(first.directory), "train.py", "again").ends_with(2)
     assert "already holds a run" in second.stderr
     assert first.log("trainer/0") == b"[]\n"
+
+
+def test_a_file_of_the_users_is_not_taken_for_ours(stage):
+    (stage.folder / "events.jsonl").write_text("mine")
+    stage.launch("--run-dir", ".", "train.py").ends_with(2)
+    assert (stage.folder / "events.jsonl").read_text() == "mine"
+
+
+def test_a_bar_that_never_ends_its_line_is_shown_now_and_then(stage):
+    script = """
+        while not marked("seen"):
+            print("\\rtraining", end="")
+            time.sleep(0.1)
+    """
+    launch = stage.run({"w": {"command": stage.python(script)}})
+    eventually(lambda: launch.stdout == "[w/0] training\n")
+    stage.mark("seen")
+    launch.ends_with(0)
 
 
 def test_progress_bars_reach_the_console_as_one_line_and_the_log_whole(stage):

@@ -31,7 +31,13 @@ def test_references():
 
 def test_other_braces_stay_as_typed():
     words = ['{"a": {"b": 1}}', "${port}", "{}", "{0}", "{self.host}", "{a.state}", "{ port }"]
-    job = rendered({"roles": {"a": {"command": ["x", *words, {"text": "{port}"}]}}})["a/0"]
+    job = rendered(
+        {
+            "roles": {"a": {"command": ["x", *words, {"text": "{port}"}]}},
+            "env": {"T": {"text": "{port}"}},
+        }
+    )["a/0"]
+    assert job.env["T"] == "{port}"
     assert job.argv == ("x", *words, "{port}")
 
 
@@ -44,11 +50,13 @@ def test_each_repeats_for_every_gang():
 
 
 def test_args_become_flags():
-    args = {"learning_rate": "1e-6", "on": "true", "no": "false", "mode": "off", "-v": "2"}
-    args |= {"sizes": ["1", "2"], "json": {"factor": "4.0", "type": "yarn", "id": "007"}}
+    args = """{learning_rate: 1e-6, on: true, no: false, none: null, mode: off, -v: 2,
+        sizes: [1, 2], json: {factor: 4.0, type: yarn, id: 007, quoted: "1"},
+        word: "true", empty: ""}"""
     assert rendered({"roles": {"a": {"command": "x", "args": args}}})["a/0"].argv == (
         *("x", "--learning_rate", "1e-6", "--on", "--mode", "off", "-v", "2", "--sizes", "1", "2"),
-        *("--json", '{"factor": 4.0, "type": "yarn", "id": "007"}'),
+        *("--json", '{"factor": 4.0, "type": "yarn", "id": "007", "quoted": "1"}'),
+        *("--word", "true", "--empty", ""),
     )
 
 
@@ -94,7 +102,7 @@ def test_a_proxy_is_kept_out_of_the_run():
 
 
 def test_sglang_servers_span_nodes_and_have_a_seed_each():
-    args = {"mem_fraction_static": "0.8", "random_seed": "10", "any_new_flag": "true"}
+    args = {"mem_fraction_static": "0.8", "random_seed": "10", "any_new_flag": True}
     keys = {"allocation": "sglang:d2t4p2", "model": "m", "roles": {"rollout": {"args": args}}}
     jobs = rendered(keys, nodes(4, 4, 4, 4, env={}))
     expected = {
@@ -148,3 +156,19 @@ def test_secrets_are_masked_wherever_they_stand():
         "args": {"api_key": "***", "input_key": "prompt"},
         "url": "etcd://root:***@head:2379",
     }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("+wandb.api_key={}", "env.MY_KEY={}", '{{"api_key":"{}"}}', "serve --api-key {} --fast"),
+        *("HF_TOKEN={} serve", "--wandb-key={}", "https://me:{}@host/path"),
+    ],
+)
+def test_a_secret_within_a_word_is_masked_and_the_rest_is_not(text):
+    assert Secrets().mask([text.format("0123456789abcdef")]) == [text.format("***")]
+
+
+def test_a_key_that_is_a_plain_word_is_no_secret():
+    data = {"env": {"ROLE_KEY": "trainer"}, "note": "the token is missing in trainer/0"}
+    assert Secrets().mask(data) == data

@@ -120,6 +120,10 @@ def test_all_mistakes_come_at_once_with_their_paths(problems):
         ("allocation: sglang:x2\nmodel: m\nroles: {rollout: {}}", "allocation: expected one of"),
         ("allocation: d2\nroles: {trainer: {command: x, gpus: 2}}", "the allocation (fsdp:d2)"),
         ("allocation: d4\nroles: {trainer: {command: x, size: 3}}", "must divide the 4 devices"),
+        ("env: [A=b]\nroles: {a: {command: x}}", "env: expected keys with values"),
+        ("env:\nroles: {actor: {command: x}, actr: {grace: 1}}", "did you mean the role 'actor'?"),
+        ("roles: {t: {command: x}, s: {command: x, service: true, after: t}}", "would end before"),
+        (f"roles: {{a: {{command: x, grace: {'111s' * 40}x}}}}", "expected seconds"),
         ("backend: lokal\nroles: {a: {command: x}}", "did you mean 'local'?"),
     ],
 )

@@ -86,11 +86,12 @@ def test_the_readiness_clock_starts_with_the_job():
 
 def test_a_taken_port_restarts_that_gang_and_those_who_were_told_its_address():
     router = {"service": True, "command": "router {s.addrs}"}
-    run = Simulation({"s": SERVER | {"replicas": 2}, "router": router, "t": {}})
+    run = Simulation({"s": SERVER | {"replicas": 2}, "router": router, "t": {"after": []}})
     before = dict(run.running)
     run.send(events.PortTaken("s/0", 1000))
-    assert set(run.stopping) == {"s/0", "router/0"}
+    assert set(run.stopping) == {"t/0"}
     run.obey()
+    assert len(run.submitted) == 4 + 3
     fresh = run.running["s/0"].env
     assert fresh["GANGRUN_PORT"] != before["s/0"].env["GANGRUN_PORT"]
     assert fresh["GANGRUN_ATTEMPT"] == "0"
@@ -148,6 +149,27 @@ def test_a_rank_that_raised_and_lives_on_is_blamed_only_for_lack_of_better(secon
     run.exit("t/0", 1)
     run.wait(PATIENCE)
     assert run.outcome.cause.job == cause
+
+
+@pytest.mark.parametrize(("silence", "chatter"), [(60, ""), (0, "step done\n" * 20)])
+def test_an_exception_that_a_job_has_got_over_is_no_evidence(silence, chatter):
+    run = Simulation({"t": {"size": 2}})
+    run.raises("t/0", "ZeroDivisionError")
+    run.raises("t/1", "ConnectionRefusedError")
+    run.print("t/0", chatter)
+    run.print("t/1", chatter)
+    run.wait(silence)
+    run.exit("t/1", -11)
+    assert (run.outcome.cause.job, run.outcome.exit_code) == ("t/1", 139)
+
+
+def test_a_server_that_raised_before_its_client_did_is_the_cause():
+    run = Simulation({"s": {"service": True}, "t": {}})
+    run.raises("s/0", "torch.OutOfMemoryError")
+    run.raises("t/0", "KeyError: 'text'")
+    run.exit("t/0", 1)
+    run.exit("s/0", 7)
+    assert (run.outcome.cause.job, run.outcome.exit_code) == ("s/0", 7)
 
 
 def test_the_report_has_a_whole_chain_of_tracebacks_and_little_else():

@@ -30,13 +30,14 @@ class Settings:
     _values: Mapping[str, Sequence[str]]
 
     @classmethod
-    def of(cls, target: Target, config: str | None) -> "Settings":
+    def of(cls, target: Target, config: str | None, via: Sequence[Target] = ()) -> "Settings":
         config = config and os.path.expanduser(config)
         if not shutil.which("ssh"):
             if config or os.path.exists(f"{_account().pw_dir}/.ssh/config"):
                 raise Unreachable("ssh_config can be read only by `ssh`; install OpenSSH's client")
             return cls(target, _USUAL)
         options = {"-F": config, "-l": target.user, "-p": target.port}
+        options["-J"] = ",".join(map(str, via))
         words = [str(word) for pair in options.items() if pair[1] for word in pair]
         answer = subprocess.run(
             ["ssh", "-G", "-T", *words, "--", target.host],

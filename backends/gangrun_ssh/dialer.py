@@ -56,8 +56,8 @@ class Dialer:
     def connect(self, target: Target, via: _Route = (), behind: _Route = ()) -> paramiko.Transport:
         """`via` replaces the host's own ProxyJump. `behind` are the hosts that it leads to."""
         with self._handshakes:
-            settings = Settings.of(target, self._config)
-        route = via or settings.jumps
+            settings = Settings.of(target, self._config, via)
+        route = settings.jumps
         jump = self._jump(route, (*behind, target)) if route else None
         for attempt in range(_TRIES - 1):
             with contextlib.suppress(_Dropped):

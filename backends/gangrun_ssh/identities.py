@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from paramiko.pkey import PublicBlob
 from paramiko.agent import AgentSSH
+from paramiko.pkey import PublicBlob
 
 from gangrun_ssh.config import Settings, Unreachable
 from gangrun_ssh.host_keys import in_base64

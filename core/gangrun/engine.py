@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 from gangrun.jobs import Node, address_of
-from gangrun.spec.model import ReadySpec, RoleSpec, Word
+from gangrun.spec.model import ReadySpec, RoleSpec, Value, Word
 
 MAIN_PORT = "main"
 
@@ -20,7 +20,7 @@ class Role:
     engine: "Engine"
     engine_name: str
     args: Sequence[Word]
-    env: Mapping[str, str]
+    env: Mapping[str, Value]
     model: str | None
     server: bool
     """Each gang is one server, with one job on every node that it spans."""
@@ -40,6 +40,11 @@ class Role:
     @property
     def ports(self) -> dict[str, int]:
         return {MAIN_PORT: 1, **self.engine.ports(self), **self.spec.ports}
+
+    @property
+    def runs_python(self) -> bool:
+        """Its command starts with the word that stands for the role's interpreter."""
+        return list(self.spec.command[:1]) == ["python"]
 
     def has_flag(self, *flags: str) -> bool:
         """The user gave one of these in `args`."""

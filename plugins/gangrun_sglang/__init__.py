@@ -46,6 +46,9 @@ class SGLang(Engine):
         for flag, reason in _OUR_FLAGS.items():
             if role.has_flag(flag):
                 yield "args", f"remove {flag}: {reason}"
+        replicated = role.has_flag("--dp-size", "--data-parallel-size")
+        if replicated and not role.has_flag("--enable-dp-attention"):
+            yield "args", "without DP attention, --dp-size needs more devices; run more servers"
         seed = _without_seed([str(word) for word in role.args])[1]
         if not seed.isdecimal() and "{" not in seed:
             yield "args", f"{_SEED} takes a whole number, to which each server adds its index"

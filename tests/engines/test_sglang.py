@@ -45,9 +45,19 @@ def test_a_tensor_parallel_server(stage, tiny_llama):
     assert stage.await_mark("info")["tp_size"] == 2
 
 
+def test_one_server_spans_two_hosts(testbed, tiny_llama, tmp_path):
+    site = testbed.ssh_site("--hosts", "node[1-3]", "--cpu", "--gpus-per-node", "1")
+    with contextlib.closing(Stage(site, tmp_path)) as stage:
+        roles = {"rollout": tiny_llama, "trainer": {"command": stage.python(ASK)}}
+        launch = stage.run(roles, allocation="sglang:t2+cpu").ends_with(0, 800)
+    assert [job["node"] for job in launch.record["jobs"]] == testbed.nodes
+    assert len(stage.await_mark("tokens")) == 4
+    assert stage.await_mark("info")["nnodes"] == 2
+
+
 def test_our_flags_are_exactly_those_of_sglangs_parser(testbed, sglang_python, tmp_path):
     features = {"disaggregation_mode": "prefill", "mem_fraction_static": "0.8"}
-    features["remote_instance_weight_loader_start_seed_via_transfer_engine"] = "true"
+    features["remote_instance_weight_loader_start_seed_via_transfer_engine"] = True
     keys = {"allocation": "sglang:t4p2", "model": "m", "roles": {"rollout": {"args": features}}}
     jobs = [rendered(keys | {"cpu": cpu}, nodes(4, 4))["rollout/0"] for cpu in (False, True)]
     (tmp_path / "parse.py").write_text(

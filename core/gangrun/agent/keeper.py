@@ -13,7 +13,7 @@ from typing import NamedTuple, NoReturn
 from . import node, procs, wire
 from .loop import Channel, Loop
 
-_KILL_INTERVAL = 0.02
+_KILL_INTERVAL, _LINGER = 0.02, 0.5
 _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
@@ -69,7 +69,8 @@ class _Keeper:
         self._agent = Channel(self._loop, channel, channel, self._obey, self._orphaned)
         self._loop.on_signal(signal.SIGCHLD, self._reap)
         self._pid: int | None = None
-        self._warned: set[int] = set()
+        self._code: int | None = None
+        self._warned = self._swept = False
         self._occupied = True
 
     def run(self, job_output: int) -> None:
@@ -104,20 +105,28 @@ class _Keeper:
     def _reap(self) -> None:
         codes, self._occupied = procs.reap()
         if self._pid is not None and self._pid in codes:
-            self._agent.send({"op": "exited", "code": codes[self._pid]})
-            self._pid = None
-        if self._pid is None and self._occupied:
+            self._code, self._pid = codes[self._pid], None
+            # A filter such as `tee` is still writing the job's last words, and will end by itself.
+            self._loop.later(0 if self._warned else _LINGER, self._close_the_job)
+        if not self._occupied:
+            self._close_the_job()
+
+    def _close_the_job(self) -> None:
+        if self._code is not None:
+            self._agent.send({"op": "exited", "code": self._code})
+            self._code = None
+        if self._occupied:
             self._stop(self._order.grace)
 
     def _stop(self, grace: float) -> None:
-        # While the job lives, what it starts after its SIGTERM is part of its clean-up.
-        if self._pid is not None and not self._warned and self._order.stops_its_children:
-            os.kill(self._pid, signal.SIGTERM)
-            self._warned.add(self._pid)
-            procs.signal_descendants(signal.SIGCONT)
-        elif self._pid is None or not self._warned:
-            tree = procs.signal_descendants(signal.SIGTERM, signal.SIGCONT, skip=self._warned)
-            self._warned.update(tree)
+        if self._pid is not None and self._order.stops_its_children:
+            if not self._warned:
+                os.kill(self._pid, signal.SIGTERM)
+                procs.signal_descendants(signal.SIGCONT)
+        elif not self._swept:  # Only once: what starts after this is part of a clean-up.
+            procs.signal_descendants(signal.SIGTERM, signal.SIGCONT)
+            self._swept = True
+        self._warned = True
         self._loop.later(grace, self._kill)
 
     def _kill(self) -> None:

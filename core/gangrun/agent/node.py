@@ -76,7 +76,7 @@ def _machine() -> str:
 
 def _exists(file: str, env: Mapping[str, str]) -> bool:
     if "/" in file:
-        return os.path.exists(file)
+        return os.path.exists(os.path.expanduser(file))
     return any(os.path.isfile(os.path.join(folder, file)) for folder in os.get_exec_path(env))
 
 

@@ -7,7 +7,7 @@ import ctypes
 import errno
 import os
 import signal
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
@@ -59,15 +59,11 @@ def descendants(root: int, but: Iterable[int] = ()) -> list[int]:
     return tree[1:]
 
 
-def signal_descendants(
-    *signums: int, skip: Container[int] = (), but: Iterable[int] = ()
-) -> list[int]:
+def signal_descendants(*signums: int, but: Iterable[int] = ()) -> list[int]:
     """Signal our descendants, but never a stranger who has just been given the pid of one."""
     tree = descendants(os.getpid(), but)
     family = {os.getpid(), *tree}
     for pid in tree:
-        if pid in skip:
-            continue
         with contextlib.suppress(OSError, IndexError):
             handle = os.open(f"/proc/{pid}", os.O_DIRECTORY)
             try:

@@ -3,6 +3,8 @@
 import argparse
 import contextlib
 import functools
+import os
+import shutil
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
@@ -113,6 +115,9 @@ def _command(options: argparse.Namespace, target: str, args: Sequence[str]) -> l
         if options.module or options.no_python:
             raise SpecError("say what to run, as in launch -m MODULE or launch --no-python PROGRAM")
         return []
+    is_program = target.endswith(".sh") or (not os.path.exists(target) and shutil.which(target))
+    if is_program and not (options.module or options.no_python):
+        raise SpecError(f"{target} is not a Python script; to run it as it is, add --no-python")
     python = [] if options.no_python else ["python", "-m"] if options.module else ["python"]
     return [*python, *({"text": word} for word in [target, *args])]
 
@@ -126,7 +131,7 @@ def _apply(options: argparse.Namespace, keys: Document, command: Sequence[object
     for setting in options.env:
         name, equals, value = setting.partition("=")
         if not equals:
-            raise SpecError(f"-e {setting}: write NAME=VALUE")
+            raise SpecError("-e takes NAME=VALUE, but one has no '='")
         document.assign(keys, ["env", name], value)
     for assignment in options.set:
         document.override(keys, assignment)
@@ -159,8 +164,10 @@ def _trainer(keys: Document, needed_by: str) -> str:
         groups = role_names(Allocation.from_str(str(keys.get("allocation", ""))))
         names = [name for group in groups for name, part in group if not part.inference]
     if not names and isinstance(roles := keys.get("roles"), Mapping):
-        sections = ((name, role) for name, role in roles.items() if isinstance(role, Mapping))
+        sections = [(name, role) for name, role in roles.items() if isinstance(role, Mapping)]
         names = [name for name, role in sections if role.get("engine") == "torch"]
+        if not names and needed_by.startswith("-"):
+            names = [name for name, role in sections if "command" in role and "service" not in role]
     if len(names) > 1:
         raise SpecError(
             f"{needed_by} needs one trainer, but there are {' and '.join(names)};"

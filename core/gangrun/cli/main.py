@@ -35,6 +35,10 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
 
 def _launch(argv: Sequence[str]) -> int:
     _fill_closed_descriptors()
+    try:
+        os.getcwd()
+    except OSError:
+        raise Refusal("the current folder has been removed; change to another") from None
     if not argv:
         arguments.parser().print_help(sys.stderr)
         return 2
@@ -46,7 +50,7 @@ def _launch(argv: Sequence[str]) -> int:
     except Refusal as refusal:
         secrets = Secrets()
         secrets.learn(keys)
-        raise Refusal(*map(secrets.mask, refusal.problems)) from None
+        raise Refusal(*map(secrets.hide, refusal.problems)) from None
     if options.dry_run:
         from gangrun.cli import dry_run
 

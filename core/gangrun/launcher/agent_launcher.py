@@ -130,10 +130,12 @@ class AgentLauncher:
         try:
             _in_parallel(hang_up, self._connections.values())
         finally:
-            self._transport.close()
-            if self._watchdog:
-                self._watchdog.join()
-            self._events.put(None)
+            try:
+                self._transport.close()
+            finally:
+                self._events.put(None)
+        if self._watchdog:
+            self._watchdog.join()
 
     def _connect(self, host: Host) -> Connection:
         stream = self._transport.open(host, PYTHON_ARGS)

@@ -42,7 +42,7 @@ class Blueprint:
         words = [word.text if isinstance(word, Text) else word for word in role.spec.command]
         program, script, *_ = (word if isinstance(word, str) else "" for word in [*words, "", ""])
         wanted = [role.spec.python or ""]
-        if program != "python":
+        if not role.runs_python:
             wanted.append(program if "/" in program or "PATH" not in role.env else "")
         elif script.endswith(".py") and not script.startswith("-"):
             wanted.append(script if "/" in script else f"./{script}")

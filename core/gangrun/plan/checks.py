@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from gangrun.agent import devices
 from gangrun.engine import MAIN_PORT, Role
-from gangrun.errors import did_you_mean
+from gangrun.errors import closest, did_you_mean
 from gangrun.plan import environment
 from gangrun.plan.roles import repeats, texts, waits_for
 from gangrun.spec import references
@@ -29,7 +29,7 @@ def check(
     for role in roles.values():
         for found in (
             _name(role, roles),
-            role.engine.check(role),
+            _program(role, roles),
             _shape(role, parts.get(role.name)),
             _variables(role.spec.env),
             _ports(role),
@@ -64,6 +64,13 @@ def _name(role: Role, roles: Iterable[str]) -> _Found:
         yield "", f"'{twin}' gives the same name to a variable; choose another name"
 
 
+def _program(role: Role, roles: Iterable[str]) -> _Found:
+    meant = closest(role.name, set(roles) - {role.name}, cutoff=0.75)
+    for key, message in role.engine.check(role):
+        is_slip = meant and key == "command" and not role.spec.command
+        yield key, f"{message}; or did you mean the role '{meant}'?" if is_slip else message
+
+
 def _shape(role: Role, part: Component | None) -> _Found:
     spec = role.spec
     if role.server and spec.nproc_per_node:
@@ -78,7 +85,7 @@ def _shape(role: Role, part: Component | None) -> _Found:
         yield "gpus", f"the allocation ({part}) decides this; change that, or remove this"
 
 
-def _variables(env: Mapping[str, str]) -> _Found:
+def _variables(env: Iterable[str]) -> _Found:
     for name in env:
         if not name or "=" in name:
             yield "env", f"'{name}' cannot be the name of a variable"
@@ -123,6 +130,10 @@ def _order(role: Role, roles: Mapping[str, Role]) -> _Found:
             yield key, f"there is no role '{name}'; {did_you_mean(name, roles)}"
     if role.spec.after and role.name in waits_for(role, roles):
         yield "after", "it ends up waiting for itself; break the circle with `after: []`"
+    finishing = [other for other in roles.values() if not other.service]
+    awaited = waits_for(role, roles) if role.service else ()
+    if finishing and all(other.name in awaited and not other.ready for other in finishing):
+        yield "after", "the run would end before this service starts; remove `after` or `service`"
     neighbour = role
     for _ in roles:
         neighbour = roles.get(neighbour.spec.beside or "", neighbour)

@@ -65,7 +65,9 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
                 raise Refusal(str(error)) from None
     gangs = [gang for name in blueprint.roles for gang in attempt.gangs[name]]
     supply.check_files(blueprint, nodes, {(s.role, s.node) for gang in gangs for s in gang.slots})
-    return Placement(nodes, gangs, list(supply.notes(attempt.pool)))
+    pool = attempt.pool
+    bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
+    return Placement(nodes, gangs, list(supply.notes(pool, blueprint.roles.values(), bare)))
 
 
 def _tightest(blueprint: Blueprint, nodes: Sequence[Node], frugal: bool) -> "_Attempt":

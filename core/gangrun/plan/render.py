@@ -72,11 +72,13 @@ class Renderer:
         identity = self._identity(slot, attempt)
         fill = functools.partial(self._fill, job=slot, identity=identity)
         python = role.spec.python or node.python
+        if python.startswith("~/") and node.env:
+            python = node.env.get("HOME", "~") + python[1:]
         command = list(self._words(role.spec.command, fill))
         context = complete(
             python=python,
             model=role.model and fill(role.model),
-            command=[python, *command[1:]] if command[:1] == ["python"] else command,
+            command=[python, *command[1:]] if role.runs_python else command,
             args=list(self._words(role.args, fill)),
         )
         program = role.engine.render(context)
@@ -87,7 +89,7 @@ class Renderer:
             **self._leaked[node.name],
             **{name: value for name, value in defaults.items() if name not in inherited},
             **program.env,
-            **{name: _tidy(name, text, fill(text)) for name, text in role.env.items()},
+            **{name: _variable(name, value, fill) for name, value in role.env.items()},
             **identity,
         }
         if visible or node.devices or self._spec.cpu or self._spec.cluster.n_gpus_per_node == 0:
@@ -171,9 +173,11 @@ def _interleaved(devices: Sequence[Sequence[str]], role: Role) -> list[str]:
     return [own[turn] for turn in turns for own in devices if turn < len(own)]
 
 
-def _tidy(name: str, typed: str, filled: str) -> str:
-    """Drops the colon beside an unset path, since an empty entry means the current folder."""
-    own = f"{{env.{name}}}"
+def _variable(name: str, typed: str | Text, fill: Callable[[str], str]) -> str:
+    if isinstance(typed, Text):
+        return typed.text
+    # The colon beside an unset path is dropped, since an empty entry means the current folder.
+    own, filled = f"{{env.{name}}}", fill(typed)
     if typed.endswith(f":{own}"):
         return filled.removesuffix(":")
     return filled.removeprefix(":") if typed.startswith(f"{own}:") else filled

@@ -1,7 +1,5 @@
 """From an allocation and role specs to complete roles."""
 
-import contextlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +12,6 @@ from gangrun.spec import references
 from gangrun.spec.allocation import Component
 from gangrun.spec.model import Each, ReadySpec, RoleSpec, RunSpec, Word
 from gangrun.spec.read import Problem
-from gangrun.spec.values import is_null
 
 
 def role_names(allocation: AllocationMode) -> list[list[tuple[str, Component]]]:
@@ -58,7 +55,9 @@ def texts(role: Role) -> Iterator[tuple[str, str]]:
     """Every text in which references are filled in, with its key."""
     for key, words in (("command", role.spec.command), ("args", role.args)):
         yield from ((key, word) for word in words if isinstance(word, str))
-    yield from ((f"env.{name}", value) for name, value in role.env.items())
+    yield from (
+        (f"env.{name}", value) for name, value in role.env.items() if isinstance(value, str)
+    )
     if role.model:
         yield "model", role.model
 
@@ -146,26 +145,8 @@ def _words(args: Mapping[str, Any] | Sequence[Word], *, dashes: bool) -> Sequenc
     words: list[Word] = []
     for key, value in args.items():
         flag = key if key.startswith("-") else "--" + (key.replace("_", "-") if dashes else key)
-        if isinstance(value, list):
-            words += [flag, *map(_flag_text, value)] if value else []
-        elif str(value).lower() == "true":
-            words.append(flag)
-        elif not is_null(value) and str(value).lower() != "false":
-            words += [flag, _flag_text(value)]
+        if isinstance(value, str):
+            words += [flag, value]
+        elif value:
+            words += [flag] if value is True else [flag, *value]
     return tuple(words)
-
-
-def _flag_text(value: object) -> str:
-    return value if isinstance(value, str) else _json(value)
-
-
-def _json(value: object) -> str:
-    """JSON in which numbers keep their spelling."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{json.dumps(k)}: {_json(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_json, value)) + "]"
-    with contextlib.suppress(ValueError):
-        if isinstance(value, str) and isinstance(json.loads(value), int | float | None):
-            return value
-    return json.dumps(value)

@@ -6,21 +6,29 @@ from typing import Any
 
 MASK = "***"
 
-_WORDS = r"token|secret|password|passwd|passphrase|credentials?|authorization|apikey"
-_KEYS = r"(?:api|access|secret|private|auth|license)[-_]key"
-_NAME = rf"(?:[\w.-]*[-_.])?(?:{_WORDS}|{_KEYS})"
-_SECRET_FLAG = re.compile(rf"-*(?![\w.-]*(?:eos|bos|pad|unk|stop|mask)[-_]token){_NAME}", re.I)
-_SECRET_VARIABLE = re.compile(rf"{_NAME}|\w*_(?:key|pass|pwd)|\w*(?:secret|password)\w*", re.I)
-_IN_URL = re.compile(r"(://[^/\s:@]*:)([^/\s]+)(?=@)")
-# A shorter value would be found by chance in other text, so it is masked only where it is set.
+_SURELY = re.compile(
+    r"(?!.*(eos|bos|pad|unk|stop|mask)[-_]token$)(.*[-_.])?"
+    r"(token|secret|password|passwd|passphrase|credentials?|authorization|apikey"
+    r"|(api|access|secret|private|auth|license)[-_]key)",
+    re.IGNORECASE,
+)
+_PERHAPS = re.compile(r".*[-_.](key|pass)|.*(secret|password).*", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=.*[0-9])[^\s/]{16,}")
+# Within one text: name=value, "name": "value", or --name value.
+_SETTING = re.compile(
+    r"""(?<![\w.-])(?=([\w.-]{3,80})(?:["']?[=:] *|(?<=\w) +(?!-))"""
+    r"""(?:"([^"]+)"|'([^']+)'|([^\s"']+)))"""
+)
+_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)(?=@)")
 _DISTINCTIVE = 6
+"""A shorter value would be found by chance in other text, so it is masked only where it is set."""
 
 
 class Secrets:
     """Learns the values that secret-looking names have, and masks them wherever they turn up."""
 
     def __init__(self) -> None:
-        self._values: set[str] = set()
+        self._values: frozenset[str] = frozenset()
 
     def learn(self, data: object) -> None:
         self._walk(data)
@@ -30,44 +38,43 @@ class Secrets:
         self._walk(data)
         return self._walk(data)
 
-    def _walk(self, data: object, *, secret: bool = False) -> Any:
+    def hide(self, message: str) -> str:
+        """Only known values: in prose, what follows `password:` need not be one."""
+        for value in sorted(self._values, key=len, reverse=True):
+            message = message.replace(value, MASK)
+        return message
+
+    def _walk(self, data: object, name: str = "") -> Any:
         if isinstance(data, str):
-            return self._text(data, secret=secret)
+            return MASK if self._is_secret(name, data) else self._text(data)
         if isinstance(data, Mapping):
-            if data.keys() == {"text"}:
-                return {"text": self._walk(data["text"], secret=secret)}
-            return {key: self._walk(data[key], secret=_names_a_secret(key)) for key in data}
+            return {k: self._walk(v, name if k == "text" else str(k)) for k, v in data.items()}
         return list(self._words(data)) if isinstance(data, list | tuple) else data
 
     def _words(self, words: Iterable[Any]) -> Iterable[Any]:
-        after_flag = False
+        flag = ""
         for word in words:
-            text = word.get("text") if isinstance(word, Mapping) else word
-            name, equals, value = text.partition("=") if isinstance(text, str) else ("", "", "")
-            is_secret = bool(_SECRET_FLAG.fullmatch(name[:200]))
-            if is_secret and equals:
-                yield f"{name}={self._text(value, secret=True)}"
-            else:
-                yield self._walk(word, secret=after_flag and not name.startswith("--"))
-            after_flag = is_secret and not equals and name.startswith("-")
+            text = str(word.get("text", "") if isinstance(word, Mapping) else word)
+            yield self._walk(word, "" if text.startswith("--") else flag)
+            flag = text if re.fullmatch(r"-[\w.-]+", text) else ""
 
-    def _text(self, text: str, *, secret: bool) -> str:
-        if secret and text:
-            self._remember(text)
-            return MASK
-        if "://" in text:
-            for _, password in _IN_URL.findall(text):
-                self._remember(password)
-            text = _IN_URL.sub(rf"\1{MASK}", text)
-        for value in sorted(self._values, key=len, reverse=True):
-            text = text.replace(value, MASK)
-        return text
+    def _text(self, text: str) -> str:
+        spans = [url.span(1) for url in _IN_URL.finditer(text) if self._is_secret("secret", url[1])]
+        for found in _SETTING.finditer(text):
+            name, group = found[1], found.lastindex or 0
+            is_prose = not name.startswith("-") and text[found.end(1)] == " "
+            if not is_prose and self._is_secret(name, found[group]):
+                spans.append(found.span(group))
+        for start, end in sorted(spans, reverse=True):
+            text = text[:start] + "\0" * (end - start) + text[end:]
+        return self.hide(re.sub("\0+", MASK, text))
 
-    def _remember(self, value: str) -> None:
+    def _is_secret(self, name: str, value: str) -> bool:
+        name = name[-80:]
+        if not value or not (
+            _SURELY.fullmatch(name) or (_PERHAPS.fullmatch(name) and _RANDOM.fullmatch(value))
+        ):
+            return False
         if len(value) >= _DISTINCTIVE:
-            self._values.add(value)
-
-
-def _names_a_secret(name: str) -> bool:
-    pattern = _SECRET_VARIABLE if name.isupper() else _SECRET_FLAG
-    return bool(pattern.fullmatch(name[:200]))
+            self._values |= {value}
+        return True

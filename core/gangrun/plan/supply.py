@@ -1,7 +1,7 @@
 """What the nodes offer beside what the run asks, and the words for any difference."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import attrs
 
@@ -80,7 +80,11 @@ def shortage(
     )
 
 
-def notes(pool: Pool) -> Iterator[str]:
+def notes(pool: Pool, roles: Iterable[Role], bare: Container[str]) -> Iterator[str]:
+    """`bare` are the roles that have a job with no device on a node that has some."""
+    for role in roles:
+        if role.engine.collective and role.spec.gpus is None and role.name in bare:
+            yield f"not every rank of {role.name} has a device of its own"
     idle = sum(map(len, pool.free.values()))
     total = sum(len(node.devices or ()) for node in pool.nodes.values())
     if idle:

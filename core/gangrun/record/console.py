@@ -4,10 +4,13 @@ import contextlib
 import os
 import re
 import threading
+import time
 
 from gangrun.record.outlet import Outlet
 
 _LONGEST_LINE = 1 << 20
+_BAR_INTERVAL = 5.0
+_REDRAWN = re.compile(rb"(?<![^\r\n])([^\r]+)\r[^\r]*\r?\Z")
 _OVERWRITTEN = re.compile(rb"(?m)^.*\r(?=[^\r\n])")
 
 
@@ -18,13 +21,14 @@ class Console:
         self._out = Outlet(out)
         self._err = self._out if _same_file(out, err) else Outlet(err)
         self._unfinished: dict[str, bytes] = {}
+        self._bar_due: dict[str, float] = {}
         self._skipped = 0
         self._hurry = threading.Event()
 
     def show(self, job: str, data: bytes) -> None:
         data = self._unfinished.pop(job, b"") + data
-        if b"\r" in data:  # Of a progress bar, only the latest state is worth a line.
-            data = _OVERWRITTEN.sub(b"", data).replace(b"\r\n", b"\n")
+        if b"\r" in data:
+            data = self._without_redraws(job, data)
         lines, newline, rest = data.rpartition(b"\n")
         if newline:
             self._print(job, lines)
@@ -53,6 +57,17 @@ class Console:
         self._err.drain(self._hurry)
         self._out.close()
         self._err.close()
+
+    def _without_redraws(self, job: str, data: bytes) -> bytes:
+        """Of a progress bar, show the last state, and on the way one now and then."""
+        bar = _REDRAWN.search(data, data.rfind(b"\n") + 1)
+        tidy = _OVERWRITTEN.sub(b"", data).replace(b"\r\n", b"\n")
+        now = time.monotonic()
+        if not bar or now < self._bar_due.setdefault(job, now + _BAR_INTERVAL):
+            return tidy
+        self._bar_due[job] = now + _BAR_INTERVAL
+        lines, newline, rest = tidy.rpartition(b"\n")
+        return lines + newline + bar[1] + b"\n" + rest
 
     def _print(self, job: str, lines: bytes) -> None:
         prefix = f"[{job}] ".encode()

@@ -46,14 +46,14 @@ class RunDirectory:
         self._open: dict[str, int] = {}
         self._lock = threading.Lock()
         self._warned = False
+        remedy = "choose another with --run-dir"
+        for file in filter(os.path.lexists, (self._manifest, self._events)):
+            raise Refusal(f"{path} already holds a run's {os.path.basename(file)}; {remedy}")
         try:
             os.makedirs(path, 0o700, exist_ok=True)
             os.makedirs(os.path.join(path, "logs"), 0o700, exist_ok=True)
             os.close(os.open(self._manifest, os.O_CREAT | os.O_EXCL, 0o600))
         except OSError as error:
-            remedy = "choose another with --run-dir"
-            if error.filename == self._manifest and isinstance(error, FileExistsError):
-                raise Refusal(f"{path} already holds a run; remove it, or {remedy}") from None
             raise Refusal(f"cannot write to {error.filename}: {error.strerror}; {remedy}") from None
 
     def describe(self, manifest: Mapping[str, Any]) -> None:

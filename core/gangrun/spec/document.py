@@ -14,6 +14,10 @@ _MOST_BYTES = 16 << 20
 _MOST_VALUES = 1_000_000
 
 
+class Unquoted(str):
+    """Text that was typed without quotes, so that `true` may mean more than four letters."""
+
+
 def load(path: str | os.PathLike[str]) -> Document:
     try:
         with open(path, "rb") as file:
@@ -63,7 +67,7 @@ def override(document: Document, assignment: str) -> None:
     key, equals, value = assignment.partition("=")
     if not equals or not all(key.split(".")):
         raise SpecError(f"'{assignment}' is not an override; write key=value, as in env.SEED=1")
-    assign(document, key.split("."), value)
+    assign(document, key.split("."), Unquoted(value))
 
 
 def assign(document: Document, path: list[str], value: object) -> None:
@@ -86,7 +90,7 @@ class _Builder:
         if self._values > _MOST_VALUES:
             raise ValueError(f"its aliases expand to over {_MOST_VALUES:,} values")
         if isinstance(node.value, str):
-            return node.value
+            return node.value if node.style else Unquoted(node.value)  # type: ignore[attr-defined]
         if node.id == "sequence":  # type: ignore[attr-defined]
             return [self.build(item) for item in node.value]
         merged: Document = {}

@@ -28,6 +28,7 @@ class Each:
 
 
 Word = str | Text | Each
+Value = Annotated[str | Text, "text"]
 Command = Annotated[Sequence[Word], "a list of words, or one string"]
 Args = Annotated[Mapping[str, Any] | Sequence[Word], "flags and their values, or a list of words"]
 Names = Annotated[Sequence[str], "a list of names, or names with commas and ranges"]
@@ -49,7 +50,7 @@ class RoleSpec:
     args: Args = ()
     model: str | None = None
     python: str | None = None
-    env: Mapping[str, str] = attrs.field(factory=dict)
+    env: Mapping[str, Value] = attrs.field(factory=dict)
 
     service: bool | None = None
     after: Names | None = None
@@ -82,7 +83,7 @@ class RunSpec:
     model: str | None = None
     cpu: bool = False
     roles: Mapping[str, RoleSpec] = attrs.field(factory=dict)
-    env: Mapping[str, str] = attrs.field(factory=dict)
+    env: Mapping[str, Value] = attrs.field(factory=dict)
     backend: str = "local"
     backend_options: Mapping[str, Any] = attrs.field(factory=dict)
     """Each backend's section, by its name. In a run file these stand at the top level."""

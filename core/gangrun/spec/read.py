@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
+from cattrs.cols import mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn
 
 from gangrun.errors import closest, did_you_mean
@@ -69,7 +70,7 @@ def _converter() -> cattrs.Converter:
         return lambda value, _: hook(values.section(value), kind)
 
     def mapping(kind: Any) -> _Hook:
-        hook: _Hook = converter.gen_structure_mapping(kind)
+        hook: _Hook = mapping_structure_factory(kind, converter)
         return lambda value, _: hook(values.section(value), kind)
 
     def sequence(kind: Any) -> _Hook:

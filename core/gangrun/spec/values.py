@@ -1,5 +1,6 @@
 """From text as typed, or from a Python value, to each of the spec's types."""
 
+import json
 import math
 import os
 import re
@@ -12,11 +13,13 @@ from gangrun.spec import document, model
 from gangrun.spec.hosts import expand_hosts
 from gangrun.spec.model import Each, Text, Word
 
-_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _SPAN = rf"({_NUMBER}) *({'|'.join(sorted(_SECONDS, key=len, reverse=True))}) *"
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+_SWITCH = {"true": True, "false": False}
+_JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _LONGEST_DURATION = 1e9
 
 
@@ -127,6 +130,12 @@ def args(value: object) -> Mapping[str, Any] | tuple[Word, ...]:
     return command(value)
 
 
+def variable(value: object) -> str | Text:
+    if isinstance(value, Mapping) and value.keys() == {"text"}:
+        return Text(text(value["text"]))
+    return text(value)
+
+
 def ports(value: object) -> dict[str, int]:
     if isinstance(value, Mapping) or (isinstance(value, str) and value.startswith("{")):
         return {text(name): count(number) for name, number in section(value).items()}
@@ -145,6 +154,7 @@ READERS: Mapping[object, Callable[[object], object]] = {
     model.Command: command,
     model.Args: args,
     model.Names: names,
+    model.Value: variable,
     model.Ports: ports,
 }
 
@@ -154,10 +164,8 @@ def _is_flow_list(value: str) -> bool:
 
 
 def _word(value: object) -> Word:
-    if not isinstance(value, Mapping):
-        return text(value)
-    if value.keys() == {"text"}:
-        return Text(text(value["text"]))
+    if not isinstance(value, Mapping) or value.keys() == {"text"}:
+        return variable(value)
     if value.keys() == {"each", "args"}:
         words = value["args"]
         listed = shlex.split(words) if isinstance(words, str) else items(words)
@@ -171,14 +179,28 @@ def _word(value: object) -> Word:
     raise ValueError(f"{forms}; put quotes around a word that has braces or ': '")
 
 
-def _flag_value(value: object) -> object:
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, Mapping) and list(value.values()) != [""]:
-        return {text(key): _flag_value(item) for key, item in value.items()}
+def _flag_value(value: object) -> bool | str | list[str] | None:
+    if isinstance(value, document.Unquoted):
+        return None if is_null(value) else _SWITCH.get(value.lower(), text(value))
     if isinstance(value, list | tuple):
-        return [_flag_value(item) for item in value]
-    return text(value)
+        return list(map(_flag_text, value))
+    return value if value is None or isinstance(value, bool) else _flag_text(value)
+
+
+def _flag_text(value: object) -> str:
+    is_section = isinstance(value, Mapping) and list(value.values()) != [""]
+    return _json(value) if is_section or isinstance(value, list | tuple) else text(value)
+
+
+def _json(value: object) -> str:
+    """JSON in which numbers keep their spelling."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{json.dumps(text(k))}: {_json(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_json, value)) + "]"
+    if isinstance(value, document.Unquoted) and _JSON_SCALAR.fullmatch(value):
+        return value
+    return json.dumps(value, default=str)
 
 
 def _not_a(kind: object, value: object) -> ValueError:

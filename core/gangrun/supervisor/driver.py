@@ -33,7 +33,6 @@ from gangrun.supervisor.roster import Roster
 from gangrun.supervisor.tails import Tails
 
 _LONGEST_WAIT = 1.0  # A signal that reaches another thread is handled only when this one wakes.
-_PUMP_PATIENCE = 60.0
 
 
 @attrs.frozen
@@ -69,10 +68,13 @@ class Driver:
         self._lock = threading.Lock()
         self._supervisor: Supervisor | None = None
         self._final: RunStatus | None = None
+        self._suspended = 0.0
+        self._hurried = False
 
     def interrupt(self, interrupt: Interrupt) -> None:
         """Safe in a signal handler."""
         self._inbox.put(interrupt)
+        self._hurried |= interrupt.hard
         if self._console and interrupt.hard:
             self._console.hurry()
 
@@ -85,25 +87,22 @@ class Driver:
 
     def run(self) -> int:
         """Returns the exit code, when nothing of the run is left."""
-        began = time.monotonic()
+        began = self._clock()
         self._describe()
         pump = threading.Thread(target=self._pump, name="gangrun-events", daemon=True)
         pump.start()
         try:
-            with contextlib.ExitStack() as teardown:
-                teardown.callback(self._publisher.close)
-                teardown.callback(pump.join, _PUMP_PATIENCE)
-                teardown.callback(self._launcher.close)
-                outcome = self._supervise()
+            outcome = self._supervise()
         except Refusal as refusal:
             outcome = Outcome(RunState.REFUSED, 2, str(refusal))
         except Exception:
             outcome = Outcome(
                 RunState.FAILED, 1, f"gangrun itself failed\n{traceback.format_exc()}"
             )
+        self._release(pump)
         jobs = self.status().jobs
-        words = closing_words(outcome, jobs, time.monotonic() - began, self.directory.path)
-        report = self._secrets.mask(words)
+        words = closing_words(outcome, jobs, self._clock() - began, self.directory.path)
+        report = self._secrets.hide(words)
         self._final = RunStatus(
             state=outcome.state, exit_code=outcome.exit_code, report=report, jobs=jobs
         )
@@ -129,11 +128,28 @@ class Driver:
         while not supervisor.finished:
             event = early.pop(0) if early else self._next(supervisor.deadline)
             with self._lock:
-                todo = supervisor.handle(event, time.monotonic())
+                todo = supervisor.handle(event, self._clock())
             for action in todo:
                 self._perform(action)
         assert supervisor.outcome
         return supervisor.outcome
+
+    def _release(self, pump: threading.Thread) -> None:
+        """The pump ends when the launcher has closed. A second Ctrl-C does not wait for that."""
+
+        def close() -> None:
+            try:
+                self._launcher.close()
+            except Exception as error:
+                self._say(f"the backend could not clean up: {error!r}")
+
+        closer = threading.Thread(target=close, name="gangrun-close", daemon=True)
+        closer.start()
+        for thread in (closer, pump):
+            thread.join(_LONGEST_WAIT)
+            while thread.is_alive() and not self._hurried:
+                thread.join(_LONGEST_WAIT)
+        self._publisher.close()
 
     def _acquire(self) -> None:
         services = (name for name, role in self._blueprint.roles.items() if role.service)
@@ -151,7 +167,7 @@ class Driver:
         placement = place(self._blueprint, nodes)
         roster = Roster(self._blueprint.roles, placement.gangs)
         renderer = Renderer(self._blueprint, placement, self.id, self.directory.path)
-        self._supervisor = Supervisor(roster, renderer, self._tails, time.monotonic())
+        self._supervisor = Supervisor(roster, renderer, self._tails, self._clock())
         self._describe()
         size = f"{counted(len(roster.jobs), 'job')} on {counted(len(nodes), 'node')}"
         self._say(f"run {self.id}: {size}, logs in {self.directory.path}")
@@ -159,12 +175,18 @@ class Driver:
             self._say(note)
         return self._supervisor
 
+    def _clock(self) -> float:
+        """It stands still while we are suspended, so that no job is late because of that."""
+        return time.monotonic() - self._suspended
+
     def _next(self, deadline: float | None) -> events.Event | None:
-        wait = _LONGEST_WAIT if deadline is None else deadline - time.monotonic()
-        try:
-            event = self._inbox.get(timeout=min(max(wait, 0), _LONGEST_WAIT))
-        except queue.Empty:
-            return None
+        began = self._clock()
+        wait = _LONGEST_WAIT if deadline is None else min(max(deadline - began, 0), _LONGEST_WAIT)
+        event = None
+        with contextlib.suppress(queue.Empty):
+            event = self._inbox.get(timeout=wait)
+        if (waited := self._clock() - began) > wait + _LONGEST_WAIT:
+            self._suspended += waited
         if isinstance(event, Exception):
             raise event
         return event
@@ -176,7 +198,7 @@ class Driver:
                 match event:
                     case events.Output(job, data):
                         self.directory.log(job, data)
-                        self._tails.feed(job, data, time.monotonic())
+                        self._tails.feed(job, data, self._clock())
                         if self._console:
                             self._console.show(job, data)
                     case events.Call():
@@ -216,4 +238,4 @@ class Driver:
 
     def _say(self, text: str) -> None:
         if self._console:
-            self._console.say(self._secrets.mask(text))
+            self._console.say(self._secrets.hide(text))

@@ -1,5 +1,6 @@
 """Telling the failure that was the cause from those that were its consequences."""
 
+import re
 import signal
 from collections.abc import Iterable, Sequence
 
@@ -7,11 +8,20 @@ import attrs
 
 from gangrun.events import Exited
 from gangrun.jobs import exit_code
-from gangrun.supervisor.tails import Tails, blames_a_peer
+from gangrun.supervisor.tails import Tails, complaint
 
 PATIENCE = 5.0
 """How long a job that may be the cause gets to finish dying, before we stop it."""
-_RECENT = 30.0
+_RECENT = 10.0
+"""A job that outlives its traceback by longer has handled the exception."""
+_PEER_IS_GONE = re.compile(
+    r"connection ?(reset|closed|refused|aborted)|broken ?pipe|remote ?(end closed|disconnected)"
+    r"|server ?disconnected|remote process exited|ncclRemoteError|collective operation timeout"
+    r"|timed out waiting|DistNetworkError|failed to recv|socket closed|peer closed"
+    r"|internal server error|service unavailable",
+    re.IGNORECASE,
+)
+_NEVER_SECONDARY = (signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 
 
 @attrs.frozen(kw_only=True)
@@ -39,9 +49,9 @@ def of_exit(event: Exited, node: str, tails: Tails, now: float) -> Failure:
         job=event.job,
         what=f"{what} ({event.hint})" if event.hint else what,
         exit_code=exit_code(event.code) or 1,
-        onset=_recent_traceback(event.job, tails, now) or now,
+        onset=tails.raised_at(event.job, since=now - _RECENT) or now,
         last_words=last_words,
-        secondary=event.code != -signal.SIGKILL and blames_a_peer(last_words),
+        secondary=-event.code not in _NEVER_SECONDARY and _blames_a_peer(last_words),
     )
 
 
@@ -53,21 +63,22 @@ class Inquest:
     """Opened by the first failure. The first to exit need not be the first that went wrong."""
 
     def __init__(
-        self, first: Failure, gang_mates: Iterable[tuple[str, str]], tails: Tails, now: float
+        self, first: Failure, running: Iterable[tuple[str, str]], tails: Tails, now: float
     ) -> None:
         self._leading = first
         self._suspects: dict[str, Failure] = {}
-        for job, node in gang_mates:
-            raised = _recent_traceback(job, tails, now)
+        for job, node in running:
+            raised = tails.raised_at(job, since=now - _RECENT)
             if raised is not None and raised < first.onset:
                 words = tails.last_words(job)
                 self._suspects[job] = Failure(
                     node=node,
                     job=job,
-                    what="raised this first, and then did not exit",
+                    what=f"raised this before {first.job} failed, though it did not exit",
+                    exit_code=first.exit_code,
                     onset=raised,
                     last_words=words,
-                    secondary=blames_a_peer(words),
+                    secondary=_blames_a_peer(words),
                 )
 
     def add(self, failure: Failure) -> None:
@@ -95,6 +106,5 @@ def _weight(failure: Failure) -> tuple[bool, float]:
     return failure.secondary, failure.onset
 
 
-def _recent_traceback(job: str, tails: Tails, now: float) -> float | None:
-    raised = tails.raised_at(job)
-    return raised if raised is not None and now - raised < _RECENT else None
+def _blames_a_peer(last_words: Sequence[str]) -> bool:
+    return bool(_PEER_IS_GONE.search(complaint(last_words)))

@@ -194,7 +194,9 @@ class Supervisor:
         gang.needs_ports = True
         self._retire(gang)
         for role in self.roster.roles.values():
-            if gang.role.name in role.references:
+            # Until a service has first come up, its variable is as good as a reference.
+            by_variable = gang.role.service and not gang.attempt and not role.service
+            if by_variable or gang.role.name in role.references:
                 for misinformed in self.roster.of(role.name, *_LIVE):
                     self._retire(misinformed)
 
@@ -246,9 +248,11 @@ class Supervisor:
         if self._inquest:
             self._inquest.add(failure)
             return
-        running = (job for job in (gang.jobs if gang else ()) if job.state is JobState.RUNNING)
-        mates = [(job.name, job.slot.node) for job in running if job.name != failure.job]
-        self._inquest = opened = Inquest(failure, mates, self._tails, self._now)
+        # Its own gang, or a service that it uses, may have gone wrong first.
+        near = (g for g in self.roster.gangs if gang and (g is gang or g.role.service))
+        others = (job for g in near for job in g.jobs if job.name != failure.job)
+        running = [(job.name, job.slot.node) for job in others if job.state is JobState.RUNNING]
+        self._inquest = opened = Inquest(failure, running, self._tails, self._now)
         self._later(inquest.PATIENCE, lambda: self._conclude(opened))
 
     def _conclude(self, opened: Inquest) -> None:

@@ -1,18 +1,16 @@
 """The end of each job's output, and what it says about a failure."""
 
 import re
+from collections.abc import Sequence
 
 _KEPT = 32 << 10
 _TRACEBACK = "Traceback (most recent call last)"
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _LAST_LINES, _MOST_LINES, _LONGEST_LINE = 20, 120, 1000
+_MOST_MESSAGE_LINES = 10
+"""An exception's message, and the warnings at exit. After more, the job has clearly carried on."""
 _NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_PEER_IS_GONE = re.compile(
-    r"connection ?(reset|closed|refused|aborted)|broken ?pipe|remote ?(end closed|disconnected)"
-    r"|server ?disconnected|remote process exited|ncclRemoteError|collective operation timeout"
-    r"|DistNetworkError|failed to recv|socket closed|peer closed|EOFError",
-    re.IGNORECASE,
-)
+_SOURCE_LINE = re.compile(r"(\[\w+\]: )?\s|$")
 
 
 class Tails:
@@ -32,27 +30,44 @@ class Tails:
         self._text.pop(job, None)
         self._raised.pop(job, None)
 
-    def raised_at(self, job: str) -> float | None:
-        """When its latest traceback arrived. The clock is ours, since the nodes' may disagree."""
-        return self._raised.get(job)
+    def raised_at(self, job: str, since: float) -> float | None:
+        """When the traceback that ends its output arrived; by our clock, since nodes' disagree."""
+        raised = self._raised.get(job)
+        if raised is None or raised < since or _final_traceback(self._lines(job)) is None:
+            return None
+        return raised
 
     def last_words(self, job: str) -> list[str]:
-        """Its last lines, reaching back to the start of a traceback that is near the end."""
-        text = self._text.get(job, b"").decode(errors="replace")
-        lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]
-        lines = [_NOISE.sub("", line)[:_LONGEST_LINE] for line in lines[-_MOST_LINES:]]
+        """Its last lines, reaching back to the start of the tracebacks that end them."""
+        lines = self._lines(job)
         start = max(0, len(lines) - _LAST_LINES)
-        for heading in reversed([i for i, line in enumerate(lines) if _TRACEBACK in line]):
+        for heading in reversed(_headings(lines) if _final_traceback(lines) is not None else []):
             start = min(start, heading)
             if not any(phrase in lines[max(heading - 2, 0)] for phrase in _CHAINED):
                 break
         return lines[start:] if any(lines) else []
 
+    def _lines(self, job: str) -> list[str]:
+        text = self._text.get(job, b"").decode(errors="replace")
+        lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]
+        return [_NOISE.sub("", line)[:_LONGEST_LINE] for line in lines[-_MOST_LINES:]]
 
-def blames_a_peer(last_words: list[str]) -> bool:
-    """The job seems to have failed only because another went away."""
-    headings = [index for index, line in enumerate(last_words) if _TRACEBACK in line]
-    ending = last_words[headings[-1] :] if headings else last_words[-5:]
-    # Indented lines are source code, which may name an error that it only handles.
-    messages = (line for line in ending if not re.match(r"(\[\w+\]: )?\s", line))
-    return any(map(_PEER_IS_GONE.search, messages))
+
+def complaint(last_words: Sequence[str]) -> str:
+    """The final error's own text, without source code, which may name errors that it handles."""
+    heading = _final_traceback(last_words)
+    return "\n".join(_messages(last_words[-5:] if heading is None else last_words[heading:]))
+
+
+def _final_traceback(lines: Sequence[str]) -> int | None:
+    last = _headings(lines)[-1:]
+    return last[0] if last and len(_messages(lines[last[0] + 1 :])) <= _MOST_MESSAGE_LINES else None
+
+
+def _headings(lines: Sequence[str]) -> list[int]:
+    return [index for index, line in enumerate(lines) if _TRACEBACK in line]
+
+
+def _messages(lines: Sequence[str]) -> list[str]:
+    # torch follows an error with its C++ stack, which is not indented.
+    return [line for line in lines if not _SOURCE_LINE.match(line) and "frame #" not in line]
