@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.machinery
+import marshal
 import sys
-from types import ModuleType
+from importlib._bootstrap_external import MAGIC_NUMBER  # importlib.util is slow to import.
+from importlib.machinery import ModuleSpec
 
 PACKAGE = "gangrun_agent"
 
 
 class _Bundle:
-    def __init__(self, sources: dict[str, str]) -> None:
-        self._sources = sources
+    def __init__(self, modules: dict[str, tuple[bytes, bytes]]) -> None:
+        self._modules = modules
 
-    def find_spec(self, name: str, *_: object) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if name.partition(".")[0] != PACKAGE:
             return None
-        return importlib.machinery.ModuleSpec(name, self, is_package=name == PACKAGE)  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=name == PACKAGE)  # type: ignore[arg-type]
 
     def create_module(self, spec: object) -> None:
         return None
 
-    def exec_module(self, module: ModuleType) -> None:
-        name = module.__name__.partition(".")[2] or "__init__"
-        exec(compile(self._sources[name], f"<agent>/{name}.py", "exec"), vars(module))
+    def exec_module(self, module: object) -> None:
+        name = vars(module)["__name__"].partition(".")[2] or "__init__"
+        source, bytecode = self._modules[name]
+        if bytecode.startswith(MAGIC_NUMBER):
+            exec(marshal.loads(bytecode[len(MAGIC_NUMBER) :]), vars(module))
+        else:
+            exec(compile(source, f"gangrun/agent/{name}.py", "exec"), vars(module))
 
 
-def boot(sources: dict[str, str]) -> None:
-    sys.meta_path.insert(0, _Bundle(sources))
-    importlib.import_module(f"{PACKAGE}.main").main()
+def boot(modules: dict[str, tuple[bytes, bytes]]) -> None:
+    sys.meta_path.insert(0, _Bundle(modules))
+    __import__(f"{PACKAGE}.main", fromlist=["main"]).main()

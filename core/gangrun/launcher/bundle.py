@@ -1,7 +1,9 @@
 """The agent's source, packed to travel down a stream, and the command that receives it."""
 
 import functools
-import json
+import importlib.machinery
+import importlib.util
+import marshal
 import os
 import zlib
 
@@ -9,12 +11,14 @@ from gangrun import agent
 
 # One line that any Python can parse. A buffer of one byte reads nothing past the bundle.
 _RECEIVER = (
-    "import io,json,sys,zlib;"
-    'sys.version_info<(3,9) and sys.exit("Python 3.9 or newer is needed, not "+sys.version);'
+    "import io,marshal,sys,zlib;"
+    'sys.version_info<(3,9) and sys.exit("gangrun: its Python is too old: "+sys.version.split()[0]'
+    '+"; name one of 3.9 or newer with the key python");'
     "f=io.BufferedReader(io.FileIO(0,closefd=False),1);"
-    "s=json.loads(zlib.decompress(f.read(int(f.read(8)))));"
-    'g={};exec(s["boot"],g);g["boot"](s)'
+    "b=marshal.loads(zlib.decompress(f.read(int(f.read(8)))));"
+    'g={};exec(b["boot"][0],g);g["boot"](b)'
 )
+_PORTABLE = 4  # The marshal format that every supported Python reads.
 
 PYTHON_ARGS = ("-I", "-S", "-X", "utf8", "-c", _RECEIVER, "gangrun-agent")
 """Isolated, so that no module of the user's can shadow the standard library or slow the start."""
@@ -22,11 +26,14 @@ PYTHON_ARGS = ("-I", "-S", "-X", "utf8", "-c", _RECEIVER, "gangrun-agent")
 
 @functools.cache
 def bundle() -> bytes:
+    """Each module as source, and as bytecode, which saves a node with our Python a third."""
     folder = os.path.dirname(agent.__file__)
-    sources = {}
+    modules = {}
     for file in os.listdir(folder):
-        if file.endswith(".py"):
-            with open(os.path.join(folder, file), encoding="utf-8") as source:
-                sources[file.removesuffix(".py")] = source.read()
-    packed = zlib.compress(json.dumps(sources).encode(), 1)
+        name, extension = os.path.splitext(file)
+        if extension == ".py":
+            loader = importlib.machinery.SourceFileLoader(name, os.path.join(folder, file))
+            bytecode = importlib.util.MAGIC_NUMBER + marshal.dumps(loader.get_code(name))
+            modules[name] = loader.get_data(loader.path), bytecode
+    packed = zlib.compress(marshal.dumps(modules, _PORTABLE), 1)
     return b"%08d" % len(packed) + packed
