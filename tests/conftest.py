@@ -55,3 +55,16 @@ def testbed():
     """Three hosts with sshd. A test that harms a host makes a testbed of its own."""
     with Testbed(3) as bed:
         yield bed
+
+
+@pytest.fixture(scope="session")
+def _slurm_bed():
+    with Testbed(3, slurm=True) as bed:
+        yield bed
+
+
+@pytest.fixture
+def slurm(_slurm_bed):
+    """Three nodes of eight GPUs. A test must leave the queue empty."""
+    yield _slurm_bed
+    _slurm_bed.assert_empty_queue()

@@ -7,7 +7,19 @@ from collections.abc import Callable, Mapping, Sequence
 import attrs
 
 import gangrun
-from gangrun import Backend, Host, Launcher, Node, Preview, Refusal, Request, Stream, hookimpl
+from gangrun import (
+    Backend,
+    Host,
+    Launcher,
+    Node,
+    Preview,
+    Refusal,
+    Request,
+    Stream,
+    Transport,
+    hookimpl,
+)
+from gangrun.events import Event
 
 _NAME = "localhost"
 
@@ -30,8 +42,8 @@ class Local(Backend):
         return Preview(nodes, f"To run this, choose a backend that has {len(nodes)} nodes.")
 
 
-class LocalTransport:
-    def obtain(self, request: Request, notify: Callable[[str], None]) -> Sequence[Host]:
+class LocalTransport(Transport):
+    def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         if (request.n_nodes or 1) > 1:
             raise Refusal(
                 f"cluster.n_nodes is {request.n_nodes}, but the backend local has one node;"

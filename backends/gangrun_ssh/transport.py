@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
-from gangrun import Host, Refusal, RemoteShell, Request, Stream
+from gangrun import Host, Refusal, RemoteShell, Request, Stream, Transport
+from gangrun.events import Event, Notice
 from gangrun_ssh import hosts
 from gangrun_ssh.config import Unreachable
 from gangrun_ssh.dialer import Dialer
@@ -14,7 +15,7 @@ from gangrun_ssh.stream import ChannelStream
 from gangrun_ssh.sync import Tree
 
 
-class SshTransport:
+class SshTransport(Transport):
     def __init__(
         self, targets: Sequence[Target], config: str | None, shell: RemoteShell, *, sync: bool
     ) -> None:
@@ -23,11 +24,11 @@ class SshTransport:
         self._dialer = Dialer(config)
         self._tree: Tree | None = None
 
-    def obtain(self, request: Request, notify: Callable[[str], None]) -> Sequence[Host]:
+    def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         chosen = hosts.choose(list(self._targets.values()), request)
         if self._sync:
             self._tree = Tree(os.getcwd())
-            notify(f"syncing {self._tree}")
+            notify(Notice(f"syncing {self._tree}"))
         return [Host(target.name, slots=target.slots) for target in chosen]
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:

@@ -11,13 +11,14 @@ if TYPE_CHECKING:
     from gangrun.engine import Engine, JobContext, Program, Role
     from gangrun.errors import NameResolveError, Refusal, SpecError
     from gangrun.hooks import hookimpl
-    from gangrun.jobs import Job, JobException, JobInfo, JobState, Node, Request
+    from gangrun.jobs import Job, JobException, JobInfo, JobState, Node, Request, Shape
     from gangrun.launcher.agent_launcher import AgentLauncher
     from gangrun.launcher.process_stream import ProcessStream
     from gangrun.launcher.shell import RemoteShell
     from gangrun.protocols import (
         AllocationMode,
         Backend,
+        Batch,
         Host,
         Launcher,
         NameResolver,
@@ -29,22 +30,23 @@ if TYPE_CHECKING:
     from gangrun.run import Run, launch, load
     from gangrun.spec.allocation import Allocation
     from gangrun.spec.hosts import expand_hosts
-    from gangrun.spec.model import ClusterSpec, ReadySpec, RoleSpec, RunSpec
+    from gangrun.spec.model import ClusterSpec, Count, Duration, ReadySpec, RoleSpec, RunSpec, Size
+    from gangrun.spec.values import seconds
 
 __all__ = [
-    "AgentLauncher", "Allocation", "AllocationMode", "Backend", "ClusterSpec", "Engine", "Host",
-    "Job", "JobContext", "JobException", "JobInfo", "JobState", "Launcher", "NameResolveError",
-    "NameResolver", "Node", "Preview", "ProcessStream", "Program", "ReadySpec", "Refusal",
-    "RemoteShell", "Request", "Role", "RoleSpec", "Run", "RunSpec", "RunState", "RunStatus",
-    "SpecError", "Stream", "Transport", "discovery", "events", "expand_hosts", "hookimpl",
-    "launch", "load",
+    "AgentLauncher", "Allocation", "AllocationMode", "Backend", "Batch", "ClusterSpec", "Count",
+    "Duration", "Engine", "Host", "Job", "JobContext", "JobException", "JobInfo", "JobState",
+    "Launcher", "NameResolveError", "NameResolver", "Node", "Preview", "ProcessStream", "Program",
+    "ReadySpec", "Refusal", "RemoteShell", "Request", "Role", "RoleSpec", "Run", "RunSpec",
+    "RunState", "RunStatus", "Shape", "Size", "SpecError", "Stream", "Transport", "discovery",
+    "events", "expand_hosts", "hookimpl", "launch", "load", "seconds",
 ]  # fmt: skip
 
 _MODULES = ("discovery", "events")
 # The cheapest come first, since a name is looked for in each in turn.
 _HOMES = (
     *("errors", "jobs", "protocols", "spec.allocation", "spec.model", "engine", "hooks"),
-    *("spec.hosts", "launcher.shell", "record.status"),
+    *("spec.hosts", "spec.values", "launcher.shell", "record.status"),
     *("launcher.process_stream", "launcher.agent_launcher", "run"),
 )
 

@@ -22,6 +22,8 @@ class Role:
     args: Sequence[Word]
     env: Mapping[str, Value]
     model: str | None
+    image: str | None
+    mounts: Sequence[str]
     server: bool
     """Each gang is one server, with one job on every node that it spans."""
     service: bool

@@ -88,3 +88,24 @@ class Notice(Event):
     """Something for the user to read, such as why the run still waits in a queue."""
 
     text: str
+
+
+@attrs.frozen
+class Warned(Event):
+    """The nodes will soon be taken away, and trainers should get this signal."""
+
+    reason: str
+    signum: int
+
+
+@attrs.frozen
+class Evicted(Event):
+    """The scheduler is ending the run. This outranks any failure that it causes."""
+
+    reason: str
+    cancelled: bool = False
+    """Somebody asked for it."""
+    ahead: bool = False
+    """The scheduler has not yet signalled any job, so one that has exited with 0 is done."""
+    requeued: bool = False
+    """The supervisor will be started again, in the same run directory."""

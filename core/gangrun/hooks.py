@@ -4,13 +4,14 @@ A plugin is a module in the entry-point group `gangrun`, whose functions are mar
 `@gangrun.hookimpl`. It is imported at every start, so it must import its libraries only when used.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol
 
 import pluggy
 
 from gangrun.engine import Engine
 from gangrun.protocols import Backend, NameResolver
+from gangrun.spec.model import RunSpec
 
 hookspec = pluggy.HookspecMarker("gangrun")
 hookimpl = pluggy.HookimplMarker("gangrun")
@@ -31,3 +32,7 @@ class Hooks(Protocol):
 
         The function contacts nothing, and raises `ValueError` for a URL that it cannot use.
         """
+
+    @hookspec
+    def gangrun_review(self, spec: RunSpec) -> Iterable[str]:
+        """Hints about a run that is about to start, on any backend. It may raise `Refusal`."""

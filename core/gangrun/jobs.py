@@ -1,7 +1,7 @@
 """What the supervisor and a launcher talk about: nodes, jobs and their states."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
@@ -53,15 +53,41 @@ class JobException(Exception):
         return f"job {self.worker_type} of {self.run_name} is {self.reason.name} on {self.host}"
 
 
+@attrs.frozen
+class Demand:
+    """What one job asks of its node."""
+
+    gpus: int
+    cpus: int | None
+    memory: int | None
+
+
+@attrs.frozen
+class Shape:
+    """The fewest equal nodes that hold a run, with no more devices each than it needs."""
+
+    gpus_per_node: int
+    nodes: Sequence[Sequence[Demand]]
+    named: Sequence[str] = ()
+    """The hosts that roles ask for by name."""
+
+
 @attrs.frozen(kw_only=True)
 class Request:
     """What a run needs, before any node exists."""
 
     run_id: str
+    name: str = "run"
+    detached: bool = False
     n_nodes: int | None = None
     """How many nodes the user asked for; None leaves it to the backend."""
     gpus_per_node: int | None = None
     """The declared number of devices on each node; None has them detected."""
+    gpu_type: str | None = None
+    shape: Callable[[int], Shape] | None = None
+    """Given the most devices that a node can have, what to ask a scheduler for."""
+    grace: float = 0.0
+    """The longest that any job may take to stop."""
     interface: str | None = None
     """The interface, or the subnet, whose address each node advertises."""
     node_timeout: float = 60.0

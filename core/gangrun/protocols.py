@@ -6,8 +6,8 @@ from typing import Protocol, runtime_checkable
 
 import attrs
 
-from gangrun.events import Event
-from gangrun.jobs import Job, JobInfo, Node, Request
+from gangrun.events import Event, Evicted
+from gangrun.jobs import Job, JobInfo, JobState, Node, Request
 from gangrun.spec.allocation import Component
 
 BUILT_IN_STORE = "builtin://"
@@ -58,6 +58,8 @@ class Host:
     """It is the launcher's own, so no network can come between them."""
     slots: int | None = attrs.field(default=None, kw_only=True)
     """See `Node.slots`."""
+    if_abandoned: Sequence[str] = attrs.field(default=(), kw_only=True)
+    """A command that the agent runs last, if the launcher went away without a goodbye."""
 
 
 class Stream(Protocol):
@@ -80,14 +82,36 @@ class Stream(Protocol):
 class Transport(Protocol):
     """All that `AgentLauncher` needs from a backend."""
 
-    def obtain(self, request: Request, notify: Callable[[str], None]) -> Sequence[Host]:
-        """Get the hosts, or raise `Refusal`. `notify` tells the user what a wait is for."""
+    def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
+        """Get the hosts, or raise `Refusal`. `notify` takes events, now and until `close`."""
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         """Run Python with these arguments on `host`, or raise `Refusal`. Called in parallel."""
 
+    def explain(self, host: Host) -> Evicted | None:
+        """The host's agent is gone, or got SIGTERM. Is that because the whole run is ending?"""
+        return None
+
     def close(self) -> None:
         """Give the hosts up, and interrupt `obtain` and `open`."""
+
+
+class Batch(Protocol):
+    """A scheduler that can run the supervisor itself, for `--detach`."""
+
+    def submit(
+        self, request: Request, argv: Sequence[str], env: Mapping[str, str], directory: str
+    ) -> str | None:
+        """Queue `argv`, and return a handle; or None, to have it run on this machine."""
+
+    def state(self, handle: str) -> tuple[JobState | None, str]:
+        """Its state, which is None if the scheduler does not answer, and any reason for that."""
+
+    def open(self, handle: str, host: str, python_args: Sequence[str]) -> Stream:
+        """Run Python beside the supervisor."""
+
+    def cancel(self, handle: str) -> None:
+        """Take it out of the queue."""
 
 
 @attrs.frozen
@@ -109,6 +133,10 @@ class Backend(abc.ABC):
     def check(self) -> Iterable[tuple[str, str]]:
         """The mistakes in the section of the chosen backend, each as its key and its remedy."""
         return ()
+
+    def batch(self) -> Batch | None:
+        """With None, a detached supervisor stays on the machine where it was started."""
+        return None
 
     def preview(self, request: Request) -> Preview | None:
         """The nodes that the run would get, contacting nothing. With None, a dry run asks them."""

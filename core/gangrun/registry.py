@@ -8,9 +8,10 @@ from typing import Any
 import pluggy
 
 from gangrun.engine import Engine
-from gangrun.errors import did_you_mean
+from gangrun.errors import Refusal, did_you_mean
 from gangrun.hooks import Hooks
 from gangrun.protocols import Backend, NameResolver
+from gangrun.spec.model import RunSpec
 
 
 class Registry:
@@ -36,6 +37,17 @@ class Registry:
         if scheme not in self.resolvers:
             raise ValueError(f"unknown scheme '{scheme}'; {did_you_mean(scheme, self.resolvers)}")
         return self.resolvers[scheme](url)
+
+    def review(self, spec: RunSpec) -> list[str]:
+        hints: list[str] = []
+        for hook in self._manager.hook.gangrun_review.get_hookimpls():
+            try:
+                hints += hook.function(spec) or ()  # type: ignore[arg-type]
+            except Refusal:
+                raise
+            except Exception as error:
+                hints.append(f"the plugin {hook.plugin_name} failed its review: {error!r}")
+        return hints
 
     def _collect(self, kind: str, found: dict[str, Any]) -> dict[str, Any]:
         # One by one, since pluggy's own call would end at the first plugin that raises.

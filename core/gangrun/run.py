@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gangrun.plan.blueprint import draw
+from gangrun.record.console import Console
+from gangrun.record.ledger import Ledger
 from gangrun.record.status import RunStatus
 from gangrun.registry import installed
 from gangrun.spec import document
@@ -26,11 +28,11 @@ class Run:
 
     @property
     def id(self) -> str:
-        return self._driver.id
+        return self._driver.ledger.id
 
     @property
     def directory(self) -> Path:
-        return Path(self._driver.directory.path)
+        return Path(self._driver.ledger.path)
 
     def status(self) -> RunStatus:
         return self._driver.status()
@@ -59,7 +61,12 @@ def launch(spec: RunSpec | Mapping[str, Any], *, console: bool = True) -> Run:
 
     With `console`, jobs' output and gangrun's messages go where the command sends them.
     """
-    return Run(Driver(draw(spec, installed()), installed(), console=console))
+    blueprint = draw(spec, installed())
+    hints = installed().review(blueprint.spec)
+    ledger, screen = Ledger.create(blueprint.spec), Console() if console else None
+    if screen and hints:
+        screen.say("\n".join(hints))
+    return Run(Driver(blueprint, installed(), ledger, screen))
 
 
 def load(path: str | os.PathLike[str], *overrides: str) -> RunSpec:

@@ -6,10 +6,11 @@ EXAMPLE = ROOT / "examples/rl"
 
 
 def assert_it_learnt(launch):
-    rewards = [float(value) for value in re.findall(r"mean reward ([\d.]+)", launch.stdout)]
+    said = launch.log("trainer/0").decode()
+    rewards = [float(value) for value in re.findall(r"mean reward ([\d.]+)", said)]
     assert rewards[0] < 0.25
     assert rewards[-1] > 0.7
-    before, *_, after = (line.split() for line in re.findall(r"servers count: (.*)", launch.stdout))
+    before, *_, after = (line.split() for line in re.findall(r"servers count: (.*)", said))
     right = ["".join(str((start + n) % 10) for n in range(4)) for start in range(10)]
     assert len(set(before) & set(right)) <= 1
     assert len(set(after) & set(right)) >= 5

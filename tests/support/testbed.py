@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from gangrun.testing import Site
+from gangrun.testing.stage import eventually
 from support import SERVERS, need_program, need_root
 from support.etcd import Etcd
 
@@ -58,6 +59,15 @@ class Testbed:
     def ssh_site(self, *options, host="login"):
         config = f"ssh.config={self.folder}/ssh_config"
         return self.site("--backend", "ssh", "--set", config, *options, host=host)
+
+    def queue(self):
+        return self.sh("login", "squeue --noheader --format='%i %T'").splitlines()
+
+    def assert_empty_queue(self):
+        try:
+            eventually(lambda: not self.queue(), 60)
+        finally:
+            self.sh("login", "scancel --user=root")
 
     def etcd(self, folder):
         return Etcd(folder / "etcd", host="10.77.0.1", prefix=self.prefix())

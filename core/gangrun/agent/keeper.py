@@ -68,6 +68,7 @@ class _Keeper:
         self._loop = Loop()
         self._agent = Channel(self._loop, channel, channel, self._obey, self._orphaned)
         self._loop.on_signal(signal.SIGCHLD, self._reap)
+        self._loop.on_signal(signal.SIGTERM, self._swept_by_another)
         self._pid: int | None = None
         self._code: int | None = None
         self._warned = self._swept = False
@@ -91,6 +92,10 @@ class _Keeper:
             self._stop(message["grace"])
         elif message["op"] == "signal" and self._pid is not None:
             os.kill(self._pid, message["signum"])
+
+    def _swept_by_another(self) -> None:
+        """A scheduler signals every process. A second SIGTERM could break into a checkpoint."""
+        self._swept = self._warned = True
 
     def _orphaned(self) -> None:
         # A job that logs while it saves its checkpoint must not block, or die of a broken pipe.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import resource
 import signal
@@ -40,8 +41,11 @@ class Agent:
         self._bereaved: list[Job] = []
         """Jobs whose keeper was killed, so that their processes are now ours."""
         self._loop.on_signal(signal.SIGCHLD, self._reap)
+        self._if_abandoned: list[str] = []
+        # A scheduler's SIGTERM reaches the jobs too. We stay, to relay what they then say.
         for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            self._loop.on_signal(signum, lambda name=signum.name: self._quit(f"it got {name}"))  # type: ignore[misc]
+            report = functools.partial(self._uplink.send, "signalled", name=signum.name)
+            self._loop.on_signal(signum, report)
 
     def run(self) -> None:
         try:
@@ -49,6 +53,8 @@ class Agent:
         finally:
             if self._scratch:
                 node.remove(self._scratch)
+        if self._if_abandoned:
+            os.execvp(self._if_abandoned[0], self._if_abandoned)
 
     def _obey(self, message: wire.Message) -> None:
         try:
@@ -66,7 +72,12 @@ class Agent:
             socket=self._calls.name,
             **node.describe(self._env, message["files"]),
         )
+        self._if_abandoned = message["if_abandoned"]
         self._uplink.beat(message["period"], message["limit"])
+
+    def _on_goodbye(self, message: wire.Message) -> None:
+        self._if_abandoned = []
+        self._uplink.close()
 
     def _on_reserve(self, message: wire.Message) -> None:
         reserved = self._ports.reserve(message["job"], message["blocks"])

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from gangrun.errors import SpecError, closest
 from gangrun.plan.roles import role_names
-from gangrun.spec import document
+from gangrun.spec import cluster_file, document
 from gangrun.spec.allocation import Allocation
 from gangrun.spec.document import Document
 
@@ -63,6 +63,7 @@ def parser() -> argparse.ArgumentParser:
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="set any run-file key")
     add("-m", "--module", action="store_true", help="run a Python module")
     add("--no-python", action="store_true", help="run a program as it is")
+    add("--detach", action="store_true", help="print the run's id, and let it outlive this command")
     add("--dry-run", action="store_true", help="show the plan, and start nothing")
     add("--json", action="store_true", help="print the plan for programs")
     return parser
@@ -148,7 +149,7 @@ def _apply(options: argparse.Namespace, keys: Document, command: Sequence[object
 def _apply_hosts(options: argparse.Namespace, keys: Document) -> None:
     given = {key: getattr(options, key) for key in ("hosts", "hostfile")}
     if any(value is not None for value in given.values()):
-        backend = str(keys.get("backend", "local"))
+        backend = str(keys.get("backend") or cluster_file.backend(keys) or "local")
         if backend == "local":
             raise SpecError("the backend local has no other hosts; add --backend ssh")
         for key, value in given.items():  # One of them replaces both of a run file's.

@@ -12,6 +12,7 @@ from gangrun.errors import counted
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Placement, place
 from gangrun.plan.render import Renderer
+from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
 from gangrun.protocols import Preview
 from gangrun.record import directory
@@ -21,8 +22,8 @@ _FIRST_SAMPLE_PORT = 10000
 _MOST_ROWS = 16
 
 
-def show(blueprint: Blueprint, *, as_json: bool) -> None:
-    request = blueprint.request(_RUN_ID)
+def show(blueprint: Blueprint, *, as_json: bool, detached: bool) -> None:
+    request = request_for(blueprint, _RUN_ID, detached=detached)
     preview = blueprint.backend.preview(request)
     if preview is None:
         with contextlib.closing(blueprint.backend.launcher()) as launcher:
@@ -48,7 +49,7 @@ def show(blueprint: Blueprint, *, as_json: bool) -> None:
 
 
 def _jobs(blueprint: Blueprint, placement: Placement) -> list[dict[str, Any]]:
-    run_dir = directory.path_for(_RUN_ID, blueprint.spec.run_dir)
+    run_dir = directory.path_for(_RUN_ID, blueprint.spec)
     renderer = Renderer(blueprint, placement, _RUN_ID, run_dir)
     next_port = {node.name: _FIRST_SAMPLE_PORT for node in placement.nodes}
     slots = {slot.job: slot for gang in placement.gangs for slot in gang.slots}

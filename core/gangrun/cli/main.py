@@ -9,8 +9,10 @@ from typing import NoReturn
 
 from gangrun.cli import arguments
 from gangrun.errors import Refusal
-from gangrun.plan.blueprint import Blueprint, draw
+from gangrun.plan.blueprint import draw
 from gangrun.plan.secrets import Secrets
+from gangrun.record.console import Console
+from gangrun.record.ledger import Ledger
 from gangrun.registry import installed
 from gangrun.supervisor.driver import Driver
 from gangrun.supervisor.machine import Interrupt
@@ -54,13 +56,19 @@ def _launch(argv: Sequence[str]) -> int:
     if options.dry_run:
         from gangrun.cli import dry_run
 
-        dry_run.show(blueprint, as_json=options.json)
+        dry_run.show(blueprint, as_json=options.json, detached=options.detach)
         return 0
-    return _run(blueprint)
+    for hint in installed().review(blueprint.spec):
+        _say(hint)
+    if options.detach:
+        from gangrun.cli import detach
+
+        print(detach.start(blueprint, _say))
+        return 0
+    return supervise(Driver(blueprint, installed(), Ledger.create(blueprint.spec), Console()))
 
 
-def _run(blueprint: Blueprint) -> int:
-    driver = Driver(blueprint, installed(), console=True)
+def supervise(driver: Driver) -> int:
     received: set[int] = set()
 
     def stop(signum: int, _: object) -> None:

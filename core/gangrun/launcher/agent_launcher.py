@@ -51,11 +51,12 @@ class AgentLauncher:
         self._jobs: dict[str, _Submitted] = {}
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._closed = threading.Event()
+        self._evicted = False
         self._lock = threading.Lock()
         self._watchdog: threading.Thread | None = None
 
     def acquire(self, request: Request) -> Sequence[Node]:
-        hosts = self._transport.obtain(request, lambda text: self._events.put(events.Notice(text)))
+        hosts = self._transport.obtain(request, self._events.put)
         period = min(1.0, request.node_timeout / 20)
         # One beat more, since a silence may begin just before a beat is due.
         limit = math.ceil(request.node_timeout / period) + 1
@@ -65,6 +66,7 @@ class AgentLauncher:
             facts[host.name] = self._connect(host).greet(
                 _GREETING_TIMEOUT,
                 files=sorted(request.files),
+                if_abandoned=host.if_abandoned,
                 period=period,
                 limit=None if host.local else limit,
             )
@@ -122,7 +124,7 @@ class AgentLauncher:
         patience = max(graces, default=0) + _KILL_PATIENCE
 
         def hang_up(connection: Connection) -> None:
-            lost = connection.over is not None
+            lost = connection.over is not None and not self._evicted
             errors = connection.close(0 if connection in self._silent else patience)
             if lost and errors and connection.greeted:
                 self._events.put(events.Notice(f"last words from {connection.host.name}: {errors}"))
@@ -139,7 +141,7 @@ class AgentLauncher:
 
     def _connect(self, host: Host) -> Connection:
         stream = self._transport.open(host, PYTHON_ARGS)
-        connection = Connection(host, stream, self._receive, self._lose)
+        connection = Connection(host, stream, self._receive, self._lose, self._excused)
         with self._lock:
             if not self._closed.is_set():
                 self._connections[host.name] = connection
@@ -188,6 +190,12 @@ class AgentLauncher:
                 job.info = attrs.evolve(job.info, state=state, exit_code=exit_code(code))
             case events.Ended(name):
                 self._jobs[name].ended = True
+
+    def _excused(self, connection: Connection) -> bool:
+        if eviction := self._transport.explain(connection.host):
+            self._evicted = True
+            self._events.put(eviction)
+        return eviction is not None
 
     def _lose(self, connection: Connection, reason: str) -> None:
         with self._lock:

@@ -24,10 +24,12 @@ class Connection:
         stream: Stream,
         on_message: Callable[["Connection", wire.Message, bytes], None],
         on_loss: Callable[["Connection", str], None],
+        excused: Callable[["Connection"], bool],
     ) -> None:
         self.host = host
         self.silent_beats = 0
         self._stream, self._on_message, self._on_loss = stream, on_message, on_loss
+        self._excused = excused
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._answered = threading.Event()
         self._facts: wire.Message | None = None
@@ -40,6 +42,7 @@ class Connection:
             threading.Thread(target=work, name=f"gangrun-{host.name}", daemon=True)
             for work in (self._read, self._write)
         ]
+        self._writer = self._threads[1]
         for thread in self._threads:
             thread.start()
 
@@ -72,13 +75,16 @@ class Connection:
                 self.over = reason
                 if self.greeted:
                     self._on_loss(self, reason)
+                    self._outbox.put(wire.encode({"op": "goodbye"}))  # In case it still hears us.
         self._answered.set()
 
     def close(self, patience: float) -> str:
+        self.send("goodbye")
         with self._fate:
             self.over = self.over or "the run was stopped"
         self._answered.set()
         self._outbox.put(None)
+        self._writer.join(min(patience, _LAST_WORDS_PATIENCE))
         errors = self._stream.close(patience)
         for thread in self._threads:
             thread.join(_LAST_WORDS_PATIENCE)
@@ -98,6 +104,8 @@ class Connection:
                     self._receive(message, payload)
             except wire.WireError as error:
                 self.give_up(f"something else wrote to the agent's stream ({error})")
+        if self.greeted and self.over is None:
+            self._excused(self)
         self.give_up("the connection to its agent closed" if self.greeted else "no agent started")
 
     def _past_banner(self) -> Iterator[bytes]:
@@ -112,6 +120,10 @@ class Connection:
         if message["op"] == "hello":
             self._facts = message
             self._answered.set()
+        elif message["op"] == "signalled":
+            # Asking holds up this node's events, so that no exit is mistaken for a failure.
+            if not self._excused(self):
+                self.give_up(f"its agent got {message['name']}")
         elif message["op"] == "quit":
             self.give_up(f"its agent quit: {message['reason']}")
         elif message["op"] != "beat":

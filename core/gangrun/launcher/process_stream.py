@@ -15,11 +15,17 @@ _LAST_WORDS = 4096
 class ProcessStream:
     """Runs `argv` in a session of its own, so that Ctrl-C reaches only the launcher."""
 
-    def __init__(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
+    ) -> None:
         try:
             self._process = subprocess.Popen(
                 argv,
                 env=env,
+                pass_fds=pass_fds,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 from gangrun.errors import NameResolveError
 from gangrun.hooks import hookimpl
 from gangrun.protocols import NameResolver
-from gangrun.spec.values import duration
+from gangrun.spec.values import seconds
 
 _SUFFIX = ",entry"  # `quote` escapes commas, so no folder of ours ends in this.
 _POLL = 0.1
@@ -29,7 +29,7 @@ class FileStore:
         parts = urlsplit(url)
         options = {name: values[-1] for name, values in parse_qs(parts.query).items()}
         self._root = os.path.normpath(unquote(parts.path))
-        self._ttl = duration(options.pop("ttl", _DEFAULT_TTL))
+        self._ttl = seconds(options.pop("ttl", _DEFAULT_TTL))
         if parts.netloc or not os.path.isabs(self._root):
             raise ValueError("expected three slashes and a whole path, as in file:///shared/names")
         if options or self._ttl < 1:

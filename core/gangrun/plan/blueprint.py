@@ -7,10 +7,10 @@ import attrs
 
 from gangrun.engine import Role
 from gangrun.errors import SpecError, did_you_mean
-from gangrun.jobs import Request
 from gangrun.plan import checks, roles
 from gangrun.protocols import Backend
 from gangrun.registry import Registry
+from gangrun.spec import cluster_file
 from gangrun.spec.allocation import Allocation, AllocationError
 from gangrun.spec.model import RunSpec, Text
 from gangrun.spec.read import Problem, read, unread
@@ -24,34 +24,32 @@ class Blueprint:
     groups: Sequence[Sequence[Role]]
     """The roles, grouped by the devices that they share."""
 
-    def request(self, run_id: str) -> Request:
-        cluster = self.spec.cluster
-        return Request(
-            run_id=run_id,
-            n_nodes=cluster.n_nodes,
-            gpus_per_node=0 if self.spec.cpu else cluster.n_gpus_per_node,
-            interface=cluster.interface,
-            node_timeout=cluster.node_timeout,
-            files=frozenset(file for role in self.roles.values() for file in self.files(role)),
-        )
-
     def files(self, role: Role) -> Iterator[str]:
         """The program and the script that `role` needs, where that is plain from the start."""
-        if any(not self.roles[name].service for name in roles.waits_for(role, self.roles)):
-            return  # An earlier role may build them.
-        words = [word.text if isinstance(word, Text) else word for word in role.spec.command]
-        program, script, *_ = (word if isinstance(word, str) else "" for word in [*words, "", ""])
-        wanted = [role.spec.python or ""]
-        if not role.runs_python:
-            wanted.append(program if "/" in program or "PATH" not in role.env else "")
-        elif script.endswith(".py") and not script.startswith("-"):
-            wanted.append(script if "/" in script else f"./{script}")
-        yield from (file for file in wanted if file and "{" not in file)
+        if role.image:  # Its program is in there.
+            yield from [role.image] if role.image.startswith(("/", "./")) else ()
+        elif all(self.roles[name].service for name in roles.waits_for(role, self.roles)):
+            yield from _program_files(role)  # Otherwise, an earlier role may build them.
+
+
+def _program_files(role: Role) -> list[str]:
+    words = [word.text if isinstance(word, Text) else word for word in role.spec.command]
+    program, script, *_ = (word if isinstance(word, str) else "" for word in [*words, "", ""])
+    wanted = [role.spec.python or ""]
+    if not role.runs_python:
+        wanted.append(program if "/" in program or "PATH" not in role.env else "")
+    elif script.endswith(".py") and not script.startswith("-"):
+        wanted.append(script if "/" in script else f"./{script}")
+    return [file for file in wanted if file and "{" not in file]
 
 
 def draw(source: RunSpec | Mapping[str, Any], registry: Registry) -> Blueprint:
     """Check a spec, or the document for one. Raises a `SpecError` that has all its mistakes."""
-    spec, problems = _read_spec(unread(source), registry)
+    document = unread(source)
+    sections = {name: attrs.fields_dict(kind) for name, kind in registry.backends.items()}  # type: ignore[arg-type]
+    site_problems = cluster_file.apply(document, sections)
+    spec, problems = _read_spec(document, registry)
+    problems += site_problems
     backends = _read_backends(spec, registry, problems)
     try:
         groups = roles.role_names(Allocation.from_str(spec.allocation)) if spec.allocation else []

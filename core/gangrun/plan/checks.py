@@ -10,11 +10,12 @@ from gangrun.plan import environment
 from gangrun.plan.roles import repeats, texts, waits_for
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
+from gangrun.spec.hosts import MOST_HOSTS
 from gangrun.spec.model import Each, RunSpec
 from gangrun.spec.read import Problem
 
 MOST_JOBS = 100_000
-_MOST_PORTS = 1000
+_MOST_PORTS, _MOST_DEVICES = 1000, 1024
 _LONGEST_WORD = 131_072  # Linux's limit on one argument or variable.
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
 _VISIBILITY = {name for names in devices.VARIABLES.values() for name in names}
@@ -46,6 +47,10 @@ def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
         yield "roles", "there is nothing to run; add a role, an allocation or a script"
     if sum(role.replicas * (role.size or 1) for role in roles.values()) > MOST_JOBS:
         yield "roles", f"a run has at most {MOST_JOBS:,} jobs; check the sizes"
+    if (run.cluster.n_nodes or 1) > min(run.cluster.max_nodes or MOST_HOSTS, MOST_HOSTS):
+        yield "cluster.n_nodes", f"at most {run.cluster.max_nodes or MOST_HOSTS} nodes can be had"
+    if (run.cluster.n_gpus_per_node or 0) > _MOST_DEVICES:
+        yield "cluster.n_gpus_per_node", f"no node has over {_MOST_DEVICES} devices"
     if run.cluster.node_timeout < 1:
         yield "cluster.node_timeout", "give it at least 1 s"
     if run.model and not any(role.server for role in roles.values()):
@@ -75,6 +80,8 @@ def _shape(role: Role, part: Component | None) -> _Found:
     spec = role.spec
     if role.server and spec.nproc_per_node:
         yield "nproc_per_node", "a server has one job on each of its nodes; remove this"
+    if spec.mounts and not role.image:
+        yield "mounts", "only a container has mounts; add an `image`, or remove this"
     if part is None:
         return
     if spec.replicas not in (None, role.replicas):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from gangrun.engine import MAIN_PORT, JobContext, Member, Role
 from gangrun.jobs import Job, Probe
-from gangrun.plan import environment
+from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, Slot
 from gangrun.protocols import BUILT_IN_STORE
@@ -71,7 +71,7 @@ class Renderer:
         role, node = self._roles[slot.role], self._nodes[slot.node]
         identity = self._identity(slot, attempt)
         fill = functools.partial(self._fill, job=slot, identity=identity)
-        python = role.spec.python or node.python
+        python = role.spec.python or ("python3" if role.image else node.python)
         if python.startswith("~/") and node.env:
             python = node.env.get("HOME", "~") + python[1:]
         command = list(self._words(role.spec.command, fill))
@@ -96,10 +96,11 @@ class Renderer:
             env |= environment.visibility(node, visible)
         hosts = (other.address for other in self._nodes.values())
         env |= environment.past_proxy(ChainMap(env, inherited), hosts)  # type: ignore[arg-type]
+        argv = container.wrap(role, node, program.argv, env, devices=bool(visible))
         return Job(
             name=slot.job,
             node=node.name,
-            argv=tuple(program.argv),
+            argv=tuple(argv),
             env=env,
             grace=role.spec.grace,
             stops_its_children=program.stops_its_children,

@@ -105,6 +105,8 @@ def _role(
         args=_words(spec.args, dashes=engine.server),
         env={**run.env, **spec.env},
         model=spec.model or (run.model if server else None),
+        image=_image(run, spec, server=server, on_cpu=run.cpu or devices == 0),
+        mounts=run.cluster.default_mount if spec.mounts is None else spec.mounts,
         server=server,
         service=server if spec.service is None else spec.service,
         ready=_ready(spec.ready, engine.ready),
@@ -115,6 +117,14 @@ def _role(
         pp=pp,
         after=spec.after or (),
     )
+
+
+def _image(run: RunSpec, spec: RoleSpec, *, server: bool, on_cpu: bool) -> str | None:
+    cluster = run.cluster
+    image = spec.image or (
+        (on_cpu and cluster.cpu_image) or (server and cluster.gpu_infer_image) or cluster.gpu_image
+    )
+    return None if image == "none" else image
 
 
 def _ready(given: ReadySpec | None, default: ReadySpec | None) -> ReadySpec | None:

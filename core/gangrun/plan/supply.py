@@ -10,6 +10,7 @@ from gangrun.errors import Refusal, counted, did_you_mean
 from gangrun.jobs import Node
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.checks import MOST_JOBS
+from gangrun.plan.container import RUNTIMES
 from gangrun.plan.pool import Piece, Pool
 
 _MOST_NAMED = 8
@@ -51,6 +52,8 @@ def check_files(
     by_name = {node.name: node for node in nodes}
     lacking: dict[tuple[str, str], list[str]] = {}
     for role, node in sorted(used):
+        if blueprint.roles[role].image and by_name[node].missing.issuperset(RUNTIMES):
+            lacking.setdefault((role, " or ".join(RUNTIMES)), []).append(node)
         for file in by_name[node].missing.intersection(blueprint.files(blueprint.roles[role])):
             lacking.setdefault((role, file), []).append(node)
     problems = []

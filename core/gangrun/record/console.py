@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import time
+from collections.abc import Callable
 
 from gangrun.record.outlet import Outlet
 
@@ -17,15 +18,18 @@ _OVERWRITTEN = re.compile(rb"(?m)^.*\r(?=[^\r\n])")
 class Console:
     """One thread shows jobs' output. Any thread may `say` something."""
 
-    def __init__(self, out: int = 1, err: int = 2) -> None:
-        self._out = Outlet(out)
-        self._err = self._out if _same_file(out, err) else Outlet(err)
+    def __init__(self, shown: Callable[[str], bool] = lambda job: True) -> None:
+        self._shown = shown
+        self._out = Outlet(1)
+        self._err = self._out if _same_file(1, 2) else Outlet(2)
         self._unfinished: dict[str, bytes] = {}
         self._bar_due: dict[str, float] = {}
         self._skipped = 0
         self._hurry = threading.Event()
 
     def show(self, job: str, data: bytes) -> None:
+        if not self._shown(job):
+            return
         data = self._unfinished.pop(job, b"") + data
         if b"\r" in data:
             data = self._without_redraws(job, data)

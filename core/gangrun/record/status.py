@@ -18,6 +18,8 @@ class RunState(enum.Enum):
     CANCELLED = enum.auto()
     REFUSED = enum.auto()
     """Nothing was started."""
+    LOST = enum.auto()
+    """Its supervisor went away without a last word."""
 
     @property
     def active(self) -> bool:

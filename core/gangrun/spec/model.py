@@ -50,6 +50,8 @@ class RoleSpec:
     args: Args = ()
     model: str | None = None
     python: str | None = None
+    image: str | None = None
+    mounts: Sequence[str] | None = None
     env: Mapping[str, Value] = attrs.field(factory=dict)
 
     service: bool | None = None
@@ -74,6 +76,14 @@ class ClusterSpec:
     n_gpus_per_node: Natural | None = None
     interface: str | None = None
     node_timeout: Duration = 60.0
+    config_path: str | None = None
+    max_nodes: Count | None = None
+    fileroot: str | None = None
+    gpu_type: str | None = None
+    gpu_image: str | None = None
+    gpu_infer_image: str | None = None
+    cpu_image: str | None = None
+    default_mount: Sequence[str] = ()
 
 
 @attrs.frozen(kw_only=True)

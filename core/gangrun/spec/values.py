@@ -68,17 +68,18 @@ def per_node(value: object) -> int | str:
         raise _not_a(model.PerNode, value) from None
 
 
-def duration(value: object) -> float:
+def seconds(value: object) -> float:
+    """A duration as a run file writes it, such as `90s` or `1h30m`. Raises `ValueError`."""
     typed = str(value).strip()
     if re.fullmatch(rf"(?:{_SPAN})+", typed):
-        seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, typed))
+        total = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, typed))
     elif clock := re.fullmatch(r"([0-9]+):([0-5][0-9]):([0-5][0-9])", typed):
-        seconds = float(clock[1]) * 3600 + float(clock[2]) * 60 + float(clock[3])
+        total = float(clock[1]) * 3600 + float(clock[2]) * 60 + float(clock[3])
     else:
-        seconds = float(typed) if re.fullmatch(rf"{_NUMBER}(?:e[-+]?[0-9]+)?", typed) else math.inf
-    if seconds > _LONGEST_DURATION:
+        total = float(typed) if re.fullmatch(rf"{_NUMBER}(?:e[-+]?[0-9]+)?", typed) else math.inf
+    if total > _LONGEST_DURATION:
         raise _not_a(model.Duration, value)
-    return seconds
+    return total
 
 
 def size(value: object) -> int:
@@ -149,7 +150,7 @@ READERS: Mapping[object, Callable[[object], object]] = {
     model.Count: count,
     model.Natural: natural,
     model.PerNode: per_node,
-    model.Duration: duration,
+    model.Duration: seconds,
     model.Size: size,
     model.Command: command,
     model.Args: args,

@@ -27,6 +27,12 @@ class Stop:
 
 
 @attrs.frozen
+class Signal:
+    job: str
+    signum: int
+
+
+@attrs.frozen
 class Publish:
     server: Server
 
@@ -48,4 +54,4 @@ class Record:
     fields: Mapping[str, object]
 
 
-Action = Reserve | Submit | Stop | Publish | Withdraw | Say | Record
+Action = Reserve | Submit | Stop | Signal | Publish | Withdraw | Say | Record

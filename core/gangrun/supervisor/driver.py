@@ -20,9 +20,10 @@ from gangrun.names.publisher import Publisher
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import place
 from gangrun.plan.render import Renderer
+from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
-from gangrun.record import directory
 from gangrun.record.console import Console
+from gangrun.record.ledger import Ledger
 from gangrun.record.status import RunState, RunStatus
 from gangrun.registry import Registry
 from gangrun.spec.read import unread
@@ -41,25 +42,19 @@ class _Acquired(events.Event):
 
 
 class Driver:
-    def __init__(self, blueprint: Blueprint, registry: Registry, *, console: bool) -> None:
-        """Claims the run directory, or raises `Refusal`. Nothing else happens until `run`."""
+    def __init__(
+        self, blueprint: Blueprint, registry: Registry, ledger: Ledger, console: Console | None
+    ) -> None:
         spec = blueprint.spec
-        self._blueprint = blueprint
-        self.id = directory.new_run_id(spec.name)
+        self._blueprint, self.ledger, self._console = blueprint, ledger, console
         self._launcher = blueprint.backend.launcher()
-        self.directory = directory.RunDirectory(
-            directory.path_for(self.id, spec.run_dir), self._say
-        )
-        self._console = Console() if console else None
+        ledger.warn = self._say
         self._secrets = Secrets()
-        self._secrets.learn(dict(os.environ))
-        self._manifest = {
-            "id": self.id,
-            "name": spec.name,
-            "created": round(time.time(), 3),
-            "supervisor": {"host": socket.gethostname(), "pid": os.getpid()},
-            "spec": self._secrets.mask(unread(spec)),
-        }
+        self._secrets.learn([dict(os.environ), unread(spec)])
+        # A run that was requeued goes on from the attempts that it had reached.
+        earlier = (job["attempt"] + 1 for job in ledger.manifest["jobs"])
+        self._first_attempt = max(earlier, default=0)
+        self._eviction: events.Evicted | None = None
         self._built_in = BuiltInStore()
         self._store = registry.resolver(spec.name_resolve) if spec.name_resolve else self._built_in
         self._publisher = Publisher(self._store, self._say)
@@ -88,7 +83,9 @@ class Driver:
     def run(self) -> int:
         """Returns the exit code, when nothing of the run is left."""
         began = self._clock()
-        self._describe()
+        self.ledger.describe(
+            self.status(), supervisor={"host": socket.gethostname(), "pid": os.getpid()}
+        )
         pump = threading.Thread(target=self._pump, name="gangrun-events", daemon=True)
         pump.start()
         try:
@@ -100,18 +97,19 @@ class Driver:
                 RunState.FAILED, 1, f"gangrun itself failed\n{traceback.format_exc()}"
             )
         self._release(pump)
+        outcome = outcome.in_view_of(self._eviction)
         jobs = self.status().jobs
-        words = closing_words(outcome, jobs, self._clock() - began, self.directory.path)
+        words = closing_words(outcome, jobs, self._clock() - began, self.ledger.path)
         report = self._secrets.hide(words)
         self._final = RunStatus(
             state=outcome.state, exit_code=outcome.exit_code, report=report, jobs=jobs
         )
-        if outcome.state is RunState.REFUSED:
-            self.directory.discard()
+        if outcome.state is RunState.REFUSED and "detached" not in self.ledger.manifest:
+            self.ledger.discard()
         else:
-            self.directory.note("end", {"state": outcome.state, "exit_code": outcome.exit_code})
+            self.ledger.note("end", {"state": outcome.state, "exit_code": outcome.exit_code})
             self._describe()
-            self.directory.close()
+            self.ledger.close()
         if self._console:
             self._console.close(report)
         return outcome.exit_code
@@ -154,8 +152,10 @@ class Driver:
     def _acquire(self) -> None:
         services = (name for name, role in self._blueprint.roles.items() if role.service)
         try:
-            self._store.put(*layout.services_entry(self.id, services))
-            self._inbox.put(_Acquired(self._launcher.acquire(self._blueprint.request(self.id))))
+            self._store.put(*layout.services_entry(self.ledger.id, services))
+            self._inbox.put(
+                _Acquired(self._launcher.acquire(request_for(self._blueprint, self.ledger.id)))
+            )
         except NameResolveError as error:
             self._inbox.put(Refusal(f"name_resolve: {error}"))
         except Exception as error:
@@ -165,12 +165,12 @@ class Driver:
         for node in nodes:
             self._secrets.learn(node.env)
         placement = place(self._blueprint, nodes)
-        roster = Roster(self._blueprint.roles, placement.gangs)
-        renderer = Renderer(self._blueprint, placement, self.id, self.directory.path)
+        roster = Roster(self._blueprint.roles, placement.gangs, self._first_attempt)
+        renderer = Renderer(self._blueprint, placement, self.ledger.id, self.ledger.path)
         self._supervisor = Supervisor(roster, renderer, self._tails, self._clock())
         self._describe()
         size = f"{counted(len(roster.jobs), 'job')} on {counted(len(nodes), 'node')}"
-        self._say(f"run {self.id}: {size}, logs in {self.directory.path}")
+        self._say(f"run {self.ledger.id}: {size}, logs in {self.ledger.path}")
         for note in placement.notes:
             self._say(note)
         return self._supervisor
@@ -197,7 +197,7 @@ class Driver:
             for event in self._launcher.events():
                 match event:
                     case events.Output(job, data):
-                        self.directory.log(job, data)
+                        self.ledger.log(job, data)
                         self._tails.feed(job, data, self._clock())
                         if self._console:
                             self._console.show(job, data)
@@ -206,6 +206,8 @@ class Driver:
                     case events.Notice(text):
                         self._say(text)
                     case _:
+                        if isinstance(event, events.Evicted):
+                            self._eviction = event
                         if self._console and isinstance(event, events.Ended):
                             self._console.end(event.job)
                         self._inbox.put(event)
@@ -218,23 +220,25 @@ class Driver:
                 self._launcher.reserve(job, node, blocks)
             case actions.Submit(job):
                 self._publisher.flush()  # A trainer finds the servers that it waited for.
-                self.directory.log(job.name, b"")
+                self.ledger.log(job.name, b"")
                 self._launcher.submit(job)
             case actions.Stop(job, grace):
                 self._publisher.flush()  # No client is sent to a server that is going.
                 self._launcher.stop(job, grace)
+            case actions.Signal(job, signum):
+                self._launcher.signal(job, signum)
             case actions.Publish(server):
-                key = layout.server_key(self.id, server.role, server.index)
+                key = layout.server_key(self.ledger.id, server.role, server.index)
                 self._publisher.set(key, layout.encode(server))
             case actions.Withdraw(role, index):
-                self._publisher.set(layout.server_key(self.id, role, index), None)
+                self._publisher.set(layout.server_key(self.ledger.id, role, index), None)
             case actions.Say(text):
                 self._say(text)
             case actions.Record(event, fields):
-                self.directory.note(event, fields)
+                self.ledger.note(event, fields)
 
     def _describe(self) -> None:
-        self.directory.describe({**self._manifest, **attrs.asdict(self.status())})
+        self.ledger.describe(self.status())
 
     def _say(self, text: str) -> None:
         if self._console:

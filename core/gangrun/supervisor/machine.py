@@ -65,6 +65,11 @@ class Supervisor:
                 self._on_reserved(self.roster.jobs[name], event)
             case events.NodeLost(node, reason):
                 self._on_node_lost(node, reason)
+            case events.Warned(reason, signum):
+                self._on_warning(reason, signum)
+            case events.Evicted(reason):
+                self._inquest = None
+                self._on_interrupt(Interrupt(reason, 1))
             case Interrupt():
                 self._on_interrupt(event)
             case events.Started(name) | events.Probed(name) | events.PortTaken(name):
@@ -263,6 +268,13 @@ class Supervisor:
             self._end(Outcome(RunState.FAILED, cause.exit_code, cause=cause))
 
     # Stopping
+
+    def _on_warning(self, reason: str, signum: int) -> None:
+        self._say(f"{reason}; sending {inquest.signal_name(signum)} to the trainers")
+        self._record("warning", reason=reason)
+        for job in self.roster.jobs.values():
+            if job.state is JobState.RUNNING and not job.gang.role.service:
+                self._actions.append(actions.Signal(job.name, signum))
 
     def _on_interrupt(self, event: Interrupt) -> None:
         if self._inquest:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import attrs
 
 from gangrun.errors import counted
+from gangrun.events import Evicted
 from gangrun.jobs import JobState
 from gangrun.record.directory import log_path
 from gangrun.record.status import JobStatus, RunState
@@ -18,6 +19,15 @@ class Outcome:
     exit_code: int
     reason: str = ""
     cause: Failure | None = None
+
+    def in_view_of(self, eviction: Evicted | None) -> "Outcome":
+        """Word of an eviction may come after the failures and signals that it brought about."""
+        if eviction is None or self.state is RunState.REFUSED:
+            return self
+        if eviction.ahead and self.state is RunState.COMPLETED:
+            return self
+        state = RunState.CANCELLED if eviction.cancelled else RunState.FAILED
+        return Outcome(RunState.PENDING if eviction.requeued else state, 1, eviction.reason)
 
 
 def closing_words(

@@ -64,7 +64,7 @@ class LiveGang:
 
 
 class Roster:
-    def __init__(self, roles: Mapping[str, Role], gangs: Sequence[Gang]) -> None:
+    def __init__(self, roles: Mapping[str, Role], gangs: Sequence[Gang], attempt: int = 0) -> None:
         self.roles = roles
         self.gangs: list[LiveGang] = []
         self.jobs: dict[str, LiveJob] = {}
@@ -72,7 +72,7 @@ class Roster:
             name: {phase: {} for phase in Phase} for name in roles
         }
         for plan in gangs:
-            gang = LiveGang(plan, roles[plan.role])
+            gang = LiveGang(plan, roles[plan.role], attempt=attempt)
             gang.jobs = [LiveJob(slot, gang) for slot in plan.slots]
             self.gangs.append(gang)
             self.jobs |= {job.name: job for job in gang.jobs}

@@ -62,6 +62,11 @@ class Launch:
         """To its process group, as a terminal does."""
         os.killpg(self.process.pid, signum)
 
+    def await_end(self) -> Any:
+        """The record of a detached run, once that has ended."""
+        eventually(lambda: self.record["state"] not in ("PENDING", "RUNNING", "STOPPING"))
+        return self.record
+
     def ends_with(self, code: int, patience: float = PATIENCE) -> "Launch":
         assert self.process.wait(patience) == code, self.stdout[-3000:] + self.stderr
         return self
@@ -118,7 +123,8 @@ class Stage:
 
         def is_set() -> bool:
             codes = [launch.process.poll() for launch in self._launches]
-            hopeless = None not in codes and -signal.SIGKILL not in codes
+            detached = "--detach" in str(self._launches[-1].process.args)
+            hopeless = not detached and None not in codes and -signal.SIGKILL not in codes
             assert self.marked(name) or not hopeless, self._launches[-1].stderr
             return self.marked(name)
 

@@ -1,0 +1,26 @@
+"""The backend `slurm`: the whole run in one allocation."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from gangrun import Backend, Refusal, RunSpec, hookimpl
+from gangrun_slurm.backend import Slurm
+
+
+@hookimpl
+def gangrun_backends() -> Mapping[str, type[Backend]]:
+    return {"slurm": Slurm}
+
+
+@hookimpl
+def gangrun_review(spec: RunSpec) -> Iterator[str]:
+    tasks, nodes = (
+        os.environ.get(f"SLURM_{name}", "") for name in ("STEP_NUM_TASKS", "JOB_NUM_NODES")
+    )
+    if tasks.isdecimal() and int(tasks) > 1:
+        raise Refusal(
+            f"srun has started launch {tasks} times, and each would start the whole run;"
+            " run it once, without srun, and with --backend slurm"
+        )
+    if spec.backend == "local" and nodes.isdecimal() and int(nodes) > 1:
+        yield f"this run stays on one machine; --backend slurm would use the {nodes} nodes you hold"

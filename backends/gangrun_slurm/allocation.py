@@ -1,0 +1,75 @@
+"""An allocation of our own, for a run in the foreground."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+
+from gangrun import Refusal
+from gangrun_slurm import commands, guard
+
+_GRANTED = "gangrun-granted"
+_HOLD = f'echo "{_GRANTED} $SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
+_PATIENCE = 30.0
+
+
+def require(program: str) -> None:
+    if not shutil.which(program):
+        raise Refusal(f"there is no {program} here; run on a login node, or load Slurm's module")
+
+
+class Salloc:
+    def __init__(self, flags: Sequence[str], grace: float) -> None:
+        require("salloc")
+        launcher, self._alive = os.pipe()
+        steps, self.held_by_steps = os.pipe()
+        program = [sys.executable, "-I", "-S", guard.__file__, str(launcher), str(steps)]
+        self._guard = subprocess.Popen(
+            [*program, str(grace + _PATIENCE), "salloc", "--no-bell", *flags, "sh", "-c", _HOLD],
+            env=commands.environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            pass_fds=(launcher, steps),
+            start_new_session=True,
+        )
+        os.close(launcher)
+        os.close(steps)
+        self._listening = threading.Lock()
+
+    def wait(self, on_queued: Callable[[str], None]) -> tuple[str, str]:
+        """The job's id and its node list. Raises a `Refusal` with Slurm's own words."""
+        assert self._guard.stdout
+        said = []
+        with self._listening:
+            for line in () if self._guard.stdout.closed else self._guard.stdout:
+                if line.startswith(_GRANTED):
+                    _, job, nodes = line.split()
+                    return job, nodes
+                if queued := re.search(r"Pending job allocation (\d+)", line):
+                    on_queued(queued[1])
+                elif "queued and waiting" not in line:
+                    said.append(line.strip())
+        raise refusal(said)
+
+    def close(self) -> None:
+        os.close(self.held_by_steps)
+        os.close(self._alive)
+        with contextlib.suppress(subprocess.TimeoutExpired):  # It keeps trying without us.
+            self._guard.wait(_PATIENCE)
+            assert self._guard.stdout
+            with self._listening:
+                self._guard.stdout.close()
+
+
+def refusal(said: Sequence[str]) -> Refusal:
+    advice = (
+        "Slurm gave no nodes. --dry-run shows the request; slurm.args changes or drops any flag"
+    )
+    return Refusal("\n".join([advice, *(f"  | {line}" for line in said[-8:])]))

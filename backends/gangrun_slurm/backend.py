@@ -1,0 +1,66 @@
+"""The `slurm` section of a run file."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+import gangrun
+from gangrun import Backend, Batch, Count, Launcher, Node, Preview, Request, Size
+
+
+@attrs.frozen(kw_only=True)
+class Slurm(Backend):
+    partition: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    time: str | None = None
+    constraint: str | None = None
+    reservation: str | None = None
+    nodelist: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    cpus_per_gpu: Count = 4
+    mem_per_gpu: Size | None = None
+    args: Any = ()
+    srun_args: Any = ()
+    setup: Sequence[str] = ()
+    python: str | None = None
+    signal: str | None = None
+    requeue: bool | None = None
+
+    def check(self) -> Iterator[tuple[str, str]]:
+        from gangrun_slurm import flags
+
+        for key, read in (
+            ("time", flags.time_limit),
+            ("signal", flags.warning),
+            ("args", flags.changes),
+            ("srun_args", flags.changes),
+        ):
+            try:
+                if value := getattr(self, key):
+                    read(value)
+            except ValueError as error:
+                yield key, str(error)
+
+    def launcher(self) -> Launcher:
+        from gangrun_slurm.transport import SlurmTransport
+
+        return gangrun.AgentLauncher(SlurmTransport(self))
+
+    def batch(self) -> Batch:
+        from gangrun_slurm.batch import SlurmBatch
+
+        return SlurmBatch(self)
+
+    def preview(self, request: Request) -> Preview:
+        from gangrun_slurm import batch, flags
+
+        shape = flags.shape_of(self, request, ask_slurm=False)
+        others = (f"<node{number}>" for number in range(len(shape.named), len(shape.nodes)))
+        nodes = [
+            Node(name=n, address=n, slots=shape.gpus_per_node, python=self.python or sys.executable)
+            for n in (*shape.named, *others)
+        ]
+        return Preview(nodes, batch.preview(self, request, shape))

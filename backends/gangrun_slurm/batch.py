@@ -1,0 +1,93 @@
+"""A detached run: the supervisor as a batch job."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+
+from gangrun import JobState, ProcessStream, RemoteShell, Request, Shape, Stream
+from gangrun_slurm import commands, flags
+from gangrun_slurm.allocation import refusal, require
+from gangrun_slurm.backend import Slurm
+from gangrun_slurm.transport import IN_OUR_BATCH
+
+_NOT_SHARED = 78
+# The flags go on sbatch's command line, and not into #SBATCH lines, which have no safe quoting.
+_SCRIPT = """#!/bin/sh
+[ -w {directory}/run.json ] && [ -x {python} ] && [ -e {package} ] || exit {not_shared}
+export {marker}="$SLURM_JOB_ID"
+exec {command} >>{directory}/supervisor.log 2>&1
+"""
+_SHARING = "--detach needs gangrun and the run directory on storage that the nodes share"
+
+
+class SlurmBatch:
+    def __init__(self, options: Slurm) -> None:
+        self._options = options
+
+    def submit(
+        self, request: Request, argv: Sequence[str], env: Mapping[str, str], directory: str
+    ) -> str | None:
+        if "SLURM_JOB_ID" in os.environ:
+            return None
+        require("sbatch")
+        answer = subprocess.run(
+            _sbatch(self._options, request, flags.shape_of(self._options, request)),
+            input=os.fsencode(_script(argv, directory)),
+            env=commands.environment(env),
+            capture_output=True,
+        )
+        if answer.returncode:
+            raise refusal(answer.stderr.decode(errors="replace").splitlines())
+        return answer.stdout.decode().split()[-1].partition(";")[0]
+
+    def state(self, handle: str) -> tuple[JobState | None, str]:
+        report = commands.report(handle)
+        if report is None:
+            return None, ""
+        if report.state is JobState.PENDING:
+            return report.state, report.wait and f"Slurm job {handle} {report.wait}"
+        if report.exit_code == _NOT_SHARED:
+            return JobState.FAILED, f"{_SHARING}, but {report.nodes} cannot see them; see --run-dir"
+        return report.state, f"Slurm job {handle} is {report.word}"
+
+    def open(self, handle: str, host: str, python_args: Sequence[str]) -> Stream:
+        srun = flags.step(handle, host, {"gres": "none", "job-name": "gangrun-control"})
+        stream = ProcessStream([*srun, *RemoteShell.COMMAND], commands.environment())
+        stream.write(RemoteShell().script(python_args))
+        return stream
+
+    def cancel(self, handle: str) -> None:
+        commands.run("scancel", handle)
+
+
+def preview(options: Slurm, request: Request, shape: Shape) -> str:
+    if request.detached:
+        script = _script([sys.executable, "<supervisor>"], "<run directory>")
+        ask = f"{shlex.join(_sbatch(options, request, shape))} <<'END'\n{script}END"
+    else:
+        ask = shlex.join(["salloc", *flags.allocation(options, request, shape)])
+    lines = [ask, f"{shlex.join(flags.step('<job>', '<node>', options.srun_args))} <agent>"]
+    if request.gpus_per_node is None and shape.gpus_per_node:
+        lines.append(
+            "# This assumes nodes of 8 GPUs. A real run asks sinfo, or takes --gpus-per-node."
+        )
+    return "\n".join(lines)
+
+
+def _sbatch(options: Slurm, request: Request, shape: Shape) -> list[str]:
+    requeue = {True: {"requeue": True}, False: {"no_requeue": True}, None: {}}[options.requeue]
+    ours = flags.allocation(options, request, shape, output=os.devnull, export="ALL", **requeue)
+    return ["sbatch", "--parsable", *ours]
+
+
+def _script(argv: Sequence[str], directory: str) -> str:
+    return _SCRIPT.format(
+        directory=shlex.quote(directory),
+        python=shlex.quote(argv[0]),
+        package=shlex.quote(__file__),
+        not_shared=_NOT_SHARED,
+        marker=IN_OUR_BATCH,
+        command=shlex.join(argv),
+    )

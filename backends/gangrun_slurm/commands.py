@@ -1,0 +1,144 @@
+"""Asking Slurm. An answer that does not come is None: unknown, and never a failure."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+
+import attrs
+
+from gangrun import JobState, expand_hosts
+
+_TIMEOUT = 30.0
+_KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+# Ours, or an outer job's. SLURM_LABELIO, for one, would corrupt the agent's stream.
+_DROPPED = re.compile(
+    r"(SLURM|SLURMD|SRUN|SQUEUE|SINFO|SCANCEL|GANGRUN_SLURM)_.*|.*_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
+)
+_FIELDS = "State Reason StartTime TimeLeft PreemptTime RestartCnt NodeList exit_code"
+
+STATES = {
+    JobState.PENDING: "PENDING CONFIGURING REQUEUED REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD"
+    " SPECIAL_EXIT EXPEDITING POWER_UP_NODE",
+    JobState.RUNNING: "RUNNING COMPLETING SUSPENDED STOPPED SIGNALING STAGE_OUT RESIZING UPDATE_DB",
+    JobState.COMPLETED: "COMPLETED",
+    JobState.FAILED: "FAILED TIMEOUT OUT_OF_MEMORY DEADLINE BOOT_FAIL LAUNCH_FAILED RECONFIG_FAIL",
+    JobState.CANCELLED: "CANCELLED PREEMPTED REVOKED",
+    JobState.LOST: "NODE_FAIL",
+    JobState.NOT_FOUND: "FORGOTTEN",
+}
+
+
+@attrs.frozen
+class Report:
+    """What the controller says about a job."""
+
+    word: str
+    reason: str = ""
+    start: str = ""
+    seconds_left: float | None = None
+    preempted: bool = False
+    restarts: int = 0
+    nodes: str = ""
+    exit_code: int = 0
+
+    @classmethod
+    def parse(cls, line: str) -> "Report | None":
+        fields = [field.strip() for field in line.removesuffix("|").split("|")]
+        if len(fields) != 8 or not fields[5].isdecimal():
+            return None
+        word, reason, start, left, preempted, restarts, nodes, code = (
+            "" if field in ("None", "N/A", "(null)", "Unknown") else field for field in fields
+        )
+        return cls(
+            word, reason, start, _seconds(left), bool(preempted), int(restarts), nodes,
+            _exit_code(code),
+        )  # fmt: skip
+
+    @property
+    def state(self) -> JobState | None:
+        return next((state for state, words in STATES.items() if self.word in words.split()), None)
+
+    @property
+    def wait(self) -> str:
+        start = f"; expected to start at {self.start.replace('T', ' ')}" if self.start else ""
+        return f"waits in the queue ({self.reason}){start}" if self.reason else ""
+
+
+def environment(env: Mapping[str, str] = os.environ) -> dict[str, str]:
+    return {
+        name: value for name, value in env.items() if name in _KEPT or not _DROPPED.fullmatch(name)
+    }
+
+
+def run(*argv: str) -> subprocess.CompletedProcess[str] | None:
+    try:
+        return subprocess.run(
+            argv,
+            env=environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_TIMEOUT,
+            start_new_session=True,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+
+
+def report(job: str) -> Report | None:
+    """Needs no accounting, and no --json, which ignores --jobs in Slurm 22.05."""
+    columns = ",".join(f"{field}:|" for field in _FIELDS.split())
+    answer = run("squeue", "--noheader", "--states=all", f"--jobs={job}", f"--Format={columns}")
+    if answer is None:
+        return None
+    if answer.returncode:
+        return Report("FORGOTTEN") if "Invalid job id" in answer.stderr else None
+    lines = answer.stdout.splitlines()
+    return next(filter(None, map(Report.parse, lines)), None) if lines else Report("FORGOTTEN")
+
+
+def gpus_per_node(partition: str | None, gpu_type: str | None) -> int | None:
+    """The most common size among the partition's nodes that have any."""
+    scope = [f"--partition={partition}"] if partition else []
+    answer = run("sinfo", "--noheader", "--exact", "--format=%P|%D|%G", *scope)
+    rows = [line.split("|") for line in answer.stdout.splitlines()] if answer else []
+    rows = [row for row in rows if len(row) == 3 and row[1].isdecimal()]
+    rows = [row for row in rows if row[0].endswith("*") and not partition] or rows
+    sizes = [(int(count), count_gpus(gres, gpu_type)) for _, count, gres in rows]
+    return max(sizes, key=lambda row: (row[1] > 0, row))[1] if sizes else None
+
+
+def count_gpus(gres: str, gpu_type: str | None = None) -> int:
+    """In text such as `gpu:a100:4(S:0-1),shard:8`, or `gpu:a100(CNT:4)`."""
+    entries = re.sub(r"\(CNT:([0-9]+)[^)]*\)", r":\1", gres)
+    found = re.findall(r"(?:^|,)gpu:(?:([^:,()]+|\(null\)):)?([0-9]{1,4})(?=[,(]|$)", entries)
+    return sum(int(count) for kind, count in found if gpu_type in (None, kind) or not kind)
+
+
+def granted(job: str) -> tuple[dict[str, int], bool] | None:
+    """Each node's GPUs, and whether a step must name its share of them."""
+    answer = run("scontrol", "--details", "show", "job", job)
+    return parse_granted(answer.stdout) if answer and not answer.returncode else None
+
+
+def parse_granted(text: str) -> tuple[dict[str, int], bool]:
+    rows = re.findall(r"^\s+Nodes=(\S+) CPU_IDs=.*?GRES(?:_IDX)?=(\S*)", text, re.MULTILINE)
+    gpus = {node: count_gpus(gres) for nodes, gres in rows for node in expand_hosts(nodes)}
+    return gpus, bool(re.search(r"TresPer(Job|Task)=\S*gpu", text))
+
+
+def _seconds(text: str) -> float | None:
+    found = re.fullmatch(r"(?:([0-9]+)-)?(?:([0-9]+):)?([0-9]+):([0-9]+)", text)
+    parts = zip(found.groups("0"), (86400, 3600, 60, 1), strict=True) if found else None
+    return sum(float(number) * unit for number, unit in parts) if parts else None
+
+
+def _exit_code(text: str) -> int:
+    """Slurm 24.11 prints `7:0`, where 22.05 prints the wait status, 1792."""
+    found = re.fullmatch(r"([0-9]{1,9})(?::([0-9]{1,3}))?", text)
+    if not found:
+        return 0
+    code, signum = (int(found[1]), int(found[2])) if found[2] else divmod(int(found[1]), 256)
+    return 128 + signum % 128 if signum else code

@@ -1,0 +1,138 @@
+"""From a run's needs and the user's wishes to Slurm's flags."""
+
+import contextlib
+import math
+import re
+import shlex
+import signal
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from gangrun import Request, Shape, seconds
+from gangrun_slurm import commands
+
+if TYPE_CHECKING:
+    from gangrun_slurm.backend import Slurm
+
+Flags = dict[str, object]
+"""By their long names. True is a flag with no value; None leaves it out."""
+
+_USUAL_NODE = 8
+_SLURM_TIME = re.compile(r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}|(?i:unlimited|infinite)")
+_SHORT = {"A": "account", "C": "constraint", "c": "cpus-per-task", "G": "gpus", "J": "job-name"}
+_SHORT |= {"N": "nodes", "p": "partition", "q": "qos", "t": "time", "w": "nodelist", "x": "exclude"}
+_WORDS = {"true": True, "false": None, "null": None, "~": None, "": None}
+# Slurm refuses each of ours beside any of these.
+_RIVALS = {
+    "mem": ("mem-per-cpu", "mem-per-gpu"),
+    "cpus-per-task": ("cpus-per-gpu",),
+    "gres": ("gpus", "gpus-per-node", "gpus-per-task"),
+}
+
+
+def shape_of(options: "Slurm", request: Request, *, ask_slurm: bool = True) -> Shape:
+    assert request.shape
+    size = request.gpus_per_node
+    if size is None and ask_slurm:
+        size = commands.gpus_per_node(options.partition, request.gpu_type)
+    return request.shape(_USUAL_NODE if size is None else size)
+
+
+def allocation(options: "Slurm", request: Request, shape: Shape, **more: object) -> list[str]:
+    gpus, per_gpu = shape.gpus_per_node, options.mem_per_gpu or 0
+    cpus = memory = 0
+    for jobs in shape.nodes:
+        # Roles that share devices count each of them once.
+        unsized = min(gpus, sum(job.gpus for job in jobs if not job.cpus))
+        cores = sum(job.cpus or int(not job.gpus) for job in jobs) + unsized * options.cpus_per_gpu
+        unsized = min(gpus, sum(job.gpus for job in jobs if not job.memory))
+        cpus = max(cpus, cores)
+        memory = max(memory, sum(job.memory or 0 for job in jobs) + unsized * per_gpu)
+    ours: Flags = {
+        "job-name": request.name,
+        "nodes": len(shape.nodes),
+        "ntasks-per-node": 1,
+        "cpus-per-task": cpus or 1,
+        "gres": ":".join(filter(None, ["gpu", request.gpu_type, str(gpus)])) if gpus else None,
+        "mem": f"{math.ceil(memory / 2**20)}M" if memory else None,
+        "no-kill": True,  # The loss of one node is ours to deal with.
+        "time": options.time and time_limit(options.time),
+        "nodelist": ",".join([*shape.named, *options.nodelist]) or None,
+        "exclude": ",".join(options.exclude) or None,
+        **{
+            k: getattr(options, k)
+            for k in ("partition", "account", "qos", "constraint", "reservation")
+        },
+        **{name.replace("_", "-"): value for name, value in more.items()},
+    }
+    return words(ours, options.args)
+
+
+def step(job: str, node: str, extra: object = (), gpus: int | None = None) -> list[str]:
+    ours: Flags = {"jobid": job, "nodelist": node, "nodes": 1, "ntasks": 1, "gpus": gpus}
+    ours |= {"job-name": "gangrun", "export": "ALL", "mpi": "none", "cpu-bind": "none"}
+    # Without --unbuffered, output would be held back until a newline.
+    ours |= dict.fromkeys(("overlap", "unbuffered", "quiet"), True)
+    return ["srun", *words(ours, extra)]
+
+
+def words(ours: Flags, theirs: object) -> list[str]:
+    wanted = changes(theirs)
+    beaten = {name for name, rivals in _RIVALS.items() if any(map(wanted.get, rivals))}
+    merged = {name: value for name, value in ours.items() if name not in beaten} | wanted
+    return [_word(name, value) for name, value in merged.items() if value is not None]
+
+
+def changes(given: object) -> Flags:
+    """From `{mem: 64G, gres: false}`, or from the words of a command line."""
+    if isinstance(given, Mapping):
+        if any(isinstance(value, Mapping | list | tuple) for value in given.values()):
+            raise ValueError("a flag takes one value; join several with commas")
+        return {
+            _name(k): _WORDS.get(str(v).lower(), v) if v is not None else None
+            for k, v in given.items()
+        }
+    if not isinstance(given, Sequence):
+        raise ValueError("expected flags with their values, as in {exclusive: true, mem: false}")
+    found: Flags = {}
+    for word in shlex.split(given) if isinstance(given, str) else map(str, given):
+        if word.startswith("--"):
+            name, equals, value = word.partition("=")
+            found[_name(name)] = value if equals else True
+        elif word.startswith("-") and len(word) > 1:
+            found[_name(word[1])] = word[2:] or True
+        elif found and found[last := next(reversed(found))] is True:
+            found[last] = word
+        else:
+            raise ValueError(f"'{word}' follows no flag; write --flag=value")
+    return found
+
+
+def time_limit(text: str) -> str:
+    """Slurm's own forms stay as typed, so that a bare number is minutes."""
+    if _SLURM_TIME.fullmatch(text):
+        return text
+    with contextlib.suppress(ValueError):
+        return str(max(1, math.ceil(seconds(text) / 60)))
+    raise ValueError(f"expected a time such as 12:00:00, 2-00:00:00 or 36h, not '{text}'")
+
+
+def warning(text: str) -> tuple[int, float]:
+    """From `USR1@5m`: the signal, and how long before the time limit it is sent."""
+    name, at, lead = text.partition("@")
+    with contextlib.suppress(KeyError, ValueError):
+        return signal.Signals[f"SIG{name.upper().removeprefix('SIG')}"], seconds(lead) if at else 60
+    raise ValueError(f"expected a signal and its lead, such as USR1@5m, not '{text}'")
+
+
+def _name(typed: object) -> str:
+    name = str(typed).lstrip("-").replace("_", "-")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", name):
+        raise ValueError(f"'{typed}' is not the name of a flag")
+    return _SHORT.get(name, name)
+
+
+def _word(name: str, value: object) -> str:
+    if len(name) == 1:
+        return f"-{name}" if value is True else f"-{name}{value}"
+    return f"--{name}" if value is True else f"--{name}={value}"

@@ -1,0 +1,123 @@
+"""The one poller of a job: why it waits, when its time runs out, and why it is ending."""
+
+import threading
+import time
+from collections.abc import Callable
+
+import attrs
+
+from gangrun import JobState
+from gangrun.events import Event, Evicted, Notice, Warned
+from gangrun_slurm import commands
+from gangrun_slurm.commands import Report
+
+_FIRST_POLL, _SLOWEST_POLL = 0.5, 60.0
+_FRESH = 1.0
+_MARGIN = 5.0
+
+
+class Watch:
+    def __init__(
+        self,
+        job: str,
+        notify: Callable[[Event], None],
+        *,
+        grace: float,
+        warning: tuple[int, float] | None,
+        restarts: int | None,
+        requeue: bool,
+    ) -> None:
+        """`restarts` is how often the job has been requeued, if it runs our own batch script."""
+        self.job, self._notify, self._restarts = job, notify, restarts
+        self._grace, self._warning, self._requeue = grace, warning, requeue
+        self._asking = threading.Lock()
+        self._latest: tuple[float, Report | None] = (-_FRESH, None)
+        self._wake = threading.Event()
+        self._closed = False
+        self._first_left: float | None = None
+        self._out_of_time: Evicted | None = None
+        self.warned = False
+        self._thread = threading.Thread(target=self._poll, name="gangrun-slurm", daemon=True)
+        self._thread.start()
+
+    def look_again(self) -> None:
+        self._wake.set()
+
+    def eviction(self) -> Evicted | None:
+        """What is ending the job, if anything is. Many nodes may ask at once."""
+        with self._asking:
+            asked, report = self._latest
+            if time.monotonic() - asked > _FRESH or not self._interpret(report):
+                report = commands.report(self.job)
+                self._latest = time.monotonic(), report
+        return self._interpret(report)
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        self._thread.join(_MARGIN)
+        if self._out_of_time and self._out_of_time.requeued:
+            answer = commands.run("scontrol", "requeue", self.job)
+            if answer is None or answer.returncode:
+                said = answer.stderr.strip() if answer else "no answer"
+                reason = f"Slurm job {self.job} is at its time limit, and was not requeued: {said}"
+                self._notify(Evicted(reason, ahead=True))
+
+    def _poll(self) -> None:
+        delay = wait = _FIRST_POLL
+        told = ""
+        while not self._closed and not self._out_of_time:
+            if self._wake.wait(wait):
+                self._wake.clear()
+                delay = wait = _FIRST_POLL
+                continue
+            report = commands.report(self.job)
+            delay = wait = min(delay * 2, _SLOWEST_POLL)
+            if report is None or self._closed:
+                continue
+            if report.state is JobState.PENDING and report.wait not in ("", told):
+                self._notify(Notice(f"Slurm job {self.job} {(told := report.wait)}"))
+            elif report.word == "RUNNING" and report.seconds_left is not None:
+                delay = _SLOWEST_POLL
+                wait = min(delay, self._mind_the_time(report.seconds_left))
+
+    def _mind_the_time(self, left: float) -> float:
+        """Returns how long it is until something is due. The limit is read anew by then."""
+        self._first_left = self._first_left or left
+        most = self._first_left / 2  # A short job still gets to do some work.
+        stop = min(self._grace + _MARGIN, most)
+        if self._warning and not self.warned:
+            signum, lead = self._warning
+            if left > (due := max(min(lead, most), stop)):
+                return left - due
+            self.warned = True
+            self._notify(Warned(f"Slurm job {self.job} has {left:.0f} s left", signum))
+        if left <= stop:
+            requeued = self._requeue and self._restarts is not None
+            eviction = self._evicted("is at its time limit", requeued=requeued)
+            self._out_of_time = attrs.evolve(eviction, ahead=True)
+            self._notify(self._out_of_time)
+        return max(left - stop, _FIRST_POLL)
+
+    def _interpret(self, report: Report | None) -> Evicted | None:
+        """The state is trusted, not the exit code: a time-out may show 0."""
+        if report is None or report.state in (None, JobState.NOT_FOUND):
+            return None
+        requeued = self._restarts is not None and report.restarts > self._restarts
+        if report.word == "TIMEOUT" or report.reason == "TimeLimit":
+            return self._evicted("is at its time limit")
+        if report.word == "PREEMPTED" or (report.preempted and (requeued or not report.restarts)):
+            return self._evicted("was preempted", requeued=requeued)
+        if report.word == "NODE_FAIL" or (report.reason == "NodeDown" and report.word != "RUNNING"):
+            return self._evicted("lost a node", requeued=requeued)
+        if requeued:
+            return self._evicted("was stopped", requeued=True)
+        if report.word in ("CANCELLED", "COMPLETING"):
+            return Evicted(f"Slurm job {self.job} was cancelled", cancelled=True)
+        if report.state is not JobState.RUNNING:
+            return self._evicted(f"is {report.word}")
+        return None
+
+    def _evicted(self, what: str, *, requeued: bool = False) -> Evicted:
+        sequel = ", and is requeued" if requeued else ""
+        return Evicted(f"Slurm job {self.job} {what}{sequel}", requeued=requeued)

@@ -1,0 +1,118 @@
+"""`--detach`: a supervisor that outlives the command, here or in a scheduler's job.
+
+As a program, this is that supervisor.
+"""
+
+import base64
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterator
+
+from gangrun.errors import Refusal
+from gangrun.jobs import JobState
+from gangrun.plan.blueprint import Blueprint, draw
+from gangrun.plan.request import request_for
+from gangrun.record.console import Console
+from gangrun.record.directory import MESSAGES
+from gangrun.record.ledger import Ledger, private
+from gangrun.record.status import RunState
+from gangrun.record.stored import manifest_of
+from gangrun.registry import installed
+from gangrun.spec.read import unread
+from gangrun.supervisor.driver import Driver
+
+# The spec travels in a variable, since the record must not hold its secrets.
+_SPEC = "GANGRUN_DETACHED_SPEC"
+_LONGEST_SPEC = 130_000
+_QUEUE_PATIENCE = 10.0
+
+
+def start(blueprint: Blueprint, say: Callable[[str], None]) -> str:
+    """Returns the run's id, once it has its nodes or a place in a queue. Raises `Refusal`."""
+    packed = base64.b64encode(zlib.compress(json.dumps(unread(blueprint.spec)).encode())).decode()
+    if len(packed) > _LONGEST_SPEC:
+        raise Refusal("the spec is too large to detach; move its long values into files")
+    ledger = Ledger.create(blueprint.spec)
+    argv = [sys.executable, "-m", __name__, ledger.path]
+    env = {**os.environ, _SPEC: packed}
+    request = request_for(blueprint, ledger.id, detached=True)
+    try:
+        with open(os.path.join(ledger.path, MESSAGES), "ab", opener=private) as messages:
+            batch = blueprint.backend.batch()
+            if batch and (handle := batch.submit(request, argv, env, ledger.path)):
+                ledger.remember_batch(handle)
+                with _undone_by(lambda: batch.cancel(handle)):
+                    _await_start(ledger.path, lambda: batch.state(handle), say)
+            else:
+                process = subprocess.Popen(
+                    argv,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=messages,
+                    stderr=messages,
+                    start_new_session=True,
+                )
+                with _undone_by(lambda: (process.terminate(), process.wait())):  # type: ignore[func-returns-value]
+                    _await_start(ledger.path, lambda: _state_of(process), say)
+    except Refusal:
+        ledger.discard()
+        raise
+    say(f"logs in {ledger.path}")
+    return ledger.id
+
+
+def _state_of(process: subprocess.Popen[bytes]) -> tuple[JobState, str]:
+    return JobState.RUNNING if process.poll() is None else JobState.FAILED, ""
+
+
+@contextlib.contextmanager
+def _undone_by(undo: Callable[[], object]) -> Iterator[None]:
+    """A run whose id was never printed must not go on."""
+    try:
+        yield
+    except BaseException:
+        undo()
+        raise
+
+
+def _await_start(
+    path: str, ask: Callable[[], tuple[JobState | None, str]], say: Callable[[str], None]
+) -> None:
+    began, next_question = time.monotonic(), 0.25
+    state: JobState | None = JobState.RUNNING
+    reason = ""
+    while (manifest := manifest_of(path))["state"] == RunState.PENDING.name:
+        waited = time.monotonic() - began
+        if state and not state.active:
+            with open(os.path.join(path, MESSAGES), errors="replace") as messages:
+                said = messages.read()[-2000:].strip()
+            raise Refusal("\n".join(filter(None, ["the supervisor did not start", reason, said])))
+        if state is not JobState.RUNNING and (reason or waited > _QUEUE_PATIENCE):
+            say(reason or "the run waits in the queue")
+            return
+        if waited > next_question:
+            (state, reason), next_question = ask(), waited * 2
+        else:
+            time.sleep(0.02)
+    if manifest["state"] == RunState.REFUSED.name:
+        raise Refusal(manifest["report"])
+
+
+def _supervise(path: str) -> int:
+    from gangrun.cli.main import supervise
+
+    keys = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
+    ledger = Ledger(path, manifest_of(path) | {"detached": True})
+    if ledger.manifest["state"] == RunState.COMPLETED.name:
+        return 0  # It was requeued just as it finished.
+    blueprint = draw(keys, installed())
+    return supervise(Driver(blueprint, installed(), ledger, Console(shown=lambda job: False)))
+
+
+if __name__ == "__main__":
+    sys.exit(_supervise(sys.argv[1]))

@@ -1,0 +1,24 @@
+"""Running a job in an image, through Apptainer or Singularity."""
+
+from collections.abc import Sequence
+
+from gangrun.engine import Role
+from gangrun.jobs import Node
+
+RUNTIMES = ("apptainer", "singularity")
+_DEVICE_FLAGS = {"CUDA": "--nv", "HIP": "--rocm", "ROCR": "--rocm"}
+
+
+def wrap(
+    role: Role, node: Node, argv: Sequence[str], env: dict[str, str | None], *, devices: bool
+) -> Sequence[str]:
+    """The command for a role that has an image. It adds to `env` what the runtime reads."""
+    if not role.image:
+        return argv
+    runtime = next(name for name in RUNTIMES if name not in node.missing)
+    # With this prefix a value beats the image's own, and stays off the command line.
+    env |= {f"{runtime.upper()}ENV_{name}": value for name, value in env.items()}
+    flag = _DEVICE_FLAGS.get(node.visibility[0].partition("_")[0]) if devices else None
+    binds = (word for mount in (node.cache, *role.mounts) for word in ("--bind", mount))
+    # Without --no-eval, the runtime would have a shell expand the variables.
+    return [runtime, "exec", "--no-eval", *filter(None, [flag]), *binds, role.image, *argv]

@@ -1,0 +1,80 @@
+"""What a run needs, before any node exists."""
+
+import bisect
+import contextlib
+import functools
+import itertools
+import math
+
+from gangrun.errors import Refusal
+from gangrun.jobs import Demand, Node, Request, Shape
+from gangrun.plan import supply
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.container import RUNTIMES
+from gangrun.plan.place import Placement, place
+from gangrun.spec.hosts import MOST_HOSTS
+
+
+def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) -> Request:
+    spec, roles = blueprint.spec, blueprint.roles.values()
+    files = {file for role in roles for file in blueprint.files(role)}
+    return Request(
+        run_id=run_id,
+        name=spec.name,
+        detached=detached,
+        n_nodes=spec.cluster.n_nodes,
+        gpus_per_node=0 if spec.cpu else spec.cluster.n_gpus_per_node,
+        gpu_type=spec.cluster.gpu_type,
+        shape=functools.partial(_shape, blueprint),
+        grace=max(role.spec.grace for role in roles),
+        interface=spec.cluster.interface,
+        node_timeout=spec.cluster.node_timeout,
+        files=frozenset(files.union(RUNTIMES) if any(role.image for role in roles) else files),
+    )
+
+
+def _shape(blueprint: Blueprint, node_size: int) -> Shape:
+    named = list(dict.fromkeys(n for role in blueprint.roles.values() for n in role.spec.nodes))
+
+    def on(count: int, size: int) -> Placement:
+        names = itertools.islice(
+            itertools.chain(named, map("<{}>".format, itertools.count())), count
+        )
+        return place(blueprint, [Node(name=name, address="", slots=size) for name in names])
+
+    def fits(count: int, size: int = node_size) -> bool:
+        with contextlib.suppress(Refusal):
+            return bool(on(count, size))
+        return False
+
+    cluster, demand = blueprint.spec.cluster, supply.demand(blueprint)
+    count = cluster.n_nodes or max(1, len(named), math.ceil(demand / (node_size or 1)))
+    if not cluster.n_nodes and node_size and not fits(count):
+        jobs = sum(role.replicas * (role.size or 1) for role in blueprint.roles.values())
+        plenty = min(max(demand, jobs, count), MOST_HOSTS)
+        count = bisect.bisect_left(range(plenty), True, lo=count, key=fits)
+    if count > (cluster.max_nodes or count):
+        raise Refusal(f"the run needs {count} nodes, but the cluster has {cluster.max_nodes}")
+    least = _least_devices(blueprint, on(count, node_size), node_size)
+    size = next(n for n in range(least, node_size + 1) if n == node_size or fits(count, n))
+    placement = on(count, size)
+    demands: dict[str, list[Demand]] = {node.name: [] for node in placement.nodes}
+    for slot in (slot for gang in placement.gangs for slot in gang.slots):
+        spec = blueprint.roles[slot.role].spec
+        demands[slot.node].append(Demand(len(slot.devices), spec.cpus, spec.mem))
+    return Shape(size, list(demands.values()), named)
+
+
+def _least_devices(blueprint: Blueprint, placement: Placement, node_size: int) -> int:
+    """With fewer on each node, something that the full size keeps together would be split."""
+    least = 0
+    for gang in placement.gangs:
+        role = blueprint.roles[gang.role]
+        wanted = role.spec.nproc_per_node
+        if role.devices is None and (role.spec.gpus is None or isinstance(wanted, str)):
+            sized = isinstance(wanted, int) and blueprint.spec.cluster.n_gpus_per_node is None
+            least = max(least, int(wanted or 0) if sized else node_size)
+        elif role.devices:
+            together = role.devices if role.replicas > 1 and not role.server else role.tp
+            least = max(least, len(gang.slots[0].devices), together if together <= node_size else 0)
+    return min(least, node_size)

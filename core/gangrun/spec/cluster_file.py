@@ -1,0 +1,102 @@
+"""The cluster file: what an administrator says once, as defaults for every run."""
+
+import json
+import os
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from gangrun.spec.document import Document
+from gangrun.spec.model import Count, Natural
+from gangrun.spec.read import Problem, read
+
+_VARIABLE = "CLUSTER_SPEC_PATH"
+_PASSED_ON = ("fileroot", "gpu_type", "gpu_image", "gpu_infer_image", "cpu_image", "default_mount")
+
+
+@attrs.frozen(kw_only=True)
+class _Site:
+    cluster_name: str
+    fileroot: str
+    cluster_type: str | None = None
+    n_nodes: Count = 32
+    n_gpus_per_node: Natural | None = None
+    node_name_prefix: str = "slurmd-"
+    gpu_type: str | None = None
+    gpu_image: str | None = None
+    gpu_infer_image: str | None = None
+    cpu_image: str | None = None
+    default_mount: Sequence[str] = ()
+    env: Mapping[str, str] = attrs.field(factory=dict)
+
+
+def backend(run: Document) -> object:
+    try:
+        return _load(path).get("cluster_type") if (path := _path(run)) else None
+    except ValueError:
+        return None  # `apply` reports it.
+
+
+def apply(run: Document, backends: Mapping[str, Container[str]]) -> list[Problem]:
+    """Fill in what `run` leaves open. `backends` has the keys of each backend's section."""
+    if not (path := _path(run)):
+        return []
+    try:
+        content = _load(path)
+    except ValueError as error:
+        return [Problem(("cluster", "config_path"), f"{path}: {error}")]
+    sections = {name: content.pop(name) for name in backends if name in content}
+    site, problems = read(content, _Site, other_keys=list(backends))
+    if site is None or problems:
+        return [Problem(("cluster", "config_path"), f"{path}: {problem}") for problem in problems]
+    chosen = str(run.setdefault("backend", site.cluster_type or "local"))
+    cluster = {key: getattr(site, key) for key in _PASSED_ON} | {"max_nodes": site.n_nodes}
+    if chosen != "local" or site.cluster_type in (None, "local"):
+        usual = None if chosen == "local" else 8
+        cluster["n_gpus_per_node"] = usual if site.n_gpus_per_node is None else site.n_gpus_per_node
+    for name, defaults in {**sections, "cluster": cluster, "env": dict(site.env)}.items():
+        _fill(run, name, defaults)
+    if "hosts" in backends.get(chosen, ()) and "hostfile" not in (run.get(chosen) or ()):
+        first = "1".zfill(len(str(site.n_nodes)))
+        _fill(run, chosen, {"hosts": f"{site.node_name_prefix}[{first}-{site.n_nodes}]"})
+    return []
+
+
+def _path(run: Document) -> str | None:
+    cluster = run.get("cluster")
+    given = cluster.get("config_path") if isinstance(cluster, Mapping) else None
+    return os.path.expanduser(str(given or os.environ.get(_VARIABLE) or "")) or None
+
+
+def _load(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            content = json.loads(file.read(1 << 20), object_pairs_hook=_without_repeats)
+    except OSError as error:
+        raise ValueError(f"cannot read the cluster file: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno} is not JSON: {error.msg}") from None
+    except (UnicodeError, RecursionError):
+        raise ValueError("expected JSON, saved as UTF-8") from None
+    if not isinstance(content, dict):
+        raise ValueError("expected an object, with cluster_name and fileroot")
+    return content
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key '{key}' is given twice; remove one")
+        found[key] = value
+    return found
+
+
+def _fill(run: Document, section: str, defaults: object) -> None:
+    holder = run["backend_options"] if section in (run.get("backend_options") or ()) else run
+    given = holder.get(section) or {}
+    if isinstance(given, Mapping) and isinstance(defaults, Mapping):
+        holder[section] = {**defaults, **given}
+    elif not given:
+        holder[section] = defaults
