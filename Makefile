@@ -23,6 +23,8 @@ lint: .venv/installed
 test-engines: .venv/installed
 	-scripts/get-servers
 	PYTHON=$(PYTHON) scripts/get-engine sglang
+	-test -d $(GANGRUN_CACHE)/apptainer || \
+		micromamba create -qy -p $(GANGRUN_CACHE)/apptainer -c conda-forge apptainer=1.4
 	$(BIN)/pytest -m engines
 
 bench: .venv/installed

@@ -24,15 +24,30 @@ def install_wheel(folder):
     return str(folder / "venv/bin/launch")
 
 
+def output_of(command, env):
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
 def whole(*command, env=None):
     """A contestant that is timed from its start to its exit."""
 
     def seconds():
         began = time.perf_counter()
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
-        if done.returncode:
-            raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
+        output_of(command, env)
         return time.perf_counter() - began
+
+    return seconds
+
+
+def until_last_stamp(*command, env=None):
+    """A contestant whose jobs each print the time."""
+
+    def seconds():
+        began = time.time()
+        return max(float(line.split()[-1]) for line in output_of(command, env).splitlines()) - began
 
     return seconds
 

@@ -44,7 +44,22 @@ def ssh(launch):
         )
 
 
-BENCHMARKS = {"start": start, "ssh": ssh}
+def slurm(launch):
+    work = ["date", "+%s.%N"]
+    with Testbed(4, slurm=True) as bed:
+        ours = [launch, "--backend", "slurm", "--cpu", "--nnodes", "4", "--nproc-per-node", "8"]
+        bare = ["srun", "--nodes=4", "--ntasks-per-node=8"]
+        harness.compare(
+            "8 jobs on each of 4 Slurm nodes, from submission until all run",
+            rounds=7,
+            gangrun=harness.until_last_stamp(
+                *bed.prefix(), *ours, "--no-python", *work, env=bed.env
+            ),
+            srun=harness.until_last_stamp(*bed.prefix(), *bare, *work, env=bed.env),
+        )
+
+
+BENCHMARKS = {"start": start, "ssh": ssh, "slurm": slurm}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -147,7 +147,7 @@ def test_one_step_a_node_few_questions_and_no_false_failure(stage, slurm):
 
 @pytest.mark.parametrize("options", [(), ("--detach",)])
 def test_scancel_is_reported_as_such_even_if_jobs_exit_with_0(stage, slurm, options):
-    script = f"on_sigterm(lambda: (print('saved'), quit(0))); {IDLE}"
+    script = f"on_sigterm(lambda: (time.sleep(INDEX * 2), print('saved'), quit(0))); {IDLE}"
     launch = stage.run(
         {"w": {"size": 2, "command": stage.python(script)}}, "--nnodes", "2", *options
     )
@@ -189,7 +189,8 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(stage, slurm, r
     wrap(stage, "squeue", """[ -e cut ] || scontrol update job=${3#*=} EndTime=now+24; touch cut""")
     script = f"""
         signal.signal(signal.SIGUSR1, lambda *_: mark("warned"))
-        on_sigterm(lambda: (mark("saved", [marked("warned"), fetch(os.environ["GANGRUN_S_ADDRS"])]), quit()))
+        server = os.environ["GANGRUN_S_ADDRS"]
+        on_sigterm(lambda: (mark("saved", [marked("warned"), fetch(server)]), quit()))
         marked("saved") and quit()
         {IDLE}
     """

@@ -99,10 +99,10 @@ def test_a_dry_run_shows_the_batch_script_and_needs_no_slurm(stage):
     ("version", "failed", "killed"), [("22.05", "1792", "9"), ("24.11", "7:0", "0:9")]
 )
 def test_exit_codes_in_each_spelling(version, failed, killed):
-    line = "FAILED|NonZeroExitCode|2026-01-01T00:00:00|1-02:03:04|N/A|2|node[1-2]|{}|"
+    line = "FAILED|NonZeroExitCode|1700000000|NONE|N/A|2|node[1-2]|{}|"
     assert Report.parse(line.format(killed)).exit_code == 137
     report = Report.parse(line.format(failed))
-    assert (report.exit_code, report.seconds_left, report.restarts) == (7, 93784, 2)
+    assert (report.exit_code, report.start, report.end, report.restarts) == (7, 1.7e9, None, 2)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import time
 from collections.abc import Mapping
 
 import attrs
@@ -15,7 +16,7 @@ _KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 _DROPPED = re.compile(
     r"(SLURM|SLURMD|SRUN|SQUEUE|SINFO|SCANCEL|GANGRUN_SLURM)_.*|.*_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
 )
-_FIELDS = "State Reason StartTime TimeLeft PreemptTime RestartCnt NodeList exit_code"
+_FIELDS = "State Reason StartTime EndTime PreemptTime RestartCnt NodeList exit_code"
 
 STATES = {
     JobState.PENDING: "PENDING CONFIGURING REQUEUED REQUEUE_FED REQUEUE_HOLD RESV_DEL_HOLD"
@@ -35,8 +36,8 @@ class Report:
 
     word: str
     reason: str = ""
-    start: str = ""
-    seconds_left: float | None = None
+    start: float | None = None
+    end: float | None = None
     preempted: bool = False
     restarts: int = 0
     nodes: str = ""
@@ -47,11 +48,11 @@ class Report:
         fields = [field.strip() for field in line.removesuffix("|").split("|")]
         if len(fields) != 8 or not fields[5].isdecimal():
             return None
-        word, reason, start, left, preempted, restarts, nodes, code = (
+        word, reason, start, end, preempted, restarts, nodes, code = (
             "" if field in ("None", "N/A", "(null)", "Unknown") else field for field in fields
         )
         return cls(
-            word, reason, start, _seconds(left), bool(preempted), int(restarts), nodes,
+            word, reason, _moment(start), _moment(end), bool(preempted), int(restarts), nodes,
             _exit_code(code),
         )  # fmt: skip
 
@@ -61,7 +62,8 @@ class Report:
 
     @property
     def wait(self) -> str:
-        start = f"; expected to start at {self.start.replace('T', ' ')}" if self.start else ""
+        when = self.start and time.strftime("%Y-%m-%d %H:%M", time.localtime(self.start))
+        start = f"; expected to start at {when}" if when else ""
         return f"waits in the queue ({self.reason}){start}" if self.reason else ""
 
 
@@ -75,7 +77,7 @@ def run(*argv: str) -> subprocess.CompletedProcess[str] | None:
     try:
         return subprocess.run(
             argv,
-            env=environment(),
+            env=environment() | {"SLURM_TIME_FORMAT": "%s"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -129,10 +131,8 @@ def parse_granted(text: str) -> tuple[dict[str, int], bool]:
     return gpus, bool(re.search(r"TresPer(Job|Task)=\S*gpu", text))
 
 
-def _seconds(text: str) -> float | None:
-    found = re.fullmatch(r"(?:([0-9]+)-)?(?:([0-9]+):)?([0-9]+):([0-9]+)", text)
-    parts = zip(found.groups("0"), (86400, 3600, 60, 1), strict=True) if found else None
-    return sum(float(number) * unit for number, unit in parts) if parts else None
+def _moment(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"[0-9]{1,10}", text) else None
 
 
 def _exit_code(text: str) -> int:

@@ -48,7 +48,8 @@ class Watch:
         with self._asking:
             asked, report = self._latest
             if time.monotonic() - asked > _FRESH or not self._interpret(report):
-                report = commands.report(self.job)
+                # Slurm's SIGTERM to a batch job reaches the squeue that we are running, too.
+                report = commands.report(self.job) or commands.report(self.job)
                 self._latest = time.monotonic(), report
         return self._interpret(report)
 
@@ -77,9 +78,9 @@ class Watch:
                 continue
             if report.state is JobState.PENDING and report.wait not in ("", told):
                 self._notify(Notice(f"Slurm job {self.job} {(told := report.wait)}"))
-            elif report.word == "RUNNING" and report.seconds_left is not None:
+            elif report.word == "RUNNING" and report.end is not None:
                 delay = _SLOWEST_POLL
-                wait = min(delay, self._mind_the_time(report.seconds_left))
+                wait = min(delay, self._mind_the_time(report.end - time.time()))
 
     def _mind_the_time(self, left: float) -> float:
         """Returns how long it is until something is due. The limit is read anew by then."""
