@@ -186,7 +186,8 @@ def test_a_preempted_run_is_requeued_and_goes_on_in_its_directory(stage, slurm):
 @pytest.mark.parametrize("requeue", [False, True])
 def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(stage, slurm, requeue):
     # Slurm's shortest limit is a minute, so it is cut before the watch first looks at it.
-    wrap(stage, "squeue", """[ -e cut ] || scontrol update job=${3#*=} EndTime=now+24; touch cut""")
+    running = "/usr/bin/squeue -h -t running $3 | grep -q ."
+    wrap(stage, "squeue", f"{running} && mkdir cut && scontrol update job=${{3#*=}} EndTime=now+24")
     script = f"""
         signal.signal(signal.SIGUSR1, lambda *_: mark("warned"))
         server = os.environ["GANGRUN_S_ADDRS"]
