@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gangrun.launcher.agent_launcher import AgentLauncher
     from gangrun.launcher.process_stream import ProcessStream
     from gangrun.launcher.shell import RemoteShell
+    from gangrun.progress import heartbeat
     from gangrun.protocols import (
         AllocationMode,
         Backend,
@@ -30,22 +31,42 @@ if TYPE_CHECKING:
     from gangrun.run import Run, launch, load
     from gangrun.spec.allocation import Allocation
     from gangrun.spec.hosts import expand_hosts
-    from gangrun.spec.model import ClusterSpec, Count, Duration, ReadySpec, RoleSpec, RunSpec, Size
+    from gangrun.spec.model import (
+        ClusterSpec,
+        Count,
+        Duration,
+        LiveSpec,
+        ReadySpec,
+        RestartSpec,
+        RoleSpec,
+        RunSpec,
+        Size,
+    )
     from gangrun.spec.values import seconds
 
 __all__ = [
     "AgentLauncher", "Allocation", "AllocationMode", "Backend", "Batch", "ClusterSpec", "Count",
     "Duration", "Engine", "Host", "Job", "JobContext", "JobException", "JobInfo", "JobState",
-    "Launcher", "NameResolveError", "NameResolver", "Node", "Preview", "ProcessStream", "Program",
-    "ReadySpec", "Refusal", "RemoteShell", "Request", "Role", "RoleSpec", "Run", "RunSpec",
-    "RunState", "RunStatus", "Shape", "Size", "SpecError", "Stream", "Transport", "discovery",
-    "events", "expand_hosts", "hookimpl", "launch", "load", "seconds",
+    "Launcher", "LiveSpec", "NameResolveError", "NameResolver", "Node", "Preview",
+    "ProcessStream", "Program", "ReadySpec", "Refusal", "RemoteShell", "Request", "RestartSpec",
+    "Role", "RoleSpec", "Run", "RunSpec", "RunState", "RunStatus", "Shape", "Size", "SpecError",
+    "Stream", "Transport", "discovery", "events", "expand_hosts", "heartbeat", "hookimpl",
+    "launch", "load", "seconds",
 ]  # fmt: skip
 
 _MODULES = ("discovery", "events")
 # The cheapest come first, since a name is looked for in each in turn.
 _HOMES = (
-    *("errors", "jobs", "protocols", "spec.allocation", "spec.model", "engine", "hooks"),
+    *(
+        "errors",
+        "progress",
+        "jobs",
+        "protocols",
+        "spec.allocation",
+        "spec.model",
+        "engine",
+        "hooks",
+    ),
     *("spec.hosts", "spec.values", "launcher.shell", "record.status"),
     *("launcher.process_stream", "launcher.agent_launcher", "run"),
 )

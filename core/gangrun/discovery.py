@@ -10,11 +10,11 @@ from collections.abc import Iterator
 
 from gangrun.errors import NameResolveError, counted, did_you_mean
 from gangrun.names import layout
-from gangrun.names.home import HomeStore
+from gangrun.names.home import HomeStore, Line
 from gangrun.names.layout import Server
 from gangrun.protocols import BUILT_IN_STORE, NameResolver
 
-__all__ = ["Discovery", "Server", "servers", "wait_for", "watch"]
+__all__ = ["Discovery", "Server", "admit", "servers", "wait_for", "waiting", "watch"]
 
 
 class Discovery:
@@ -26,13 +26,15 @@ class Discovery:
 
             store = installed().resolver(store)
         self._store, self._run_id = store, run_id
+        self._services: list[str] = []
 
     def servers(self, role: str) -> list[Server]:
         """Those that are ready now, in order of their index."""
-        entries = self._store.subtree(layout.servers_root(self._run_id, role))
-        if not entries:
-            self._check(role)
-        return layout.decode(entries)
+        return self._list(role, waiting=False)
+
+    def waiting(self, role: str) -> list[Server]:
+        """Those that are ready, but held back by `admission: manual` until they are admitted."""
+        return self._list(role, waiting=True)
 
     def wait_for(self, role: str, count: int = 1, timeout: float | None = None) -> list[Server]:
         """All that are ready, once they are `count` or more. Raises `TimeoutError`."""
@@ -60,9 +62,18 @@ class Discovery:
                 seen = current
                 yield layout.decode(seen)
 
+    def _list(self, role: str, *, waiting: bool) -> list[Server]:
+        entries = self._store.subtree(layout.servers_root(self._run_id, role, waiting=waiting))
+        if not entries:
+            self._check(role)
+        return layout.decode(entries)
+
     def _check(self, role: str) -> None:
         """Waiting for a misspelt role would be a hang."""
+        if role in self._services:
+            return
         services = layout.services_in(self._store.subtree(layout.about_root(self._run_id)))
+        self._services = services or []
         if services is not None and role not in services:
             raise LookupError(f"this run has no service '{role}'; {did_you_mean(role, services)}")
 
@@ -70,6 +81,19 @@ class Discovery:
 def servers(role: str) -> list[Server]:
     """`Discovery.servers`, for this job's run."""
     return _own(os.getpid()).servers(role)
+
+
+def waiting(role: str) -> list[Server]:
+    """`Discovery.waiting`, for this job's run."""
+    return _own(os.getpid()).waiting(role)
+
+
+def admit(server: Server) -> bool:
+    """Offer a waiting server to all. False if it has failed again since it was listed."""
+    _own(os.getpid())  # It explains, if this is no job.
+    with Line(os.environ["GANGRUN_SOCKET"]) as line:
+        answer = line.ask(op="admit", role=server.role, index=server.index, attempt=server.attempt)
+    return bool(answer["admitted"])
 
 
 def wait_for(role: str, count: int = 1, timeout: float | None = None) -> list[Server]:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 from gangrun.jobs import Node, address_of
-from gangrun.spec.model import ReadySpec, RoleSpec, Value, Word
+from gangrun.spec.model import LiveSpec, ReadySpec, RestartSpec, RoleSpec, Value, Word
 
 MAIN_PORT = "main"
 
@@ -28,6 +28,10 @@ class Role:
     """Each gang is one server, with one job on every node that it spans."""
     service: bool
     ready: ReadySpec | None
+    live: LiveSpec | None
+    live_is_vital: bool
+    """Failing it is a failure. Otherwise, the gang only leaves discovery for a while."""
+    restart: RestartSpec
     replicas: int
     size: int | None
     """Jobs per gang; None where that depends on the nodes."""
@@ -109,7 +113,8 @@ class Engine:
     collective: ClassVar[bool] = False
     """A gang's jobs on a node see each other's devices, and by default take all there are."""
     ready: ClassVar[ReadySpec | None] = None
-    """The probe, unless the role has one."""
+    live: ClassVar[LiveSpec | None] = None
+    """The probes, unless the role has its own."""
 
     def check(self, role: Role) -> Iterable[tuple[str, str]]:
         """The role's mistakes, each as its key and what to do about it."""

@@ -4,7 +4,7 @@ For each submitted job the order is `Started`, `Exited`, `Ended`, with its `Outp
 `Started` is missing if the program could not be run. `NodeLost` replaces all that is still due.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -36,7 +36,7 @@ class Output(Event):
 
 @attrs.frozen
 class Probed(Event):
-    """The job's probe passed, or has a new reason for failing."""
+    """Readiness passed or has a new reason to fail; later, liveness failed or passes again."""
 
     job: str
     ok: bool
@@ -49,6 +49,16 @@ class PortTaken(Event):
 
     job: str
     port: int
+
+
+@attrs.frozen
+class Stack(Event):
+    """The answer to `Launcher.dump`. It is empty for a job that is not Python."""
+
+    job: str
+    text: str
+    frames: Sequence[str]
+    """The main thread's, the innermost first."""
 
 
 @attrs.frozen

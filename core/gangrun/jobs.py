@@ -80,7 +80,7 @@ class Request:
     name: str = "run"
     detached: bool = False
     n_nodes: int | None = None
-    """How many nodes the user asked for; None leaves it to the backend."""
+    """How many nodes the user asked for, with the spares; None leaves it to the backend."""
     gpus_per_node: int | None = None
     """The declared number of devices on each node; None has them detected."""
     gpu_type: str | None = None
@@ -128,13 +128,17 @@ class Node:
 
 @attrs.frozen(kw_only=True)
 class Probe:
-    """How to tell that a job is ready: one of `http`, `tcp` and `log`."""
+    """How to tell that a job is well: one of `http`, `tcp` and `log`."""
 
     host: str
     port: int
     http: str | None = None
     tcp: bool = False
     log: str | None = None
+    interval: float = 0.0
+    timeout: float = 30.0
+    failures: int = 1
+    """For liveness: the misses in a row that are reported."""
 
 
 @attrs.frozen(kw_only=True)
@@ -150,6 +154,8 @@ class Job:
     stops_its_children: bool = False
     """SIGTERM goes to the first process alone, and to the others only when that has exited."""
     ready: Probe | None = None
+    live: Probe | None = None
+    """It takes over once `ready` has passed."""
 
 
 def address_of(host: str, port: int) -> str:

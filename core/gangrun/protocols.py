@@ -33,6 +33,9 @@ class Launcher(Protocol):
     def signal(self, job: str, signum: int) -> None:
         """Send a signal to the job's first process."""
 
+    def dump(self, job: str) -> None:
+        """Report the job's `Stack`. Getting it may kill the job."""
+
     def stop(self, job: str, grace: float) -> None:
         """SIGTERM all the job's processes, and SIGKILL them after `grace` seconds.
 

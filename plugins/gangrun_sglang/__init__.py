@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gangrun import Engine, JobContext, Program, ReadySpec, Role, hookimpl
+from gangrun import Engine, JobContext, LiveSpec, Program, ReadySpec, Role, hookimpl
 
 _FROM_PLACEMENT = "it follows from the placement"
 _FROM_SHAPE = "it follows from the allocation, or from `gpus` and `size`"
@@ -37,6 +37,9 @@ def gangrun_engines() -> Mapping[str, Engine]:
 class SGLang(Engine):
     server = True
     ready = ReadySpec(http="/health")
+    # /health fails while generation is paused for a weight update. A scheduler that hangs behind a
+    # live front end is caught by SGLang's own watchdog.
+    live = LiveSpec(http="/model_info")
 
     def check(self, role: Role) -> Iterator[tuple[str, str]]:
         if role.spec.command:

@@ -33,7 +33,7 @@ class Torch(Engine):
             "MASTER_PORT": master.ports["master"],
             "TORCHELASTIC_RUN_ID": job.run_id,
             "TORCHELASTIC_RESTART_COUNT": job.attempt,
-            "TORCHELASTIC_MAX_RESTARTS": 0,
+            "TORCHELASTIC_MAX_RESTARTS": job.role.restart.max,
             "TORCHELASTIC_ERROR_FILE": errors,
             # Otherwise every rank would wait for a store that torchrun's agent hosts.
             "TORCHELASTIC_USE_AGENT_STORE": False,

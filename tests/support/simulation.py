@@ -5,7 +5,6 @@ import itertools
 from gangrun import events
 from gangrun.supervisor import actions
 from gangrun.supervisor.machine import Supervisor
-from gangrun.supervisor.roster import Roster
 from gangrun.supervisor.tails import Tails
 from support import nodes, plan
 
@@ -17,11 +16,10 @@ class Simulation:
         roles = {name: {"command": "x", **role} for name, role in roles.items()}
         blueprint, placement, renderer = plan({"roles": roles, **keys}, on or nodes(0, env={}))
         self.now, self.tails = 1.0, Tails()
-        self.supervisor = Supervisor(
-            Roster(blueprint.roles, placement.gangs), renderer, self.tails, 1
-        )
+        self.supervisor = Supervisor(blueprint, placement, renderer, self.tails, self.now)
         self.running, self.stopping, self.published = {}, {}, {}
-        self.submitted, self.said = [], []
+        self.submitted, self.said, self.records, self.dumped = [], [], [], []
+        self.waiting, self.lost = set(), set()
         self._numbers = itertools.count(1000)
         self.send(None)
 
@@ -58,6 +56,15 @@ class Simulation:
         self.stopping.pop(job, None)
         self.send(events.Exited(job, code), events.Ended(job))
 
+    def lose(self, node):
+        """Its jobs stay in `running` until `expire`, as they would behind a partition."""
+        self.lost.add(node)
+        self.stopping = {j: g for j, g in self.stopping.items() if self.running[j].node != node}
+        self.send(events.NodeLost(node, "silent"))
+
+    def expire(self, node):
+        self.running = {name: job for name, job in self.running.items() if job.node != node}
+
     def obey(self):
         """Have every job that is told to stop do so."""
         while self.stopping:
@@ -65,16 +72,26 @@ class Simulation:
 
     def _perform(self, action):
         match action:
-            case actions.Reserve(job, _, blocks):
+            case actions.Reserve(job, node, blocks) if node not in self.lost:
                 return [events.Reserved(job, {name: next(self._numbers) for name in blocks})]
             case actions.Submit(job):
                 assert job.name not in self.running
+                assert job.node not in self.lost
                 self.running[job.name] = job
                 self.submitted.append(job)
                 return [events.Started(job.name, next(self._numbers))]
-            case actions.Stop(job, grace) if job in self.running:
+            case actions.Stop(job, grace) if (
+                job in self.running and self.running[job].node not in self.lost
+            ):
                 self.stopping[job] = grace
-            case actions.Publish(server):
+            case actions.Dump(job):
+                self.dumped.append(job)
+            case actions.Reply(to, answer):
+                to(answer)
+            case actions.Record(event, fields):
+                self.records.append({"event": event, "time": self.now, **fields})
+            case actions.Publish(server, waiting):
+                (self.waiting.add if waiting else self.waiting.discard)((server.role, server.index))
                 self.published[server.role, server.index] = server
             case actions.Withdraw(role, index):
                 del self.published[role, index]

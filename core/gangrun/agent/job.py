@@ -9,13 +9,16 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-from . import keeper, ports, procs, wire
+from . import keeper, ports, procs, stacks, wire
+from .liveness import Liveness
 from .loop import Channel, Loop
 from .readiness import Readiness
 from .uplink import Uplink
 
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
+_DUMP_PATIENCE = 2.0
+_ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
 
 
@@ -34,6 +37,10 @@ class Job:
         self._loop, self._uplink, self._reserved = loop, uplink, reserved
         self._probe: wire.Message | None = message["ready"]
         self._readiness: Readiness | None = None
+        self._live: wire.Message | None = message["live"]
+        self._liveness: Liveness | None = None
+        self._stack: str | None = None
+        """The start of a dump whose rest the job is printing."""
         self._oom_kills = procs.oom_kills()
         self._tail = b""
         self._stopping = self._exited = self._ended = False
@@ -53,6 +60,9 @@ class Job:
     def signal(self, signum: int) -> None:
         self._channel.send({"op": "signal", "signum": signum})
 
+    def dump(self) -> None:
+        self._channel.send({"op": "dump"})
+
     def end(self) -> None:
         """No process of the job is left."""
         if not self._exited:
@@ -69,13 +79,31 @@ class Job:
             self._exit(
                 message["code"], "likely by the kernel, for lack of memory" if struck else ""
             )
-            return
-        self._report("started", pid=message["pid"])
+        elif message["op"] == "stack":
+            self._stack = message["text"]
+            self._loop.later(_DUMP_PATIENCE if message["prints"] else 0, self._report_stack)
+        else:
+            self._started(message["pid"])
+
+    def _started(self, pid: int) -> None:
+        self._report("started", pid=pid)
         if self._probe and not self._stopping:
             self._readiness = Readiness(
-                self._loop, self._probe, self._reserved, self.keeper, self._report
+                self._loop, self._probe, self._reserved, self.keeper, self._report_readiness
             )
             self._readiness.saw_output(self._tail)
+
+    def _report_readiness(self, op: str, **fields: Any) -> None:
+        self._report(op, **fields)
+        if self._live and fields.get("ok"):
+            self._liveness = Liveness(self._loop, self._live, self._report)
+
+    def _report_stack(self) -> None:
+        if self._stack is not None:
+            printed = self._tail.rpartition(_ABORTED)
+            text = self._stack + (printed[2].decode(errors="replace") if printed[1] else "")
+            self._report("stack", text=text, frames=stacks.main_frames(text))
+            self._stack = None
 
     def _exit(self, code: int, hint: str) -> None:
         self._exited = True
@@ -83,8 +111,13 @@ class Job:
         stopped = self._stopping
         self._stop_probing()
         self._drain()  # Its last words decide whether it is a cause or a consequence.
-        if not stopped and (starting or (code and _BIND_FAILED.search(self._tail))):
+        self._report_stack()
+        bind_failed = code and _BIND_FAILED.search(self._tail)
+        if not stopped and (starting or bind_failed):
             port = ports.taken(self._reserved, self.keeper)
+            if port is None and starting and bind_failed:
+                # Connections of its last attempt linger, and it does not set SO_REUSEADDR.
+                port = next((p for p in self._reserved if not ports.is_free(p, reuse=False)), None)
             if port is not None:
                 self._report("port_taken", port=port)
         self._report("exited", code=code, hint=hint)
@@ -93,6 +126,8 @@ class Job:
         self._stopping = True
         if self._readiness:
             self._readiness.pending = False
+        if self._liveness:
+            self._liveness.active = False
 
     def _resume(self) -> None:
         if not self._ended:

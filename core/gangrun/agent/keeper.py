@@ -10,7 +10,7 @@ import signal
 import socket
 from typing import NamedTuple, NoReturn
 
-from . import node, procs, wire
+from . import node, procs, stacks, wire
 from .loop import Channel, Loop
 
 _KILL_INTERVAL, _LINGER = 0.02, 0.5
@@ -90,6 +90,9 @@ class _Keeper:
     def _obey(self, message: wire.Message) -> None:
         if message["op"] == "stop":
             self._stop(message["grace"])
+        elif message["op"] == "dump":
+            text, prints = stacks.take(self._order.env)
+            self._agent.send({"op": "stack", "text": text, "prints": prints})
         elif message["op"] == "signal" and self._pid is not None:
             os.kill(self._pid, message["signum"])
 

@@ -109,6 +109,10 @@ class Agent:
         if job := self._jobs.get(message["job"]):
             job.signal(message["signum"])
 
+    def _on_dump(self, message: wire.Message) -> None:
+        if job := self._jobs.get(message["job"]):
+            job.dump()
+
     def _on_reply(self, message: wire.Message) -> None:
         self._calls.reply(message["caller"], message["answer"])
 

@@ -68,11 +68,11 @@ class Ports:
         return span[offset : offset + size]
 
 
-def is_free(port: int) -> bool:
+def is_free(port: int, *, reuse: bool = True) -> bool:
     for family in (socket.AF_INET, socket.AF_INET6):
         try:
             with socket.socket(family) as trial:
-                trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
                 trial.bind(("", port))
         except OSError as error:
             if error.errno == errno.EADDRINUSE:

@@ -21,10 +21,12 @@ class Knock:
         loop: Loop,
         address: tuple[str, int],
         path: str | None,
+        passing: range,
         timeout: float,
         done: Callable[[bool, str], None],
     ) -> None:
         self._loop, self._address, self._path, self._done = loop, address, path, done
+        self._passing = passing
         self._answer = b""
         self._socket = socket.socket(socket.AF_INET6 if ":" in address[0] else socket.AF_INET)
         self._socket.setblocking(False)
@@ -62,7 +64,7 @@ class Knock:
         if data and not (status and _is_whole(self._answer)):
             return
         if status:
-            self._finish(status[1].startswith(b"2"), f"{self._path} says {status[1].decode()}")
+            self._finish(int(status[1]) in self._passing, f"{self._path} says {status[1].decode()}")
         else:
             self._finish(False, "the answer is not HTTP")
 

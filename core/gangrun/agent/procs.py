@@ -75,6 +75,12 @@ def signal_descendants(*signums: int, but: Iterable[int] = ()) -> list[int]:
     return tree
 
 
+def state(pid: int) -> str:
+    with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
+        return stat.read().rpartition(b")")[2].split()[0].decode()
+    return ""
+
+
 def oom_kills() -> int:
     """How often the kernel's out-of-memory killer has struck, in any cgroup."""
     with contextlib.suppress(OSError), open("/proc/vmstat") as counters:

@@ -9,8 +9,6 @@ from . import ports, wire
 from .loop import Loop
 from .probes import Knock, LogSearch
 
-_KNOCK_TIMEOUT = 30.0
-
 
 class Readiness:
     def __init__(
@@ -42,7 +40,8 @@ class Readiness:
         if not self._search and not self._knocking:
             self._knocking = True
             address = self._probe["host"], self._probe["port"]
-            Knock(self._loop, address, self._probe["http"], _KNOCK_TIMEOUT, self._result)
+            path, timeout = self._probe["http"], self._probe["timeout"]
+            Knock(self._loop, address, path, range(200, 300), timeout, self._result)
         # A server that has loaded for a while loses little by a slower poll.
         self._loop.later(min(0.02 + (time.monotonic() - self._since) / 20, 0.5), self._poll)
 

@@ -32,6 +32,7 @@ _SHORTHANDS = {
     "--nnodes": ("cluster.n_nodes", "N", "how many nodes to use"),
     "--gpus-per-node": ("cluster.n_gpus_per_node", "N", "declare devices, and skip detection"),
     "--name-resolve": ("name_resolve", "URL", "publish servers in etcd://... or file://..."),
+    "--max-restarts": ("restart.max", "N", "how often the whole run may start again"),
     "--name": ("name", "NAME", "the run's name; the file's by default"),
     "--run-dir": ("run_dir", "DIR", "where the logs and the record go"),
 }

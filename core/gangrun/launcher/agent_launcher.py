@@ -26,6 +26,7 @@ _EVENTS: Mapping[str, Callable[..., Event]] = {
     "started": events.Started,
     "probed": events.Probed,
     "port_taken": events.PortTaken,
+    "stack": events.Stack,
     "exited": events.Exited,
     "ended": events.Ended,
 }
@@ -87,13 +88,16 @@ class AgentLauncher:
             state = JobState.PENDING if connection.over is None else JobState.LOST
             info = JobInfo(job.name, state, job.node, submit_time=time.time())
             self._jobs[job.name] = _Submitted(info, connection, job.grace)
-        order = attrs.asdict(job, recurse=False)
-        order |= {"env": dict(job.env), "ready": job.ready and attrs.asdict(job.ready)}
+        order = attrs.asdict(attrs.evolve(job, env=dict(job.env)))
         connection.send("submit", job=order.pop("name"), **order)
 
     def signal(self, job: str, signum: int) -> None:
         if submitted := self._jobs.get(job):
             submitted.connection.send("signal", job=job, signum=signum)
+
+    def dump(self, job: str) -> None:
+        if submitted := self._jobs.get(job):
+            submitted.connection.send("dump", job=job)
 
     def stop(self, job: str, grace: float) -> None:
         if submitted := self._jobs.get(job):

@@ -15,18 +15,22 @@ _PATIENCE = 600.0  # Longer than any silence that a run survives by default.
 class Line:
     """One connection to the agent's socket."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, wait: bool = True) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.setblocking(wait)
         self._decoder = wire.Decoder()
         if self._socket.connect_ex("\0" + name) or not is_own_user(self._socket):
             self.close()
             raise NameResolveError("this job's run has ended, or belongs to another user")
 
+    def tell(self, **message: Any) -> None:
+        self._socket.sendall(wire.encode(message))
+
     def ask(self, timeout: float | None = _PATIENCE, **request: Any) -> wire.Message:
         """Raises `TimeoutError`, after which the line is of no more use."""
         try:
             self._socket.settimeout(_PATIENCE)
-            self._socket.sendall(wire.encode(request))
+            self.tell(**request)
             self._socket.settimeout(timeout)
             while data := self._socket.recv(1 << 16):
                 for answer, _ in self._decoder.feed(data):

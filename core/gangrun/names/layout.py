@@ -41,12 +41,12 @@ def services_in(about: Mapping[str, str]) -> list[str] | None:
     return next((json.loads(v) for k, v in about.items() if k.endswith("/services")), None)
 
 
-def servers_root(run_id: str, role: str) -> str:
-    return f"gangrun/v1/{run_id}/servers/{role}"
+def servers_root(run_id: str, role: str, *, waiting: bool = False) -> str:
+    return f"gangrun/v1/{run_id}/{'waiting' if waiting else 'servers'}/{role}"
 
 
-def server_key(run_id: str, role: str, index: int) -> str:
-    return f"{servers_root(run_id, role)}/{index}"
+def server_key(run_id: str, role: str, index: int, *, waiting: bool = False) -> str:
+    return f"{servers_root(run_id, role, waiting=waiting)}/{index}"
 
 
 def encode(server: Server) -> str:

@@ -72,7 +72,8 @@ def draw(source: RunSpec | Mapping[str, Any], registry: Registry) -> Blueprint:
 def _hides(cause: Problem, problem: Problem) -> bool:
     """A wrong value was left out, so that `problem` may be no mistake of the user's."""
     return cause is not problem and (
-        cause.explains(problem) or (problem.path[-1] == "ready" and problem.explains(cause))
+        cause.explains(problem)
+        or (problem.path[-1] in ("ready", "live", "restart") and problem.explains(cause))
     )
 
 

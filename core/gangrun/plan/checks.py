@@ -18,6 +18,7 @@ MOST_JOBS = 100_000
 _MOST_PORTS, _MOST_DEVICES = 1000, 1024
 _LONGEST_WORD = 131_072  # Linux's limit on one argument or variable.
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
+_PATH = re.compile(r"/[!-~]*")
 _VISIBILITY = {name for names in devices.VARIABLES.values() for name in names}
 
 _Found = Iterator[tuple[str, str]]
@@ -35,6 +36,7 @@ def check(
             _variables(role.spec.env),
             _ports(role),
             _probe(role),
+            _recovery(role),
             _order(role, roles),
             _words(role, roles),
         ):
@@ -118,7 +120,7 @@ def _probe(role: Role) -> _Found:
         return
     if sum(map(bool, (ready.http, ready.tcp, ready.log))) != 1:
         yield "ready", "give exactly one of http: /PATH, tcp: true and log: REGEX"
-    if ready.http and not re.fullmatch(r"/[!-~]*", ready.http):
+    if ready.http and not _PATH.fullmatch(ready.http):
         yield "ready.http", "expected a path on the job's own port, such as /health"
     if not ready.timeout:
         yield "ready.timeout", "no job is ready in no time; give it more than 0 s"
@@ -126,6 +128,22 @@ def _probe(role: Role) -> _Found:
         re.compile(ready.log or "")
     except (re.error, RecursionError, OverflowError) as error:
         yield "ready.log", f"not a regular expression: {error}"
+
+
+def _recovery(role: Role) -> _Found:
+    live, spec = role.live, role.spec
+    if live and spec.live and bool(live.http) == live.tcp:
+        yield "live", "give exactly one of http: /PATH and tcp: true"
+    elif live and not role.ready:
+        yield "live", "it starts once the job is ready; add `ready`"
+    if spec.live and spec.live.http and not _PATH.fullmatch(spec.live.http):
+        yield "live.http", "expected a path on the job's own port, such as /health"
+    if live and min(live.interval, live.timeout) <= 0:
+        yield "live", "its interval and its timeout must be more than 0 s"
+    if spec.admission == "manual" and not role.service:
+        yield "admission", "only a service is in discovery; add `service: true`, or remove this"
+    if spec.restart.scope and spec.restart.max is None and not role.restart.max:
+        yield "restart", "say how many restarts are allowed, as in {max: 3, scope: gang}"
 
 
 def _order(role: Role, roles: Mapping[str, Role]) -> _Found:

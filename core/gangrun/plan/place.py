@@ -43,6 +43,7 @@ class Gang:
 @attrs.frozen
 class Placement:
     nodes: Sequence[Node]
+    spares: Sequence[Node]
     gangs: Sequence[Gang]
     notes: Sequence[str]
     """What the user should know, though the run can go ahead."""
@@ -54,7 +55,7 @@ class _NoRoom(Exception):
 
 def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
     """Raises a `Refusal` if the nodes will not do."""
-    nodes = supply.usable(blueprint, found)
+    nodes, spares = supply.usable(blueprint, found)
     wants_cores = any(role.spec.cpus or role.spec.mem for role in blueprint.roles.values())
     for frugal in (True, False) if wants_cores else (False,):
         try:
@@ -67,7 +68,7 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
     supply.check_files(blueprint, nodes, {(s.role, s.node) for gang in gangs for s in gang.slots})
     pool = attempt.pool
     bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
-    return Placement(nodes, gangs, list(supply.notes(pool, blueprint.roles.values(), bare)))
+    return Placement(nodes, spares, gangs, list(supply.notes(pool, blueprint.roles.values(), bare)))
 
 
 def _tightest(blueprint: Blueprint, nodes: Sequence[Node], frugal: bool) -> "_Attempt":

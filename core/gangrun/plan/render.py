@@ -4,6 +4,8 @@ import functools
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import attrs
+
 from gangrun.engine import MAIN_PORT, JobContext, Member, Role
 from gangrun.jobs import Job, Probe
 from gangrun.plan import container, environment
@@ -11,7 +13,7 @@ from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, Slot
 from gangrun.protocols import BUILT_IN_STORE
 from gangrun.spec import references
-from gangrun.spec.model import Each, Text, Word
+from gangrun.spec.model import Each, LiveSpec, ReadySpec, Text, Word
 
 _LONGEST_VARIABLE = 131_000  # With a longer one, Linux would refuse to start the job.
 
@@ -22,13 +24,17 @@ class Renderer:
     ) -> None:
         self._spec, self._roles = blueprint.spec, blueprint.roles
         self._run_id, self._run_dir = run_id, run_dir
-        self._nodes = {node.name: node for node in placement.nodes}
+        self._nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
         self._leaked = {name: environment.leaked(node) for name, node in self._nodes.items()}
         self._gangs: dict[str, list[Gang]] = {name: [] for name in self._roles}
         for gang in placement.gangs:
             self._gangs[gang.role].append(gang)
         self._ports: dict[str, Mapping[str, int]] = {}
         self._addresses: dict[str, str] = {}
+
+    def place(self, gang: Gang) -> None:
+        """A gang is new, or has moved."""
+        self._gangs[gang.role][gang.index : gang.index + 1] = [gang]
 
     def assign(self, slot: Slot, ports: Mapping[str, int]) -> None:
         self._ports[slot.job] = ports
@@ -104,7 +110,8 @@ class Renderer:
             env=env,
             grace=role.spec.grace,
             stops_its_children=program.stops_its_children,
-            ready=_probe(role, context.own) if context.rank == 0 else None,
+            ready=_probe(role.ready, context.own) if context.rank == 0 else None,
+            live=_probe(role.live, context.own) if context.rank == 0 else None,
         )
 
     def _identity(self, slot: Slot, attempt: int) -> dict[str, str]:
@@ -184,13 +191,12 @@ def _variable(name: str, typed: str | Text, fill: Callable[[str], str]) -> str:
     return filled.removeprefix(":") if typed.startswith(f"{own}:") else filled
 
 
-def _probe(role: Role, member: Member) -> Probe | None:
-    if role.ready is None:
+def _probe(spec: ReadySpec | LiveSpec | None, member: Member) -> Probe | None:
+    if spec is None:
         return None
-    return Probe(
-        host=member.node.address,
-        port=member.ports[MAIN_PORT],
-        http=role.ready.http,
-        tcp=role.ready.tcp,
-        log=role.ready.log,
+    probe = Probe(
+        host=member.node.address, port=member.ports[MAIN_PORT], http=spec.http, tcp=spec.tcp
     )
+    if isinstance(spec, ReadySpec):
+        return attrs.evolve(probe, log=spec.log)
+    return attrs.evolve(probe, interval=spec.interval, timeout=spec.timeout, failures=spec.failures)

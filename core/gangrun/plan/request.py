@@ -22,7 +22,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
         run_id=run_id,
         name=spec.name,
         detached=detached,
-        n_nodes=spec.cluster.n_nodes,
+        n_nodes=spec.cluster.n_nodes and spec.cluster.n_nodes + spec.cluster.spare_nodes,
         gpus_per_node=0 if spec.cpu else spec.cluster.n_gpus_per_node,
         gpu_type=spec.cluster.gpu_type,
         shape=functools.partial(_shape, blueprint),
@@ -36,9 +36,12 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
 def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     named = list(dict.fromkeys(n for role in blueprint.roles.values() for n in role.spec.nodes))
 
+    cluster, demand = blueprint.spec.cluster, supply.demand(blueprint)
+
     def on(count: int, size: int) -> Placement:
         names = itertools.islice(
-            itertools.chain(named, map("<{}>".format, itertools.count())), count
+            itertools.chain(named, map("<{}>".format, itertools.count())),
+            count + cluster.spare_nodes,
         )
         return place(blueprint, [Node(name=name, address="", slots=size) for name in names])
 
@@ -47,7 +50,6 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
             return bool(on(count, size))
         return False
 
-    cluster, demand = blueprint.spec.cluster, supply.demand(blueprint)
     count = cluster.n_nodes or max(1, len(named), math.ceil(demand / (node_size or 1)))
     if not cluster.n_nodes and node_size and not fits(count):
         jobs = sum(role.replicas * (role.size or 1) for role in blueprint.roles.values())
@@ -58,7 +60,9 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     least = _least_devices(blueprint, on(count, node_size), node_size)
     size = next(n for n in range(least, node_size + 1) if n == node_size or fits(count, n))
     placement = on(count, size)
-    demands: dict[str, list[Demand]] = {node.name: [] for node in placement.nodes}
+    demands: dict[str, list[Demand]] = {
+        node.name: [] for node in (*placement.nodes, *placement.spares)
+    }
     for slot in (slot for gang in placement.gangs for slot in gang.slots):
         spec = blueprint.roles[slot.role].spec
         demands[slot.node].append(Demand(len(slot.devices), spec.cpus, spec.mem))

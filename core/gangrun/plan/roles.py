@@ -10,7 +10,7 @@ from gangrun.errors import did_you_mean
 from gangrun.protocols import AllocationMode
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
-from gangrun.spec.model import Each, ReadySpec, RoleSpec, RunSpec, Word
+from gangrun.spec.model import Each, LiveSpec, ReadySpec, RestartSpec, RoleSpec, RunSpec, Word
 from gangrun.spec.read import Problem
 
 
@@ -108,8 +108,11 @@ def _role(
         image=_image(run, spec, server=server, on_cpu=run.cpu or devices == 0),
         mounts=run.cluster.default_mount if spec.mounts is None else spec.mounts,
         server=server,
-        service=server if spec.service is None else spec.service,
-        ready=_ready(spec.ready, engine.ready),
+        service=(service := server if spec.service is None else spec.service),
+        ready=(ready := _ready(spec.ready, engine.ready)),
+        live=_live(spec.live or engine.live, engine.live, ready, service=service),
+        live_is_vital=bool(spec.live or engine.live),
+        restart=_restart(spec.restart, run.restart),
         replicas=replicas,
         size=size,
         devices=devices,
@@ -131,6 +134,25 @@ def _ready(given: ReadySpec | None, default: ReadySpec | None) -> ReadySpec | No
     if given and default and not (given.http or given.tcp or given.log):
         return attrs.evolve(default, timeout=given.timeout)
     return given or default
+
+
+def _live(
+    given: LiveSpec | None, engines: LiveSpec | None, ready: ReadySpec | None, *, service: bool
+) -> LiveSpec | None:
+    """With no target of its own, it has the engine's, or else that of the readiness probe."""
+    live = given or LiveSpec()
+    target = next((p for p in (live, engines, ready) if p and (p.http or p.tcp)), None)
+    if not live.failures or not (given or (target and service)):
+        return None
+    return attrs.evolve(live, http=target.http, tcp=target.tcp) if target else live
+
+
+def _restart(own: RestartSpec, usual: RestartSpec) -> RestartSpec:
+    return RestartSpec(
+        max=(usual.max or 0) if own.max is None else own.max,
+        scope=own.scope or usual.scope or "run",
+        window=own.window or usual.window,
+    )
 
 
 def _after(role: Role, roles: Mapping[str, Role]) -> Sequence[str]:

@@ -16,15 +16,21 @@ from gangrun.plan.pool import Piece, Pool
 _MOST_NAMED = 8
 
 
-def usable(blueprint: Blueprint, found: Sequence[Node]) -> list[Node]:
-    """The nodes, each with the devices that the run may use. Refuses too few."""
+def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+    """The nodes and the spares, each with the devices that the run may use. Refuses too few."""
     spec = blueprint.spec
     declared = spec.cluster.n_gpus_per_node
     nodes = [attrs.evolve(n, devices=() if spec.cpu else _devices(n, declared)) for n in found]
-    problems = [*_unknown_nodes(blueprint, nodes), *_too_few_devices(blueprint, nodes)]
+    working = len(nodes) - spec.cluster.spare_nodes
+    if working < 1:
+        raise Refusal(
+            f"cluster.spare_nodes is {spec.cluster.spare_nodes}, which leaves none of"
+            f" {counted(len(nodes), 'node')} for the run; add nodes, or keep fewer spare"
+        )
+    problems = [*_unknown_nodes(blueprint, nodes), *_too_few_devices(blueprint, nodes[:working])]
     if problems:
         raise Refusal(*problems)
-    return nodes
+    return nodes[:working], nodes[working:]
 
 
 def demand(blueprint: Blueprint) -> int:

@@ -78,6 +78,10 @@ class Ledger:
     def log(self, job: str, data: bytes) -> None:
         self._append(directory.log_path(self.path, job), data)
 
+    def save_stack(self, job: str, text: str) -> None:
+        path = directory.log_path(self.path, job).removesuffix("log") + "stack"
+        self._append(path, f"{time.strftime('%F %T')}\n{text.strip()}\n\n".encode(errors="replace"))
+
     def close(self) -> None:
         with self._lock, self._forgiven():
             while self._open:

@@ -1,7 +1,7 @@
 """The run file's keys, as plain data. `docs/run-file.md` explains each."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import attrs
 
@@ -44,6 +44,22 @@ class ReadySpec:
 
 
 @attrs.frozen(kw_only=True)
+class LiveSpec:
+    http: str | None = None
+    tcp: bool = False
+    interval: Duration = 10.0
+    timeout: Duration = 30.0
+    failures: Natural = 3
+
+
+@attrs.frozen(kw_only=True)
+class RestartSpec:
+    max: Natural | None = None
+    scope: Literal["gang", "role", "run"] | None = None
+    window: Duration | None = None
+
+
+@attrs.frozen(kw_only=True)
 class RoleSpec:
     engine: str | None = None
     command: Command = ()
@@ -60,6 +76,11 @@ class RoleSpec:
     ports: Ports = attrs.field(factory=dict)
     grace: Duration = 10.0
 
+    restart: RestartSpec = RestartSpec()
+    admission: Literal["auto", "manual"] = "auto"
+    live: LiveSpec | None = None
+    hang_timeout: Duration | None = None
+
     replicas: Count | None = None
     size: Count | None = None
     nproc_per_node: PerNode | None = None
@@ -74,6 +95,7 @@ class RoleSpec:
 class ClusterSpec:
     n_nodes: Count | None = None
     n_gpus_per_node: Natural | None = None
+    spare_nodes: Natural = 0
     interface: str | None = None
     node_timeout: Duration = 60.0
     config_path: str | None = None
@@ -94,6 +116,7 @@ class RunSpec:
     cpu: bool = False
     roles: Mapping[str, RoleSpec] = attrs.field(factory=dict)
     env: Mapping[str, Value] = attrs.field(factory=dict)
+    restart: RestartSpec = RestartSpec()
     backend: str = "local"
     backend_options: Mapping[str, Any] = attrs.field(factory=dict)
     """Each backend's section, by its name. In a run file these stand at the top level."""

@@ -81,6 +81,9 @@ def _converter() -> cattrs.Converter:
         inner = get_args(kind)[0]
         return lambda value, _: None if values.is_null(value) else converter.structure(value, inner)
 
+    def choice(kind: Any) -> _Hook:
+        return lambda value, _: values.one_of(value, get_args(kind))
+
     def plain(kind: Any) -> _Hook:
         return lambda value, _: values.READERS[kind](value)
 
@@ -88,6 +91,7 @@ def _converter() -> cattrs.Converter:
     register(attrs.has, record)
     register(_of(Mapping, dict), mapping)
     register(_of(Sequence, list, tuple), sequence)
+    register(_of(typing.Literal), choice)
     register(_is_optional, optional)
     register(values.READERS.__contains__, plain)
     for kind in (str, int, bool):

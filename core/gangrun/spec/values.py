@@ -49,6 +49,12 @@ def flag(value: object) -> bool:
     return _TRUTH[str(value).lower()]
 
 
+def one_of(value: object, choices: Sequence[str]) -> str:
+    if (typed := text(value)) not in choices:
+        raise ValueError(f"'{typed}' is not a choice; {did_you_mean(typed, choices)}")
+    return typed
+
+
 def natural(value: object) -> int:
     if not re.fullmatch(r" *[0-9]{1,18} *", str(value)):
         raise _not_a(model.Natural, value)

@@ -1,6 +1,6 @@
 """What the supervisor asks to have done."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import attrs
 
@@ -33,8 +33,20 @@ class Signal:
 
 
 @attrs.frozen
+class Dump:
+    job: str
+
+
+@attrs.frozen
+class Reply:
+    to: Callable[[dict[str, object]], None]
+    answer: dict[str, object]
+
+
+@attrs.frozen
 class Publish:
     server: Server
+    waiting: bool
 
 
 @attrs.frozen
@@ -54,4 +66,4 @@ class Record:
     fields: Mapping[str, object]
 
 
-Action = Reserve | Submit | Stop | Signal | Publish | Withdraw | Say | Record
+Action = Reserve | Submit | Stop | Signal | Dump | Reply | Publish | Withdraw | Say | Record

@@ -28,9 +28,8 @@ from gangrun.record.status import RunState, RunStatus
 from gangrun.registry import Registry
 from gangrun.spec.read import unread
 from gangrun.supervisor import actions
-from gangrun.supervisor.machine import Interrupt, Supervisor
-from gangrun.supervisor.report import Outcome, closing_words
-from gangrun.supervisor.roster import Roster
+from gangrun.supervisor.machine import Admit, Interrupt, Supervisor
+from gangrun.supervisor.report import Outcome, Tally, closing_words
 from gangrun.supervisor.tails import Tails
 
 _LONGEST_WAIT = 1.0  # A signal that reaches another thread is handled only when this one wakes.
@@ -98,8 +97,8 @@ class Driver:
             )
         self._release(pump)
         outcome = outcome.in_view_of(self._eviction)
-        jobs = self.status().jobs
-        words = closing_words(outcome, jobs, self._clock() - began, self.ledger.path)
+        jobs, tally = self.status().jobs, self._supervisor.tally if self._supervisor else Tally()
+        words = closing_words(outcome, jobs, tally, self._clock() - began, self.ledger.path)
         report = self._secrets.hide(words)
         self._final = RunStatus(
             state=outcome.state, exit_code=outcome.exit_code, report=report, jobs=jobs
@@ -129,6 +128,9 @@ class Driver:
                 todo = supervisor.handle(event, self._clock())
             for action in todo:
                 self._perform(action)
+            # After a requeue, attempts go on from those in the record.
+            if any(isinstance(a, actions.Record) and a.event == "restart" for a in todo):
+                self._describe()
         assert supervisor.outcome
         return supervisor.outcome
 
@@ -165,11 +167,14 @@ class Driver:
         for node in nodes:
             self._secrets.learn(node.env)
         placement = place(self._blueprint, nodes)
-        roster = Roster(self._blueprint.roles, placement.gangs, self._first_attempt)
         renderer = Renderer(self._blueprint, placement, self.ledger.id, self.ledger.path)
-        self._supervisor = Supervisor(roster, renderer, self._tails, self._clock())
+        self._supervisor = Supervisor(
+            self._blueprint, placement, renderer, self._tails, self._clock(), self._first_attempt
+        )
         self._describe()
-        size = f"{counted(len(roster.jobs), 'job')} on {counted(len(nodes), 'node')}"
+        size = (
+            f"{counted(len(self._supervisor.roster.jobs), 'job')} on {counted(len(nodes), 'node')}"
+        )
         self._say(f"run {self.ledger.id}: {size}, logs in {self.ledger.path}")
         for note in placement.notes:
             self._say(note)
@@ -192,27 +197,44 @@ class Driver:
         return event
 
     def _pump(self) -> None:
-        """Deals with what needs no decision, so that a flood of it delays none."""
         try:
             for event in self._launcher.events():
-                match event:
-                    case events.Output(job, data):
-                        self.ledger.log(job, data)
-                        self._tails.feed(job, data, self._clock())
-                        if self._console:
-                            self._console.show(job, data)
-                    case events.Call():
-                        self._built_in.serve(event)
-                    case events.Notice(text):
-                        self._say(text)
-                    case _:
-                        if isinstance(event, events.Evicted):
-                            self._eviction = event
-                        if self._console and isinstance(event, events.Ended):
-                            self._console.end(event.job)
-                        self._inbox.put(event)
+                if decision := self._sift(event):
+                    self._inbox.put(decision)
         except Exception as error:
             self._inbox.put(error)
+
+    def _sift(self, event: events.Event) -> events.Event | None:
+        """Deals with what needs no decision, so that a flood of it delays none."""
+        match event:
+            case events.Output(job, data):
+                self.ledger.log(job, data)
+                self._tails.feed(job, data, self._clock())
+                if self._console:
+                    self._console.show(job, data)
+                return None
+            case events.Call():
+                return self._answer(event)
+            case events.Notice(text):
+                self._say(text)
+                return None
+            case events.Stack(job, text) if text:
+                self.ledger.save_stack(job, text)
+            case events.Evicted():
+                self._eviction = event
+            case events.Ended(job) if self._console:
+                self._console.end(job)
+        return event
+
+    def _answer(self, call: events.Call) -> events.Event | None:
+        match call.request:
+            case {"op": "heartbeat", "job": str(job)}:
+                self._tails.beat(job, self._clock())
+            case {"op": "admit", "role": str(role), "index": int(index), "attempt": int(attempt)}:
+                return Admit(role, index, attempt, call.reply)
+            case _:
+                self._built_in.serve(call)
+        return None
 
     def _perform(self, action: actions.Action) -> None:
         match action:
@@ -227,15 +249,26 @@ class Driver:
                 self._launcher.stop(job, grace)
             case actions.Signal(job, signum):
                 self._launcher.signal(job, signum)
-            case actions.Publish(server):
-                key = layout.server_key(self.ledger.id, server.role, server.index)
-                self._publisher.set(key, layout.encode(server))
+            case actions.Dump(job):
+                self._launcher.dump(job)
+            case actions.Reply(to, answer):
+                self._publisher.flush()
+                to(answer)
+            case actions.Publish(server, waiting):
+                self._list(server.role, server.index, {waiting: layout.encode(server)})
             case actions.Withdraw(role, index):
-                self._publisher.set(layout.server_key(self.ledger.id, role, index), None)
+                self._list(role, index, {})
             case actions.Say(text):
                 self._say(text)
             case actions.Record(event, fields):
                 self.ledger.note(event, fields)
+
+    def _list(self, role: str, index: int, entries: dict[bool, str]) -> None:
+        """A server is either offered or waiting, or it is neither."""
+        manual = self._blueprint.roles[role].spec.admission == "manual"
+        for waiting in (False, True) if manual else (False,):
+            key = layout.server_key(self.ledger.id, role, index, waiting=waiting)
+            self._publisher.set(key, entries.get(waiting))
 
     def _describe(self) -> None:
         self.ledger.describe(self.status())

@@ -2,16 +2,18 @@
 
 import re
 import signal
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
-from gangrun.events import Exited
+from gangrun.events import Exited, Stack
 from gangrun.jobs import exit_code
 from gangrun.supervisor.tails import Tails, complaint
 
 PATIENCE = 5.0
 """How long a job that may be the cause gets to finish dying, before we stop it."""
+STACK_PATIENCE = 15.0
+_MOST_SHOWN = 8
 _RECENT = 10.0
 """A job that outlives its traceback by longer has handled the exception."""
 _PEER_IS_GONE = re.compile(
@@ -66,6 +68,8 @@ class Inquest:
         self, first: Failure, running: Iterable[tuple[str, str]], tails: Tails, now: float
     ) -> None:
         self._leading = first
+        self.failures = [first]
+        self._stacks: dict[str, tuple[str, Sequence[str]] | None] = {}
         self._suspects: dict[str, Failure] = {}
         for job, node in running:
             raised = tails.raised_at(job, since=now - _RECENT)
@@ -81,25 +85,70 @@ class Inquest:
                     secondary=_blames_a_peer(words),
                 )
 
+    @classmethod
+    def of_hang(cls, hang: Failure, jobs: Iterable[str]) -> "Inquest":
+        """It waits for the stacks of these jobs."""
+        opened = cls(hang, (), Tails(), hang.onset)
+        opened._stacks = dict.fromkeys(jobs)
+        return opened
+
+    def concerns(self, job: str) -> bool:
+        return job in self._stacks
+
+    def add_stack(self, stack: Stack, node: str) -> None:
+        if stack.job in self._stacks:
+            self._stacks[stack.job] = node, tuple(stack.frames)
+
     def add(self, failure: Failure) -> None:
+        self.failures.append(failure)
+        if failure.job is None:  # A lost node explains a hang, and all that blames a peer.
+            self._leading = failure if self._stacks else self._leading
+            self._stacks = {}
         self._leading = min(self._leading, failure, key=_weight)
 
     def acquit(self, job: str) -> None:
         """The job has exited, so that it is either innocent or added."""
         self._suspects.pop(job, None)
+        if job in self._stacks and self._stacks[job] is None:
+            del self._stacks[job]
 
     @property
     def conclusive(self) -> bool:
+        if None in self._stacks.values():
+            return False
         rivals = (_weight(suspect) for suspect in self._suspects.values())
         return not self._leading.secondary and all(_weight(self._leading) < r for r in rivals)
 
     @property
     def cause(self) -> Failure:
+        if stacks := {job: stack for job, stack in self._stacks.items() if stack and stack[1]}:
+            return _odd_one_out(self._leading, stacks)
         # A job that lives on may have handled its exception, so it is the last resort.
         if self._leading.secondary:
             primary = (suspect for suspect in self._suspects.values() if not suspect.secondary)
             return min(primary, key=_weight, default=self._leading)
         return self._leading
+
+
+def _odd_one_out(hang: Failure, stacks: Mapping[str, tuple[str, Sequence[str]]]) -> Failure:
+    """Ranks wait in a collective for the one that is somewhere else."""
+    groups: dict[Sequence[str], list[str]] = {}
+    for job, (_, frames) in stacks.items():
+        groups.setdefault(frames, []).append(job)
+    ordered = sorted(groups.items(), key=lambda group: (len(group[1]), " in " in group[0][0]))
+    lines = []
+    for frames, jobs in ordered[:_MOST_SHOWN]:
+        more = f" and {len(jobs) - _MOST_SHOWN} more" * (len(jobs) > _MOST_SHOWN)
+        lines += [
+            f"{', '.join(jobs[:_MOST_SHOWN])}{more}:",
+            *(f"  {f}" for f in frames[:_MOST_SHOWN]),
+        ]
+    odd = [job for _, jobs in ordered[:-1] for job in jobs]
+    differ = f"; unlike the rest: {', '.join(odd[:_MOST_SHOWN])}" if odd else ""
+    job = ordered[0][1][0]
+    return attrs.evolve(
+        hang, job=job, node=stacks[job][0], what=hang.what + differ, last_words=lines
+    )
 
 
 def _weight(failure: Failure) -> tuple[bool, float]:

@@ -1,5 +1,6 @@
 """How a run ended, and the words for it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -11,6 +12,26 @@ from gangrun.jobs import JobState
 from gangrun.record.directory import log_path
 from gangrun.record.status import JobStatus, RunState
 from gangrun.supervisor.inquest import Failure
+from gangrun.supervisor.tails import complaint
+
+_ADVICE = {
+    r"^hung": "every Python job's stack is saved beside its log",
+    r"(CUDA|HIP|NPU)( error:)? out of memory|torch\S*OutOfMemoryError": (
+        "a device ran out of memory; lower the batch size, or a server's share of the memory"
+    ),
+    r"for lack of memory": "the node ran out of memory; ask for more `mem`, or use fewer workers",
+    r"address already in use|EADDRINUSE|not its own": (
+        "a port is taken; listen on {port} or a named port, which gangrun reserves"
+    ),
+    r"No module named": "a module is missing; install it on that node, or set the role's `python`",
+    r"No space left on device|Disk quota exceeded": "a disk is full; check /dev/shm and /tmp too",
+    r"collective operation timeout|timed out waiting": (
+        "it timed out waiting for another rank; set `hang_timeout` to see where that one stands"
+    ),
+    r"connection ?(reset|closed)|ncclRemoteError": (
+        "a peer went away first, though no other job failed; check the network"
+    ),
+}
 
 
 @attrs.frozen
@@ -30,16 +51,26 @@ class Outcome:
         return Outcome(RunState.PENDING if eviction.requeued else state, 1, eviction.reason)
 
 
+@attrs.frozen
+class Tally:
+    restarts: int = 0
+    uptime: float | None = None
+    """The seconds for which trainers were up, if the run has any."""
+
+
 def closing_words(
-    outcome: Outcome, jobs: Iterable[JobStatus], seconds: float, directory: str
+    outcome: Outcome, jobs: Iterable[JobStatus], tally: Tally, seconds: float, directory: str
 ) -> str:
     cause = outcome.cause
     if outcome.state is RunState.REFUSED:
         return outcome.reason
+    summary = span(seconds) + (f" and {counted(tally.restarts, 'restart')}" * bool(tally.restarts))
+    if tally.uptime is not None:
+        summary += f", with trainers up {tally.uptime / seconds:.0%} of the time"
     if outcome.state is RunState.COMPLETED:
-        return f"the run completed in {span(seconds)}"
+        return f"the run completed in {summary}"
     if cause is None:
-        return f"the run ended after {span(seconds)}: {outcome.reason}"
+        return f"the run ended after {summary}: {outcome.reason}"
     others = Counter(job.state for job in jobs if job.name != cause.job and job.pid)
     tolls = [
         f"{counted(others[state], 'other job')} {verb}"
@@ -50,11 +81,24 @@ def closing_words(
         )
         if others[state]
     ]
-    lines = ["; ".join([f"the run failed after {span(seconds)}", *tolls]), f"  cause: {cause}"]
+    lines = [
+        "; ".join([f"the run failed after {summary}", *tolls, *filter(None, [outcome.reason])]),
+        f"  cause: {cause}",
+    ]
     lines += (f"  | {line}" for line in cause.last_words)
+    lines += advice(cause)
     if cause.job:
         lines.append(f"  log: {log_path(directory, cause.job)}")
     return "\n".join(lines)
+
+
+def advice(cause: Failure) -> list[str]:
+    """One line, if the cause is a common one."""
+    evidence = f"{cause.what}\n{complaint(cause.last_words)}"
+    found = (
+        text for pattern, text in _ADVICE.items() if re.search(pattern, evidence, re.IGNORECASE)
+    )
+    return [f"  advice: {text}" for text in found][:1]
 
 
 def span(seconds: float) -> str:

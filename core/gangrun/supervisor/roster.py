@@ -13,15 +13,21 @@ from gangrun.record.status import JobStatus
 
 
 class Phase(enum.Enum):
-    """A gang's life: the order below, with STOPPING leading back to a start for a retry."""
+    """A gang's life: the order below, with STOPPING leading back to the top for a restart."""
 
     RESERVING = enum.auto()
+    RESTING = enum.auto()
+    """It has failed repeatedly, and sits out a pause."""
     WAITING = enum.auto()
     """It has its ports, and waits for the roles that come before it."""
     STARTING = enum.auto()
     UP = enum.auto()
     STOPPING = enum.auto()
     ENDED = enum.auto()
+
+
+IDLE = (Phase.RESERVING, Phase.RESTING, Phase.WAITING)
+LIVE = (Phase.STARTING, Phase.UP)
 
 
 @attrs.define(eq=False)
@@ -33,6 +39,9 @@ class LiveJob:
     pid: int | None = None
     exit_code: int | None = None
     stopped: bool = False
+    needs_ports: bool = True
+    left_behind: str | None = None
+    """The node that it is moving from, while its processes are still there."""
 
     @property
     def name(self) -> str:
@@ -48,11 +57,20 @@ class LiveGang:
     attempt: int = 0
     starts: int = 0
     port_retries: int = 0
-    needs_ports: bool = True
+    started_as: int | None = None
+    """The attempt that was last started."""
+    not_before: float = 0.0
+    strikes: list[str] = attrs.field(factory=list)
+    """The node of its latest failures, once for each."""
+    completed: bool = False
+    removed: bool = False
+    added: bool = False
     published: bool = False
+    unadmitted: bool = False
+    unreserved: set[LiveJob] = attrs.field(factory=set)
     probe_says: str = ""
     awaited: int = 0
-    """Answers still due in this phase: reservations, or else starts and the probe."""
+    """Starts and the probe, as far as they are still due."""
     unfinished: int = 0
     """Jobs of this start that have yet to succeed."""
     alive: set[LiveJob] = attrs.field(factory=set)
@@ -62,12 +80,36 @@ class LiveGang:
     def name(self) -> str:
         return self.jobs[0].name
 
+    @property
+    def wanted(self) -> bool:
+        return not (self.completed or self.removed)
+
+    @property
+    def is_late(self) -> bool:
+        """It starts after the run did, so it has missed what happened since."""
+        return self.attempt > 0 or self.added
+
+    @property
+    def whole(self) -> bool:
+        return all(job.state is JobState.RUNNING for job in self.jobs)
+
+    def is_on(self, node: str) -> bool:
+        return any(slot.node == node for slot in self.plan.slots)
+
+    def relocate(self, plan: Gang) -> None:
+        self.plan, self.strikes = plan, []
+        for job, slot in zip(self.jobs, plan.slots, strict=True):
+            if job.slot != slot:
+                job.left_behind = job.left_behind or (job.slot.node if job in self.alive else None)
+                job.slot, job.needs_ports = slot, True
+
 
 class Roster:
     def __init__(self, roles: Mapping[str, Role], gangs: Sequence[Gang], attempt: int = 0) -> None:
         self.roles = roles
         self.gangs: list[LiveGang] = []
         self.jobs: dict[str, LiveJob] = {}
+        self._by_index: dict[tuple[str, int], LiveGang] = {}
         self._by_phase: dict[str, dict[Phase, dict[LiveGang, None]]] = {
             name: {phase: {} for phase in Phase} for name in roles
         }
@@ -75,6 +117,7 @@ class Roster:
             gang = LiveGang(plan, roles[plan.role], attempt=attempt)
             gang.jobs = [LiveJob(slot, gang) for slot in plan.slots]
             self.gangs.append(gang)
+            self._by_index[plan.role, plan.index] = gang
             self.jobs |= {job.name: job for job in gang.jobs}
             self._by_phase[plan.role][gang.phase][gang] = None
 
@@ -83,6 +126,9 @@ class Roster:
         del index[gang.phase][gang]
         gang.phase = phase
         index[phase][gang] = None
+
+    def gang(self, role: str, index: int) -> LiveGang | None:
+        return self._by_index.get((role, index))
 
     def of(self, role: str, *phases: Phase) -> list[LiveGang]:
         return [gang for phase in phases for gang in self._by_phase[role][phase]]

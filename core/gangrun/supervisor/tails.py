@@ -1,7 +1,8 @@
-"""The end of each job's output, and what it says about a failure."""
+"""The end of each job's output, and what it says about a failure or a hang."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _KEPT = 32 << 10
 _TRACEBACK = "Traceback (most recent call last)"
@@ -19,16 +20,27 @@ class Tails:
     def __init__(self) -> None:
         self._text: dict[str, bytes] = {}
         self._raised: dict[str, float] = {}
+        self._spoke: dict[str, float] = {}
+        self._beat: dict[str, float] = {}
 
     def feed(self, job: str, data: bytes, now: float) -> None:
         text = self._text.get(job, b"") + data
         if text.find(_TRACEBACK.encode(), -(len(data) + len(_TRACEBACK) - 1)) >= 0:
             self._raised[job] = now
-        self._text[job] = text[-_KEPT:]
+        self._text[job], self._spoke[job] = text[-_KEPT:], now
+
+    def beat(self, job: str, now: float) -> None:
+        self._beat[job] = now
 
     def forget(self, job: str) -> None:
-        self._text.pop(job, None)
-        self._raised.pop(job, None)
+        for table in (self._text, self._raised, self._spoke, self._beat):
+            table.pop(job, None)
+
+    def progress(self, jobs: Iterable[str]) -> tuple[float, bool]:
+        """When one of them last showed any, and whether they show it by heartbeats."""
+        jobs = list(jobs)
+        beats = [self._beat[job] for job in jobs if job in self._beat]
+        return max(beats or (self._spoke.get(job, -math.inf) for job in jobs)), bool(beats)
 
     def raised_at(self, job: str, since: float) -> float | None:
         """When the traceback that ends its output arrived; by our clock, since nodes' disagree."""

@@ -1,0 +1,76 @@
+"""What the parts of the supervisor share: the run's state, the time, and the actions due."""
+
+import heapq
+import itertools
+from collections.abc import Callable
+
+from gangrun.engine import MAIN_PORT
+from gangrun.names.layout import Server
+from gangrun.plan.render import Renderer
+from gangrun.supervisor import actions
+from gangrun.supervisor.inquest import Failure
+from gangrun.supervisor.report import Outcome
+from gangrun.supervisor.roster import LiveGang, LiveJob, Phase, Roster
+from gangrun.supervisor.tails import Tails
+
+
+class Board:
+    def __init__(self, roster: Roster, renderer: Renderer, tails: Tails, now: float) -> None:
+        self.roster, self.renderer, self.tails = roster, renderer, tails
+        self.now = self.born = now
+        self.outcome: Outcome | None = None
+        self.actions: list[actions.Action] = []
+        self._timers: list[tuple[float, int, Callable[[], None]]] = []
+        self._order = itertools.count()
+
+    @property
+    def deadline(self) -> float | None:
+        return self._timers[0][0] if self._timers else None
+
+    def later(self, delay: float, callback: Callable[[], None]) -> None:
+        heapq.heappush(self._timers, (self.now + delay, next(self._order), callback))
+
+    def if_still(self, gang: LiveGang, delay: float, callback: Callable[[], None]) -> None:
+        """Call back after `delay`, unless the gang has moved on by then."""
+        stamp = gang.starts, gang.phase
+        self.later(delay, lambda: callback() if (gang.starts, gang.phase) == stamp else None)
+
+    def run_timers(self) -> None:
+        while self._timers and self._timers[0][0] <= self.now:
+            heapq.heappop(self._timers)[2]()
+
+    def move(self, gang: LiveGang, phase: Phase) -> None:
+        self.roster.move(gang, phase)
+        self.record("gang", role=gang.role.name, gang=gang.plan.index, phase=phase)
+
+    def publish(self, gang: LiveGang) -> None:
+        if not gang.role.service or not gang.whole:
+            return
+        leader = self.renderer.member(gang.plan.slots[0])
+        server = Server(
+            role=gang.role.name,
+            index=gang.plan.index,
+            host=leader.node.address,
+            port=leader.ports[MAIN_PORT],
+            ports={name: port for name, port in leader.ports.items() if name != MAIN_PORT},
+            attempt=gang.attempt,
+        )
+        gang.published = True
+        self.actions.append(actions.Publish(server, waiting=gang.unadmitted))
+
+    def withdraw(self, gang: LiveGang) -> None:
+        if gang.published:
+            gang.published = False
+            self.actions.append(actions.Withdraw(gang.role.name, gang.plan.index))
+
+    def failure(self, job: LiveJob, what: str) -> Failure:
+        words = self.tails.last_words(job.name)
+        return Failure(
+            node=job.slot.node, job=job.name, what=what, onset=self.now, last_words=words
+        )
+
+    def say(self, text: str) -> None:
+        self.actions.append(actions.Say(text))
+
+    def record(self, event: str, **fields: object) -> None:
+        self.actions.append(actions.Record(event, fields))

@@ -1,0 +1,203 @@
+"""What starts again after a failure, where and when; or that the run is over."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from gangrun.errors import counted
+from gangrun.plan.spares import Spares
+from gangrun.record.status import RunState
+from gangrun.supervisor.board import Board
+from gangrun.supervisor.inquest import Failure
+from gangrun.supervisor.report import Outcome, advice, span
+from gangrun.supervisor.roster import LIVE, LiveGang, LiveJob, Phase
+from gangrun.supervisor.starting import Starter
+from gangrun.supervisor.stopping import Stopper
+
+MOST_PORT_RETRIES = 5
+STRIKES = 3
+"""Failures in a row on one node, after which a gang moves to a spare."""
+_SLOWEST_BACKOFF = 60.0
+_STABLE = 600.0
+"""A failure this long after the one before is no repeat."""
+
+
+class _Hopeless(Exception):
+    pass
+
+
+@attrs.define(eq=False)
+class _Outage:
+    cause: Failure
+    what: str
+    down: set[LiveGang]
+
+
+class Recovery:
+    def __init__(self, board: Board, starter: Starter, stopper: Stopper, spares: Spares) -> None:
+        self._board, self._roster, self._starter, self._stopper = (
+            board,
+            board.roster,
+            starter,
+            stopper,
+        )
+        self._spares = spares
+        self._spent: dict[str | None, list[float]] = {}
+        """When each role's budget was drawn on, and under None the run's."""
+        self._repeats: dict[object, tuple[int, float]] = {}
+        self._outages: dict[LiveGang, list[_Outage]] = {}
+        self.restarts = 0
+
+    def recover(self, cause: Failure, failures: Iterable[Failure]) -> None:
+        """Each gang that failed follows its own role's rule, unless another's already covers it."""
+        again: dict[LiveGang, float] = {}
+        failures = sorted([cause, *failures], key=lambda failure: failure.job is not None)
+        try:
+            for failure in failures:
+                if failure.job is None:
+                    self._evacuate(failure.node, again)
+                elif (gang := self._roster.jobs[failure.job].gang) not in again:
+                    self._spend(gang)
+                    self._include(gang, again)
+        except _Hopeless as why:
+            self._board.say(f"{cause}; stopping the run")
+            self._stopper.end(Outcome(RunState.FAILED, cause.exit_code, str(why), cause))
+            return
+        if cause.job:
+            self._count_strike(self._roster.jobs[cause.job], again)
+        self._announce(cause, again)
+        for gang, delay in again.items():
+            self._restart(gang, delay, anew=True)
+
+    def retry_on_fresh_ports(self, job: LiveJob, port: int) -> Failure | None:
+        """It costs no budget. Returns a failure if it has happened too often to be chance."""
+        gang = job.gang
+        gang.port_retries += 1
+        if gang.port_retries > MOST_PORT_RETRIES:
+            gang.port_retries = 0
+            what = f"found its port held by a process not its own, {MOST_PORT_RETRIES + 1} times"
+            return self._board.failure(job, what)
+        self._board.say(f"another process took port {port} of {job.name}; retrying on fresh ports")
+        self._board.record("port_taken", job=job.name, port=port)
+        for member in gang.jobs:
+            member.needs_ports = True
+        self._restart(gang, 0, anew=False)
+        for other in self._misinformed(gang):
+            self._restart(other, 0, anew=gang.is_late)
+        return None
+
+    def on_up(self, gang: LiveGang) -> None:
+        if gang.role.ready:
+            gang.port_retries = 0
+        for outage in self._outages.pop(gang, ()):
+            outage.down.remove(gang)
+            if not outage.down:
+                downtime = self._board.now - outage.cause.onset
+                self._board.say(f"{outage.what} is up again, after {span(downtime)}")
+                self._board.record(
+                    "recovered", cause=str(outage.cause), downtime=round(downtime, 3)
+                )
+
+    def _spend(self, gang: LiveGang) -> None:
+        rule, now = gang.role.restart, self._board.now
+        owner = None if rule.scope == "run" else gang.role.name
+        spent = self._spent.setdefault(owner, [])
+        recent = sum(now - moment < (rule.window or math.inf) for moment in spent)
+        if recent >= (rule.max or 0):
+            within = f" within {span(rule.window)}" if rule.window else ""
+            used = f"{owner or 'the run'} has had its {counted(recent, 'restart')}{within}"
+            raise _Hopeless(used if recent else "")
+        spent.append(now)
+
+    def _include(self, gang: LiveGang, again: dict[LiveGang, float]) -> None:
+        """Add the gang's whole scope, with the pause that a repeat has earned."""
+        scope, name, now = gang.role.restart.scope, gang.role.name, self._board.now
+        unit = {"gang": gang, "role": name}.get(scope or "")
+        repeats, latest = self._repeats.get(unit, (0, now))
+        repeats = 0 if now - latest > _STABLE else repeats
+        self._repeats[unit] = repeats + 1, now
+        delay = min(2.0 ** min(repeats - 1, 10), _SLOWEST_BACKOFF) if repeats else 0.0
+        wide = self._roster.of(name, *Phase) if scope == "role" else self._roster.gangs
+        for other in [gang] if scope == "gang" else wide:
+            if other.wanted:
+                again[other] = max(delay, again.get(other, 0))
+
+    def _evacuate(self, node: str, again: dict[LiveGang, float]) -> None:
+        gangs = [gang for gang in self._roster.gangs if gang.wanted and gang.is_on(node)]
+        if not self._move(gangs, node, again):
+            raise _Hopeless("no spare node can take its place" if self._spares.offered else "")
+
+    def _count_strike(self, job: LiveJob, again: dict[LiveGang, float]) -> None:
+        gang, node = job.gang, job.slot.node
+        if job.needs_ports:  # It is moving already.
+            return
+        gang.strikes = [*(n for n in gang.strikes if n == node), node]
+        if len(gang.strikes) >= STRIKES:
+            held = {
+                device for slot in gang.plan.slots if slot.node == node for device in slot.devices
+            }
+            sharers = (
+                other
+                for other in self._roster.gangs
+                for slot in other.plan.slots
+                if other.wanted and slot.node == node and held.intersection(slot.devices)
+            )
+            self._move(list(dict.fromkeys([gang, *sharers])), node, again)
+
+    def _move(self, gangs: Sequence[LiveGang], node: str, again: dict[LiveGang, float]) -> bool:
+        moved = self._spares.take_over([gang.plan for gang in gangs], node)
+        if moved is None:
+            return False
+        spare, plans = moved
+        self._board.say(f"the spare {spare} takes over from {node}")
+        self._board.record("moved", node=node, spare=spare)
+        for gang, plan in zip(gangs, plans, strict=True):
+            if gang not in again and gang.phase in (*LIVE, Phase.ENDED):
+                self._include(gang, again)
+            again.setdefault(gang, 0)
+            if plan.slots[0] != gang.plan.slots[0]:
+                again |= {
+                    other: again.get(other, 0) for other in self._misinformed(gang, again=True)
+                }
+            gang.relocate(plan)
+            self._board.renderer.place(plan)
+        return True
+
+    def _misinformed(self, gang: LiveGang, *, again: bool = False) -> list[LiveGang]:
+        """The running gangs that were told the address which `gang` is about to lose."""
+        # Until a service has first come up, its variable is as good as a reference.
+        by_variable = gang.role.service and not gang.is_late and not again
+        return [
+            other
+            for role in self._roster.roles.values()
+            if gang.role.name in role.references or (by_variable and not role.service)
+            for other in self._roster.of(role.name, *LIVE)
+            if other.wanted
+        ]
+
+    def _announce(self, cause: Failure, again: Iterable[LiveGang]) -> None:
+        gangs = set(again)
+        roles = [name for name in self._roster.roles if any(g.role.name == name for g in gangs)]
+        if len(gangs) == 1 and (only := next(iter(gangs))).role.replicas > 1:
+            what = only.name
+        else:
+            everything = len(roles) > 1 and len(gangs) == sum(g.wanted for g in self._roster.gangs)
+            what = "the run" if everything else " and ".join(roles)
+        outage = _Outage(cause, what, gangs)
+        for gang in gangs:
+            self._outages.setdefault(gang, []).append(outage)
+        self.restarts += 1
+        self._board.record("restart", cause=str(cause), job=cause.job, node=cause.node, roles=roles)
+        lines = [f"{cause}; restarting {what}", *(f"  | {line}" for line in cause.last_words[-3:])]
+        self._board.say("\n".join([*lines, *advice(cause)]))
+
+    def _restart(self, gang: LiveGang, delay: float, *, anew: bool) -> None:
+        """`anew` makes it another attempt, unless the present one has yet to start."""
+        if anew and gang.attempt == gang.started_as:
+            gang.attempt += 1
+        gang.not_before = max(gang.not_before, self._board.now + delay)
+        if gang.phase in LIVE:
+            self._stopper.retire(gang)
+        elif gang.phase is not Phase.STOPPING:
+            self._starter.prepare(gang)
