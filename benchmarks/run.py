@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import faults
 import harness
 
 from support import isolated
@@ -60,6 +61,7 @@ def slurm(launch):
 
 
 BENCHMARKS = {"start": start, "ssh": ssh, "slurm": slurm}
+BENCHMARKS |= {"recovery": faults.time_lost, "chaos": faults.chaos_run}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

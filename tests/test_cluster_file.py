@@ -25,7 +25,19 @@ def test_names_and_shape_of_an_ssh_cluster(cluster, encoding):
     site = json.dumps(SITE | {"cluster_type": "ssh", "n_nodes": 12}).encode(encoding)
     blueprint = draw(cluster(site), installed())
     assert blueprint.backend.hosts == ("slurmd-[01-12]",)
-    assert (blueprint.spec.cluster.n_gpus_per_node, blueprint.spec.cluster.n_nodes) == (8, None)
+    assert (blueprint.spec.cluster.max_gpus_per_node, blueprint.spec.cluster.n_nodes) == (8, None)
+
+
+def test_a_runs_own_keys_are_merged_into_the_sites(cluster):
+    sections = {"slurm": {"args": {"gres": False}}, "ssh": {"hostfile": "theirs", "sync": True}}
+    mine = {"slurm": {"args": {"exclusive": True}}, "ssh": {"hosts": "mine"}}
+    keys = cluster(SITE | sections) | mine
+    assert draw(keys | {"backend": "slurm"}, installed()).backend.args.keys() == {
+        "gres",
+        "exclusive",
+    }
+    ssh = draw(keys | {"backend": "ssh"}, installed()).backend
+    assert (ssh.hosts, ssh.hostfile, ssh.sync) == (("mine",), None, True)
 
 
 def test_a_run_may_choose_otherwise(cluster):

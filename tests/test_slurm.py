@@ -159,11 +159,40 @@ def test_scancel_is_reported_as_such_even_if_jobs_exit_with_0(stage, slurm, opti
     assert launch.log("w/1").startswith(b"saved\n")
 
 
-def test_preemption_in_the_foreground(stage, slurm):
-    launch = stage.run({"w": {"command": stage.python(IDLE)}})
+def test_a_request_that_is_cancelled_in_the_queue(stage, slurm):
+    launch = stage.run({"w": {"command": "true"}}, slurm={"args": {"begin": "now+1hour"}})
+    eventually(lambda: "waits in the queue" in launch.stderr)
+    slurm.sh("login", f"scancel {job_id(slurm)}")
+    assert launch.ends_with(1).stderr.endswith("was cancelled\n")
+
+
+def test_gpus_that_slurm_has_not_granted_are_not_used(stage):
+    roles = {"w": {"gpus": 1, "command": "true"}}
+    assert (
+        "there are gpu:fake:8" in stage.run(roles, cluster={"gpu_type": "a100"}).ends_with(2).stderr
+    )
+    within(stage, "salloc")
+    assert "none was found" in stage.run(roles, "--gpus-per-node", "8").ends_with(2).stderr
+
+
+def test_a_suspended_job_is_waited_for(stage, slurm):
+    command = stage.python("mark('up'); await_mark('resumed')")
+    launch = stage.run({"w": {"command": command}}, cluster={"node_timeout": 3})
+    stage.await_mark("up")
+    slurm.sh("login", f"scontrol suspend {job_id(slurm)}")
+    eventually(lambda: "is suspended" in launch.stderr)
+    slurm.sh("login", f"scontrol resume {job_id(slurm)}")
+    stage.mark("resumed")
+    launch.ends_with(0)
+
+
+def test_preemption_in_the_foreground_leaves_a_saving_job_alone(stage, slurm):
+    script = f"on_sigterm(lambda: (time.sleep(1), mark('saved'), quit())); {IDLE}"
+    launch = stage.run({"w": {"command": stage.python(script)}}, slurm={"signal": "USR1"})
     stage.await_mark("w.0.up")
     slurm.sh("login", f"{OCCUPY} --partition=urgent --wrap true")
     assert launch.ends_with(1).stderr.endswith("was preempted\n")
+    assert stage.marked("saved")
 
 
 def test_a_preempted_run_is_requeued_and_goes_on_in_its_directory(stage, slurm):
@@ -200,7 +229,7 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(stage, slurm, r
         "ready": {"tcp": True},
         "command": stage.python("serve(); forever()"),
     }
-    roles = {"s": server, "t": {"command": stage.python(script)}}
+    roles = {"s": server | {"grace": 1}, "t": {"grace": 1, "command": stage.python(script)}}
     section = {"time": "10", "signal": "USR1@12", "requeue": requeue}
     launch = stage.run(roles, *["--detach"] * requeue, slurm=section).ends_with(0 if requeue else 1)
     assert stage.await_mark("saved") == [True, "s.0"]

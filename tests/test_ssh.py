@@ -82,6 +82,7 @@ def test_all_unreachable_hosts_are_reported_at_once_and_nothing_is_left(on, own_
         ("ssh.workdir=/no/where", "node1: no such folder: /no/where"),
         ("ssh.python=~/none", "node1: no Python at ~/none"),
         ("ssh.setup=echo cannot load; exit 3", "cannot load"),
+        ("ssh.setup=. /no/activate\ntrue", "node1: setup line 1 gave code 1"),
         ("ssh.setup=[true, 'ls /no/where']", "node1: setup line 2 gave code 2\n  | ls: cannot"),
     ],
 )

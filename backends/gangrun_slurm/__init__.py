@@ -17,7 +17,8 @@ def gangrun_review(spec: RunSpec) -> Iterator[str]:
     tasks, nodes = (
         os.environ.get(f"SLURM_{name}", "") for name in ("STEP_NUM_TASKS", "JOB_NUM_NODES")
     )
-    if tasks.isdecimal() and int(tasks) > 1:
+    typed_at_a_terminal = "SLURM_PTY_PORT" in os.environ and os.isatty(0)
+    if tasks.isdecimal() and int(tasks) > 1 and not typed_at_a_terminal:
         raise Refusal(
             f"srun has started launch {tasks} times, and each would start the whole run;"
             " run it once, without srun, and with --backend slurm"

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from gangrun import JobState, expand_hosts
+from gangrun import JobState, Refusal, expand_hosts
 
 _TIMEOUT = 30.0
 _KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
@@ -109,6 +109,11 @@ def gpus_per_node(partition: str | None, gpu_type: str | None) -> int | None:
     rows = [row for row in rows if len(row) == 3 and row[1].isdecimal()]
     rows = [row for row in rows if row[0].endswith("*") and not partition] or rows
     sizes = [(int(count), count_gpus(gres, gpu_type)) for _, count, gres in rows]
+    if gpu_type and sizes and not any(size for _, size in sizes):
+        offered = ", ".join(sorted({gres for *_, gres in rows}))
+        raise Refusal(
+            f"cluster.gpu_type: no node has GPUs of type '{gpu_type}'; there are {offered}"
+        )
     return max(sizes, key=lambda row: (row[1] > 0, row))[1] if sizes else None
 
 
@@ -119,16 +124,18 @@ def count_gpus(gres: str, gpu_type: str | None = None) -> int:
     return sum(int(count) for kind, count in found if gpu_type in (None, kind) or not kind)
 
 
-def granted(job: str) -> tuple[dict[str, int], bool] | None:
-    """Each node's GPUs, and whether a step must name its share of them."""
+def granted(job: str) -> tuple[dict[str, int], str] | None:
+    """Each node's GPUs, and the flag by which a step must name its share, if it must."""
     answer = run("scontrol", "--details", "show", "job", job)
     return parse_granted(answer.stdout) if answer and not answer.returncode else None
 
 
-def parse_granted(text: str) -> tuple[dict[str, int], bool]:
+def parse_granted(text: str) -> tuple[dict[str, int], str]:
     rows = re.findall(r"^\s+Nodes=(\S+) CPU_IDs=.*?GRES(?:_IDX)?=(\S*)", text, re.MULTILINE)
     gpus = {node: count_gpus(gres) for nodes, gres in rows for node in expand_hosts(nodes)}
-    return gpus, bool(re.search(r"TresPer(Job|Task)=\S*gpu", text))
+    uneven = re.search(r"TresPer(?:Job|Task)=\S*?(gres/)?gpu", text)
+    # Slurm 24.11, which writes `gres/gpu`, would hold a step with --gpus back for ever.
+    return gpus, ("--gres=gpu:" if uneven[1] else "--gpus=") if uneven else ""
 
 
 def _moment(text: str) -> float | None:

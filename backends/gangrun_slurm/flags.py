@@ -18,6 +18,7 @@ Flags = dict[str, object]
 """By their long names. True is a flag with no value; None leaves it out."""
 
 _USUAL_NODE = 8
+_MEMORY_PER_GPU, _MEMORY_PER_JOB = 32 << 30, 2 << 30
 _SLURM_TIME = re.compile(r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}|(?i:unlimited|infinite)")
 _SHORT = {"A": "account", "C": "constraint", "c": "cpus-per-task", "G": "gpus", "J": "job-name"}
 _SHORT |= {"N": "nodes", "p": "partition", "q": "qos", "t": "time", "w": "nodelist", "x": "exclude"}
@@ -39,7 +40,7 @@ def shape_of(options: "Slurm", request: Request, *, ask_slurm: bool = True) -> S
 
 
 def allocation(options: "Slurm", request: Request, shape: Shape, **more: object) -> list[str]:
-    gpus, per_gpu = shape.gpus_per_node, options.mem_per_gpu or 0
+    gpus, per_gpu = shape.gpus_per_node, options.mem_per_gpu or _MEMORY_PER_GPU
     cpus = memory = 0
     for jobs in shape.nodes:
         # Roles that share devices count each of them once.
@@ -47,7 +48,11 @@ def allocation(options: "Slurm", request: Request, shape: Shape, **more: object)
         cores = sum(job.cpus or int(not job.gpus) for job in jobs) + unsized * options.cpus_per_gpu
         unsized = min(gpus, sum(job.gpus for job in jobs if not job.memory))
         cpus = max(cpus, cores)
-        memory = max(memory, sum(job.memory or 0 for job in jobs) + unsized * per_gpu)
+        sized = sum(job.memory or (0 if job.gpus else _MEMORY_PER_JOB) for job in jobs)
+        memory = max(memory, sized + unsized * per_gpu)
+    # --mem caps the whole node, so it is all or nothing.
+    if not options.mem_per_gpu and not any(job.memory for jobs in shape.nodes for job in jobs):
+        memory = 0
     ours: Flags = {
         "job-name": request.name,
         "nodes": len(shape.nodes),
@@ -68,8 +73,9 @@ def allocation(options: "Slurm", request: Request, shape: Shape, **more: object)
     return words(ours, options.args)
 
 
-def step(job: str, node: str, extra: object = (), gpus: int | None = None) -> list[str]:
-    ours: Flags = {"jobid": job, "nodelist": node, "nodes": 1, "ntasks": 1, "gpus": gpus}
+def step(job: str, node: str, extra: object = (), share: str = "") -> list[str]:
+    ours: Flags = {"jobid": job, "nodelist": node, "nodes": 1, "ntasks": 1}
+    ours |= changes(share)
     ours |= {"job-name": "gangrun", "export": "ALL", "mpi": "none", "cpu-bind": "none"}
     # Without --unbuffered, output would be held back until a newline.
     ours |= dict.fromkeys(("overlap", "unbuffered", "quiet"), True)
@@ -121,7 +127,9 @@ def warning(text: str) -> tuple[int, float]:
     """From `USR1@5m`: the signal, and how long before the time limit it is sent."""
     name, at, lead = text.partition("@")
     with contextlib.suppress(KeyError, ValueError):
-        return signal.Signals[f"SIG{name.upper().removeprefix('SIG')}"], seconds(lead) if at else 60
+        signum = signal.Signals[f"SIG{name.upper().removeprefix('SIG')}"]
+        if signum not in (signal.SIGKILL, signal.SIGSTOP):
+            return signum, seconds(lead) if at else 60
     raise ValueError(f"expected a signal and its lead, such as USR1@5m, not '{text}'")
 
 

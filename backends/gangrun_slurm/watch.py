@@ -29,19 +29,24 @@ class Watch:
     ) -> None:
         """`restarts` is how often the job has been requeued, if it runs our own batch script."""
         self.job, self._notify, self._restarts = job, notify, restarts
-        self._grace, self._warning, self._requeue = grace, warning, requeue
+        self._grace, self._warning, self._requeue = grace, warning, requeue and restarts is not None
         self._asking = threading.Lock()
         self._latest: tuple[float, Report | None] = (-_FRESH, None)
         self._wake = threading.Event()
         self._closed = False
         self._first_left: float | None = None
-        self._out_of_time: Evicted | None = None
+        self._at_the_limit = self._out_of_time = False
         self.warned = False
         self._thread = threading.Thread(target=self._poll, name="gangrun-slurm", daemon=True)
         self._thread.start()
 
     def look_again(self) -> None:
         self._wake.set()
+
+    @property
+    def suspended(self) -> bool:
+        """As of the latest call of `eviction`."""
+        return bool((report := self._latest[1]) and report.word in ("SUSPENDED", "STOPPED"))
 
     def eviction(self) -> Evicted | None:
         """What is ending the job, if anything is. Many nodes may ask at once."""
@@ -57,7 +62,7 @@ class Watch:
         self._closed = True
         self._wake.set()
         self._thread.join(_MARGIN)
-        if self._out_of_time and self._out_of_time.requeued:
+        if self._requeue and self._at_the_limit:
             answer = commands.run("scontrol", "requeue", self.job)
             if answer is None or answer.returncode:
                 said = answer.stderr.strip() if answer else "no answer"
@@ -87,17 +92,18 @@ class Watch:
         self._first_left = self._first_left or left
         most = self._first_left / 2  # A short job still gets to do some work.
         stop = min(self._grace + _MARGIN, most)
+        limit = attrs.evolve(
+            self._evicted("is at its time limit", requeued=self._requeue), ahead=True
+        )
         if self._warning and not self.warned:
             signum, lead = self._warning
             if left > (due := max(min(lead, most), stop)):
                 return left - due
-            self.warned = True
-            self._notify(Warned(f"Slurm job {self.job} has {left:.0f} s left", signum))
+            self.warned = self._at_the_limit = True
+            self._notify(Warned(f"Slurm job {self.job} has {left:.0f} s left", signum, limit))
         if left <= stop:
-            requeued = self._requeue and self._restarts is not None
-            eviction = self._evicted("is at its time limit", requeued=requeued)
-            self._out_of_time = attrs.evolve(eviction, ahead=True)
-            self._notify(self._out_of_time)
+            self._out_of_time = self._at_the_limit = True
+            self._notify(limit)
         return max(left - stop, _FIRST_POLL)
 
     def _interpret(self, report: Report | None) -> Evicted | None:
@@ -107,6 +113,8 @@ class Watch:
         requeued = self._restarts is not None and report.restarts > self._restarts
         if report.word == "TIMEOUT" or report.reason == "TimeLimit":
             return self._evicted("is at its time limit")
+        if report.word in ("SUSPENDED", "STOPPED"):
+            return None
         if report.word == "PREEMPTED" or (report.preempted and (requeued or not report.restarts)):
             return self._evicted("was preempted", requeued=requeued)
         if report.word == "NODE_FAIL" or (report.reason == "NodeDown" and report.word != "RUNNING"):

@@ -55,7 +55,15 @@ class Ssh(Backend):
             return None
         python = self.python or sys.executable
         return Preview(
-            [Node(name=t.name, address=t.host, slots=t.slots, python=python) for t in targets]
+            [
+                Node(
+                    name=t.name,
+                    address=t.host,
+                    slots=t.slots or request.gpus_per_node,
+                    python=python,
+                )
+                for t in targets
+            ]
         )
 
     def launcher(self) -> Launcher:

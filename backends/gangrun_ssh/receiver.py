@@ -64,7 +64,11 @@ def _write(path: str, theirs: list[int] | str) -> None:
                     sys.exit("the launcher hung up")
                 file.write(sys.stdin.buffer.read(int.from_bytes(header, "big")))
         os.chmod(draft, theirs[2])
-    os.replace(draft, path)
+    try:
+        os.replace(draft, path)
+    except IsADirectoryError:
+        os.unlink(draft)
+        sys.exit(f"{os.path.abspath(path)} is a folder that jobs wrote to; move it away")
 
 
 def _answer(value: object) -> None:

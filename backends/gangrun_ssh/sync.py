@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import stat
+import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ class Tree:
     def __init__(self, root: str) -> None:
         self._root = Path(root)
         try:
-            paths = _walk(self._root, _inherited_rules(self._root))
+            paths = [*_walk(self._root, _inherited_rules(self._root)), *_tracked(self._root)]
             self._files = {str(p.relative_to(root)): receiver.stamp(str(p)) for p in paths}
         except OSError as error:
             raise _unreadable(error) from None
@@ -85,6 +86,24 @@ def _walk(folder: Path, rules: _Rules) -> Iterator[Path]:
             yield from _walk(path, rules)
         elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
             yield path
+
+
+def _tracked(root: Path) -> list[Path]:
+    """git keeps what was added by force, whatever it ignores."""
+    command = [
+        "git",
+        "-C",
+        str(root),
+        "ls-files",
+        "-z",
+        "--cached",
+        "--ignored",
+        "--exclude-standard",
+    ]
+    with contextlib.suppress(OSError):
+        names = subprocess.run(command, capture_output=True).stdout.split(b"\0")
+        return [path for name in names if (path := root / os.fsdecode(name)).is_file()]
+    return []
 
 
 def _is_ignored(path: Path, suffix: str, rules: _Rules) -> bool:

@@ -16,6 +16,8 @@ from gangrun.protocols import BUILT_IN_STORE, NameResolver
 
 __all__ = ["Discovery", "Server", "admit", "servers", "wait_for", "waiting", "watch"]
 
+_RETRY = 0.25
+
 
 class Discovery:
     """The servers of one run, in the store at a URL or behind a resolver."""
@@ -49,18 +51,27 @@ class Discovery:
         """Those that are ready, now and after each change, until `timeout` seconds have passed."""
         root = layout.servers_root(self._run_id, role)
         deadline = None if timeout is None else time.monotonic() + timeout
-        seen: dict[str, str] = {}
-        try:
-            if not (seen := self._store.subtree(root)):
-                self._check(role)
-        except NameResolveError:
-            pass  # The store's watch sits out an outage.
+        while (seen := self._snapshot(root, role)) is None:
+            if deadline is not None and time.monotonic() >= deadline:
+                return
+            time.sleep(_RETRY)
         yield layout.decode(seen)
         while deadline is None or time.monotonic() < deadline:
             current = self._store.watch(root, seen, deadline and deadline - time.monotonic())
             if current != seen:
                 seen = current
                 yield layout.decode(seen)
+
+    def _snapshot(self, root: str, role: str) -> dict[str, str] | None:
+        """None during an outage of the store."""
+        try:
+            if not (entries := self._store.subtree(root)):
+                self._check(role)
+        except NameResolveError:
+            if isinstance(self._store, HomeStore):  # That one never comes back.
+                raise
+            return None
+        return entries
 
     def _list(self, role: str, *, waiting: bool) -> list[Server]:
         entries = self._store.subtree(layout.servers_root(self._run_id, role, waiting=waiting))

@@ -106,6 +106,8 @@ class Warned(Event):
 
     reason: str
     signum: int
+    then: "Evicted | None" = None
+    """What a failure amounts to from now on."""
 
 
 @attrs.frozen

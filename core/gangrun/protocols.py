@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 import attrs
 
-from gangrun.events import Event, Evicted
+from gangrun.events import Event, Evicted, Notice
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request
 from gangrun.spec.allocation import Component
 
@@ -91,8 +91,11 @@ class Transport(Protocol):
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         """Run Python with these arguments on `host`, or raise `Refusal`. Called in parallel."""
 
-    def explain(self, host: Host) -> Evicted | None:
-        """The host's agent is gone, or got SIGTERM. Is that because the whole run is ending?"""
+    def explain(self, host: Host) -> Evicted | Notice | None:
+        """The host's agent is gone, silent, or got SIGTERM. Is the whole run ending?
+
+        A `Notice` gives a reason to sit the silence out.
+        """
         return None
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ from policy import Policy
 
 policy = Policy()
 lock = threading.Lock()
+meta_info = {"weight_version": "default"}
 
 
 @torch.no_grad()
@@ -21,11 +22,13 @@ def generate(request: dict[str, Any]) -> list[dict[str, Any]]:
     for _ in range(sampling["max_new_tokens"]):
         logits = policy(tokens)[:, -1] / max(sampling["temperature"], 1e-6)
         tokens = torch.cat([tokens, torch.multinomial(logits.softmax(-1), 1)], dim=1)
-    return [{"output_ids": row} for row in tokens[:, -sampling["max_new_tokens"] :].tolist()]
+    rows = tokens[:, -sampling["max_new_tokens"] :].tolist()
+    return [{"output_ids": row, "meta_info": meta_info} for row in rows]
 
 
 def update_weights_from_disk(request: dict[str, Any]) -> dict[str, Any]:
     policy.load(Path(request["model_path"]))
+    meta_info["weight_version"] = request["weight_version"]
     return {"success": True}
 
 

@@ -9,7 +9,11 @@ roles:
     command: [python, policy.py, "{env.GANGRUN_RUN_DIR}/weights/0"]
   rollout:
     after: [init]
+    restart: {max: 5, scope: gang}
+    admission: manual  # A restarted server has the first weights, until the trainer updates it.
     model: "{env.GANGRUN_RUN_DIR}/weights/0"
     args: {skip_tokenizer_init: true, log_level: warning}
   trainer:
+    restart: {max: 5, scope: role}
+    hang_timeout: 5m
     command: [python, train.py, --weights, "{env.GANGRUN_RUN_DIR}/weights"]

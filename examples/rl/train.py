@@ -1,39 +1,29 @@
 """GRPO on a task with a checkable answer: given a digit, count on from it."""
 
 import argparse
-import json
 import shutil
-import urllib.request
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.distributed as dist
+from fleet import Fleet
 from policy import VOCABULARY, Policy
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from gangrun import discovery
+import gangrun
 
 GROUP, LENGTH = 8, 3
 ENTROPY_BONUS = 0.1
 
 
-def post(server: discovery.Server, path: str, body: dict[str, Any]) -> Any:
-    headers = {"Content-Type": "application/json"}
-    request = urllib.request.Request(server.url + path, json.dumps(body).encode(), headers)
-    with urllib.request.urlopen(request, timeout=120) as response:
-        return json.load(response)
-
-
-def roll_out(server: discovery.Server, temperature: float = 1.0) -> Tensor:
+def roll_out(fleet: Fleet, weights: Path, temperature: float = 1.0) -> Tensor:
     """A group of sequences for each digit: the digit, and what the policy made of it."""
     prompts = torch.arange(VOCABULARY).repeat_interleave(GROUP).unsqueeze(1)
     sampling = {"max_new_tokens": LENGTH, "temperature": temperature, "ignore_eos": True}
-    answers = post(
-        server, "/generate", {"input_ids": prompts.tolist(), "sampling_params": sampling}
-    )
-    return torch.cat([prompts, torch.tensor([answer["output_ids"] for answer in answers])], dim=1)
+    request = {"input_ids": prompts.tolist(), "sampling_params": sampling}
+    answers = fleet.generate(request, weights, turn=dist.get_rank())
+    return torch.cat([prompts, torch.tensor(answers)], dim=1)
 
 
 def reward(sequences: Tensor) -> Tensor:
@@ -50,50 +40,60 @@ def loss(logits: Tensor, sequences: Tensor, rewards: Tensor) -> Tensor:
     return -(gain + ENTROPY_BONUS * choices.entropy()).mean()
 
 
-def push_weights(policy: Policy, folder: Path) -> None:
-    policy.save(folder)
-    for server in discovery.servers("rollout"):
-        answer = post(server, "/update_weights_from_disk", {"model_path": str(folder)})
-        if not answer["success"]:
-            raise RuntimeError(f"{server.address} did not take the weights: {answer}")
+def save(policy: Policy, optimizer: torch.optim.Optimizer, folder: Path) -> None:
+    """By a rename, so that a checkpoint is whole or absent, whenever we are killed."""
+    draft = folder.with_name("draft")
+    policy.save(draft)
+    torch.save(optimizer.state_dict(), draft / "optimizer")
+    draft.rename(folder)
+    if (old := int(folder.name) - 2) > 0:  # Servers start from step 0.
+        shutil.rmtree(folder.with_name(str(old)), ignore_errors=True)
+
+
+def show_counting(fleet: Fleet, weights: Path) -> None:
+    greedy = roll_out(fleet, weights, temperature=0)[::GROUP]
+    print("the servers count:", *("".join(map(str, row)) for row in greedy.tolist()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--weights", type=Path, help="has a folder for each step, from 0")
     parser.add_argument("--steps", type=int, default=60)
+    parser.add_argument("--timeout", type=float, default=60, help="for a request to a server")
     args = parser.parse_args()
 
     dist.init_process_group("gloo")
-    rank = dist.get_rank()
-    policy = Policy().load(args.weights / "0")
+    leads, fleet = dist.get_rank() == 0, Fleet(args.timeout)
+    done = max(int(folder.name) for folder in args.weights.glob("[0-9]*"))
+    weights = args.weights / str(done)
+    policy = Policy().load(weights)
     model = DistributedDataParallel(policy)
     optimizer = torch.optim.Adam(model.parameters(), lr=2e-3)
+    if done:
+        optimizer.load_state_dict(torch.load(weights / "optimizer"))
+    if leads:
+        fleet.update(weights)
+        show_counting(fleet, weights)
+    dist.barrier()
 
-    def show_counting() -> None:
-        greedy = roll_out(discovery.wait_for("rollout")[0], temperature=0)[::GROUP]
-        print("the servers count:", *("".join(map(str, row)) for row in greedy.tolist()))
-
-    if rank == 0:
-        show_counting()
-    for step in range(1, args.steps + 1):
-        servers = discovery.wait_for("rollout")
-        sequences = roll_out(servers[rank % len(servers)])
+    for step in range(done + 1, args.steps + 1):
+        sequences = roll_out(fleet, weights)
         rewards = reward(sequences)
         optimizer.zero_grad()
         loss(model(sequences[:, :-1]), sequences, rewards).backward()
         optimizer.step()
 
-        if rank == 0:
-            push_weights(policy, args.weights / str(step))
-            if step > 1:
-                shutil.rmtree(args.weights / str(step - 1))
+        weights = args.weights / str(step)
+        if leads:
+            save(policy, optimizer, weights)
+            fleet.update(weights)
         mean = rewards.mean()
         dist.all_reduce(mean, dist.ReduceOp.AVG)  # Also holds each rank until the weights are in.
-        if rank == 0 and (step == 1 or step % 5 == 0):
+        gangrun.heartbeat()
+        if leads and (step == 1 or step % 5 == 0):
             print(f"step {step:3}  mean reward {mean:.2f}  {'#' * round(40 * mean.item())}")
-    if rank == 0:
-        show_counting()
+    if leads:
+        show_counting(fleet, weights)
     dist.destroy_process_group()
 
 

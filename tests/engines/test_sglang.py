@@ -2,12 +2,16 @@
 
 import contextlib
 import json
+import os
+import signal
+import sys
 
 import pytest
 
 from gangrun.testing import Stage
+from gangrun.testing.stage import eventually
 from support import nodes, rendered
-from support.example import EXAMPLE, assert_it_learnt
+from support.example import EXAMPLE, assert_it_learnt, events_of, latest_start, steps_done
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
 
@@ -36,6 +40,38 @@ def test_the_example_learns_through_sglang_and_etcd(stage, testbed, sglang_pytho
         assert etcd.entries() == {}
     assert_it_learnt(launch)  # That includes what SGLang generates, before and after the updates.
     assert b"crashed" not in launch.log("rollout/0")
+
+
+def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(stage, testbed, sglang_python):
+    live = "roles.rollout.live={interval: 0.5, timeout: 10, failures: 2}"
+    words = [f"roles.rollout.python={sglang_python}", live, "roles.trainer.args={steps: 100000}"]
+    launch = stage.launch("sglang.yaml", *words, cwd=EXAMPLE)
+    eventually(lambda: steps_done(launch) > 2, 600)
+    ranks = [latest_start(launch, f"trainer/{rank}") for rank in range(2)]
+    os.kill(latest_start(launch, "rollout/1")["pid"], signal.SIGKILL)
+    eventually(lambda: events_of(launch, "admitted"), 600)
+
+    url = f"http://{launch.record['jobs'][0]['address']}"
+    (stage.folder / "pause.py").write_text(
+        "import urllib.error, urllib.request as web\n"
+        "def post(path, headers={'Content-Type': 'application/json'}):\n"
+        f"    web.urlopen(web.Request('{url}' + path, b'{{}}', headers))\n"
+        "post('/pause_generation')\n"
+        "try:\n"
+        f"    web.urlopen('{url}/health')\n"
+        "except urllib.error.HTTPError as error:\n"
+        "    print(error.code)\n"
+        "post('/continue_generation')\n"
+    )
+    # /health takes 20 s to fail, which is far past the threshold.
+    assert testbed.sh("login", f"{sys.executable} {stage.folder}/pause.py") == "503\n"
+    done = steps_done(launch)
+    eventually(lambda: steps_done(launch) > done + 2)
+    assert [event["job"] for event in events_of(launch, "restart")] == ["rollout/1"]
+    assert [latest_start(launch, f"trainer/{rank}") for rank in range(2)] == ranks
+    assert b"stale" not in launch.log("trainer/1")
+    launch.send(signal.SIGTERM)
+    launch.ends_with(143)
 
 
 def test_a_tensor_parallel_server(stage, tiny_llama):

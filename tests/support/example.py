@@ -1,3 +1,4 @@
+import json
 import re
 
 from support import ROOT
@@ -14,3 +15,16 @@ def assert_it_learnt(launch):
     right = ["".join(str((start + n) % 10) for n in range(4)) for start in range(10)]
     assert len(set(before) & set(right)) <= 1
     assert len(set(after) & set(right)) >= 5
+
+
+def events_of(launch, kind):
+    lines = (launch.directory / "events.jsonl").read_text().split("\n")[:-1]
+    return [event for event in map(json.loads, lines) if event["event"] == kind]
+
+
+def latest_start(launch, job):
+    return [event for event in events_of(launch, "started") if event["job"] == job][-1]
+
+
+def steps_done(launch):
+    return max((int(path.name) for path in launch.directory.glob("weights/[0-9]*")), default=0)

@@ -60,6 +60,12 @@ class Testbed:
         config = f"ssh.config={self.folder}/ssh_config"
         return self.site("--backend", "ssh", "--set", config, *options, host=host)
 
+    def kill(self, node, pid, signum):
+        """A process of ours, by the id that it has on that node."""
+        holder = (self.folder / f"run/{node}.pid").read_text().strip()
+        enter = ["nsenter", f"--pid=/proc/{holder}/ns/pid_for_children"]
+        subprocess.run([*enter, "sh", "-c", f"kill -{int(signum)} {pid}"], check=True)
+
     def queue(self):
         return self.sh("login", "squeue --noheader --format='%i %T'").splitlines()
 

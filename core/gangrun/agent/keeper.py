@@ -94,7 +94,13 @@ class _Keeper:
             text, prints = stacks.take(self._order.env)
             self._agent.send({"op": "stack", "text": text, "prints": prints})
         elif message["op"] == "signal" and self._pid is not None:
-            os.kill(self._pid, message["signum"])
+            self._pass_on(self._pid, message["signum"])
+
+    def _pass_on(self, pid: int, signum: int) -> None:
+        # After a SIGTERM, another signal would kill a job that is saving, or have it save twice.
+        caught = procs.caught_signals(pid)
+        if not self._swept or (signum in caught and signal.SIGTERM not in caught):
+            os.kill(pid, signum)
 
     def _swept_by_another(self) -> None:
         """A scheduler signals every process. A second SIGTERM could break into a checkpoint."""

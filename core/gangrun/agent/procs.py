@@ -81,6 +81,12 @@ def state(pid: int) -> str:
     return ""
 
 
+def caught_signals(pid: int) -> set[int]:
+    with open(f"/proc/{pid}/status", "rb") as status:
+        mask = int(status.read().rpartition(b"SigCgt:")[2].split()[0], 16)
+    return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
+
+
 def oom_kills() -> int:
     """How often the kernel's out-of-memory killer has struck, in any cgroup."""
     with contextlib.suppress(OSError), open("/proc/vmstat") as counters:

@@ -1,12 +1,10 @@
-"""`--detach`: a supervisor that outlives the command, here or in a scheduler's job.
-
-As a program, this is that supervisor.
-"""
+"""`--detach`: a supervisor that outlives the command, here or in a scheduler's job."""
 
 import base64
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -28,6 +26,8 @@ from gangrun.supervisor.driver import Driver
 
 # The spec travels in a variable, since the record must not hold its secrets.
 _SPEC = "GANGRUN_DETACHED_SPEC"
+# Unlike -m, this keeps the user's own modules from shadowing the standard library.
+_PROGRAM = f"import sys; del sys.path[0]; import {__name__} as m; sys.exit(m.resume(sys.argv[1]))"
 _LONGEST_SPEC = 130_000
 _QUEUE_PATIENCE = 10.0
 
@@ -37,8 +37,10 @@ def start(blueprint: Blueprint, say: Callable[[str], None]) -> str:
     packed = base64.b64encode(zlib.compress(json.dumps(unread(blueprint.spec)).encode())).decode()
     if len(packed) > _LONGEST_SPEC:
         raise Refusal("the spec is too large to detach; move its long values into files")
+    for signum in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signum, lambda received, _: sys.exit(128 + received))
     ledger = Ledger.create(blueprint.spec)
-    argv = [sys.executable, "-m", __name__, ledger.path]
+    argv = [sys.executable, "-c", _PROGRAM, ledger.path]
     env = {**os.environ, _SPEC: packed}
     request = request_for(blueprint, ledger.id, detached=True)
     try:
@@ -103,16 +105,13 @@ def _await_start(
         raise Refusal(manifest["report"])
 
 
-def _supervise(path: str) -> int:
+def resume(path: str) -> int:
+    """The detached supervisor."""
     from gangrun.cli.main import supervise
 
     keys = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
     ledger = Ledger(path, manifest_of(path) | {"detached": True})
-    if ledger.manifest["state"] == RunState.COMPLETED.name:
-        return 0  # It was requeued just as it finished.
+    if ledger.manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
+        return 0  # It was requeued just as it ended.
     blueprint = draw(keys, installed())
     return supervise(Driver(blueprint, installed(), ledger, Console(shown=lambda job: False)))
-
-
-if __name__ == "__main__":
-    sys.exit(_supervise(sys.argv[1]))

@@ -11,7 +11,7 @@ import attrs
 
 from gangrun import events
 from gangrun.agent import wire
-from gangrun.errors import Refusal
+from gangrun.errors import Refusal, listed
 from gangrun.events import Event
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
 from gangrun.launcher import survey
@@ -30,7 +30,7 @@ _EVENTS: Mapping[str, Callable[..., Event]] = {
     "exited": events.Exited,
     "ended": events.Ended,
 }
-_GREETING_TIMEOUT = 300.0
+_SLOW_START, _GREETING_TIMEOUT = 10.0, 300.0
 _CREDIT_BATCH = 1 << 16
 _KILL_PATIENCE = 5.0
 
@@ -53,6 +53,7 @@ class AgentLauncher:
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._closed = threading.Event()
         self._evicted = False
+        self._explanation: Event | None = None
         self._lock = threading.Lock()
         self._watchdog: threading.Thread | None = None
 
@@ -76,7 +77,13 @@ class AgentLauncher:
             target=self._watch, args=(period, limit, facts), name="gangrun-watchdog", daemon=True
         )
         self._watchdog.start()
-        _in_parallel(start_agent, hosts)
+        slow = threading.Timer(_SLOW_START, self._name_the_slow, (hosts, facts))
+        slow.daemon = True
+        slow.start()
+        try:
+            _in_parallel(start_agent, hosts)
+        finally:
+            slow.cancel()
         return survey.nodes({host: facts[host.name] for host in hosts}, request.interface)
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
@@ -143,6 +150,10 @@ class AgentLauncher:
         if self._watchdog:
             self._watchdog.join()
 
+    def _name_the_slow(self, hosts: Sequence[Host], greeted: Mapping[str, object]) -> None:
+        slow = [host.name for host in hosts if host.name not in greeted]
+        self._events.put(events.Notice(f"no agent yet on {listed(slow)}"))
+
     def _connect(self, host: Host) -> Connection:
         stream = self._transport.open(host, PYTHON_ARGS)
         connection = Connection(host, stream, self._receive, self._lose, self._excused)
@@ -160,9 +171,19 @@ class AgentLauncher:
                 connection = self._connections[name]
                 connection.send("beat")
                 connection.silent_beats += 1
-                if connection.silent_beats > limit and connection.over is None:
-                    self._silent.add(connection)
-                    connection.give_up(f"it was silent for {period * (limit - 1):.3g} s")
+                if connection.silent_beats == limit + 1 and connection.over is None:
+                    reason = f"it was silent for {period * (limit - 1):.3g} s"
+                    # The transport may be slow to answer, and the other nodes need their beats.
+                    threading.Thread(
+                        target=self._judge, args=(connection, reason), daemon=True
+                    ).start()
+
+    def _judge(self, connection: Connection, reason: str) -> None:
+        if isinstance(self._explained(connection), events.Notice):
+            connection.silent_beats = 0
+        elif connection.silent_beats:
+            self._silent.add(connection)
+            connection.give_up(reason)
 
     def _receive(self, connection: Connection, message: wire.Message, payload: bytes) -> None:
         op = message.pop("op")
@@ -196,10 +217,15 @@ class AgentLauncher:
                 self._jobs[name].ended = True
 
     def _excused(self, connection: Connection) -> bool:
-        if eviction := self._transport.explain(connection.host):
-            self._evicted = True
-            self._events.put(eviction)
-        return eviction is not None
+        return isinstance(self._explained(connection), events.Evicted)
+
+    def _explained(self, connection: Connection) -> Event | None:
+        explanation = self._transport.explain(connection.host)
+        self._evicted |= isinstance(explanation, events.Evicted)
+        if explanation and explanation != self._explanation:
+            self._explanation = explanation
+            self._events.put(explanation)
+        return explanation
 
     def _lose(self, connection: Connection, reason: str) -> None:
         with self._lock:

@@ -59,8 +59,9 @@ class Connection:
         errors = self._stream.close(_LAST_WORDS_PATIENCE if answered else 0)
         reason = self.over if answered else f"no answer in {timeout:g} s"
         said = f"{self._banner.decode(errors='replace').strip()}\n{errors}".strip().splitlines()
-        if said and said[-1].startswith("gangrun: "):
-            reason = said.pop().removeprefix("gangrun: ")
+        for line in [line for line in said if line.startswith("gangrun: ")]:
+            reason = line.removeprefix("gangrun: ")
+            said.remove(line)
         lines = [f"{self.host.name}: {reason}", *(f"  | {line}" for line in said[-_LINES_SHOWN:])]
         raise Refusal("\n".join(lines))
 

@@ -11,9 +11,13 @@ import attrs
 
 _FAIL = 'fail() { printf "gangrun: %s\\n" "$1" >&2; exit 1; }'
 _IN_LOGIN_SHELL = """export GANGRUN_SCRIPT={}; exec bash -lc 'eval "$GANGRUN_SCRIPT"'"""
+# Each command of a line counts, but not those within a file that it sources.
+_STRICT = """trap 'c=$?; [ -n "$BASH_SOURCE" ] || fail "setup line {} gave code $c"' ERR"""
 _FIND_PYTHON = """
 for python in {candidates}; do
-    [ -x "$(command -v "$python")" ] && exec "$python" {args} <&3 3<&-
+    [ -x "$(command -v "$python")" ] || continue
+    [ "${{python#/}}" = "$python" ] || [ "$python" = "$active" ] || PATH=${{python%/*}}:$PATH
+    exec "$python" {args} <&3 3<&-
 done
 fail {complaint}
 """
@@ -58,7 +62,7 @@ class RemoteShell:
         lines.append("usual=$(command -v python3)")
         for number, line in enumerate(self.setup, 1):
             lines += [_CONDA] if "conda" in line else []
-            lines.append(f'eval {quote(line)} 2>&1 3<&- || fail "setup line {number} gave code $?"')
+            lines += [_STRICT.format(number), f"eval {quote(line)} 2>&1 3<&-", "trap - ERR"]
         return [*lines, 'active=$(command -v python3); [ "$active" != "$usual" ] || active=']
 
     def _start(self, python_args: Sequence[str]) -> str:

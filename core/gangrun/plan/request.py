@@ -18,12 +18,13 @@ from gangrun.spec.hosts import MOST_HOSTS
 def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) -> Request:
     spec, roles = blueprint.spec, blueprint.roles.values()
     files = {file for role in roles for file in blueprint.files(role)}
+    sizes = (0 if spec.cpu else None, spec.cluster.n_gpus_per_node, spec.cluster.max_gpus_per_node)
     return Request(
         run_id=run_id,
         name=spec.name,
         detached=detached,
         n_nodes=spec.cluster.n_nodes and spec.cluster.n_nodes + spec.cluster.spare_nodes,
-        gpus_per_node=0 if spec.cpu else spec.cluster.n_gpus_per_node,
+        gpus_per_node=next((size for size in sizes if size is not None), None),
         gpu_type=spec.cluster.gpu_type,
         shape=functools.partial(_shape, blueprint),
         grace=max(role.spec.grace for role in roles),

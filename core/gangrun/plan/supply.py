@@ -6,14 +6,12 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 import attrs
 
 from gangrun.engine import Role
-from gangrun.errors import Refusal, counted, did_you_mean
+from gangrun.errors import Refusal, counted, did_you_mean, listed
 from gangrun.jobs import Node
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.pool import Piece, Pool
-
-_MOST_NAMED = 8
 
 
 def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], list[Node]]:
@@ -64,10 +62,10 @@ def check_files(
             lacking.setdefault((role, file), []).append(node)
     problems = []
     for (role, file), where in lacking.items():
-        remedy = "check the path" if "/" in file else "install it, or give its whole path"
+        remedy = "check the path" if "/" in file else "install it, or put it on PATH"
         if (folder := by_name[where[0]].folder) and "/" in file[1:] and file[0] != "/":
             remedy = f"there is no such folder as ours there, so jobs run in {folder}; copy it over"
-        problems.append(f"roles.{role}: there is no {file} on {_listed(where)}; {remedy}")
+        problems.append(f"roles.{role}: there is no {file} on {listed(where)}; {remedy}")
     if problems:
         raise Refusal(*problems)
 
@@ -82,7 +80,7 @@ def shortage(
             " raise it, or add nodes"
         )
     limit = "" if piece.most_per_node == math.inf else f" (at most {piece.most_per_node:g} a node)"
-    free = _listed([f"{len(pool.free[node])} on {node}" for node in nodes])
+    free = listed([f"{len(pool.free[node])} on {node}" for node in nodes])
     return (
         f"{who} needs {count} x {piece.devices} = {counted(count * piece.devices, 'device')}, each"
         f" {piece.devices} on one node{limit}, but free are {free}; add nodes, or change the sizes"
@@ -99,10 +97,10 @@ def notes(pool: Pool, roles: Iterable[Role], bare: Container[str]) -> Iterator[s
     if idle:
         yield f"{idle} of {total} devices will stay idle"
     if moved := [node for node in pool.nodes.values() if node.folder]:
-        yield f"on {_listed([node.name for node in moved])}, jobs run in {moved[0].folder}"
+        yield f"on {listed([node.name for node in moved])}, jobs run in {moved[0].folder}"
     for what, left in (("cpus", pool.cpus), ("mem", pool.memory)):
         if short := [node for node, amount in left.items() if amount < 0]:
-            yield f"the jobs on {_listed(short)} ask for more `{what}` than there is"
+            yield f"the jobs on {listed(short)} ask for more `{what}` than there is"
 
 
 def _devices(node: Node, declared: int | None) -> tuple[str, ...]:
@@ -138,15 +136,10 @@ def _too_few_devices(blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[st
     )
     needs = f"the run needs {counted(need, 'device')} ({terms})"
     if have:
-        where = _listed([f"{len(node.devices or ())} on {node.name}" for node in nodes])
+        where = listed([f"{len(node.devices or ())} on {node.name}" for node in nodes])
         yield f"{needs}, but has {have} ({where}); add nodes, or ask for fewer"
     else:
         yield (
-            f"{needs}, but none was found on {_listed([node.name for node in nodes])};"
+            f"{needs}, but none was found on {listed([node.name for node in nodes])};"
             " pass --cpu to run without, or declare them with --gpus-per-node"
         )
-
-
-def _listed(items: Sequence[str]) -> str:
-    more = f" and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
-    return ", ".join(items[:_MOST_NAMED]) + more

@@ -12,6 +12,7 @@ from gangrun.spec.model import Count, Natural
 from gangrun.spec.read import Problem, read
 
 _VARIABLE = "CLUSTER_SPEC_PATH"
+_HOST_KEYS = {"hosts", "hostfile"}
 _PASSED_ON = ("fileroot", "gpu_type", "gpu_image", "gpu_infer_image", "cpu_image", "default_mount")
 
 
@@ -52,14 +53,21 @@ def apply(run: Document, backends: Mapping[str, Container[str]]) -> list[Problem
         return [Problem(("cluster", "config_path"), f"{path}: {problem}") for problem in problems]
     chosen = str(run.setdefault("backend", site.cluster_type or "local"))
     cluster = {key: getattr(site, key) for key in _PASSED_ON} | {"max_nodes": site.n_nodes}
-    if chosen != "local" or site.cluster_type in (None, "local"):
-        usual = None if chosen == "local" else 8
-        cluster["n_gpus_per_node"] = usual if site.n_gpus_per_node is None else site.n_gpus_per_node
-    for name, defaults in {**sections, "cluster": cluster, "env": dict(site.env)}.items():
-        _fill(run, name, defaults)
-    if "hosts" in backends.get(chosen, ()) and "hostfile" not in (run.get(chosen) or ()):
+    has_hosts = "hosts" in backends.get(chosen, ())
+    # A scheduler takes the size as a limit, and grants less; to other backends it is a declaration.
+    if has_hosts or (chosen == "local" and site.cluster_type in (None, "local")):
+        cluster["n_gpus_per_node"] = site.n_gpus_per_node
+    if chosen != "local":
+        cluster["max_gpus_per_node"] = 8 if site.n_gpus_per_node is None else site.n_gpus_per_node
+    if has_hosts and isinstance(section := sections.setdefault(chosen, {}), dict):
         first = "1".zfill(len(str(site.n_nodes)))
-        _fill(run, chosen, {"hosts": f"{site.node_name_prefix}[{first}-{site.n_nodes}]"})
+        if any(key in (run.get(chosen) or ()) for key in _HOST_KEYS):
+            sections[chosen] = {key: section[key] for key in section if key not in _HOST_KEYS}
+        elif not section.keys() & _HOST_KEYS:
+            section["hosts"] = f"{site.node_name_prefix}[{first}-{site.n_nodes}]"
+    for name, defaults in {**sections, "cluster": cluster, "env": dict(site.env)}.items():
+        holder = run["backend_options"] if name in (run.get("backend_options") or ()) else run
+        holder[name] = _merged(defaults, holder.get(name) or {})
     return []
 
 
@@ -93,10 +101,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _fill(run: Document, section: str, defaults: object) -> None:
-    holder = run["backend_options"] if section in (run.get("backend_options") or ()) else run
-    given = holder.get(section) or {}
-    if isinstance(given, Mapping) and isinstance(defaults, Mapping):
-        holder[section] = {**defaults, **given}
-    elif not given:
-        holder[section] = defaults
+def _merged(defaults: object, given: object) -> object:
+    if not (isinstance(given, Mapping) and isinstance(defaults, Mapping)):
+        return given
+    return {**defaults, **{key: _merged(defaults.get(key), given[key]) for key in given}}

@@ -100,6 +100,7 @@ class ClusterSpec:
     node_timeout: Duration = 60.0
     config_path: str | None = None
     max_nodes: Count | None = None
+    max_gpus_per_node: Natural | None = None
     fileroot: str | None = None
     gpu_type: str | None = None
     gpu_image: str | None = None

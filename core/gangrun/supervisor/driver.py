@@ -119,6 +119,8 @@ class Driver:
         while not isinstance(event := self._next(None), _Acquired):
             if isinstance(event, Interrupt):
                 return Outcome(RunState.CANCELLED, event.exit_code, event.reason)
+            if isinstance(event, events.Evicted):
+                return Outcome(RunState.FAILED, 1)
             early.append(event)
         supervisor = self._plan(event.nodes)
         early.append(None)
@@ -222,6 +224,8 @@ class Driver:
                 self.ledger.save_stack(job, text)
             case events.Evicted():
                 self._eviction = event
+            case events.Warned(then=events.Evicted() as eviction):
+                self._eviction = eviction
             case events.Ended(job) if self._console:
                 self._console.end(job)
         return event

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
+from gangrun.errors import listed
 from gangrun.events import Exited, Stack
 from gangrun.jobs import exit_code
 from gangrun.supervisor.tails import Tails, complaint
@@ -137,14 +138,10 @@ def _odd_one_out(hang: Failure, stacks: Mapping[str, tuple[str, Sequence[str]]])
         groups.setdefault(frames, []).append(job)
     ordered = sorted(groups.items(), key=lambda group: (len(group[1]), " in " in group[0][0]))
     lines = []
-    for frames, jobs in ordered[:_MOST_SHOWN]:
-        more = f" and {len(jobs) - _MOST_SHOWN} more" * (len(jobs) > _MOST_SHOWN)
-        lines += [
-            f"{', '.join(jobs[:_MOST_SHOWN])}{more}:",
-            *(f"  {f}" for f in frames[:_MOST_SHOWN]),
-        ]
+    for frames, jobs in reversed(ordered[:_MOST_SHOWN]):  # What matters most comes last.
+        lines += [f"{listed(jobs)}:", *(f"  {frame}" for frame in reversed(frames[:_MOST_SHOWN]))]
     odd = [job for _, jobs in ordered[:-1] for job in jobs]
-    differ = f"; unlike the rest: {', '.join(odd[:_MOST_SHOWN])}" if odd else ""
+    differ = f"; unlike the rest: {listed(odd)}" if odd else ""
     job = ordered[0][1][0]
     return attrs.evolve(
         hang, job=job, node=stacks[job][0], what=hang.what + differ, last_words=lines

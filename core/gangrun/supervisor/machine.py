@@ -131,7 +131,7 @@ class Supervisor:
                 self._on_warning(reason, signum)
             case events.Evicted(reason):
                 self._inquest = None
-                self._on_interrupt(Interrupt(reason, 1))
+                self._stop(Outcome(RunState.FAILED, 1, reason))
             case Interrupt():
                 self._on_interrupt(event)
             case Admit(role, index, attempt, reply):
@@ -191,12 +191,15 @@ class Supervisor:
 
     def _on_interrupt(self, event: Interrupt) -> None:
         self._conclude(self._inquest)
-        if not self.outcome:
-            self._board.say(f"{event.reason}; stopping the run")
-            self._stopper.end(Outcome(RunState.CANCELLED, event.exit_code, event.reason))
+        self._stop(Outcome(RunState.CANCELLED, event.exit_code, event.reason))
         if event.hard:
             self._board.say("killing all jobs, without their grace")
             self._stopper.kill_all()
+
+    def _stop(self, outcome: Outcome) -> None:
+        if not self.outcome:
+            self._board.say(f"{outcome.reason}; stopping the run")
+            self._stopper.end(outcome)
 
     def _fail(self, failure: Failure) -> None:
         if self._inquest:

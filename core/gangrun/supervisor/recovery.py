@@ -52,12 +52,14 @@ class Recovery:
     def recover(self, cause: Failure, failures: Iterable[Failure]) -> None:
         """Each gang that failed follows its own role's rule, unless another's already covers it."""
         again: dict[LiveGang, float] = {}
-        failures = sorted([cause, *failures], key=lambda failure: failure.job is not None)
+        failures = [cause, *failures]
         try:
-            for failure in failures:
-                if failure.job is None:
-                    self._evacuate(failure.node, again)
-                elif (gang := self._roster.jobs[failure.job].gang) not in again:
+            for node in dict.fromkeys(failure.node for failure in failures if not failure.job):
+                self._evacuate(node, again)
+            for gang in (
+                self._roster.jobs[failure.job].gang for failure in failures if failure.job
+            ):
+                if gang not in again:
                     self._spend(gang)
                     self._include(gang, again)
         except _Hopeless as why:

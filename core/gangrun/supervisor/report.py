@@ -43,12 +43,13 @@ class Outcome:
 
     def in_view_of(self, eviction: Evicted | None) -> "Outcome":
         """Word of an eviction may come after the failures and signals that it brought about."""
-        if eviction is None or self.state is RunState.REFUSED:
+        if eviction is None or (self.state is RunState.REFUSED and not eviction.cancelled):
             return self
-        if eviction.ahead and self.state is RunState.COMPLETED:
+        if eviction.ahead and self.state is not RunState.FAILED:
             return self
+        cause = self.cause if eviction.ahead else None
         state = RunState.CANCELLED if eviction.cancelled else RunState.FAILED
-        return Outcome(RunState.PENDING if eviction.requeued else state, 1, eviction.reason)
+        return Outcome(RunState.PENDING if eviction.requeued else state, 1, eviction.reason, cause)
 
 
 @attrs.frozen

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from gangrun import events
 from gangrun.engine import Role
+from gangrun.errors import listed
 from gangrun.jobs import JobState
 from gangrun.supervisor import actions
 from gangrun.supervisor.board import Board
@@ -12,7 +13,6 @@ from gangrun.supervisor.report import span
 from gangrun.supervisor.roster import LiveGang, LiveJob, Phase
 
 _FIRST_PROGRESS, _SLOWEST_PROGRESS = 5.0, 60.0
-_ADDRESSES_SHOWN = 4
 
 
 class Starter:
@@ -101,8 +101,9 @@ class Starter:
         self._on_up(gang)
         if role.ready and not gang.is_late and self._roster.all_in(role.name, Phase.UP):
             up = [str(other.jobs[0].address) for other in self._roster.of(role.name, Phase.UP)]
-            shown = ", ".join(up[:_ADDRESSES_SHOWN]) + ", ..." * (len(up) > _ADDRESSES_SHOWN)
-            board.say(f"{role.name} is ready after {span(board.now - board.born)}, at {shown}")
+            board.say(
+                f"{role.name} is ready after {span(board.now - board.born)}, at {listed(up, 4)}"
+            )
 
     def _never_ready(self, gang: LiveGang, timeout: float) -> None:
         what = f"was not ready within {span(timeout)} ({gang.probe_says}); see `ready.timeout`"

@@ -47,8 +47,9 @@ def on_sigterm(action: Callable[[], object]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: action())
 
 
-def be_alive(name: str = ME) -> None:
+def be_alive(name: str = "") -> None:
     """Hold a lock until this process ends. Unlike a pid, that shows from any host."""
+    name = name or ME
     fcntl.lockf(os.open(f"{name}.alive", os.O_CREAT | os.O_WRONLY), fcntl.LOCK_EX)
     mark(f"{name}.up")
 

@@ -1,0 +1,59 @@
+"""Runs under faults. They need torch and the test kit, and so use this checkout's own gangrun."""
+
+import contextlib
+import os
+import signal
+import statistics
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import harness  # noqa: F401  It puts the tests' support on the path.
+
+from gangrun.testing import Site, Stage
+from gangrun.testing.stage import eventually
+from support import chaos
+from support.example import EXAMPLE, latest_start, steps_done
+
+SCHEDULE = {60: "rollout/0", 160: "trainer/1", 260: "rollout/1", 360: "trainer/0"}
+STEPS, ROUNDS = 460, 3
+
+
+def time_lost(_):
+    whole_run = [f"roles.{role}.restart.scope=run" for role in ("rollout", "trainer")]
+    contestants = {"calm": ({}, []), "by role": (SCHEDULE, []), "whole run": (SCHEDULE, whole_run)}
+    turns = [{name: _seconds(*how) for name, how in contestants.items()} for _ in range(ROUNDS)]
+    calm, by_role, whole = (statistics.median(turn[name] for turn in turns) for name in contestants)
+    print(f"\ntime lost to {len(SCHEDULE)} kills, beyond a calm {calm:.1f} s (median of {ROUNDS})")
+    print(f"  by role    {by_role - calm:6.1f} s")
+    print(
+        f"  whole run  {whole - calm:6.1f} s  by role loses {(by_role - calm) / (whole - calm):.2f}"
+    )
+
+
+def _seconds(schedule, settings):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Stage(Site(), Path(folder))) as stage,
+    ):
+        began = time.perf_counter()
+        launch = stage.launch(
+            "run.yaml", f"roles.trainer.args.steps={STEPS}", *settings, cwd=EXAMPLE
+        )
+        for step, job in schedule.items():
+            eventually(lambda step=step: steps_done(launch) >= step)
+            os.kill(latest_start(launch, job)["pid"], signal.SIGKILL)
+        launch.ends_with(0)
+        return time.perf_counter() - began
+
+
+def chaos_run(_):
+    dealt = Counter()
+    for number, backend in enumerate(("local", "ssh", "slurm")):
+        for seed in range(100 * number, 100 * number + 12):
+            with chaos.site(backend) as (site, bed), tempfile.TemporaryDirectory() as folder:
+                dealt += chaos.episode(site, bed, Path(folder), seed, n_faults=6)
+    print(f"\n{dealt.total()} faults, with no survivor, no hang and no wrong exit code")
+    for fault, count in dealt.most_common():
+        print(f"  {count:3} {fault}")

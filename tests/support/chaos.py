@@ -1,0 +1,100 @@
+"""Seeded faults against a real run, which must leave no survivor, not hang, and end truthfully."""
+
+import contextlib
+import os
+import random
+import signal
+from collections import Counter
+
+from gangrun.testing import Site, Stage
+from gangrun.testing.stage import eventually
+from support.example import events_of, latest_start
+from support.testbed import Testbed
+
+JOBS = ["s/0", "s/1", "t/0", "t/1", "t/2"]
+SCRIPT = """
+    import props
+    props.ME = ME = f"{ME}.{os.getpid()}.{os.urandom(3).hex()}"
+    signal.signal(signal.SIGUSR1, lambda *_: quit(7))
+    start_family()
+    serve()
+    print("up")
+    while not (ROLE == "t" and marked("finish")):
+        time.sleep(0.05)
+"""
+FAULTS = {"kill": signal.SIGKILL, "crash": signal.SIGUSR1, "terminate": signal.SIGTERM}
+ENDINGS = {"finish": 0, "budget": 7, signal.SIGINT: 130, signal.SIGTERM: 143, signal.SIGKILL: -9}
+
+
+@contextlib.contextmanager
+def site(backend):
+    if backend == "local":
+        yield Site(), None
+        return
+    with Testbed(3, slurm=backend == "slurm") as bed:
+        options = ["--nnodes", "2", "--set", "cluster.spare_nodes=1"]
+        if backend == "ssh":
+            yield bed.ssh_site("--hosts", "node[1-3]", *options), bed
+        else:
+            yield bed.site("--backend", "slurm", *options), bed
+            bed.assert_empty_queue()
+
+
+def episode(site, bed, folder, seed, n_faults):
+    """One run. Returns how often each fault was dealt; the ending counts as one."""
+    rng = random.Random(seed)
+    ending = rng.choice(list(ENDINGS))
+    faults = [rng.choice([*FAULTS, "freeze"]) for _ in range(n_faults - 1)]
+    if bed:  # The first, so that the spare is still there.
+        faults[0] = rng.choice(["cut", "crash a node"])
+    victims = [rng.choice(JOBS[:2] if fault == "freeze" else JOBS) for fault in faults]
+    common = {"grace": 0.2, "command": Stage.python(SCRIPT)}
+    live = {"http": "/", "interval": 0.1, "timeout": 2, "failures": 2}
+    roles = {
+        "s": common | {"service": True, "replicas": 2, "ready": {"http": "/"}, "live": live},
+        "t": common | {"size": 3, "ready": {"log": "up"}, "restart": {"max": 99, "scope": "role"}},
+        "last": common | {"service": True, "ready": {"log": "up"}, "beside": "t"},
+    }
+    roles["s"]["restart"] = {"max": 99, "scope": "gang"}
+    roles["last"]["restart"] = {"max": 0, "scope": "gang"}
+    with contextlib.closing(Stage(site, folder)) as stage:
+        launch = stage.run(roles, "--cpu", cluster={"node_timeout": 4})
+        harmed = None
+        for dealt, (fault, victim) in enumerate(zip(faults, victims, strict=True)):
+            _await_calm(stage, launch, dealt)
+            if fault in ("cut", "crash a node"):
+                harmed = fault, latest_start(launch, victim)["node"]
+                bed.do(fault.split()[0], harmed[1])
+            else:
+                _hit(launch, bed, victim, FAULTS.get(fault, signal.SIGSTOP))
+        _await_calm(stage, launch, len(faults))
+        if ending == "finish":
+            stage.mark("finish")
+        elif ending == "budget":
+            _hit(launch, bed, "last/0", signal.SIGUSR1)
+        else:
+            launch.send(ending)
+        launch.ends_with(ENDINGS[ending])
+        eventually(lambda: not stage.alive(), 30 if ending == signal.SIGKILL else 0)
+    if harmed:
+        bed.do("heal" if harmed[0] == "cut" else "boot", harmed[1])
+    return Counter([*faults, f"end by {getattr(ending, 'name', ending)}"])
+
+
+def _hit(launch, bed, job, signum):
+    start = latest_start(launch, job)
+    bed.kill(start["node"], start["pid"], signum) if bed else os.kill(start["pid"], signum)
+
+
+def _await_calm(stage, launch, recoveries):
+    """All six jobs are up, each with its child and its daemon, and no other process is."""
+
+    def calm():
+        assert launch.process.poll() is None, launch.stderr
+        if not (launch.directory / "events.jsonl").exists():
+            return False
+        phases = {(e["role"], e["gang"]): e["phase"] for e in events_of(launch, "gang")}
+        recovered = len(events_of(launch, "recovered")) >= recoveries
+        return recovered and set(phases.values()) == {"UP"} and len(stage.alive()) == 18
+
+    eventually(calm)
