@@ -7,6 +7,7 @@ import statistics
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import harness  # noqa: F401  It puts the tests' support on the path.
@@ -49,11 +50,15 @@ def _seconds(schedule, settings):
 
 
 def chaos_run(_):
-    dealt = Counter()
-    for number, backend in enumerate(("local", "ssh", "slurm")):
-        for seed in range(100 * number, 100 * number + 12):
+    def episodes(backend, first_seed):
+        dealt = Counter()
+        for seed in range(first_seed, first_seed + 12):
             with chaos.site(backend) as (site, bed), tempfile.TemporaryDirectory() as folder:
                 dealt += chaos.episode(site, bed, Path(folder), seed, n_faults=6)
+        return dealt
+
+    with ThreadPoolExecutor() as pool:
+        dealt = sum(pool.map(episodes, ("local", "ssh", "slurm"), (0, 100, 200)), Counter())
     print(f"\n{dealt.total()} faults, with no survivor, no hang and no wrong exit code")
     for fault, count in dealt.most_common():
         print(f"  {count:3} {fault}")
