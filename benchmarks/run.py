@@ -1,5 +1,6 @@
 """python benchmarks/run.py [NAME ...]: gangrun beside its peers, on the same work. Needs root."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import faults
 import harness
 
+from gangrun.testing.stage import eventually
 from support import isolated
 from support.testbed import Testbed
 
@@ -60,7 +62,23 @@ def slurm(launch):
         )
 
 
-BENCHMARKS = {"start": start, "ssh": ssh, "slurm": slurm}
+def status(launch):
+    def output(*words):
+        return harness.output_of([launch, *words], None).strip()
+
+    run = output("--detach", "--cpu", "--nproc-per-node", "1000", "--no-python", "sleep", "600")
+    try:
+        eventually(lambda: "1000 ready" in output("status", run))
+        events = Path(os.environ["GANGRUN_HOME"], run, "events.jsonl")
+        with events.open("a") as file:
+            file.writelines(events.read_text().splitlines(keepends=True)[-1:] * 100_000)
+        title = "status of a live run with 1,000 jobs and 100,000 events"
+        harness.compare(title, rounds=11, gangrun=harness.whole(launch, "status", run))
+    finally:
+        output("stop", run)
+
+
+BENCHMARKS = {"start": start, "status": status, "ssh": ssh, "slurm": slurm}
 BENCHMARKS |= {"recovery": faults.time_lost, "chaos": faults.chaos_run}
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 
-from gangrun import JobState, ProcessStream, RemoteShell, Request, Shape, Stream
+from gangrun import JobState, ProcessStream, Refusal, RemoteShell, Request, Shape, Stream
 from gangrun_slurm import commands, flags
 from gangrun_slurm.allocation import refusal, require
 from gangrun_slurm.backend import Slurm
@@ -52,8 +52,14 @@ class SlurmBatch:
             return JobState.FAILED, f"{_SHARING}, but {report.nodes} cannot see them; see --run-dir"
         return report.state, f"Slurm job {handle} is {report.word}"
 
-    def open(self, handle: str, host: str, python_args: Sequence[str]) -> Stream:
-        srun = flags.step(handle, host, {"gres": "none", "job-name": "gangrun-control"})
+    def open(self, handle: str, python_args: Sequence[str]) -> Stream:
+        answer = commands.run("squeue", "--noheader", f"--jobs={handle}", "--format=%B")
+        host = answer.stdout.strip() if answer else ""
+        if not host:
+            raise Refusal(f"Slurm does not say where job {handle} runs; try again")
+        srun = flags.step(
+            handle, host, {"gres": "none", "immediate": 20, "job-name": "gangrun-control"}
+        )
         stream = ProcessStream([*srun, *RemoteShell.COMMAND], commands.environment())
         stream.write(RemoteShell().script(python_args))
         return stream

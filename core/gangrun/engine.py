@@ -112,6 +112,8 @@ class Engine:
     """Its roles are inference servers, and its flags are spelt with dashes."""
     collective: ClassVar[bool] = False
     """A gang's jobs on a node see each other's devices, and by default take all there are."""
+    package: ClassVar[str | None] = None
+    """The distribution that a role's interpreter needs, for `launch doctor`."""
     ready: ClassVar[ReadySpec | None] = None
     live: ClassVar[LiveSpec | None] = None
     """The probes, unless the role has its own."""

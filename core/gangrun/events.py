@@ -121,3 +121,11 @@ class Evicted(Event):
     """The scheduler has not yet signalled any job, so one that has exited with 0 is done."""
     requeued: bool = False
     """The supervisor will be started again, in the same run directory."""
+
+
+@attrs.frozen
+class Usage(Event):
+    """The answer to `Launcher.measure`: each job's cores since the last time, and its bytes."""
+
+    node: str
+    jobs: Mapping[str, Sequence[float]]

@@ -153,6 +153,8 @@ class Job:
     grace: float = 10.0
     stops_its_children: bool = False
     """SIGTERM goes to the first process alone, and to the others only when that has exited."""
+    terminal: bool = False
+    """It runs on a pseudo-terminal, and takes input."""
     ready: Probe | None = None
     live: Probe | None = None
     """It takes over once `ready` has passed."""

@@ -33,6 +33,12 @@ class Launcher(Protocol):
     def signal(self, job: str, signum: int) -> None:
         """Send a signal to the job's first process."""
 
+    def write(self, job: str, data: bytes) -> None:
+        """Type on the terminal of a job that has one."""
+
+    def measure(self, node: str) -> None:
+        """Report the `Usage` of the node's jobs."""
+
     def dump(self, job: str) -> None:
         """Report the job's `Stack`. Getting it may kill the job."""
 
@@ -113,7 +119,7 @@ class Batch(Protocol):
     def state(self, handle: str) -> tuple[JobState | None, str]:
         """Its state, which is None if the scheduler does not answer, and any reason for that."""
 
-    def open(self, handle: str, host: str, python_args: Sequence[str]) -> Stream:
+    def open(self, handle: str, python_args: Sequence[str]) -> Stream:
         """Run Python beside the supervisor."""
 
     def cancel(self, handle: str) -> None:

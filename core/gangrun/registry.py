@@ -17,17 +17,30 @@ from gangrun.spec.model import RunSpec
 class Registry:
     def __init__(self, entry_points: Iterable[metadata.EntryPoint]) -> None:
         self.warnings: list[str] = []
+        self._offers: list[tuple[str, str, str]] = []
+        self._packages: dict[str, metadata.Distribution | None] = {}
         self._manager = pluggy.PluginManager("gangrun")
         self._manager.add_hookspecs(Hooks)
         for entry in entry_points:
             try:
-                self._manager.register(entry.load(), f"{entry.name} ({entry.value})")
+                self._manager.register(entry.load(), name := f"{entry.name} ({entry.value})")
+                self._packages[name] = entry.dist
             except Exception as error:
                 self.warnings.append(f"the plugin {entry.name} did not load: {error!r}")
         self.backends: dict[str, type[Backend]] = self._collect("backends", {})
         self.engines: dict[str, Engine] = self._collect("engines", {"command": Engine()})
         self.resolvers: dict[str, Callable[[str], NameResolver]]
         self.resolvers = self._collect("name_resolvers", {})
+
+    @property
+    def origins(self) -> list[tuple[str, str, str]]:
+        """The kind, the name and the package of all that is on offer."""
+        found = [("engine", "command", "gangrun")]
+        for kind, name, plugin in self._offers:
+            package = self._packages[plugin]
+            origin = f"{package.name} {package.version}" if package else plugin
+            found.append((kind.removeprefix("name_").removesuffix("s"), name, origin))
+        return sorted(found)
 
     def resolver(self, url: str) -> NameResolver:
         """The store at `url`, not yet contacted. Raises `ValueError`."""
@@ -59,6 +72,9 @@ class Registry:
                 continue
             for name in offered.keys() & found.keys():
                 self.warnings.append(f"'{name}' of the plugin {hook.plugin_name} is a name in use")
+            self._offers += (
+                (kind, name, hook.plugin_name) for name in offered if name not in found
+            )
             found = offered | found
         return found
 

@@ -1,7 +1,6 @@
 """Starting a run from Python."""
 
 import os
-import signal
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -46,7 +45,7 @@ class Run:
 
     def stop(self, *, kill: bool = False) -> RunStatus:
         """End the run, and wait for that. `kill` skips the jobs' grace."""
-        self._driver.interrupt(Interrupt("it was asked to stop", 128 + signal.SIGTERM, hard=kill))
+        self._driver.interrupt(Interrupt.asked(kill=kill))
         return self.wait()
 
     def __enter__(self) -> "Run":
@@ -63,7 +62,10 @@ def launch(spec: RunSpec | Mapping[str, Any], *, console: bool = True) -> Run:
     """
     blueprint = draw(spec, installed())
     hints = installed().review(blueprint.spec)
-    ledger, screen = Ledger.create(blueprint.spec), Console() if console else None
+    ledger, screen = (
+        Ledger.create(blueprint.spec),
+        Console(blueprint.spec.show) if console else None,
+    )
     if screen and hints:
         screen.say("\n".join(hints))
     return Run(Driver(blueprint, installed(), ledger, screen))

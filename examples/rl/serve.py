@@ -1,6 +1,7 @@
 """A policy server that speaks the few SGLang endpoints that the trainer needs."""
 
 import argparse
+import itertools
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,11 +13,14 @@ from policy import Policy
 
 policy = Policy()
 lock = threading.Lock()
+requests = itertools.count()
 meta_info = {"weight_version": "default"}
 
 
 @torch.no_grad()
 def generate(request: dict[str, Any]) -> list[dict[str, Any]]:
+    if not next(requests):
+        print("serving the first request")
     tokens = torch.tensor(request["input_ids"])
     sampling = request["sampling_params"]
     for _ in range(sampling["max_new_tokens"]):

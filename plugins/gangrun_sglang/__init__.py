@@ -36,6 +36,7 @@ def gangrun_engines() -> Mapping[str, Engine]:
 
 class SGLang(Engine):
     server = True
+    package = "sglang"
     ready = ReadySpec(http="/health")
     # /health fails while generation is paused for a weight update. A scheduler that hangs behind a
     # live front end is caught by SGLang's own watchdog.

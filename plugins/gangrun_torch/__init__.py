@@ -12,6 +12,7 @@ def gangrun_engines() -> Mapping[str, Engine]:
 
 class Torch(Engine):
     collective = True
+    package = "torch"
 
     def ports(self, role: Role) -> Mapping[str, int]:
         return {"master": 1}

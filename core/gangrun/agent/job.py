@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import re
 import signal
+import time
 from collections.abc import Callable
 from typing import Any
 
 from . import keeper, ports, procs, stacks, wire
 from .liveness import Liveness
-from .loop import Channel, Loop
+from .loop import Channel, Loop, read_some
 from .readiness import Readiness
 from .uplink import Uplink
 
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
+_TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
 _DUMP_PATIENCE = 2.0
 _ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
@@ -33,7 +36,8 @@ class Job:
         on_keeper_gone: Callable[[Job], None],
     ) -> None:
         self.name: str = message["job"]
-        self.grace = order.grace
+        self.grace, self._terminal = order.grace, order.terminal
+        self._measured = time.monotonic(), 0.0
         self._loop, self._uplink, self._reserved = loop, uplink, reserved
         self._probe: wire.Message | None = message["ready"]
         self._readiness: Readiness | None = None
@@ -59,6 +63,17 @@ class Job:
 
     def signal(self, signum: int) -> None:
         self._channel.send({"op": "signal", "signum": signum})
+
+    def write(self, data: bytes) -> None:
+        if self._terminal:
+            with contextlib.suppress(OSError):  # As on any terminal, input that backs up is lost.
+                os.write(self._output, data)
+
+    def usage(self) -> tuple[float, int]:
+        (then, spent_then), now = self._measured, time.monotonic()
+        spent, memory = procs.usage(self.keeper)
+        self._measured = now, spent
+        return round(max(spent - spent_then, 0) / max(now - then, 0.01), 2), memory
 
     def dump(self) -> None:
         self._channel.send({"op": "dump"})
@@ -141,15 +156,16 @@ class Job:
             self._relay(_CHUNK)
 
     def _drain(self) -> None:
-        self._relay(fcntl.fcntl(self._output, _F_GETPIPE_SZ))
+        if not self._terminal:
+            self._relay(fcntl.fcntl(self._output, _F_GETPIPE_SZ))
+        for _ in range(_TERMINAL_READS * self._terminal):
+            self._relay(_CHUNK)
 
     def _relay(self, size: int) -> None:
-        try:
-            data = os.read(self._output, size)
-        except BlockingIOError:
-            return
+        data = read_some(self._output, size)
         if not data:
-            self._loop.forget(self._output)
+            if data is not None:
+                self._loop.forget(self._output)
             return
         self._uplink.send("output", data, job=self.name)
         self._tail = (self._tail + data)[-_CHUNK:] if len(data) < _CHUNK else data

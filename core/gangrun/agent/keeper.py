@@ -11,7 +11,7 @@ import socket
 from typing import NamedTuple, NoReturn
 
 from . import node, procs, stacks, wire
-from .loop import Channel, Loop
+from .loop import Channel, Loop, read_some
 
 _KILL_INTERVAL, _LINGER = 0.02, 0.5
 _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -22,6 +22,7 @@ class Order(NamedTuple):
     env: dict[str, str]
     grace: float
     stops_its_children: bool
+    terminal: bool
     scratch: str
 
 
@@ -38,7 +39,7 @@ def fork(order: Order) -> Handle:
         near, far = (end.detach() for end in socket.socketpair())
         ours.callback(os.close, near)
         theirs.callback(os.close, far)
-        output, job_output = os.pipe()
+        output, job_output = _terminal() if order.terminal else os.pipe()
         ours.callback(os.close, output)
         theirs.callback(os.close, job_output)
         pid = os.fork()
@@ -46,6 +47,17 @@ def fork(order: Order) -> Handle:
             _keep(order, far, output, job_output)
         ours.pop_all()
     return Handle(pid, near, output)
+
+
+def _terminal() -> tuple[int, int]:
+    import termios
+
+    ours, theirs = os.openpty()
+    modes = termios.tcgetattr(theirs)
+    modes[1] &= ~termios.OPOST  # The log gets the bytes as they were written.
+    modes[3] &= ~termios.ECHO  # The user's own terminal has done that.
+    termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    return ours, theirs
 
 
 def _keep(order: Order, channel: int, output: int, job_output: int) -> NoReturn:
@@ -112,9 +124,8 @@ class _Keeper:
         self._stop(self._order.grace)
 
     def _discard_output(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            if not os.read(self._output, 1 << 16):
-                self._loop.forget(self._output)
+        if read_some(self._output, 1 << 16) == b"":
+            self._loop.forget(self._output)
 
     def _reap(self) -> None:
         codes, self._occupied = procs.reap()
@@ -156,6 +167,9 @@ def _execute(order: Order, output: int, report: int) -> NoReturn:
         signal.set_wakeup_fd(-1)
         for signum in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
             signal.signal(signum, signal.SIG_DFL)
+        if order.terminal:
+            os.close(os.open(os.ttyname(output), os.O_RDWR))  # Now it controls the session.
+            os.dup2(output, 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
         resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)

@@ -16,6 +16,16 @@ from . import wire
 Callback = Callable[[], object]
 
 
+def read_some(fd: int, size: int) -> bytes | None:
+    """None if nothing has come yet. A terminal ends with an error, where a pipe is just empty."""
+    try:
+        return os.read(fd, size)
+    except BlockingIOError:
+        return None
+    except OSError:
+        return b""
+
+
 class Loop:
     def __init__(self) -> None:
         self._epoll = select.epoll()

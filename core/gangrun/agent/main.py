@@ -92,7 +92,12 @@ class Agent:
             return
         env = {k: v for k, v in {**self._env, **message["env"]}.items() if v is not None}
         order = keeper.Order(
-            message["argv"], env, message["grace"], message["stops_its_children"], self._scratch
+            message["argv"],
+            env,
+            message["grace"],
+            message["stops_its_children"],
+            message["terminal"],
+            self._scratch,
         )
         try:
             job = Job(self._loop, self._uplink, message, order, reserved, self._settle)
@@ -108,6 +113,13 @@ class Agent:
     def _on_signal(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):
             job.signal(message["signum"])
+
+    def _on_write(self, message: wire.Message) -> None:
+        if job := self._jobs.get(message["job"]):
+            job.write(bytes.fromhex(message["data"]))
+
+    def _on_measure(self, message: wire.Message) -> None:
+        self._uplink.send("usage", jobs={name: job.usage() for name, job in self._jobs.items()})
 
     def _on_dump(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):

@@ -81,6 +81,16 @@ def state(pid: int) -> str:
     return ""
 
 
+def usage(root: int) -> tuple[float, int]:
+    """The processor seconds and the resident bytes of all descendants."""
+    ticks = pages = 0
+    for pid in descendants(root):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
+            fields = stat.read().rpartition(b")")[2].split()
+            ticks, pages = ticks + sum(map(int, fields[11:15])), pages + int(fields[21])
+    return ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE")
+
+
 def caught_signals(pid: int) -> set[int]:
     with open(f"/proc/{pid}/status", "rb") as status:
         mask = int(status.read().rpartition(b"SigCgt:")[2].split()[0], 16)

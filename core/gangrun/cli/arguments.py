@@ -6,8 +6,8 @@ import functools
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from typing import NoReturn
 
+from gangrun.cli.parser import Parser
 from gangrun.errors import SpecError, closest
 from gangrun.plan.roles import role_names
 from gangrun.spec import cluster_file, document
@@ -17,12 +17,19 @@ from gangrun.spec.document import Document
 _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch [OPTIONS] train.py [ARGS ...]
        launch [OPTIONS] -m MODULE [ARGS ...]
-       launch [OPTIONS] --no-python PROGRAM [ARGS ...]"""
+       launch [OPTIONS] --no-python PROGRAM [ARGS ...]
+       launch ps | status RUN | logs RUN [JOB] | stop RUN | scale RUN ROLE N | timeline RUN
+       launch doctor [OPTIONS] ... | plugins | schema"""
 
-_EXAMPLES = """examples:
-  launch --nproc-per-node 8 train.py --lr 1e-6
-  launch --allocation sglang:d2t2+fsdp:d4 --model Qwen/Qwen3-8B train.py
-  launch --dry-run run.yaml roles.actor.grace=2m"""
+_EXAMPLES = (
+    "launch --nproc-per-node 8 train.py --lr 1e-6",
+    "launch --allocation sglang:d2t2+fsdp:d4 --model Qwen/Qwen3-8B train.py",
+    "launch --backend ssh --hosts 'gpu[1-4]' --max-restarts 3 run.yaml",
+    "launch --backend slurm --detach run.yaml slurm.time=12:00:00",
+    "launch --dry-run run.yaml roles.actor.grace=2m",
+    "launch --attach actor/0 run.yaml      # for breakpoint()",
+    "launch doctor --backend ssh --hosts 'gpu[1-4]' run.yaml",
+)
 
 # Each of these options is short for a key of the run file.
 _SHORTHANDS = {
@@ -34,25 +41,16 @@ _SHORTHANDS = {
     "--name-resolve": ("name_resolve", "URL", "publish servers in etcd://... or file://..."),
     "--max-restarts": ("restart.max", "N", "how often the whole run may start again"),
     "--name": ("name", "NAME", "the run's name; the file's by default"),
+    "--show": ("show", "JOBS", "whose output reaches the console, as in rollout,actor/0; or none"),
+    "--attach": ("attach", "JOB", "give one job the terminal"),
     "--run-dir": ("run_dir", "DIR", "where the logs and the record go"),
 }
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise SpecError(f"{message}; see launch --help")
-
-
 @functools.cache
 def parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="launch",
-        usage=_USAGE,
-        description="Start servers and trainers, keep them alive, and leave nothing behind.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    about = "Start servers and trainers, keep them alive, and leave nothing behind."
+    parser = Parser("launch", about, *_EXAMPLES, usage=_USAGE)
     add = parser.add_argument
     for flag, (key, metavar, text) in _SHORTHANDS.items():
         add(flag, dest=key, metavar=metavar, help=text)

@@ -11,6 +11,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 
+from gangrun.cli.running import supervise
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState
 from gangrun.plan.blueprint import Blueprint, draw
@@ -107,11 +108,9 @@ def _await_start(
 
 def resume(path: str) -> int:
     """The detached supervisor."""
-    from gangrun.cli.main import supervise
-
     keys = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
     ledger = Ledger(path, manifest_of(path) | {"detached": True})
     if ledger.manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
         return 0  # It was requeued just as it ended.
     blueprint = draw(keys, installed())
-    return supervise(Driver(blueprint, installed(), ledger, Console(shown=lambda job: False)))
+    return supervise(Driver(blueprint, installed(), ledger, Console(show=())))

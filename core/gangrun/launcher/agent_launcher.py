@@ -102,6 +102,13 @@ class AgentLauncher:
         if submitted := self._jobs.get(job):
             submitted.connection.send("signal", job=job, signum=signum)
 
+    def write(self, job: str, data: bytes) -> None:
+        if submitted := self._jobs.get(job):
+            submitted.connection.send("write", job=job, data=data.hex())
+
+    def measure(self, node: str) -> None:
+        self._connections[node].send("measure")
+
     def dump(self, job: str) -> None:
         if submitted := self._jobs.get(job):
             submitted.connection.send("dump", job=job)
@@ -190,6 +197,8 @@ class AgentLauncher:
         event: Event
         if op == "output":
             event = events.Output(message["job"], payload)
+        elif op == "usage":
+            event = events.Usage(connection.host.name, message["jobs"])
         elif op == "call":
             caller = message["caller"]
             event = events.Call(

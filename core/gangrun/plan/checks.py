@@ -53,6 +53,11 @@ def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
         yield "cluster.n_nodes", f"at most {run.cluster.max_nodes or MOST_HOSTS} nodes can be had"
     if (run.cluster.n_gpus_per_node or 0) > _MOST_DEVICES:
         yield "cluster.n_gpus_per_node", f"no node has over {_MOST_DEVICES} devices"
+    for key, job in [*(("show", job) for job in run.show or ()), ("attach", run.attach)]:
+        if job and (name := job.partition("/")[0]) not in roles and (key, job) != ("show", "none"):
+            yield key, f"there is no role '{name}'; {did_you_mean(name, roles)}"
+    if run.attach and not re.fullmatch(r".+/[0-9]+", run.attach):
+        yield "attach", f"name one job, as in {run.attach.partition('/')[0]}/0"
     if run.cluster.node_timeout < 1:
         yield "cluster.node_timeout", "give it at least 1 s"
     if run.model and not any(role.server for role in roles.values()):

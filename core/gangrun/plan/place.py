@@ -3,8 +3,8 @@
 import bisect
 import itertools
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
@@ -66,9 +66,44 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
                 raise Refusal(str(error)) from None
     gangs = [gang for name in blueprint.roles for gang in attempt.gangs[name]]
     supply.check_files(blueprint, nodes, {(s.role, s.node) for gang in gangs for s in gang.slots})
+    attached = blueprint.spec.attach
+    if attached and not any(slot.job == attached for gang in gangs for slot in gang.slots):
+        raise Refusal(f"attach: there is no job {attached}; --dry-run lists them")
     pool = attempt.pool
     bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
     return Placement(nodes, spares, gangs, list(supply.notes(pool, blueprint.roles.values(), bare)))
+
+
+def place_more(
+    blueprint: Blueprint,
+    nodes: Sequence[Node],
+    held: Sequence[Gang],
+    name: str,
+    first: int,
+    count: int,
+) -> list[Gang]:
+    """Further gangs of a role, from the index `first` on. Those that are `held` stay put."""
+    pool, earlier = Pool(nodes, frugal=False), defaultdict(list)
+    for gang in held:
+        earlier[gang.role].append(gang)
+        for slot in (slot for slot in gang.slots if slot.node in pool.nodes):
+            pool.free[slot.node] = [d for d in pool.free[slot.node] if d not in slot.devices]
+            pool.charge(slot.node, None, None)
+    size = len(earlier[name][0].slots)
+    role = attrs.evolve(blueprint.roles[name], replicas=count, size=size)
+    role = attrs.evolve(role, devices=sum(len(slot.devices) for slot in earlier[name][0].slots))
+    try:
+        fresh = _Attempt(blueprint, pool, set(pool.nodes), [[role]], earlier).gangs[name]
+    except _NoRoom as error:
+        raise Refusal(str(error)) from None
+    return [
+        Gang(
+            name,
+            first + g.index,
+            tuple(attrs.evolve(s, index=first * size + s.index) for s in g.slots),
+        )
+        for g in fresh
+    ]
 
 
 def _tightest(blueprint: Blueprint, nodes: Sequence[Node], frugal: bool) -> "_Attempt":
@@ -127,12 +162,17 @@ class _Attempt:
     """Places every group in turn, or raises `_NoRoom`."""
 
     def __init__(
-        self, blueprint: Blueprint, pool: Pool, preferred: set[str], order: Sequence[_Group]
+        self,
+        blueprint: Blueprint,
+        pool: Pool,
+        preferred: set[str],
+        order: Sequence[_Group],
+        earlier: Mapping[str, list[Gang]] | None = None,
     ) -> None:
         self.pool, self._cpu = pool, blueprint.spec.cpu
         self._declared = blueprint.spec.cluster.n_gpus_per_node
         self._preferred = preferred
-        self.gangs: dict[str, list[Gang]] = {}
+        self.gangs = dict(earlier or {})
         for group in order:
             if group[0].devices and not self._cpu:
                 self._pack(group)

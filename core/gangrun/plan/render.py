@@ -36,6 +36,10 @@ class Renderer:
         """A gang is new, or has moved."""
         self._gangs[gang.role][gang.index : gang.index + 1] = [gang]
 
+    def keep(self, role: str, count: int) -> None:
+        del self._gangs[role][count:]
+        self._addresses.pop(role, None)
+
     def assign(self, slot: Slot, ports: Mapping[str, int]) -> None:
         self._ports[slot.job] = ports
         self._addresses.pop(slot.role, None)
@@ -109,6 +113,7 @@ class Renderer:
             argv=tuple(argv),
             env=env,
             grace=role.spec.grace,
+            terminal=slot.job == self._spec.attach,
             stops_its_children=program.stops_its_children,
             ready=_probe(role.ready, context.own) if context.rank == 0 else None,
             live=_probe(role.live, context.own) if context.rank == 0 else None,

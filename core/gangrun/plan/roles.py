@@ -39,6 +39,8 @@ def build(
     roles, problems = {}, []
     for name in names:
         spec, part = run.roles.get(name, RoleSpec()), parts.get(name)
+        if run.attach:  # Every job waits while a person thinks at a breakpoint.
+            spec = attrs.evolve(spec, hang_timeout=None, live=LiveSpec(failures=0))
         engine = spec.engine or (
             (part.engine if part.inference else "torch") if part else "command"
         )

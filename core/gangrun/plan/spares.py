@@ -13,10 +13,12 @@ class Spares:
     def __init__(self, placement: Placement, roles: Mapping[str, Role]) -> None:
         self._free = {node.name: node for node in placement.spares}
         self._roles = roles
+        self.working = list(placement.nodes)
         self.offered = bool(self._free)
 
     def lose(self, node: str) -> None:
         self._free.pop(node, None)
+        self.working = [other for other in self.working if other.name != node]
 
     def take_over(self, gangs: Sequence[Gang], node: str) -> tuple[str, list[Gang]] | None:
         """A spare for what these gangs have on `node`, and the gangs as they will be there."""
@@ -31,7 +33,7 @@ class Spares:
         spare = next(filter(suits, self._free.values()), None)
         if spare is None:
             return None
-        del self._free[spare.name]
+        self.working.append(self._free.pop(spare.name))
         twin = dict(zip(held, spare.devices or (), strict=False))
 
         def moved(slot: Slot) -> Slot:

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Collection
 
 from gangrun.record.outlet import Outlet
 
@@ -18,8 +18,9 @@ _OVERWRITTEN = re.compile(rb"(?m)^.*\r(?=[^\r\n])")
 class Console:
     """One thread shows jobs' output. Any thread may `say` something."""
 
-    def __init__(self, shown: Callable[[str], bool] = lambda job: True) -> None:
-        self._shown = shown
+    def __init__(self, show: Collection[str] | None = None, attached: str | None = None) -> None:
+        """`show` has jobs and roles. The output of `attached` passes as it is."""
+        self._show, self._attached = show, attached
         self._out = Outlet(1)
         self._err = self._out if _same_file(1, 2) else Outlet(2)
         self._unfinished: dict[str, bytes] = {}
@@ -28,7 +29,10 @@ class Console:
         self._hurry = threading.Event()
 
     def show(self, job: str, data: bytes) -> None:
-        if not self._shown(job):
+        if job == self._attached:
+            self._out.offer(data)
+            return
+        if self._show is not None and job not in self._show and job.split("/")[0] not in self._show:
             return
         data = self._unfinished.pop(job, b"") + data
         if b"\r" in data:

@@ -71,6 +71,11 @@ class Ledger:
         """In a file of its own, since the supervisor may already be writing the manifest."""
         self._append(os.path.join(self.path, BATCH), handle.encode())
 
+    def touch(self) -> None:
+        """A sign of life, for those who cannot reach the supervisor's socket."""
+        with contextlib.suppress(OSError):
+            os.utime(os.path.join(self.path, MANIFEST))
+
     def note(self, event: str, fields: Mapping[str, Any]) -> None:
         line = as_json({"time": round(time.time(), 3), "event": event, **fields})
         self._append(os.path.join(self.path, EVENTS), line.encode())

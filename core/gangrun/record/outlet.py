@@ -12,7 +12,7 @@ _LONGEST_DRAIN = 60.0
 
 
 class Outlet:
-    """Never makes its callers wait. It takes whole lines, and writes no part of one alone."""
+    """Never makes its callers wait. It writes no part of a line alone."""
 
     def __init__(self, fd: int) -> None:
         self._fd = fd
@@ -82,8 +82,9 @@ class Outlet:
         while start < len(lines):
             # A pipe takes this much whole or not at all, whoever else writes to it.
             end = lines.rfind(b"\n", start, start + select.PIPE_BUF) + 1
+            end = end or lines.find(b"\n", start) + 1 or len(lines)
             try:
-                start += os.write(self._fd, lines[start : end or lines.index(b"\n", start) + 1])
+                start += os.write(self._fd, lines[start:end])
             except BlockingIOError:
                 select.select([], [self._fd], [])
             self._written += 1

@@ -38,6 +38,9 @@ class JobStatus:
     attempt: int
     address: str | None
     exit_code: int | None
+    cpu: float | None = None
+    """Cores in use, since the previous measurement."""
+    memory: int | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -75,6 +75,7 @@ class RoleSpec:
     ready: ReadySpec | None = None
     ports: Ports = attrs.field(factory=dict)
     grace: Duration = 10.0
+    drain: Duration = 10.0
 
     restart: RestartSpec = RestartSpec()
     admission: Literal["auto", "manual"] = "auto"
@@ -124,3 +125,5 @@ class RunSpec:
     cluster: ClusterSpec = ClusterSpec()
     name_resolve: str | None = attrs.field(default=None, repr=False)
     run_dir: str | None = None
+    show: Names | None = None
+    attach: str | None = None

@@ -41,7 +41,9 @@ class Board:
 
     def move(self, gang: LiveGang, phase: Phase) -> None:
         self.roster.move(gang, phase)
-        self.record("gang", role=gang.role.name, gang=gang.plan.index, phase=phase)
+        self.record(
+            "gang", role=gang.role.name, gang=gang.plan.index, phase=phase, attempt=gang.attempt
+        )
 
     def publish(self, gang: LiveGang) -> None:
         if not gang.role.service or not gang.whole:

@@ -1,13 +1,15 @@
 """Carries one run from its blueprint to its end: all the I/O around the supervisor's policy."""
 
 import contextlib
+import json
 import os
 import queue
 import socket
 import threading
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 
@@ -23,16 +25,19 @@ from gangrun.plan.render import Renderer
 from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
 from gangrun.record.console import Console
-from gangrun.record.ledger import Ledger
+from gangrun.record.ledger import Ledger, as_json
 from gangrun.record.status import RunState, RunStatus
 from gangrun.registry import Registry
 from gangrun.spec.read import unread
-from gangrun.supervisor import actions
-from gangrun.supervisor.machine import Admit, Interrupt, Supervisor
+from gangrun.supervisor.clerk import Clerk
+from gangrun.supervisor.control import ControlSocket
+from gangrun.supervisor.machine import Admit, Interrupt, Scale, Supervisor
 from gangrun.supervisor.report import Outcome, Tally, closing_words
 from gangrun.supervisor.tails import Tails
+from gangrun.supervisor.usage import Meter
 
 _LONGEST_WAIT = 1.0  # A signal that reaches another thread is handled only when this one wakes.
+_RECORD_INTERVAL, _ORDER_PATIENCE = 2.0, 15.0
 
 
 @attrs.frozen
@@ -52,12 +57,15 @@ class Driver:
         self._secrets.learn([dict(os.environ), unread(spec)])
         # A run that was requeued goes on from the attempts that it had reached.
         earlier = (job["attempt"] + 1 for job in ledger.manifest["jobs"])
-        self._first_attempt = max(earlier, default=0)
+        self._first_attempt: int = max(earlier, default=ledger.manifest.get("first_attempt", 0))
         self._eviction: events.Evicted | None = None
         self._built_in = BuiltInStore()
         self._store = registry.resolver(spec.name_resolve) if spec.name_resolve else self._built_in
         self._publisher = Publisher(self._store, self._say)
-        self._tails = Tails()
+        self._clerk = Clerk(self._launcher, self._publisher, ledger, blueprint.roles, self._say)
+        self._tails, self._meter = Tails(), Meter(self._launcher)
+        self._attached = threading.Event()
+        self._outdated, self._described = False, 0.0
         self._inbox: queue.SimpleQueue[events.Event | Exception] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._supervisor: Supervisor | None = None
@@ -72,6 +80,11 @@ class Driver:
         if self._console and interrupt.hard:
             self._console.hurry()
 
+    def type(self, data: bytes) -> None:
+        """Input for the attached job. It waits until that has started."""
+        self._attached.wait()
+        self._launcher.write(self._blueprint.spec.attach or "", data)
+
     def status(self) -> RunStatus:
         with self._lock:
             if self._final or not self._supervisor:
@@ -82,9 +95,9 @@ class Driver:
     def run(self) -> int:
         """Returns the exit code, when nothing of the run is left."""
         began = self._clock()
-        self.ledger.describe(
-            self.status(), supervisor={"host": socket.gethostname(), "pid": os.getpid()}
-        )
+        control = ControlSocket(self._obey)
+        where = {"host": socket.gethostname(), "pid": os.getpid(), "socket": control.name}
+        self._describe(supervisor=where, first_attempt=self._first_attempt)
         pump = threading.Thread(target=self._pump, name="gangrun-events", daemon=True)
         pump.start()
         try:
@@ -109,6 +122,7 @@ class Driver:
             self.ledger.note("end", {"state": outcome.state, "exit_code": outcome.exit_code})
             self._describe()
             self.ledger.close()
+        control.close()
         if self._console:
             self._console.close(report)
         return outcome.exit_code
@@ -129,10 +143,8 @@ class Driver:
             with self._lock:
                 todo = supervisor.handle(event, self._clock())
             for action in todo:
-                self._perform(action)
-            # After a requeue, attempts go on from those in the record.
-            if any(isinstance(a, actions.Record) and a.event == "restart" for a in todo):
-                self._describe()
+                self._clerk.perform(action)
+            self._outdated |= bool(todo)
         assert supervisor.outcome
         return supervisor.outcome
 
@@ -187,6 +199,7 @@ class Driver:
         return time.monotonic() - self._suspended
 
     def _next(self, deadline: float | None) -> events.Event | None:
+        self._keep_the_record_fresh()
         began = self._clock()
         wait = _LONGEST_WAIT if deadline is None else min(max(deadline - began, 0), _LONGEST_WAIT)
         event = None
@@ -222,6 +235,11 @@ class Driver:
                 return None
             case events.Stack(job, text) if text:
                 self.ledger.save_stack(job, text)
+            case events.Usage():
+                self._meter.take(event)
+                return None
+            case events.Started(job) if job == self._blueprint.spec.attach:
+                self._attached.set()
             case events.Evicted():
                 self._eviction = event
             case events.Warned(then=events.Evicted() as eviction):
@@ -240,42 +258,31 @@ class Driver:
                 self._built_in.serve(call)
         return None
 
-    def _perform(self, action: actions.Action) -> None:
-        match action:
-            case actions.Reserve(job, node, blocks):
-                self._launcher.reserve(job, node, blocks)
-            case actions.Submit(job):
-                self._publisher.flush()  # A trainer finds the servers that it waited for.
-                self.ledger.log(job.name, b"")
-                self._launcher.submit(job)
-            case actions.Stop(job, grace):
-                self._publisher.flush()  # No client is sent to a server that is going.
-                self._launcher.stop(job, grace)
-            case actions.Signal(job, signum):
-                self._launcher.signal(job, signum)
-            case actions.Dump(job):
-                self._launcher.dump(job)
-            case actions.Reply(to, answer):
-                self._publisher.flush()
-                to(answer)
-            case actions.Publish(server, waiting):
-                self._list(server.role, server.index, {waiting: layout.encode(server)})
-            case actions.Withdraw(role, index):
-                self._list(role, index, {})
-            case actions.Say(text):
-                self._say(text)
-            case actions.Record(event, fields):
-                self.ledger.note(event, fields)
+    def _obey(self, order: Mapping[str, Any]) -> Mapping[str, Any]:
+        """What `launch status`, `stop` and `scale` ask, on the control socket's threads."""
+        match order:
+            case {"op": "status"}:
+                return dict(json.loads(as_json(attrs.asdict(self._meter.measured(self.status())))))
+            case {"op": "stop", "kill": bool(kill)}:
+                self.interrupt(Interrupt.asked(kill=kill))
+                return {}
+            case {"op": "scale", "role": str(role), "count": int(count)}:
+                answer: queue.SimpleQueue[dict[str, object]] = queue.SimpleQueue()
+                if self.status().state is RunState.RUNNING:
+                    self._inbox.put(Scale(role, count, answer.put))
+                    with contextlib.suppress(queue.Empty):
+                        return answer.get(timeout=_ORDER_PATIENCE)
+                return {"refusal": f"the run is {self.status().state.name}, and cannot be scaled"}
+        return {"refusal": "the run's own gangrun is too old for this order"}
 
-    def _list(self, role: str, index: int, entries: dict[bool, str]) -> None:
-        """A server is either offered or waiting, or it is neither."""
-        manual = self._blueprint.roles[role].spec.admission == "manual"
-        for waiting in (False, True) if manual else (False,):
-            key = layout.server_key(self.ledger.id, role, index, waiting=waiting)
-            self._publisher.set(key, entries.get(waiting))
+    def _describe(self, **more: object) -> None:
+        self.ledger.describe(self.status(), **more)
+        self._outdated, self._described = False, self._clock()
 
-    def _describe(self) -> None:
-        self.ledger.describe(self.status())
+    def _keep_the_record_fresh(self) -> None:
+        if self._clock() - self._described > _RECORD_INTERVAL:
+            self._described = self._clock()
+            self._describe() if self._outdated else self.ledger.touch()
 
     def _say(self, text: str) -> None:
         if self._console:

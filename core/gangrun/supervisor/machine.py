@@ -1,10 +1,12 @@
 """The supervisor's policy: events and the time go in, and actions come out."""
 
+import signal
 from collections.abc import Callable
 
 import attrs
 
 from gangrun import events
+from gangrun.errors import Refusal
 from gangrun.jobs import JobState, exit_code
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Placement
@@ -18,6 +20,7 @@ from gangrun.supervisor.inquest import Failure, Inquest
 from gangrun.supervisor.recovery import Recovery
 from gangrun.supervisor.report import Outcome, Tally
 from gangrun.supervisor.roster import LIVE, LiveGang, LiveJob, Phase, Roster
+from gangrun.supervisor.scaling import Scaler
 from gangrun.supervisor.starting import Starter
 from gangrun.supervisor.stopping import Stopper
 from gangrun.supervisor.tails import Tails
@@ -31,6 +34,10 @@ class Interrupt(events.Event):
     exit_code: int
     hard: bool = False
 
+    @classmethod
+    def asked(cls, *, kill: bool) -> "Interrupt":
+        return cls("it was asked to stop", 128 + signal.SIGTERM, hard=kill)
+
 
 @attrs.frozen
 class Admit(events.Event):
@@ -39,6 +46,13 @@ class Admit(events.Event):
     role: str
     index: int
     attempt: int
+    reply: Callable[[dict[str, object]], None]
+
+
+@attrs.frozen
+class Scale(events.Event):
+    role: str
+    count: int
     reply: Callable[[dict[str, object]], None]
 
 
@@ -59,6 +73,7 @@ class Supervisor:
         self._stopper = Stopper(board, blueprint.spec.cluster.node_timeout, self._starter.prepare)
         self._health = Health(board, self._fail, self._hang)
         self._recovery = Recovery(board, self._starter, self._stopper, self._spares)
+        self._scaler = Scaler(board, blueprint, self._spares, self._starter, self._stopper)
         self._inquest: Inquest | None = None
         self._unfinished = sum(not gang.role.service for gang in self.roster.gangs)
         self._finishing_roles = [name for name, role in blueprint.roles.items() if not role.service]
@@ -134,6 +149,12 @@ class Supervisor:
                 self._stop(Outcome(RunState.FAILED, 1, reason))
             case Interrupt():
                 self._on_interrupt(event)
+            case Scale(role, count, reply):
+                try:
+                    answer: dict[str, object] = {"done": self._scaler.scale(role, count)}
+                except Refusal as refusal:
+                    answer = {"refusal": str(refusal)}
+                self._board.actions.append(actions.Reply(reply, answer))
             case Admit(role, index, attempt, reply):
                 admitted = self._health.admit(role, index, attempt)
                 self._board.actions.append(actions.Reply(reply, {"admitted": admitted}))
@@ -226,7 +247,12 @@ class Supervisor:
         if opened is None or opened is not self._inquest:
             return
         self._inquest, cause = None, opened.cause
-        self._board.record("failure", job=cause.job, node=cause.node, what=cause.what)
+        hit = (g for g in self.roster.gangs if g.wanted and g.is_on(cause.node))
+        gangs = [
+            (g.role.name, g.plan.index)
+            for g in ([self.roster.jobs[cause.job].gang] if cause.job else hit)
+        ]
+        self._board.record("failure", cause=str(cause), job=cause.job, node=cause.node, gangs=gangs)
         if not self.outcome:
             self._recovery.recover(cause, opened.failures)
         self._end_if_done()

@@ -59,7 +59,7 @@ class Recovery:
             for gang in (
                 self._roster.jobs[failure.job].gang for failure in failures if failure.job
             ):
-                if gang not in again:
+                if gang not in again and not gang.removed:
                     self._spend(gang)
                     self._include(gang, again)
         except _Hopeless as why:
@@ -68,7 +68,8 @@ class Recovery:
             return
         if cause.job:
             self._count_strike(self._roster.jobs[cause.job], again)
-        self._announce(cause, again)
+        if again:
+            self._announce(cause, again)
         for gang, delay in again.items():
             self._restart(gang, delay, anew=True)
 

@@ -22,6 +22,8 @@ class Phase(enum.Enum):
     """It has its ports, and waits for the roles that come before it."""
     STARTING = enum.auto()
     UP = enum.auto()
+    DRAINING = enum.auto()
+    """It was scaled away, and finishes the requests that it has."""
     STOPPING = enum.auto()
     ENDED = enum.auto()
 
@@ -114,12 +116,25 @@ class Roster:
             name: {phase: {} for phase in Phase} for name in roles
         }
         for plan in gangs:
-            gang = LiveGang(plan, roles[plan.role], attempt=attempt)
-            gang.jobs = [LiveJob(slot, gang) for slot in plan.slots]
-            self.gangs.append(gang)
-            self._by_index[plan.role, plan.index] = gang
-            self.jobs |= {job.name: job for job in gang.jobs}
-            self._by_phase[plan.role][gang.phase][gang] = None
+            self._enrol(LiveGang(plan, roles[plan.role], attempt=attempt))
+
+    def add(self, plan: Gang) -> LiveGang:
+        """If it takes the name of one that was scaled away, it goes on from that one's attempt."""
+        gang = LiveGang(plan, self.roles[plan.role], added=True)
+        if earlier := self.gang(plan.role, plan.index):
+            gang.attempt = earlier.attempt + 1
+            self.gangs.remove(earlier)
+            del self._by_phase[plan.role][earlier.phase][earlier]
+        self._enrol(gang)
+        return gang
+
+    def _enrol(self, gang: LiveGang) -> None:
+        plan = gang.plan
+        gang.jobs = [LiveJob(slot, gang) for slot in plan.slots]
+        self.gangs.append(gang)
+        self._by_index[plan.role, plan.index] = gang
+        self.jobs |= {job.name: job for job in gang.jobs}
+        self._by_phase[plan.role][gang.phase][gang] = None
 
     def move(self, gang: LiveGang, phase: Phase) -> None:
         index = self._by_phase[gang.role.name]

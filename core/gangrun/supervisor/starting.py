@@ -73,7 +73,7 @@ class Starter:
     def _lets_start(self, name: str) -> bool:
         role = self._roster.roles[name]
         if role.service:
-            return self._roster.all_in(name, Phase.UP, Phase.ENDED)
+            return self._roster.all_in(name, Phase.UP, Phase.DRAINING, Phase.ENDED)
         return self._roster.all_in(name, Phase.ENDED, *([Phase.UP] if role.ready else []))
 
     def _start(self, gang: LiveGang) -> None:

@@ -26,15 +26,20 @@ class Stopper:
 
     def end(self, outcome: Outcome) -> None:
         self._board.outcome = outcome
+        self._board.record("ending", state=outcome.state)
         for gang in self._roster.gangs:
-            if gang.phase in LIVE:
+            if gang.phase in (*LIVE, Phase.DRAINING):
                 self.retire(gang)
             elif gang.phase in IDLE:
-                self._board.move(gang, Phase.ENDED)
-                for job in gang.jobs:
-                    job.state = JobState.CANCELLED if job.state.active else job.state
+                self.drop(gang)
         for job in list(self._fenced):  # Nothing will replace it, so it need not be waited for.
             self.on_ended(job)
+
+    def drop(self, gang: LiveGang) -> None:
+        """It has no process, and will not start."""
+        self._board.move(gang, Phase.ENDED)
+        for job in gang.jobs:
+            job.state = JobState.CANCELLED if job.state.active else job.state
 
     def retire(self, gang: LiveGang) -> None:
         """Stop it when its turn comes. Unless the run is ending, it then starts again."""

@@ -98,17 +98,30 @@ class Stage:
         ):
             process = subprocess.Popen(
                 [*command, "--run-dir", str(directory), *words],
-                env={
-                    **os.environ,
-                    "GANGRUN_HOME": str(self.folder),
-                    **self.site.env,
-                    **(env or {}),
-                },
+                env={**self._env(), **(env or {})},
                 start_new_session=True,
-                **{"cwd": self.folder, "stdout": out, "stderr": err, **popen},
+                **{
+                    "cwd": self.folder,
+                    "stdin": subprocess.DEVNULL,
+                    "stdout": out,
+                    "stderr": err,
+                    **popen,
+                },
             )
         self._launches.append(Launch(process, directory))
         return self._launches[-1]
+
+    def command(self, *words: object, code: int = 0) -> str:
+        """A subcommand's output, such as that of `status`."""
+        argv = [*self.site.prefix, sys.executable, "-m", "gangrun", *map(str, words)]
+        done = subprocess.run(
+            argv, env=self._env(), cwd=self.folder, capture_output=True, text=True
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def _env(self) -> dict[str, str]:
+        return {**os.environ, "GANGRUN_HOME": str(self.folder / "home"), **self.site.env}
 
     def mark(self, name: str, value: object = None) -> None:
         draft = self.folder / f"{name}.draft"
@@ -139,6 +152,8 @@ class Stage:
         for launch in self._launches:
             launch.process.kill()
             launch.process.wait()
+            if "--detach" in str(launch.process.args) and launch.directory.exists():
+                self.command("stop", "--kill", launch.directory)
 
 
 def _is_locked(path: Path) -> bool:

@@ -1,0 +1,181 @@
+"""The subcommands. Each imports what it needs only when it runs."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Iterable, Sequence
+
+from gangrun.cli.parser import Parser
+from gangrun.errors import Refusal, counted
+from gangrun.operate import views
+from gangrun.operate.handle import Handle
+from gangrun.record.status import RunState
+
+_RUN = "an id, a name or a run directory"
+_WATCH_INTERVAL = 2.0
+_RECENT = 20
+
+
+def ps(argv: Sequence[str]) -> int:
+    parser = Parser("launch ps", "List your runs: all that are active, and the latest others.")
+    parser.add_argument("-a", "--all", action="store_true", help="list every run")
+    parser.add_argument("--json", action="store_true", help="print a list for programs")
+    options = parser.parse_args(argv)
+    summaries = []
+    for age, run in enumerate(reversed(Handle.all())):
+        if (state := run.state()).active or options.all or age < _RECENT:
+            facts = {k: run.manifest[k] for k in ("id", "name", "backend", "created", "exit_code")}
+            size = len(run.manifest["jobs"])
+            summaries.append({**facts, "state": state.name, "jobs": size, "directory": run.path})
+    _print([json.dumps(summaries)] if options.json else views.runs(summaries))
+    return 0
+
+
+def status(argv: Sequence[str]) -> int:
+    parser = Parser("launch status", "Show a run's roles and jobs.", "launch status grpo --watch")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("--watch", action="store_true", help="keep it up to date, until it ends")
+    parser.add_argument("--json", action="store_true", help="print an object for programs")
+    options = parser.parse_args(argv)
+    run = Handle.find(options.run)
+    if options.watch and sys.stdout.isatty() and not options.json:
+        _watch_live(run)
+        return 0
+    while True:
+        now = run.status()
+        _print([json.dumps(now)] if options.json else views.status(now))
+        if not (options.watch and _goes_on(now["state"])):
+            return 0
+
+
+def _watch_live(run: Handle) -> None:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console = Console()
+    with Live(console=console, auto_refresh=False) as live:
+        while True:
+            now = run.status()
+            text = Text("\n".join(views.status(now, console.height)), no_wrap=True, overflow="crop")
+            for pattern, style in ((r"\bready\b", "green"), (r"(?i)\b(failed|lost)\b", "red")):
+                text.highlight_regex(pattern, style)
+            live.update(text, refresh=True)
+            if not _goes_on(now["state"]):
+                return
+
+
+def _goes_on(state: str) -> bool:
+    if RunState[state].active:
+        time.sleep(_WATCH_INTERVAL)
+    return RunState[state].active
+
+
+def logs(argv: Sequence[str]) -> int:
+    from gangrun.operate.logs import show
+
+    parser = Parser("launch logs", "Print jobs' output.", "launch logs grpo actor/0 -f --tail 20")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("job", metavar="JOB", nargs="?", help="a job or a role; all by default")
+    parser.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
+    parser.add_argument(
+        "-n", "--tail", metavar="N", type=_number, help="only each log's last lines"
+    )
+    options = parser.parse_intermixed_args(argv)
+    run = Handle.find(options.run)
+    show(run, options.job, sys.stdout.buffer, follow=options.follow, tail=options.tail)
+    return 0
+
+
+def stop(argv: Sequence[str]) -> int:
+    parser = Parser("launch stop", "End a run in order, and wait until it has.", "launch stop grpo")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("--kill", action="store_true", help="skip the jobs' grace")
+    options = parser.parse_args(argv)
+    run = Handle.find(options.run)
+    run.stop(kill=options.kill)
+    _print([f"{run.manifest['id']}: {run.state().name}"])
+    return 0
+
+
+def scale(argv: Sequence[str]) -> int:
+    about = "Add servers on the run's free devices, or drain and stop some."
+    parser = Parser("launch scale", about, "launch scale grpo rollout 6")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("role", metavar="ROLE", help="a service")
+    parser.add_argument("count", metavar="N", type=_number, help="how many gangs it is to have")
+    options = parser.parse_args(argv)
+    _print(
+        [Handle.find(options.run).order(op="scale", role=options.role, count=options.count)["done"]]
+    )
+    return 0
+
+
+def timeline(argv: Sequence[str]) -> int:
+    from gangrun.operate.timeline import page
+
+    parser = Parser("launch timeline", "Write a run's history as a page.", "launch timeline grpo")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("-o", "--output", metavar="FILE", help="by default, in the run directory")
+    options = parser.parse_args(argv)
+    run = Handle.find(options.run)
+    path, html = options.output or f"{run.path}/timeline.html", page(run)
+    try:
+        with open(path, "w", encoding="utf-8", errors="replace") as file:
+            file.write(html)
+    except OSError as error:
+        raise Refusal(f"cannot write {path}: {error.strerror}; choose another with -o") from None
+    _print([path])
+    return 0
+
+
+def doctor(argv: Sequence[str]) -> int:
+    from gangrun.cli import running
+    from gangrun.operate.doctor import examine
+
+    findings = examine(running.prepare(argv)[1], running.say)
+    lines = (
+        f"{'ok' if good else 'PROBLEM':8}{node and f'{node}: '}{' '.join(text.split())}"
+        for good, node, text in sorted(findings, key=lambda finding: (not finding[0], finding[1]))
+    )
+    problems = sum(not good for good, *_ in findings)
+    _print([*lines, counted(problems, "problem")])
+    return 1 if problems else 0
+
+
+def plugins(argv: Sequence[str]) -> int:
+    from gangrun.registry import installed
+
+    parser = Parser("launch plugins", "List backends, engines and resolvers, and what is broken.")
+    parser.add_argument("--json", action="store_true", help="print an object for programs")
+    options, registry = parser.parse_args(argv), installed()
+    if options.json:
+        offers = [dict(zip(("kind", "name", "package"), o, strict=True)) for o in registry.origins]
+        _print([json.dumps({"plugins": offers, "problems": registry.warnings})])
+    else:
+        _print([*views.table(("KIND", "NAME", "PACKAGE"), registry.origins), *registry.warnings])
+    return 0
+
+
+def schema(argv: Sequence[str]) -> int:
+    from gangrun.registry import installed
+    from gangrun.spec.schema import schema
+
+    about = "Print a JSON Schema of the run file, for editors."
+    Parser("launch schema", about, "launch schema > run.schema.json").parse_args(argv)
+    _print([json.dumps(schema(installed().backends, list(installed().engines)), indent=2)])
+    return 0
+
+
+def _number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not '{text}'")
+    return int(text)
+
+
+def _print(lines: Iterable[str]) -> None:
+    sys.stdout.buffer.write(
+        "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+    )
+    sys.stdout.buffer.flush()

@@ -1,0 +1,21 @@
+"""argparse, with our way of refusing."""
+
+import argparse
+from typing import NoReturn
+
+from gangrun.errors import SpecError
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, about: str, *examples: str, usage: str | None = None) -> None:
+        super().__init__(
+            prog=name,
+            usage=usage,
+            description=about,
+            epilog="\n  ".join(["examples:", *examples]) if examples else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise SpecError(f"{message}; see {self.prog} --help")

@@ -1,0 +1,82 @@
+"""`launch` with no subcommand: start a run. Signals are handled here, not in the library."""
+
+import argparse
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Sequence
+
+from gangrun.cli import arguments
+from gangrun.errors import Refusal
+from gangrun.plan.blueprint import Blueprint, draw
+from gangrun.plan.secrets import Secrets
+from gangrun.record.console import Console
+from gangrun.record.ledger import Ledger
+from gangrun.registry import installed
+from gangrun.supervisor.driver import Driver
+from gangrun.supervisor.machine import Interrupt
+
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+def launch(argv: Sequence[str]) -> int:
+    options, blueprint = prepare(argv)
+    spec = blueprint.spec
+    if options.dry_run:
+        from gangrun.cli import dry_run
+
+        dry_run.show(blueprint, as_json=options.json, detached=options.detach)
+        return 0
+    for hint in installed().review(spec):
+        say(hint)
+    if options.detach:
+        from gangrun.cli import detach
+
+        if spec.attach:
+            raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
+        print(detach.start(blueprint, say))
+        return 0
+    driver = Driver(blueprint, installed(), Ledger.create(spec), Console(spec.show, spec.attach))
+    if spec.attach:
+        threading.Thread(target=_relay_input, args=(driver,), daemon=True).start()
+    return supervise(driver)
+
+
+def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:
+    options, keys = arguments.parse(argv or ["--help"])
+    for warning in installed().warnings:
+        say(warning)
+    try:
+        return options, draw(keys, installed())
+    except Refusal as refusal:
+        secrets = Secrets()
+        secrets.learn(keys)
+        raise Refusal(*map(secrets.hide, refusal.problems)) from None
+
+
+def supervise(driver: Driver) -> int:
+    received: set[int] = set()
+
+    def stop(signum: int, _: object) -> None:
+        # Only a person presses Ctrl-C twice. Other signals often arrive twice, through a wrapper.
+        again = signum == signal.SIGINT and signum in received
+        received.add(signum)
+        driver.interrupt(Interrupt(f"got {signal.Signals(signum).name}", 128 + signum, hard=again))
+
+    for signum in _STOPPING:
+        if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # nohup
+            signal.signal(signum, stop)
+    return driver.run()
+
+
+def say(text: str) -> None:
+    with contextlib.suppress(OSError):
+        os.write(2, f"gangrun: {text}\n".encode(errors="backslashreplace"))
+
+
+def _relay_input(driver: Driver) -> None:
+    with contextlib.suppress(OSError):
+        while (data := os.read(0, 1024)) or os.isatty(0):
+            driver.type(data or b"\x04")
+    driver.type(b"\x04")

@@ -1,0 +1,1 @@
+"""Looking at a run and giving it orders, from its directory and its control socket."""

@@ -1,0 +1,96 @@
+"""The doctor's visit to one node. It is sent as text, and needs only the standard library."""
+
+from __future__ import annotations
+
+import json
+import os
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+MARKER = "gangrun-checkup:"
+_GIGABYTE = 1 << 30
+_PATIENCE = 5.0
+_ASK_VERSION = "import importlib.metadata as m, sys; print(m.version(sys.argv[1]))"
+
+
+def programs(wanted: list[list[str]]) -> Iterator[tuple[bool, str]]:
+    for role, python, package in wanted:
+        command = [os.path.expanduser(python), "-c", _ASK_VERSION, package]
+        try:
+            answer = subprocess.run(command, capture_output=True, text=True)
+        except OSError as error:
+            yield False, f"cannot run {python} ({error.strerror}); set roles.{role}.python"
+            continue
+        if answer.returncode:
+            yield False, f"{python} has no {package}; install it, or set roles.{role}.python"
+        else:
+            yield True, f"{role} has {package} {answer.stdout.strip()}"
+
+
+def surroundings(cache: str) -> Iterator[tuple[bool, str]]:
+    for folder, remedy in (
+        ("/dev/shm", "NCCL and data loaders need more; enlarge it"),
+        (cache, "compile caches need more; free some, or set TMPDIR"),
+        (os.getcwd(), "free some"),
+    ):
+        if (free := shutil.disk_usage(folder).free if os.path.isdir(folder) else 0) < _GIGABYTE:
+            yield False, f"{folder} has {free >> 20} MB free; {remedy}"
+    if not os.access(".", os.W_OK):
+        yield False, f"jobs cannot write to {os.getcwd()}; choose another folder, if they must"
+    if (files := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) < 4096:
+        yield (
+            False,
+            f"the open-file limit is {files}; raise it with `ulimit -n 65536`, as in `setup`",
+        )
+    for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
+        if os.environ.get(name):
+            yield False, f"{name} is set; unset it if a client of the servers ignores no_proxy"
+
+
+def device_holders(devices: list[str]) -> Iterator[tuple[bool, str]]:
+    if not devices or not shutil.which("nvidia-smi"):
+        return
+    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader"]
+    answer = subprocess.run([*query, "--id", ",".join(devices)], capture_output=True, text=True)
+    for pid, _, memory in (row.partition(", ") for row in answer.stdout.splitlines()):
+        if pid.isdigit():
+            yield False, f"process {pid} holds {memory} of our devices; end it, or use others"
+
+
+def reach(targets: list[list[Any]]) -> Iterator[tuple[bool, str]]:
+    deadline = time.monotonic() + _PATIENCE  # A peer may not be listening yet.
+    for name, host, port, remedy in targets:
+        while True:
+            try:
+                socket.create_connection((host, port), _PATIENCE).close()
+                break
+            except OSError as error:
+                if time.monotonic() > deadline:
+                    yield False, f"cannot reach {name} at {host}:{port} ({error}); {remedy}"
+                    break
+                time.sleep(0.1)
+
+
+def visit(task: dict[str, Any]) -> None:
+    family = socket.AF_INET6 if ":" in task["address"] else socket.AF_INET
+    with socket.create_server((task["address"], task["port"]), family=family):
+        print(MARKER + json.dumps({"time": time.time()}), flush=True)
+        findings = [
+            *programs(task["programs"]),
+            *surroundings(task["cache"]),
+            *device_holders(task["devices"]),
+            *reach(task["targets"]),
+        ]
+        print(MARKER + json.dumps({"findings": findings}), flush=True)
+        signal.pause()  # Peers may still be knocking.
+
+
+if __name__ == "__main__":
+    visit(json.loads(sys.argv[1]))

@@ -1,0 +1,134 @@
+"""`launch doctor`: what would go wrong, checked from every node that the run would get."""
+
+import contextlib
+import json
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from gangrun import events
+from gangrun.errors import NameResolveError, Refusal
+from gangrun.jobs import Job, Node
+from gangrun.operate import checkup
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.place import Gang, place
+from gangrun.plan.request import request_for
+from gangrun.protocols import Launcher
+from gangrun.registry import installed
+
+_PEERS = 3
+_MOST_SKEW = 5.0
+Finding = tuple[bool, str, str]
+"""Whether it is good news, where, and what."""
+
+
+def examine(blueprint: Blueprint, say: Callable[[str], None]) -> list[Finding]:
+    findings = list(_store(blueprint.spec.name_resolve))
+    with contextlib.closing(blueprint.backend.launcher()) as launcher:
+        try:
+            nodes = launcher.acquire(request_for(blueprint, "doctor"))
+        except Refusal as refusal:
+            return [*findings, *((False, "", problem) for problem in refusal.problems)]
+        gangs: Sequence[Gang] = ()
+        try:
+            gangs = place(blueprint, nodes).gangs
+        except Refusal as refusal:
+            findings += ((False, "", problem) for problem in refusal.problems)
+        for node in nodes:
+            findings.append((True, node.name, f"{len(node.devices or ())} devices, {node.python}"))
+            if node.folder:
+                remedy = "copy it there, or set the backend's folder"
+                findings.append((False, node.name, f"jobs would run in {node.folder}; {remedy}"))
+        return [*findings, *_visits(launcher, blueprint, nodes, gangs, say)]
+
+
+def _store(url: str | None) -> Iterator[Finding]:
+    if not url:
+        return
+    try:
+        with contextlib.closing(installed().resolver(url)) as store:
+            store.put("gangrun/v1/doctor", "")
+    except NameResolveError as error:
+        yield False, "", f"name_resolve: {error}"
+
+
+def _visits(
+    launcher: Launcher,
+    blueprint: Blueprint,
+    nodes: Sequence[Node],
+    gangs: Sequence[Gang],
+    say: Callable[[str], None],
+) -> Iterator[Finding]:
+    """Each node's job has the node's name."""
+    pending = {node.name for node in nodes}
+    ports: dict[str, int] = {}
+    output = dict.fromkeys(pending, b"")
+    for name in pending:
+        launcher.reserve(name, name, {"port": 1})
+    for event in launcher.events():
+        match event:
+            case events.Reserved(name, reserved):
+                ports[name] = reserved["port"]
+                for node in nodes if len(ports) == len(nodes) else ():
+                    launcher.submit(_job(blueprint, node, nodes, ports, gangs))
+            case events.Output(name, data):
+                *lines, output[name] = (output[name] + data).split(b"\n")
+                for line in lines:
+                    yield from _read(name, line.decode(errors="replace"), pending)
+            case events.Exited(name) if name in pending:
+                pending.remove(name)
+                yield False, name, "the checks could not be run"
+            case events.NodeLost(name, reason):
+                yield False, name, f"it was lost: {reason}"
+                return
+            case events.Notice(text):
+                say(text)
+        if not pending:
+            return
+
+
+def _read(node: str, line: str, pending: set[str]) -> Iterator[Finding]:
+    report = json.loads(line.partition(checkup.MARKER)[2] or "{}")
+    if "time" in report and abs(skew := report["time"] - time.time()) > _MOST_SKEW:
+        yield False, node, f"its clock is {skew:+.0f} s from ours; run NTP on both"
+    if "findings" in report:
+        pending.discard(node)
+        yield from ((good, node, text) for good, text in report["findings"])
+
+
+def _job(
+    blueprint: Blueprint,
+    node: Node,
+    nodes: Sequence[Node],
+    ports: Mapping[str, int],
+    gangs: Sequence[Gang],
+) -> Job:
+    slots = [slot for gang in gangs for slot in gang.slots if slot.node == node.name]
+    roles = [blueprint.roles[name] for name in dict.fromkeys(slot.role for slot in slots)]
+    at = nodes.index(node)
+    peers = [*nodes[at + 1 :], *nodes[:at]][:_PEERS]
+    firewall = "open the firewall between the nodes, or set cluster.interface"
+    targets = [[peer.name, peer.address, ports[peer.name], firewall] for peer in peers]
+    store = re.match(r"etcds?://(?:[^/?]*@)?([^/?]*)", blueprint.spec.name_resolve or "")
+    for host, port in re.findall(r"(\[[^\]]+\]|[^,:]+)(?::(\d+))?", store[1] if store else ""):
+        targets.append(
+            ["etcd", host.strip("[]"), int(port or 2379), "give an address that nodes reach"]
+        )
+    task = {
+        "address": node.address,
+        "port": ports[node.name],
+        "cache": node.cache,
+        "devices": sorted({device for slot in slots for device in slot.devices}),
+        "targets": targets,
+        "programs": [
+            [role.name, role.spec.python or node.python, role.engine.package]
+            for role in roles
+            if role.engine.package
+            and not role.image
+            and (role.runs_python if role.engine.collective else not role.spec.command)
+        ],
+    }
+    source = Path(checkup.__file__).read_text()
+    argv = node.python, "-I", "-S", "-c", source, json.dumps(task)
+    return Job(name=node.name, node=node.name, argv=argv, grace=1)

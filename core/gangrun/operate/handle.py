@@ -1,0 +1,166 @@
+"""A run that another process supervises, or once did."""
+
+import contextlib
+import json
+import os
+import socket
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from gangrun.agent import wire
+from gangrun.errors import NameResolveError, Refusal, did_you_mean, listed
+from gangrun.jobs import JobState
+from gangrun.names.home import Line
+from gangrun.protocols import Batch
+from gangrun.record import directory
+from gangrun.record.ledger import Ledger
+from gangrun.record.status import RunState, RunStatus
+from gangrun.record.stored import manifest_of
+
+_PATIENCE = 20.0
+_STALE = 90.0
+"""A supervisor touches its manifest every few seconds, and NFS shows that within a minute."""
+_RELAY = (
+    "import socket,sys;s=socket.socket(socket.AF_UNIX);s.connect(chr(0)+sys.argv[1]);"
+    "s.sendall(bytes.fromhex(sys.argv[2]));print(chr(0)+s.makefile('rb').read().hex())"
+)
+
+
+class Handle:
+    def __init__(self, path: str) -> None:
+        self.path = os.path.realpath(path)
+        self.manifest = manifest_of(self.path)
+
+    @classmethod
+    def all(cls) -> list["Handle"]:
+        """The user's runs, the oldest first."""
+        found = []
+        with contextlib.suppress(FileNotFoundError):
+            for name in os.listdir(directory.home()):
+                with contextlib.suppress(Refusal):
+                    if (run := cls(os.path.join(directory.home(), name))).manifest["id"] == name:
+                        found.append(run)
+        return sorted(found, key=lambda run: run.manifest["created"])
+
+    @classmethod
+    def find(cls, wanted: str) -> "Handle":
+        """By its directory, its id, or its name: the one that is active, or else the latest."""
+        for path in (wanted, os.path.join(directory.home(), wanted)):
+            if os.path.lexists(os.path.join(path, directory.MANIFEST)):
+                return cls(path)
+        runs = cls.all()
+        named = [run for run in runs if run.manifest["name"] == wanted]
+        active = [run for run in named if run.state().active]
+        if len(active) > 1:
+            ids = listed([run.manifest["id"] for run in active])
+            raise Refusal(f"several runs are named '{wanted}'; give an id: {ids}")
+        if not named:
+            remedy = did_you_mean(wanted, {run.manifest["name"] for run in runs[-20:]})
+            raise Refusal(f"there is no run '{wanted}'; {remedy if runs else 'see launch ps'}")
+        return (active or named)[-1]
+
+    def state(self) -> RunState:
+        """What the record says, unless nobody is left who could still be writing it."""
+        self.manifest = manifest_of(self.path)
+        recorded = RunState[self.manifest["state"]]
+        if not recorded.active or (presumed := self._presumed(recorded)).active:
+            return recorded
+        self.manifest = manifest_of(self.path)  # It may have ended while we asked.
+        final = RunState[self.manifest["state"]]
+        return presumed if final.active else final
+
+    def status(self) -> dict[str, Any]:
+        state = self.state()
+        status = {key: value for key, value in self.manifest.items() if key != "spec"}
+        status |= {"state": state.name, "directory": self.path}
+        if state.active:
+            with contextlib.suppress(Refusal):
+                return status | self.order(op="status")
+        for job in () if state.active else status["jobs"]:
+            if JobState[job["state"]].active:
+                job |= {"state": JobState.LOST.name, "ready": False}
+        return status
+
+    def stop(self, *, kill: bool) -> None:
+        """Returns when the run has ended."""
+        if not self.state().active:
+            return
+        if (batch := self._batch()) and batch[0].state(batch[1])[0] is JobState.PENDING:
+            batch[0].cancel(batch[1])
+            report = "the run was stopped while it waited in the queue"
+            final = RunStatus(state=RunState.CANCELLED, exit_code=143, report=report)
+            Ledger(self.path, self.manifest).describe(final, jobs=self.manifest["jobs"])
+            return
+        self.order(op="stop", kill=kill)
+        while self.state().active:
+            time.sleep(2 if batch else 0.05)
+
+    def order(self, **request: Any) -> wire.Message:
+        """The supervisor's answer. Raises `Refusal`."""
+        where = self.manifest.get("supervisor")
+        if not where or not RunState[self.manifest["state"]].active:
+            raise Refusal(f"the run is {self.manifest['state']}, so it takes no orders")
+        try:
+            with Line(where["socket"]) as line:
+                answer = line.ask(_PATIENCE, **request)
+        except TimeoutError:
+            raise Refusal(f"its supervisor, process {where['pid']}, does not answer") from None
+        except NameResolveError:
+            answer = self._relayed(where, request)
+        if "refusal" in answer:
+            raise Refusal(answer["refusal"])
+        return answer
+
+    def events(self) -> Iterator[dict[str, Any]]:
+        """A line that a crash or a full disk has torn is passed over."""
+        path = os.path.join(self.path, directory.EVENTS)
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as lines:
+            for line in lines:
+                with contextlib.suppress(ValueError):
+                    yield json.loads(line)
+
+    def _presumed(self, recorded: RunState) -> RunState:
+        where = self.manifest.get("supervisor")
+        fresh = time.time() - os.stat(os.path.join(self.path, directory.MANIFEST)).st_mtime < _STALE
+        if batch := self._batch():
+            state, _ = batch[0].state(batch[1])
+            if state is JobState.CANCELLED and not where:
+                return RunState.CANCELLED
+            queued = recorded is RunState.PENDING
+            return (
+                recorded if (state is None or state.active) and (queued or fresh) else RunState.LOST
+            )
+        if where and where["host"] == socket.gethostname():
+            with contextlib.suppress(NameResolveError), Line(where["socket"]):
+                return recorded
+            return RunState.LOST
+        return recorded if fresh else RunState.LOST
+
+    def _batch(self) -> tuple[Batch, str] | None:
+        try:
+            with open(os.path.join(self.path, directory.BATCH)) as file:
+                handle = file.read()
+        except FileNotFoundError:
+            return None
+        from gangrun.registry import installed
+
+        backend = installed().backends.get(self.manifest["backend"])
+        batch = backend().batch() if backend else None
+        return (batch, handle) if batch else None
+
+    def _relayed(self, where: dict[str, Any], request: wire.Message) -> wire.Message:
+        if not (batch := self._batch()):
+            if where["host"] == socket.gethostname():
+                raise Refusal("its supervisor is gone, or belongs to another user")
+            raise Refusal(f"its supervisor is on {where['host']}; give the order there")
+        relay = ["-I", "-S", "-c", _RELAY, where["socket"], wire.encode(request).hex()]
+        stream = batch[0].open(batch[1], relay)
+        output = b"".join(iter(stream.read, b""))
+        errors = stream.close(_PATIENCE)
+        with contextlib.suppress(ValueError, wire.WireError):
+            for answer, _ in wire.Decoder().feed(
+                bytes.fromhex(output.rpartition(b"\0")[2].decode())
+            ):
+                return answer
+        raise Refusal(f"cannot reach its supervisor on {where['host']}: {errors}")

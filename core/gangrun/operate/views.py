@@ -1,0 +1,80 @@
+"""Runs and jobs as text. It is laid out by hand, since rich needs a second for 1,000 rows."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_Status = Mapping[str, Any]
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    cells = [
+        ["-" if cell in (None, "") else str(cell) for cell in row] for row in (headings, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def runs(summaries: Sequence[_Status]) -> list[str]:
+    rows = [
+        (
+            run["id"],
+            run["state"],
+            run["exit_code"],
+            run["backend"],
+            run["jobs"],
+            _when(run["created"]),
+        )
+        for run in summaries
+    ]
+    return table(("RUN", "STATE", "CODE", "BACKEND", "JOBS", "STARTED"), rows)
+
+
+def status(run: _Status, height: int | None = None) -> list[str]:
+    """Within a `height`, the roles still sum up every job, and jobs in trouble are listed first."""
+    jobs: Sequence[_Status] = run["jobs"]
+    code = "" if run["exit_code"] is None else f" with code {run['exit_code']}"
+    lines = [f"{run['id']}: {run['state']}{code}, on {run['backend']}, in {run['directory']}", ""]
+    roles: dict[str, list[_Status]] = {}
+    for job in jobs:
+        roles.setdefault(job["role"], []).append(job)
+    headings = ("ROLE", "JOBS", "NODES", "DEVICES", "CPU", "MEMORY")
+    lines += table(headings, [_role_row(*role) for role in roles.items()])
+    room = len(jobs) if height is None else max(0, height - len(lines) - 4)
+    if room < len(jobs):
+        jobs = sorted(
+            jobs, key=lambda job: (job["ready"] or job["exit_code"] == 0, -job["attempt"])
+        )
+    headings_ = ("JOB", "STATE", "NODE", "DEVICES", "ADDRESS", "PID", "ATTEMPT", "CPU", "MEMORY")
+    lines += ["", *table(headings_, list(map(_job_row, jobs[:room])))]
+    if room < len(jobs):
+        lines.append(f"and {len(jobs) - room} more")
+    return [*lines, "", *run["report"].splitlines()] if run["report"] else lines
+
+
+def _role_row(role: str, jobs: Sequence[_Status]) -> Sequence[object]:
+    states = ", ".join(f"{count} {state}" for state, count in Counter(map(_state, jobs)).items())
+    nodes, devices = {job["node"] for job in jobs}, sum(len(job["devices"]) for job in jobs)
+    return role, states, len(nodes), devices, *_usage(jobs)
+
+
+def _job_row(job: _Status) -> Sequence[object]:
+    state = _state(job) + (f" ({job['exit_code']})" if job["exit_code"] else "")
+    where = job["node"], ",".join(job["devices"]), job["address"], job["pid"]
+    return job["name"], state, *where, job["attempt"], *_usage([job])
+
+
+def _state(job: _Status) -> str:
+    return "ready" if job["ready"] else str(job["state"]).lower()
+
+
+def _usage(jobs: Sequence[_Status]) -> tuple[str, str]:
+    measured = [job for job in jobs if job.get("memory") is not None]
+    cpu, memory = (sum(job[key] for job in measured) for key in ("cpu", "memory"))
+    size = f"{memory / 2**30:.1f}G" if memory >= 2**30 else f"{memory / 2**20:.0f}M"
+    return (f"{cpu:.0%}", size) if measured else ("", "")
+
+
+def _when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))

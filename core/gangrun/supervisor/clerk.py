@@ -1,0 +1,57 @@
+"""Carries out the supervisor's actions."""
+
+from collections.abc import Callable, Mapping
+
+from gangrun.engine import Role
+from gangrun.names import layout
+from gangrun.names.publisher import Publisher
+from gangrun.protocols import Launcher
+from gangrun.record.ledger import Ledger
+from gangrun.supervisor import actions
+
+
+class Clerk:
+    def __init__(
+        self,
+        launcher: Launcher,
+        publisher: Publisher,
+        ledger: Ledger,
+        roles: Mapping[str, Role],
+        say: Callable[[str], None],
+    ) -> None:
+        self._launcher, self._publisher, self._ledger = launcher, publisher, ledger
+        self._roles, self._say = roles, say
+
+    def perform(self, action: actions.Action) -> None:
+        match action:
+            case actions.Reserve(job, node, blocks):
+                self._launcher.reserve(job, node, blocks)
+            case actions.Submit(job):
+                self._publisher.flush()  # A trainer finds the servers that it waited for.
+                self._ledger.log(job.name, b"")
+                self._launcher.submit(job)
+            case actions.Stop(job, grace):
+                self._publisher.flush()  # No client is sent to a server that is going.
+                self._launcher.stop(job, grace)
+            case actions.Signal(job, signum):
+                self._launcher.signal(job, signum)
+            case actions.Dump(job):
+                self._launcher.dump(job)
+            case actions.Reply(to, answer):
+                self._publisher.flush()
+                to(answer)
+            case actions.Publish(server, waiting):
+                self._list(server.role, server.index, {waiting: layout.encode(server)})
+            case actions.Withdraw(role, index):
+                self._list(role, index, {})
+            case actions.Say(text):
+                self._say(text)
+            case actions.Record(event, fields):
+                self._ledger.note(event, fields)
+
+    def _list(self, role: str, index: int, entries: dict[bool, str]) -> None:
+        """A server is either offered or waiting, or it is neither."""
+        manual = self._roles[role].spec.admission == "manual"
+        for waiting in (False, True) if manual else (False,):
+            key = layout.server_key(self._ledger.id, role, index, waiting=waiting)
+            self._publisher.set(key, entries.get(waiting))
