@@ -78,6 +78,66 @@ def test_a_victim_follows_its_own_rule_and_the_cause_keeps_the_blame():
     assert (run.outcome.cause.job, run.outcome.exit_code) == ("s/1", 9)
 
 
+def test_a_victim_that_fails_later_is_still_a_victim():
+    run = rl(roles={"t": {}})
+    run.exit("s/1", -9)
+    run.raises("t/0", "ConnectionResetError")
+    run.exit("t/0", 1)
+    run.wait(PATIENCE)
+    assert (run.outcome.cause.job, run.outcome.exit_code) == ("s/1", 137)
+
+
+def test_a_server_that_is_blamed_but_lives_on_is_not_restarted():
+    run = rl()
+    run.raises("s/0", "ValueError: the prompt is too long")
+    run.raises("t/0", "HTTP Error 500: Internal Server Error")
+    run.exit("t/0", 1)
+    run.wait(PATIENCE)
+    run.obey()
+    assert attempts(run) == {"s/0": 0, "s/1": 0, "t/0": 1, "t/1": 1}
+
+
+def test_a_port_that_is_taken_from_a_serving_gang_is_no_way_past_admission():
+    run = rl(server={"admission": "manual"})
+    before = run.published["s", 0].port
+    run.send(events.PortTaken("s/0", 1))
+    run.exit("s/0", 1)
+    run.ready("s/0")
+    assert (run.waiting, attempts(run)["t/0"]) == ({("s", 0)}, 0)
+    assert run.published["s", 0].port != before
+
+
+def test_one_roles_long_grace_holds_up_no_other_restart():
+    run = rl()
+    run.exit("t/0", 1)
+    run.exit("s/0", 1)
+    assert (list(run.stopping), attempts(run)["s/0"]) == (["t/1"], 1)
+
+
+def test_nothing_restarts_after_the_warning_of_a_time_limit():
+    run = rl()
+    run.send(events.Warned("soon", 10, events.Evicted("time limit")))
+    run.exit("t/0", 1)
+    assert run.outcome.state is RunState.FAILED
+
+
+@pytest.mark.parametrize(
+    ("stacks", "verdict"),
+    [
+        ([["c10d.py:1 in all_reduce"], ["t.py:4 in load"]], "unlike the rest: t/1"),
+        ([["t.py:1 in step"], ["t.py:1 in step"], None], "unlike the rest: t/2"),
+        ([["t.py:1 in step"], ["t.py:4 in load"]], "no output for 10 s"),
+    ],
+)
+def test_who_is_named_for_a_hang(stacks, verdict):
+    run = Simulation({"t": {"size": len(stacks), "hang_timeout": 10}})
+    run.wait(11)
+    run.send(*(events.Stack(f"t/{n}", "", frames) for n, frames in enumerate(stacks) if frames))
+    run.wait(60)
+    assert run.outcome.cause.what.endswith(verdict)
+    assert run.supervisor.tally.uptime < 1
+
+
 def test_repeats_back_off_and_a_window_renews_the_budget():
     run = Simulation({"t": {"restart": {"max": 4, "scope": "role", "window": "1h"}}})
     pauses = []
@@ -131,6 +191,7 @@ def test_a_hang_is_judged_by_heartbeats_once_there_are_any():
 
 def test_a_lost_nodes_gangs_move_to_a_spare_only_once_they_must_have_ended():
     router = {"service": True, "nodes": ["n1"], "command": "x {s.addrs}"}
+    router["restart"] = {"max": 0, "scope": "gang"}
     cluster = {"spare_nodes": 1, "node_timeout": 30}
     run = rl(
         on=nodes(1, 1, 2, env={}),

@@ -62,7 +62,7 @@ class SlurmTransport(Transport):
         try:
             self._job, nodes = self._salloc.wait(lambda job: self._start_watch(job, request))
         except Refusal:
-            if self._watch and (eviction := self._watch.eviction()):
+            if self._watch and not self._closed and (eviction := self._watch.eviction()):
                 notify(eviction)
             raise
         self._start_watch(self._job, request)

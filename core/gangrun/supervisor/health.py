@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import attrs
+
 from gangrun import events
 from gangrun.jobs import JobState
 from gangrun.supervisor import actions
@@ -59,7 +61,8 @@ class Health:
         running = [job for job in gang.jobs if job.state is JobState.RUNNING]
         if wait <= 0 and running:
             what = f"hung: no {'heartbeat' if by_heartbeat else 'output'} for {span(limit)}"
-            if self._hang(board.failure(running[0], what), [job.name for job in running]):
+            hang = attrs.evolve(board.failure(running[0], what), onset=board.now - limit)
+            if self._hang(hang, [job.name for job in running]):
                 board.actions += (actions.Dump(job.name) for job in running)
                 return
         board.if_still(

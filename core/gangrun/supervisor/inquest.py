@@ -24,6 +24,7 @@ _PEER_IS_GONE = re.compile(
     r"|internal server error|service unavailable",
     re.IGNORECASE,
 )
+_COLLECTIVE = re.compile(r"c10d|all_reduce|all_gather|barrier|broadcast|_run_backward")
 _NEVER_SECONDARY = (signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 
 
@@ -70,7 +71,8 @@ class Inquest:
     ) -> None:
         self._leading = first
         self.failures = [first]
-        self._stacks: dict[str, tuple[str, Sequence[str]] | None] = {}
+        self._stacks: dict[str, Sequence[str] | None] = {}
+        self._nodes: Mapping[str, str] = {}
         self._suspects: dict[str, Failure] = {}
         for job, node in running:
             raised = tails.raised_at(job, since=now - _RECENT)
@@ -87,18 +89,18 @@ class Inquest:
                 )
 
     @classmethod
-    def of_hang(cls, hang: Failure, jobs: Iterable[str]) -> "Inquest":
-        """It waits for the stacks of these jobs."""
+    def of_hang(cls, hang: Failure, nodes: Mapping[str, str]) -> "Inquest":
+        """It waits for the stacks of the jobs in `nodes`."""
         opened = cls(hang, (), Tails(), hang.onset)
-        opened._stacks = dict.fromkeys(jobs)
+        opened._stacks, opened._nodes = dict.fromkeys(nodes), nodes
         return opened
 
     def concerns(self, job: str) -> bool:
         return job in self._stacks
 
-    def add_stack(self, stack: Stack, node: str) -> None:
+    def add_stack(self, stack: Stack) -> None:
         if stack.job in self._stacks:
-            self._stacks[stack.job] = node, tuple(stack.frames)
+            self._stacks[stack.job] = tuple(stack.frames)
 
     def add(self, failure: Failure) -> None:
         self.failures.append(failure)
@@ -122,8 +124,8 @@ class Inquest:
 
     @property
     def cause(self) -> Failure:
-        if stacks := {job: stack for job, stack in self._stacks.items() if stack and stack[1]}:
-            return _odd_one_out(self._leading, stacks)
+        if any(self._stacks.values()):
+            return _odd_one_out(self._leading, self._stacks, self._nodes)
         # A job that lives on may have handled its exception, so it is the last resort.
         if self._leading.secondary:
             primary = (suspect for suspect in self._suspects.values() if not suspect.secondary)
@@ -131,21 +133,27 @@ class Inquest:
         return self._leading
 
 
-def _odd_one_out(hang: Failure, stacks: Mapping[str, tuple[str, Sequence[str]]]) -> Failure:
+def _odd_one_out(
+    hang: Failure, stacks: Mapping[str, Sequence[str] | None], nodes: Mapping[str, str]
+) -> Failure:
     """Ranks wait in a collective for the one that is somewhere else."""
     groups: dict[Sequence[str], list[str]] = {}
-    for job, (_, frames) in stacks.items():
-        groups.setdefault(frames, []).append(job)
-    ordered = sorted(groups.items(), key=lambda group: (len(group[1]), " in " in group[0][0]))
+    for job, frames in stacks.items():
+        groups.setdefault(frames or ("it gave no stack",), []).append(job)
+
+    def innocence(frames: Sequence[str]) -> tuple[int, bool, bool]:
+        has_run = " in " in frames[0]
+        return len(groups[frames]), has_run, has_run and any(map(_COLLECTIVE.search, frames))
+
+    ordered = sorted(groups, key=innocence)
     lines = []
-    for frames, jobs in reversed(ordered[:_MOST_SHOWN]):  # What matters most comes last.
-        lines += [f"{listed(jobs)}:", *(f"  {frame}" for frame in reversed(frames[:_MOST_SHOWN]))]
-    odd = [job for _, jobs in ordered[:-1] for job in jobs]
-    differ = f"; unlike the rest: {listed(odd)}" if odd else ""
-    job = ordered[0][1][0]
-    return attrs.evolve(
-        hang, job=job, node=stacks[job][0], what=hang.what + differ, last_words=lines
-    )
+    for frames in reversed(ordered[:_MOST_SHOWN]):  # What matters most comes last.
+        lines += [f"{listed(groups[frames])}:", *(f"  {f}" for f in reversed(frames[:_MOST_SHOWN]))]
+    odd = [job for f in ordered if innocence(f) < innocence(ordered[-1]) for job in groups[f]]
+    if not odd:
+        return attrs.evolve(hang, last_words=lines, secondary=len(stacks) > 1)
+    what = f"{hang.what}; unlike the rest: {listed(odd)}"
+    return attrs.evolve(hang, job=odd[0], node=nodes[odd[0]], what=what, last_words=lines)
 
 
 def _weight(failure: Failure) -> tuple[bool, float]:

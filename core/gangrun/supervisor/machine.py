@@ -77,7 +77,12 @@ class Supervisor:
         self._inquest: Inquest | None = None
         self._unfinished = sum(not gang.role.service for gang in self.roster.gangs)
         self._finishing_roles = [name for name, role in blueprint.roles.items() if not role.service]
+        collective = [
+            name for name in self._finishing_roles if blueprint.roles[name].engine.collective
+        ]
+        self._trainers = collective or self._finishing_roles
         self._uptime = 0.0
+        self._time_is_up = False
         for gang in self.roster.gangs:
             self._starter.prepare(gang)
 
@@ -100,7 +105,7 @@ class Supervisor:
 
     def handle(self, event: events.Event | None, now: float) -> list[actions.Action]:
         board = self._board
-        if not self._inquest and any(self.roster.count(r, Phase.UP) for r in self._finishing_roles):
+        if not self._inquest and any(self.roster.count(r, Phase.UP) for r in self._trainers):
             self._uptime += now - board.now
         board.now = now
         if isinstance(event, events.Reserved):
@@ -132,7 +137,7 @@ class Supervisor:
             case events.PortTaken(_, port) if gang.phase in LIVE:
                 self._on_port_taken(job, port)
             case events.Stack() if self._inquest:
-                self._inquest.add_stack(event, job.slot.node)
+                self._inquest.add_stack(event)
             case events.Exited():
                 self._on_exited(job, event)
             case events.Ended():
@@ -142,7 +147,8 @@ class Supervisor:
         match event:
             case events.NodeLost(node, reason):
                 self._on_node_lost(node, reason)
-            case events.Warned(reason, signum):
+            case events.Warned(reason, signum, then):
+                self._time_is_up |= then is not None
                 self._on_warning(reason, signum)
             case events.Evicted(reason):
                 self._inquest = None
@@ -164,7 +170,7 @@ class Supervisor:
         self._recovery.on_up(gang)
 
     def _on_port_taken(self, job: LiveJob, port: int) -> None:
-        if failure := self._recovery.retry_on_fresh_ports(job, port):
+        if failure := self._recovery.on_port_taken(job, port):
             self._fail(failure)
 
     def _on_exited(self, job: LiveJob, event: events.Exited) -> None:
@@ -236,7 +242,12 @@ class Supervisor:
     def _hang(self, failure: Failure, jobs: list[str]) -> bool:
         if self._inquest:
             return False
-        self._open(Inquest.of_hang(failure, jobs), inquest.STACK_PATIENCE)
+        if self.roster.jobs[jobs[0]].gang.role.name in self._trainers:
+            self._uptime = max(self._uptime - (self._board.now - failure.onset), 0)
+        self._open(
+            Inquest.of_hang(failure, {job: self.roster.jobs[job].slot.node for job in jobs}),
+            inquest.STACK_PATIENCE,
+        )
         return True
 
     def _open(self, opened: Inquest, patience: float) -> None:
@@ -253,6 +264,10 @@ class Supervisor:
             for g in ([self.roster.jobs[cause.job].gang] if cause.job else hit)
         ]
         self._board.record("failure", cause=str(cause), job=cause.job, node=cause.node, gangs=gangs)
-        if not self.outcome:
+        if cause.secondary:  # A service that only minded its last client's leaving.
+            self._end_if_done()
+        if not self.outcome and self._time_is_up:
+            self._recovery.give_up(cause)
+        elif not self.outcome:
             self._recovery.recover(cause, opened.failures)
         self._end_if_done()

@@ -1,7 +1,7 @@
 """What starts again after a failure, where and when; or that the run is over."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
@@ -19,6 +19,7 @@ MOST_PORT_RETRIES = 5
 STRIKES = 3
 """Failures in a row on one node, after which a gang moves to a spare."""
 _SLOWEST_BACKOFF = 60.0
+_AFTERMATH, _STRIKE_MEMORY = 30.0, 6 * 3600.0
 _STABLE = 600.0
 """A failure this long after the one before is no repeat."""
 
@@ -47,47 +48,56 @@ class Recovery:
         """When each role's budget was drawn on, and under None the run's."""
         self._repeats: dict[object, tuple[int, float]] = {}
         self._outages: dict[LiveGang, list[_Outage]] = {}
+        self._latest: Failure | None = None
         self.restarts = 0
 
-    def recover(self, cause: Failure, failures: Iterable[Failure]) -> None:
+    def recover(self, cause: Failure, failures: Sequence[Failure]) -> None:
         """Each gang that failed follows its own role's rule, unless another's already covers it."""
         again: dict[LiveGang, float] = {}
-        failures = [cause, *failures]
+        ordered = sorted(failures, key=lambda failure: failure.job != cause.job)
+        jobs = [self._roster.jobs[failure.job] for failure in ordered if failure.job]
+        root = self._root_of(cause)
         try:
             for node in dict.fromkeys(failure.node for failure in failures if not failure.job):
                 self._evacuate(node, again)
-            for gang in (
-                self._roster.jobs[failure.job].gang for failure in failures if failure.job
-            ):
+            for gang in (job.gang for job in jobs):
                 if gang not in again and not gang.removed:
                     self._spend(gang)
                     self._include(gang, again)
         except _Hopeless as why:
-            self._board.say(f"{cause}; stopping the run")
-            self._stopper.end(Outcome(RunState.FAILED, cause.exit_code, str(why), cause))
+            self.give_up(root, str(why))
             return
-        if cause.job:
+        if cause.job and not cause.secondary and self._roster.jobs[cause.job].gang in again:
             self._count_strike(self._roster.jobs[cause.job], again)
         if again:
-            self._announce(cause, again)
-        for gang, delay in again.items():
-            self._restart(gang, delay, anew=True)
+            self._go_again(root, again, jobs[0].name if jobs and cause.job else None)
 
-    def retry_on_fresh_ports(self, job: LiveJob, port: int) -> Failure | None:
-        """It costs no budget. Returns a failure if it has happened too often to be chance."""
+    def give_up(self, cause: Failure, why: str = "") -> None:
+        self._board.say(f"{cause}; stopping the run")
+        self._stopper.end(Outcome(RunState.FAILED, cause.exit_code, why, cause))
+
+    def on_port_taken(self, job: LiveJob, port: int) -> Failure | None:
+        """A retry costs no budget. Returns a failure if it has happened too often to be chance."""
         gang = job.gang
+        for member in gang.jobs:
+            member.needs_ports = True
+        if gang.phase is Phase.UP and gang.role.ready:
+            return (
+                None  # It had been serving, so the exit that follows is a failure like any other.
+            )
         gang.port_retries += 1
         if gang.port_retries > MOST_PORT_RETRIES:
             gang.port_retries = 0
             what = f"found its port held by a process not its own, {MOST_PORT_RETRIES + 1} times"
             return self._board.failure(job, what)
-        self._board.say(f"another process took port {port} of {job.name}; retrying on fresh ports")
         self._board.record("port_taken", job=job.name, port=port)
-        for member in gang.jobs:
-            member.needs_ports = True
-        self._restart(gang, 0, anew=False)
-        for other in self._misinformed(gang):
-            self._restart(other, 0, anew=gang.is_late)
+        if gang.is_late and self._misinformed(gang):
+            self._go_again(self._board.failure(job, f"lost its port {port}"), {gang: 0}, None)
+            return None
+        self._board.say(f"another process took port {port} of {job.name}; retrying on fresh ports")
+        # Until a service has first come up, its variable is as good as a reference.
+        told = self._misinformed(gang, by_variable=gang.role.service and not gang.is_late)
+        self._restart(dict.fromkeys([gang, *told], 0.0), anew=False)
         return None
 
     def on_up(self, gang: LiveGang) -> None:
@@ -101,6 +111,22 @@ class Recovery:
                 self._board.record(
                     "recovered", cause=str(outage.cause), downtime=round(downtime, 3)
                 )
+
+    def _root_of(self, cause: Failure) -> Failure:
+        """A job that blames a peer just after that peer's failure is only its victim."""
+        earlier = self._latest
+        if cause.secondary and earlier and cause.onset - earlier.onset < _AFTERMATH:
+            return earlier
+        self._latest = cause
+        return cause
+
+    def _go_again(self, cause: Failure, again: dict[LiveGang, float], job: str | None) -> None:
+        for gang in [gang for gang in again if gang.jobs[0].needs_ports]:
+            for other in self._misinformed(gang):
+                if other not in again:
+                    self._include(other, again)
+        self._announce(cause, again, job)
+        self._restart(again, anew=True)
 
     def _spend(self, gang: LiveGang) -> None:
         rule, now = gang.role.restart, self._board.now
@@ -135,7 +161,9 @@ class Recovery:
         gang, node = job.gang, job.slot.node
         if job.needs_ports:  # It is moving already.
             return
-        gang.strikes = [*(n for n in gang.strikes if n == node), node]
+        now = self._board.now
+        recent = (strike for strike in gang.strikes if now - strike[1] < _STRIKE_MEMORY)
+        gang.strikes = [*(strike for strike in recent if strike[0] == node), (node, now)]
         if len(gang.strikes) >= STRIKES:
             held = {
                 device for slot in gang.plan.slots if slot.node == node for device in slot.devices
@@ -159,18 +187,12 @@ class Recovery:
             if gang not in again and gang.phase in (*LIVE, Phase.ENDED):
                 self._include(gang, again)
             again.setdefault(gang, 0)
-            if plan.slots[0] != gang.plan.slots[0]:
-                again |= {
-                    other: again.get(other, 0) for other in self._misinformed(gang, again=True)
-                }
             gang.relocate(plan)
             self._board.renderer.place(plan)
         return True
 
-    def _misinformed(self, gang: LiveGang, *, again: bool = False) -> list[LiveGang]:
+    def _misinformed(self, gang: LiveGang, *, by_variable: bool = False) -> list[LiveGang]:
         """The running gangs that were told the address which `gang` is about to lose."""
-        # Until a service has first come up, its variable is as good as a reference.
-        by_variable = gang.role.service and not gang.is_late and not again
         return [
             other
             for role in self._roster.roles.values()
@@ -179,7 +201,7 @@ class Recovery:
             if other.wanted
         ]
 
-    def _announce(self, cause: Failure, again: Iterable[LiveGang]) -> None:
+    def _announce(self, cause: Failure, again: Iterable[LiveGang], job: str | None) -> None:
         gangs = set(again)
         roles = [name for name in self._roster.roles if any(g.role.name == name for g in gangs)]
         if len(gangs) == 1 and (only := next(iter(gangs))).role.replicas > 1:
@@ -191,16 +213,19 @@ class Recovery:
         for gang in gangs:
             self._outages.setdefault(gang, []).append(outage)
         self.restarts += 1
-        self._board.record("restart", cause=str(cause), job=cause.job, node=cause.node, roles=roles)
+        self._board.record("restart", cause=str(cause), job=job, node=cause.node, roles=roles)
         lines = [f"{cause}; restarting {what}", *(f"  | {line}" for line in cause.last_words[-3:])]
         self._board.say("\n".join([*lines, *advice(cause)]))
 
-    def _restart(self, gang: LiveGang, delay: float, *, anew: bool) -> None:
+    def _restart(self, delays: Mapping[LiveGang, float], *, anew: bool) -> None:
         """`anew` makes it another attempt, unless the present one has yet to start."""
-        if anew and gang.attempt == gang.started_as:
-            gang.attempt += 1
-        gang.not_before = max(gang.not_before, self._board.now + delay)
-        if gang.phase in LIVE:
-            self._stopper.retire(gang)
-        elif gang.phase is not Phase.STOPPING:
-            self._starter.prepare(gang)
+        in_order = len({gang.role.name for gang in delays}) > 1
+        for gang, delay in delays.items():
+            if anew and gang.attempt == gang.started_as:
+                gang.attempt += 1
+            gang.not_before = max(gang.not_before, self._board.now + delay)
+            if gang.phase in LIVE:
+                self._stopper.retire(gang, in_order=in_order)
+            elif gang.phase is not Phase.STOPPING:
+                self._starter.prepare(gang)
+        self._starter.hold_together(delays)

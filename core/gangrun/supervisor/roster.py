@@ -62,8 +62,8 @@ class LiveGang:
     started_as: int | None = None
     """The attempt that was last started."""
     not_before: float = 0.0
-    strikes: list[str] = attrs.field(factory=list)
-    """The node of its latest failures, once for each."""
+    strikes: list[tuple[str, float]] = attrs.field(factory=list)
+    """Its latest failures on one node: where, and when."""
     completed: bool = False
     removed: bool = False
     added: bool = False

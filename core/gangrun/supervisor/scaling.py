@@ -58,4 +58,4 @@ class Scaler:
             drain = gang.role.spec.drain if gang.published else 0
             board.withdraw(gang)
             board.move(gang, Phase.DRAINING)
-            board.if_still(gang, drain, lambda: self._stopper.retire(gang))
+            board.if_still(gang, drain, lambda: self._stopper.retire(gang, in_order=False))

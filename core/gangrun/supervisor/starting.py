@@ -1,6 +1,6 @@
 """From a gang's ports to its readiness, in the order that roles ask for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from gangrun import events
 from gangrun.engine import Role
@@ -21,6 +21,7 @@ class Starter:
     ) -> None:
         self._board, self._roster, self._on_up, self._fail = board, board.roster, on_up, fail
         self._reported: set[str] = set()
+        self._holds: list[tuple[set[str], list[LiveGang]]] = []
 
     def prepare(self, gang: LiveGang) -> None:
         """Get the ports that the gang lacks. None of its processes is left."""
@@ -42,12 +43,19 @@ class Starter:
             if not gang.unreserved:
                 self._queue(gang)
 
+    def hold_together(self, gangs: Collection[LiveGang]) -> None:
+        """None of their roles starts before all of them are gone."""
+        self._holds.append(({gang.role.name for gang in gangs}, list(gangs)))
+
     def start_whoever_can(self) -> None:
-        # Nothing starts while an address may still change, or a device may still be in use.
-        if self._roster.any_in(Phase.RESERVING, Phase.STOPPING):
+        for _, going in self._holds:
+            while going and going[-1].phase is not Phase.STOPPING:
+                going.pop()
+        self._holds = [hold for hold in self._holds if hold[1]]
+        if self._roster.any_in(Phase.RESERVING):  # Any job may be told any address.
             return
         for name, role in self._roster.roles.items():
-            if self._roster.count(name, Phase.WAITING) and all(map(self._lets_start, role.after)):
+            if self._roster.count(name, Phase.WAITING) and self._may_start(role):
                 if role.ready and name not in self._reported:
                     self._reported.add(name)
                     self._show_progress(role, self._board.now, _FIRST_PROGRESS)
@@ -69,6 +77,13 @@ class Starter:
         self._board.move(gang, Phase.RESTING if pause > 0 else Phase.WAITING)
         if pause > 0:
             self._board.if_still(gang, pause, lambda: self._board.move(gang, Phase.WAITING))
+
+    def _may_start(self, role: Role) -> bool:
+        held = any(role.name in roles for roles, _ in self._holds)
+        if held or not all(map(self._lets_start, role.after)):
+            return False
+        named = (gang for name in role.references for gang in self._roster.of(name, Phase.STOPPING))
+        return not any(gang.jobs[0].needs_ports for gang in named)
 
     def _lets_start(self, name: str) -> bool:
         role = self._roster.roles[name]

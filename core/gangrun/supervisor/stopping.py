@@ -41,10 +41,13 @@ class Stopper:
         for job in gang.jobs:
             job.state = JobState.CANCELLED if job.state.active else job.state
 
-    def retire(self, gang: LiveGang) -> None:
-        """Stop it when its turn comes. Unless the run is ending, it then starts again."""
+    def retire(self, gang: LiveGang, *, in_order: bool = True) -> None:
+        """Stop it, now or when its turn comes. Unless the run is ending, it then starts again."""
         self._board.move(gang, Phase.STOPPING)
-        self._due[gang.role.name].append(gang)
+        if in_order:
+            self._due[gang.role.name].append(gang)
+        else:
+            self._stop(gang, gang.role.spec.grace)
 
     def stop_next_wave(self) -> None:
         for wave in self._roster.stop_order:
