@@ -53,18 +53,20 @@ def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(stage, testb
 
     url = f"http://{launch.record['jobs'][0]['address']}"
     (stage.folder / "pause.py").write_text(
-        "import urllib.error, urllib.request as web\n"
+        "import time, urllib.error, urllib.request as web\n"
         "def post(path, headers={'Content-Type': 'application/json'}):\n"
         f"    web.urlopen(web.Request('{url}' + path, b'{{}}', headers))\n"
         "post('/pause_generation')\n"
-        "try:\n"
-        f"    web.urlopen('{url}/health')\n"
-        "except urllib.error.HTTPError as error:\n"
-        "    print(error.code)\n"
+        "for _ in range(30):\n"
+        "    try:\n"
+        f"        print(web.urlopen('{url}/ready').status)\n"
+        "    except urllib.error.HTTPError as error:\n"
+        "        print(error.code)\n"
+        "    time.sleep(1)\n"
         "post('/continue_generation')\n"
     )
-    # /health takes 20 s to fail, which is far past the threshold.
-    assert testbed.sh("login", f"{sys.executable} {stage.folder}/pause.py") == "503\n"
+    # It is unready for longer than two probes could take, even if each ran into its time-out.
+    assert testbed.sh("login", f"{sys.executable} {stage.folder}/pause.py") == "503\n" * 30
     done = steps_done(launch)
     eventually(lambda: steps_done(launch) > done + 2)
     assert [event["job"] for event in events_of(launch, "restart")] == ["rollout/1"]

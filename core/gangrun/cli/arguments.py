@@ -70,7 +70,7 @@ def parser() -> argparse.ArgumentParser:
 
 def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
     words, target, rest = _split(argv)
-    is_file = target.endswith((".yaml", ".yml", ".json"))
+    is_file = target.lower().endswith((".yaml", ".yml", ".json"))
     options = parser().parse_args(words)
     if is_file and not (options.module or options.no_python):
         while rest:  # After a run file, options are still ours.

@@ -45,6 +45,8 @@ def check(
 
 
 def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
+    if not run.name.strip():
+        yield "name", "it is empty; give one, or remove the key"
     if not roles:
         yield "roles", "there is nothing to run; add a role, an allocation or a script"
     if sum(role.replicas * (role.size or 1) for role in roles.values()) > MOST_JOBS:
