@@ -182,8 +182,12 @@ def test_a_stopped_job_still_gets_its_sigterm(stage):
 def test_a_job_inherits_no_descriptor_and_no_ignored_signal(stage):
     script = "ls /proc/$$/fd; grep -E 'Sig(Ign|Blk)' /proc/self/status"
     launch = stage.launch("--no-python", "sh", "-c", script).ends_with(0)
-    none = b"0" * 16
-    assert launch.log("trainer/0").split() == [b"0", b"1", b"2", b"SigBlk:", none, b"SigIgn:", none]
+    *descriptors, _, blocked, _, ignored = launch.log("trainer/0").split()
+    assert descriptors == [b"0", b"1", b"2"]
+    usable = sum(
+        1 << (signum - 1) for signum in signal.valid_signals()
+    )  # libc keeps two to itself.
+    assert (int(blocked, 16) | int(ignored, 16)) & usable == 0
 
 
 def test_trees_are_found_on_kernels_that_list_no_children(stage, monkeypatch):

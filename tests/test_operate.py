@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -159,6 +160,7 @@ def test_the_example_takes_up_an_added_server_and_loses_no_request_to_a_removed_
         (["logs", "run0", "t/7"], "did you mean 't/0'?"),
         (["scale", "run0", "t", "2"], "'t' is no service"),
         (["scale", "run0", "t", "many"], "expected a whole number"),
+        (["stats", "run0"], "did you mean 'status'?"),
         (["stop"], "see launch stop --help"),
     ],
 )
@@ -171,6 +173,22 @@ def test_a_mistake_still_fails_in_the_foreground_when_detaching(stage):
     launch = stage.launch("--detach", "--allocation", "d2", "--no-python", "true").ends_with(2)
     assert "pass --cpu" in launch.stderr
     assert json.loads(stage.command("ps", "--json")) == []
+
+
+def test_a_run_whose_directory_was_removed_can_still_be_stopped(stage):
+    launch = stage.run({"t": {"command": stage.python("be_alive(); forever()")}})
+    stage.await_mark("t.0.up")
+    launch.directory.rename(stage.folder / "gone")
+    eventually((launch.directory / "run.json").exists)
+    stage.command("stop", "run0")
+    launch.ends_with(143)
+
+
+def test_a_frozen_supervisor_is_not_passed_off_as_live(stage):
+    launch = stage.run({"t": {"command": stage.python("be_alive(); forever()")}})
+    stage.await_mark("t.0.up")
+    launch.send(signal.SIGSTOP)
+    assert "does not answer; if it is suspended" in stage.command("status", "run0")
 
 
 def test_a_run_whose_supervisor_died_is_lost_and_a_torn_record_still_opens(stage):

@@ -103,7 +103,10 @@ def test_the_folder_the_interpreter_setup_and_forwarded_variables(on, testbed):
     stage = on(testbed, "node1")
     awkward = 'it\'s "$x" `id`\n\\n é' + os.fsdecode(b"\xff")
     given = {"WANDB_NOTES": awkward, "NCCL_DEBUG": "WARN", "MINE_1": "1", "HF_TOKEN": "hf_0123456"}
-    setup = ["read stolen; echo loading", "export NCCL_DEBUG=$NCCL_DEBUG,INFO AT=$PWD API=key-789"]
+    setup = [
+        "read stolen || echo loading",
+        "export NCCL_DEBUG=$NCCL_DEBUG,INFO AT=$PWD API=key-789",
+    ]
     script = f"""
         {DUMP}
         pids = filter(str.isdigit, os.listdir("/proc"))

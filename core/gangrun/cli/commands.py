@@ -63,7 +63,8 @@ def _watch_live(run: Handle) -> None:
                 text.highlight_regex(pattern, style)
             live.update(text, refresh=True)
             if not _goes_on(now["state"]):
-                return
+                break
+    _print(now["report"].splitlines())
 
 
 def _goes_on(state: str) -> bool:

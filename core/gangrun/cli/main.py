@@ -1,13 +1,14 @@
 """The entry point: the only place that exits the process."""
 
 import contextlib
+import errno
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from gangrun.errors import Refusal
+from gangrun.errors import Refusal, closest
 
 _SUBCOMMANDS = ("ps", "status", "logs", "stop", "scale", "timeline", "doctor", "plugins", "schema")
 
@@ -26,6 +27,12 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would complain as it exits.
         code = 128 + signal.SIGPIPE
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.write(2, f"gangrun: cannot write the output: {error.strerror}\n".encode())
+        code = 1
     sys.exit(code)
 
 
@@ -38,6 +45,11 @@ def _dispatch(argv: Sequence[str]) -> int:
         from gangrun.cli import commands
 
         return int(getattr(commands, argv[0])(argv[1:]))
+    if argv and argv[0].isalpha() and not os.path.exists(argv[0]):
+        if argv[0] == "help":
+            argv = ["--help"]
+        elif meant := closest(argv[0], _SUBCOMMANDS, cutoff=0.7):
+            raise Refusal(f"there is no command or file '{argv[0]}'; did you mean '{meant}'?")
     from gangrun.cli import running
 
     return running.launch(argv)

@@ -15,6 +15,8 @@ from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, place
 from gangrun.plan.request import request_for
 from gangrun.protocols import Launcher
+from gangrun.record.directory import path_for
+from gangrun.record.ledger import check_free
 from gangrun.registry import installed
 
 _PEERS = 3
@@ -25,6 +27,10 @@ Finding = tuple[bool, str, str]
 
 def examine(blueprint: Blueprint, say: Callable[[str], None]) -> list[Finding]:
     findings = list(_store(blueprint.spec.name_resolve))
+    try:
+        check_free(path_for("doctor", blueprint.spec))
+    except Refusal as refusal:
+        findings.append((False, "", str(refusal)))
     with contextlib.closing(blueprint.backend.launcher()) as launcher:
         try:
             nodes = launcher.acquire(request_for(blueprint, "doctor"))
@@ -36,7 +42,9 @@ def examine(blueprint: Blueprint, say: Callable[[str], None]) -> list[Finding]:
         except Refusal as refusal:
             findings += ((False, "", problem) for problem in refusal.problems)
         for node in nodes:
-            findings.append((True, node.name, f"{len(node.devices or ())} devices, {node.python}"))
+            findings.append(
+                (True, node.name, f"{len(node.devices or ())} devices found, {node.python}")
+            )
             if node.folder:
                 remedy = "copy it there, or set the backend's folder"
                 findings.append((False, node.name, f"jobs would run in {node.folder}; {remedy}"))

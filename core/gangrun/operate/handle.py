@@ -6,6 +6,7 @@ import os
 import socket
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from gangrun.agent import wire
@@ -14,11 +15,10 @@ from gangrun.jobs import JobState
 from gangrun.names.home import Line
 from gangrun.protocols import Batch
 from gangrun.record import directory
-from gangrun.record.ledger import Ledger
 from gangrun.record.status import RunState, RunStatus
 from gangrun.record.stored import manifest_of
 
-_PATIENCE = 20.0
+_GLANCE, _PATIENCE = 5.0, 20.0
 _STALE = 90.0
 """A supervisor touches its manifest every few seconds, and NFS shows that within a minute."""
 _RELAY = (
@@ -60,6 +60,10 @@ class Handle:
             raise Refusal(f"there is no run '{wanted}'; {remedy if runs else 'see launch ps'}")
         return (active or named)[-1]
 
+    @property
+    def last_seen(self) -> datetime:
+        return datetime.fromtimestamp(os.stat(os.path.join(self.path, directory.MANIFEST)).st_mtime)
+
     def state(self) -> RunState:
         """What the record says, unless nobody is left who could still be writing it."""
         self.manifest = manifest_of(self.path)
@@ -74,9 +78,16 @@ class Handle:
         state = self.state()
         status = {key: value for key, value in self.manifest.items() if key != "spec"}
         status |= {"state": state.name, "directory": self.path}
-        if state.active:
-            with contextlib.suppress(Refusal):
-                return status | self.order(op="status")
+        if state.active and "supervisor" in status:
+            try:
+                return status | self.order(_GLANCE, op="status")
+            except Refusal as refusal:
+                if state is not RunState.PENDING:
+                    status["report"] = f"this is the record of {self.last_seen:%F %T}: {refusal}"
+        elif state is RunState.LOST:
+            status["report"] = (
+                f"its supervisor was last seen at {self.last_seen:%F %T}, and is gone"
+            )
         for job in () if state.active else status["jobs"]:
             if JobState[job["state"]].active:
                 job |= {"state": JobState.LOST.name, "ready": False}
@@ -87,6 +98,8 @@ class Handle:
         if not self.state().active:
             return
         if (batch := self._batch()) and batch[0].state(batch[1])[0] is JobState.PENDING:
+            from gangrun.record.ledger import Ledger
+
             batch[0].cancel(batch[1])
             report = "the run was stopped while it waited in the queue"
             final = RunStatus(state=RunState.CANCELLED, exit_code=143, report=report)
@@ -96,16 +109,19 @@ class Handle:
         while self.state().active:
             time.sleep(2 if batch else 0.05)
 
-    def order(self, **request: Any) -> wire.Message:
+    def order(self, patience: float = _PATIENCE, **request: Any) -> wire.Message:
         """The supervisor's answer. Raises `Refusal`."""
         where = self.manifest.get("supervisor")
         if not where or not RunState[self.manifest["state"]].active:
             raise Refusal(f"the run is {self.manifest['state']}, so it takes no orders")
         try:
             with Line(where["socket"]) as line:
-                answer = line.ask(_PATIENCE, **request)
+                answer = line.ask(patience, **request)
         except TimeoutError:
-            raise Refusal(f"its supervisor, process {where['pid']}, does not answer") from None
+            raise Refusal(
+                f"its supervisor, process {where['pid']}, does not answer; if it is suspended,"
+                " resume it, and it will then do as asked"
+            ) from None
         except NameResolveError:
             answer = self._relayed(where, request)
         if "refusal" in answer:
@@ -122,7 +138,7 @@ class Handle:
 
     def _presumed(self, recorded: RunState) -> RunState:
         where = self.manifest.get("supervisor")
-        fresh = time.time() - os.stat(os.path.join(self.path, directory.MANIFEST)).st_mtime < _STALE
+        fresh = time.time() - self.last_seen.timestamp() < _STALE
         if batch := self._batch():
             state, _ = batch[0].state(batch[1])
             if state is JobState.CANCELLED and not where:
@@ -152,7 +168,7 @@ class Handle:
     def _relayed(self, where: dict[str, Any], request: wire.Message) -> wire.Message:
         if not (batch := self._batch()):
             if where["host"] == socket.gethostname():
-                raise Refusal("its supervisor is gone, or belongs to another user")
+                raise Refusal("its supervisor is gone, and the run with it")
             raise Refusal(f"its supervisor is on {where['host']}; give the order there")
         relay = ["-I", "-S", "-c", _RELAY, where["socket"], wire.encode(request).hex()]
         stream = batch[0].open(batch[1], relay)

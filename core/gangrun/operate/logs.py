@@ -47,10 +47,13 @@ def _copy(path: str, offset: int, prefix: bytes, out: BinaryIO, *, to_the_end: b
     with open(path, "rb") as file:
         while data := os.pread(file.fileno(), _CHUNK, offset):
             if prefix:
-                whole = data[: data.rfind(b"\n") + 1]
+                whole = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
                 if not (data := whole or (data if to_the_end or len(data) == _CHUNK else b"")):
                     break
-                out.write(prefix + data.removesuffix(b"\n").replace(b"\n", b"\n" + prefix) + b"\n")
+                lines = data.removesuffix(b"\n").split(b"\n")
+                # Of a progress bar, only its latest state.
+                latest = (line.rstrip(b"\r").rpartition(b"\r")[2] for line in lines)
+                out.write(b"".join(prefix + line + b"\n" for line in latest))
             else:
                 out.write(data)
             offset += len(data)

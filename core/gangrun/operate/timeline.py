@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from gangrun.operate.handle import Handle
+from gangrun.record.status import RunState
 from gangrun.supervisor.report import span
 
 _COLOURS = {
@@ -56,6 +57,8 @@ def page(run: Handle) -> str:
     state, start = run.state(), run.manifest["created"]
     events = list(run.events())
     end = time.time() if state.active else max([start, *(event["time"] for event in events)])
+    if state is RunState.LOST:
+        end = max(end, run.last_seen.timestamp())
     length = max(end - start, 0.001)
     lanes, causes = _replay(events, start)
 
@@ -71,7 +74,7 @@ def page(run: Handle) -> str:
         ("", "".join(f'<small style="left:{t:.0%}">{span(t * length)}</small>' for t in ticks))
     )
     listed = "".join(f"<tr><td>{span(at - start)}<td>{escape(text)}" for at, text in causes)
-    report = escape(run.manifest["report"])
+    report = escape(run.status()["report"])
     return _PAGE.format(
         title=escape(f"{run.manifest['id']}: {state.name.lower()}"),
         colours="\n".join(
@@ -110,7 +113,10 @@ def _replay(
                 spans.append(_Span("failed", now, None if phase == "STOPPING" else now, cause))
             if phase != "ENDED" and not (spans and spans[-1].end is None):
                 again = (
-                    event["attempt"] and not ending and phase not in ("STARTING", "UP", "DRAINING")
+                    spans
+                    and event["attempt"]
+                    and not ending
+                    and phase not in ("STARTING", "UP", "DRAINING")
                 )
                 kind = "restarting" if again else _KINDS.get(phase, "queued")
                 spans.append(_Span(kind, now, cause=cause if again else ""))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 _Status = Mapping[str, Any]
+_URGENCY = {"failed": 0, "lost": 0, "pending": 1, "running": 1, "cancelled": 3, "removed": 3}
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
@@ -43,18 +44,17 @@ def status(run: _Status, height: int | None = None) -> list[str]:
     lines += table(headings, [_role_row(*role) for role in roles.items()])
     room = len(jobs) if height is None else max(0, height - len(lines) - 4)
     if room < len(jobs):
-        jobs = sorted(
-            jobs, key=lambda job: (job["ready"] or job["exit_code"] == 0, -job["attempt"])
-        )
+        jobs = sorted(jobs, key=lambda job: (_URGENCY.get(_state(job), 2), -job["attempt"]))
     headings_ = ("JOB", "STATE", "NODE", "DEVICES", "ADDRESS", "PID", "ATTEMPT", "CPU", "MEMORY")
     lines += ["", *table(headings_, list(map(_job_row, jobs[:room])))]
     if room < len(jobs):
         lines.append(f"and {len(jobs) - room} more")
-    return [*lines, "", *run["report"].splitlines()] if run["report"] else lines
+    return [*lines, "", *run["report"].splitlines()] if run["report"] and height is None else lines
 
 
 def _role_row(role: str, jobs: Sequence[_Status]) -> Sequence[object]:
     states = ", ".join(f"{count} {state}" for state, count in Counter(map(_state, jobs)).items())
+    jobs = [job for job in jobs if _state(job) != "removed"]
     nodes, devices = {job["node"] for job in jobs}, sum(len(job["devices"]) for job in jobs)
     return role, states, len(nodes), devices, *_usage(jobs)
 
@@ -66,6 +66,8 @@ def _job_row(job: _Status) -> Sequence[object]:
 
 
 def _state(job: _Status) -> str:
+    if job.get("removed"):
+        return "draining" if job["state"] == "RUNNING" else "removed"
     return "ready" if job["ready"] else str(job["state"]).lower()
 
 

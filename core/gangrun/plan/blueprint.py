@@ -38,7 +38,7 @@ def _program_files(role: Role) -> list[str]:
     wanted = [role.spec.python or ""]
     if not role.runs_python:
         wanted.append(program if "/" in program or "PATH" not in role.env else "")
-    elif script.endswith(".py") and not script.startswith("-"):
+    elif script and not script.startswith("-"):
         wanted.append(script if "/" in script else f"./{script}")
     return [file for file in wanted if file and "{" not in file]
 

@@ -7,9 +7,8 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
-
-import attrs
 
 from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets
@@ -20,6 +19,7 @@ from gangrun.spec.model import RunSpec
 from gangrun.spec.read import unread
 
 _OPEN_LOGS = 128
+_REMEDY = "choose another with --run-dir"
 _FILES = (MANIFEST, EVENTS, MESSAGES, BATCH)
 
 
@@ -38,19 +38,17 @@ class Ledger:
         """Claim a directory for a new run, or raise `Refusal`."""
         run_id = directory.new_run_id(spec.name)
         path = directory.path_for(run_id, spec)
-        made, remedy = not os.path.isdir(path), "choose another with --run-dir"
-        for name in _FILES:
-            if os.path.lexists(os.path.join(path, name)):
-                raise Refusal(f"{path} already holds a run's {name}; {remedy}")
+        made = not os.path.isdir(path)
+        check_free(path)
         try:
             os.makedirs(path, 0o700, exist_ok=True)
             os.makedirs(os.path.join(path, LOGS), 0o700, exist_ok=True)
             os.close(os.open(os.path.join(path, MANIFEST), os.O_CREAT | os.O_EXCL, 0o600))
         except OSError as error:
-            raise Refusal(f"cannot write to {error.filename}: {error.strerror}; {remedy}") from None
-        with contextlib.suppress(OSError):
-            os.makedirs(directory.home(), 0o700, exist_ok=True)
-            os.symlink(path, os.path.join(directory.home(), run_id))
+            raise Refusal(
+                f"cannot write to {error.filename}: {error.strerror}; {_REMEDY}"
+            ) from None
+        _link_from_home(path, run_id)
         secrets = Secrets()
         secrets.learn(dict(os.environ))
         manifest = {"format": FORMAT, "id": run_id, "name": spec.name, "backend": spec.backend}
@@ -60,24 +58,35 @@ class Ledger:
         return ledger
 
     def describe(self, status: RunStatus, **more: object) -> None:
-        self.manifest |= attrs.asdict(status) | more
+        self.manifest |= status.as_data() | more
         draft = os.path.join(self.path, f"{MANIFEST}.{os.getpid()}")
         with self._forgiven():
             with open(draft, "w", opener=private) as file:
-                file.write(as_json(self.manifest))
+                file.write(_json(self.manifest))
             os.replace(draft, os.path.join(self.path, MANIFEST))
 
     def remember_batch(self, handle: str) -> None:
         """In a file of its own, since the supervisor may already be writing the manifest."""
         self._append(os.path.join(self.path, BATCH), handle.encode())
 
-    def touch(self) -> None:
-        """A sign of life, for those who cannot reach the supervisor's socket."""
+    def touch(self) -> bool:
+        """A sign of life, for those who cannot reach the supervisor's socket.
+
+        False if the directory had gone, and was made anew: without it, nobody could stop the run.
+        """
         with contextlib.suppress(OSError):
-            os.utime(os.path.join(self.path, MANIFEST))
+            try:
+                os.utime(os.path.join(self.path, MANIFEST))
+            except FileNotFoundError:
+                self.close()
+                for folder in (self.path, os.path.join(self.path, LOGS)):
+                    os.makedirs(folder, 0o700, exist_ok=True)
+                _link_from_home(self.path, self.id)
+                return False
+        return True
 
     def note(self, event: str, fields: Mapping[str, Any]) -> None:
-        line = as_json({"time": round(time.time(), 3), "event": event, **fields})
+        line = _json({"time": round(time.time(), 3), "event": event, **fields})
         self._append(os.path.join(self.path, EVENTS), line.encode())
 
     def log(self, job: str, data: bytes) -> None:
@@ -125,11 +134,27 @@ class Ledger:
                 warn(f"cannot write to {self.path}: {error.strerror}; its logs will have gaps")
 
 
+def check_free(path: str) -> None:
+    """Refuse a directory that a new run could not have."""
+    for name in _FILES:
+        if os.path.lexists(os.path.join(path, name)):
+            raise Refusal(f"{path} already holds a run's {name}; {_REMEDY}")
+    nearest = next(folder for folder in (Path(path), *Path(path).parents) if folder.exists())
+    if not os.access(nearest, os.W_OK):
+        raise Refusal(f"cannot write to {path}: Permission denied; {_REMEDY}")
+
+
+def _link_from_home(path: str, run_id: str) -> None:
+    with contextlib.suppress(OSError):
+        os.makedirs(directory.home(), 0o700, exist_ok=True)
+        os.symlink(path, os.path.join(directory.home(), run_id))
+
+
 def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def as_json(value: object) -> str:
+def _json(value: object) -> str:
     def name_of(member: enum.Enum) -> str:
         return member.name
 

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 
@@ -38,6 +39,8 @@ class JobStatus:
     attempt: int
     address: str | None
     exit_code: int | None
+    removed: bool = False
+    """It was scaled away."""
     cpu: float | None = None
     """Cores in use, since the previous measurement."""
     memory: int | None = None
@@ -50,3 +53,8 @@ class RunStatus:
     report: str = ""
     """How the run ended, as the console showed it."""
     jobs: Sequence[JobStatus] = ()
+
+    def as_data(self) -> dict[str, Any]:
+        """As `run.json` and `status --json` have it."""
+        jobs = [attrs.asdict(job, recurse=False) | {"state": job.state.name} for job in self.jobs]
+        return attrs.asdict(self, recurse=False) | {"state": self.state.name, "jobs": jobs}

@@ -1,7 +1,6 @@
 """Carries one run from its blueprint to its end: all the I/O around the supervisor's policy."""
 
 import contextlib
-import json
 import os
 import queue
 import socket
@@ -25,7 +24,7 @@ from gangrun.plan.render import Renderer
 from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
 from gangrun.record.console import Console
-from gangrun.record.ledger import Ledger, as_json
+from gangrun.record.ledger import Ledger
 from gangrun.record.status import RunState, RunStatus
 from gangrun.registry import Registry
 from gangrun.spec.read import unread
@@ -262,7 +261,7 @@ class Driver:
         """What `launch status`, `stop` and `scale` ask, on the control socket's threads."""
         match order:
             case {"op": "status"}:
-                return dict(json.loads(as_json(attrs.asdict(self._meter.measured(self.status())))))
+                return self._meter.measured(self.status()).as_data()
             case {"op": "stop", "kill": bool(kill)}:
                 self.interrupt(Interrupt.asked(kill=kill))
                 return {}
@@ -282,7 +281,8 @@ class Driver:
     def _keep_the_record_fresh(self) -> None:
         if self._clock() - self._described > _RECORD_INTERVAL:
             self._described = self._clock()
-            self._describe() if self._outdated else self.ledger.touch()
+            if not self.ledger.touch() or self._outdated:
+                self._describe()
 
     def _say(self, text: str) -> None:
         if self._console:

@@ -169,7 +169,10 @@ class Roster:
         return waves
 
     def statuses(self) -> Iterator[JobStatus]:
-        for job in self.jobs.values():
+        order = {name: place for place, name in enumerate(self.roles)}
+        for job in sorted(
+            self.jobs.values(), key=lambda job: (order[job.slot.role], job.slot.index)
+        ):
             yield JobStatus(
                 name=job.name,
                 role=job.slot.role,
@@ -181,4 +184,5 @@ class Roster:
                 attempt=job.gang.attempt,
                 address=job.address,
                 exit_code=job.exit_code,
+                removed=job.gang.removed,
             )

@@ -45,7 +45,11 @@ class Scaler:
 
     def _add(self, name: str, first: int, count: int) -> None:
         held = [gang.plan for gang in self._roster.gangs if gang.wanted or gang.alive]
-        for plan in place_more(self._blueprint, self._spares.working, held, name, first, count):
+        try:
+            plans = place_more(self._blueprint, self._spares.working, held, name, first, count)
+        except Refusal as refusal:
+            raise Refusal(f"for {count} more, {refusal}") from None
+        for plan in plans:
             self._board.renderer.place(plan)
             self._starter.prepare(self._roster.add(plan))
 

@@ -9,7 +9,7 @@ from gangrun.jobs import JobState
 from gangrun.protocols import Launcher
 from gangrun.record.status import RunStatus
 
-_PATIENCE = 0.2
+_PATIENCE = 0.1
 
 
 class Meter:
