@@ -28,6 +28,7 @@ test-engines: .venv/installed
 	$(BIN)/pytest -m engines
 
 bench: .venv/installed
+	scripts/get-servers
 	$(BIN)/python benchmarks/run.py
 
 .venv/installed: pyproject.toml
