@@ -12,8 +12,7 @@ from pathlib import Path
 
 import harness  # noqa: F401  It puts the tests' support on the path.
 
-from gangrun.testing import Site, Stage
-from gangrun.testing.stage import eventually
+from gangrun.testing.stage import Site, Stage, eventually
 from support import chaos
 from support.example import EXAMPLE, latest_start, steps_done
 

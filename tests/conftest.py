@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 from gangrun.agent.devices import VARIABLES
-from gangrun.testing import Site, Stage
+from gangrun.testing.stage import Site, Stage
 from support import SERVERS
 from support.etcd import Etcd
 from support.testbed import Testbed

@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 import gangrun
 from gangrun import Job, JobState, Refusal, Request, events
 from gangrun.agent import procs, wire
-from gangrun.testing import Site, Stage
-from gangrun.testing.stage import eventually
+from gangrun.testing.stage import Site, Stage, eventually
 from gangrun_local import LocalTransport
 from support import isolated, need_root
 

@@ -135,26 +135,6 @@ def test_a_suspended_launcher_keeps_its_local_run(stage):
     launch.ends_with(0)
 
 
-def test_a_broken_plugin_costs_a_warning_and_a_strangers_engine_works(stage):
-    info = stage.folder / "extra-1.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text("Name: extra\nVersion: 1")
-    (info / "entry_points.txt").write_text("[gangrun]\nbroken = no_such_module\nmine = mine")
-    (stage.folder / "mine.py").write_text(
-        "import gangrun\n"
-        "class Echo(gangrun.Engine):\n"
-        "    def render(self, job): return gangrun.Program(['echo', *job.command])\n"
-        "@gangrun.hookimpl\n"
-        "def gangrun_engines(): return {'echo': Echo()}\n"
-        "@gangrun.hookimpl\n"
-        "def gangrun_backends(): raise KeyError('oops')\n"
-    )
-    launch = stage.run({"w": {"engine": "echo", "command": "true"}}).ends_with(0)
-    assert launch.stdout == "[w/0] true\n"
-    assert "the plugin broken did not load" in launch.stderr
-    assert "gave no backends: KeyError('oops')" in launch.stderr
-
-
 def test_from_python(tmp_path):
     spec = gangrun.RunSpec(roles={"w": gangrun.RoleSpec(command=["sleep", "600"])})
     with gangrun.launch(spec, console=False) as run:

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from gangrun.operate import views
-from gangrun.testing import Site, Stage
+from gangrun.testing.stage import Site, Stage
 from support import ROOT
 from support.testbed import Testbed
 

@@ -9,8 +9,7 @@ import sys
 
 import pytest
 
-from gangrun.testing import Site, Stage
-from gangrun.testing.stage import eventually
+from gangrun.testing.stage import Site, Stage, eventually
 from support.example import EXAMPLE, events_of, steps_done
 
 SERVER = {"service": True, "gpus": 1, "drain": 0, "ready": {"http": "/"}}

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from gangrun.agent.ports import Ports, candidates
-from gangrun.testing import Site, Stage
+from gangrun.testing.stage import Site, Stage
 from support import isolated
 
 

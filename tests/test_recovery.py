@@ -7,8 +7,7 @@ import sys
 
 import pytest
 
-from gangrun.testing import Stage
-from gangrun.testing.stage import eventually
+from gangrun.testing.stage import Stage, eventually
 from support import chaos
 from support.example import EXAMPLE, assert_it_learnt, events_of, latest_start, steps_done
 from support.testbed import Testbed

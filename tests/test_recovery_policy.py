@@ -7,7 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from gangrun import RunState, events
 from gangrun.supervisor.inquest import PATIENCE
-from gangrun.supervisor.machine import Admit, Interrupt
+from gangrun.supervisor.orders import Admit, Interrupt
 from support import nodes
 from support.simulation import Simulation
 

@@ -8,8 +8,7 @@ import signal
 import attrs
 import pytest
 
-from gangrun.testing import Stage
-from gangrun.testing.stage import eventually
+from gangrun.testing.stage import Stage, eventually
 from support.example import EXAMPLE, assert_it_learnt
 from support.testbed import Testbed
 

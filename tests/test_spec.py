@@ -91,7 +91,6 @@ def test_all_mistakes_come_at_once_with_their_paths(problems):
     ("text", "said"),
     [
         ("", "expected keys such as 'roles:'"),
-        ("name: x", "nothing to run"),
         ("roles: [a]", "roles: expected keys with values, not a list"),
         ("roles: {a: }", "roles.a.command: say what to run"),
         ("roles:\n\ta: 1", "line 2, column 1: YAML takes no tabs"),

@@ -10,8 +10,7 @@ import time
 
 import pytest
 
-from gangrun.testing import Stage
-from gangrun.testing.stage import eventually
+from gangrun.testing.stage import Stage, eventually
 from support import ROOT
 from support.example import EXAMPLE, assert_it_learnt
 from support.testbed import Testbed

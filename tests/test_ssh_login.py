@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gangrun.testing import Stage
-from gangrun.testing.stage import eventually
+from gangrun.testing.stage import Stage, eventually
 from gangrun_ssh.hosts import Target
 
 

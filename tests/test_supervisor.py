@@ -2,7 +2,7 @@ import pytest
 
 from gangrun import RunState, events
 from gangrun.supervisor.inquest import PATIENCE
-from gangrun.supervisor.machine import Interrupt
+from gangrun.supervisor.orders import Interrupt
 from support import nodes
 from support.simulation import Simulation
 

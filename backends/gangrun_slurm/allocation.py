@@ -60,6 +60,8 @@ class Salloc:
 
     def close(self) -> None:
         os.close(self.held_by_steps)
+        with contextlib.suppress(OSError):  # A fork of ours may hold the pipes open.
+            os.write(self._alive, b".")
         os.close(self._alive)
         with contextlib.suppress(subprocess.TimeoutExpired):  # It keeps trying without us.
             self._guard.wait(_PATIENCE)

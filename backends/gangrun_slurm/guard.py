@@ -12,11 +12,14 @@ import sys
 
 
 def guard(launcher: int, steps: int, grace: float, argv: list[str]) -> None:
+    parent = os.getppid()
     salloc = subprocess.Popen(argv, stdin=subprocess.PIPE)
     os.close(1)  # So that the launcher sees these end when salloc does.
     os.close(2)
-    select.select([launcher], [], [])
-    select.select([steps], [], [], grace)  # The agents are ending their jobs.
+    while os.getppid() == parent and not select.select([launcher], [], [], 1)[0]:
+        pass  # A fork of the launcher may hold the pipe open after it.
+    if os.getppid() != parent or not os.read(launcher, 1):  # It left without a word.
+        select.select([steps], [], [], grace)  # The agents are ending their jobs.
     assert salloc.stdin
     salloc.stdin.close()
     try:

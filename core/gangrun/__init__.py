@@ -7,9 +7,10 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gangrun import discovery, events
+    from gangrun import discovery, events, testing
+    from gangrun.client import SchedulerClient
     from gangrun.engine import Engine, JobContext, Program, Role
-    from gangrun.errors import NameResolveError, Refusal, SpecError
+    from gangrun.errors import NameResolveError, Refusal, RunError, SpecError
     from gangrun.hooks import hookimpl
     from gangrun.jobs import Job, JobException, JobInfo, JobState, Node, Request, Shape
     from gangrun.launcher.agent_launcher import AgentLauncher
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
         Transport,
     )
     from gangrun.record.status import RunState, RunStatus
-    from gangrun.run import Run, launch, load
-    from gangrun.spec.allocation import Allocation
+    from gangrun.run import AsyncRun, Run, launch, load
+    from gangrun.spec.allocation import Allocation, Component
     from gangrun.spec.hosts import expand_hosts
     from gangrun.spec.model import (
         ClusterSpec,
@@ -44,42 +45,45 @@ if TYPE_CHECKING:
     )
     from gangrun.spec.values import seconds
 
-__all__ = [
-    "AgentLauncher", "Allocation", "AllocationMode", "Backend", "Batch", "ClusterSpec", "Count",
-    "Duration", "Engine", "Host", "Job", "JobContext", "JobException", "JobInfo", "JobState",
-    "Launcher", "LiveSpec", "NameResolveError", "NameResolver", "Node", "Preview",
-    "ProcessStream", "Program", "ReadySpec", "Refusal", "RemoteShell", "Request", "RestartSpec",
-    "Role", "RoleSpec", "Run", "RunSpec", "RunState", "RunStatus", "Shape", "Size", "SpecError",
-    "Stream", "Transport", "discovery", "events", "expand_hosts", "heartbeat", "hookimpl",
-    "launch", "load", "seconds",
-]  # fmt: skip
+_HOMES = {
+    "client": "SchedulerClient",
+    "engine": "Engine JobContext Program Role",
+    "errors": "NameResolveError Refusal RunError SpecError",
+    "hooks": "hookimpl",
+    "jobs": "Job JobException JobInfo JobState Node Request Shape",
+    "launcher.agent_launcher": "AgentLauncher",
+    "launcher.process_stream": "ProcessStream",
+    "launcher.shell": "RemoteShell",
+    "progress": "heartbeat",
+    "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
+    "record.status": "RunState RunStatus",
+    "run": "AsyncRun Run launch load",
+    "spec.allocation": "Allocation Component",
+    "spec.hosts": "expand_hosts",
+    "spec.model": "ClusterSpec Count Duration LiveSpec ReadySpec RestartSpec RoleSpec RunSpec Size",
+    "spec.values": "seconds",
+}
+_MODULES = ("discovery", "events", "testing")
 
-_MODULES = ("discovery", "events")
-# The cheapest come first, since a name is looked for in each in turn.
-_HOMES = (
-    *(
-        "errors",
-        "progress",
-        "jobs",
-        "protocols",
-        "spec.allocation",
-        "spec.model",
-        "engine",
-        "hooks",
-    ),
-    *("spec.hosts", "spec.values", "launcher.shell", "record.status"),
-    *("launcher.process_stream", "launcher.agent_launcher", "run"),
-)
+__all__ = [
+    "AgentLauncher", "Allocation", "AllocationMode", "AsyncRun", "Backend", "Batch", "ClusterSpec",
+    "Component", "Count", "Duration", "Engine", "Host", "Job", "JobContext", "JobException",
+    "JobInfo", "JobState", "Launcher", "LiveSpec", "NameResolveError", "NameResolver", "Node",
+    "Preview", "ProcessStream", "Program", "ReadySpec", "Refusal", "RemoteShell", "Request",
+    "RestartSpec", "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus",
+    "SchedulerClient", "Shape", "Size", "SpecError", "Stream", "Transport", "discovery", "events",
+    "expand_hosts", "heartbeat", "hookimpl", "launch", "load", "seconds", "testing",
+]  # fmt: skip
 
 
 def _resolve(name: str) -> object:
     if name in _MODULES:
         return importlib.import_module(f"gangrun.{name}")
-    if name not in __all__:
-        raise AttributeError(f"module 'gangrun' has no attribute '{name}'")
-    homes = (importlib.import_module(f"gangrun.{home}") for home in _HOMES)
-    globals()[name] = found = next(getattr(home, name) for home in homes if hasattr(home, name))
-    return found
+    for home, names in _HOMES.items():
+        if name in names.split():
+            globals()[name] = getattr(importlib.import_module(f"gangrun.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'gangrun' has no attribute '{name}'")
 
 
 if not TYPE_CHECKING:  # A type checker would accept any name at all.

@@ -21,6 +21,10 @@ class SpecError(Refusal, ValueError):
     """The description of the run is wrong, whatever nodes it would get."""
 
 
+class RunError(Exception):
+    """The run has ended, and so cannot give what was asked of it. The message is its report."""
+
+
 class NameResolveError(Exception):
     """The name-resolve store cannot be reached, or turned the request down."""
 

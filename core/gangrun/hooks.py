@@ -1,16 +1,19 @@
 """The hooks that a plugin may implement.
 
 A plugin is a module in the entry-point group `gangrun`, whose functions are marked with
-`@gangrun.hookimpl`. It is imported at every start, so it must import its libraries only when used.
+`@gangrun.hookimpl`, and may leave out parameters that they do not need. It is imported at every
+start, so it must import its libraries only when used.
+
+A hook may raise `Refusal` where that is said. Any other exception costs a warning.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import pluggy
 
-from gangrun.engine import Engine
-from gangrun.protocols import Backend, NameResolver
+from gangrun.engine import Engine, JobContext
+from gangrun.protocols import AllocationMode, Backend, NameResolver
 from gangrun.spec.model import RunSpec
 
 hookspec = pluggy.HookspecMarker("gangrun")
@@ -34,5 +37,41 @@ class Hooks(Protocol):
         """
 
     @hookspec
-    def gangrun_review(self, spec: RunSpec) -> Iterable[str]:
+    def gangrun_commands(self) -> Mapping[str, Callable[[Sequence[str]], int]]:
+        """Subcommands of `launch`, each from its arguments to its exit code or a `Refusal`."""
+
+    @hookspec
+    def gangrun_allocation(self, text: str) -> AllocationMode | None:
+        """The allocation, if `text` is in the plugin's syntax. It may raise `Refusal`."""
+
+    @hookspec
+    def gangrun_option(self, argv: Sequence[str]) -> Sequence[str] | None:
+        """`argv` starts with an option that `launch` lacks. It may raise `Refusal`.
+
+        If the plugin knows that option, it returns `argv` with some of `launch`'s in its place.
+        """
+
+    @hookspec
+    def gangrun_config(
+        self, argv: Sequence[str], given: Mapping[str, Any], say: Callable[[str], None]
+    ) -> Mapping[str, Any] | None:
+        """A run file's keys, if the command line is in the plugin's format. It may raise `Refusal`.
+
+        `argv` is all that follows `launch`'s options. `given` has the keys that those set, which
+        will override the result.
+        """
+
+    @hookspec
+    def gangrun_review(self, spec: RunSpec) -> Iterable[str] | None:
         """Hints about a run that is about to start, on any backend. It may raise `Refusal`."""
+
+    @hookspec
+    def gangrun_environment(self, job: JobContext) -> Mapping[str, str] | None:
+        """More variables for a job, at each start and in a dry run. The user's `env` still wins.
+
+        The supervisor waits for this, so it must do no I/O.
+        """
+
+    @hookspec
+    def gangrun_event(self, run_id: str, event: Mapping[str, Any]) -> None:
+        """Each line of `events.jsonl`, in order, on a thread that only this plugin can hold up."""

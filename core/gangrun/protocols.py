@@ -25,7 +25,10 @@ class Launcher(Protocol):
         """Obtain the nodes, or raise `Refusal`. `close` interrupts it."""
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
-        """Set aside consecutive ports for each name, in place of those that the job had."""
+        """Set aside consecutive ports for each name, in place of those that the job had.
+
+        It is answered by `Reserved`. With no `blocks`, it only frees the job's ports.
+        """
 
     def submit(self, job: Job) -> None:
         """Start a job. Its name may be used again once it has `Ended`."""

@@ -1,46 +1,86 @@
 """The installed plugins, and what they offer. A broken one costs a warning."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from typing import Any
 
+import attrs
 import pluggy
 
 from gangrun.engine import Engine
 from gangrun.errors import Refusal, did_you_mean
 from gangrun.hooks import Hooks
-from gangrun.protocols import Backend, NameResolver
+from gangrun.protocols import AllocationMode, Backend, NameResolver
+from gangrun.spec.allocation import Allocation
 from gangrun.spec.model import RunSpec
+
+Warn = Callable[[str], None]
+
+
+@attrs.frozen(eq=False)
+class Implementation:
+    """One plugin's function for one hook. pluggy's own call would end at the first that raises."""
+
+    _hook: pluggy.HookImpl
+
+    @property
+    def plugin(self) -> str:
+        return self._hook.plugin_name
+
+    def __call__(self, warn: Warn, *, may_refuse: bool = False, **arguments: object) -> Any:
+        """None if it has failed."""
+        function = self._hook.function
+        try:
+            result = function(*(arguments[name] for name in self._hook.argnames))
+            return list(result) if isinstance(result, Iterator) else result
+        except (Exception, SystemExit) as error:
+            if may_refuse and isinstance(error, Refusal):
+                raise
+            warn(f"the plugin {self.plugin} failed in {function.__name__}: {error!r}")
+        return None
 
 
 class Registry:
     def __init__(self, entry_points: Iterable[metadata.EntryPoint]) -> None:
         self.warnings: list[str] = []
         self._offers: list[tuple[str, str, str]] = []
-        self._packages: dict[str, metadata.Distribution | None] = {}
+        self._entries: dict[str, metadata.EntryPoint] = {}
         self._manager = pluggy.PluginManager("gangrun")
         self._manager.add_hookspecs(Hooks)
-        for entry in entry_points:
-            try:
-                self._manager.register(entry.load(), name := f"{entry.name} ({entry.value})")
-                self._packages[name] = entry.dist
-            except Exception as error:
-                self.warnings.append(f"the plugin {entry.name} did not load: {error!r}")
+        # Ours come first, so that no installed package can take over a name that users rely on.
+        entries = list(entry_points)
+        ours = next((entry.dist for entry in entries if entry.module.startswith("gangrun.")), None)
+        for entry in sorted(entries, key=lambda entry: entry.dist is not ours):
+            self._register(entry)
         self.backends: dict[str, type[Backend]] = self._collect("backends", {})
         self.engines: dict[str, Engine] = self._collect("engines", {"command": Engine()})
         self.resolvers: dict[str, Callable[[str], NameResolver]]
         self.resolvers = self._collect("name_resolvers", {})
+        self.commands: dict[str, Callable[[Sequence[str]], int]] = self._collect("commands", {})
 
     @property
     def origins(self) -> list[tuple[str, str, str]]:
         """The kind, the name and the package of all that is on offer."""
         found = [("engine", "command", "gangrun")]
         for kind, name, plugin in self._offers:
-            package = self._packages[plugin]
+            package = self._entries[plugin].dist
             origin = f"{package.name} {package.version}" if package else plugin
             found.append((kind.removeprefix("name_").removesuffix("s"), name, origin))
         return sorted(found)
+
+    def implementations(self, hook: str) -> list[Implementation]:
+        caller = getattr(self._manager.hook, f"gangrun_{hook}")
+        return list(map(Implementation, caller.get_hookimpls()))
+
+    def ask(self, hook: str, warn: Warn, /, **arguments: object) -> Iterator[Any]:
+        """The answers of those plugins that have one. They may refuse."""
+        answers = (ask(warn, may_refuse=True, **arguments) for ask in self.implementations(hook))
+        return (answer for answer in answers if answer is not None)
+
+    def allocation(self, text: str, warn: Warn) -> AllocationMode:
+        """Raises `Refusal`."""
+        return next(self.ask("allocation", warn, text=text), None) or Allocation.from_str(text)
 
     def resolver(self, url: str) -> NameResolver:
         """The store at `url`, not yet contacted. Raises `ValueError`."""
@@ -51,32 +91,40 @@ class Registry:
             raise ValueError(f"unknown scheme '{scheme}'; {did_you_mean(scheme, self.resolvers)}")
         return self.resolvers[scheme](url)
 
-    def review(self, spec: RunSpec) -> list[str]:
-        hints: list[str] = []
-        for hook in self._manager.hook.gangrun_review.get_hookimpls():
-            try:
-                hints += hook.function(spec) or ()  # type: ignore[arg-type]
-            except Refusal:
-                raise
-            except Exception as error:
-                hints.append(f"the plugin {hook.plugin_name} failed its review: {error!r}")
-        return hints
+    def _register(self, entry: metadata.EntryPoint) -> None:
+        name = f"{entry.name} ({entry.value})"
+        try:
+            self._manager.register(entry.load(), name)
+            self._manager.check_pending()  # A misspelt hook would never be called.
+            self._entries[name] = entry
+        except (Exception, SystemExit) as error:
+            if name not in self._entries and self._manager.has_plugin(name):
+                self._manager.unregister(name=name)
+            self.warnings.append(f"the plugin {entry.name} did not load: {error!r}")
 
     def _collect(self, kind: str, found: dict[str, Any]) -> dict[str, Any]:
-        # One by one, since pluggy's own call would end at the first plugin that raises.
-        for hook in getattr(self._manager.hook, f"gangrun_{kind}").get_hookimpls():
-            try:
-                offered = dict(hook.function())
-            except Exception as error:
-                self.warnings.append(f"the plugin {hook.plugin_name} gave no {kind}: {error!r}")
+        for hook in self.implementations(kind):
+            offered = hook(self.warnings.append) or {}
+            if not isinstance(offered, Mapping):
+                self.warnings.append(f"the plugin {hook.plugin} must give its {kind} by name")
                 continue
-            for name in offered.keys() & found.keys():
-                self.warnings.append(f"'{name}' of the plugin {hook.plugin_name} is a name in use")
-            self._offers += (
-                (kind, name, hook.plugin_name) for name in offered if name not in found
-            )
-            found = offered | found
+            for name, offer in offered.items():
+                if flaw := "is a name in use" if name in found else _flaw(kind, name, offer):
+                    self.warnings.append(f"'{name}' of the plugin {hook.plugin} {flaw}")
+                else:
+                    found[name] = offer
+                    self._offers.append((kind, name, hook.plugin))
         return found
+
+
+def _flaw(kind: str, name: str, offer: object) -> str:
+    if kind == "engines":
+        return "" if isinstance(offer, Engine) else "must be an instance of gangrun.Engine"
+    if kind != "backends":
+        return "" if callable(offer) else "must be a function"
+    if not (isinstance(offer, type) and issubclass(offer, Backend) and attrs.has(offer)):
+        return "must be an attrs class that subclasses gangrun.Backend"
+    return "is a key of the run file" if name in attrs.fields_dict(RunSpec) else ""
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gangrun.testing import Stage
+from gangrun.testing.stage import Stage
 from support import CACHE, need_program
 from support.testbed import Testbed
 

@@ -4,6 +4,8 @@ import functools
 import os
 import shutil
 import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -61,7 +63,7 @@ def plan(keys, on):
     """The blueprint, the placement and a renderer, for a run file's keys on some nodes."""
     blueprint = draw(keys, installed())
     placement = place(blueprint, on)
-    return blueprint, placement, Renderer(blueprint, placement, "id", "/run")
+    return blueprint, placement, Renderer(blueprint, placement, "id", "/run", pytest.fail)
 
 
 def rendered(keys, on=None):
@@ -71,3 +73,26 @@ def rendered(keys, on=None):
         names = blueprint.roles[slot.role].ports
         renderer.assign(slot, {name: 1000 * (n + 1) + 20 * i for i, name in enumerate(names)})
     return {job.name: job for gang in placement.gangs for job in renderer.render(gang, 0)}
+
+
+def install_plugin(folder, source, name="extra"):
+    """As a package would be, for a Python that has `folder` on its path."""
+    info = folder / f"{name}-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: 1")
+    (info / "entry_points.txt").write_text(f"[gangrun]\n{name} = {name}")
+    (folder / f"{name}.py").write_text("import attrs, gangrun\n" + textwrap.dedent(source))
+
+
+def python(folder, *words, code=0, env=None, prefix=(), executable=sys.executable):
+    """The output of a Python that runs in `folder`."""
+    done = subprocess.run(
+        [*prefix, executable, *map(str, words)],
+        cwd=folder,
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == code, done.stdout
+    return done.stdout

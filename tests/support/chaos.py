@@ -6,8 +6,7 @@ import random
 import signal
 from collections import Counter
 
-from gangrun.testing import Site, Stage
-from gangrun.testing.stage import eventually
+from gangrun.testing.stage import Site, Stage, eventually
 from support.example import events_of, latest_start
 from support.testbed import Testbed
 

@@ -21,6 +21,7 @@ class Uplink:
         self._credit = WINDOW
         self._waiting: list[Callback] = []
         self._silent_beats = 0
+        self._parent = os.getppid()
         os.write(1, wire.GREETING)
         # Moved out of the way, so that no job inherits the stream and no stray print corrupts it.
         self._channel = Channel(loop, os.dup(0), os.dup(1), self._receive, self._closed)
@@ -45,9 +46,12 @@ class Uplink:
         self._waiting.append(callback)
 
     def beat(self, period: float, limit: int | None) -> None:
-        """Give signs of life, and hang up after `limit` beats with none from the launcher."""
+        """Give signs of life, and hang up after `limit` beats with none from the launcher.
+
+        With no limit, the launcher is our parent. A fork of it may hold the stream open after it.
+        """
         self._silent_beats += 1
-        if limit is not None and self._silent_beats > limit:
+        if os.getppid() != self._parent if limit is None else self._silent_beats > limit:
             self.close()
         else:
             self.send("beat")

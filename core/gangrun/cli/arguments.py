@@ -7,12 +7,13 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 
-from gangrun.cli.parser import Parser
-from gangrun.errors import SpecError, closest
+from gangrun.cli.parser import Parser, say
+from gangrun.errors import Refusal, SpecError, closest
 from gangrun.plan.roles import role_names
+from gangrun.registry import installed
 from gangrun.spec import cluster_file, document
-from gangrun.spec.allocation import Allocation
 from gangrun.spec.document import Document
+from gangrun.spec.read import unread
 
 _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch [OPTIONS] train.py [ARGS ...]
@@ -21,6 +22,7 @@ _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch ps | status RUN | logs RUN [JOB] | stop RUN | scale RUN ROLE N | timeline RUN
        launch doctor [OPTIONS] ... | plugins | schema"""
 
+_RUN_FILES = (".yaml", ".yml", ".json")
 _EXAMPLES = (
     "launch --nproc-per-node 8 train.py --lr 1e-6",
     "launch --allocation sglang:d2t2+fsdp:d4 --model Qwen/Qwen3-8B train.py",
@@ -47,6 +49,14 @@ _SHORTHANDS = {
 }
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        from importlib import metadata
+
+        print("gangrun", metadata.version("gangrun"))
+        parser.exit()
+
+
 @functools.cache
 def parser() -> argparse.ArgumentParser:
     about = "Start servers and trainers, keep them alive, and leave nothing behind."
@@ -64,27 +74,44 @@ def parser() -> argparse.ArgumentParser:
     add("--no-python", action="store_true", help="run a program as it is")
     add("--detach", action="store_true", help="print the run's id, and let it outlive this command")
     add("--dry-run", action="store_true", help="show the plan, and start nothing")
+    add("--version", action=_Version, nargs=0, help="print gangrun's version")
     add("--json", action="store_true", help="print the plan for programs")
     return parser
 
 
 def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
     words, target, rest = _split(argv)
-    is_file = target.lower().endswith((".yaml", ".yml", ".json"))
     options = parser().parse_args(words)
-    if is_file and not (options.module or options.no_python):
+    if options.module and options.no_python:
+        raise SpecError("-m runs Python, and --no-python does not; give one of them")
+    command: list[object] = []
+    if (foreign := _from_plugins(options, target, rest)) is not None:
+        keys = foreign
+    elif target.lower().endswith(_RUN_FILES) and not (options.module or options.no_python):
         while rest:  # After a run file, options are still ours.
             more, override, rest = _split(rest)
             words += [*more, *(["--set", override] if override else [])]
         options = parser().parse_args(words)
-        keys, command = document.load(target), []
+        keys = document.load(target)
     else:
         keys = {"name": target if options.module else document.stem(target)} if target else {}
         command = _command(options, target, rest)
-    _apply(options, keys, command)
+    _apply_plain(options, keys)
+    _apply_hosts(options, keys)
+    _apply_trainer(options, keys, command)
     if options.json and not options.dry_run:
         raise SpecError("--json prints a plan; add --dry-run")
     return options, keys
+
+
+def _from_plugins(options: argparse.Namespace, target: str, rest: Sequence[str]) -> Document | None:
+    if not target or options.no_python:
+        return None
+    given: Document = {}
+    _apply_plain(options, given)
+    argv = [*(["-m"] if options.module else []), target, *rest]
+    keys = next(installed().ask("config", say, argv=argv, given=given, say=say), None)
+    return None if keys is None else dict(unread(keys))
 
 
 def _split(argv: Sequence[str]) -> tuple[list[str], str, list[str]]:
@@ -99,6 +126,9 @@ def _split(argv: Sequence[str]) -> tuple[list[str], str, list[str]]:
         flag, equals, value = word.partition("=") if word[1:2] == "-" else (word[:2], "", word[2:])
         flag = flag.replace("_", "-")
         if flag not in known:
+            if (ours := next(installed().ask("option", say, argv=[word, *rest]), None)) is not None:
+                rest = list(ours)
+                continue
             meant = closest(flag, known)
             remedy = f"did you mean {meant}?" if meant else "a script's own options go after it"
             raise SpecError(f"unknown option {word.partition('=')[0]}; {remedy}")
@@ -109,8 +139,6 @@ def _split(argv: Sequence[str]) -> tuple[list[str], str, list[str]]:
 
 
 def _command(options: argparse.Namespace, target: str, args: Sequence[str]) -> list[object]:
-    if options.module and options.no_python:
-        raise SpecError("-m runs Python, and --no-python does not; give one of them")
     if not target:
         if options.module or options.no_python:
             raise SpecError("say what to run, as in launch -m MODULE or launch --no-python PROGRAM")
@@ -122,7 +150,7 @@ def _command(options: argparse.Namespace, target: str, args: Sequence[str]) -> l
     return [*python, *({"text": word} for word in [target, *args])]
 
 
-def _apply(options: argparse.Namespace, keys: Document, command: Sequence[object]) -> None:
+def _apply_plain(options: argparse.Namespace, keys: Document) -> None:
     for key, *_ in _SHORTHANDS.values():
         if (value := getattr(options, key)) is not None:
             document.assign(keys, key.split("."), value)
@@ -135,7 +163,9 @@ def _apply(options: argparse.Namespace, keys: Document, command: Sequence[object
         document.assign(keys, ["env", name], value)
     for assignment in options.set:
         document.override(keys, assignment)
-    _apply_hosts(options, keys)
+
+
+def _apply_trainer(options: argparse.Namespace, keys: Document, command: Sequence[object]) -> None:
     if command:
         trainer = _trainer(keys, "a script")
         document.assign(keys, ["roles", trainer, "command"], command)
@@ -160,8 +190,8 @@ def _apply_hosts(options: argparse.Namespace, keys: Document) -> None:
 def _trainer(keys: Document, needed_by: str) -> str:
     """The role that a script runs as."""
     names = []
-    with contextlib.suppress(SpecError):  # It is reported later, with all other mistakes.
-        groups = role_names(Allocation.from_str(str(keys.get("allocation", ""))))
+    with contextlib.suppress(Refusal):  # It is reported later, with all other mistakes.
+        groups = role_names(installed().allocation(str(keys.get("allocation", "")), lambda _: None))
         names = [name for group in groups for name, part in group if not part.inference]
     if not names and isinstance(roles := keys.get("roles"), Mapping):
         sections = [(name, role) for name, role in roles.items() if isinstance(role, Mapping)]

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 
-from gangrun.cli.parser import Parser
+from gangrun.cli.parser import Parser, say
 from gangrun.errors import Refusal, counted
 from gangrun.operate import views
 from gangrun.operate.handle import Handle
@@ -135,7 +135,7 @@ def doctor(argv: Sequence[str]) -> int:
     from gangrun.cli import running
     from gangrun.operate.doctor import examine
 
-    findings = examine(running.prepare(argv)[1], running.say)
+    findings = examine(running.prepare(argv)[1], say)
     lines = (
         f"{'ok' if good else 'PROBLEM':8}{node and f'{node}: '}{' '.join(text.split())}"
         for good, node, text in sorted(findings, key=lambda finding: (not finding[0], finding[1]))
@@ -148,7 +148,7 @@ def doctor(argv: Sequence[str]) -> int:
 def plugins(argv: Sequence[str]) -> int:
     from gangrun.registry import installed
 
-    parser = Parser("launch plugins", "List backends, engines and resolvers, and what is broken.")
+    parser = Parser("launch plugins", "List what plugins offer, and what is broken.")
     parser.add_argument("--json", action="store_true", help="print an object for programs")
     options, registry = parser.parse_args(argv), installed()
     if options.json:

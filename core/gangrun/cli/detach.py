@@ -11,6 +11,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 
+from gangrun.cli.parser import say
 from gangrun.cli.running import supervise
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState
@@ -18,7 +19,8 @@ from gangrun.plan.blueprint import Blueprint, draw
 from gangrun.plan.request import request_for
 from gangrun.record.console import Console
 from gangrun.record.directory import MESSAGES
-from gangrun.record.ledger import Ledger, private
+from gangrun.record.files import private
+from gangrun.record.ledger import Ledger
 from gangrun.record.status import RunState
 from gangrun.record.stored import manifest_of
 from gangrun.registry import installed
@@ -33,7 +35,7 @@ _LONGEST_SPEC = 130_000
 _QUEUE_PATIENCE = 10.0
 
 
-def start(blueprint: Blueprint, say: Callable[[str], None]) -> str:
+def start(blueprint: Blueprint) -> str:
     """Returns the run's id, once it has its nodes or a place in a queue. Raises `Refusal`."""
     packed = base64.b64encode(zlib.compress(json.dumps(unread(blueprint.spec)).encode())).decode()
     if len(packed) > _LONGEST_SPEC:
@@ -50,7 +52,7 @@ def start(blueprint: Blueprint, say: Callable[[str], None]) -> str:
             if batch and (handle := batch.submit(request, argv, env, ledger.path)):
                 ledger.remember_batch(handle)
                 with _undone_by(lambda: batch.cancel(handle)):
-                    _await_start(ledger.path, lambda: batch.state(handle), say)
+                    _await_start(ledger.path, lambda: batch.state(handle))
             else:
                 process = subprocess.Popen(
                     argv,
@@ -61,7 +63,7 @@ def start(blueprint: Blueprint, say: Callable[[str], None]) -> str:
                     start_new_session=True,
                 )
                 with _undone_by(lambda: (process.terminate(), process.wait())):  # type: ignore[func-returns-value]
-                    _await_start(ledger.path, lambda: _state_of(process), say)
+                    _await_start(ledger.path, lambda: _state_of(process))
     except Refusal:
         ledger.discard()
         raise
@@ -83,9 +85,7 @@ def _undone_by(undo: Callable[[], object]) -> Iterator[None]:
         raise
 
 
-def _await_start(
-    path: str, ask: Callable[[], tuple[JobState | None, str]], say: Callable[[str], None]
-) -> None:
+def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> None:
     began, next_question = time.monotonic(), 0.25
     state: JobState | None = JobState.RUNNING
     reason = ""
@@ -112,5 +112,5 @@ def resume(path: str) -> int:
     ledger = Ledger(path, manifest_of(path) | {"detached": True})
     if ledger.manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
         return 0  # It was requeued just as it ended.
-    blueprint = draw(keys, installed())
-    return supervise(Driver(blueprint, installed(), ledger, Console(show=())))
+    blueprint = draw(keys, installed(), say)
+    return supervise(Driver(blueprint, ledger, Console(show=())))

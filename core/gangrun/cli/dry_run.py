@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gangrun.cli.parser import say
 from gangrun.errors import counted
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Placement, place
@@ -50,7 +51,7 @@ def show(blueprint: Blueprint, *, as_json: bool, detached: bool) -> None:
 
 def _jobs(blueprint: Blueprint, placement: Placement) -> list[dict[str, Any]]:
     run_dir = directory.path_for(_RUN_ID, blueprint.spec)
-    renderer = Renderer(blueprint, placement, _RUN_ID, run_dir)
+    renderer = Renderer(blueprint, placement, _RUN_ID, run_dir, say)
     next_port = {node.name: _FIRST_SAMPLE_PORT for node in placement.nodes}
     slots = {slot.job: slot for gang in placement.gangs for slot in gang.slots}
     for slot in slots.values():

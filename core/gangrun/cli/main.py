@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from gangrun.errors import Refusal, closest
 
-_SUBCOMMANDS = ("ps", "status", "logs", "stop", "scale", "timeline", "doctor", "plugins", "schema")
+SUBCOMMANDS = ("ps", "status", "logs", "stop", "scale", "timeline", "doctor", "plugins", "schema")
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
@@ -41,18 +41,27 @@ def _dispatch(argv: Sequence[str]) -> int:
         os.getcwd()
     except OSError:
         raise Refusal("the current folder has been removed; change to another") from None
-    if argv and argv[0] in _SUBCOMMANDS:
-        from gangrun.cli import commands
-
-        return int(getattr(commands, argv[0])(argv[1:]))
-    if argv and argv[0].isalpha() and not os.path.exists(argv[0]):
-        if argv[0] == "help":
-            argv = ["--help"]
-        elif meant := closest(argv[0], _SUBCOMMANDS, cutoff=0.7):
-            raise Refusal(f"there is no command or file '{argv[0]}'; did you mean '{meant}'?")
+    first = argv[0] if argv else "help"
+    if first in SUBCOMMANDS:  # These need no plugin, and so answer sooner without.
+        return subcommand(first, argv[1:])
     from gangrun.cli import running
+    from gangrun.registry import installed
 
+    commands = installed().commands
+    if first in commands:
+        return commands[first](argv[1:])
+    if first.isalpha() and not os.path.exists(first):
+        if first == "help":
+            argv = ["--help"]
+        elif meant := closest(first, commands, cutoff=0.7):
+            raise Refusal(f"there is no command or file '{first}'; did you mean '{meant}'?")
     return running.launch(argv)
+
+
+def subcommand(name: str, argv: Sequence[str]) -> int:
+    from gangrun.cli import commands
+
+    return int(getattr(commands, name)(argv))
 
 
 def _fill_closed_descriptors() -> None:

@@ -1,6 +1,8 @@
-"""argparse, with our way of refusing."""
+"""argparse with our way of refusing, and our way of saying things."""
 
 import argparse
+import contextlib
+import os
 from typing import NoReturn
 
 from gangrun.errors import SpecError
@@ -19,3 +21,8 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise SpecError(f"{message}; see {self.prog} --help")
+
+
+def say(text: str) -> None:
+    with contextlib.suppress(OSError):
+        os.write(2, f"gangrun: {text}\n".encode(errors="backslashreplace"))

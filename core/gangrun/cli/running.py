@@ -8,14 +8,15 @@ import threading
 from collections.abc import Sequence
 
 from gangrun.cli import arguments
-from gangrun.errors import Refusal
+from gangrun.cli.parser import say
+from gangrun.errors import Refusal, SpecError
 from gangrun.plan.blueprint import Blueprint, draw
 from gangrun.plan.secrets import Secrets
 from gangrun.record.console import Console
 from gangrun.record.ledger import Ledger
 from gangrun.registry import installed
 from gangrun.supervisor.driver import Driver
-from gangrun.supervisor.machine import Interrupt
+from gangrun.supervisor.orders import Interrupt
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
@@ -28,31 +29,34 @@ def launch(argv: Sequence[str]) -> int:
 
         dry_run.show(blueprint, as_json=options.json, detached=options.detach)
         return 0
-    for hint in installed().review(spec):
+    for hint in blueprint.review():
         say(hint)
     if options.detach:
         from gangrun.cli import detach
 
         if spec.attach:
             raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
-        print(detach.start(blueprint, say))
+        print(detach.start(blueprint))
         return 0
-    driver = Driver(blueprint, installed(), Ledger.create(spec), Console(spec.show, spec.attach))
+    driver = Driver(blueprint, Ledger.create(spec), Console(spec.show, spec.attach))
     if spec.attach:
         threading.Thread(target=_relay_input, args=(driver,), daemon=True).start()
     return supervise(driver)
 
 
 def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:
-    options, keys = arguments.parse(argv or ["--help"])
     for warning in installed().warnings:
         say(warning)
+    options, keys = arguments.parse(argv or ["--help"])
     try:
-        return options, draw(keys, installed())
+        blueprint = draw(keys, installed(), say)
     except Refusal as refusal:
         secrets = Secrets()
         secrets.learn(keys)
         raise Refusal(*map(secrets.hide, refusal.problems)) from None
+    if not blueprint.roles:
+        raise SpecError("roles: there is nothing to run; add a role, an allocation or a script")
+    return options, blueprint
 
 
 def supervise(driver: Driver) -> int:
@@ -68,11 +72,6 @@ def supervise(driver: Driver) -> int:
         if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # nohup
             signal.signal(signum, stop)
     return driver.run()
-
-
-def say(text: str) -> None:
-    with contextlib.suppress(OSError):
-        os.write(2, f"gangrun: {text}\n".encode(errors="backslashreplace"))
 
 
 def _relay_input(driver: Driver) -> None:

@@ -1,7 +1,7 @@
 """Version 1 of the keys and values that a run publishes. `docs/discovery.md` is its contract."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import attrs
 
@@ -33,8 +33,8 @@ def about_root(run_id: str) -> str:
     return f"gangrun/v1/{run_id}/about"
 
 
-def services_entry(run_id: str, services: Iterable[str]) -> tuple[str, str]:
-    return f"{about_root(run_id)}/services", json.dumps(list(services))
+def about_entry(run_id: str, name: str, value: object) -> tuple[str, str]:
+    return f"{about_root(run_id)}/{name}", json.dumps(value)
 
 
 def services_in(about: Mapping[str, str]) -> list[str] | None:

@@ -1,7 +1,6 @@
 """A run that another process supervises, or once did."""
 
 import contextlib
-import json
 import os
 import socket
 import time
@@ -16,7 +15,7 @@ from gangrun.names.home import Line
 from gangrun.protocols import Batch
 from gangrun.record import directory
 from gangrun.record.status import RunState, RunStatus
-from gangrun.record.stored import manifest_of
+from gangrun.record.stored import manifest_of, parse_events
 
 _GLANCE, _PATIENCE = 5.0, 20.0
 _STALE = 90.0
@@ -129,12 +128,9 @@ class Handle:
         return answer
 
     def events(self) -> Iterator[dict[str, Any]]:
-        """A line that a crash or a full disk has torn is passed over."""
         path = os.path.join(self.path, directory.EVENTS)
         with contextlib.suppress(FileNotFoundError), open(path, "rb") as lines:
-            for line in lines:
-                with contextlib.suppress(ValueError):
-                    yield json.loads(line)
+            yield from parse_events(lines)
 
     def _presumed(self, recorded: RunState) -> RunState:
         where = self.manifest.get("supervisor")

@@ -1,18 +1,18 @@
 """The first step: a checked spec, and what it needs before any node exists."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from gangrun.engine import Role
-from gangrun.errors import SpecError, did_you_mean
+from gangrun.errors import Refusal, SpecError, did_you_mean
 from gangrun.plan import checks, roles
 from gangrun.protocols import Backend
-from gangrun.registry import Registry
+from gangrun.registry import Registry, Warn
 from gangrun.spec import cluster_file
-from gangrun.spec.allocation import Allocation, AllocationError
-from gangrun.spec.model import RunSpec, Text
+from gangrun.spec.model import RoleSpec, RunSpec, Text
 from gangrun.spec.read import Problem, read, unread
 
 
@@ -23,6 +23,26 @@ class Blueprint:
     roles: Mapping[str, Role]
     groups: Sequence[Sequence[Role]]
     """The roles, grouped by the devices that they share."""
+    plugins: Registry
+
+    def role(self, name: str, spec: RoleSpec, beside: Mapping[str, Role]) -> Role:
+        """Check a further role, for a run that has those `beside` it. Raises `SpecError`."""
+        run = attrs.evolve(self.spec, roles={name: spec})
+        built, problems = roles.build(run, {}, self.plugins.engines, beside)
+        everyone = {**beside, **built}
+        if problems := problems or [
+            *checks.check_size(everyone),
+            *checks.check_role(built[name], everyone, None),
+        ]:
+            raise SpecError(*map(str, problems))
+        return built[name]
+
+    def review(self) -> list[str]:
+        """What plugins have to say before the run starts. They may raise `Refusal`."""
+        hints: list[str] = []
+        for more in self.plugins.ask("review", hints.append, spec=self.spec):
+            hints += [more] if isinstance(more, str) else more
+        return hints
 
     def files(self, role: Role) -> Iterator[str]:
         """The program and the script that `role` needs, where that is plain from the start."""
@@ -43,7 +63,9 @@ def _program_files(role: Role) -> list[str]:
     return [file for file in wanted if file and "{" not in file]
 
 
-def draw(source: RunSpec | Mapping[str, Any], registry: Registry) -> Blueprint:
+def draw(
+    source: RunSpec | Mapping[str, Any], registry: Registry, warn: Warn = warnings.warn
+) -> Blueprint:
     """Check a spec, or the document for one. Raises a `SpecError` that has all its mistakes."""
     document = unread(source)
     sections = {name: attrs.fields_dict(kind) for name, kind in registry.backends.items()}  # type: ignore[arg-type]
@@ -52,13 +74,14 @@ def draw(source: RunSpec | Mapping[str, Any], registry: Registry) -> Blueprint:
     problems += site_problems
     backends = _read_backends(spec, registry, problems)
     try:
-        groups = roles.role_names(Allocation.from_str(spec.allocation)) if spec.allocation else []
-    except AllocationError as error:
+        text = spec.allocation
+        groups = roles.role_names(registry.allocation(text, warn)) if text else []
+    except Refusal as error:
         groups = []
         problems.append(Problem(("allocation",), str(error), ("roles",)))
         spec = attrs.evolve(spec, model=None)
     parts = {name: part for group in groups for name, part in group}
-    built, unknown_engines = roles.build(spec, parts, registry.engines)
+    built, unknown_engines = roles.build(spec, parts, registry.engines, {})
     found = [*unknown_engines, *checks.check(spec, built, parts), *_check_store(spec, registry)]
     causes = [*problems, *unknown_engines]
     problems += (new for new in found if not any(_hides(cause, new) for cause in causes))
@@ -66,7 +89,7 @@ def draw(source: RunSpec | Mapping[str, Any], registry: Registry) -> Blueprint:
         raise SpecError(*dict.fromkeys(map(str, problems)))
     shared = [[built[name] for name, _ in group] for group in groups]
     alone = [[role] for name, role in built.items() if name not in parts]
-    return Blueprint(spec, backends[spec.backend], built, shared + alone)
+    return Blueprint(spec, backends[spec.backend], built, shared + alone, registry)
 
 
 def _hides(cause: Problem, problem: Problem) -> bool:

@@ -7,7 +7,7 @@ from gangrun.agent import devices
 from gangrun.engine import MAIN_PORT, Role
 from gangrun.errors import closest, did_you_mean
 from gangrun.plan import environment
-from gangrun.plan.roles import repeats, texts, waits_for
+from gangrun.plan.roles import FUNCTION_COMMAND, repeats, texts, waits_for
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
 from gangrun.spec.hosts import MOST_HOSTS
@@ -28,29 +28,35 @@ def check(
     run: RunSpec, roles: Mapping[str, Role], parts: Mapping[str, Component]
 ) -> Iterator[Problem]:
     yield from (Problem((key,), message) for key, message in _run(run, roles))
+    yield from check_size(roles)
     for role in roles.values():
-        for found in (
-            _name(role, roles),
-            _program(role, roles),
-            _shape(role, parts.get(role.name)),
-            _variables(role.spec.env),
-            _ports(role),
-            _probe(role),
-            _recovery(role),
-            _order(role, roles),
-            _words(role, roles),
-        ):
-            for key, message in found:
-                yield Problem(("roles", role.name, *filter(None, key.split("."))), message)
+        yield from check_role(role, roles, parts.get(role.name))
+
+
+def check_size(roles: Mapping[str, Role]) -> Iterator[Problem]:
+    if sum(role.replicas * (role.size or 1) for role in roles.values()) > MOST_JOBS:
+        yield Problem(("roles",), f"a run has at most {MOST_JOBS:,} jobs; check the sizes")
+
+
+def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) -> Iterator[Problem]:
+    for found in (
+        _name(role, roles),
+        _program(role, roles),
+        _shape(role, part),
+        _variables(role.spec.env),
+        _ports(role),
+        _probe(role),
+        _recovery(role),
+        _order(role, roles),
+        _words(role, roles),
+    ):
+        for key, message in found:
+            yield Problem(("roles", role.name, *filter(None, key.split("."))), message)
 
 
 def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
     if not run.name.strip():
         yield "name", "it is empty; give one, or remove the key"
-    if not roles:
-        yield "roles", "there is nothing to run; add a role, an allocation or a script"
-    if sum(role.replicas * (role.size or 1) for role in roles.values()) > MOST_JOBS:
-        yield "roles", f"a run has at most {MOST_JOBS:,} jobs; check the sizes"
     if (run.cluster.n_nodes or 1) > min(run.cluster.max_nodes or MOST_HOSTS, MOST_HOSTS):
         yield "cluster.n_nodes", f"at most {run.cluster.max_nodes or MOST_HOSTS} nodes can be had"
     if (run.cluster.n_gpus_per_node or 0) > _MOST_DEVICES:
@@ -62,7 +68,7 @@ def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
         yield "attach", f"name one job, as in {run.attach.partition('/')[0]}/0"
     if run.cluster.node_timeout < 1:
         yield "cluster.node_timeout", "give it at least 1 s"
-    if run.model and not any(role.server for role in roles.values()):
+    if run.model and roles and not any(role.server for role in roles.values()):
         yield "model", "no role is an inference server; add an allocation such as sglang:d1+fsdp:d1"
     yield from _variables(run.env)
 
@@ -79,6 +85,8 @@ def _name(role: Role, roles: Iterable[str]) -> _Found:
 
 
 def _program(role: Role, roles: Iterable[str]) -> _Found:
+    if role.spec.function and (role.args or role.spec.command != FUNCTION_COMMAND):
+        yield "function", "it takes no `command` or `args`; bind arguments with functools.partial"
     meant = closest(role.name, set(roles) - {role.name}, cutoff=0.75)
     for key, message in role.engine.check(role):
         is_slip = meant and key == "command" and not role.spec.command
@@ -175,6 +183,8 @@ def _order(role: Role, roles: Mapping[str, Role]) -> _Found:
 
 
 def _words(role: Role, roles: Mapping[str, Role]) -> _Found:
+    if re.search(r"\{(?!index\})", role.spec.log_file or ""):
+        yield "log_file", "only {index} is filled in here; remove the other braces"
     if role.spec.command and (isinstance(role.spec.command[0], Each) or not role.spec.command[0]):
         yield "command", "the first word must be the program"
     ports = {name: other.ports for name, other in roles.items()}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from gangrun.engine import Role
 from gangrun.jobs import Node
+from gangrun.spec.model import RunSpec
 
 IDENTITY = frozenset(
     f"GANGRUN_{name}"
@@ -36,7 +37,9 @@ def leaked(node: Node) -> dict[str, None]:
     return dict.fromkeys(filter(_OUTER.fullmatch, node.env or ()))
 
 
-def visibility(node: Node, devices: Iterable[str]) -> dict[str, str | None]:
+def visibility(run: RunSpec, node: Node, devices: Iterable[str]) -> dict[str, str | None]:
+    if not (node.devices or run.cpu or run.cluster.n_gpus_per_node == 0):
+        return {}  # It may have devices of a kind that we cannot detect.
     mask, *others = node.visibility
     return {mask: ",".join(devices), **dict.fromkeys(others)}
 

@@ -75,23 +75,22 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
 
 
 def place_more(
-    blueprint: Blueprint,
-    nodes: Sequence[Node],
-    held: Sequence[Gang],
-    name: str,
-    first: int,
-    count: int,
+    blueprint: Blueprint, nodes: Sequence[Node], held: Sequence[Gang], role: Role, first: int = 0
 ) -> list[Gang]:
-    """Further gangs of a role, from the index `first` on. Those that are `held` stay put."""
-    pool, earlier = Pool(nodes, frugal=False), defaultdict(list)
+    """A role's gangs from the index `first` on. Those that are `held` stay put."""
+    pool, earlier, name = Pool(nodes, frugal=False), defaultdict(list), role.name
+    if unknown := list(supply.unknown_nodes([role], nodes)):
+        raise Refusal(*unknown)
     for gang in held:
         earlier[gang.role].append(gang)
         for slot in (slot for slot in gang.slots if slot.node in pool.nodes):
             pool.free[slot.node] = [d for d in pool.free[slot.node] if d not in slot.devices]
             pool.charge(slot.node, None, None)
-    size = len(earlier[name][0].slots)
-    role = attrs.evolve(blueprint.roles[name], replicas=count, size=size)
-    role = attrs.evolve(role, devices=sum(len(slot.devices) for slot in earlier[name][0].slots))
+    role, size = attrs.evolve(role, replicas=role.replicas - first), 0
+    if first:  # They take the shape of those before them.
+        slots = earlier[name][0].slots
+        size = len(slots)
+        role = attrs.evolve(role, size=size, devices=sum(len(slot.devices) for slot in slots))
     try:
         fresh = _Attempt(blueprint, pool, set(pool.nodes), [[role]], earlier).gangs[name]
     except _NoRoom as error:

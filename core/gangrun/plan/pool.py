@@ -78,6 +78,12 @@ class Pool:
         taken, self.free[node] = self.free[node][:devices], self.free[node][devices:]
         return taken
 
+    def give_back(self, node: str, devices: Iterable[str]) -> None:
+        """A job has ended."""
+        free = {*self.free[node], *devices}
+        self.free[node] = [device for device in self.nodes[node].devices or () if device in free]
+        self.jobs[node] -= 1
+
     def charge(self, node: str, cpus: int | None, memory: int | None) -> None:
         """Account for one job."""
         self.jobs[node] += 1

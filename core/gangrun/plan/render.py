@@ -12,6 +12,7 @@ from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, Slot
 from gangrun.protocols import BUILT_IN_STORE
+from gangrun.registry import Warn
 from gangrun.spec import references
 from gangrun.spec.model import Each, LiveSpec, ReadySpec, Text, Word
 
@@ -20,9 +21,11 @@ _LONGEST_VARIABLE = 131_000  # With a longer one, Linux would refuse to start th
 
 class Renderer:
     def __init__(
-        self, blueprint: Blueprint, placement: Placement, run_id: str, run_dir: str
+        self, blueprint: Blueprint, placement: Placement, run_id: str, run_dir: str, warn: Warn
     ) -> None:
-        self._spec, self._roles = blueprint.spec, blueprint.roles
+        self._spec, self._roles = blueprint.spec, dict(blueprint.roles)
+        self._hooks = blueprint.plugins.implementations("environment")
+        self._warn = functools.cache(warn)  # A broken hook fails for every job.
         self._run_id, self._run_dir = run_id, run_dir
         self._nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
         self._leaked = {name: environment.leaked(node) for name, node in self._nodes.items()}
@@ -31,6 +34,13 @@ class Renderer:
             self._gangs[gang.role].append(gang)
         self._ports: dict[str, Mapping[str, int]] = {}
         self._addresses: dict[str, str] = {}
+
+    def add_role(self, role: Role) -> None:
+        self._roles[role.name], self._gangs[role.name] = role, []
+
+    def remove_role(self, name: str) -> None:
+        self.keep(name, 0)
+        del self._roles[name], self._gangs[name]
 
     def place(self, gang: Gang) -> None:
         """A gang is new, or has moved."""
@@ -99,11 +109,11 @@ class Renderer:
             **self._leaked[node.name],
             **{name: value for name, value in defaults.items() if name not in inherited},
             **program.env,
+            **self._from_plugins(context),
             **{name: _variable(name, value, fill) for name, value in role.env.items()},
             **identity,
         }
-        if visible or node.devices or self._spec.cpu or self._spec.cluster.n_gpus_per_node == 0:
-            env |= environment.visibility(node, visible)
+        env |= environment.visibility(self._spec, node, visible)
         hosts = (other.address for other in self._nodes.values())
         env |= environment.past_proxy(ChainMap(env, inherited), hosts)  # type: ignore[arg-type]
         argv = container.wrap(role, node, program.argv, env, devices=bool(visible))
@@ -118,6 +128,16 @@ class Renderer:
             ready=_probe(role.ready, context.own) if context.rank == 0 else None,
             live=_probe(role.live, context.own) if context.rank == 0 else None,
         )
+
+    def _from_plugins(self, job: JobContext) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for hook in self._hooks:
+            given = hook(self._warn, job=job) or {}
+            if isinstance(given, Mapping):
+                found |= {str(name): str(value) for name, value in given.items()}
+            else:
+                self._warn(f"the plugin {hook.plugin} must give its variables by name")
+        return found
 
     def _identity(self, slot: Slot, attempt: int) -> dict[str, str]:
         node = self._nodes[slot.node]

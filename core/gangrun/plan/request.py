@@ -13,6 +13,7 @@ from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.place import Placement, place
 from gangrun.spec.hosts import MOST_HOSTS
+from gangrun.spec.model import RoleSpec
 
 
 def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) -> Request:
@@ -27,7 +28,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
         gpus_per_node=next((size for size in sizes if size is not None), None),
         gpu_type=spec.cluster.gpu_type,
         shape=functools.partial(_shape, blueprint),
-        grace=max(role.spec.grace for role in roles),
+        grace=max((role.spec.grace for role in roles), default=RoleSpec().grace),
         interface=spec.cluster.interface,
         node_timeout=spec.cluster.node_timeout,
         files=frozenset(files.union(RUNTIMES) if any(role.image for role in roles) else files),
@@ -36,8 +37,10 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
 
 def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     named = list(dict.fromkeys(n for role in blueprint.roles.values() for n in role.spec.nodes))
-
     cluster, demand = blueprint.spec.cluster, supply.demand(blueprint)
+    if not blueprint.roles:  # Roles will be added, and may need all that a node has.
+        whole = [Demand(node_size, None, None)]
+        return Shape(node_size, [whole] * ((cluster.n_nodes or 1) + cluster.spare_nodes))
 
     def on(count: int, size: int) -> Placement:
         names = itertools.islice(

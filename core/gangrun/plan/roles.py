@@ -10,8 +10,17 @@ from gangrun.errors import did_you_mean
 from gangrun.protocols import AllocationMode
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
-from gangrun.spec.model import Each, LiveSpec, ReadySpec, RestartSpec, RoleSpec, RunSpec, Word
+from gangrun.spec.model import Each, LiveSpec, ReadySpec, RestartSpec, RoleSpec, RunSpec, Text, Word
 from gangrun.spec.read import Problem
+
+_CALL = """\
+import sys
+try:
+    from gangrun.call import main
+except ImportError as error:
+    sys.exit(f"gangrun: a function needs gangrun in {sys.executable} ({error}); install it there")
+main()"""
+FUNCTION_COMMAND = ("python", "-c", Text(_CALL))
 
 
 def role_names(allocation: AllocationMode) -> list[list[tuple[str, Component]]]:
@@ -33,23 +42,28 @@ def role_names(allocation: AllocationMode) -> list[list[tuple[str, Component]]]:
 
 
 def build(
-    run: RunSpec, parts: Mapping[str, Component], engines: Mapping[str, Engine]
+    run: RunSpec,
+    parts: Mapping[str, Component],
+    engines: Mapping[str, Engine],
+    beside: Mapping[str, Role],
 ) -> tuple[dict[str, Role], list[Problem]]:
+    """The roles of `run`, which may name and wait for those that it runs `beside`."""
     names = list(dict.fromkeys([*parts, *run.roles]))
     roles, problems = {}, []
     for name in names:
         spec, part = run.roles.get(name, RoleSpec()), parts.get(name)
         if run.attach:  # Every job waits while a person thinks at a breakpoint.
             spec = attrs.evolve(spec, hang_timeout=None, live=LiveSpec(failures=0))
-        engine = spec.engine or (
-            (part.engine if part.inference else "torch") if part else "command"
-        )
+        if spec.function and not spec.command:
+            spec = attrs.evolve(spec, command=FUNCTION_COMMAND)
+        engine = spec.engine or _engine_of(part, engines)
         if engine not in engines:
             message = f"no engine '{engine}' is installed; {did_you_mean(engine, engines)}"
             problems.append(Problem(("roles", name, "engine"), message, ("roles", name)))
         role = _role(run, name, spec, part, engine, engines.get(engine, Engine()))
-        roles[name] = attrs.evolve(role, references=frozenset(_referenced(role, names)))
-    ordered = {name: attrs.evolve(role, after=_after(role, roles)) for name, role in roles.items()}
+        roles[name] = attrs.evolve(role, references=frozenset(_referenced(role, [*beside, *names])))
+    everyone = {**beside, **roles}
+    ordered = {name: attrs.evolve(r, after=_after(r, everyone)) for name, r in roles.items()}
     return ordered, problems
 
 
@@ -79,6 +93,12 @@ def waits_for(role: Role, roles: Mapping[str, Role]) -> set[str]:
             found.add(name)
             pending += roles[name].after
     return found
+
+
+def _engine_of(part: Component | None, engines: Mapping[str, Engine]) -> str:
+    if part is None:
+        return "command"
+    return part.engine if part.inference or part.engine in engines else "torch"
 
 
 def _role(

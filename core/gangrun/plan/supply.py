@@ -25,7 +25,10 @@ def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], lis
             f"cluster.spare_nodes is {spec.cluster.spare_nodes}, which leaves none of"
             f" {counted(len(nodes), 'node')} for the run; add nodes, or keep fewer spare"
         )
-    problems = [*_unknown_nodes(blueprint, nodes), *_too_few_devices(blueprint, nodes[:working])]
+    problems = [
+        *unknown_nodes(blueprint.roles.values(), nodes),
+        *_too_few_devices(blueprint, nodes[:working]),
+    ]
     if problems:
         raise Refusal(*problems)
     return nodes[:working], nodes[working:]
@@ -94,7 +97,7 @@ def notes(pool: Pool, roles: Iterable[Role], bare: Container[str]) -> Iterator[s
             yield f"not every rank of {role.name} has a device of its own"
     idle = sum(map(len, pool.free.values()))
     total = sum(len(node.devices or ()) for node in pool.nodes.values())
-    if idle:
+    if idle and any(pool.jobs.values()):
         yield f"{idle} of {total} devices will stay idle"
     if moved := [node for node in pool.nodes.values() if node.folder]:
         yield f"on {listed([node.name for node in moved])}, jobs run in {moved[0].folder}"
@@ -117,9 +120,9 @@ def _devices(node: Node, declared: int | None) -> tuple[str, ...]:
     return tuple(map(str, range(declared)))
 
 
-def _unknown_nodes(blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[str]:
+def unknown_nodes(roles: Iterable[Role], nodes: Sequence[Node]) -> Iterator[str]:
     names = {node.name for node in nodes}
-    for role in blueprint.roles.values():
+    for role in roles:
         for name in role.spec.nodes:
             if name not in names:
                 yield f"roles.{role.name}.nodes: there is no '{name}'; {did_you_mean(name, names)}"

@@ -20,7 +20,7 @@ class Console:
 
     def __init__(self, show: Collection[str] | None = None, attached: str | None = None) -> None:
         """`show` has jobs and roles. The output of `attached` passes as it is."""
-        self._show, self._attached = show, attached
+        self._show, self.attached = show, attached
         self._out = Outlet(1)
         self._err = self._out if _same_file(1, 2) else Outlet(2)
         self._unfinished: dict[str, bytes] = {}
@@ -29,7 +29,7 @@ class Console:
         self._hurry = threading.Event()
 
     def show(self, job: str, data: bytes) -> None:
-        if job == self._attached:
+        if job == self.attached:
             self._out.offer(data)
             return
         if self._show is not None and job not in self._show and job.split("/")[0] not in self._show:

@@ -35,5 +35,10 @@ def log_path(directory: str, job: str) -> str:
     return os.path.join(directory, LOGS, f"{job.replace('/', '.')}.log")
 
 
+def copy_path(log_file: str, job: str) -> str:
+    """Where a role's `log_file` puts a job's output."""
+    return os.path.expanduser(log_file.replace("{index}", job.partition("/")[2]))
+
+
 def _whole(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))

@@ -4,9 +4,8 @@ import contextlib
 import enum
 import json
 import os
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +13,23 @@ from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets
 from gangrun.record import directory
 from gangrun.record.directory import BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
+from gangrun.record.files import Files, private
 from gangrun.record.status import RunState, RunStatus
-from gangrun.spec.model import RunSpec
+from gangrun.spec.model import RoleSpec, RunSpec
 from gangrun.spec.read import unread
 
-_OPEN_LOGS = 128
 _REMEDY = "choose another with --run-dir"
 _FILES = (MANIFEST, EVENTS, MESSAGES, BATCH)
 
 
 class Ledger:
-    """Its files are for the owner alone, since jobs print secrets. A full disk costs a warning."""
+    """A full disk costs one warning."""
 
     def __init__(self, path: str, manifest: dict[str, Any], *, made: bool = False) -> None:
         self.path, self.manifest, self._made = path, manifest, made
         self.id: str = manifest["id"]
         self.warn: Callable[[str], None] | None = None
-        self._open: dict[str, int] = {}
-        self._lock = threading.Lock()
+        self.files = Files(self._complain)
 
     @classmethod
     def create(cls, spec: RunSpec) -> "Ledger":
@@ -60,14 +58,16 @@ class Ledger:
     def describe(self, status: RunStatus, **more: object) -> None:
         self.manifest |= status.as_data() | more
         draft = os.path.join(self.path, f"{MANIFEST}.{os.getpid()}")
-        with self._forgiven():
+        try:
             with open(draft, "w", opener=private) as file:
                 file.write(_json(self.manifest))
             os.replace(draft, os.path.join(self.path, MANIFEST))
+        except OSError as error:
+            self._complain(self.path, error)
 
     def remember_batch(self, handle: str) -> None:
         """In a file of its own, since the supervisor may already be writing the manifest."""
-        self._append(os.path.join(self.path, BATCH), handle.encode())
+        self.files.append(os.path.join(self.path, BATCH), handle.encode())
 
     def touch(self) -> bool:
         """A sign of life, for those who cannot reach the supervisor's socket.
@@ -85,21 +85,31 @@ class Ledger:
                 return False
         return True
 
-    def note(self, event: str, fields: Mapping[str, Any]) -> None:
+    def note(self, event: str, fields: Mapping[str, Any]) -> str:
+        """Returns the line."""
         line = _json({"time": round(time.time(), 3), "event": event, **fields})
-        self._append(os.path.join(self.path, EVENTS), line.encode())
+        self.files.append(os.path.join(self.path, EVENTS), line.encode())
+        return line
+
+    def begin_log(self, job: str, role: RoleSpec) -> None:
+        self.log(job, b"")
+        if role.log_file:
+            copy = directory.copy_path(role.log_file, job)
+            with contextlib.suppress(OSError):  # The write will say why.
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+            self.files.append(copy, b"")
 
     def log(self, job: str, data: bytes) -> None:
-        self._append(directory.log_path(self.path, job), data)
+        self.files.append(directory.log_path(self.path, job), data)
 
     def save_stack(self, job: str, text: str) -> None:
         path = directory.log_path(self.path, job).removesuffix("log") + "stack"
-        self._append(path, f"{time.strftime('%F %T')}\n{text.strip()}\n\n".encode(errors="replace"))
+        self.files.append(
+            path, f"{time.strftime('%F %T')}\n{text.strip()}\n\n".encode(errors="replace")
+        )
 
     def close(self) -> None:
-        with self._lock, self._forgiven():
-            while self._open:
-                os.close(self._open.popitem()[1])
+        self.files.close()
 
     def discard(self) -> None:
         """A refused run leaves no trace, so that the corrected one can have its directory."""
@@ -113,25 +123,10 @@ class Ledger:
             if self._made:
                 os.rmdir(self.path)
 
-    def _append(self, path: str, data: bytes) -> None:
-        with self._lock, self._forgiven():
-            fd = self._open.pop(path, None)
-            if fd is None:
-                if len(self._open) >= _OPEN_LOGS:
-                    os.close(self._open.pop(next(iter(self._open))))
-                fd = private(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-            self._open[path] = fd
-            while data:
-                data = data[os.write(fd, data) :]
-
-    @contextlib.contextmanager
-    def _forgiven(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            warn, self.warn = self.warn, None
-            if warn:
-                warn(f"cannot write to {self.path}: {error.strerror}; its logs will have gaps")
+    def _complain(self, path: str, error: OSError) -> None:
+        warn, self.warn = self.warn, None
+        if warn:
+            warn(f"cannot write to {path}: {error.strerror}; the logs will have gaps")
 
 
 def check_free(path: str) -> None:
@@ -150,12 +145,8 @@ def _link_from_home(path: str, run_id: str) -> None:
         os.symlink(path, os.path.join(directory.home(), run_id))
 
 
-def private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
-
-
 def _json(value: object) -> str:
-    def name_of(member: enum.Enum) -> str:
-        return member.name
+    def name_of(other: object) -> str:
+        return other.name if isinstance(other, enum.Enum) else repr(other)
 
     return json.dumps(value, default=name_of) + "\n"

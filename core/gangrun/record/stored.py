@@ -1,7 +1,9 @@
 """Reading a run directory, whether or not its supervisor still lives."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gangrun.errors import Refusal
@@ -20,3 +22,10 @@ def manifest_of(path: str) -> dict[str, Any]:
     if version != FORMAT:
         raise Refusal(f"{path} has format {version}, which is too new; upgrade gangrun")
     return manifest
+
+
+def parse_events(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """A line that a crash or a full disk has torn is passed over."""
+    for line in lines:
+        with contextlib.suppress(ValueError):
+            yield json.loads(line)

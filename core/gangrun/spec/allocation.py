@@ -39,10 +39,7 @@ class Component:
     ep: int = 1
     expert_tp: int | None = None
     """The `t` of the `ffn` part, if the string has one."""
-
-    @property
-    def inference(self) -> bool:
-        return self.engine in INFERENCE
+    inference: bool = attrs.Factory(lambda part: part.engine in INFERENCE, takes_self=True)
 
     @property
     def world_size(self) -> int:

@@ -1,6 +1,6 @@
 """The run file's keys, as plain data. `docs/run-file.md` explains each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import attrs
@@ -32,6 +32,7 @@ Value = Annotated[str | Text, "text"]
 Command = Annotated[Sequence[Word], "a list of words, or one string"]
 Args = Annotated[Mapping[str, Any] | Sequence[Word], "flags and their values, or a list of words"]
 Names = Annotated[Sequence[str], "a list of names, or names with commas and ranges"]
+Function = Annotated[Callable[[], object], "a Python function"]
 Ports = Annotated[Mapping[str, int], "a list of names, or names with their numbers of ports"]
 
 
@@ -64,6 +65,7 @@ class RoleSpec:
     engine: str | None = None
     command: Command = ()
     args: Args = ()
+    function: Function | None = None
     model: str | None = None
     python: str | None = None
     image: str | None = None
@@ -76,6 +78,8 @@ class RoleSpec:
     ports: Ports = attrs.field(factory=dict)
     grace: Duration = 10.0
     drain: Duration = 10.0
+    scalable: bool = True
+    log_file: str | None = None
 
     restart: RestartSpec = RestartSpec()
     admission: Literal["auto", "manual"] = "auto"

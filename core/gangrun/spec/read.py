@@ -52,7 +52,7 @@ def read(
 
 def unread(value: object) -> Any:
     """The document for an object. Keys that have their default are left out."""
-    if attrs.has(kind := type(value)):
+    if attrs.has(kind := type(value)) and not callable(value):
         fields = {field.name: field.default for field in attrs.fields(kind)}
         given = ((name, getattr(value, name)) for name in fields)
         return {name: unread(item) for name, item in given if item != fields[name]}

@@ -39,7 +39,9 @@ def schema(backends: Mapping[str, type], engines: Sequence[str]) -> dict[str, An
     del keys["backend_options"]
     keys |= {name: _of(options) for name, options in backends.items()}
     keys["backend"] = {"enum": sorted(backends)}
-    keys["roles"]["additionalProperties"]["properties"]["engine"] = {"enum": sorted(engines)}
+    role = keys["roles"]["additionalProperties"]["properties"]
+    role["engine"] = {"enum": sorted(engines)}
+    del role["function"]
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "gangrun run file",

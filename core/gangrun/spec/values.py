@@ -143,6 +143,14 @@ def variable(value: object) -> str | Text:
     return text(value)
 
 
+def function(value: object) -> Callable[[], object]:
+    from gangrun.spec.function import Pickled
+
+    if not callable(value):
+        raise ValueError("only a Python program can give a function; in a file, use `command`")
+    return value if isinstance(value, Pickled) else Pickled(value)
+
+
 def ports(value: object) -> dict[str, int]:
     if isinstance(value, Mapping) or (isinstance(value, str) and value.startswith("{")):
         return {text(name): count(number) for name, number in section(value).items()}
@@ -163,6 +171,7 @@ READERS: Mapping[object, Callable[[object], object]] = {
     model.Names: names,
     model.Value: variable,
     model.Ports: ports,
+    model.Function: function,
 }
 
 

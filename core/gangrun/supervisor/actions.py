@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import attrs
 
+from gangrun.engine import Role
 from gangrun.jobs import Job
 from gangrun.names.layout import Server
 
@@ -56,6 +57,22 @@ class Withdraw:
 
 
 @attrs.frozen
+class Announce:
+    """A fact about the whole run, for the store."""
+
+    name: str
+    value: object
+
+
+@attrs.frozen
+class Enrol:
+    """A role joins the run, or with None leaves it."""
+
+    name: str
+    role: Role | None
+
+
+@attrs.frozen
 class Say:
     text: str
 
@@ -66,4 +83,17 @@ class Record:
     fields: Mapping[str, object]
 
 
-Action = Reserve | Submit | Stop | Signal | Dump | Reply | Publish | Withdraw | Say | Record
+Action = (
+    Reserve
+    | Submit
+    | Stop
+    | Signal
+    | Dump
+    | Reply
+    | Publish
+    | Withdraw
+    | Announce
+    | Enrol
+    | Say
+    | Record
+)

@@ -4,11 +4,13 @@ import heapq
 import itertools
 from collections.abc import Callable
 
-from gangrun.engine import MAIN_PORT
+from gangrun.engine import MAIN_PORT, Role
+from gangrun.errors import Refusal, did_you_mean
 from gangrun.names.layout import Server
 from gangrun.plan.render import Renderer
 from gangrun.supervisor import actions
 from gangrun.supervisor.inquest import Failure
+from gangrun.supervisor.orders import Reply
 from gangrun.supervisor.report import Outcome
 from gangrun.supervisor.roster import LiveGang, LiveJob, Phase, Roster
 from gangrun.supervisor.tails import Tails
@@ -45,11 +47,9 @@ class Board:
             "gang", role=gang.role.name, gang=gang.plan.index, phase=phase, attempt=gang.attempt
         )
 
-    def publish(self, gang: LiveGang) -> None:
-        if not gang.role.service or not gang.whole:
-            return
+    def server(self, gang: LiveGang) -> Server:
         leader = self.renderer.member(gang.plan.slots[0])
-        server = Server(
+        return Server(
             role=gang.role.name,
             index=gang.plan.index,
             host=leader.node.address,
@@ -57,8 +57,11 @@ class Board:
             ports={name: port for name, port in leader.ports.items() if name != MAIN_PORT},
             attempt=gang.attempt,
         )
-        gang.published = True
-        self.actions.append(actions.Publish(server, waiting=gang.unadmitted))
+
+    def publish(self, gang: LiveGang) -> None:
+        if gang.role.service and gang.whole:
+            gang.published = True
+            self.actions.append(actions.Publish(self.server(gang), waiting=gang.unadmitted))
 
     def withdraw(self, gang: LiveGang) -> None:
         if gang.published:
@@ -70,6 +73,15 @@ class Board:
         return Failure(
             node=job.slot.node, job=job.name, what=what, onset=self.now, last_words=words
         )
+
+    def reply(self, to: Reply, **answer: object) -> None:
+        self.actions.append(actions.Reply(to, answer))
+
+    def role(self, name: str) -> Role:
+        """The role that an order names. Raises `Refusal`."""
+        if name not in (roles := self.roster.roles):
+            raise Refusal(f"the run has no role '{name}'; {did_you_mean(name, roles)}")
+        return roles[name]
 
     def say(self, text: str) -> None:
         self.actions.append(actions.Say(text))

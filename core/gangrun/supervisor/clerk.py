@@ -1,12 +1,15 @@
 """Carries out the supervisor's actions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from gangrun.engine import Role
 from gangrun.names import layout
 from gangrun.names.publisher import Publisher
+from gangrun.plan.secrets import Secrets
 from gangrun.protocols import Launcher
+from gangrun.record.herald import Herald
 from gangrun.record.ledger import Ledger
+from gangrun.spec.read import unread
 from gangrun.supervisor import actions
 
 
@@ -16,19 +19,24 @@ class Clerk:
         launcher: Launcher,
         publisher: Publisher,
         ledger: Ledger,
-        roles: Mapping[str, Role],
+        herald: Herald,
+        roles: dict[str, Role],
+        secrets: Secrets,
         say: Callable[[str], None],
     ) -> None:
+        """It keeps `roles` and `secrets` up to date."""
         self._launcher, self._publisher, self._ledger = launcher, publisher, ledger
-        self._roles, self._say = roles, say
+        self._herald, self._roles, self._secrets, self._say = herald, roles, secrets, say
 
     def perform(self, action: actions.Action) -> None:
         match action:
+            case actions.Record(event, fields):
+                self._herald.tell(self._ledger.note(event, fields))
             case actions.Reserve(job, node, blocks):
                 self._launcher.reserve(job, node, blocks)
             case actions.Submit(job):
                 self._publisher.flush()  # A trainer finds the servers that it waited for.
-                self._ledger.log(job.name, b"")
+                self._ledger.begin_log(job.name, self._roles[job.name.partition("/")[0]].spec)
                 self._launcher.submit(job)
             case actions.Stop(job, grace):
                 self._publisher.flush()  # No client is sent to a server that is going.
@@ -44,10 +52,19 @@ class Clerk:
                 self._list(server.role, server.index, {waiting: layout.encode(server)})
             case actions.Withdraw(role, index):
                 self._list(role, index, {})
+            case actions.Announce(name, value):
+                self._publisher.set(*layout.about_entry(self._ledger.id, name, value))
+            case actions.Enrol(name, role):
+                self._enrol(name, role)
             case actions.Say(text):
                 self._say(text)
-            case actions.Record(event, fields):
-                self._ledger.note(event, fields)
+
+    def _enrol(self, name: str, role: Role | None) -> None:
+        if role:
+            self._roles[name] = role
+            self._secrets.learn(unread(role.spec))
+        else:
+            del self._roles[name]
 
     def _list(self, role: str, index: int, entries: dict[bool, str]) -> None:
         """A server is either offered or waiting, or it is neither."""

@@ -1,6 +1,7 @@
 """Carries one run from its blueprint to its end: all the I/O around the supervisor's policy."""
 
 import contextlib
+import functools
 import os
 import queue
 import socket
@@ -8,6 +9,7 @@ import threading
 import time
 import traceback
 from collections.abc import Mapping, Sequence
+from concurrent import futures
 from typing import Any
 
 import attrs
@@ -16,23 +18,26 @@ from gangrun import events
 from gangrun.errors import NameResolveError, Refusal, counted
 from gangrun.jobs import Node
 from gangrun.names import layout
-from gangrun.names.builtin import BuiltInStore
 from gangrun.names.publisher import Publisher
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import place
 from gangrun.plan.render import Renderer
 from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
+from gangrun.protocols import Launcher
 from gangrun.record.console import Console
+from gangrun.record.herald import Herald
 from gangrun.record.ledger import Ledger
 from gangrun.record.status import RunState, RunStatus
-from gangrun.registry import Registry
 from gangrun.spec.read import unread
+from gangrun.supervisor.actions import Record
 from gangrun.supervisor.clerk import Clerk
 from gangrun.supervisor.control import ControlSocket
-from gangrun.supervisor.machine import Admit, Interrupt, Scale, Supervisor
+from gangrun.supervisor.desk import Desk
+from gangrun.supervisor.intake import Intake
+from gangrun.supervisor.machine import Supervisor
+from gangrun.supervisor.orders import Interrupt, Scale
 from gangrun.supervisor.report import Outcome, Tally, closing_words
-from gangrun.supervisor.tails import Tails
 from gangrun.supervisor.usage import Meter
 
 _LONGEST_WAIT = 1.0  # A signal that reaches another thread is handled only when this one wakes.
@@ -46,29 +51,43 @@ class _Acquired(events.Event):
 
 class Driver:
     def __init__(
-        self, blueprint: Blueprint, registry: Registry, ledger: Ledger, console: Console | None
+        self,
+        blueprint: Blueprint,
+        ledger: Ledger,
+        console: Console | None,
+        launcher: Launcher | None = None,
     ) -> None:
-        spec = blueprint.spec
+        spec, plugins, roles = blueprint.spec, blueprint.plugins, dict(blueprint.roles)
         self._blueprint, self.ledger, self._console = blueprint, ledger, console
-        self._launcher = blueprint.backend.launcher()
+        try:
+            self._launcher = launcher or blueprint.backend.launcher()
+        except Exception:
+            ledger.discard()
+            raise
         ledger.warn = self._say
         self._secrets = Secrets()
         self._secrets.learn([dict(os.environ), unread(spec)])
         # A run that was requeued goes on from the attempts that it had reached.
         earlier = (job["attempt"] + 1 for job in ledger.manifest["jobs"])
         self._first_attempt: int = max(earlier, default=ledger.manifest.get("first_attempt", 0))
-        self._eviction: events.Evicted | None = None
-        self._built_in = BuiltInStore()
-        self._store = registry.resolver(spec.name_resolve) if spec.name_resolve else self._built_in
+        self._meter = Meter(self._launcher)
+        self.intake = Intake(roles, ledger, console, self._meter, self._clock, self._say)
+        self._store = (
+            plugins.resolver(spec.name_resolve) if spec.name_resolve else self.intake.store
+        )
         self._publisher = Publisher(self._store, self._say)
-        self._clerk = Clerk(self._launcher, self._publisher, ledger, blueprint.roles, self._say)
-        self._tails, self._meter = Tails(), Meter(self._launcher)
-        self._attached = threading.Event()
+        self._herald = Herald(plugins.implementations("event"), ledger.id, self._say)
+        self._clerk = Clerk(
+            self._launcher, self._publisher, ledger, self._herald, roles, self._secrets, self._say
+        )
         self._outdated, self._described = False, 0.0
         self._inbox: queue.SimpleQueue[events.Event | Exception] = queue.SimpleQueue()
+        self.desk = Desk(self._inbox.put)
         self._lock = threading.Lock()
         self._supervisor: Supervisor | None = None
         self._final: RunStatus | None = None
+        self.culprit: str | None = None
+        """The job whose failure ended the run."""
         self._suspended = 0.0
         self._hurried = False
 
@@ -81,7 +100,7 @@ class Driver:
 
     def type(self, data: bytes) -> None:
         """Input for the attached job. It waits until that has started."""
-        self._attached.wait()
+        self.intake.attached.wait()
         self._launcher.write(self._blueprint.spec.attach or "", data)
 
     def status(self) -> RunStatus:
@@ -108,22 +127,27 @@ class Driver:
                 RunState.FAILED, 1, f"gangrun itself failed\n{traceback.format_exc()}"
             )
         self._release(pump)
-        outcome = outcome.in_view_of(self._eviction)
+        outcome = outcome.in_view_of(self.intake.eviction)
         jobs, tally = self.status().jobs, self._supervisor.tally if self._supervisor else Tally()
         words = closing_words(outcome, jobs, tally, self._clock() - began, self.ledger.path)
         report = self._secrets.hide(words)
+        self.culprit = outcome.cause.job if outcome.cause else None
         self._final = RunStatus(
             state=outcome.state, exit_code=outcome.exit_code, report=report, jobs=jobs
         )
         if outcome.state is RunState.REFUSED and "detached" not in self.ledger.manifest:
             self.ledger.discard()
         else:
-            self.ledger.note("end", {"state": outcome.state, "exit_code": outcome.exit_code})
+            self._clerk.perform(
+                Record("end", {"state": outcome.state, "exit_code": outcome.exit_code})
+            )
             self._describe()
             self.ledger.close()
         control.close()
+        self._herald.close()
         if self._console:
             self._console.close(report)
+        self.desk.close()
         return outcome.exit_code
 
     def _supervise(self) -> Outcome:
@@ -143,7 +167,9 @@ class Driver:
                 todo = supervisor.handle(event, self._clock())
             for action in todo:
                 self._clerk.perform(action)
-            self._outdated |= bool(todo)
+            if todo:
+                self._outdated = True
+                self.desk.acted()
         assert supervisor.outcome
         return supervisor.outcome
 
@@ -167,7 +193,7 @@ class Driver:
     def _acquire(self) -> None:
         services = (name for name, role in self._blueprint.roles.items() if role.service)
         try:
-            self._store.put(*layout.services_entry(self.ledger.id, services))
+            self._store.put(*layout.about_entry(self.ledger.id, "services", list(services)))
             self._inbox.put(
                 _Acquired(self._launcher.acquire(request_for(self._blueprint, self.ledger.id)))
             )
@@ -180,9 +206,14 @@ class Driver:
         for node in nodes:
             self._secrets.learn(node.env)
         placement = place(self._blueprint, nodes)
-        renderer = Renderer(self._blueprint, placement, self.ledger.id, self.ledger.path)
+        renderer = Renderer(self._blueprint, placement, self.ledger.id, self.ledger.path, self._say)
         self._supervisor = Supervisor(
-            self._blueprint, placement, renderer, self._tails, self._clock(), self._first_attempt
+            self._blueprint,
+            placement,
+            renderer,
+            self.intake.tails,
+            self._clock(),
+            self._first_attempt,
         )
         self._describe()
         size = (
@@ -213,49 +244,10 @@ class Driver:
     def _pump(self) -> None:
         try:
             for event in self._launcher.events():
-                if decision := self._sift(event):
+                if decision := self.intake.sift(event):
                     self._inbox.put(decision)
         except Exception as error:
             self._inbox.put(error)
-
-    def _sift(self, event: events.Event) -> events.Event | None:
-        """Deals with what needs no decision, so that a flood of it delays none."""
-        match event:
-            case events.Output(job, data):
-                self.ledger.log(job, data)
-                self._tails.feed(job, data, self._clock())
-                if self._console:
-                    self._console.show(job, data)
-                return None
-            case events.Call():
-                return self._answer(event)
-            case events.Notice(text):
-                self._say(text)
-                return None
-            case events.Stack(job, text) if text:
-                self.ledger.save_stack(job, text)
-            case events.Usage():
-                self._meter.take(event)
-                return None
-            case events.Started(job) if job == self._blueprint.spec.attach:
-                self._attached.set()
-            case events.Evicted():
-                self._eviction = event
-            case events.Warned(then=events.Evicted() as eviction):
-                self._eviction = eviction
-            case events.Ended(job) if self._console:
-                self._console.end(job)
-        return event
-
-    def _answer(self, call: events.Call) -> events.Event | None:
-        match call.request:
-            case {"op": "heartbeat", "job": str(job)}:
-                self._tails.beat(job, self._clock())
-            case {"op": "admit", "role": str(role), "index": int(index), "attempt": int(attempt)}:
-                return Admit(role, index, attempt, call.reply)
-            case _:
-                self._built_in.serve(call)
-        return None
 
     def _obey(self, order: Mapping[str, Any]) -> Mapping[str, Any]:
         """What `launch status`, `stop` and `scale` ask, on the control socket's threads."""
@@ -266,12 +258,13 @@ class Driver:
                 self.interrupt(Interrupt.asked(kill=kill))
                 return {}
             case {"op": "scale", "role": str(role), "count": int(count)}:
-                answer: queue.SimpleQueue[dict[str, object]] = queue.SimpleQueue()
+                answer: Mapping[str, Any] = {}
                 if self.status().state is RunState.RUNNING:
-                    self._inbox.put(Scale(role, count, answer.put))
-                    with contextlib.suppress(queue.Empty):
-                        return answer.get(timeout=_ORDER_PATIENCE)
-                return {"refusal": f"the run is {self.status().state.name}, and cannot be scaled"}
+                    future = self.desk.order(functools.partial(Scale, role, count))
+                    with contextlib.suppress(futures.TimeoutError):
+                        answer = future.result(_ORDER_PATIENCE)
+                refusal = f"the run is {self.status().state.name}, and cannot be scaled"
+                return {key: str(value) for key, value in answer.items()} or {"refusal": refusal}
         return {"refusal": "the run's own gangrun is too old for this order"}
 
     def _describe(self, **more: object) -> None:

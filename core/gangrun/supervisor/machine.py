@@ -1,10 +1,5 @@
 """The supervisor's policy: events and the time go in, and actions come out."""
 
-import signal
-from collections.abc import Callable
-
-import attrs
-
 from gangrun import events
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState, exit_code
@@ -17,6 +12,7 @@ from gangrun.supervisor import actions, inquest
 from gangrun.supervisor.board import Board
 from gangrun.supervisor.health import Health
 from gangrun.supervisor.inquest import Failure, Inquest
+from gangrun.supervisor.orders import Add, Admit, Await, Interrupt, Order, Remove, Scale
 from gangrun.supervisor.recovery import Recovery
 from gangrun.supervisor.report import Outcome, Tally
 from gangrun.supervisor.roster import LIVE, LiveGang, LiveJob, Phase, Roster
@@ -24,36 +20,7 @@ from gangrun.supervisor.scaling import Scaler
 from gangrun.supervisor.starting import Starter
 from gangrun.supervisor.stopping import Stopper
 from gangrun.supervisor.tails import Tails
-
-
-@attrs.frozen
-class Interrupt(events.Event):
-    """A request to stop the run. `hard` skips the grace."""
-
-    reason: str
-    exit_code: int
-    hard: bool = False
-
-    @classmethod
-    def asked(cls, *, kill: bool) -> "Interrupt":
-        return cls("it was asked to stop", 128 + signal.SIGTERM, hard=kill)
-
-
-@attrs.frozen
-class Admit(events.Event):
-    """A trainer has brought a waiting server up to date."""
-
-    role: str
-    index: int
-    attempt: int
-    reply: Callable[[dict[str, object]], None]
-
-
-@attrs.frozen
-class Scale(events.Event):
-    role: str
-    count: int
-    reply: Callable[[dict[str, object]], None]
+from gangrun.supervisor.waiters import Waiters
 
 
 class Supervisor:
@@ -68,14 +35,14 @@ class Supervisor:
     ) -> None:
         self.roster = Roster(blueprint.roles, placement.gangs, attempt)
         self._board = board = Board(self.roster, renderer, tails, now)
-        self._spares = Spares(placement, blueprint.roles)
+        self._spares = Spares(placement, self.roster.roles)
         self._starter = Starter(board, self._on_up, self._fail)
         self._stopper = Stopper(board, blueprint.spec.cluster.node_timeout, self._starter.prepare)
         self._health = Health(board, self._fail, self._hang)
         self._recovery = Recovery(board, self._starter, self._stopper, self._spares)
         self._scaler = Scaler(board, blueprint, self._spares, self._starter, self._stopper)
         self._inquest: Inquest | None = None
-        self._unfinished = sum(not gang.role.service for gang in self.roster.gangs)
+        self._waiters = Waiters(board)
         self._finishing_roles = [name for name, role in blueprint.roles.items() if not role.service]
         collective = [
             name for name in self._finishing_roles if blueprint.roles[name].engine.collective
@@ -108,23 +75,27 @@ class Supervisor:
         if not self._inquest and any(self.roster.count(r, Phase.UP) for r in self._trainers):
             self._uptime += now - board.now
         board.now = now
-        if isinstance(event, events.Reserved):
-            self._starter.on_reserved(self.roster.jobs[event.job], event)
-        elif name := getattr(event, "job", None):
-            self._on_job_event(self.roster.jobs[name], event)
-        else:
+        if (name := getattr(event, "job", None)) is None:
             self._on_run_event(event)
+        elif job := self.roster.jobs.get(name):  # Its role may have been removed.
+            self._on_job_event(job, event)
         board.run_timers()
         if self._inquest and (self._inquest.conclusive or not self.roster.any_in(*LIVE)):
             self._conclude(self._inquest)
+        if not self.outcome and not self._inquest:
+            self._scaler.forget_the_removed()
+            self._end_if_done()
         self._stopper.stop_next_wave()
         if not self.outcome and not self._inquest:
             self._starter.start_whoever_can()
+        self._waiters.answer()
         due, board.actions = board.actions, []
         return due
 
     def _on_job_event(self, job: LiveJob, event: events.Event | None) -> None:
         gang = job.gang
+        if isinstance(event, events.Reserved):
+            self._starter.on_reserved(job, event)
         if job not in gang.alive:
             return
         match event:
@@ -155,15 +126,27 @@ class Supervisor:
                 self._stop(Outcome(RunState.FAILED, 1, reason))
             case Interrupt():
                 self._on_interrupt(event)
-            case Scale(role, count, reply):
+            case Scale() | Add() | Remove() | Await():
                 try:
-                    answer: dict[str, object] = {"done": self._scaler.scale(role, count)}
+                    self._on_order(event)
                 except Refusal as refusal:
-                    answer = {"refusal": str(refusal)}
-                self._board.actions.append(actions.Reply(reply, answer))
+                    self._board.reply(event.reply, refusal=refusal)
             case Admit(role, index, attempt, reply):
-                admitted = self._health.admit(role, index, attempt)
-                self._board.actions.append(actions.Reply(reply, {"admitted": admitted}))
+                self._board.reply(reply, admitted=self._health.admit(role, index, attempt))
+
+    def _on_order(self, order: Order) -> None:
+        match order:
+            case Await():
+                self._waiters.add(order)
+            case _ if self.outcome:
+                pass  # Whoever asked is told how the run has ended.
+            case Scale(role, count, reply):
+                self._board.reply(reply, done=self._scaler.scale(role, count))
+            case Add(role, spec, reply):
+                self._scaler.add_role(role, spec)
+                self._board.reply(reply, done=None)
+            case Remove(role, reply):
+                self._scaler.remove_role(role, reply)
 
     def _on_up(self, gang: LiveGang) -> None:
         self._health.on_up(gang)
@@ -189,12 +172,11 @@ class Supervisor:
             return
         gang.unfinished -= 1
         if not gang.unfinished and not (self._inquest and self._inquest.concerns(gang.name)):
-            gang.completed = True
-            self._unfinished -= 1
-            self._end_if_done()
+            self.roster.complete(gang)
 
     def _end_if_done(self) -> None:
-        if self._finishing_roles and not (self._unfinished or self._inquest or self.outcome):
+        """A run that began with services alone, or with nothing, goes on until it is stopped."""
+        if self._finishing_roles and not (self.roster.unfinished or self._inquest or self.outcome):
             self._stopper.end(Outcome(RunState.COMPLETED, 0))
 
     def _on_node_lost(self, node: str, reason: str) -> None:
@@ -270,4 +252,3 @@ class Supervisor:
             self._recovery.give_up(cause)
         elif not self.outcome:
             self._recovery.recover(cause, opened.failures)
-        self._end_if_done()

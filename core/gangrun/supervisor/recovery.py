@@ -8,6 +8,7 @@ import attrs
 from gangrun.errors import counted
 from gangrun.plan.spares import Spares
 from gangrun.record.status import RunState
+from gangrun.supervisor import actions
 from gangrun.supervisor.board import Board
 from gangrun.supervisor.inquest import Failure
 from gangrun.supervisor.report import Outcome, advice, span
@@ -49,7 +50,7 @@ class Recovery:
         self._repeats: dict[object, tuple[int, float]] = {}
         self._outages: dict[LiveGang, list[_Outage]] = {}
         self._latest: Failure | None = None
-        self.restarts = 0
+        self.restarts = self._whole_restarts = 0
 
     def recover(self, cause: Failure, failures: Sequence[Failure]) -> None:
         """Each gang that failed follows its own role's rule, unless another's already covers it."""
@@ -228,4 +229,9 @@ class Recovery:
                 self._stopper.retire(gang, in_order=in_order)
             elif gang.phase is not Phase.STOPPING:
                 self._starter.prepare(gang)
-        self._starter.hold_together(delays)
+        whole = anew and all(gang in delays for gang in self._roster.gangs if gang.wanted)
+        self._starter.hold_together(delays, self._begin_anew if whole else lambda: None)
+
+    def _begin_anew(self) -> None:
+        self._whole_restarts += 1
+        self._board.actions.append(actions.Announce("restarts", self._whole_restarts))

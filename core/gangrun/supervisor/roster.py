@@ -1,7 +1,6 @@
 """The live state of every role, gang and job, indexed so that no event costs a scan."""
 
 import enum
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
@@ -106,21 +105,49 @@ class LiveGang:
                 job.slot, job.needs_ports = slot, True
 
 
+_NOBODY: Mapping[Phase, Mapping[LiveGang, None]] = {phase: {} for phase in Phase}
+
+
 class Roster:
     def __init__(self, roles: Mapping[str, Role], gangs: Sequence[Gang], attempt: int = 0) -> None:
-        self.roles = roles
+        self.roles: dict[str, Role] = {}
+        self.stop_order: list[list[str]] = []
+        self.unfinished: dict[str, int] = {}
+        """The roles that are still to finish, each with how many of its gangs are."""
         self.gangs: list[LiveGang] = []
         self.jobs: dict[str, LiveJob] = {}
         self._by_index: dict[tuple[str, int], LiveGang] = {}
-        self._by_phase: dict[str, dict[Phase, dict[LiveGang, None]]] = {
-            name: {phase: {} for phase in Phase} for name in roles
-        }
+        self._by_phase: dict[str, dict[Phase, dict[LiveGang, None]]] = {}
+        self.add_roles(*roles.values())
         for plan in gangs:
             self._enrol(LiveGang(plan, roles[plan.role], attempt=attempt))
 
-    def add(self, plan: Gang) -> LiveGang:
+    def add_roles(self, *roles: Role) -> None:
+        for role in roles:
+            self.roles[role.name] = role
+            self._by_phase[role.name] = {phase: {} for phase in Phase}
+        self.stop_order = _stop_order(self.roles)
+
+    def forget(self, role: str) -> None:
+        """None of its processes is left."""
+        for gang in self.of(role, *Phase):
+            del self._by_index[role, gang.plan.index]
+            for job in gang.jobs:
+                del self.jobs[job.name]
+        self.gangs = [gang for gang in self.gangs if gang.role.name != role]
+        del self.roles[role], self._by_phase[role]
+        self.unfinished.pop(role, None)
+        self.stop_order = _stop_order(self.roles)
+
+    def complete(self, gang: LiveGang) -> None:
+        gang.completed = True
+        self.unfinished[gang.role.name] -= 1
+        if not self.unfinished[gang.role.name]:
+            del self.unfinished[gang.role.name]
+
+    def add(self, plan: Gang, *, late: bool) -> LiveGang:
         """If it takes the name of one that was scaled away, it goes on from that one's attempt."""
-        gang = LiveGang(plan, self.roles[plan.role], added=True)
+        gang = LiveGang(plan, self.roles[plan.role], added=late)
         if earlier := self.gang(plan.role, plan.index):
             gang.attempt = earlier.attempt + 1
             self.gangs.remove(earlier)
@@ -135,6 +162,8 @@ class Roster:
         self._by_index[plan.role, plan.index] = gang
         self.jobs |= {job.name: job for job in gang.jobs}
         self._by_phase[plan.role][gang.phase][gang] = None
+        if not gang.role.service:
+            self.unfinished[plan.role] = self.unfinished.get(plan.role, 0) + 1
 
     def move(self, gang: LiveGang, phase: Phase) -> None:
         index = self._by_phase[gang.role.name]
@@ -146,27 +175,18 @@ class Roster:
         return self._by_index.get((role, index))
 
     def of(self, role: str, *phases: Phase) -> list[LiveGang]:
-        return [gang for phase in phases for gang in self._by_phase[role][phase]]
+        index = self._by_phase.get(role, _NOBODY)
+        return [gang for phase in phases for gang in index[phase]]
 
     def count(self, role: str, *phases: Phase) -> int:
-        return sum(len(self._by_phase[role][phase]) for phase in phases)
+        index = self._by_phase.get(role, _NOBODY)
+        return sum(len(index[phase]) for phase in phases)
 
     def any_in(self, *phases: Phase) -> bool:
         return any(self.count(role, *phases) for role in self.roles)
 
     def all_in(self, role: str, *phases: Phase) -> bool:
         return self.count(role, *phases) == self.count(role, *Phase)
-
-    @functools.cached_property
-    def stop_order(self) -> list[list[str]]:
-        """Waves of roles: first those that finish, then each service after all that wait for it."""
-        waves = [[name for name, role in self.roles.items() if not role.service]]
-        rest = [role for role in self.roles.values() if role.service]
-        while rest:
-            needed = {name for role in rest for name in role.after}
-            waves.append([role.name for role in rest if role.name not in needed])
-            rest = [role for role in rest if role.name in needed]
-        return waves
 
     def statuses(self) -> Iterator[JobStatus]:
         order = {name: place for place, name in enumerate(self.roles)}
@@ -186,3 +206,14 @@ class Roster:
                 exit_code=job.exit_code,
                 removed=job.gang.removed,
             )
+
+
+def _stop_order(roles: Mapping[str, Role]) -> list[list[str]]:
+    """Waves of roles: first those that finish, then each service after all that wait for it."""
+    waves = [[name for name, role in roles.items() if not role.service]]
+    rest = [role for role in roles.values() if role.service]
+    while rest:
+        needed = {name for role in rest for name in role.after}
+        waves.append([role.name for role in rest if role.name not in needed])
+        rest = [role for role in rest if role.name in needed]
+    return waves

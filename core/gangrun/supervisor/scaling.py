@@ -1,11 +1,17 @@
-"""More or fewer gangs of a service, on the nodes that the run holds."""
+"""More or fewer gangs and roles, on the nodes that the run holds."""
 
+import attrs
+
+from gangrun.engine import Role
 from gangrun.errors import Refusal, did_you_mean, listed
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.checks import MOST_JOBS
-from gangrun.plan.place import place_more
+from gangrun.plan.place import Gang, place_more
 from gangrun.plan.spares import Spares
+from gangrun.spec.model import RoleSpec
+from gangrun.supervisor import actions
 from gangrun.supervisor.board import Board
+from gangrun.supervisor.orders import Reply
 from gangrun.supervisor.roster import IDLE, LIVE, LiveGang, Phase
 from gangrun.supervisor.starting import Starter
 from gangrun.supervisor.stopping import Stopper
@@ -17,22 +23,69 @@ class Scaler:
     ) -> None:
         self._board, self._roster, self._blueprint = board, board.roster, blueprint
         self._spares, self._starter, self._stopper = spares, starter, stopper
+        self._leaving: dict[str, list[Reply]] = {}
+
+    def add_role(self, name: str, spec: RoleSpec) -> None:
+        """Raises `Refusal`, with nothing changed."""
+        if name in self._roster.roles:
+            raise Refusal(f"the run has a role '{name}' already; choose another name")
+        staying = {n: role for n, role in self._roster.roles.items() if n not in self._leaving}
+        role = self._blueprint.role(name, spec, staying)
+        plans = self._place(role, 0)
+        self._roster.add_roles(role)
+        self._board.renderer.add_role(role)
+        self._board.actions.append(actions.Enrol(name, role))
+        self._board.record("role_added", role=name)
+        self._announce_services()
+        self._enrol(plans, late=False)
+
+    def remove_role(self, name: str, reply: Reply) -> None:
+        self._board.role(name)
+        users = [
+            other.name
+            for other in self._roster.roles.values()
+            if other.name != name and name in {*other.references, *(other.spec.after or ())}
+        ]
+        if users:
+            raise Refusal(f"'{name}' is named by {listed(users)}; remove that first")
+        self._leaving.setdefault(name, []).append(reply)
+        for gang in self._roster.of(name, *Phase):
+            if not gang.removed:
+                self._remove(gang)
+
+    def forget_the_removed(self) -> None:
+        board = self._board
+        for name in [name for name in self._leaving if self._roster.all_in(name, Phase.ENDED)]:
+            for job in (job for gang in self._roster.of(name, *Phase) for job in gang.jobs):
+                board.actions.append(actions.Reserve(job.name, job.slot.node, {}))
+                board.tails.forget(job.name)
+            self._roster.forget(name)
+            board.renderer.remove_role(name)
+            board.actions.append(actions.Enrol(name, None))
+            board.record("role_removed", role=name)
+            self._announce_services()
+            for reply in self._leaving.pop(name):
+                board.reply(reply, done=None)
 
     def scale(self, name: str, count: int) -> str:
         """Returns what was done, or raises `Refusal` with nothing changed."""
-        services = [role.name for role in self._roster.roles.values() if role.service]
+        services = self._services()
         if name not in services:
             raise Refusal(f"'{name}' is no service of this run; {did_you_mean(name, services)}")
         if not 1 <= count <= MOST_JOBS:
             raise Refusal(f"a service has from 1 to {MOST_JOBS:,} servers")
-        if self._board.outcome:
-            raise Refusal("the run is ending")
+        if not (role := self._roster.roles[name]).spec.scalable:
+            raise Refusal(f"{name} has `scalable: false`, since its clients rely on its size")
         gangs = sorted(self._roster.of(name, *Phase), key=lambda gang: gang.plan.index)
         present = [gang for gang in gangs if not gang.removed]
         if count > len(present):
             if any(gang.removed and gang.phase is not Phase.ENDED for gang in gangs):
                 raise Refusal(f"servers of {name} are still draining; try again when they are gone")
-            self._add(name, len(present), count - len(present))
+            try:
+                plans = self._place(attrs.evolve(role, replicas=count), len(present))
+            except Refusal as refusal:
+                raise Refusal(f"for {count - len(present)} more, {refusal}") from None
+            self._enrol(plans, late=True)
         for gang in present[count:]:
             self._remove(gang)
         self._board.renderer.keep(name, count)
@@ -43,15 +96,24 @@ class Scaler:
         self._board.say(done)
         return done
 
-    def _add(self, name: str, first: int, count: int) -> None:
-        held = [gang.plan for gang in self._roster.gangs if gang.wanted or gang.alive]
-        try:
-            plans = place_more(self._blueprint, self._spares.working, held, name, first, count)
-        except Refusal as refusal:
-            raise Refusal(f"for {count} more, {refusal}") from None
+    def _services(self) -> list[str]:
+        roles = self._roster.roles.values()
+        return [role.name for role in roles if role.service and role.name not in self._leaving]
+
+    def _announce_services(self) -> None:
+        self._board.actions.append(actions.Announce("services", self._services()))
+
+    def _place(self, role: Role, first: int) -> list[Gang]:
+        gangs = self._roster.gangs
+        held = [gang.plan for gang in gangs if gang.wanted or gang.alive]
+        # One that has finished holds no device, but another role may still be put beside it.
+        held += (_bare(gang.plan) for gang in gangs if gang.completed and not gang.alive)
+        return place_more(self._blueprint, self._spares.working, held, role, first)
+
+    def _enrol(self, plans: list[Gang], *, late: bool) -> None:
         for plan in plans:
             self._board.renderer.place(plan)
-            self._starter.prepare(self._roster.add(plan))
+            self._starter.prepare(self._roster.add(plan, late=late))
 
     def _remove(self, gang: LiveGang) -> None:
         board = self._board
@@ -63,3 +125,7 @@ class Scaler:
             board.withdraw(gang)
             board.move(gang, Phase.DRAINING)
             board.if_still(gang, drain, lambda: self._stopper.retire(gang, in_order=False))
+
+
+def _bare(gang: Gang) -> Gang:
+    return attrs.evolve(gang, slots=tuple(attrs.evolve(slot, devices=()) for slot in gang.slots))

@@ -21,7 +21,7 @@ class Starter:
     ) -> None:
         self._board, self._roster, self._on_up, self._fail = board, board.roster, on_up, fail
         self._reported: set[str] = set()
-        self._holds: list[tuple[set[str], list[LiveGang]]] = []
+        self._holds: list[tuple[set[str], list[LiveGang], Callable[[], None]]] = []
 
     def prepare(self, gang: LiveGang) -> None:
         """Get the ports that the gang lacks. None of its processes is left."""
@@ -36,21 +36,23 @@ class Starter:
 
     def on_reserved(self, job: LiveJob, event: events.Reserved) -> None:
         gang = job.gang
-        if gang.phase is Phase.RESERVING and job in gang.unreserved:
+        if gang.phase is Phase.RESERVING and job in gang.unreserved and event.ports:
             self._board.renderer.assign(job.slot, event.ports)
             job.address = self._board.renderer.member(job.slot).address()
             gang.unreserved.remove(job)
             if not gang.unreserved:
                 self._queue(gang)
 
-    def hold_together(self, gangs: Collection[LiveGang]) -> None:
-        """None of their roles starts before all of them are gone."""
-        self._holds.append(({gang.role.name for gang in gangs}, list(gangs)))
+    def hold_together(self, gangs: Collection[LiveGang], then: Callable[[], None]) -> None:
+        """None of their roles starts before all of them are gone, and `then` has been called."""
+        self._holds.append(({gang.role.name for gang in gangs}, list(gangs), then))
 
     def start_whoever_can(self) -> None:
-        for _, going in self._holds:
+        for _, going, then in self._holds:
             while going and going[-1].phase is not Phase.STOPPING:
                 going.pop()
+            if not going:
+                then()
         self._holds = [hold for hold in self._holds if hold[1]]
         if self._roster.any_in(Phase.RESERVING):  # Any job may be told any address.
             return
@@ -79,15 +81,15 @@ class Starter:
             self._board.if_still(gang, pause, lambda: self._board.move(gang, Phase.WAITING))
 
     def _may_start(self, role: Role) -> bool:
-        held = any(role.name in roles for roles, _ in self._holds)
+        held = any(role.name in roles for roles, *_ in self._holds)
         if held or not all(map(self._lets_start, role.after)):
             return False
         named = (gang for name in role.references for gang in self._roster.of(name, Phase.STOPPING))
         return not any(gang.jobs[0].needs_ports for gang in named)
 
     def _lets_start(self, name: str) -> bool:
-        role = self._roster.roles[name]
-        if role.service:
+        role = self._roster.roles.get(name)
+        if role is None or role.service:
             return self._roster.all_in(name, Phase.UP, Phase.DRAINING, Phase.ENDED)
         return self._roster.all_in(name, Phase.ENDED, *([Phase.UP] if role.ready else []))
 
@@ -128,7 +130,7 @@ class Starter:
         def show() -> None:
             late = self._roster.of(role.name, Phase.STARTING)
             if not late:
-                self._reported.remove(role.name)
+                self._reported.discard(role.name)
                 return
             up = self._roster.count(role.name, Phase.UP)
             self._board.say(

@@ -21,7 +21,7 @@ class Stopper:
     ) -> None:
         self._board, self._roster, self._again = board, board.roster, again
         self._node_timeout = node_timeout
-        self._due: dict[str, list[LiveGang]] = {name: [] for name in board.roster.roles}
+        self._due: dict[str, list[LiveGang]] = {}
         self._fenced: set[LiveJob] = set()
 
     def end(self, outcome: Outcome) -> None:
@@ -45,23 +45,22 @@ class Stopper:
         """Stop it, now or when its turn comes. Unless the run is ending, it then starts again."""
         self._board.move(gang, Phase.STOPPING)
         if in_order:
-            self._due[gang.role.name].append(gang)
+            self._due.setdefault(gang.role.name, []).append(gang)
         else:
             self._stop(gang, gang.role.spec.grace)
 
     def stop_next_wave(self) -> None:
-        for wave in self._roster.stop_order:
+        for wave in self._roster.stop_order if self._due else ():
             for name in wave:
-                due, self._due[name] = self._due[name], []
-                for gang in due:
+                for gang in self._due.pop(name, ()):
                     if gang.phase is Phase.STOPPING:
                         self._stop(gang, gang.role.spec.grace)
             if any(self._roster.count(name, Phase.STOPPING) for name in wave):
                 return
 
     def kill_all(self) -> None:
+        self._due.clear()
         for name in self._roster.roles:
-            self._due[name].clear()
             for gang in self._roster.of(name, Phase.STOPPING):
                 self._stop(gang, grace=0)
 

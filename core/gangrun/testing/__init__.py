@@ -1,11 +1,36 @@
-"""Checks for plugin authors. They need pytest: install `gangrun[testing]`."""
+"""For the tests of plugins and frameworks. The two suites need pytest: `gangrun[testing]`."""
 
-import pytest
+import importlib
+import sys
+from typing import TYPE_CHECKING
 
-pytest.register_assert_rewrite(f"{__name__}.backends", f"{__name__}.resolvers", f"{__name__}.stage")
+if TYPE_CHECKING:
+    from gangrun.testing.backends import BackendConformance
+    from gangrun.testing.fake import FakeLauncher
+    from gangrun.testing.resolvers import ResolverConformance
+    from gangrun.testing.stage import Site
+    from gangrun.testing.workers import Worker, Workers
 
-from gangrun.testing.backends import BackendConformance  # noqa: E402
-from gangrun.testing.resolvers import ResolverConformance  # noqa: E402
-from gangrun.testing.stage import Site, Stage  # noqa: E402
+__all__ = ["BackendConformance", "FakeLauncher", "ResolverConformance", "Site", "Worker", "Workers"]
 
-__all__ = ["BackendConformance", "ResolverConformance", "Site", "Stage"]
+_HOMES = {
+    "BackendConformance": "backends",
+    "FakeLauncher": "fake",
+    "ResolverConformance": "resolvers",
+    "Site": "stage",
+    "Worker": "workers",
+    "Workers": "workers",
+}
+
+if pytest := sys.modules.get("pytest"):
+    pytest.register_assert_rewrite(*(f"{__name__}.{m}" for m in ("backends", "resolvers", "stage")))
+
+
+def _resolve(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # A type checker would accept any name at all.
+    __getattr__ = _resolve

@@ -48,6 +48,8 @@ class BackendConformance:
             start_family(stubborn={ending == "ignored SIGTERM"})
             until(lambda: marked("success") or INDEX == 5 and marked("crash")
                 or INDEX == 5 and marked("agent killed"))
+            if marked("agent killed") and agent_pid() == os.getppid():
+                quit(1)  # This backend has none.
             if marked("agent killed"):
                 os.kill(agent_pid(), signal.SIGKILL)
                 forever()

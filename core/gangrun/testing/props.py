@@ -77,9 +77,10 @@ def start_family(*, stubborn: bool = False) -> None:
 
 
 def agent_pid() -> int:
-    """Our parent is the keeper, and its parent is the agent."""
+    """Our parent is the keeper, and its parent is the agent. With no agent, it is our parent."""
     with open(f"/proc/{os.getppid()}/stat") as stat:
-        return int(stat.read().rpartition(")")[2].split()[1])
+        name, _, rest = stat.read().rpartition(")")
+    return int(rest.split()[1]) if name.endswith("(gangrun-keeper") else os.getppid()
 
 
 def tcp_ports_of(pid: int) -> list[int]:

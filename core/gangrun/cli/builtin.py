@@ -1,0 +1,12 @@
+"""Our own subcommands, offered as any plugin's are."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+
+from gangrun.cli.main import SUBCOMMANDS, subcommand
+from gangrun.hooks import hookimpl
+
+
+@hookimpl
+def gangrun_commands() -> Mapping[str, Callable[[Sequence[str]], int]]:
+    return {name: functools.partial(subcommand, name) for name in SUBCOMMANDS}

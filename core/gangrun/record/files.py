@@ -1,0 +1,52 @@
+"""Appending to many files, with few of them open."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable
+
+_MOST_OPEN = 128
+_LONGEST_LINE = 1 << 20
+
+
+class Files:
+    """They are for the owner alone, since jobs print secrets. Any thread may write."""
+
+    def __init__(self, on_error: Callable[[str, OSError], None]) -> None:
+        self._on_error = on_error
+        self._open: dict[str, int] = {}
+        self._unfinished: dict[str, bytes] = {}
+        self._lock = threading.Lock()
+
+    def append(self, path: str, data: bytes) -> None:
+        try:
+            with self._lock:
+                fd = self._open.pop(path) if path in self._open else self._opened(path)
+                self._open[path] = fd
+                while data:
+                    data = data[os.write(fd, data) :]
+        except OSError as error:
+            self._on_error(path, error)
+
+    def append_lines(self, path: str, job: str, data: bytes | None) -> None:
+        """To a file that jobs share, where no line may break into another. None is a job's end."""
+        text = self._unfinished.pop(job, b"") + (data or b"")
+        whole = text.rfind(b"\n") + 1
+        if data is not None and whole < len(text) <= whole + _LONGEST_LINE:
+            text, self._unfinished[job] = text[:whole], text[whole:]
+        self.append(path, text)
+
+    def close(self) -> None:
+        with self._lock:
+            while self._open:
+                with contextlib.suppress(OSError):
+                    os.close(self._open.popitem()[1])
+
+    def _opened(self, path: str) -> int:
+        if len(self._open) >= _MOST_OPEN:
+            os.close(self._open.pop(next(iter(self._open))))
+        return private(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+
+
+def private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

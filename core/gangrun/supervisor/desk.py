@@ -1,0 +1,60 @@
+"""Where other threads leave orders, and collect the answers as futures."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from typing import Any
+
+from gangrun.supervisor.orders import Order, Reply
+
+Answer = dict[str, Any]
+"""It is empty if the run has ended."""
+
+
+class Desk:
+    def __init__(self, deliver: Callable[[Order], None]) -> None:
+        self._deliver = deliver
+        self._lock = threading.Lock()
+        self._open: set[Future[Answer]] = set()
+        self._listeners: list[Future[Answer]] = []
+        self._closed = False
+
+    def order(self, make: Callable[[Reply], Order]) -> Future[Answer]:
+        future = self.ending()
+        self._deliver(make(lambda answer: _settle(future, answer)))
+        return future
+
+    def news(self) -> Future[Answer]:
+        """It is settled when the supervisor has next acted."""
+        future = self.ending()
+        with self._lock:
+            self._listeners.append(future)
+        return future
+
+    def ending(self) -> Future[Answer]:
+        future: Future[Answer] = Future()
+        with self._lock:
+            if self._closed:
+                future.set_result({})
+            else:
+                self._open.add(future)
+        future.add_done_callback(self._open.discard)
+        return future
+
+    def acted(self) -> None:
+        with self._lock:
+            listeners, self._listeners = self._listeners, []
+        for future in listeners:
+            _settle(future, {"done": None})
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for future in self._open.copy():
+            _settle(future, {})
+
+
+def _settle(future: Future[Answer], answer: Answer) -> None:
+    with contextlib.suppress(InvalidStateError):  # Its caller has stopped waiting.
+        future.set_result(answer)

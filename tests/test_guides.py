@@ -1,0 +1,41 @@
+"""The code in the manual is run."""
+
+import re
+
+import pytest
+
+from support import ROOT, install_plugin, python
+
+
+def blocks(page):
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.mark.parametrize("number", range(len(blocks("embedding.md"))))
+def test_embedding(tmp_path, number):
+    source = blocks("embedding.md")[number]
+    assert "assert" in source
+    (tmp_path / "test_guide.py").write_text(source)
+    python(tmp_path, *(["-m", "pytest"] if "def test_" in source else []), "test_guide.py")
+
+
+def test_plugins(stage):
+    suite, plugin = blocks("plugins.md")
+    (stage.folder / "test_guide.py").write_text(suite)
+    assert "1 passed" in python(stage.folder, "-m", "pytest", "-k", "each_device")
+    install_plugin(stage.folder, plugin)
+    script = 'print(os.environ["WANDB_RUN_GROUP"], fetch(os.environ["GANGRUN_S_ADDRS"]))'
+    roles = {"s": {"engine": "files", "model": "."}, "t": {"command": stage.python(script)}}
+    launch = stage.run(roles, "--cpu").ends_with(0)
+    assert launch.log("t/0").decode().startswith(launch.record["id"])
+    assert b"extra.py" in launch.log("t/0")
+    assert "the pager says COMPLETED" in launch.stdout
+
+
+def test_discovery_and_admission(stage):
+    finding, admitting = *blocks("discovery.md"), *blocks("recovery.md")
+    (stage.folder / "guide.py").write_text(f"{finding}    break\n{admitting}")
+    server = {"service": True, "replicas": 4, "command": "sleep 600"}
+    launch = stage.run({"rollout": server, "t": {"command": "python guide.py"}}).ends_with(0)
+    assert launch.log("t/0").count(b"http://") == 4

@@ -1,0 +1,177 @@
+"""Strangers' plugins, good and bad, installed as packages are."""
+
+import json
+
+import pytest
+
+from support import install_plugin, python
+
+BACKEND = """
+    from gangrun_local import Local
+
+    @attrs.frozen(kw_only=True)
+    class Mine(Local):
+        queue: str = "batch"
+        patience: gangrun.Duration = 1.0
+
+        def launcher(self):
+            print("queue", self.queue, self.patience, flush=True)
+            return super().launcher()
+
+    @gangrun.hookimpl
+    def gangrun_backends():
+        return {"mine": Mine}
+"""
+TRUE = ["--no-python", "true"]
+
+
+def dry_run(stage, *words):
+    return json.loads(stage.launch("--dry-run", "--json", *words).ends_with(0).stdout)
+
+
+def test_a_backends_fields_get_validation_set_and_the_schema(stage):
+    install_plugin(stage.folder, BACKEND)
+    launch = stage.launch("--backend", "mine", "--set", "mine.patience=2m", *TRUE).ends_with(0)
+    assert "queue batch 120.0" in launch.stdout
+    said = stage.launch("--set", "mine={qeue: a, patience: soon}", *TRUE).ends_with(2).stderr
+    assert "mine.qeue: unknown key; did you mean 'queue'?" in said
+    assert "mine.patience: expected seconds" in said
+    schema = json.loads(stage.command("schema"))["properties"]
+    assert list(schema["mine"]["properties"]) == ["queue", "patience"]
+
+
+def test_an_allocation_syntax_with_an_engine_of_its_own(stage):
+    install_plugin(
+        stage.folder,
+        """
+        class Echo(gangrun.Engine):
+            server = True
+            def check(self, role):
+                return ()
+            def render(self, job):
+                return gangrun.Program(["echo", str(job.role.tp), job.own.address()])
+
+        @gangrun.hookimpl
+        def gangrun_engines():
+            return {"echo": Echo()}
+
+        @gangrun.hookimpl
+        def gangrun_allocation(text):
+            if text.endswith(" echoes"):
+                if not text[0].isdecimal():
+                    raise gangrun.Refusal("say how many")
+                part = gangrun.Component(engine="echo", dp=int(text[0]), tp=2, inference=True)
+                return gangrun.Allocation(((part,),))
+        """,
+    )
+    jobs = dry_run(stage, "--gpus-per-node", "4", "--allocation", "2 echoes")["jobs"]
+    assert [(job["name"], job["argv"][:2], job["devices"]) for job in jobs] == [
+        ("rollout/0", ["echo", "2"], ["0", "1"]),
+        ("rollout/1", ["echo", "2"], ["2", "3"]),
+    ]
+    assert "allocation: say how many" in stage.command("--allocation", "some echoes", code=2)
+    assert len(dry_run(stage, "--cpu", "--allocation", "fsdp:d3", *TRUE)["jobs"]) == 3
+
+
+def test_formats_options_commands_and_variables(stage):
+    install_plugin(
+        stage.folder,
+        """
+        @gangrun.hookimpl
+        def gangrun_config(argv, given, say):
+            if argv[0].endswith(".words"):
+                say(f"reading words for {given['name']}")
+                return {"name": "lost", "roles": {"w": {"command": open(argv[0]).read().split()}}}
+
+        @gangrun.hookimpl
+        def gangrun_option(argv):
+            return ["-e", "LOUD=1", *argv[1:]] if argv[0] == "--loud" else None
+
+        @gangrun.hookimpl
+        def gangrun_environment(job):
+            return {"WHO": f"{job.role.name} {job.attempt}", "LOUD": "0"}
+
+        @gangrun.hookimpl
+        def gangrun_commands():
+            return {"greet": lambda argv: print("hello", *argv) or 5}
+        """,
+    )
+    (stage.folder / "a.words").write_text("printenv WHO LOUD")
+    launch = stage.launch("--loud", "--name", "mine", "a.words").ends_with(0)
+    assert "reading words for mine" in launch.stderr
+    assert (launch.record["name"], launch.log("w/0")) == ("mine", b"w 0\n1\n")
+    assert stage.command("greet", "you", code=5) == "hello you\n"
+    assert "did you mean 'greet'?" in stage.command("gret", code=2)
+    assert "command greet extra 1" in " ".join(stage.command("plugins").split())
+
+
+def test_a_stuck_event_hook_delays_neither_supervision_nor_other_plugins(stage):
+    stuck = """
+        import props
+
+        @gangrun.hookimpl
+        def gangrun_event():
+            props.await_mark("w.1")
+    """
+    recorder = """
+        import json
+
+        @gangrun.hookimpl
+        def gangrun_event(run_id, event):
+            print(json.dumps(event), file=open(f"{run_id}.heard", "a"), flush=True)
+    """
+    install_plugin(stage.folder, stuck, "stuck")
+    install_plugin(stage.folder, recorder, "recorder")
+    script = 'mark("w." + os.environ["GANGRUN_ATTEMPT"]); quit(not marked("w.1"))'
+    launch = stage.run({"w": {"command": stage.python(script)}}, "--max-restarts=1").ends_with(0)
+    heard = (stage.folder / f"{launch.record['id']}.heard").read_text()
+    assert heard == (launch.directory / "events.jsonl").read_text()
+    assert '"restart"' in heard
+
+
+@pytest.mark.parametrize(
+    "hook",
+    ["backends", "engines", "commands", "allocation", "config", "review", "environment", "event"],
+)
+def test_a_hook_that_raises_costs_one_warning(stage, hook):
+    install_plugin(stage.folder, f"@gangrun.hookimpl\ndef gangrun_{hook}(): 1 / 0")
+    (stage.folder / "t.py").touch()
+    said = stage.launch("--cpu", "--allocation", "d2", "t.py").ends_with(0).stderr
+    assert said.count(f"extra (extra) failed in gangrun_{hook}: ZeroDivisionError") == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "warning"),
+    [
+        (
+            "def gangrun_backends(): return {'local': None}",
+            "'local' of the plugin extra (extra) is a",
+        ),
+        ("def gangrun_commands(): return {'stop': print}", "is a name in use"),
+        ("def gangrun_backends(): return {'x': dict}", "must be an attrs class"),
+        ("def gangrun_engines(): return {'x': gangrun.Engine}", "must be an instance"),
+        ("def gangrun_engines(): return ['x']", "must give its engines by name"),
+        ("def gangrun_backend(): pass", "unknown hook 'gangrun_backend'"),
+        ("def gangrun_review(run): pass", "did not load"),
+        ("def gangrun_review(): pass\nexit(3)", "did not load: SystemExit(3)"),
+    ],
+)
+def test_a_faulty_offer_is_reported_and_the_run_goes_on(stage, source, warning):
+    install_plugin(stage.folder, f"@gangrun.hookimpl\n{source}")
+    assert warning in stage.launch(*TRUE).ends_with(0).stderr
+
+
+def test_importing_loads_no_heavy_library_and_has_no_side_effect(tmp_path):
+    script = """if True:
+        import signal, sys, threading
+        def state():
+            return threading.active_count(), list(map(signal.getsignal, signal.valid_signals()))
+        before = state()
+        from gangrun import *
+        testing.FakeLauncher, testing.Workers
+        assert state() == before
+        launch({"roles": {"w": {"command": "true"}}}, console=False).wait()
+        assert state() == before
+        print(sys.modules.keys() & {"torch", "paramiko", "requests", "rich", "pytest", "omegaconf"})
+    """
+    assert python(tmp_path, "-c", script) == "set()\n"
