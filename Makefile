@@ -1,4 +1,4 @@
-PYTHON ?= python3
+export PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 # Servers and engines are large, so they are kept outside the checkout.
 export GANGRUN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gangrun
@@ -22,7 +22,8 @@ lint: .venv/installed
 
 test-engines: .venv/installed
 	-scripts/get-servers
-	PYTHON=$(PYTHON) scripts/get-engine sglang
+	for engine in sglang paddle paddle-ps etcd3; do scripts/get-engine $$engine || exit; done
+	scripts/get-engine vllm sglang
 	-test -d $(GANGRUN_CACHE)/apptainer || \
 		micromamba create -qy -p $(GANGRUN_CACHE)/apptainer -c conda-forge apptainer=1.4
 	$(BIN)/pytest -m engines
@@ -32,6 +33,6 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/run.py
 
 .venv/installed: pyproject.toml
-	PYTHON=$(PYTHON) scripts/make-venv .venv
+	scripts/make-venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]' torch==2.13.0
 	touch $@

@@ -52,6 +52,9 @@ def test_a_failed_job_is_failed(client):
     assert client.find("bad/0").exit_code == 3
     with pytest.raises(TimeoutError, match="calm/0 ran on"):
         client.wait(0.01, check_status=())
+    client.stop_all()
+    client.wait()
+    assert states(client) == {"calm/0": "CANCELLED", "bad/0": "FAILED"}
 
 
 def test_stop_takes_whole_names_and_frees_devices(client):

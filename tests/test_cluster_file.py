@@ -50,7 +50,7 @@ def test_a_run_may_choose_otherwise(cluster):
     [
         ({"cluster_name": "c"}, "fileroot: this key is required"),
         (SITE | {"gpu_imag": "x"}, "did you mean 'gpu_image'"),
-        (b'{"a": 1,\n}', "line 2 is not JSON"),
+        (b'{"a": 1,\n]', "line 2"),
         (b'{"a": 1, "a": 2}', "given twice"),
     ],
 )

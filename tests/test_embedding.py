@@ -265,3 +265,29 @@ def test_killing_the_host_leaves_no_job_though_a_fork_of_it_lives_on(backend, st
         host.kill()
         host.wait()
         stage.mark("over")
+
+
+def test_a_wrong_type_is_refused_and_the_run_goes_on():
+    with launch({"s": SERVICE}, FakeLauncher()) as run:
+        for call, *args in ((run.scale, "s", 2.0), (run.remove, None), (run.add, 1, SERVICE)):
+            with pytest.raises(Refusal):
+                call(*args)
+        assert len(run.endpoints("s")) == 1
+    for spec, launcher in (("run.yaml", None), ({}, FakeLauncher), ({}, "local")):
+        with pytest.raises(SpecError):
+            gangrun.launch(spec, launcher=launcher)
+
+
+def test_a_role_inherits_nothing_from_an_earlier_one_of_its_name():
+    with launch({}, FakeLauncher(exits={"x/0": [1, None, 1]})) as run:
+        for _ in range(2):
+            run.add("x", SERVICE | {"restart": {"max": 1, "scope": "role"}})
+            assert run.endpoints("x")[0].attempt == 1
+            run.remove("x")
+    with launch({}) as run:
+        run.add("a", {"function": lambda: "old"})
+        assert run.results("a") == ["old"]
+        run.remove("a")
+        run.add("gate", {"command": "sleep 600"})
+        run.add("a", {"function": lambda: "new", "after": "gate"})
+    assert list(map(type, run.results("a", return_exceptions=True))) == [RunError]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import install_plugin, python
+from support import dry_run, install_plugin, python
 
 BACKEND = """
     from gangrun_local import Local
@@ -23,10 +23,6 @@ BACKEND = """
         return {"mine": Mine}
 """
 TRUE = ["--no-python", "true"]
-
-
-def dry_run(stage, *words):
-    return json.loads(stage.launch("--dry-run", "--json", *words).ends_with(0).stdout)
 
 
 def test_a_backends_fields_get_validation_set_and_the_schema(stage):
@@ -64,13 +60,13 @@ def test_an_allocation_syntax_with_an_engine_of_its_own(stage):
                 return gangrun.Allocation(((part,),))
         """,
     )
-    jobs = dry_run(stage, "--gpus-per-node", "4", "--allocation", "2 echoes")["jobs"]
+    jobs = dry_run(stage, "--gpus-per-node", "4", "--allocation", "2 echoes").values()
     assert [(job["name"], job["argv"][:2], job["devices"]) for job in jobs] == [
         ("rollout/0", ["echo", "2"], ["0", "1"]),
         ("rollout/1", ["echo", "2"], ["2", "3"]),
     ]
     assert "allocation: say how many" in stage.command("--allocation", "some echoes", code=2)
-    assert len(dry_run(stage, "--cpu", "--allocation", "fsdp:d3", *TRUE)["jobs"]) == 3
+    assert len(dry_run(stage, "--cpu", "--allocation", "fsdp:d3", *TRUE)) == 3
 
 
 def test_formats_options_commands_and_variables(stage):

@@ -172,3 +172,40 @@ def test_a_secret_within_a_word_is_masked_and_the_rest_is_not(text):
 def test_a_key_that_is_a_plain_word_is_no_secret():
     data = {"env": {"ROLE_KEY": "trainer"}, "note": "the token is missing in trainer/0"}
     assert Secrets().mask(data) == data
+
+
+def test_vllm_servers_span_nodes_and_have_a_seed_each():
+    role = {"module": "mine", "args": {"seed": "10"}}
+    keys = {"allocation": "vllm:d2t2p2", "model": "m", "roles": {"rollout": role}}
+    jobs = rendered(keys, nodes(2, 2, 2, 2, env={}))
+    leader, follower = (" ".join(jobs[f"rollout/{n}"].argv) for n in (2, 3))
+    shape = "--tensor-parallel-size 2 --pipeline-parallel-size 2 --distributed-executor-backend mp"
+    meeting = "--master-addr 10.0.0.2 --master-port 3020 --seed 11"
+    assert leader == (
+        f"python -m mine --model m --host 10.0.0.2 --port 3000 {shape}"
+        f" --nnodes 2 --node-rank 0 {meeting}"
+    )
+    assert follower == (
+        f"python -m vllm.entrypoints.cli.main serve m --headless {shape}"
+        f" --nnodes 2 --node-rank 1 {meeting}"
+    )
+    assert [jobs["rollout/3"].env[name] for name in ("VLLM_HOST_IP", "VLLM_PORT")] == [
+        "10.0.0.3",
+        "4040",
+    ]
+    assert (jobs["rollout/2"].live.http, jobs["rollout/3"].ready) == ("/health", None)
+    with pytest.raises(SpecError, match="remove --tensor-parallel-size"):
+        rendered(keys | {"roles": {"rollout": {"args": ["--tensor_parallel_size=2"]}}})
+
+
+def test_a_layout_comes_first_and_others_get_what_it_leaves():
+    layout = [{"node": "n1", "devices": "1"}, {"node": "n0", "devices": ["0", "1"]}]
+    roles = {"rest": {"command": "x", "gpus": 1}, "pinned": {"command": "x", "layout": layout}}
+    jobs = rendered({"roles": roles}, nodes(2, 2, env={}))
+    assert {name: (job.node, job.env["CUDA_VISIBLE_DEVICES"]) for name, job in jobs.items()} == {
+        "rest/0": ("n1", "0"),
+        "pinned/0": ("n1", "1"),
+        "pinned/1": ("n0", "0,1"),
+    }
+    with pytest.raises(Refusal, match="n1 has no device 1, but 0"):
+        rendered({"roles": roles}, nodes(2, 1))

@@ -37,6 +37,11 @@ def test_an_async_master_and_a_gloo_group(gangrun_workers):
     assert asyncio.run(master()) == [3, 3]
 
 
+def test_a_failure_may_be_expected(gangrun_workers):
+    with pytest.raises(ZeroDivisionError):
+        gangrun_workers(lambda worker: 1 / worker.rank, 2).results()
+
+
 FAILING = """
 import asyncio, threading, time
 
@@ -58,6 +63,9 @@ def test_blocked_in_a_loop(gangrun_workers):
     gangrun_workers(asserting, 2)
     asyncio.run(asyncio.sleep(600))
 
+def test_in_vain(gangrun_workers):
+    gangrun_workers(lambda worker: 0, 1, timeout=3).store.watch("typo", {}, None)
+
 def test_too_slow(gangrun_workers):
     gangrun_workers(stuck_here, 3, timeout=1)
     time.sleep(600)
@@ -69,6 +77,7 @@ def test_too_slow(gangrun_workers):
     [
         ("test_blocked", ["worker/1 on localhost", "in asserting", "not me", "assert 1 != 1"]),
         ("test_blocked_in_a_loop", ["in asserting", "not me"]),
+        ("test_in_vain", ["the workers have ended"]),
         ("test_too_slow", ["unlike the rest: worker/2", "in stuck_here"]),
     ],
 )

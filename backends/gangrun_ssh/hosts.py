@@ -1,22 +1,19 @@
 """The hosts that the user names, in a list or in a hostfile."""
 
-import codecs
 import ipaddress
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import attrs
 
-from gangrun import Refusal, Request, expand_hosts
+from gangrun import Refusal, Request, expand_hosts, read_text
 
 _TARGET = re.compile(
     r"(?:(?P<user>[^-\s][^\s]*)@)?"
     r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<host>\w[\w.+-]*))(?::(?P<port>[0-9]{1,5}))?"
 )
 _SLOTS = re.compile(r"(?i)(max[-_])?slots=([0-9]{1,4})")
-_MOST_BYTES = 1 << 20
 _MOST_MISTAKES = 20
 _SSH_PORT = 22
 
@@ -55,8 +52,8 @@ def read(listed: Sequence[str], hostfile: str | None) -> tuple[list[Target], lis
     mistakes: list[str] = []
     try:
         lines = list(_numbered(hostfile)) if hostfile else [("", item) for item in listed]
-    except (OSError, ValueError) as error:
-        return [], [f"cannot read {hostfile}: {getattr(error, 'strerror', None) or error}"]
+    except ValueError as error:
+        return [], [str(error)]
     targets: dict[str, Target] = {}
     for where, line in lines:
         try:
@@ -82,13 +79,7 @@ def choose(targets: Sequence[Target], request: Request) -> Sequence[Target]:
 
 
 def _numbered(path: str) -> Iterator[tuple[str, str]]:
-    with open(os.path.expanduser(path), "rb") as file:
-        content = file.read(_MOST_BYTES + 1)
-    if len(content) > _MOST_BYTES:
-        raise ValueError("it is over 1 MB, which no hostfile is")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if entry := line.partition("#")[0].strip():
             yield f"{path}, line {number}: ", entry
 

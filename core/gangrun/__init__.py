@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         Transport,
     )
     from gangrun.record.status import RunState, RunStatus
+    from gangrun.registry import name_resolver
     from gangrun.run import AsyncRun, Run, launch, load
     from gangrun.spec.allocation import Allocation, Component
     from gangrun.spec.hosts import expand_hosts
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
         RunSpec,
         Size,
     )
+    from gangrun.spec.text import read_text
     from gangrun.spec.values import seconds
 
 _HOMES = {
@@ -57,10 +59,12 @@ _HOMES = {
     "progress": "heartbeat",
     "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
     "record.status": "RunState RunStatus",
+    "registry": "name_resolver",
     "run": "AsyncRun Run launch load",
     "spec.allocation": "Allocation Component",
     "spec.hosts": "expand_hosts",
     "spec.model": "ClusterSpec Count Duration LiveSpec ReadySpec RestartSpec RoleSpec RunSpec Size",
+    "spec.text": "read_text",
     "spec.values": "seconds",
 }
 _MODULES = ("discovery", "events", "testing")
@@ -72,7 +76,8 @@ __all__ = [
     "Preview", "ProcessStream", "Program", "ReadySpec", "Refusal", "RemoteShell", "Request",
     "RestartSpec", "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus",
     "SchedulerClient", "Shape", "Size", "SpecError", "Stream", "Transport", "discovery", "events",
-    "expand_hosts", "heartbeat", "hookimpl", "launch", "load", "seconds", "testing",
+    "expand_hosts", "heartbeat", "hookimpl", "launch", "load", "name_resolver", "read_text",
+    "seconds", "testing",
 ]  # fmt: skip
 
 

@@ -41,8 +41,10 @@ def main() -> None:
     sys.exit(int("traceback" in result))
 
 
-def outcome(job: str, result: Mapping[str, Any]) -> tuple[Any, BaseException | None]:
+def outcome(job: str, result: Mapping[str, Any] | None) -> tuple[Any, BaseException | None]:
     """What the job returned, or else what it raised, with the remote traceback as its cause."""
+    if result is None:
+        return None, None
     if "traceback" not in result:
         return pickle.loads(base64.b64decode(result["value"])), None
     remote = RunError(f"{job} raised this:\n{result['traceback'].rstrip()}")

@@ -38,6 +38,8 @@ class _Held:
     devices: Sequence[str]
     ended: bool = False
     stopped: bool = False
+    dismissed: bool = False
+    """The caller has stopped it, if only after its end, and so has no more use for its state."""
 
 
 class SchedulerClient:
@@ -63,7 +65,8 @@ class SchedulerClient:
         elif options:
             raise Refusal(f"a launcher has no options; remove {listed(list(options))}")
         blueprint, run_id = draw(keys, installed()), directory.new_run_id(name)
-        self._spec, self._grace = blueprint.spec, grace
+        self._spec = blueprint.spec
+        self._grace = grace = values.seconds(grace)
         self._folder = os.path.abspath(log_dir or directory.path_for(run_id, blueprint.spec))
         self._files = Files(lambda path, error: warnings.warn(f"{path}: {error}", stacklevel=1))
         self._jobs: dict[str, _Held] = {}
@@ -102,9 +105,10 @@ class SchedulerClient:
         env_vars: Mapping[str, object] | None = None,
     ) -> None:
         """Start `count` jobs with `gpu` devices each, or none. A list has a command for each."""
-        commands = [cmd] * count if isinstance(cmd, str) else cmd
-        if not job_name or count < 1 or gpu < 0:
+        typed = isinstance(job_name, str) and isinstance(count, int) and isinstance(gpu, int)
+        if not (typed and job_name and count >= 1 and gpu >= 0):
             raise Refusal("give a job_name, a count of 1 or more, and a gpu of 0 or more")
+        commands = [cmd] * count if isinstance(cmd, str) else cmd
         if len(commands) != count:
             raise Refusal(f"there are {counted(len(commands), 'command')} for a count of {count}")
         try:
@@ -157,7 +161,7 @@ class SchedulerClient:
         """
         deadline = None if timeout is None else time.monotonic() + timeout
         with self._changed:
-            left = [name for name, job in self._jobs.items() if not job.stopped]
+            left = [name for name, job in self._jobs.items() if not job.dismissed]
             while left := [
                 name for name in left if self._awaited(name, check_status, remove_status, update)
             ]:
@@ -237,6 +241,8 @@ class SchedulerClient:
 
     def _stop(self, names: Sequence[str], signal: Signal) -> None:
         signum = _number(signal)
+        for name in names:
+            self._jobs[name].dismissed = True
         jobs = {name: job for name in names if not (job := self._jobs[name]).ended}
 
         def all_gone() -> bool:

@@ -24,9 +24,9 @@ class Discovery:
 
     def __init__(self, store: str | NameResolver, run_id: str) -> None:
         if isinstance(store, str):
-            from gangrun.registry import installed
+            from gangrun.registry import name_resolver
 
-            store = installed().resolver(store)
+            store = name_resolver(store)
         self._store, self._run_id = store, run_id
         self._services: list[str] = []
 

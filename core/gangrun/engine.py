@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 from gangrun.jobs import Node, address_of
-from gangrun.spec.model import LiveSpec, ReadySpec, RestartSpec, RoleSpec, Value, Word
+from gangrun.spec.model import LiveSpec, ReadySpec, RestartSpec, RoleSpec, Text, Value, Word
 
 MAIN_PORT = "main"
 
@@ -48,13 +48,28 @@ class Role:
         return {MAIN_PORT: 1, **self.engine.ports(self), **self.spec.ports}
 
     @property
+    def takes_the_rest(self) -> bool:
+        """It gets those devices of its nodes that no other role has."""
+        return self.devices is None and self.spec.gpus is None
+
+    @property
     def runs_python(self) -> bool:
         """Its command starts with the word that stands for the role's interpreter."""
         return list(self.spec.command[:1]) == ["python"]
 
     def has_flag(self, *flags: str) -> bool:
         """The user gave one of these in `args`."""
-        return any(str(word).partition("=")[0] in flags for word in self.args)
+        return any(word.partition("=")[0] in flags for word in self.words)
+
+    @property
+    def words(self) -> list[str]:
+        """`args` as typed."""
+        return [getattr(word, "text", None) or str(word) for word in self.args]
+
+    def variable(self, name: str) -> str | None:
+        """A value of `env`, as typed."""
+        value = self.env.get(name)
+        return value.text if isinstance(value, Text) else value
 
 
 @attrs.frozen
@@ -64,6 +79,8 @@ class Member:
     node: Node
     devices: Sequence[str]
     ports: Mapping[str, int]
+    visible: Sequence[str] = ()
+    """The devices that it sees, in the order of their numbers there."""
 
     def address(self, port: str = MAIN_PORT) -> str:
         return address_of(self.node.address, self.ports[port])
@@ -97,8 +114,8 @@ class JobContext:
 @attrs.frozen
 class Program:
     argv: Sequence[str]
-    env: Mapping[str, str] = attrs.field(factory=dict)
-    """Replaces what the node has. The user's `env` still wins."""
+    env: Mapping[str, str | None] = attrs.field(factory=dict)
+    """Replaces what the node has, or with None removes it. The user's `env` still wins."""
     defaults: Mapping[str, str] = attrs.field(factory=dict)
     """Used only where neither the node nor the user has a value."""
     stops_its_children: bool = False
@@ -112,6 +129,8 @@ class Engine:
     """Its roles are inference servers, and its flags are spelt with dashes."""
     collective: ClassVar[bool] = False
     """A gang's jobs on a node see each other's devices, and by default take all there are."""
+    divides_evenly: ClassVar[bool] = False
+    """When its ranks take all of a node's devices, each gets an equal run of neighbours."""
     package: ClassVar[str | None] = None
     """The distribution that a role's interpreter needs, for `launch doctor`."""
     ready: ClassVar[ReadySpec | None] = None

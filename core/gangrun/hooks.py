@@ -45,10 +45,12 @@ class Hooks(Protocol):
         """The allocation, if `text` is in the plugin's syntax. It may raise `Refusal`."""
 
     @hookspec
-    def gangrun_option(self, argv: Sequence[str]) -> Sequence[str] | None:
-        """`argv` starts with an option that `launch` lacks. It may raise `Refusal`.
+    def gangrun_option(
+        self, argv: Sequence[str], say: Callable[[str], None]
+    ) -> Sequence[str] | None:
+        """`argv` starts with an option. It may raise `Refusal`.
 
-        If the plugin knows that option, it returns `argv` with some of `launch`'s in its place.
+        If that is a foreign one, the plugin returns `argv` with some of `launch`'s in its place.
         """
 
     @hookspec

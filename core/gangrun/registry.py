@@ -130,3 +130,8 @@ def _flaw(kind: str, name: str, offer: object) -> str:
 @functools.cache
 def installed() -> Registry:
     return Registry(metadata.entry_points(group="gangrun"))
+
+
+def name_resolver(url: str) -> NameResolver:
+    """The store at `url`, not yet contacted. Raises `ValueError`."""
+    return installed().resolver(url)

@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 import warnings
-from collections.abc import AsyncIterator, Generator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Mapping
 from concurrent import futures
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from gangrun.protocols import Launcher
 from gangrun.record.console import Console
 from gangrun.record.directory import EVENTS
 from gangrun.record.ledger import Ledger
-from gangrun.record.status import JobStatus, RunStatus
+from gangrun.record.status import RunStatus
 from gangrun.record.stored import parse_events
 from gangrun.registry import installed
 from gangrun.spec import document
@@ -26,6 +26,8 @@ from gangrun.spec.read import read, unread
 from gangrun.supervisor import orders
 from gangrun.supervisor.desk import Answer
 from gangrun.supervisor.driver import Driver
+
+_Pending = futures.Future[Answer]
 
 
 class _Steering:
@@ -46,17 +48,35 @@ class _Steering:
         """It waits for nothing."""
         return self._driver.status()
 
-    def _order(self, kind: type[orders.Order], *fields: object) -> futures.Future[Answer]:
-        return self._desk.order(functools.partial(kind, *fields))  # type: ignore[arg-type]
+    def _order(self, kind: Callable[..., orders.Order], role: str, *fields: object) -> _Pending:
+        """Whatever reaches the supervisor must be sound, or it would end the run."""
+        if not isinstance(role, str):
+            raise SpecError(f"a role is named by a string, not by {role!r}")
+        return self._desk.order(functools.partial(kind, role, *fields))
 
-    def _adding(self, role: str, source: RoleSpec | Mapping[str, Any]) -> futures.Future[Answer]:
+    def _adding(self, role: str, source: RoleSpec | Mapping[str, Any]) -> _Pending:
         """The spec is read here, so that pickling a function holds up no supervisor."""
-        spec, problems = read(unread(source), RoleSpec, at=("roles", role))
+        spec, problems = read(unread(source), RoleSpec, at=("roles", str(role)))
         if problems:
             raise SpecError(*map(str, problems))
         return self._order(orders.Add, role, spec)
 
-    def _stopping(self, kill: bool) -> futures.Future[Answer]:
+    def _scaling(self, role: str, count: int) -> _Pending:
+        if not isinstance(count, int):
+            raise SpecError(f"a count is a whole number, not {count!r}")
+        return self._order(orders.Scale, role, count)
+
+    def _finishing(self, role: str) -> _Pending:
+        def order(role: str, reply: orders.Reply) -> orders.Await:
+            def with_results(answer: Answer) -> None:  # Before another thread can remove the role.
+                sent = self._driver.intake.results
+                reply(answer | {"results": {job: sent.get(job) for job in answer.get("done", ())}})
+
+            return orders.Await(role, "done", with_results)
+
+        return self._order(order, role)
+
+    def _stopping(self, kill: bool) -> _Pending:
         self._driver.interrupt(orders.Interrupt.asked(kill=kill))
         return self._desk.ending()
 
@@ -64,7 +84,7 @@ class _Steering:
         if "refusal" in answer:
             raise answer["refusal"]
         if not answer:
-            raise RunError(self._final().report)
+            raise RunError(f"it is too late: {self._final().report}")
         return answer["done"]
 
     def _final(self) -> RunStatus:
@@ -74,25 +94,22 @@ class _Steering:
     def _results(self, role: str, answer: Answer, return_exceptions: bool) -> list[Any]:
         from gangrun.call import outcome
 
-        sent, status = self._driver.intake.results, self.status()
-        jobs = [job for job in status.jobs if job.role == role]
-        if answer or not jobs:
+        if answer:
             self._done(answer)
-        if not return_exceptions and any(job.state is not JobState.COMPLETED for job in jobs):
+            return [outcome(job, sent)[0] for job, sent in answer["results"].items()]
+        status, results = self._final(), self._driver.intake.results
+        jobs = [job for job in status.jobs if job.role == role]
+        unfinished = {job.name for job in jobs if job.state is not JobState.COMPLETED}
+        if not jobs or (unfinished and not return_exceptions):
             culprit = self._driver.culprit or ""
-            raise (culprit in sent and outcome(culprit, sent[culprit])[1]) or RunError(
-                status.report
-            )
+            raise outcome(culprit, results.get(culprit))[1] or RunError(status.report)
+        pairs = ((job.name, *outcome(job.name, results.get(job.name))) for job in jobs)
+        return [
+            error or (RunError(status.report) if name in unfinished - results.keys() else value)
+            for name, value, error in pairs
+        ]
 
-        def result(job: JobStatus) -> Any:
-            if job.name not in sent:
-                return None if job.state is JobState.COMPLETED else RunError(status.report)
-            value, error = outcome(job.name, sent[job.name])
-            return value if error is None else error
-
-        return list(map(result, jobs))
-
-    def _event_batches(self) -> Iterator[tuple[list[Any], futures.Future[Answer] | None]]:
+    def _event_batches(self) -> Iterator[tuple[list[Any], _Pending | None]]:
         """The events since the last batch, and what to wait for before the next."""
         offset, over = 0, False
         while not over:
@@ -142,12 +159,12 @@ class Run(_Steering):
         If the run fails first, this raises what its cause raised. With `return_exceptions`, each
         job's exception stands in the list instead.
         """
-        answer = self._answer(self._order(orders.Await, role, "done"), timeout, f"{role} runs on")
+        answer = self._answer(self._finishing(role), timeout, f"{role} runs on")
         return self._results(role, answer, return_exceptions)
 
     def scale(self, role: str, count: int) -> None:
         """Give a service this many gangs. `endpoints` waits for the new ones."""
-        self._done(self._answer(self._order(orders.Scale, role, count)))
+        self._done(self._answer(self._scaling(role, count)))
 
     def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
         """Place a further role on the nodes that the run holds, and have it start."""
@@ -179,9 +196,7 @@ class Run(_Steering):
     async def __aexit__(self, *_: object) -> None:
         await self.aio.stop()
 
-    def _answer(
-        self, future: futures.Future[Answer], timeout: float | None = None, late: str = ""
-    ) -> Answer:
+    def _answer(self, future: _Pending, timeout: float | None = None, late: str = "") -> Answer:
         try:
             return future.result(timeout)
         except futures.TimeoutError:
@@ -205,11 +220,11 @@ class AsyncRun(_Steering):
         return list(self._done(await _awaitable(self._order(orders.Await, role, "up"))))
 
     async def results(self, role: str, *, return_exceptions: bool = False) -> list[Any]:
-        answer = await _awaitable(self._order(orders.Await, role, "done"))
+        answer = await _awaitable(self._finishing(role))
         return self._results(role, answer, return_exceptions)
 
     async def scale(self, role: str, count: int) -> None:
-        self._done(await _awaitable(self._order(orders.Scale, role, count)))
+        self._done(await _awaitable(self._scaling(role, count)))
 
     async def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
         self._done(await _awaitable(self._adding(role, spec)))
@@ -228,7 +243,7 @@ class AsyncRun(_Steering):
         return self.wait().__await__()
 
 
-async def _awaitable(future: futures.Future[Answer]) -> Answer:
+async def _awaitable(future: _Pending) -> Answer:
     import asyncio
 
     return await asyncio.wrap_future(future)
@@ -242,6 +257,10 @@ def launch(
     It waits for no node. With `console`, jobs' output and gangrun's messages go where the command
     sends them. A `launcher` takes the backend's place.
     """
+    if not isinstance(spec, RunSpec | Mapping):
+        raise SpecError("give a RunSpec or its keys; for a run file, gangrun.load(path) has that")
+    if launcher is not None and (isinstance(launcher, type) or not isinstance(launcher, Launcher)):
+        raise SpecError("`launcher` takes an instance of a Launcher; name a backend in the spec")
     plugins = installed()
     for warning in plugins.warnings:
         warnings.warn(warning, stacklevel=2)
@@ -257,9 +276,9 @@ def launch(
     return Run(driver, thread)
 
 
-def load(path: str | os.PathLike[str], *overrides: str) -> RunSpec:
-    """The spec in a run file, after overrides of the form `key=value`."""
-    keys = document.load(path)
+def load(source: str | os.PathLike[str] | Mapping[str, Any], *overrides: str) -> RunSpec:
+    """The checked spec for a run file, or for its keys, after overrides of the form `key=value`."""
+    keys = unread(source) if isinstance(source, Mapping) else document.load(source)
     for assignment in overrides:
         document.override(keys, assignment)
     return draw(keys, installed()).spec

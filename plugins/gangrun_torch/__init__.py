@@ -1,13 +1,19 @@
 """The engine `torch`: ranks started directly, with the variables that torchrun would give them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from gangrun import Engine, JobContext, Program, Role, hookimpl
+from gangrun_torch import torchrun
 
 
 @hookimpl
 def gangrun_engines() -> Mapping[str, Engine]:
     return {"torch": Torch()}
+
+
+@hookimpl
+def gangrun_option(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
+    return torchrun.translate(argv, say)
 
 
 class Torch(Engine):

@@ -4,9 +4,17 @@ from support import CACHE
 
 
 @pytest.fixture(scope="session")
-def sglang_python():
-    python = CACHE / "sglang/bin/python"
-    return str(python) if python.exists() else pytest.skip("`make test-engines` installs SGLang")
+def python_with():
+    def find(engine):
+        python = CACHE / engine / "bin/python"
+        return str(python) if python.exists() else pytest.skip(f"`make test-engines` gets {engine}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def sglang_python(python_with):
+    return python_with("sglang")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import functools
+import json
 import os
 import shutil
 import subprocess
@@ -96,3 +97,13 @@ def python(folder, *words, code=0, env=None, prefix=(), executable=sys.executabl
     )
     assert done.returncode == code, done.stdout
     return done.stdout
+
+
+def dry_run(stage, *words, **more):
+    """The plan's jobs, by name."""
+    plan = json.loads(stage.launch("--dry-run", "--json", *words, **more).ends_with(0).stdout)
+    return {job["name"]: job for job in plan["jobs"]}
+
+
+def flag(job, name):
+    return job["argv"][job["argv"].index(name) + 1]

@@ -123,12 +123,13 @@ def _split(argv: Sequence[str]) -> tuple[list[str], str, list[str]]:
         word = rest.pop(0)
         if word == "--":
             break
+        ours = next(installed().ask("option", say, argv=[word, *rest], say=say), None)
+        if ours is not None and list(ours[:1]) != [word]:
+            rest = list(ours)
+            continue
         flag, equals, value = word.partition("=") if word[1:2] == "-" else (word[:2], "", word[2:])
         flag = flag.replace("_", "-")
         if flag not in known:
-            if (ours := next(installed().ask("option", say, argv=[word, *rest]), None)) is not None:
-                rest = list(ours)
-                continue
             meant = closest(flag, known)
             remedy = f"did you mean {meant}?" if meant else "a script's own options go after it"
             raise SpecError(f"unknown option {word.partition('=')[0]}; {remedy}")

@@ -59,6 +59,8 @@ class AgentLauncher:
 
     def acquire(self, request: Request) -> Sequence[Node]:
         hosts = self._transport.obtain(request, self._events.put)
+        if not hosts:
+            raise Refusal("the backend has obtained no host; check its section of the run file")
         period = min(1.0, request.node_timeout / 20)
         # One beat more, since a silence may begin just before a beat is due.
         limit = math.ceil(request.node_timeout / period) + 1

@@ -86,7 +86,7 @@ def draw(
     causes = [*problems, *unknown_engines]
     problems += (new for new in found if not any(_hides(cause, new) for cause in causes))
     if problems:
-        raise SpecError(*dict.fromkeys(map(str, problems)))
+        raise SpecError(*dict.fromkeys(problem.located(source) for problem in problems))
     shared = [[built[name] for name, _ in group] for group in groups]
     alone = [[role] for name, role in built.items() if name not in parts]
     return Blueprint(spec, backends[spec.backend], built, shared + alone, registry)

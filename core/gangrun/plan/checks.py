@@ -88,7 +88,11 @@ def _program(role: Role, roles: Iterable[str]) -> _Found:
     if role.spec.function and (role.args or role.spec.command != FUNCTION_COMMAND):
         yield "function", "it takes no `command` or `args`; bind arguments with functools.partial"
     meant = closest(role.name, set(roles) - {role.name}, cutoff=0.75)
-    for key, message in role.engine.check(role):
+    try:
+        mistakes = list(role.engine.check(role))
+    except Exception as error:
+        mistakes = [("engine", f"{role.engine_name} has failed on this role: {error!r}")]
+    for key, message in mistakes:
         is_slip = meant and key == "command" and not role.spec.command
         yield key, f"{message}; or did you mean the role '{meant}'?" if is_slip else message
 
@@ -99,6 +103,16 @@ def _shape(role: Role, part: Component | None) -> _Found:
         yield "nproc_per_node", "a server has one job on each of its nodes; remove this"
     if spec.mounts and not role.image:
         yield "mounts", "only a container has mounts; add an `image`, or remove this"
+    if spec.module and (spec.command or not role.engine.server):
+        yield "module", "it replaces the module of a server's own command; remove this"
+    if (spec.layout or spec.shares_devices) and (part or role.server):
+        yield "", "a server, or a part of the allocation, has no `layout` and shares by '|'"
+    elif spec.layout and (spec.nodes or spec.beside or spec.nproc_per_node):
+        yield "layout", "it says where each job runs; remove `nodes`, `beside` and `nproc_per_node`"
+    elif spec.layout and len(spec.layout) != role.replicas * (role.size or 1):
+        yield "layout", "it needs one entry for each job; check `replicas` and `size`"
+    elif spec.shares_devices and spec.gpus is not None:
+        yield "gpus", "with `shares_devices`, each job gets one device; remove this"
     if part is None:
         return
     if spec.replicas not in (None, role.replicas):
@@ -183,8 +197,8 @@ def _order(role: Role, roles: Mapping[str, Role]) -> _Found:
 
 
 def _words(role: Role, roles: Mapping[str, Role]) -> _Found:
-    if re.search(r"\{(?!index\})", role.spec.log_file or ""):
-        yield "log_file", "only {index} is filled in here; remove the other braces"
+    if re.search(r"\{(index[^}+]|port|host|env\.)", role.spec.log_file or ""):
+        yield "log_file", "only {index} and {index+N} are filled in here; remove other references"
     if role.spec.command and (isinstance(role.spec.command[0], Each) or not role.spec.command[0]):
         yield "command", "the first word must be the program"
     ports = {name: other.ports for name, other in roles.items()}

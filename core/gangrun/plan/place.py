@@ -11,14 +11,13 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal, counted
 from gangrun.jobs import Node
-from gangrun.plan import supply
+from gangrun.plan import pins, supply
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.pool import Fit, Piece, Pool
 
 _MOST_ORDERS = 120
 
 _Group = Sequence[Role]
-_Spot = tuple[str, Sequence[str]]
 
 
 @attrs.frozen
@@ -84,7 +83,7 @@ def place_more(
     for gang in held:
         earlier[gang.role].append(gang)
         for slot in (slot for slot in gang.slots if slot.node in pool.nodes):
-            pool.free[slot.node] = [d for d in pool.free[slot.node] if d not in slot.devices]
+            pool.claim(slot.node, slot.devices)
             pool.charge(slot.node, None, None)
     role, size = attrs.evolve(role, replicas=role.replicas - first), 0
     if first:  # They take the shape of those before them.
@@ -133,13 +132,13 @@ def _tightest(blueprint: Blueprint, nodes: Sequence[Node], frugal: bool) -> "_At
 def _orders(blueprint: Blueprint) -> Iterator[list[_Group]]:
     """The order as written, then the largest pieces first, then others, for the hard cases."""
 
-    def precedence(group: _Group) -> tuple[int, bool, bool]:
+    def precedence(group: _Group) -> tuple[bool, int, bool, bool]:
         depth, role = 0, max(group, key=lambda role: bool(role.spec.beside))
-        takes_the_rest = role.devices is None and role.spec.gpus is None
+        is_last = role.takes_the_rest or group[0].devices == 0
         while role.spec.beside:
             depth, role = depth + 1, blueprint.roles[role.spec.beside]
         fixed = any(role.spec.nodes or role.devices is None for role in group)
-        return depth, takes_the_rest or group[0].devices == 0, not fixed
+        return not group[0].spec.layout, depth, is_last, not fixed
 
     packed = [group for group in blueprint.groups if group[0].devices and not blueprint.spec.cpu]
     others = [group for group in blueprint.groups if not group[0].devices or blueprint.spec.cpu]
@@ -173,13 +172,15 @@ class _Attempt:
         self._preferred = preferred
         self.gangs = dict(earlier or {})
         for group in order:
-            if group[0].devices and not self._cpu:
+            if group[0].spec.layout:
+                self._add(group[0], list(pins.laid_out(group[0], pool, cpu=self._cpu)))
+            elif group[0].devices and not self._cpu:
                 self._pack(group)
             else:
                 for role in group:
                     self._spread(role)
         for role, *_ in order:
-            if role.devices is None and role.spec.gpus is None:
+            if role.takes_the_rest:
                 self._deal_the_rest(role)
 
     def _allowed(self, group: _Group) -> list[str]:
@@ -271,15 +272,25 @@ class _Attempt:
         turns = {node: itertools.count() for node in jobs}
 
         def dealt(slot: Slot) -> Slot:
-            devices = rest[slot.node][next(turns[slot.node]) :: jobs[slot.node]]
-            return attrs.evolve(slot, devices=tuple(devices))
+            devices, turn, count = rest[slot.node], next(turns[slot.node]), jobs[slot.node]
+            if not role.engine.divides_evenly:
+                return attrs.evolve(slot, devices=tuple(devices[turn::count]))
+            each, odd = divmod(len(devices), count)
+            if odd:
+                raise _NoRoom(
+                    f"roles.{role.name}: the {len(devices)} devices of {slot.node} do not divide"
+                    f" among {count} jobs; change `nproc_per_node`, or give each its `gpus`"
+                )
+            return attrs.evolve(slot, devices=tuple(devices[turn * each : (turn + 1) * each]))
 
         self.gangs[role.name] = [
             attrs.evolve(gang, slots=tuple(map(dealt, gang.slots)))
             for gang in self.gangs[role.name]
         ]
 
-    def _add(self, role: Role, spots: Sequence[_Spot]) -> None:
+    def _add(self, role: Role, spots: Sequence[pins.Spot]) -> None:
+        if role.spec.shares_devices:
+            spots = list(pins.in_turn(spots, self.pool))
         slots = [Slot(role.name, i, node, tuple(taken)) for i, (node, taken) in enumerate(spots)]
         for slot in slots:
             self.pool.charge(slot.node, role.spec.cpus, role.spec.mem)

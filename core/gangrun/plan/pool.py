@@ -78,6 +78,9 @@ class Pool:
         taken, self.free[node] = self.free[node][:devices], self.free[node][devices:]
         return taken
 
+    def claim(self, node: str, devices: Sequence[str]) -> None:
+        self.free[node] = [device for device in self.free[node] if device not in devices]
+
     def give_back(self, node: str, devices: Iterable[str]) -> None:
         """A job has ended."""
         free = {*self.free[node], *devices}

@@ -54,18 +54,24 @@ class Renderer:
         self._ports[slot.job] = ports
         self._addresses.pop(slot.role, None)
 
-    def member(self, slot: Slot) -> Member:
-        return Member(self._nodes[slot.node], slot.devices, self._ports[slot.job])
+    def member(self, slot: Slot, visible: Sequence[str] = ()) -> Member:
+        return Member(self._nodes[slot.node], slot.devices, self._ports[slot.job], visible)
 
     def render(self, gang: Gang, attempt: int) -> Iterator[Job]:
         """Every job of the run must have been assigned its ports."""
         role = self._roles[gang.role]
-        members = [self.member(slot) for slot in gang.slots]
         by_node: dict[str, list[int]] = {}
         for rank, slot in enumerate(gang.slots):
             by_node.setdefault(slot.node, []).append(rank)
+        shared = {
+            node: _interleaved([gang.slots[rank].devices for rank in ranks], role)
+            for node, ranks in by_node.items()
+        }
+        members = [
+            self.member(slot, shared[slot.node] if role.engine.collective else slot.devices)
+            for slot in gang.slots
+        ]
         for node_rank, ranks in enumerate(by_node.values()):
-            shared = _interleaved([gang.slots[rank].devices for rank in ranks], role)
             for local_rank, rank in enumerate(ranks):
                 slot = gang.slots[rank]
                 context = functools.partial(
@@ -82,8 +88,7 @@ class Renderer:
                     node_rank=node_rank,
                     n_nodes=len(by_node),
                 )
-                visible = shared if role.engine.collective else slot.devices
-                yield self._job(slot, attempt, visible, context)
+                yield self._job(slot, attempt, members[rank].visible, context)
 
     def _job(
         self, slot: Slot, attempt: int, visible: Sequence[str], complete: Callable[..., JobContext]
@@ -120,7 +125,7 @@ class Renderer:
         return Job(
             name=slot.job,
             node=node.name,
-            argv=tuple(argv),
+            argv=tuple(map(str, argv)),
             env=env,
             grace=role.spec.grace,
             terminal=slot.job == self._spec.attach,
@@ -200,8 +205,8 @@ class Renderer:
 
 def _interleaved(devices: Sequence[Sequence[str]], role: Role) -> list[str]:
     """A node's devices of one gang, in the order that `LOCAL_RANK` indexes."""
-    if role.devices is not None or role.spec.gpus:
-        return [device for own in devices for device in own]
+    if not role.takes_the_rest or role.engine.divides_evenly:
+        return list(dict.fromkeys(device for own in devices for device in own))
     turns = range(max(map(len, devices)))
     return [own[turn] for turn in turns for own in devices if turn < len(own)]
 

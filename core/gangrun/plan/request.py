@@ -36,7 +36,9 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
 
 
 def _shape(blueprint: Blueprint, node_size: int) -> Shape:
-    named = list(dict.fromkeys(n for role in blueprint.roles.values() for n in role.spec.nodes))
+    named = list(
+        dict.fromkeys(n for role in blueprint.roles.values() for n in supply.named_by(role))
+    )
     cluster, demand = blueprint.spec.cluster, supply.demand(blueprint)
     if not blueprint.roles:  # Roles will be added, and may need all that a node has.
         whole = [Demand(node_size, None, None)]
@@ -79,7 +81,9 @@ def _least_devices(blueprint: Blueprint, placement: Placement, node_size: int) -
     for gang in placement.gangs:
         role = blueprint.roles[gang.role]
         wanted = role.spec.nproc_per_node
-        if role.devices is None and (role.spec.gpus is None or isinstance(wanted, str)):
+        if role.spec.shares_devices or any(pin.devices for pin in role.spec.layout):
+            least = node_size
+        elif role.devices is None and (role.spec.gpus is None or isinstance(wanted, str)):
             sized = isinstance(wanted, int) and blueprint.spec.cluster.n_gpus_per_node is None
             least = max(least, int(wanted or 0) if sized else node_size)
         elif role.devices:

@@ -107,6 +107,8 @@ def _role(
     server = engine.server or bool(part and part.inference)
     replicas, size, tp, pp = spec.replicas or 1, spec.size, 1, 1
     devices: int | None
+    if spec.layout and not part:
+        size = size or max(len(spec.layout) // replicas, 1)
     if part and part.inference:
         replicas, devices, tp, pp = part.dp, part.tp * part.pp, part.tp, part.pp
     elif part:
@@ -119,6 +121,8 @@ def _role(
             size = 1
         takes_all = spec.gpus is None and engine.collective and not run.allocation
         devices = None if takes_all or (spec.gpus and not size) else (size or 0) * (spec.gpus or 0)
+        if spec.shares_devices or any(pin.devices is not None for pin in spec.layout):
+            devices = 0  # It is placed by other rules, and adds nothing to what the run needs.
     return Role(
         name=name,
         spec=spec,

@@ -7,6 +7,7 @@ import attrs
 from gangrun.engine import Role
 from gangrun.jobs import Node
 from gangrun.plan.place import Gang, Placement, Slot
+from gangrun.plan.supply import named_by
 
 
 class Spares:
@@ -24,7 +25,7 @@ class Spares:
         """A spare for what these gangs have on `node`, and the gangs as they will be there."""
         slots = [slot for gang in gangs for slot in gang.slots if slot.node == node]
         held = list(dict.fromkeys(device for slot in slots for device in slot.devices))
-        limits = [self._roles[gang.role].spec.nodes for gang in gangs]
+        limits = [named_by(self._roles[gang.role]) for gang in gangs]
 
         def suits(spare: Node) -> bool:
             allowed = all(spare.name in nodes for nodes in limits if nodes)

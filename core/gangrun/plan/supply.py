@@ -1,7 +1,7 @@
 """What the nodes offer beside what the run asks, and the words for any difference."""
 
 import math
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 
 import attrs
 
@@ -90,14 +90,14 @@ def shortage(
     )
 
 
-def notes(pool: Pool, roles: Iterable[Role], bare: Container[str]) -> Iterator[str]:
+def notes(pool: Pool, roles: Collection[Role], bare: Container[str]) -> Iterator[str]:
     """`bare` are the roles that have a job with no device on a node that has some."""
     for role in roles:
         if role.engine.collective and role.spec.gpus is None and role.name in bare:
             yield f"not every rank of {role.name} has a device of its own"
     idle = sum(map(len, pool.free.values()))
     total = sum(len(node.devices or ()) for node in pool.nodes.values())
-    if idle and any(pool.jobs.values()):
+    if idle and roles and not any(role.spec.shares_devices for role in roles):
         yield f"{idle} of {total} devices will stay idle"
     if moved := [node for node in pool.nodes.values() if node.folder]:
         yield f"on {listed([node.name for node in moved])}, jobs run in {moved[0].folder}"
@@ -120,12 +120,18 @@ def _devices(node: Node, declared: int | None) -> tuple[str, ...]:
     return tuple(map(str, range(declared)))
 
 
+def named_by(role: Role) -> list[str]:
+    """The nodes that it is confined to, if it is."""
+    return list(dict.fromkeys([*role.spec.nodes, *(pin.node for pin in role.spec.layout)]))
+
+
 def unknown_nodes(roles: Iterable[Role], nodes: Sequence[Node]) -> Iterator[str]:
     names = {node.name for node in nodes}
     for role in roles:
-        for name in role.spec.nodes:
+        for name in named_by(role):
             if name not in names:
-                yield f"roles.{role.name}.nodes: there is no '{name}'; {did_you_mean(name, names)}"
+                key = "layout" if role.spec.layout else "nodes"
+                yield f"roles.{role.name}.{key}: there is no '{name}'; {did_you_mean(name, names)}"
 
 
 def _too_few_devices(blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from gangrun.spec.model import RunSpec
 FORMAT = 1
 MANIFEST, EVENTS, LOGS, MESSAGES = "run.json", "events.jsonl", "logs", "supervisor.log"
 BATCH = "batch.id"
+_INDEX = re.compile(r"\{index(\+[0-9]{1,9})?\}")
 
 
 def new_run_id(name: str) -> str:
@@ -37,7 +38,8 @@ def log_path(directory: str, job: str) -> str:
 
 def copy_path(log_file: str, job: str) -> str:
     """Where a role's `log_file` puts a job's output."""
-    return os.path.expanduser(log_file.replace("{index}", job.partition("/")[2]))
+    index = int(job.partition("/")[2])
+    return os.path.expanduser(_INDEX.sub(lambda found: str(index + int(found[1] or 0)), log_file))
 
 
 def _whole(path: str) -> str:

@@ -1,12 +1,11 @@
 """The cluster file: what an administrator says once, as defaults for every run."""
 
-import json
 import os
 from collections.abc import Container, Mapping, Sequence
-from typing import Any
 
 import attrs
 
+from gangrun.spec import document
 from gangrun.spec.document import Document
 from gangrun.spec.model import Count, Natural
 from gangrun.spec.read import Problem, read
@@ -46,11 +45,12 @@ def apply(run: Document, backends: Mapping[str, Container[str]]) -> list[Problem
     try:
         content = _load(path)
     except ValueError as error:
-        return [Problem(("cluster", "config_path"), f"{path}: {error}")]
+        return [Problem(("cluster", "config_path"), str(error))]
     sections = {name: content.pop(name) for name in backends if name in content}
     site, problems = read(content, _Site, other_keys=list(backends))
     if site is None or problems:
-        return [Problem(("cluster", "config_path"), f"{path}: {problem}") for problem in problems]
+        where = "cluster", "config_path"
+        return [Problem(where, f"{path}: {problem.located(content)}") for problem in problems]
     chosen = str(run.setdefault("backend", site.cluster_type or "local"))
     cluster = {key: getattr(site, key) for key in _PASSED_ON} | {"max_nodes": site.n_nodes}
     has_hosts = "hosts" in backends.get(chosen, ())
@@ -77,28 +77,11 @@ def _path(run: Document) -> str | None:
     return os.path.expanduser(str(given or os.environ.get(_VARIABLE) or "")) or None
 
 
-def _load(path: str) -> dict[str, Any]:
-    try:
-        with open(path, "rb") as file:
-            content = json.loads(file.read(1 << 20), object_pairs_hook=_without_repeats)
-    except OSError as error:
-        raise ValueError(f"cannot read the cluster file: {error.strerror}") from None
-    except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno} is not JSON: {error.msg}") from None
-    except (UnicodeError, RecursionError):
-        raise ValueError("expected JSON, saved as UTF-8") from None
-    if not isinstance(content, dict):
-        raise ValueError("expected an object, with cluster_name and fileroot")
-    return content
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"the key '{key}' is given twice; remove one")
-        found[key] = value
-    return found
+def _load(path: str) -> Document:
+    content = document.read_keys(path, "cluster_name and fileroot")
+    return {
+        key: value.strip() if isinstance(value, str) else value for key, value in content.items()
+    }
 
 
 def _merged(defaults: object, given: object) -> object:

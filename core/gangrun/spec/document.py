@@ -1,16 +1,21 @@
 """Run files and `key=value` overrides, as nested dicts and lists in which every scalar is text."""
 
 import os
+import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gangrun.errors import SpecError
+from gangrun.spec.text import read_text
 
 if TYPE_CHECKING:
     import yaml
 
 Document = dict[str, Any]
 
-_MOST_BYTES = 16 << 20
+_COMMENT = r"(?://|#)[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
+_STARTS_AS_JSON = re.compile(r"\s*(?:/[/*]|\{\s*[\"/])")
+_JSON_PIECE = re.compile(rf'("(?:[^"\\\n]|\\.)*"?)|{_COMMENT}|[\t\xa0]')
 _MOST_VALUES = 1_000_000
 
 
@@ -18,21 +23,44 @@ class Unquoted(str):
     """Text that was typed without quotes, so that `true` may mean more than four letters."""
 
 
+class Key(str):
+    """A key that remembers where it stood."""
+
+    line: int
+
+
 def load(path: str | os.PathLike[str]) -> Document:
     try:
-        with open(path, "rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise SpecError(f"cannot read the run file {path}: {error.strerror}") from None
-    if len(content) > _MOST_BYTES:
-        raise SpecError(f"{path} is over {_MOST_BYTES >> 20} MB; is it really a run file?")
-    try:
-        document = parse(content)
+        return {"name": stem(path)} | read_keys(path, "'roles:'")
     except ValueError as error:
-        raise SpecError(f"{path}: {error}") from None
+        raise SpecError(str(error)) from None
+
+
+def read_keys(path: str | os.PathLike[str], such_as: str) -> Document:
+    """A file of YAML, or of JSON that may have comments. Raises `ValueError`."""
+    text = read_text(path)
+    if _STARTS_AS_JSON.match(text):
+        text = _JSON_PIECE.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    # Pasted from a web page, an indentation looks right and is none.
+    text = re.sub("(?m)^[ \xa0]+|[ \t\xa0]+$", lambda found: " " * len(found[0]), text)
+    try:
+        document = parse(text)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
     if not isinstance(document, dict):
-        raise SpecError(f"{path}: expected keys such as 'roles:' at the top of a run file")
-    return {"name": stem(path)} | document
+        raise ValueError(f"{path}: expected keys such as {such_as} at its top")
+    return document
+
+
+def line_of(document: object, path: Sequence[str]) -> int | None:
+    """Of the key, or else of the nearest above it; None for one that was set by other means."""
+    line = None
+    for name in path:
+        keys = document if isinstance(document, Mapping) else {}
+        if (key := next((key for key in keys if key == name), None)) is None:
+            break
+        line, document = getattr(key, "line", None), keys[key]
+    return line
 
 
 def stem(path: str | os.PathLike[str]) -> str:
@@ -40,7 +68,7 @@ def stem(path: str | os.PathLike[str]) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-def parse(text: str | bytes) -> Any:
+def parse(text: str) -> Any:
     """YAML, without its guesses at types: they would turn `12:00:00` into 43200."""
     import yaml
 
@@ -56,9 +84,9 @@ def parse(text: str | bytes) -> Any:
             problem += "; check the indentation, and put quotes around a value that has braces"
         where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
         raise ValueError(where + problem) from None
-    except yaml.YAMLError as error:
-        reason = str(error).partition("\n")[0]
-        raise ValueError(f"{reason}; save the file as UTF-8") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise ValueError(f"line {line} has a control character; is this a text file?") from None
     except RecursionError:
         raise ValueError("it is nested too deeply, or an alias refers to itself") from None
 
@@ -78,6 +106,7 @@ def assign(document: Document, path: list[str], value: object) -> None:
             raise SpecError(f"{'.'.join(path)}: {whole} has no keys; set it as a whole")
         document[key] = section
         document = section
+    document.pop(path[-1], None)  # The key no longer stands for a line of a file.
     document[path[-1]] = value
 
 
@@ -90,6 +119,8 @@ class _Builder:
         if self._values > _MOST_VALUES:
             raise ValueError(f"its aliases expand to over {_MOST_VALUES:,} values")
         if isinstance(node.value, str):
+            if "\ufffd" in node.value:
+                raise ValueError(f"line {node.start_mark.line + 1} is not UTF-8; save it as such")
             return node.value if node.style else Unquoted(node.value)  # type: ignore[attr-defined]
         if node.id == "sequence":  # type: ignore[attr-defined]
             return [self.build(item) for item in node.value]
@@ -100,6 +131,8 @@ class _Builder:
             line = f"line {key_node.start_mark.line + 1}"
             if not isinstance(key, str):
                 raise ValueError(f"{line}: put quotes around a value that starts with a brace")
+            key = Key(key.strip())
+            key.line = key_node.start_mark.line + 1
             if key in own:
                 raise ValueError(f"{line}: the key '{key}' is given twice; remove one")
             if key != "<<":

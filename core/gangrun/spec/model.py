@@ -61,12 +61,21 @@ class RestartSpec:
 
 
 @attrs.frozen(kw_only=True)
+class Pin:
+    """Where one job is to run."""
+
+    node: str
+    devices: Names | None = None
+
+
+@attrs.frozen(kw_only=True)
 class RoleSpec:
     engine: str | None = None
     command: Command = ()
     args: Args = ()
     function: Function | None = None
     model: str | None = None
+    module: str | None = None
     python: str | None = None
     image: str | None = None
     mounts: Sequence[str] | None = None
@@ -94,6 +103,8 @@ class RoleSpec:
     mem: Size | None = None
     nodes: Names = ()
     beside: str | None = None
+    layout: Sequence[Pin] = ()
+    shares_devices: bool = False
 
 
 @attrs.frozen(kw_only=True)

@@ -8,11 +8,11 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
-from cattrs.cols import mapping_structure_factory
+from cattrs.cols import list_structure_factory, mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn
 
 from gangrun.errors import closest, did_you_mean
-from gangrun.spec import values
+from gangrun.spec import document, values
 
 _T = TypeVar("_T")
 _Hook = Callable[[Any, Any], Any]
@@ -29,6 +29,10 @@ class Problem:
     def explains(self, other: "Problem") -> bool:
         """`other` may be no more than a result of this one."""
         return any(path and other.path[: len(path)] == path for path in (self.path, self.meant))
+
+    def located(self, source: object) -> str:
+        line = document.line_of(source, self.path)
+        return f"line {line}: {self}" if line else str(self)
 
     def __str__(self) -> str:
         return f"{'.'.join(self.path)}: {self.message}" if self.path else self.message
@@ -75,7 +79,8 @@ def _converter() -> cattrs.Converter:
 
     def sequence(kind: Any) -> _Hook:
         item = get_args(kind)[0]
-        return lambda value, _: tuple(converter.structure(x, item) for x in values.items(value))
+        hook: _Hook = list_structure_factory(list[item], converter)  # type: ignore[valid-type]
+        return lambda value, _: tuple(hook(values.items(value), kind))
 
     def optional(kind: Any) -> _Hook:
         inner = get_args(kind)[0]
@@ -131,6 +136,6 @@ def _without(data: object, path: Path) -> object:
     if not path or not isinstance(data, Mapping):
         return {}
     rest = {key: value for key, value in data.items() if str(key) != path[0]}
-    if len(path) > 1 and path[0] in data:
+    if len(path) > 1 and isinstance(data.get(path[0]), Mapping | str):
         return {**data, path[0]: _without(data[path[0]], path[1:])}
     return rest

@@ -14,6 +14,7 @@ from gangrun.spec.hosts import expand_hosts
 from gangrun.spec.model import Each, Text, Word
 
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
+_WHOLE = re.compile(r"\s*([0-9]{1,18})(?:\.0)?\s*")
 _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _SPAN = rf"({_NUMBER}) *({'|'.join(sorted(_SECONDS, key=len, reverse=True))}) *"
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
@@ -56,15 +57,15 @@ def one_of(value: object, choices: Sequence[str]) -> str:
 
 
 def natural(value: object) -> int:
-    if not re.fullmatch(r" *[0-9]{1,18} *", str(value)):
+    if not (found := _WHOLE.fullmatch(str(value))):
         raise _not_a(model.Natural, value)
-    return int(str(value))
+    return int(found[1])
 
 
 def count(value: object) -> int:
-    if not re.fullmatch(r" *0*[1-9][0-9]{0,17} *", str(value)):
+    if not (found := _WHOLE.fullmatch(str(value))) or not int(found[1]):
         raise _not_a(model.Count, value)
-    return int(str(value))
+    return int(found[1])
 
 
 def per_node(value: object) -> int | str:

@@ -1,15 +1,13 @@
 """Carries out the supervisor's actions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from gangrun.engine import Role
 from gangrun.names import layout
 from gangrun.names.publisher import Publisher
-from gangrun.plan.secrets import Secrets
 from gangrun.protocols import Launcher
 from gangrun.record.herald import Herald
 from gangrun.record.ledger import Ledger
-from gangrun.spec.read import unread
 from gangrun.supervisor import actions
 
 
@@ -20,13 +18,12 @@ class Clerk:
         publisher: Publisher,
         ledger: Ledger,
         herald: Herald,
-        roles: dict[str, Role],
-        secrets: Secrets,
+        roles: Mapping[str, Role],
+        enrol: Callable[[str, Role | None], None],
         say: Callable[[str], None],
     ) -> None:
-        """It keeps `roles` and `secrets` up to date."""
         self._launcher, self._publisher, self._ledger = launcher, publisher, ledger
-        self._herald, self._roles, self._secrets, self._say = herald, roles, secrets, say
+        self._herald, self._roles, self._enrol, self._say = herald, roles, enrol, say
 
     def perform(self, action: actions.Action) -> None:
         match action:
@@ -58,13 +55,6 @@ class Clerk:
                 self._enrol(name, role)
             case actions.Say(text):
                 self._say(text)
-
-    def _enrol(self, name: str, role: Role | None) -> None:
-        if role:
-            self._roles[name] = role
-            self._secrets.learn(unread(role.spec))
-        else:
-            del self._roles[name]
 
     def _list(self, role: str, index: int, entries: dict[bool, str]) -> None:
         """A server is either offered or waiting, or it is neither."""

@@ -15,6 +15,7 @@ from typing import Any
 import attrs
 
 from gangrun import events
+from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal, counted
 from gangrun.jobs import Node
 from gangrun.names import layout
@@ -70,6 +71,7 @@ class Driver:
         # A run that was requeued goes on from the attempts that it had reached.
         earlier = (job["attempt"] + 1 for job in ledger.manifest["jobs"])
         self._first_attempt: int = max(earlier, default=ledger.manifest.get("first_attempt", 0))
+        self._roles = roles
         self._meter = Meter(self._launcher)
         self.intake = Intake(roles, ledger, console, self._meter, self._clock, self._say)
         self._store = (
@@ -78,7 +80,7 @@ class Driver:
         self._publisher = Publisher(self._store, self._say)
         self._herald = Herald(plugins.implementations("event"), ledger.id, self._say)
         self._clerk = Clerk(
-            self._launcher, self._publisher, ledger, self._herald, roles, self._secrets, self._say
+            self._launcher, self._publisher, ledger, self._herald, roles, self._enrol, self._say
         )
         self._outdated, self._described = False, 0.0
         self._inbox: queue.SimpleQueue[events.Event | Exception] = queue.SimpleQueue()
@@ -122,10 +124,9 @@ class Driver:
             outcome = self._supervise()
         except Refusal as refusal:
             outcome = Outcome(RunState.REFUSED, 2, str(refusal))
-        except Exception:
-            outcome = Outcome(
-                RunState.FAILED, 1, f"gangrun itself failed\n{traceback.format_exc()}"
-            )
+        except (Exception, SystemExit):
+            reason = f"gangrun or one of its plugins has failed\n{traceback.format_exc()}"
+            outcome = Outcome(RunState.FAILED, 1, reason)
         self._release(pump)
         outcome = outcome.in_view_of(self.intake.eviction)
         jobs, tally = self.status().jobs, self._supervisor.tally if self._supervisor else Tally()
@@ -199,6 +200,8 @@ class Driver:
             )
         except NameResolveError as error:
             self._inbox.put(Refusal(f"name_resolve: {error}"))
+        except SystemExit as error:
+            self._inbox.put(Refusal(f"the backend gave up: {error}"))
         except Exception as error:
             self._inbox.put(error)
 
@@ -223,6 +226,14 @@ class Driver:
         for note in placement.notes:
             self._say(note)
         return self._supervisor
+
+    def _enrol(self, name: str, role: Role | None) -> None:
+        if role:
+            self._roles[name] = role
+            self._secrets.learn(unread(role.spec))
+        else:
+            del self._roles[name]
+            self.intake.forget(name)
 
     def _clock(self) -> float:
         """It stands still while we are suspended, so that no job is late because of that."""

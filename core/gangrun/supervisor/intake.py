@@ -69,6 +69,10 @@ class Intake:
                     self._console.end(job)
         return event
 
+    def forget(self, role: str) -> None:
+        for job in [job for job in list(self.results) if job.partition("/")[0] == role]:
+            del self.results[job]
+
     def _copy(self, job: str, data: bytes | None) -> None:
         role = self._roles.get(job.partition("/")[0])
         if role and role.spec.log_file:

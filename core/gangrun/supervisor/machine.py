@@ -83,7 +83,8 @@ class Supervisor:
         if self._inquest and (self._inquest.conclusive or not self.roster.any_in(*LIVE)):
             self._conclude(self._inquest)
         if not self.outcome and not self._inquest:
-            self._scaler.forget_the_removed()
+            for role in self._scaler.forget_the_removed():
+                self._recovery.forget(role)
             self._end_if_done()
         self._stopper.stop_next_wave()
         if not self.outcome and not self._inquest:

@@ -113,6 +113,15 @@ class Recovery:
                     "recovered", cause=str(outage.cause), downtime=round(downtime, 3)
                 )
 
+    def forget(self, role: str) -> None:
+        """A later role of that name starts with a clean record."""
+        self._spent.pop(role, None)
+        self._repeats.pop(role, None)
+        for table in (self._repeats, self._outages):
+            for gang in [key for key in table if isinstance(key, LiveGang)]:
+                if gang.role.name == role:
+                    del table[gang]
+
     def _root_of(self, cause: Failure) -> Failure:
         """A job that blames a peer just after that peer's failure is only its victim."""
         earlier = self._latest

@@ -53,9 +53,10 @@ class Scaler:
             if not gang.removed:
                 self._remove(gang)
 
-    def forget_the_removed(self) -> None:
+    def forget_the_removed(self) -> list[str]:
         board = self._board
-        for name in [name for name in self._leaving if self._roster.all_in(name, Phase.ENDED)]:
+        gone = [name for name in self._leaving if self._roster.all_in(name, Phase.ENDED)]
+        for name in gone:
             for job in (job for gang in self._roster.of(name, *Phase) for job in gang.jobs):
                 board.actions.append(actions.Reserve(job.name, job.slot.node, {}))
                 board.tails.forget(job.name)
@@ -66,6 +67,7 @@ class Scaler:
             self._announce_services()
             for reply in self._leaving.pop(name):
                 board.reply(reply, done=None)
+        return gone
 
     def scale(self, name: str, count: int) -> str:
         """Returns what was done, or raises `Refusal` with nothing changed."""
@@ -74,8 +76,10 @@ class Scaler:
             raise Refusal(f"'{name}' is no service of this run; {did_you_mean(name, services)}")
         if not 1 <= count <= MOST_JOBS:
             raise Refusal(f"a service has from 1 to {MOST_JOBS:,} servers")
-        if not (role := self._roster.roles[name]).spec.scalable:
-            raise Refusal(f"{name} has `scalable: false`, since its clients rely on its size")
+        role = self._roster.roles[name]
+        if role.spec.layout or not role.spec.scalable:
+            why = "its `layout`" if role.spec.layout else "`scalable: false`, for its clients' sake"
+            raise Refusal(f"the size of {name} is fixed by {why}; start a run of another size")
         gangs = sorted(self._roster.of(name, *Phase), key=lambda gang: gang.plan.index)
         present = [gang for gang in gangs if not gang.removed]
         if count > len(present):
@@ -104,6 +108,8 @@ class Scaler:
         self._board.actions.append(actions.Announce("services", self._services()))
 
     def _place(self, role: Role, first: int) -> list[Gang]:
+        if not self._spares.working:
+            raise Refusal("all the run's nodes have been lost; start another run")
         gangs = self._roster.gangs
         held = [gang.plan for gang in gangs if gang.wanted or gang.alive]
         # One that has finished holds no device, but another role may still be put beside it.

@@ -27,8 +27,10 @@ class Waiters:
         if name not in roster.roles:
             return {"refusal": Refusal(f"the role '{name}' was removed")}
         if until == "done":
-            is_done = name not in roster.unfinished and roster.all_in(name, Phase.ENDED)
-            return {"done": None} if is_done else None
+            if name in roster.unfinished or not roster.all_in(name, Phase.ENDED):
+                return None
+            count = sum(len(gang.jobs) for gang in roster.of(name, Phase.ENDED))
+            return {"done": [f"{name}/{index}" for index in range(count)]}
         if self._board.outcome or not roster.all_in(name, Phase.UP, Phase.DRAINING, Phase.ENDED):
             return None
         gangs = [gang for gang in roster.of(name, Phase.UP, Phase.ENDED) if not gang.removed]

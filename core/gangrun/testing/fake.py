@@ -55,6 +55,8 @@ class FakeLauncher:
             self._end(job, code, stopped=False)
 
     def lose(self, node: str) -> None:
+        if node not in (known.name for known in self._nodes):
+            raise LookupError(f"there is no {node}; they are named node0, node1 and so on")
         with self._lock:
             self._lost.add(node)
             for name, info in self._infos.items():

@@ -33,12 +33,19 @@ def gangrun_workers() -> Iterator[Callable[..., "Workers"]]:
             pytest.fail(reports[0], pytrace=False)
 
     def watch(workers: Workers) -> None:
-        if (status := workers.run.wait()).state in (RunState.FAILED, RunState.REFUSED):
+        status = workers.run.wait()
+        if workers.attended:
+            return
+        if status.state in (RunState.FAILED, RunState.REFUSED):
             reports.append(status.report)
-            # An event loop may swallow the exception, so it is raised until the test gives in.
-            while can_interrupt and not over.is_set():
-                signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)
-                over.wait(_AGAIN)
+        elif not over.wait(workers.timeout) and not workers.attended:
+            reports.append(
+                f"the workers have ended, and after {workers.timeout:g} s the test waits"
+            )
+        # An event loop may swallow the exception, so it is raised until the test gives in.
+        while reports and can_interrupt and not over.is_set():
+            signal.pthread_kill(threading.main_thread().ident or 0, _SIGNAL)
+            over.wait(_AGAIN)
 
     def start(*args: Any, **options: Any) -> Workers:
         workers = Workers(*args, **options)

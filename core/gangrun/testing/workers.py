@@ -52,6 +52,9 @@ class Workers:
         gloo: bool = False,
         timeout: float = 60.0,
     ) -> None:
+        self.timeout = timeout
+        self.attended = False
+        """The test has asked for the results, and so hears of a failure in that way."""
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gangrun-workers-"))
             self.url = f"file://{folder}/names?ttl=1d"  # Entries outlast the worker that put them.
@@ -74,9 +77,11 @@ class Workers:
 
     def results(self) -> list[Any]:
         """What each has returned. Raises what one has raised, or else `RunError`."""
+        self.attended = True
         return self.run.results(_ROLE)
 
     def __await__(self) -> Generator[Any, None, list[Any]]:
+        self.attended = True
         return self.run.aio.results(_ROLE).__await__()
 
     def __enter__(self) -> "Workers":

@@ -1,0 +1,44 @@
+"""Devices that the user has chosen, or has asked to share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from gangrun.engine import Role
+from gangrun.errors import Refusal, counted, listed
+from gangrun.plan.pool import Pool
+
+Spot = tuple[str, Sequence[str]]
+
+
+def laid_out(role: Role, pool: Pool, *, cpu: bool) -> Iterator[Spot]:
+    """Each job of a role that has a `layout`."""
+    for pin in role.spec.layout:
+        present, free = pool.nodes[pin.node].devices or (), pool.free[pin.node]
+        wanted = 0 if role.spec.shares_devices else role.spec.gpus or 0
+        if cpu:
+            yield pin.node, ()
+        elif pin.devices is None and wanted <= len(free):
+            yield pin.node, pool.take(pin.node, wanted)
+        elif pin.devices is None:
+            raise Refusal(
+                f"roles.{role.name}.layout: a job needs {counted(wanted, 'device')} on {pin.node},"
+                f" which has {len(free)} free; move it, or pass --cpu"
+            )
+        elif absent := [device for device in pin.devices if device not in present]:
+            raise Refusal(
+                f"roles.{role.name}.layout: {pin.node} has no device {absent[0]}, but"
+                f" {listed(present) or 'none'}; choose from those, or pass --cpu"
+            )
+        else:
+            pool.claim(pin.node, pin.devices)
+            yield pin.node, pin.devices
+
+
+def in_turn(spots: Sequence[Spot], pool: Pool) -> Iterator[Spot]:
+    """Each job that has no device gets the next of its node's, whoever else has that."""
+    turns: Counter[str] = Counter()
+    for node, devices in spots:
+        if not devices and (present := pool.nodes[node].devices):
+            devices = [present[turns[node] % len(present)]]
+            turns[node] += 1
+        yield node, devices

@@ -1,0 +1,24 @@
+# SGLang's prefill and decode servers behind its router, which is all that the trainer talks to.
+name: prefill-decode
+allocation: sglang[prefill]:d2t2+sglang[decode]:d2t2+fsdp[actor]:d8
+model: Qwen/Qwen3-8B
+cluster: {n_nodes: 2, n_gpus_per_node: 8}
+roles:
+  prefill:
+    args: {disaggregation_mode: prefill}
+  decode:
+    args: {disaggregation_mode: decode}
+  router:
+    service: true
+    after: [prefill, decode]
+    ports: [metrics]
+    command: [python, -m, sglang_router.launch_router, --pd-disaggregation]
+    args:
+      - {each: prefill, args: [--prefill, "http://{host}:{port}", "{port.bootstrap}"]}
+      - {each: decode, args: [--decode, "http://{host}:{port}"]}
+      - --host={host}
+      - --port={port}
+      - --prometheus-port={port.metrics}
+    ready: {http: /health}
+  actor:
+    command: [python, train.py, --router, "http://{router.addrs}"]

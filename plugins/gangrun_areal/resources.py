@@ -1,0 +1,85 @@
+"""What a role asks of its nodes, under `launcher` or, in newer configs, `scheduling_spec`."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from gangrun_areal.config import Config
+
+_THREADS = (
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+    *("VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"),
+)
+# A step here runs an agent and not a rank, and is told nothing by a shell.
+_NOT_FOR_AGENTS = re.compile(
+    r"(?<!\S)(--(mpi|chdir)[= ]\S+|-K\S*|--kill-on-bad-exit\S*|--label|-l)(?!\S)"
+)
+
+
+@attrs.frozen(kw_only=True)
+class Resources:
+    """`cpus` and `megabytes` are for each device."""
+
+    cpus: int
+    megabytes: int
+    env: Mapping[str, object]
+    site: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, config: Config, *, server: bool) -> "Resources":
+        key = f"{'rollout' if server else 'actor'}.scheduling_spec.0"
+        if site := config.section(key):
+            cpus, memory = config.count(f"{key}.cpu", 8), config.count(f"{key}.mem", 32) << 10
+            return cls(
+                cpus=cpus, megabytes=memory, env=config.section(f"{key}.env_vars"), site=site
+            )
+        who = "inference_server" if server else "trainer"
+        site = config.section("launcher.slurm")
+        settings = str(config.get(f"launcher.{who}_env_vars", ""))
+        # A comma separates only where a name follows, so that a value may be a list.
+        pairs = [pair.partition("=") for pair in re.split(r",(?= *\w+=)", settings) if pair]
+        if not all(equals for _, equals, _ in pairs):
+            raise config.refusal(f"launcher.{who}_env_vars", "expected the form A=1,B=2")
+        return cls(
+            cpus=config.count(f"launcher.{who}_cpus_per_gpu", 8),
+            megabytes=config.count(f"launcher.{who}_mem_per_gpu", 32 << 10),
+            env={name.strip(): value for name, _, value in pairs},
+            site={**site, "image": site.get(f"{who}_image")},
+        )
+
+    def variables(self) -> dict[str, object]:
+        threads = {name: os.environ.get(name, self.cpus) for name in _THREADS}
+        return {name: {"text": value} for name, value in {**threads, **self.env}.items()}
+
+    def on_a_cluster(self, devices: int) -> dict[str, Any]:
+        """The keys of a role with that many devices in each job."""
+        keys: dict[str, Any] = {"cpus": self.cpus * devices, "mem": f"{self.megabytes * devices}M"}
+        if self.site.get("container_type") == "none":
+            keys["image"] = "none"
+        elif image := self.site.get("image"):
+            keys |= {"image": image, "mounts": _items(self.site.get("mount")) or None}
+        return keys
+
+
+def slurm_section(roles: Sequence[Resources]) -> dict[str, Any]:
+    """All roles share one allocation, and one step on each node."""
+
+    def all_of(key: str) -> list[Any]:
+        return [role.site[key] for role in roles if role.site.get(key)]
+
+    lines = (line for lines in all_of("additional_bash_cmds") for line in lines)
+    srun = " ".join(dict.fromkeys(all_of("srun_additional_args")))
+    section = {
+        "nodelist": list(dict.fromkeys(all_of("nodelist"))),
+        "exclude": list(dict.fromkeys(all_of("exclude"))),
+        "setup": list(dict.fromkeys(lines)),
+        "srun_args": _NOT_FOR_AGENTS.sub("", srun).strip(),
+    }
+    return {key: value for key, value in section.items() if value}
+
+
+def _items(text: object) -> list[str]:
+    return [item.strip() for item in str(text or "").split(",") if item.strip()]

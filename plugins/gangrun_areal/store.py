@@ -1,0 +1,107 @@
+"""A store that also keeps a run's servers where AReaL's trainers look for them."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import socket
+from collections.abc import Iterator, Mapping
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from gangrun import NameResolveError, name_resolver
+
+_ABOUT = re.compile(r"gangrun/v1/([^/]+)/about/(services|restarts)")
+_SERVER = re.compile(r"gangrun/v1/[^/]+/servers/([^/]+)/([0-9]+)")
+
+
+class TrialStore:
+    """`areal+nfs:///ROOT?trial=USER/EXPERIMENT/TRIAL`, or `areal+etcd://HOST:PORT?trial=...`."""
+
+    def __init__(self, url: str) -> None:
+        parts = urlsplit(url)
+        self._trial = parse_qs(parts.query).get("trial", [""])[0]
+        names = self._trial.split("/")
+        if len(names) != 3 or {"", ".", ".."} & set(names):
+            raise ValueError("expected the option ?trial=USER/EXPERIMENT/TRIAL")
+        self._root = unquote(parts.path) if parts.scheme == "areal+nfs" else None
+        inner = f"file://{parts.path}/.gangrun" if self._root else f"etcd://{parts.netloc}"
+        self._store = name_resolver(inner)
+        self._files: set[str] = set()
+        self._claimed = False
+
+    def put(self, key: str, value: str) -> None:
+        if about := _ABOUT.fullmatch(key):
+            if about[2] == "restarts" or not self._claimed:
+                self._claim(about[1])
+                self._clear()  # A trainer would take whatever an earlier start has left.
+        elif server := _SERVER.fullmatch(key):
+            self._publish(self._entry(server), json.loads(value)["address"])
+        self._store.put(key, value)
+
+    def delete(self, key: str) -> None:
+        if server := _SERVER.fullmatch(key):
+            self._withdraw(self._entry(server))
+        self._store.delete(key)
+
+    def subtree(self, root: str) -> dict[str, str]:
+        return self._store.subtree(root)
+
+    def watch(self, root: str, seen: Mapping[str, str], timeout: float | None) -> dict[str, str]:
+        return self._store.watch(root, seen, timeout)
+
+    def close(self) -> None:
+        for name in list(self._files):
+            self._withdraw(name)
+        self._store.close()
+
+    def _entry(self, server: re.Match[str]) -> str:
+        return f"{self._trial}/gen_servers/{server[1]}-{server[2]}"
+
+    def _claim(self, run_id: str) -> None:
+        """Ours is put first, so that of two runs at least one sees the other."""
+        root = f"gangrun/areal/{self._trial}"
+        self._store.put(f"{root}/{run_id}", f"{socket.gethostname()} {os.getpid()}")
+        for key, holder in self._store.subtree(root).items():
+            host, _, pid = holder.partition(" ")
+            is_gone = host == socket.gethostname() and not os.path.exists(f"/proc/{pid}")
+            if (other := key.rpartition("/")[2]) != run_id and not (is_gone or self._claimed):
+                raise NameResolveError(
+                    f"the trial {self._trial} is in use by the run {other}, on {host};"
+                    " stop that, or choose another trial_name"
+                )
+        self._claimed = True
+
+    def _clear(self) -> None:
+        if self._root is None:
+            for key in self._store.subtree(self._trial):
+                self._store.delete(key)
+            return
+        with self._explained(), contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(os.path.join(self._root, self._trial))
+
+    def _publish(self, name: str, address: str) -> None:
+        if self._root is None:
+            self._store.put(name, address)
+            return
+        folder = os.path.join(self._root, name)
+        with self._explained():
+            os.makedirs(folder, exist_ok=True)
+            with open(f"{folder}/ENTRY.draft", "w") as file:
+                file.write(address)
+            os.replace(f"{folder}/ENTRY.draft", f"{folder}/ENTRY")
+        self._files.add(name)
+
+    def _withdraw(self, name: str) -> None:
+        if self._root is None:
+            self._store.delete(name)
+        else:
+            shutil.rmtree(os.path.join(self._root, name), ignore_errors=True)
+            self._files.discard(name)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise NameResolveError(f"cannot write to {error.filename}: {error.strerror}") from None

@@ -1,0 +1,62 @@
+"""torchrun's options that `launch` lacks, in terms of those that it has."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from gangrun import Refusal
+
+_ONE_COMMAND = "run launch once for all nodes, with --backend ssh --hosts LIST or --backend slurm"
+_HERE = ("localhost", "127.0.0.1", "[::1]")
+_SAME: Mapping[str, Callable[[str], Sequence[str]]] = {
+    "--nproc": lambda count: ["--nproc-per-node", count],
+    "--master-addr": lambda host: ["-e", f"MASTER_ADDR={host}"],
+    "--master-port": lambda port: ["-e", f"MASTER_PORT={port}"] if port != "0" else [],
+    "--local-addr": lambda host: [] if host in _HERE else ["--set", f"cluster.interface={host}"],
+    "--role": lambda name: ["-e", f"ROLE_NAME={name}"],
+    "--log-dir": lambda path: ["--set", f"roles.trainer.log_file={path}/trainer.{{index}}.log"],
+    "--shutdown-timeout": lambda seconds: ["--set", f"roles.trainer.grace={seconds}"],
+    "--local-ranks-filter": lambda ranks: ["--show", "trainer/" + ranks.replace(",", ",trainer/")],
+}
+_SWITCHES = ("--standalone", "--run-path")
+_NEEDLESS = {
+    **dict.fromkeys(("--rdzv-backend", "--rdzv-id", "--rdzv-conf"), "ranks need no rendezvous"),
+    **dict.fromkeys(("--rdzv-endpoint", "--node-rank"), f"for several nodes, {_ONE_COMMAND}"),
+    **dict.fromkeys(("--tee", "-t", "--redirects", "-r"), "all output is logged; see --show"),
+    **dict.fromkeys(("--monitor-interval", "--start-method"), "exits are seen at once"),
+}
+_LACKING = {
+    "--numa-binding": "run numactl from a wrapper, with --no-python",
+    "--virtual-local-rank": "use LOCAL_RANK as the device's index",
+    "--signals-to-handle": "SIGINT, SIGTERM, SIGHUP and SIGQUIT stop the run; remove it",
+    **dict.fromkeys(("--logs-specs", "--event-log-handler"), "see `log_file` and events.jsonl"),
+    **dict.fromkeys(
+        ("--duplicate-stdout-filters", "--duplicate-stderr-filters"), "see launch logs"
+    ),
+}
+
+
+def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
+    name, equals, value = argv[0].partition("=")
+    flag, rest = name.replace("_", "-"), list(argv[1:])
+    if flag in _SWITCHES:
+        return rest
+    if flag in _LACKING:
+        raise Refusal(f"torchrun's {flag} has no counterpart; {_LACKING[flag]}")
+    if flag not in (*_SAME, *_NEEDLESS, "--nnodes"):
+        return None
+    value = value if equals or not rest else rest.pop(0)
+    if flag == "--nnodes":
+        least, colon, most = value.partition(":")
+        if colon and least != most:
+            raise Refusal(
+                "a run has a fixed number of nodes; give one, and see cluster.spare_nodes"
+            )
+        return ["--set", f"cluster.n_nodes={least}", *rest] if colon else None
+    if not value:
+        raise Refusal(f"{flag} needs a value")
+    if flag in _SAME:
+        return [*_SAME[flag](value), *rest]
+    elsewhere = {"--node-rank": value != "0", "--rdzv-endpoint": not value.startswith(_HERE)}
+    if elsewhere.get(flag):
+        raise Refusal(f"{flag} has no meaning here; {_ONE_COMMAND}")
+    say(f"{flag} is ignored: {_NEEDLESS[flag]}")
+    return rest

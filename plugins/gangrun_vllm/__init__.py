@@ -1,0 +1,60 @@
+"""The engine `vllm`: vLLM's OpenAI server, on one node or across several."""
+
+from collections.abc import Mapping
+
+from gangrun import Engine, JobContext, LiveSpec, Program, Role, hookimpl
+from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine
+
+_OUR_FLAGS = {
+    **dict.fromkeys(("--tensor-parallel-size", "-tp"), FROM_SHAPE),
+    **dict.fromkeys(("--pipeline-parallel-size", "-pp"), FROM_SHAPE),
+    **dict.fromkeys(("--data-parallel-size", "-dp"), "it needs more devices; run more servers"),
+    **dict.fromkeys(("--nnodes", "--node-rank", "--master-addr", "--headless"), FROM_PLACEMENT),
+    **dict.fromkeys(("--port", "--master-port"), FROM_PORTS),
+}
+_INTERNAL_PORTS = 32
+
+
+@hookimpl
+def gangrun_engines() -> Mapping[str, Engine]:
+    return {"vllm": Vllm()}
+
+
+class Vllm(InferenceEngine):
+    package = "vllm"
+    live = LiveSpec(http="/health")  # It fails only for a dead engine, not for a paused one.
+    model_flags, seed_flag, our_flags = ("--model",), "--seed", _OUR_FLAGS
+
+    def ports(self, role: Role) -> Mapping[str, int]:
+        return {"master": 1, "internal": _INTERNAL_PORTS}
+
+    def program(self, job: JobContext) -> Program:
+        node, module = job.own.node, job.role.spec.module
+        env = {"VLLM_HOST_IP": node.address, "VLLM_PORT": str(job.own.ports["internal"])}
+        # Servers that compile into one folder at the same time corrupt it.
+        defaults = {"VLLM_CACHE_ROOT": f"{node.cache}/vllm/{job.role.name}.{job.gang}"}
+        if job.cpu:
+            defaults["VLLM_TARGET_DEVICE"] = "cpu"
+        model = [job.model] if job.model and not job.role.has_flag("--model") else []
+        if module and job.rank == 0:  # Only `vllm serve` knows what to do on the other nodes.
+            argv = ["-m", module, *(["--model", *model] if model else [])]
+        else:
+            argv = ["-m", "vllm.entrypoints.cli.main", "serve", *model]
+        return Program([job.python, *argv], env, defaults)
+
+    def flags(self, job: JobContext) -> Mapping[str, object]:
+        leader = job.members[0]
+        across_nodes = {
+            "--distributed-executor-backend": "mp",
+            "--nnodes": len(job.members),
+            "--node-rank": job.rank,
+            "--master-addr": leader.node.address,
+            "--master-port": leader.ports["master"],
+        }
+        serving = {"--host": job.own.node.address, "--port": job.own.ports["main"]}
+        return {
+            **({"--headless": True} if job.rank else serving),
+            "--tensor-parallel-size": job.role.tp,
+            "--pipeline-parallel-size": job.role.pp,
+            **(across_nodes if len(job.members) > 1 else {}),
+        }

@@ -1,0 +1,41 @@
+"""vLLM's own wheel cannot serve on a CPU, but its parser runs there."""
+
+import json
+
+import pytest
+
+from support import dry_run, isolated, nodes, python, rendered
+from support.areal import V10, words
+
+pytestmark = pytest.mark.engines
+
+PARSE = """
+import argparse, json, sys
+from vllm.entrypoints.cli.serve import ServeSubcommand
+from vllm.utils.argparse_utils import FlexibleArgumentParser
+
+parser = FlexibleArgumentParser()
+serve = ServeSubcommand()
+known = serve.subparser_init(parser.add_subparsers(dest="subparser"))._option_string_actions
+results = []
+for argv in json.loads(sys.argv[1]):
+    assert {word for word in argv if word.startswith("--")} <= known.keys(), argv
+    serve.validate(parsed := parser.parse_args(argv))
+    results.append(vars(parsed))
+print(json.dumps(results, default=str))
+"""
+
+
+def test_our_command_lines_pass_vllms_parser(python_with, stage):
+    keys = {"allocation": "vllm:t4p2", "model": "m"}
+    keys["roles"] = {"rollout": {"args": {"gpu_memory_utilization": "0.8"}}}
+    lines = [job.argv[3:] for job in rendered(keys, nodes(4, 4)).values()]
+    lines.append(["serve", *dry_run(stage, *words(stage, V10))["llm_server/1"]["argv"][3:]])
+    how = {"env": {"VLLM_TARGET_DEVICE": "cpu"}, "executable": python_with("vllm")}
+    said = python(stage.folder, "-c", PARSE, json.dumps(lines), prefix=isolated(), **how)
+    leader, follower, areal = json.loads(said.splitlines()[-1])
+    names = "model_tag tensor_parallel_size pipeline_parallel_size nnodes node_rank headless"
+    assert [leader[name] for name in names.split()] == ["m", 4, 2, 2, 0, False]
+    assert [follower[name] for name in names.split()] == ["m", 4, 2, 2, 1, True]
+    assert (leader["port"], leader["master_port"], follower["master_port"]) == (1000, 1020, 1020)
+    assert (areal["seed"], areal["enable_prefix_caching"]) == (8, False)

@@ -1,0 +1,169 @@
+import getpass
+import json
+import signal
+
+import pytest
+
+from support import dry_run, flag
+from support.areal import V03, V04, V10, words
+
+TRIAL = f"{getpass.getuser()}/sums/first"
+SERVER = "from props import *; serve(); forever()"
+
+
+def stand_in(stage, trainer):
+    """A server that only answers, in SGLang's place. tests/engines has the real one."""
+    (stage.folder / "sglang").mkdir()
+    (stage.folder / "sglang/launch_server.py").write_text(SERVER)
+    (stage.folder / "train.py").write_text(f"from props import *\n{trainer}")
+
+
+def test_v03(stage):
+    line = words(stage, V03, "seed=20", "+new.key=a b", "~vllm", "++sglang.dtype=half")
+    jobs = dry_run(stage, *line)
+    servers, trainer = [jobs[f"llm_server/{n}"] for n in range(2)], jobs["trainer/3"]
+    assert (len(jobs), trainer["node"], trainer["argv"][1:]) == (6, "node1", line)
+    assert [flag(server, "--random-seed") for server in servers] == ["20", "21"]
+    argv = " ".join(servers[0]["argv"])
+    for part in ("-path tiny", "--tp-size 2", "--trust-remote-code", "--dtype half", "-bs 1 2"):
+        assert part in argv
+    for default in ("--chunked-prefill-size -1", "--context-length 32768", "-static 0.9"):
+        assert default in argv
+    assert not [word for word in ("radix", "max-running", "torchao") if word in argv]
+    expected = {
+        "AREAL_LLM_SERVER_ADDRS": ",".join(f"{s['node']}:{flag(s, '--port')}" for s in servers),
+        **dict.fromkeys(("AREAL_RECOVER_RUN", "NCCL_CUMEM_ENABLE", "NCCL_NVLS_ENABLE"), "0"),
+        **dict.fromkeys(("AREAL_SPMD_MODE", "CUDA_DEVICE_MAX_CONNECTIONS"), "1"),
+        "TOKENIZERS_PARALLELISM": "true",
+        "OMP_NUM_THREADS": "8",
+    }
+    assert expected.items() <= trainer["env"].items()
+    assert {"TRITON_CACHE_DIR", "VLLM_CACHE_ROOT", "PYTORCH_KERNEL_CACHE_PATH"} <= servers[0][
+        "env"
+    ].keys()
+    assert list(dry_run(stage, *words(stage, V03, "server_only=true"))) == list(jobs)[:2]
+
+
+def test_v04_on_slurm(stage):
+    launch = stage.launch("--dry-run", "--json", "--backend", "slurm", *words(stage, V04))
+    plan = json.loads(launch.ends_with(0).stdout)
+    assert launch.stderr.count("\n") == 1
+    assert "x.yaml is an AReaL config" in launch.stderr
+    trainer = plan["jobs"][-1]
+    assert " ".join(trainer["argv"]).count("--bind /a:/a --bind /b:/b t.sif python3 train.py") == 1
+    expected = {"A": "1", "LIST": "x,y", "MKL_NUM_THREADS": "1", "OMP_NUM_THREADS": "3"}
+    assert expected.items() <= trainer["env"].items()
+    for part in ("--nodes=2", "--cpus-per-task=12", "--gres=gpu:4", "--mem=131072M", "--hint=x"):
+        assert part in plan["request"]
+    assert "pmi2" not in plan["request"]
+
+
+def test_v10_with_vllm(stage):
+    jobs = dry_run(stage, "--allocation", "vllm:d2t2+d4", *words(stage, V10))
+    server = jobs["rollout/1"]
+    assert server["argv"][1:5] == [
+        "-m",
+        "areal.engine.vllm_ext.areal_vllm_server",
+        "--model",
+        "tiny",
+    ]
+    assert flag(server, "--worker-extension-cls").startswith("areal.engine.vllm_ext.")
+    assert (flag(server, "--seed"), server["env"]["B"]) == ("8", "{port}")
+    assert "NCCL_CUMEM_ENABLE" not in jobs["trainer/0"]["env"]
+    older = dry_run(stage, *words(stage, V04, "allocation_mode=vllm:d1+cpu"))
+    assert older["llm_server/0"]["argv"][2] == "areal.thirdparty.vllm.areal_vllm_server"
+    assert older["trainer/0"]["devices"] == []
+    said = stage.command("--dry-run", *words(stage, V10, "+actor.use_lora=true"))
+    assert "LoRA works only under its single controller" in said
+
+
+def test_defaults_lists_a_cluster_file_and_offload(stage):
+    line = words(stage, V10)
+    (stage.folder / "x.yaml").rename(stage.folder / "base.yaml")
+    (stage.folder / "x.yaml").write_text("defaults: [base, _self_]\nenable_offload: true")
+    site = {"cluster_name": "c", "fileroot": "/site", "cluster_type": "ssh", "n_gpus_per_node": 4}
+    (stage.folder / "site.json").write_text(json.dumps(site))
+    (stage.folder / "torch_memory_saver").mkdir()
+    (stage.folder / "torch_memory_saver/__init__.py").touch()
+    trainer = dry_run(stage, *line, "+cluster.config_path=site.json")["trainer/0"]
+    assert (trainer["node"], trainer["env"]["GANGRUN_RUN_DIR"][:1]) == ("slurmd-02", "/")
+    assert trainer["env"]["LD_PRELOAD"].startswith(f"{stage.folder}/torch_memory_saver_hook")
+    assert trainer["env"]["TMS_INIT_ENABLE"] == trainer["env"]["TMS_INIT_ENABLE_CPU_BACKUP"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("options", "config", "override", "said"),
+    [
+        (
+            "",
+            V10,
+            "+allocation_mode=vllm:d1+d4",
+            "it differs from rollout.backend and actor.backend",
+        ),
+        (
+            "--allocation=vllm:d1+d4",
+            V10,
+            "seed=1",
+            "--allocation differs from what the script reads",
+        ),
+        ("", V03, "sed=1", "Could not override 'sed'"),
+        ("", V03, "trial_name=..", "trial_name: it names a folder"),
+        ("", V03, "allocation_mode=sglang:d9+d4", "needs 13 devices"),
+        ("", V03, "cluster.name_resolve.type=ray", "choose nfs or etcd3"),
+        ("", V04, "recover.mode=always", "recover.mode: choose from"),
+        ("", V10, "enable_offload=true", "install torch_memory_saver"),
+        ("", f"mode: ray{V03}", "seed=1", "AReaL's older system"),
+    ],
+    ids=lambda value: str(value)[:20].strip(),
+)
+def test_mistakes(stage, options, config, override, said):
+    assert said in stage.command(
+        "--dry-run", *options.split(), *words(stage, config, override), code=2
+    )
+
+
+def test_a_config_of_another_kind_is_the_scripts_own(stage):
+    for config in ("experiment_name: a\ntrial_name: b\nlr: 1", "defaults: [missing]", "a: ["):
+        assert list(dry_run(stage, *words(stage, config))) == ["trainer/0"]
+    words(stage, V03)
+    assert "write launch SCRIPT --config x.yaml" in stage.command("x.yaml", code=2)
+
+
+def test_a_restart_clears_the_trial_and_tells_the_trainers_to_recover(stage):
+    line = words(stage, V04, "allocation_mode=sglang:d2+d1")
+    trial = stage.folder / "names" / TRIAL
+    (trial / "gen_servers/stale").mkdir(parents=True)
+    (trial / "gen_servers/stale/ENTRY").write_text("gone:1")
+    (neighbour := trial.with_name("first2")).mkdir()
+    stand_in(
+        stage,
+        f"""
+import pathlib
+from gangrun import discovery
+trial = pathlib.Path("{trial}")
+found = sorted(path.read_text() for path in trial.rglob("ENTRY"))
+assert found == sorted(os.environ["AREAL_LLM_SERVER_ADDRS"].split(","))
+assert found == sorted(server.address for server in discovery.servers("llm_server"))
+(trial / "ENTRY").write_text("left by a trainer")
+print("recover", os.environ["AREAL_RECOVER_RUN"])
+quit(os.environ["GANGRUN_ATTEMPT"] == "0")
+""",
+    )
+    stage.launch("--cpu", *line).ends_with(0)
+    assert (stage.folder / "logs" / TRIAL / "trainer.log").read_text() == "recover 0\nrecover 1\n"
+    assert not list(trial.glob("gen_servers/*"))
+    assert neighbour.exists()
+
+
+def test_a_live_trial_is_neither_shared_nor_scaled_but_a_killed_one_is_free(stage):
+    line = ["--cpu", *words(stage, V10, "rollout.backend=sglang:d1", "actor.backend=fsdp:d1")]
+    stand_in(stage, "mark('up'); await_mark('go')")
+    first = stage.launch(*line)
+    stage.await_mark("up")
+    assert f"is in use by the run {first.record['id']}" in stage.launch(*line).ends_with(2).stderr
+    assert len(list((stage.folder / "names" / TRIAL).rglob("ENTRY"))) == 1
+    assert "is fixed by" in stage.command("scale", first.directory, "llm_server", 2, code=2)
+    first.send(signal.SIGKILL)
+    first.ends_with(-signal.SIGKILL)
+    stage.mark("go")
+    stage.launch(*line).ends_with(0)

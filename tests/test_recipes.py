@@ -1,0 +1,42 @@
+from support import ROOT, dry_run, flag
+
+RECIPES = ROOT / "examples/recipes"
+
+
+def address(job):
+    return f"{job['env']['GANGRUN_HOST']}:{job['env']['GANGRUN_PORT']}"
+
+
+def test_trl(stage):
+    server, *launchers = dry_run(stage, RECIPES / "trl.yaml").values()
+    assert server["argv"][:2] == ["trl", "vllm-serve"]
+    assert len({job["node"] for job in (server, *launchers)}) == 3
+    for rank, job in enumerate(launchers):
+        assert (flag(job, "--machine_rank"), len(job["devices"])) == (str(rank), 8)
+        meeting = f"{flag(job, '--main_process_ip')}:{flag(job, '--main_process_port')}"
+        assert meeting == address(launchers[0])
+        assert job["argv"][-1] == f"http://{address(server)}"
+
+
+def test_prefill_and_decode(stage):
+    jobs = dry_run(stage, RECIPES / "prefill-decode.yaml")
+    router = " ".join(jobs["router/0"]["argv"])
+    for n in range(2):
+        prefill = jobs[f"prefill/{n}"]
+        bootstrap = flag(prefill, "--disaggregation-bootstrap-port")
+        assert f"--prefill http://{address(prefill)} {bootstrap} " in router
+        assert f"--decode http://{address(jobs[f'decode/{n}'])} " in router
+    assert flag(jobs["actor/7"], "--router") == f"http://{address(jobs['router/0'])}"
+
+
+def test_an_orchestrator_and_sandboxes(stage):
+    jobs = dry_run(stage, RECIPES / "orchestrator.yaml")
+    actor, orchestrator = jobs["actor/0"], jobs["orchestrator/0"]
+    assert flag(actor, "--orchestrator") == flag(orchestrator, "--listen")
+    assert flag(orchestrator, "--trainer") == f"{actor['node']}:{flag(actor, '--batch-port')}"
+    boxes = [job for job in jobs.values() if job["role"] == "sandbox"]
+    assert flag(orchestrator, "--sandboxes").split(",") == list(map(address, boxes))
+    assert {(job["node"], job["env"]["CUDA_VISIBLE_DEVICES"]) for job in boxes} == {
+        ("node0", ""),
+        ("node1", ""),
+    }

@@ -1,0 +1,74 @@
+import json
+
+import pytest
+
+from support import dry_run, isolated, python
+
+SCRIPT = """
+import json, os, sys
+json.dump([sys.argv[1:], dict(os.environ)], open(f"{sys.argv[1]}.{os.environ['RANK']}", "w"))
+"""
+ONLY_OURS = {
+    *("PYTHONUNBUFFERED", "GLOO_SOCKET_IFNAME", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"),
+}
+ONLY_TORCHRUNS = {"TORCHELASTIC_SIGNALS_TO_HANDLE"}
+DIFFERENT = {
+    "ROLE_NAME": "trainer, where torchrun has `default`",
+    "TORCHELASTIC_RUN_ID": "the run's own",
+    "TORCHELASTIC_ERROR_FILE": "another folder",
+    "TORCHELASTIC_USE_AGENT_STORE": "rank 0 hosts the store",
+}
+
+
+def test_a_script_sees_what_it_would_under_torchrun(tmp_path):
+    (tmp_path / "t.py").write_text(SCRIPT)
+    words = ["--nnodes=1", "--nproc_per_node", "2", "--max_restarts=3"]
+    words += ["--master_addr", "127.0.0.1", "--master-port=29511", "t.py"]
+    for name, module in (("theirs", "torch.distributed.run"), ("ours", "gangrun")):
+        python(tmp_path, "-m", module, *words, name, "--nnodes", "a b", prefix=isolated())
+    for rank in range(2):
+        (their_args, theirs), (our_args, ours) = (
+            json.loads((tmp_path / f"{name}.{rank}").read_text()) for name in ("theirs", "ours")
+        )
+        assert our_args[1:] == their_args[1:]
+        added = {name for name in ours.keys() - theirs.keys() if not name.startswith("GANGRUN_")}
+        assert added <= ONLY_OURS
+        assert theirs.keys() - ours.keys() == ONLY_TORCHRUNS
+        assert {n for n in ours.keys() & theirs.keys() if ours[n] != theirs[n]} == DIFFERENT.keys()
+
+
+@pytest.fixture(autouse=True)
+def _script(stage):
+    (stage.folder / "t.py").write_text("import os; print(os.environ['RANK'])")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--standalone --nnodes=1 --nproc-per-node=2",
+        "--nnodes 1:1 --node_rank 0 --nproc 2 --master_port 0 --tee 3 -r 3",
+        "--rdzv-backend=c10d --rdzv_endpoint=localhost:0 --rdzv-id 5 --nproc_per_node=gpu",
+    ],
+)
+def test_single_node_lines_work_as_typed(stage, line):
+    assert len(dry_run(stage, "--gpus-per-node", "2", *line.split(), "t.py")) == 2
+
+
+def test_its_log_options(stage):
+    words = ["--nproc-per-node=3", "--log-dir", "out", "--local-ranks-filter=0,2", "t.py"]
+    launch = stage.launch(*words).ends_with(0)
+    assert sorted(launch.stdout.splitlines()) == ["[trainer/0] 0", "[trainer/2] 2"]
+    assert (stage.folder / "out/trainer.1.log").read_text() == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("--nnodes 2 --node-rank 1", "run launch once for all nodes, with --backend ssh"),
+        ("--rdzv_endpoint head:29400", "run launch once for all nodes"),
+        ("--nnodes=1:4", "cluster.spare_nodes"),
+        ("--numa-binding=node", "numactl"),
+    ],
+)
+def test_what_has_no_meaning_here_gets_a_remedy(stage, line, remedy):
+    assert remedy in stage.command(*line.split(), "t.py", code=2)
