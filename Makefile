@@ -30,6 +30,7 @@ test-engines: .venv/installed
 
 bench: .venv/installed
 	scripts/get-servers
+	scripts/get-peers
 	$(BIN)/python benchmarks/run.py
 
 .venv/installed: pyproject.toml

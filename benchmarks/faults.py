@@ -13,14 +13,14 @@ from pathlib import Path
 import harness  # noqa: F401  It puts the tests' support on the path.
 
 from gangrun.testing.stage import Site, Stage, eventually
-from support import chaos
+from support.chaos import episode, site
 from support.example import EXAMPLE, latest_start, steps_done
 
 SCHEDULE = {60: "rollout/0", 160: "trainer/1", 260: "rollout/1", 360: "trainer/0"}
 STEPS, ROUNDS = 460, 3
 
 
-def time_lost(_):
+def recovery(_):
     whole_run = [f"roles.{role}.restart.scope=run" for role in ("rollout", "trainer")]
     contestants = {"calm": ({}, []), "by role": (SCHEDULE, []), "whole run": (SCHEDULE, whole_run)}
     turns = [{name: _seconds(*how) for name, how in contestants.items()} for _ in range(ROUNDS)]
@@ -48,12 +48,12 @@ def _seconds(schedule, settings):
         return time.perf_counter() - began
 
 
-def chaos_run(_):
+def chaos(_):
     def episodes(backend, first_seed):
         dealt = Counter()
         for seed in range(first_seed, first_seed + 12):
-            with chaos.site(backend) as (site, bed), tempfile.TemporaryDirectory() as folder:
-                dealt += chaos.episode(site, bed, Path(folder), seed, n_faults=6)
+            with site(backend) as (where, bed), tempfile.TemporaryDirectory() as folder:
+                dealt += episode(where, bed, Path(folder), seed, n_faults=6)
         return dealt
 
     with ThreadPoolExecutor() as pool:

@@ -1,4 +1,4 @@
-"""What the benchmarks share: an installed wheel, and fair turns."""
+"""What the benchmarks share: an installed wheel, the peers, and fair turns."""
 
 import os
 import statistics
@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
-from support import SERVERS  # noqa: E402
+from support import CACHE, SERVERS, isolated  # noqa: E402
 
 os.environ["PATH"] += f":{SERVERS}/usr/bin:{SERVERS}/usr/sbin:/usr/sbin:/sbin"
 
@@ -20,15 +20,39 @@ def install_wheel(folder):
     subprocess.run([ROOT / "scripts/make-venv", folder / "venv"], check=True)
     install = [folder / "venv/bin/pip", "install", "--quiet", ROOT]
     subprocess.run(install, check=True, stderr=subprocess.DEVNULL)
-    os.environ["GANGRUN_HOME"] = str(folder / "runs")
+    os.environ["GANGRUN_HOME"] = os.environ["TMPDIR"] = str(folder)
     return str(folder / "venv/bin/launch")
 
 
-def output_of(command, env):
+def alone():
+    """Peers look up their own address, so all run where there is only loopback."""
+    overlay = f"mount -t overlay overlay -o lowerdir={CACHE}/peers/mpi/usr:/usr /usr"
+    return isolated(overlay)
+
+
+def torchrun():
+    return [Path(sys.executable).with_name("torchrun"), "--master-addr", "127.0.0.1"]
+
+
+def torchx():
+    return [CACHE / "peers/torchx/bin/torchx", "run", "--scheduler", "local_cwd", "--wait"]
+
+
+def mpirun():
+    return ["/usr/bin/orterun", "--allow-run-as-root", "--oversubscribe"]
+
+
+def output_of(*command, env=None, fails=False):
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
-    if done.returncode:
-        raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
+    if bool(done.returncode) != fails:
+        raise SystemExit(f"{command} gave {done.returncode}:\n{done.stdout[-3000:]}{done.stderr}")
     return done.stdout
+
+
+def stamps(output, label):
+    """The times in lines that end in `label SECONDS`."""
+    lines = (line.split() for line in output.splitlines())
+    return [float(words[-1]) for words in lines if words[-2:-1] == [label]]
 
 
 def whole(*command, env=None):
@@ -36,28 +60,31 @@ def whole(*command, env=None):
 
     def seconds():
         began = time.perf_counter()
-        output_of(command, env)
+        output_of(*command, env=env)
         return time.perf_counter() - began
 
     return seconds
 
 
-def until_last_stamp(*command, env=None):
-    """A contestant whose jobs each print the time."""
+def compare(titles, rounds, **contestants):
+    """Each takes its turn in every round, after one round to warm up. The first is ours.
 
-    def seconds():
-        began = time.time()
-        return max(float(line.split()[-1]) for line in output_of(command, env).splitlines()) - began
-
-    return seconds
-
-
-def compare(title, rounds, **contestants):
-    """Each takes its turn in every round, after one round to warm up. The first is ours."""
+    With several titles, a contestant gives a figure for each.
+    """
     turns = [{name: run() for name, run in contestants.items()} for _ in range(rounds + 1)][1:]
-    medians = {name: statistics.median(turn[name] for turn in turns) for name in contestants}
-    ours = next(iter(medians.values()))
-    print(f"\n{title} (median of {rounds})")
-    for name, median in medians.items():
-        ratio = "" if median is ours else f"gangrun takes {ours / median:.2f} of this"
-        print(f"  {name:10} {median:6.3f} s  {ratio}")
+    for at, title in enumerate([titles] if isinstance(titles, str) else titles):
+        figures = {
+            name: [turn[name] if title is titles else turn[name][at] for turn in turns]
+            for name in contestants
+        }
+        show(f"{title} (median of {rounds})", figures)
+
+
+def show(title, figures):
+    ours = statistics.median(next(iter(figures.values())))
+    print(f"\n{title}", flush=True)
+    for place, (name, values) in enumerate(figures.items()):
+        median = statistics.median(values)
+        ratio = f"ratio {ours / median:.3f}" if place and median else ""
+        spread = f"({min(values):.3f} to {max(values):.3f})"
+        print(f"  {name:10} {median:8.3f} {spread:22} {ratio}", flush=True)

@@ -73,6 +73,8 @@ def test_v10_with_vllm(stage):
     older = dry_run(stage, *words(stage, V04, "allocation_mode=vllm:d1+cpu"))
     assert older["llm_server/0"]["argv"][2] == "areal.thirdparty.vllm.areal_vllm_server"
     assert older["trainer/0"]["devices"] == []
+    halves = words(stage, V10, "~actor.backend", "+allocation_mode=vllm:d2t2+d2")
+    assert list(dry_run(stage, *halves))[-1] == "trainer/1"
     said = stage.command("--dry-run", *words(stage, V10, "+actor.use_lora=true"))
     assert "LoRA works only under its single controller" in said
 
@@ -87,6 +89,7 @@ def test_defaults_lists_a_cluster_file_and_offload(stage):
     (stage.folder / "torch_memory_saver/__init__.py").touch()
     trainer = dry_run(stage, *line, "+cluster.config_path=site.json")["trainer/0"]
     assert (trainer["node"], trainer["env"]["GANGRUN_RUN_DIR"][:1]) == ("slurmd-02", "/")
+    assert "Could not override 'sed'" in stage.command(*line, "sed=1", code=2)
     assert trainer["env"]["LD_PRELOAD"].startswith(f"{stage.folder}/torch_memory_saver_hook")
     assert trainer["env"]["TMS_INIT_ENABLE"] == trainer["env"]["TMS_INIT_ENABLE_CPU_BACKUP"] == "1"
 
@@ -106,6 +109,7 @@ def test_defaults_lists_a_cluster_file_and_offload(stage):
             "seed=1",
             "--allocation differs from what the script reads",
         ),
+        ("", V10, "actor.scheduling_spec.0.exclude=[a]", "exclude: expected one string"),
         ("", V03, "sed=1", "Could not override 'sed'"),
         ("", V03, "trial_name=..", "trial_name: it names a folder"),
         ("", V03, "allocation_mode=sglang:d9+d4", "needs 13 devices"),
@@ -123,7 +127,7 @@ def test_mistakes(stage, options, config, override, said):
 
 
 def test_a_config_of_another_kind_is_the_scripts_own(stage):
-    for config in ("experiment_name: a\ntrial_name: b\nlr: 1", "defaults: [missing]", "a: ["):
+    for config in ("experiment_name: a\ntrial_name: b\nmode: train", "defaults: [missing]", "a: ["):
         assert list(dry_run(stage, *words(stage, config))) == ["trainer/0"]
     words(stage, V03)
     assert "write launch SCRIPT --config x.yaml" in stage.command("x.yaml", code=2)
@@ -135,6 +139,7 @@ def test_a_restart_clears_the_trial_and_tells_the_trainers_to_recover(stage):
     (trial / "gen_servers/stale").mkdir(parents=True)
     (trial / "gen_servers/stale/ENTRY").write_text("gone:1")
     (neighbour := trial.with_name("first2")).mkdir()
+    (checkpoint := trial / "model.bin").touch()
     stand_in(
         stage,
         f"""
@@ -153,6 +158,7 @@ quit(os.environ["GANGRUN_ATTEMPT"] == "0")
     assert (stage.folder / "logs" / TRIAL / "trainer.log").read_text() == "recover 0\nrecover 1\n"
     assert not list(trial.glob("gen_servers/*"))
     assert neighbour.exists()
+    assert checkpoint.exists()
 
 
 def test_a_live_trial_is_neither_shared_nor_scaled_but_a_killed_one_is_free(stage):

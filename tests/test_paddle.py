@@ -69,7 +69,8 @@ def test_topology_and_rank_mapping_files(stage):
     assert [job["devices"] for job in jobs.values()] == [["2"], ["0"], ["3"]]
     endpoints = ["10.9.0.2:7000", "10.9.0.2:7001", "10.9.0.1:7000"]
     assert column(jobs, "PADDLE_CURRENT_ENDPOINT") == endpoints
-    jobs = paddle(stage, "--cluster_topo_path topo.json")
+    jobs = paddle(stage, "--cluster_topo_path topo.json --gpus 1")
+    assert column(jobs, "CUDA_VISIBLE_DEVICES") == ["1", "1"]
     assert [job["node"] for job in jobs.values()] == ["10.9.0.1", "10.9.0.2"]
     assert column(jobs, "PADDLE_NEED_RANK_MAPPING") == ["True"] * 2
 
@@ -90,7 +91,8 @@ def test_workers_share_devices_in_turn_beside_coordinators(stage):
     expected = {"PADDLE_COORDINATOR_NUM": "1", "PADDLE_TRAINER_ID": "0", "PADDLE_TRAINERS_NUM": "3"}
     expected |= {"PADDLE_WITH_GLOO": "0", "PADDLE_GLOO_RENDEZVOUS": "3", "POD_IP": "127.0.0.1"}
     assert expected.items() <= jobs["coordinator/0"]["env"].items()
-    jobs = paddle(stage, "--server_num 1 --worker_num 3 --gpus 3,1")
+    jobs = paddle(stage, "--server_num 1 --worker_num 3 --gpus 3,1", env={"FLAGS_START_PORT": "70"})
+    assert [job["env"]["PADDLE_PORT"] for job in jobs.values()] == ["70", "71", "72", "73"]
     assert column(jobs, "CUDA_VISIBLE_DEVICES", "worker") == ["3", "1", "3"]
 
 
@@ -122,8 +124,9 @@ def test_logs_are_numbered_across_the_run_and_a_dead_server_fails_it(stage):
     (stage.folder / "t.py").write_text(
         "from props import *\n"
         "print(ROLE, os.environ.get('http_proxy')); mark(ME)\n"
-        "if ROLE == 'server': await_mark('worker.0', 'heter2.1', 'heter3.0'); quit(5)\n"
-        "forever()"
+        "if ROLE == 'server': await_mark('worker.0', 'heter2.0', 'heter2.1', 'heter3.0')\n"
+        "if ROLE == 'server': quit(5)\n"
+        "if ROLE != 'heter2': forever()"
     )
     line = (
         "paddle --server_num 1 --worker_num 1 --heter_worker_num 2;1 --heter_devices cpu;cpu t.py"
@@ -141,6 +144,8 @@ def test_logs_are_numbered_across_the_run_and_a_dead_server_fails_it(stage):
         ("--nproc_per_node 3", "the 4 devices of localhost do not divide among 3"),
         ("--gpus 9", "localhost has no device 9"),
         ("--server_num 2 --servers 127.0.0.1:1 --worker_num 1", "is 2, but its list has 1"),
+        ("--servers 127.0.0.1:7 --workers 127.0.0.1:7", "127.0.0.1:7 is named twice"),
+        ("--servers 127.0.0.1:99999 --worker_num 1", "is no endpoint"),
         ("--server_num 1", "and --worker_num or --workers"),
         ("--ips 10.9.0.1 --worker_num 1", "--ips is for collective mode"),
         ("--ips 10.9.0.1,127.0.0.1", "other hosts cannot reach 127.0.0.1"),
@@ -152,3 +157,7 @@ def test_logs_are_numbered_across_the_run_and_a_dead_server_fails_it(stage):
 def test_mistakes(stage, line, said):
     words = ["--dry-run", "--gpus-per-node=4", "paddle", *line.split(), "t.py"]
     assert said in stage.command(*words, code=2)
+
+
+def test_help(stage):
+    assert "--heter_devices" in stage.command("paddle", "--help")

@@ -1,5 +1,7 @@
 """Files as people save them."""
 
+import json
+
 import pytest
 
 import gangrun
@@ -58,3 +60,10 @@ def test_an_override_is_blamed_on_no_line(tmp_path):
     (tmp_path / "run.yaml").write_text(RUN)
     with pytest.raises(gangrun.SpecError, match=r"^roles.a.size: expected"):
         gangrun.load(tmp_path / "run.yaml", "roles.a.size=many")
+
+
+def test_json_escapes_and_a_pasted_space_after_a_key(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps({"env": {"A": "é\U0001f600"}}))
+    (tmp_path / "b.yaml").write_text("env:\xa0{A: é\U0001f600}")
+    for name in ("a.json", "b.yaml"):
+        assert gangrun.load(tmp_path / name).env == {"A": "é\U0001f600"}

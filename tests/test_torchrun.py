@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -46,7 +47,8 @@ def _script(stage):
     "line",
     [
         "--standalone --nnodes=1 --nproc-per-node=2",
-        "--nnodes 1:1 --node_rank 0 --nproc 2 --master_port 0 --tee 3 -r 3",
+        "--nnodes 1:1 --node_rank 0 --nproc 2 --master_port 0 --tee 3 -r3",
+        f"--nnode 1 --nproc_per_node 2 --rdzv_endpoint {os.uname().nodename}:29400",
         "--rdzv-backend=c10d --rdzv_endpoint=localhost:0 --rdzv-id 5 --nproc_per_node=gpu",
     ],
 )
@@ -67,6 +69,7 @@ def test_its_log_options(stage):
         ("--nnodes 2 --node-rank 1", "run launch once for all nodes, with --backend ssh"),
         ("--rdzv_endpoint head:29400", "run launch once for all nodes"),
         ("--nnodes=1:4", "cluster.spare_nodes"),
+        ("--master_port abc", "a port from 0 to 65535"),
         ("--numa-binding=node", "numactl"),
     ],
 )

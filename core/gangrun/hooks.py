@@ -60,7 +60,7 @@ class Hooks(Protocol):
         """A run file's keys, if the command line is in the plugin's format. It may raise `Refusal`.
 
         `argv` is all that follows `launch`'s options. `given` has the keys that those set, which
-        will override the result.
+        will override the result. It may exit, after printing its help.
         """
 
     @hookspec

@@ -158,6 +158,9 @@ class Job:
     ready: Probe | None = None
     live: Probe | None = None
     """It takes over once `ready` has passed."""
+    forks: bool = False
+    forked_from: str | None = None
+    """For `preload`: it is a fork server, or a fork of one. A launcher may ignore both."""
 
 
 def address_of(host: str, port: int) -> str:

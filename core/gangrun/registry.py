@@ -28,15 +28,15 @@ class Implementation:
     def plugin(self) -> str:
         return self._hook.plugin_name
 
-    def __call__(self, warn: Warn, *, may_refuse: bool = False, **arguments: object) -> Any:
+    def __call__(self, warn: Warn, *may_raise: type[BaseException], **arguments: object) -> Any:
         """None if it has failed."""
         function = self._hook.function
         try:
             result = function(*(arguments[name] for name in self._hook.argnames))
             return list(result) if isinstance(result, Iterator) else result
+        except may_raise:
+            raise
         except (Exception, SystemExit) as error:
-            if may_refuse and isinstance(error, Refusal):
-                raise
             warn(f"the plugin {self.plugin} failed in {function.__name__}: {error!r}")
         return None
 
@@ -73,9 +73,12 @@ class Registry:
         caller = getattr(self._manager.hook, f"gangrun_{hook}")
         return list(map(Implementation, caller.get_hookimpls()))
 
-    def ask(self, hook: str, warn: Warn, /, **arguments: object) -> Iterator[Any]:
+    def ask(
+        self, hook: str, warn: Warn, /, *may_raise: type[BaseException], **arguments: object
+    ) -> Iterator[Any]:
         """The answers of those plugins that have one. They may refuse."""
-        answers = (ask(warn, may_refuse=True, **arguments) for ask in self.implementations(hook))
+        hooks = self.implementations(hook)
+        answers = (ask(warn, Refusal, *may_raise, **arguments) for ask in hooks)
         return (answer for answer in answers if answer is not None)
 
     def allocation(self, text: str, warn: Warn) -> AllocationMode:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gangrun import JobContext, NameResolver, hookimpl
+from gangrun import JobContext, NameResolver, Refusal, hookimpl
 
 RECOVER_MODE = "AREAL_RECOVER_MODE"
 
@@ -20,7 +20,10 @@ def gangrun_config(
         return None
     from gangrun_areal import translation
 
-    return translation.run_for(found, argv, given, say)
+    try:
+        return translation.run_for(found, argv, given, say)
+    except (TypeError, AttributeError) as error:  # Or the script would start with no servers.
+        raise Refusal(f"{found.path}: a value has the wrong type: {error}") from None
 
 
 @hookimpl

@@ -21,7 +21,7 @@ def allocation_of(config: Config, option: str | None) -> Allocation:
         texts = (config.get(f"{part}.backend") for part in ("rollout", "actor"))
         key = "rollout.backend and actor.backend"
         chosen = _parsed(config, key, "+".join(map(str, filter(None, texts))))
-        if stated and _shape(stated) != _shape(chosen):
+        if stated and any(part not in _shape(stated) for part in _shape(chosen)):
             raise config.refusal("allocation_mode", f"it differs from {key}, {chosen}; remove it")
         chosen = stated or chosen  # Only that can say that they share devices.
     elif stated is None:

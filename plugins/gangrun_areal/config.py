@@ -10,6 +10,7 @@ from typing import Any
 from gangrun import Refusal, read_text
 
 _TOP_KEY = re.compile(r"^([A-Za-z_]+) *:", re.MULTILINE)
+_OLDER_MODE = re.compile(r"""^mode *: *["']?(local|ray|slurm)\b""", re.MULTILINE)
 _IDENTITY = {"experiment_name", "trial_name"}
 
 
@@ -21,6 +22,8 @@ class Config:
 
         self.path = path
         folder, name = os.path.split(os.path.abspath(path))
+        if not name.endswith(".yaml"):
+            raise Refusal(f"{path}: Hydra reads only files that end in .yaml; rename it")
         with self._explained(), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The script will be given the same ones.
             with hydra.initialize_config_dir(folder, version_base=None):
@@ -64,10 +67,11 @@ def recognise(argv: Sequence[str]) -> Config | None:
     """Raises `Refusal` for a file that is AReaL's, but cannot be run in this way."""
     path, overrides = _split(argv)
     try:
-        keys = set(_TOP_KEY.findall(read_text(path or argv[0])))
+        text = read_text(path or argv[0])
     except ValueError:
         return None
-    if {"mode", *_IDENTITY} <= keys and keys & {"allocation_mode", "n_gpus_per_node", "cluster"}:
+    keys = set(_TOP_KEY.findall(text))
+    if keys >= _IDENTITY and _OLDER_MODE.search(text):
         raise Refusal(
             f"{path or argv[0]} has a top-level `mode`, so it is for AReaL's older system, which"
             " has no script; port it to AReaL v0.3 or newer, or use that system's own launcher"
@@ -77,13 +81,15 @@ def recognise(argv: Sequence[str]) -> Config | None:
     if not path or not (keys >= _IDENTITY or "defaults" in keys):
         return None
     try:
-        config = Config(path, overrides)
+        config = Config(path, ())
     except Refusal:
         if keys >= _IDENTITY and keys & {"allocation_mode", "cluster"}:
             raise
         return None
     marks = config.has("allocation_mode") or (config.has("cluster") and config.has("actor"))
-    return config if marks and all(map(config.has, _IDENTITY)) else None
+    if not (marks and all(map(config.has, _IDENTITY))):
+        return None
+    return Config(path, overrides) if overrides else config
 
 
 def _split(argv: Sequence[str]) -> tuple[str, list[str]]:

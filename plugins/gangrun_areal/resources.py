@@ -32,13 +32,15 @@ class Resources:
     def of(cls, config: Config, *, server: bool) -> "Resources":
         key = f"{'rollout' if server else 'actor'}.scheduling_spec.0"
         if site := config.section(key):
+            _check(config, key, site)
             cpus, memory = config.count(f"{key}.cpu", 8), config.count(f"{key}.mem", 32) << 10
             return cls(
                 cpus=cpus, megabytes=memory, env=config.section(f"{key}.env_vars"), site=site
             )
         who = "inference_server" if server else "trainer"
         site = config.section("launcher.slurm")
-        settings = str(config.get(f"launcher.{who}_env_vars", ""))
+        _check(config, "launcher.slurm", site)
+        settings = str(config.get(f"launcher.{who}_env_vars", "")).rstrip(", ")
         # A comma separates only where a name follows, so that a value may be a list.
         pairs = [pair.partition("=") for pair in re.split(r",(?= *\w+=)", settings) if pair]
         if not all(equals for _, equals, _ in pairs):
@@ -79,6 +81,15 @@ def slurm_section(roles: Sequence[Resources]) -> dict[str, Any]:
         "srun_args": _NOT_FOR_AGENTS.sub("", srun).strip(),
     }
     return {key: value for key, value in section.items() if value}
+
+
+def _check(config: Config, key: str, site: Mapping[str, Any]) -> None:
+    for name, kind, form in (
+        ("additional_bash_cmds", list, "a list of lines"),
+        *((name, str, "one string") for name in ("srun_additional_args", "nodelist", "exclude")),
+    ):
+        if site.get(name) and not isinstance(site[name], kind):
+            raise config.refusal(f"{key}.{name}", f"expected {form}")
 
 
 def _items(text: object) -> list[str]:

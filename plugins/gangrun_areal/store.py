@@ -77,8 +77,13 @@ class TrialStore:
             for key in self._store.subtree(self._trial):
                 self._store.delete(key)
             return
-        with self._explained(), contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(os.path.join(self._root, self._trial))
+        # Entries alone, since AReaL keeps checkpoints and logs under the same three names.
+        for folder, _, files in os.walk(os.path.join(self._root, self._trial), topdown=False):
+            with self._explained(), contextlib.suppress(FileNotFoundError):
+                if "ENTRY" in files:
+                    os.unlink(os.path.join(folder, "ENTRY"))
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
 
     def _publish(self, name: str, address: str) -> None:
         if self._root is None:

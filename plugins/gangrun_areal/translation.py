@@ -54,7 +54,7 @@ def run_for(
         }
         for name in given.get("env", {}):  # -e beats all of these, as it does a default.
             roles[part.name]["env"].pop(name, None)
-    say(f"{config.path} is an AReaL config: running {allocation}, with logs in {logs}")
+    say(f"{config.path} is an AReaL config: running {allocation}, with AReaL's logs in {logs}")
     for text in _warnings(config):
         say(text)
     return {
@@ -82,15 +82,18 @@ def _cluster(
 ) -> tuple[str, dict[str, Any]]:
     """The backend, and the section `cluster`. A cluster file beats the config's own keys."""
     path = given.get("cluster", {}).get("config_path") or config.get("cluster.config_path")
+    # AReaL's local launcher looks at the machine, and ignores what the config says of a cluster.
+    has_devices = any(map(os.environ.get, _DEVICE_SIGNS)) or os.path.exists("/dev/nvidiactl")
     if path := path or os.environ.get("CLUSTER_SPEC_PATH"):
         site = gangrun.load({"cluster": {"config_path": path}})
+        backend = given.get("backend") or site.backend
         cluster = {"config_path": path, "fileroot": site.cluster.fileroot}
-        return given.get("backend") or site.backend, cluster
+        if backend == "local" and not has_devices and site.cluster.n_gpus_per_node is None:
+            cluster["n_gpus_per_node"] = 8
+        return backend, cluster
     backend = given.get("backend") or "local"
     cluster = {"fileroot": str(config.get("cluster.fileroot", "/tmp/areal"))}
     per_node = config.count("cluster.n_gpus_per_node", 8)
-    # AReaL's local launcher looks at the machine, and ignores what the config says of a cluster.
-    has_devices = any(map(os.environ.get, _DEVICE_SIGNS)) or os.path.exists("/dev/nvidiactl")
     if backend != "local" or not has_devices:
         cluster["n_gpus_per_node"] = per_node
     if backend != "local" or (allocation.world_size > per_node and not has_devices):

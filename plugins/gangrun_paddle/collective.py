@@ -53,6 +53,8 @@ def _from_files(flags: argparse.Namespace) -> list[_Rank]:
     form = '[{"addr": IP, "ranks": {"0": [DEVICE]}}, ...]'
     if not path:
         return []
+    if flags.rank_mapping_path and flags.devices:
+        raise Refusal(f"paddle: {path} names each rank's devices; remove --gpus or --xpus")
     try:
         content = json.loads(read_text(path))
         if flags.rank_mapping_path:
@@ -66,7 +68,9 @@ def _from_files(flags: argparse.Namespace) -> list[_Rank]:
             found: list[_Rank] = [(address, devices) for _, address, devices in ranks]
         else:
             form = '{"machines": [{"addr": IP}, ...]}'
-            found = [(str(machine["addr"]), None) for machine in content["machines"]]
+            found = [
+                (str(machine["addr"]), flags.devices or None) for machine in content["machines"]
+            ]
     except ValueError as error:
         raise Refusal(f"paddle: {path}: {error}") from None
     except (KeyError, TypeError, AttributeError, RecursionError):

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+import attrs
+
 from gangrun import Engine, JobContext, Program, Role
 
+LAST_START_PORT = 65000
 OWN_LIST = {
     "PSERVER": "PADDLE_PSERVERS_IP_PORT_LIST",
     "TRAINER": "PADDLE_TRAINER_ENDPOINTS",
@@ -11,32 +14,44 @@ OWN_LIST = {
     "HETER_TRAINER": "PADDLE_STAGE_ENDPOINTS",
 }
 """For each `TRAINING_ROLE`, the variable that lists its jobs."""
+_THEN_WAIT = ("sh", "-c", '"$@" && exec sleep infinity', "sh")
+
+
+class _Gang:
+    def __init__(self, job: JobContext) -> None:
+        self.members, self.endpoints = job.members, _endpoints(job)
+        self.numbers = [[str(m.visible.index(device)) for device in m.devices] for m in job.members]
+        self.all_endpoints = ",".join(self.endpoints)
+        self.all_numbers = ",".join(map(":".join, self.numbers))
 
 
 class Collective(Engine):
     collective = divides_evenly = True
     package = "paddlepaddle"
+    _latest: _Gang | None = None
 
     def check(self, role: Role) -> Iterator[tuple[str, str]]:
         yield from super().check(role)
-        if not (role.variable("FLAGS_START_PORT") or "0").isdecimal():
-            yield "env.FLAGS_START_PORT", "expected the first of a node's consecutive ports"
+        first = role.variable("FLAGS_START_PORT") or "1"
+        if not (first.isdecimal() and 0 < int(first) <= LAST_START_PORT):
+            yield "env.FLAGS_START_PORT", f"expected a port from 1 to {LAST_START_PORT}"
 
     def render(self, job: JobContext) -> Program:
-        endpoints = _endpoints(job)
-        numbers = [[str(m.visible.index(device)) for device in m.devices] for m in job.members]
-        own = ",".join(numbers[job.rank])
+        gang = self._latest
+        if gang is None or gang.members is not job.members:  # Once for all of a gang's ranks.
+            gang = self._latest = _Gang(job)
+        own = ",".join(gang.numbers[job.rank])
         on_xpu = job.own.node.visibility[0].startswith("XPU") or (
             job.role.variable("PADDLE_DISTRI_BACKEND") == "bkcl"
         )
         env = {
             "PADDLE_TRAINER_ID": job.rank,
             "PADDLE_TRAINERS_NUM": len(job.members),
-            "PADDLE_CURRENT_ENDPOINT": endpoints[job.rank],
-            "PADDLE_TRAINER_ENDPOINTS": ",".join(endpoints),
+            "PADDLE_CURRENT_ENDPOINT": gang.endpoints[job.rank],
+            "PADDLE_TRAINER_ENDPOINTS": gang.all_endpoints,
             "PADDLE_RANK_IN_NODE": job.local_rank,
             "PADDLE_LOCAL_DEVICE_IDS": own,
-            "PADDLE_WORLD_DEVICE_IDS": ",".join(map(":".join, numbers)),
+            "PADDLE_WORLD_DEVICE_IDS": gang.all_numbers,
             "PADDLE_DISTRI_BACKEND": ("bkcl" if on_xpu else "nccl") if own else "gloo",
         }
         if own:
@@ -60,7 +75,10 @@ class ParameterServer(Engine):
             env["PADDLE_TRAINER_ID"] = job.gang
         if kind != "PSERVER":  # It sees one device at most.
             env["FLAGS_selected_gpus"] = env["FLAGS_selected_xpus"] = 0
-        return _program(job, env)
+        program = _program(job, env)
+        if kind in ("COORDINATOR", "HETER_TRAINER"):  # Unlike a server, it may be done early.
+            return attrs.evolve(program, argv=[*_THEN_WAIT, *program.argv])
+        return program
 
 
 def _endpoints(job: JobContext) -> list[str]:

@@ -19,7 +19,9 @@ _OF_PS = (
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise Refusal(f"paddle: {message}; launch's own options go before `paddle`")
+        raise Refusal(
+            f"paddle: {message}; see launch paddle --help. launch's own options go before `paddle`"
+        )
 
 
 def run_for(argv: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,11 +64,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         ("heter_worker_num", _number),
         ("heter_devices", str),
     ):
-        add(
-            f"--{name}",
-            type=_for_each_stage(kind),
-            metavar="A;B",
-        )
+        add(f"--{name}", type=_for_each_stage(kind), metavar="A;B")
     words = list(argv)
     end = 0  # Every flag has a value. argparse is kept from the script's words, or would eat `--`.
     while end < len(words) and words[end].startswith("-"):

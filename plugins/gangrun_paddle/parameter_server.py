@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,11 +11,11 @@ from typing import Any
 import attrs
 
 from gangrun import Refusal
-from gangrun_paddle.engines import OWN_LIST
+from gangrun_paddle.engines import LAST_START_PORT, OWN_LIST
 from gangrun_paddle.hosts import Hosts
 
 _LOGS = {"server": "serverlog", "worker": "workerlog", "coordinator": "coordinator"}
-_ENDPOINT = re.compile(r"[\w.-]+(:[0-9]{1,5})?")
+_ENDPOINT = re.compile(r"[\w.-]+(?::([0-9]{1,5}))?")
 
 
 @attrs.frozen
@@ -43,7 +44,10 @@ def run_for(flags: argparse.Namespace, given: Mapping[str, Any]) -> dict[str, An
     coordinators = _group("coordinator", "COORDINATOR", flags.coordinator_num, flags.coordinators)
     if not (servers.count and workers.count):
         raise Refusal("paddle: give --server_num or --servers, and --worker_num or --workers")
-    stages = _stages(flags)
+    here = given.get("backend") in (None, "local")
+    servers, workers, coordinators, *stages = _with_ports(
+        [servers, workers, coordinators, *_stages(flags)], here=here
+    )
     groups = [group for group in (servers, workers, coordinators, *stages) if group.count]
     hosts = Hosts((address for group in groups for address in group.addresses), given)
     gloo_port = flags.http_port or "{server.port.gloo}"
@@ -79,13 +83,31 @@ def _group(
     role: str, kind: str, count: int | None, listed: Sequence[str] | None, device: str = "cpu"
 ) -> _Group:
     listed = listed or []
-    if odd := [endpoint for endpoint in listed if not _ENDPOINT.fullmatch(endpoint)]:
+    if odd := [endpoint for endpoint in listed if not _is_endpoint(endpoint)]:
         raise Refusal(f"paddle: '{odd[0]}' is no endpoint; write IP or IP:PORT")
-    if twice := [e for e, uses in Counter(listed).items() if uses > 1 and ":" in e]:
-        raise Refusal(f"paddle: {twice[0]} is named twice; give each job its own port")
     if count and listed and count != len(listed):
         raise Refusal(f"paddle: the count for {role} is {count}, but its list has {len(listed)}")
     return _Group(role, kind, count or len(listed), listed, device)
+
+
+def _is_endpoint(text: str) -> bool:
+    return bool((found := _ENDPOINT.fullmatch(text)) and 0 < int(found[1] or 1) < 65536)
+
+
+def _with_ports(groups: list[_Group], *, here: bool) -> list[_Group]:
+    """FLAGS_START_PORT numbers the jobs that have no port, where their hosts are known."""
+    if first := os.environ.get("FLAGS_START_PORT"):
+        if not (first.isdecimal() and 0 < int(first) <= LAST_START_PORT):
+            raise Refusal(f"paddle: FLAGS_START_PORT is a port from 1 to {LAST_START_PORT}")
+        ports = itertools.count(int(first))
+        for at, group in enumerate(groups):
+            if "{" in group.endpoints:
+                hosts = group.addresses or ["127.0.0.1"] * group.count * here
+                groups[at] = attrs.evolve(group, listed=[f"{h}:{next(ports)}" for h in hosts])
+    uses = Counter(endpoint for group in groups for endpoint in group.listed if ":" in endpoint)
+    if twice := [endpoint for endpoint in uses if uses[endpoint] > 1]:
+        raise Refusal(f"paddle: {twice[0]} is named twice; give each job its own port")
+    return groups
 
 
 def _stages(flags: argparse.Namespace) -> list[_Group]:
@@ -97,6 +119,8 @@ def _stages(flags: argparse.Namespace) -> list[_Group]:
             "paddle: give --heter_devices, and --heter_worker_num or --heter_workers,"
             " each with one part for every stage, as in 'gpu;cpu'"
         )
+    if odd := [device for device in given[2] if device.strip() not in ("cpu", "gpu", "xpu")]:
+        raise Refusal(f"paddle: '{odd[0]}' is no kind of device; choose from cpu, gpu, xpu")
     return [
         _group(f"heter{stage}", "HETER_TRAINER", count, listed, device.strip())
         for stage, (count, listed, device) in enumerate(itertools.zip_longest(*given), 2)

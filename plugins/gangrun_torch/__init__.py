@@ -1,5 +1,6 @@
 """The engine `torch`: ranks started directly, with the variables that torchrun would give them."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 
 from gangrun import Engine, JobContext, Program, Role, hookimpl
@@ -14,6 +15,12 @@ def gangrun_engines() -> Mapping[str, Engine]:
 @hookimpl
 def gangrun_option(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
     return torchrun.translate(argv, say)
+
+
+@hookimpl
+def gangrun_review() -> list[str]:
+    names = sorted(name for name in os.environ if name.startswith("PET_"))
+    return [f"torchrun's {name} is ignored; give it as an option" for name in names]
 
 
 class Torch(Engine):

@@ -1,5 +1,7 @@
 """torchrun's options that `launch` lacks, in terms of those that it has."""
 
+import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from gangrun import Refusal
@@ -8,6 +10,7 @@ _ONE_COMMAND = "run launch once for all nodes, with --backend ssh --hosts LIST o
 _HERE = ("localhost", "127.0.0.1", "[::1]")
 _SAME: Mapping[str, Callable[[str], Sequence[str]]] = {
     "--nproc": lambda count: ["--nproc-per-node", count],
+    "--nnode": lambda count: ["--nnodes", count],
     "--master-addr": lambda host: ["-e", f"MASTER_ADDR={host}"],
     "--master-port": lambda port: ["-e", f"MASTER_PORT={port}"] if port != "0" else [],
     "--local-addr": lambda host: [] if host in _HERE else ["--set", f"cluster.interface={host}"],
@@ -35,7 +38,7 @@ _LACKING = {
 
 
 def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
-    name, equals, value = argv[0].partition("=")
+    name, equals, value = re.sub(r"^(-[rt])(?=[0-9])", r"\1=", argv[0]).partition("=")
     flag, rest = name.replace("_", "-"), list(argv[1:])
     if flag in _SWITCHES:
         return rest
@@ -53,10 +56,17 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
         return ["--set", f"cluster.n_nodes={least}", *rest] if colon else None
     if not value:
         raise Refusal(f"{flag} needs a value")
+    if flag == "--master-port" and not (value.isdecimal() and int(value) < 65536):
+        raise Refusal(f"{flag} takes a port from 0 to 65535, not '{value}'")
     if flag in _SAME:
         return [*_SAME[flag](value), *rest]
-    elsewhere = {"--node-rank": value != "0", "--rdzv-endpoint": not value.startswith(_HERE)}
+    elsewhere = {"--node-rank": value != "0", "--rdzv-endpoint": not _is_here(value)}
     if elsewhere.get(flag):
         raise Refusal(f"{flag} has no meaning here; {_ONE_COMMAND}")
     say(f"{flag} is ignored: {_NEEDLESS[flag]}")
     return rest
+
+
+def _is_here(endpoint: str) -> bool:
+    host = re.sub(r":[0-9]+$", "", endpoint)
+    return host in _HERE or host.partition(".")[0] == os.uname().nodename.partition(".")[0]

@@ -52,7 +52,9 @@ else:
 
 def train(testbed, folder, python, script, line):
     (folder / "train.py").write_text(script)
-    site = testbed.site("--set", f"ssh={{config: {testbed.folder}/ssh_config, python: {python}}}")
+    site = testbed.site(
+        f"--set=ssh.config={testbed.folder}/ssh_config", f"--set=ssh.python={python}"
+    )
     with contextlib.closing(Stage(site, folder)) as stage:
         launch = stage.launch("-e", "OMP_NUM_THREADS=1", "paddle", *line.split(), "train.py")
         launch.ends_with(0, 500)

@@ -31,7 +31,7 @@ recover: {{mode: fault, retries: 1}}
 launcher:
   trainer_cpus_per_gpu: 3
   trainer_mem_per_gpu: 1024
-  trainer_env_vars: A=1,LIST=x,y,MKL_NUM_THREADS=1
+  trainer_env_vars: A=1,LIST=x,y,MKL_NUM_THREADS=1,
   inference_server_cpus_per_gpu: 2
   slurm:
     trainer_image: t.sif

@@ -12,7 +12,7 @@ PACKAGE = "gangrun_agent"
 
 class _Bundle:
     def __init__(self, modules: dict[str, tuple[bytes, bytes]]) -> None:
-        self._modules = modules
+        self.modules = modules
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if name.partition(".")[0] != PACKAGE:
@@ -24,13 +24,13 @@ class _Bundle:
 
     def exec_module(self, module: object) -> None:
         name = vars(module)["__name__"].partition(".")[2] or "__init__"
-        source, bytecode = self._modules[name]
+        source, bytecode = self.modules[name]
         if bytecode.startswith(MAGIC_NUMBER):
             exec(marshal.loads(bytecode[len(MAGIC_NUMBER) :]), vars(module))
         else:
             exec(compile(source, f"gangrun/agent/{name}.py", "exec"), vars(module))
 
 
-def boot(modules: dict[str, tuple[bytes, bytes]]) -> None:
+def boot(modules: dict[str, tuple[bytes, bytes]], entry: str = "main") -> None:
     sys.meta_path.insert(0, _Bundle(modules))
-    __import__(f"{PACKAGE}.main", fromlist=["main"]).main()
+    __import__(f"{PACKAGE}.{entry}", fromlist=["main"]).main()

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import keeper, ports, procs, stacks, wire
+from . import ports, procs, stacks, wire
 from .liveness import Liveness
 from .loop import Channel, Loop, read_some
 from .readiness import Readiness
@@ -31,12 +31,13 @@ class Job:
         loop: Loop,
         uplink: Uplink,
         message: wire.Message,
-        order: keeper.Order,
+        channel: int,
+        output: int,
         reserved: list[int],
-        on_keeper_gone: Callable[[Job], None],
+        on_end: Callable[[str], None],
     ) -> None:
         self.name: str = message["job"]
-        self.grace, self._terminal = order.grace, order.terminal
+        self.grace, self._terminal = message["grace"], message["terminal"]
         self._measured = time.monotonic(), 0.0
         self._loop, self._uplink, self._reserved = loop, uplink, reserved
         self._probe: wire.Message | None = message["ready"]
@@ -48,14 +49,10 @@ class Job:
         self._oom_kills = procs.oom_kills()
         self._tail = b""
         self._stopping = self._exited = self._ended = False
-        self.keeper, channel, self._output = keeper.fork(order)
-        self._channel = Channel(loop, channel, channel, self._hear, lambda: on_keeper_gone(self))
+        self._keeper, self._output, self._on_end = 0, output, on_end
+        self._channel = Channel(loop, channel, channel, self._hear, self._end)
         os.set_blocking(self._output, False)
         self._resume()
-
-    @property
-    def keeper_listens(self) -> bool:
-        return not self._channel.closed
 
     def stop(self, grace: float) -> None:
         self._stop_probing()
@@ -71,14 +68,14 @@ class Job:
 
     def usage(self) -> tuple[float, int]:
         (then, spent_then), now = self._measured, time.monotonic()
-        spent, memory = procs.usage(self.keeper)
+        spent, memory = procs.usage(self._keeper) if self._keeper else (0, 0)
         self._measured = now, spent
         return round(max(spent - spent_then, 0) / max(now - then, 0.01), 2), memory
 
     def dump(self) -> None:
         self._channel.send({"op": "dump"})
 
-    def end(self) -> None:
+    def _end(self) -> None:
         """No process of the job is left."""
         if not self._exited:
             self._exit(-signal.SIGKILL, "its keeper process was killed")
@@ -86,25 +83,26 @@ class Job:
         self._ended = True
         self._loop.forget(self._output)
         os.close(self._output)
+        self._on_end(self.name)
         self._report("ended")
 
     def _hear(self, message: wire.Message) -> None:
         if message["op"] == "exited":
             struck = message["code"] == -signal.SIGKILL and procs.oom_kills() > self._oom_kills
-            self._exit(
-                message["code"], "likely by the kernel, for lack of memory" if struck else ""
-            )
+            hint = "likely by the kernel, for lack of memory" if struck else message["hint"]
+            self._exit(message["code"], hint)
         elif message["op"] == "stack":
             self._stack = message["text"]
             self._loop.later(_DUMP_PATIENCE if message["prints"] else 0, self._report_stack)
         else:
+            self._keeper = message["keeper"]
             self._started(message["pid"])
 
     def _started(self, pid: int) -> None:
         self._report("started", pid=pid)
         if self._probe and not self._stopping:
             self._readiness = Readiness(
-                self._loop, self._probe, self._reserved, self.keeper, self._report_readiness
+                self._loop, self._probe, self._reserved, self._keeper, self._report_readiness
             )
             self._readiness.saw_output(self._tail)
 
@@ -129,7 +127,7 @@ class Job:
         self._report_stack()
         bind_failed = code and _BIND_FAILED.search(self._tail)
         if not stopped and (starting or bind_failed):
-            port = ports.taken(self._reserved, self.keeper)
+            port = ports.taken(self._reserved, self._keeper)
             if port is None and starting and bind_failed:
                 # Connections of its last attempt linger, and it does not set SO_REUSEADDR.
                 port = next((p for p in self._reserved if not ports.is_free(p, reuse=False)), None)

@@ -1,4 +1,4 @@
-"""The keeper: a fork of the agent that owns one job, and exits only when all of it is gone."""
+"""The keeper: a fork that owns one job, and exits only when all of the job is gone."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import os
 import resource
 import signal
 import socket
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, NoReturn
 
 from . import node, procs, stacks, wire
@@ -26,27 +27,55 @@ class Order(NamedTuple):
     scratch: str
 
 
-class Handle(NamedTuple):
-    """The agent's side of a keeper. When `channel` closes, the keeper ends the job."""
+class Ends(NamedTuple):
+    """The descriptors that a keeper is given. When `channel` closes, it ends the job."""
 
-    pid: int
     channel: int
     output: int
+    job_output: int
+    job_input: int
 
 
-def fork(order: Order) -> Handle:
-    with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
-        near, far = (end.detach() for end in socket.socketpair())
-        ours.callback(os.close, near)
-        theirs.callback(os.close, far)
-        output, job_output = _terminal() if order.terminal else os.pipe()
-        ours.callback(os.close, output)
-        theirs.callback(os.close, job_output)
-        pid = os.fork()
-        if pid == 0:
-            _keep(order, far, output, job_output)
-        ours.pop_all()
-    return Handle(pid, near, output)
+Start = Callable[[Order], NoReturn]
+"""Turns the keeper's child into the job."""
+
+
+def plumb(terminal: bool, job_input: int = 0) -> tuple[int, int, Ends]:
+    """The agent's ends of a job's channel and output, and the keeper's."""
+    with contextlib.ExitStack() as undo:
+
+        def held(fd: int) -> int:
+            undo.callback(os.close, fd)
+            return fd
+
+        near, far = (held(end.detach()) for end in socket.socketpair())
+        output, job_output = map(held, _terminal() if terminal else os.pipe())
+        copies = [held(os.dup(fd)) for fd in (output, job_output if terminal else job_input)]
+        undo.pop_all()
+    return near, output, Ends(far, copies[0], job_output, copies[1])
+
+
+def execute(order: Order) -> NoReturn:
+    """The usual `Start`."""
+    for signum in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(signum, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)
+    os.execvpe(order.argv[0], order.argv, order.env)
+
+
+def keep(order: Order, ends: Ends, start: Start, files: Iterable[int]) -> NoReturn:
+    """Run in a fresh fork. `files` stay open for the job."""
+    try:
+        gc.disable()  # A collection would copy every page that we share with our parent.
+        signal.set_wakeup_fd(-1)
+        os.setsid()
+        procs.become_subreaper("gangrun-keeper")
+        # Standard error stays open: its end tells the launcher that this node is clean.
+        procs.close_all_but({0, 1, 2, *ends, *files})
+        _Keeper(order, ends).run(start)
+        os._exit(0)
+    finally:
+        os._exit(1)
 
 
 def _terminal() -> tuple[int, int]:
@@ -60,25 +89,11 @@ def _terminal() -> tuple[int, int]:
     return ours, theirs
 
 
-def _keep(order: Order, channel: int, output: int, job_output: int) -> NoReturn:
-    try:
-        gc.disable()  # A collection would copy every page that we share with the agent.
-        signal.set_wakeup_fd(-1)
-        os.setsid()
-        procs.become_subreaper("gangrun-keeper")
-        # Standard error stays open: its end tells the launcher that this node is clean.
-        procs.close_all_but({0, 1, 2, channel, output, job_output})
-        _Keeper(order, channel, output).run(job_output)
-        os._exit(0)
-    finally:
-        os._exit(1)
-
-
 class _Keeper:
-    def __init__(self, order: Order, channel: int, output: int) -> None:
-        self._order, self._output = order, output
+    def __init__(self, order: Order, ends: Ends) -> None:
+        self._order, self._ends = order, ends
         self._loop = Loop()
-        self._agent = Channel(self._loop, channel, channel, self._obey, self._orphaned)
+        self._agent = Channel(self._loop, ends.channel, ends.channel, self._obey, self._orphaned)
         self._loop.on_signal(signal.SIGCHLD, self._reap)
         self._loop.on_signal(signal.SIGTERM, self._swept_by_another)
         self._pid: int | None = None
@@ -86,15 +101,15 @@ class _Keeper:
         self._warned = self._swept = False
         self._occupied = True
 
-    def run(self, job_output: int) -> None:
+    def run(self, start: Start) -> None:
         failure, report = os.pipe()
         self._pid = os.fork()
         if self._pid == 0:
-            _execute(self._order, job_output, report)
-        os.close(report)
-        os.close(job_output)
+            _become_the_job(self._order, self._ends, start, report)
+        for fd in (report, self._ends.job_output, self._ends.job_input):
+            os.close(fd)
         if not os.read(failure, 1):
-            self._agent.send({"op": "started", "pid": self._pid})
+            self._agent.send({"op": "started", "pid": self._pid, "keeper": os.getpid()})
         self._loop.run_until(lambda: not self._occupied)
         if self._agent.closed:
             node.remove(self._order.scratch)
@@ -120,12 +135,12 @@ class _Keeper:
 
     def _orphaned(self) -> None:
         # A job that logs while it saves its checkpoint must not block, or die of a broken pipe.
-        self._loop.on_readable(self._output, self._discard_output)
+        self._loop.on_readable(self._ends.output, self._discard_output)
         self._stop(self._order.grace)
 
     def _discard_output(self) -> None:
-        if read_some(self._output, 1 << 16) == b"":
-            self._loop.forget(self._output)
+        if read_some(self._ends.output, 1 << 16) == b"":
+            self._loop.forget(self._ends.output)
 
     def _reap(self) -> None:
         codes, self._occupied = procs.reap()
@@ -138,7 +153,7 @@ class _Keeper:
 
     def _close_the_job(self) -> None:
         if self._code is not None:
-            self._agent.send({"op": "exited", "code": self._code})
+            self._agent.send({"op": "exited", "code": self._code, "hint": ""})
             self._code = None
         if self._occupied:
             self._stop(self._order.grace)
@@ -159,25 +174,21 @@ class _Keeper:
         self._loop.later(_KILL_INTERVAL, self._kill)
 
 
-def _execute(order: Order, output: int, report: int) -> NoReturn:
+def _become_the_job(order: Order, ends: Ends, start: Start, report: int) -> NoReturn:
     code = 126
     try:
         os.setsid()
         procs.die_with_parent()
         signal.set_wakeup_fd(-1)
-        for signum in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
-            signal.signal(signum, signal.SIG_DFL)
-        if order.terminal:
-            os.close(os.open(os.ttyname(output), os.O_RDWR))  # Now it controls the session.
-            os.dup2(output, 0)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)
-        os.execvpe(order.argv[0], order.argv, order.env)
+        if order.terminal:  # Opening it has it control the session.
+            os.close(os.open(os.ttyname(ends.job_output), os.O_RDWR))
+        for fd, end in enumerate((ends.job_input, ends.job_output, ends.job_output)):
+            os.dup2(end, fd)
+        start(order)
     except (OSError, ValueError) as error:
         code = 127 if isinstance(error, FileNotFoundError) else 126
         reason = getattr(error, "strerror", None) or error
-        os.write(output, os.fsencode(f"gangrun: cannot run {order.argv[0]}: {reason}\n"))
+        os.write(ends.job_output, os.fsencode(f"gangrun: cannot run {order.argv[0]}: {reason}\n"))
     finally:
         os.write(report, b"!")
         os._exit(code)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
-import resource
 import signal
 from typing import Any
 
 from . import keeper, node, ports, procs, wire
+from .brood import Brood
 from .calls import Switchboard
+from .fork_line import ForkLine
 from .job import Job
 from .loop import Loop
 from .uplink import Uplink
@@ -20,9 +20,7 @@ def main() -> None:
     procs.become_subreaper("gangrun-agent")
     procs.close_all_but({0, 1, 2})
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    procs.raise_file_limit()
     Agent().run()
     os._exit(0)  # Nothing is left to flush, and the launcher is waiting.
 
@@ -34,13 +32,11 @@ class Agent:
         self._calls = Switchboard(self._loop, self._uplink)
         self._ports = ports.Ports()
         self._env = node.inherited_environment()
+        self._job_env: dict[str, str | None] = {}
         self._scratch = ""
         self._jobs: dict[str, Job] = {}
-        self._keepers: dict[int, Job] = {}
-        self._reaped: set[Job] = set()
-        self._bereaved: list[Job] = []
-        """Jobs whose keeper was killed, so that their processes are now ours."""
-        self._loop.on_signal(signal.SIGCHLD, self._reap)
+        self._brood = Brood(self._loop, keeper.execute)
+        self._fork_lines: dict[str, ForkLine] = {}
         self._if_abandoned: list[str] = []
         # A scheduler's SIGTERM reaches the jobs too. We stay, to relay what they then say.
         for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -85,12 +81,13 @@ class Agent:
 
     def _on_submit(self, message: wire.Message) -> None:
         name = message["job"]
+        wire.apply(self._job_env, message["env"])
         reserved = self._ports.of(name)
         taken = next((port for port in reserved if not ports.is_free(port)), None)
         if taken is not None:
             self._never_started(name, "its port is taken", ("port_taken", {"port": taken}))
             return
-        env = {k: v for k, v in {**self._env, **message["env"]}.items() if v is not None}
+        env = {k: v for k, v in {**self._env, **self._job_env}.items() if v is not None}
         order = keeper.Order(
             message["argv"],
             env,
@@ -100,11 +97,13 @@ class Agent:
             self._scratch,
         )
         try:
-            job = Job(self._loop, self._uplink, message, order, reserved, self._settle)
+            channel, output, ends = self._plumb(name, order, message["forks"])
         except OSError as error:
             self._never_started(name, f"it could not be started: {error.strerror}")
-        else:
-            self._jobs[name] = self._keepers[job.keeper] = job
+            return
+        job = Job(self._loop, self._uplink, message, channel, output, reserved, self._forget)
+        self._jobs[name] = job
+        self._fork_lines.get(message["forked_from"], self._brood).fork(order, ends)
 
     def _on_stop(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):
@@ -132,28 +131,17 @@ class Agent:
         for op, fields in (*first, ("exited", {"code": 126, "hint": hint}), ("ended", {})):
             self._uplink.send(op, job=job, **fields)
 
-    def _reap(self) -> None:
-        for pid, code in procs.reap()[0].items():
-            job = self._keepers.pop(pid, None)
-            if job and code:
-                self._bereaved.append(job)
-            elif job:
-                self._reaped.add(job)
-                self._settle(job)
-        if self._bereaved and procs.signal_descendants(signal.SIGKILL, but=self._keepers):
-            self._loop.later(0.02, self._reap)
-            return
-        while self._bereaved:
-            job = self._bereaved.pop()
-            self._reaped.add(job)
-            self._settle(job)
+    def _plumb(self, job: str, order: keeper.Order, forks: bool) -> tuple[int, int, keeper.Ends]:
+        if not forks:
+            return keeper.plumb(order.terminal)
+        line = self._fork_lines[job] = ForkLine(self._loop, order.env)
+        with line.far_end:
+            return keeper.plumb(False, line.far_end.fileno())
 
-    def _settle(self, job: Job) -> None:
-        """A job has ended once its processes are reaped and its keeper's last message is read."""
-        if job in self._reaped and not job.keeper_listens:
-            self._reaped.remove(job)
-            del self._jobs[job.name]
-            job.end()
+    def _forget(self, job: str) -> None:
+        del self._jobs[job]
+        if job in self._fork_lines:
+            self._fork_lines.pop(job).close()
 
     def _quit(self, reason: str) -> None:
         self._uplink.send("quit", reason=reason)

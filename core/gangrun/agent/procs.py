@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import errno
 import os
+import resource
 import signal
 from collections.abc import Callable, Iterable
 
@@ -17,7 +18,23 @@ def become_subreaper(name: str) -> None:
     """Adopt every orphan below this process, so that no descendant can get away."""
     if _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "this kernel cannot make a process a subreaper")
-    _libc.prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)
+    rename(name)
+
+
+def rename(name: str) -> None:
+    _libc.prctl(_PR_SET_NAME, os.fsencode(name), 0, 0, 0)
+
+
+def raise_file_limit() -> tuple[int, int]:
+    """Returns what it was."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit[1], limit[1]))
+    return limit
+
+
+def open_descriptors() -> set[int]:
+    return {int(fd) for fd in os.listdir("/proc/self/fd") if os.path.lexists(f"/proc/self/fd/{fd}")}
 
 
 def die_with_parent() -> None:

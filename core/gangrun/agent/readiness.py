@@ -22,31 +22,34 @@ class Readiness:
         self._loop, self._probe, self._report = loop, probe, report
         self._reserved, self._keeper = reserved, keeper
         self._search = LogSearch(probe["log"]) if probe["log"] else None
-        self._since = time.monotonic()
-        self._knocking = False
+        self._since = self._closed_until = time.monotonic()
         self._detail = ""
         self.pending = True
         if self._search:
             self._result(False, "no line of its output matches yet")
-        self._poll()
+        self._watch_the_ports()
+        if not self._search:
+            self._knock()
 
     def saw_output(self, data: bytes) -> None:
         if self.pending and self._search and self._search.found_in(data):
             self._result(True, "a line matches")
 
-    def _poll(self) -> None:
-        if not self.pending or self._port_is_taken():
-            return
-        if not self._search and not self._knocking:
-            self._knocking = True
+    def _watch_the_ports(self) -> None:
+        if self.pending and not self._port_is_taken():
+            self._loop.later(_pause(self._since), self._watch_the_ports)
+
+    def _knock(self) -> None:
+        if self.pending:
             address = self._probe["host"], self._probe["port"]
             path, timeout = self._probe["http"], self._probe["timeout"]
             Knock(self._loop, address, path, range(200, 300), timeout, self._result)
-        # A server that has loaded for a while loses little by a slower poll.
-        self._loop.later(min(0.02 + (time.monotonic() - self._since) / 20, 0.5), self._poll)
 
     def _result(self, ok: bool, detail: str) -> None:
-        self._knocking = False
+        if not self._search:
+            # A closed port costs the server nothing, but each answer is a line in its log.
+            self._closed_until = time.monotonic() if "refused" in detail else self._closed_until
+            self._loop.later(_pause(self._closed_until), self._knock)
         if not self.pending or detail == self._detail or (ok and self._port_is_taken()):
             return
         self._detail = detail
@@ -59,3 +62,7 @@ class Readiness:
             self.pending = False
             self._report("port_taken", port=port)
         return port is not None
+
+
+def _pause(since: float) -> float:
+    return min(0.02 + (time.monotonic() - since) / 20, 0.5)

@@ -7,13 +7,17 @@ from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 VERSION = 1
 GREETING = b"\0gangrun-agent\0"
 """The agent's first bytes. Whatever comes before them is a shell's banner."""
 FRAME_LIMIT = 64 << 20
+MARSHAL = 4
+"""The format that every supported Python reads."""
+READY_TO_FORK = "gangrun: ready to fork"
+_GONE = "\0"
 
 Message = dict[str, Any]
 _LENGTHS = struct.Struct("!II")
@@ -27,6 +31,20 @@ def encode(message: Mapping[str, Any], payload: bytes = b"") -> bytes:
     # ASCII escapes carry the lone surrogates that stand for bytes outside UTF-8.
     head = json.dumps(message, separators=(",", ":")).encode("ascii")
     return _LENGTHS.pack(len(head), len(payload)) + head + payload
+
+
+def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """What `apply` needs to turn one environment into another."""
+    differing = {name: value for name, value in new.items() if old.get(name, _GONE) != value}
+    return differing | dict.fromkeys(old.keys() - new.keys(), _GONE)
+
+
+def apply(env: MutableMapping[str, Any], changed: Mapping[str, Any]) -> None:
+    for name, value in changed.items():
+        if value == _GONE:
+            env.pop(name, None)
+        else:
+            env[name] = value
 
 
 class Decoder:

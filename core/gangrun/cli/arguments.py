@@ -110,7 +110,7 @@ def _from_plugins(options: argparse.Namespace, target: str, rest: Sequence[str])
     given: Document = {}
     _apply_plain(options, given)
     argv = [*(["-m"] if options.module else []), target, *rest]
-    keys = next(installed().ask("config", say, argv=argv, given=given, say=say), None)
+    keys = next(installed().ask("config", say, SystemExit, argv=argv, given=given, say=say), None)
     return None if keys is None else dict(unread(keys))
 
 

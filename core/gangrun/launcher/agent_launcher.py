@@ -50,6 +50,7 @@ class AgentLauncher:
         self._connections: dict[str, Connection] = {}
         self._silent: set[Connection] = set()
         self._jobs: dict[str, _Submitted] = {}
+        self._sent: dict[str, Mapping[str, str | None]] = {}
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._closed = threading.Event()
         self._evicted = False
@@ -97,8 +98,10 @@ class AgentLauncher:
             state = JobState.PENDING if connection.over is None else JobState.LOST
             info = JobInfo(job.name, state, job.node, submit_time=time.time())
             self._jobs[job.name] = _Submitted(info, connection, job.grace)
-        order = attrs.asdict(attrs.evolve(job, env=dict(job.env)))
-        connection.send("submit", job=order.pop("name"), **order)
+            # A node's jobs differ in few variables, and those that list all servers are long.
+            earlier, self._sent[job.node] = self._sent.get(job.node, {}), dict(job.env)
+            order = attrs.asdict(attrs.evolve(job, env=wire.changes(earlier, job.env)))
+            connection.send("submit", job=order.pop("name"), **order)
 
     def signal(self, job: str, signum: int) -> None:
         if submitted := self._jobs.get(job):

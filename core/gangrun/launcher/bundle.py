@@ -8,6 +8,7 @@ import os
 import zlib
 
 from gangrun import agent
+from gangrun.agent import wire
 
 # One line that any Python can parse. A buffer of one byte reads nothing past the bundle.
 _RECEIVER = (
@@ -18,7 +19,6 @@ _RECEIVER = (
     "b=marshal.loads(zlib.decompress(f.read(int(f.read(8)))));"
     'g={};exec(b["boot"][0],g);g["boot"](b)'
 )
-_PORTABLE = 4  # The marshal format that every supported Python reads.
 
 PYTHON_ARGS = ("-I", "-S", "-X", "utf8", "-c", _RECEIVER, "gangrun-agent")
 """Isolated, so that no module of the user's can shadow the standard library or slow the start."""
@@ -35,5 +35,5 @@ def bundle() -> bytes:
             loader = importlib.machinery.SourceFileLoader(name, os.path.join(folder, file))
             bytecode = importlib.util.MAGIC_NUMBER + marshal.dumps(loader.get_code(name))
             modules[name] = loader.get_data(loader.path), bytecode
-    packed = zlib.compress(marshal.dumps(modules, _PORTABLE), 1)
+    packed = zlib.compress(marshal.dumps(modules, wire.MARSHAL), 1)
     return b"%08d" % len(packed) + packed

@@ -48,8 +48,8 @@ class Blueprint:
         """The program and the script that `role` needs, where that is plain from the start."""
         if role.image:  # Its program is in there.
             yield from [role.image] if role.image.startswith(("/", "./")) else ()
-        elif all(self.roles[name].service for name in roles.waits_for(role, self.roles)):
-            yield from _program_files(role)  # Otherwise, an earlier role may build them.
+        elif roles.waits_only_for_services(role, self.roles):
+            yield from _program_files(role)
 
 
 def _program_files(role: Role) -> list[str]:

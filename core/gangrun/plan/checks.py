@@ -7,11 +7,12 @@ from gangrun.agent import devices
 from gangrun.engine import MAIN_PORT, Role
 from gangrun.errors import closest, did_you_mean
 from gangrun.plan import environment
+from gangrun.plan.preload import program_start
 from gangrun.plan.roles import FUNCTION_COMMAND, repeats, texts, waits_for
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
 from gangrun.spec.hosts import MOST_HOSTS
-from gangrun.spec.model import Each, RunSpec
+from gangrun.spec.model import Each, RunSpec, Text
 from gangrun.spec.read import Problem
 
 MOST_JOBS = 100_000
@@ -42,6 +43,7 @@ def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) ->
     for found in (
         _name(role, roles),
         _program(role, roles),
+        _preload(role),
         _shape(role, part),
         _variables(role.spec.env),
         _ports(role),
@@ -95,6 +97,16 @@ def _program(role: Role, roles: Iterable[str]) -> _Found:
     for key, message in mistakes:
         is_slip = meant and key == "command" and not role.spec.command
         yield key, f"{message}; or did you mean the role '{meant}'?" if is_slip else message
+
+
+def _preload(role: Role) -> _Found:
+    for module in role.spec.preload:
+        if not all(map(str.isidentifier, module.split("."))):
+            yield "preload", f"'{module}' is not a module's name; write them as in [torch, numpy]"
+    words = [word.text if isinstance(word, Text) else str(word) for word in role.spec.command]
+    forkable = role.runs_python and program_start([*words, *role.words]) is not None
+    if role.spec.preload and words and not forkable:
+        yield "preload", "it needs a command of `python` and then a script, -m MODULE or -c CODE"
 
 
 def _shape(role: Role, part: Component | None) -> _Found:

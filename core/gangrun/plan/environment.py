@@ -1,5 +1,6 @@
 """The variables that every job gets, whatever its engine, and those that it must not inherit."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 
@@ -25,6 +26,8 @@ _OUTER = re.compile(
     """,
     re.VERBOSE,
 )
+LONGEST_VALUE = 131_000  # With a longer one, Linux would refuse to start the job.
+_HERE = "localhost,127.0.0.1"
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
 
@@ -61,10 +64,15 @@ def defaults(role: Role, node: Node, *, pinned_interface: bool) -> dict[str, str
     return found
 
 
-def past_proxy(env: Mapping[str, str | None], hosts: Iterable[str]) -> dict[str, str]:
+def past_proxy(env: Mapping[str, str | None], hosts: str) -> dict[str, str]:
     """Keeps traffic within the run away from a proxy, if one is set."""
     if not any(map(env.get, _PROXIES)):
         return {}
-    given = ",".join(env.get(name) or "" for name in ("no_proxy", "NO_PROXY")).split(",")
-    entries = dict.fromkeys(filter(None, [*given, "localhost", "127.0.0.1", *hosts]))
-    return dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if "*" in entries else ",".join(entries))
+    names = ("no_proxy", "NO_PROXY")
+    return dict.fromkeys(names, _exempt(*(env.get(name) or "" for name in names), _HERE, hosts))
+
+
+@functools.lru_cache(maxsize=16)  # Thousands of jobs then share one long text.
+def _exempt(*lists: str) -> str:
+    entries = dict.fromkeys(filter(None, ",".join(lists).split(",")))
+    return "*" if "*" in entries else f"{','.join(entries)},"[:LONGEST_VALUE].rpartition(",")[0]

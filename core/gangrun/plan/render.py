@@ -16,8 +16,6 @@ from gangrun.registry import Warn
 from gangrun.spec import references
 from gangrun.spec.model import Each, LiveSpec, ReadySpec, Text, Word
 
-_LONGEST_VARIABLE = 131_000  # With a longer one, Linux would refuse to start the job.
-
 
 class Renderer:
     def __init__(
@@ -28,6 +26,7 @@ class Renderer:
         self._warn = functools.cache(warn)  # A broken hook fails for every job.
         self._run_id, self._run_dir = run_id, run_dir
         self._nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
+        self._hosts = ",".join(node.address for node in self._nodes.values())
         self._leaked = {name: environment.leaked(node) for name, node in self._nodes.items()}
         self._gangs: dict[str, list[Gang]] = {name: [] for name in self._roles}
         for gang in placement.gangs:
@@ -56,6 +55,12 @@ class Renderer:
 
     def member(self, slot: Slot, visible: Sequence[str] = ()) -> Member:
         return Member(self._nodes[slot.node], slot.devices, self._ports[slot.job], visible)
+
+    def python(self, role: Role, where: str) -> str:
+        node = self._nodes[where]
+        python = role.spec.python or ("python3" if role.image else node.python)
+        at_home = python.startswith("~/") and node.env
+        return (node.env or {}).get("HOME", "~") + python[1:] if at_home else python
 
     def render(self, gang: Gang, attempt: int) -> Iterator[Job]:
         """Every job of the run must have been assigned its ports."""
@@ -96,9 +101,7 @@ class Renderer:
         role, node = self._roles[slot.role], self._nodes[slot.node]
         identity = self._identity(slot, attempt)
         fill = functools.partial(self._fill, job=slot, identity=identity)
-        python = role.spec.python or ("python3" if role.image else node.python)
-        if python.startswith("~/") and node.env:
-            python = node.env.get("HOME", "~") + python[1:]
+        python = self.python(role, node.name)
         command = list(self._words(role.spec.command, fill))
         context = complete(
             python=python,
@@ -119,8 +122,7 @@ class Renderer:
             **identity,
         }
         env |= environment.visibility(self._spec, node, visible)
-        hosts = (other.address for other in self._nodes.values())
-        env |= environment.past_proxy(ChainMap(env, inherited), hosts)  # type: ignore[arg-type]
+        env |= environment.past_proxy(ChainMap(env, inherited), self._hosts)  # type: ignore[arg-type]
         argv = container.wrap(role, node, program.argv, env, devices=bool(visible))
         return Job(
             name=slot.job,
@@ -160,7 +162,7 @@ class Renderer:
             **{
                 environment.addresses_variable(name): addresses
                 for name, addresses in services.items()
-                if len(addresses) < _LONGEST_VARIABLE
+                if len(addresses) < environment.LONGEST_VALUE
             },
         }
 

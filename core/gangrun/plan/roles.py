@@ -95,6 +95,11 @@ def waits_for(role: Role, roles: Mapping[str, Role]) -> set[str]:
     return found
 
 
+def waits_only_for_services(role: Role, roles: Mapping[str, Role]) -> bool:
+    """Otherwise, an earlier role may build its program."""
+    return all(roles[name].service for name in waits_for(role, roles))
+
+
 def _engine_of(part: Component | None, engines: Mapping[str, Engine]) -> str:
     if part is None:
         return "command"

@@ -15,7 +15,7 @@ from gangrun.record import directory
 from gangrun.record.directory import BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
 from gangrun.record.status import RunState, RunStatus
-from gangrun.spec.model import RoleSpec, RunSpec
+from gangrun.spec.model import RunSpec
 from gangrun.spec.read import unread
 
 _REMEDY = "choose another with --run-dir"
@@ -91,10 +91,10 @@ class Ledger:
         self.files.append(os.path.join(self.path, EVENTS), line.encode())
         return line
 
-    def begin_log(self, job: str, role: RoleSpec) -> None:
+    def begin_log(self, job: str, log_file: str | None) -> None:
         self.log(job, b"")
-        if role.log_file:
-            copy = directory.copy_path(role.log_file, job)
+        if log_file:
+            copy = directory.copy_path(log_file, job)
             with contextlib.suppress(OSError):  # The write will say why.
                 os.makedirs(os.path.dirname(copy), exist_ok=True)
             self.files.append(copy, b"")

@@ -16,6 +16,7 @@ Document = dict[str, Any]
 _COMMENT = r"(?://|#)[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _STARTS_AS_JSON = re.compile(r"\s*(?:/[/*]|\{\s*[\"/])")
 _JSON_PIECE = re.compile(rf'("(?:[^"\\\n]|\\.)*"?)|{_COMMENT}|[\t\xa0]')
+_BLANKS = "(?m)^[ \xa0]+|(?<=:)\xa0|(?<![ \t\xa0])[ \t\xa0]+$"
 _MOST_VALUES = 1_000_000
 
 
@@ -42,7 +43,7 @@ def read_keys(path: str | os.PathLike[str], such_as: str) -> Document:
     if _STARTS_AS_JSON.match(text):
         text = _JSON_PIECE.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     # Pasted from a web page, an indentation looks right and is none.
-    text = re.sub("(?m)^[ \xa0]+|[ \t\xa0]+$", lambda found: " " * len(found[0]), text)
+    text = re.sub(_BLANKS, lambda found: " " * len(found[0]), text)
     try:
         document = parse(text)
     except ValueError as error:
@@ -121,7 +122,10 @@ class _Builder:
         if isinstance(node.value, str):
             if "\ufffd" in node.value:
                 raise ValueError(f"line {node.start_mark.line + 1} is not UTF-8; save it as such")
-            return node.value if node.style else Unquoted(node.value)  # type: ignore[attr-defined]
+            if not node.style:  # type: ignore[attr-defined]
+                return Unquoted(node.value)
+            # JSON writes some characters as two escapes.
+            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         if node.id == "sequence":  # type: ignore[attr-defined]
             return [self.build(item) for item in node.value]
         merged: Document = {}

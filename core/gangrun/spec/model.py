@@ -77,6 +77,7 @@ class RoleSpec:
     model: str | None = None
     module: str | None = None
     python: str | None = None
+    preload: Names = ()
     image: str | None = None
     mounts: Sequence[str] | None = None
     env: Mapping[str, Value] = attrs.field(factory=dict)

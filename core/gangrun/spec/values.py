@@ -41,7 +41,7 @@ def text(value: object) -> str:
             return result
     except UnicodeError:
         pass
-    raise ValueError("no program can be given a NUL or a broken character; remove it")
+    raise ValueError("it has a NUL, or a character that this locale cannot pass on; remove that")
 
 
 def flag(value: object) -> bool:

@@ -33,7 +33,8 @@ class Clerk:
                 self._launcher.reserve(job, node, blocks)
             case actions.Submit(job):
                 self._publisher.flush()  # A trainer finds the servers that it waited for.
-                self._ledger.begin_log(job.name, self._roles[job.name.partition("/")[0]].spec)
+                role = self._roles.get(job.name.partition("/")[0])  # A fork server has none.
+                self._ledger.begin_log(job.name, role.spec.log_file if role else None)
                 self._launcher.submit(job)
             case actions.Stop(job, grace):
                 self._publisher.flush()  # No client is sent to a server that is going.

@@ -13,6 +13,7 @@ from gangrun.supervisor.board import Board
 from gangrun.supervisor.health import Health
 from gangrun.supervisor.inquest import Failure, Inquest
 from gangrun.supervisor.orders import Add, Admit, Await, Interrupt, Order, Remove, Scale
+from gangrun.supervisor.preloading import Preloader
 from gangrun.supervisor.recovery import Recovery
 from gangrun.supervisor.report import Outcome, Tally
 from gangrun.supervisor.roster import LIVE, LiveGang, LiveJob, Phase, Roster
@@ -36,7 +37,8 @@ class Supervisor:
         self.roster = Roster(blueprint.roles, placement.gangs, attempt)
         self._board = board = Board(self.roster, renderer, tails, now)
         self._spares = Spares(placement, self.roster.roles)
-        self._starter = Starter(board, self._on_up, self._fail)
+        self._preloader = Preloader(board, self._fail, self._give_up)
+        self._starter = Starter(board, self._preloader, self._on_up, self._fail)
         self._stopper = Stopper(board, blueprint.spec.cluster.node_timeout, self._starter.prepare)
         self._health = Health(board, self._fail, self._hang)
         self._recovery = Recovery(board, self._starter, self._stopper, self._spares)
@@ -77,14 +79,17 @@ class Supervisor:
         board.now = now
         if (name := getattr(event, "job", None)) is None:
             self._on_run_event(event)
-        elif job := self.roster.jobs.get(name):  # Its role may have been removed.
+        elif job := self.roster.jobs.get(name):
             self._on_job_event(job, event)
+        else:  # A fork server, or a job whose role has been removed.
+            self._preloader.on_event(name, event)
         board.run_timers()
         if self._inquest and (self._inquest.conclusive or not self.roster.any_in(*LIVE)):
             self._conclude(self._inquest)
         if not self.outcome and not self._inquest:
             for role in self._scaler.forget_the_removed():
                 self._recovery.forget(role)
+            self._preloader.release_the_finished()
             self._end_if_done()
         self._stopper.stop_next_wave()
         if not self.outcome and not self._inquest:
@@ -183,6 +188,7 @@ class Supervisor:
     def _on_node_lost(self, node: str, reason: str) -> None:
         self._board.record("node_lost", node=node, reason=reason)
         self._spares.lose(node)
+        self._preloader.lose(node)
         for job in self.roster.jobs.values():
             if node == (job.left_behind or job.slot.node):
                 self._stopper.fence(job)
@@ -216,11 +222,15 @@ class Supervisor:
             self._inquest.add(failure)
             return
         # Its own gang, or a service that it uses, may have gone wrong first.
-        gang = self.roster.jobs[failure.job].gang if failure.job else None
-        near = (g for g in self.roster.gangs if gang and (g is gang or g.role.service))
-        others = (job for g in near for job in g.jobs if job.name != failure.job)
-        running = [(job.name, job.slot.node) for job in others if job.state is JobState.RUNNING]
+        own = self.roster.jobs.get(failure.job or "")
+        others = filter(None, map(self.roster.jobs.get, self._board.tails.raisers()))
+        near = (j for j in others if own and (j.gang is own.gang or j.gang.role.service))
+        running = [(j.name, j.slot.node) for j in near if j.state is JobState.RUNNING and j != own]
         self._open(Inquest(failure, running, self._board.tails, self._board.now), inquest.PATIENCE)
+
+    def _give_up(self, failure: Failure) -> None:
+        self._inquest = None
+        self._recovery.give_up(failure)
 
     def _hang(self, failure: Failure, jobs: list[str]) -> bool:
         if self._inquest:

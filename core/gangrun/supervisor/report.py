@@ -23,6 +23,7 @@ _ADVICE = {
     r"address already in use|EADDRINUSE|not its own": (
         "a port is taken; listen on {port} or a named port, which gangrun reserves"
     ),
+    r"Argument list too long": "Linux passes no word of over 128 KB; use discovery, or a file",
     r"No module named": "a module is missing; install it on that node, or set the role's `python`",
     r"No space left on device|Disk quota exceeded": "a disk is full; check /dev/shm and /tmp too",
     r"collective operation timeout|timed out waiting": (

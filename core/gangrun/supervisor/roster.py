@@ -26,6 +26,8 @@ class Phase(enum.Enum):
     STOPPING = enum.auto()
     ENDED = enum.auto()
 
+    __hash__ = object.__hash__  # Enum's own is slow, and every event looks phases up.
+
 
 IDLE = (Phase.RESERVING, Phase.RESTING, Phase.WAITING)
 LIVE = (Phase.STARTING, Phase.UP)
@@ -180,13 +182,15 @@ class Roster:
 
     def count(self, role: str, *phases: Phase) -> int:
         index = self._by_phase.get(role, _NOBODY)
-        return sum(len(index[phase]) for phase in phases)
+        return sum(map(len, map(index.__getitem__, phases)))
 
     def any_in(self, *phases: Phase) -> bool:
         return any(self.count(role, *phases) for role in self.roles)
 
     def all_in(self, role: str, *phases: Phase) -> bool:
-        return self.count(role, *phases) == self.count(role, *Phase)
+        return self.count(role, *phases) == sum(
+            map(len, self._by_phase.get(role, _NOBODY).values())
+        )
 
     def statuses(self) -> Iterator[JobStatus]:
         order = {name: place for place, name in enumerate(self.roles)}

@@ -6,9 +6,11 @@ from gangrun import events
 from gangrun.engine import Role
 from gangrun.errors import listed
 from gangrun.jobs import JobState
+from gangrun.plan.roles import waits_only_for_services
 from gangrun.supervisor import actions
 from gangrun.supervisor.board import Board
 from gangrun.supervisor.inquest import Failure
+from gangrun.supervisor.preloading import Preloader
 from gangrun.supervisor.report import span
 from gangrun.supervisor.roster import LiveGang, LiveJob, Phase
 
@@ -17,8 +19,13 @@ _FIRST_PROGRESS, _SLOWEST_PROGRESS = 5.0, 60.0
 
 class Starter:
     def __init__(
-        self, board: Board, on_up: Callable[[LiveGang], None], fail: Callable[[Failure], None]
+        self,
+        board: Board,
+        preloader: Preloader,
+        on_up: Callable[[LiveGang], None],
+        fail: Callable[[Failure], None],
     ) -> None:
+        self._preloader = preloader
         self._board, self._roster, self._on_up, self._fail = board, board.roster, on_up, fail
         self._reported: set[str] = set()
         self._holds: list[tuple[set[str], list[LiveGang], Callable[[], None]]] = []
@@ -57,7 +64,7 @@ class Starter:
         if self._roster.any_in(Phase.RESERVING):  # Any job may be told any address.
             return
         for name, role in self._roster.roles.items():
-            if self._roster.count(name, Phase.WAITING) and self._may_start(role):
+            if self._roster.count(name, Phase.WAITING) and self._is_due(role):
                 if role.ready and name not in self._reported:
                     self._reported.add(name)
                     self._show_progress(role, self._board.now, _FIRST_PROGRESS)
@@ -75,10 +82,17 @@ class Starter:
             self._one_step_closer(gang)
 
     def _queue(self, gang: LiveGang) -> None:
+        self._preloader.expect(gang)
         pause = gang.not_before - self._board.now
         self._board.move(gang, Phase.RESTING if pause > 0 else Phase.WAITING)
         if pause > 0:
             self._board.if_still(gang, pause, lambda: self._board.move(gang, Phase.WAITING))
+
+    def _is_due(self, role: Role) -> bool:
+        may_start = self._may_start(role)
+        if role.spec.preload and (may_start or waits_only_for_services(role, self._roster.roles)):
+            return self._preloader.warm(role) and may_start
+        return may_start
 
     def _may_start(self, role: Role) -> bool:
         held = any(role.name in roles for roles, *_ in self._holds)
@@ -104,7 +118,8 @@ class Starter:
             job.state, job.pid, job.exit_code, job.stopped = JobState.PENDING, None, None, False
             job.left_behind = None
             board.tails.forget(job.name)
-        board.actions += map(actions.Submit, board.renderer.render(gang.plan, gang.attempt))
+        for rendered in board.renderer.render(gang.plan, gang.attempt):
+            board.actions.append(actions.Submit(self._preloader.forked(gang.role, rendered)))
         if ready:
             board.if_still(gang, ready.timeout, lambda: self._never_ready(gang, ready.timeout))
 

@@ -42,6 +42,10 @@ class Tails:
         beats = [self._beat[job] for job in jobs if job in self._beat]
         return max(beats or (self._spoke.get(job, -math.inf) for job in jobs)), bool(beats)
 
+    def raisers(self) -> list[str]:
+        """The jobs that have printed a traceback."""
+        return list(self._raised)
+
     def raised_at(self, job: str, since: float) -> float | None:
         """When the traceback that ends its output arrived; by our clock, since nodes' disagree."""
         raised = self._raised.get(job)

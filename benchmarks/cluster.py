@@ -1,0 +1,109 @@
+"""Over SSH, Slurm and etcd, on test hosts that share this machine's cores."""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness import compare, output_of, show, stamps, whole
+
+from support.etcd import Etcd
+from support.testbed import Testbed
+
+PYTHON = ["/usr/bin/python3", "-c", "pass"]
+SERVER = """
+import os, socket, time
+time.sleep(12 + int(os.environ["GANGRUN_INDEX"]) * 0.437)  # As a model's loading would.
+listener = socket.create_server((os.environ["GANGRUN_HOST"], int(os.environ["GANGRUN_PORT"])))
+print("listens" + os.environ["GANGRUN_INDEX"], time.time())
+while True:
+    with listener.accept()[0] as caller:
+        caller.recv(4096)
+        caller.send(b"HTTP/1.1 200 OK\\r\\nContent-Length: 0\\r\\n\\r\\n")
+"""
+WATCHER = """
+import itertools, sys, time
+from gangrun import discovery
+polls = (time.sleep(1) or discovery.servers("s") for _ in itertools.count())
+known = set()
+for servers in discovery.watch("s") if sys.argv[1] == "watch" else polls:
+    for index in {server.index for server in servers} - known:
+        print(f"{sys.argv[1]}{index}", time.time())
+        known.add(index)
+    if len(known) == 21:
+        break
+"""
+
+
+def _over_ssh(launch, bed, *words):
+    config, hosts = f"--set=ssh.config={bed.folder}/ssh_config", f"node[1-{len(bed.nodes)}]"
+    return [*bed.prefix(), launch, "--backend=ssh", config, "--hosts", hosts, *words]
+
+
+def _timed(command):
+    """The seconds until the last job was started, and until the command had returned."""
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.time()
+        output_of(*command(f"--run-dir={folder}"))
+        ended = time.time()
+        events = map(json.loads, Path(folder, "events.jsonl").read_text().splitlines())
+        return max(e["time"] for e in events if e["event"] == "started") - began, ended - began
+
+
+def ssh(launch):
+    with Testbed(64) as bed:
+        config = {"PDSH_SSH_ARGS": f"-F {bed.folder}/ssh_config"}
+        pdsh = whole(
+            *bed.prefix(), *["pdsh", "-S", "-R", "ssh", "-w", "node[1-64]"], *PYTHON, env=config
+        )
+        compare(
+            ["64 SSH hosts, until all jobs run, beside pdsh's whole command, s", "both whole, s"],
+            rounds=5,
+            gangrun=lambda: _timed(lambda run: _over_ssh(launch, bed, run, "--no-python", *PYTHON)),
+            pdsh=lambda: [pdsh()] * 2,
+        )
+
+
+def fleet(launch):
+    work = ["--cpu", "--nproc-per-node=8", "--no-python", "sleep", "20"]
+    with Testbed(250) as bed:
+        started, ended = _timed(lambda run: _over_ssh(launch, bed, run, *work))
+    print("\n2,000 jobs of 20 s on 250 SSH hosts")
+    print(f"  all run after {started:.1f} s, and the command returns 0 after {ended:.1f} s")
+
+
+def slurm(launch):
+    def contestant(*command):
+        def seconds():
+            began = time.time()
+            output = output_of(*bed.prefix(), *command, "date", "+runs %s.%N", env=bed.env)
+            return max(stamps(output, "runs")) - began
+
+        return seconds
+
+    ours = "--backend=slurm --cpu --nnodes=4 --nproc-per-node=8 --no-python"
+    with Testbed(4, slurm=True) as bed:
+        compare(
+            "8 jobs on each of 4 Slurm nodes, from the command until all run, s",
+            rounds=7,
+            gangrun=contestant(launch, *ours.split()),
+            srun=contestant("srun", "--nodes=4", "--ntasks-per-node=8"),
+        )
+
+
+def discovery(launch):
+    folder = Path(os.environ["TMPDIR"])
+    server = {"service": True, "replicas": 21, "ready": {"http": "/health"}}
+    roles = {"s": server | {"command": [sys.executable, "-c", {"text": SERVER}]}}
+    for way in ("watch", "poll"):
+        roles[way] = {"after": [], "command": ["python", "-c", {"text": WATCHER}, way]}
+    (folder / "discovery.json").write_text(json.dumps({"roles": roles}))
+    with Etcd(folder / "etcd") as etcd:
+        output = output_of(launch, "--name-resolve", etcd.url, folder / "discovery.json")
+    delays = {
+        name: [stamps(output, f"{way}{n}")[0] - stamps(output, f"listens{n}")[0] for n in range(21)]
+        for name, way in (("gangrun", "watch"), ("1 s poll", "poll"))
+    }
+    show("a server listens, until a watcher knows through etcd, s (median of 21)", delays)

@@ -1,0 +1,79 @@
+"""Large runs. As a script, it carries one through the real planner and supervisor."""
+
+import json
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+import gangrun
+from gangrun.testing import FakeLauncher
+
+ROUNDS = 3
+
+
+def scale(launch):
+    import harness
+
+    def contestant(jobs):
+        python = Path(launch).with_name("python")
+        return lambda: json.loads(harness.output_of(python, __file__, str(jobs)))
+
+    titles = ["planner and supervisor, with failures: s", "the same: MB beyond the imports"]
+    harness.compare(titles, ROUNDS, **{f"{n} jobs": contestant(n) for n in (10_000, 1000)})
+
+
+def status(launch):
+    import harness
+
+    from gangrun.testing.stage import eventually
+
+    def output(*words):
+        return harness.output_of(launch, *words).strip()
+
+    run = output("--detach", "--cpu", "--nproc-per-node", "1000", "--no-python", "sleep", "600")
+    try:
+        eventually(lambda: "1000 ready" in output("status", run))
+        events = Path(os.environ["GANGRUN_HOME"], run, "events.jsonl")
+        with events.open("a") as file:
+            file.writelines(events.read_text().splitlines(keepends=True)[-1:] * 100_000)
+        title = "status of a live run with 1,000 jobs and 100,000 events, s"
+        harness.compare(title, rounds=11, gangrun=harness.whole(launch, "status", run))
+    finally:
+        output("stop", run)
+
+
+def carry(jobs):
+    """Half are servers, of which one in fifty fails in turn. Then a rank fails."""
+    half = jobs // 2
+    fake = FakeLauncher(nodes=jobs // 8)
+    spec = {
+        "allocation": f"sglang:d{half}+fsdp:d{half}",
+        "model": "m",
+        "env": {"https_proxy": "http://proxy.invalid"},
+        "roles": {
+            "rollout": {"restart": {"max": jobs, "scope": "gang"}},
+            "trainer": {"command": "train", "restart": {"max": 1, "scope": "role"}},
+        },
+    }
+    with gangrun.launch(spec, launcher=fake, console=False) as run:
+        events = run.events()
+        run.endpoints("trainer")
+        for job in [*(f"rollout/{index}" for index in range(0, half, 50)), "trainer/3"]:
+            fake.exit(job, 1)
+            next(event for event in events if event["event"] == "recovered")
+        for index in range(half):
+            fake.exit(f"trainer/{index}")
+        assert run.wait().exit_code == 0
+
+
+def _megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+if __name__ == "__main__":
+    carry(16)  # It makes the imports.
+    before, began = _megabytes(), time.perf_counter()
+    carry(int(sys.argv[1]))
+    print(json.dumps([time.perf_counter() - began, _megabytes() - before]))

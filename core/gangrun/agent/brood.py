@@ -1,0 +1,52 @@
+"""The keepers that an agent, or a fork server, has forked."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Collection
+
+from . import keeper, procs, wire
+from .loop import Loop
+
+
+class Brood:
+    """It holds each keeper's channel open until nothing of that job is left.
+
+    Its process must be a subreaper, so that the job of a keeper that is killed falls to it.
+    """
+
+    def __init__(self, loop: Loop, start: keeper.Start, files: Collection[int] = ()) -> None:
+        self._loop, self._start, self._files = loop, start, files
+        self._older = procs.descendants(os.getpid())
+        self._channels: dict[int, int] = {}
+        self._bereaved: list[int] = []
+        loop.on_signal(signal.SIGCHLD, self._reap)
+
+    def __bool__(self) -> bool:
+        return bool(self._channels or self._bereaved)
+
+    def fork(self, order: keeper.Order, ends: keeper.Ends) -> None:
+        """It takes `ends` over."""
+        try:
+            if not (pid := os.fork()):
+                keeper.keep(order, ends, self._start, self._files)
+            self._channels[pid] = ends.channel
+        except OSError as error:
+            hint = f"it could not be started: {error.strerror}"
+            os.write(ends.channel, wire.encode({"op": "exited", "code": 126, "hint": hint}))
+            os.close(ends.channel)
+        for fd in ends[1:]:
+            os.close(fd)
+
+    def _reap(self) -> None:
+        for pid, code in procs.reap()[0].items():
+            if pid in self._channels:
+                (self._bereaved.append if code else os.close)(self._channels.pop(pid))
+        if not self._bereaved:
+            return
+        if procs.signal_descendants(signal.SIGKILL, but=[*self._channels, *self._older]):
+            self._loop.later(0.02, self._reap)
+        else:
+            while self._bereaved:
+                os.close(self._bereaved.pop())

@@ -1,0 +1,56 @@
+"""The agent's side of a fork server."""
+
+from __future__ import annotations
+
+import collections
+import marshal
+import os
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+
+from . import keeper, wire
+from .loop import Loop
+
+
+class ForkLine:
+    """The server's standard input: first our own source, and then an order for each job."""
+
+    def __init__(self, loop: Loop, env: Mapping[str, str]) -> None:
+        self._loop, self._env = loop, env
+        self._socket, self.far_end = socket.socketpair()
+        self._socket.setblocking(False)
+        bundle = marshal.dumps(vars(sys.modules[__name__].__loader__)["modules"], wire.MARSHAL)
+        self._due: collections.deque[tuple[bytes, Sequence[int]]]
+        self._due = collections.deque([(bundle, ())])
+        self._send()
+
+    def fork(self, order: keeper.Order, ends: keeper.Ends) -> None:
+        """As `Brood.fork`. Only changes are sent, so that what an import has set stays."""
+        env = wire.changes(self._env, order.env)
+        self._due.append((wire.encode(order._replace(env=env)._asdict()), ends))
+        self._send()
+
+    def close(self) -> None:
+        self._drop()
+        self._loop.forget(self._socket.fileno())
+        self._socket.close()
+
+    def _send(self) -> None:
+        try:
+            while self._due:
+                data, ends = self._due[0]
+                rest = data[socket.send_fds(self._socket, [data], ends) :]
+                self._drop(1)
+                if rest:
+                    self._due.appendleft((rest, ()))
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._drop()
+        self._loop.on_writable(self._socket.fileno(), self._send if self._due else None)
+
+    def _drop(self, count: int | None = None) -> None:
+        for _ in range(count or len(self._due)):
+            for fd in self._due.popleft()[1]:
+                os.close(fd)

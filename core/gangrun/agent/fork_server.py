@@ -1,0 +1,111 @@
+"""A job that imports slow modules once, and then forks a role's jobs, each with its keeper.
+
+Its arguments are the modules, the first word of the role's program, and that word's place in a
+job's command.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import os
+import resource
+import signal
+import socket
+import sys
+import time
+from typing import NoReturn
+
+from . import interpreter, keeper, procs, wire
+from .brood import Brood
+from .loop import Loop
+
+_ENDS = len(keeper.Ends._fields)
+
+
+def main() -> None:
+    began = time.monotonic()
+    _, modules, first_word, place = sys.argv
+    line = socket.socket(fileno=os.dup(0))
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    interpreter.prepare(first_word)
+    for module in modules.split(","):
+        print(f"gangrun: importing {module}", flush=True)
+        interpreter.load(module)
+        if _cuda_is_initialised():
+            sys.exit(
+                f"gangrun: importing {module} has initialised CUDA, which no fork can use;"
+                " take it out of `preload`, or have it touch devices only when called"
+            )
+    server = _Server(line, int(place))
+    print(f"{wire.READY_TO_FORK}, after {time.monotonic() - began:.1f} s", flush=True)
+    sys.stderr.flush()
+    server.run()
+    os._exit(0)  # The modules' exit handlers are for the jobs.
+
+
+class _Server:
+    def __init__(self, line: socket.socket, place: int) -> None:
+        self._line, self._place = line, place
+        # The process as the imports have left it, which is how each job must find it.
+        self._files = procs.open_descriptors() - {line.fileno()}
+        self._handlers = {s: signal.getsignal(s) for s in (signal.SIGCHLD, signal.SIGTERM)}
+        self._file_limit = procs.raise_file_limit()
+        gc.freeze()  # So that no job's collection copies the pages that all of them share.
+        procs.become_subreaper("gangrun-preload")
+        self._loop = Loop()
+        self._brood = Brood(self._loop, self._start, self._files)
+        self._decoder = wire.Decoder()
+        self._ends: list[int] = []
+        self._finishing = False
+        self._loop.on_signal(signal.SIGTERM, self._finish)
+        self._loop.on_readable(line.fileno(), self._read)
+
+    def run(self) -> None:
+        self._loop.run_until(lambda: self._finishing and not self._brood)
+
+    def _finish(self) -> None:
+        self._finishing = True
+
+    def _read(self) -> None:
+        data = b""
+        with contextlib.suppress(ConnectionError):
+            data, ends, *_ = socket.recv_fds(self._line, 1 << 16, _ENDS)
+            self._ends += ends
+        for order, _payload in self._decoder.feed(data):
+            ends, self._ends = self._ends[:_ENDS], self._ends[_ENDS:]
+            self._brood.fork(keeper.Order(**order), keeper.Ends(*ends))
+        if not data:
+            self._loop.forget(self._line.fileno())
+            self._finish()
+
+    def _start(self, order: keeper.Order) -> NoReturn:
+        for signum, handler in self._handlers.items():
+            signal.signal(signum, handler or signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_NOFILE, self._file_limit)
+        procs.rename(os.path.basename(sys.executable))
+        procs.close_all_but(self._files)
+        wire.apply(os.environ, order.env)
+        _reseed()
+        gc.enable()
+        interpreter.run(order.argv[self._place :])
+
+
+def _cuda_is_initialised() -> bool:
+    if (cuda := sys.modules.get("torch.cuda")) and cuda.is_initialized():
+        return True
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return not driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int()))  # It fails before cuInit.
+
+
+def _reseed() -> None:
+    """`random` does this by itself."""
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.seed()

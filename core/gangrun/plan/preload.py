@@ -1,0 +1,53 @@
+"""`preload`: the job that imports a role's modules on one node, and forks its jobs there."""
+
+import re
+from collections.abc import Sequence
+
+import attrs
+
+from gangrun.agent.wire import READY_TO_FORK
+from gangrun.engine import Role
+from gangrun.jobs import Job, Probe
+
+# The agent sends the rest. Under a launcher that has none, this exits with 0.
+_RECEIVER = (
+    "import marshal,sys;sys.stdin.buffer.peek() or sys.exit();b=marshal.load(sys.stdin.buffer);"
+    "sys.path[:]=filter(None,sys.path);g={};exec(b['boot'][0],g);g['boot'](b,'fork_server')"
+)
+_SWITCHES = re.compile(r"-[bBdEIOPqsSuv]+|-[WX].+")
+_MARGIN = 1.0
+
+
+def program_start(words: Sequence[str], python: int = 0) -> int | None:
+    """Where the script, `-m` or `-c` stands, after the interpreter and its options."""
+    at = python + 1
+    while at < len(words) and words[at].startswith("-"):
+        if words[at] in ("-m", "-c"):
+            return at if at + 1 < len(words) else None
+        if words[at] not in ("-W", "-X") and not _SWITCHES.fullmatch(words[at]):
+            return None
+        at += 2 if words[at] in ("-W", "-X") else 1
+    return at if at < len(words) else None
+
+
+def fork_server(name: str, role: Role, python: str, jobs: Sequence[Job]) -> Job | None:
+    """For these jobs of one node. It has only the variables on which they all agree."""
+    first = jobs[0]
+    at = program_start(first.argv, first.argv.index(python)) if python in first.argv else None
+    if at is None:
+        return None
+    env = {k: v for k, v in first.env.items() if all(job.env.get(k, "") == v for job in jobs)}
+    modules = ",".join(role.spec.preload)
+    return attrs.evolve(
+        first,
+        name=name,
+        argv=(*first.argv[:at], "-c", _RECEIVER, modules, first.argv[at], str(at)),
+        # With this, torch.cuda.is_available() leaves CUDA uninitialised.
+        env={"PYTORCH_NVML_BASED_CUDA_CHECK": "1", **env},
+        grace=first.grace + _MARGIN,
+        stops_its_children=True,
+        terminal=False,
+        ready=Probe(host="", port=0, log=READY_TO_FORK),
+        live=None,
+        forks=True,
+    )
