@@ -147,8 +147,8 @@ def test_a_module_that_will_not_do_ends_the_run_while_the_servers_still_load(sta
         "static int up; int cuInit(int flags) { up = 1; return 0; }\n"
         "int cuDeviceGetCount(int *count) { return up ? 0 : 3; }\n"
     )
-    build = "-shared -fPIC -Wl,-soname,libcuda.so.1 -o driver.so driver.c"
-    subprocess.run([need_program("cc"), *build.split()], cwd=stage.folder, check=True)
+    build = "-shared -nostdlib -Wl,-soname,libcuda.so.1 -o driver.so driver.c"
+    subprocess.run([need_program("tcc"), *build.split()], cwd=stage.folder, check=True)
     (stage.folder / "cuda.py").write_text("import ctypes; driver = ctypes.CDLL('./driver.so')")
     (stage.folder / "cuda_user.py").write_text("import cuda; cuda.driver.cuInit(0)")
     server = {"service": True, "ready": {"tcp": True}, "command": "sleep 600"}

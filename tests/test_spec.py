@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import gangrun
@@ -81,7 +83,9 @@ def test_all_mistakes_come_at_once_with_their_paths(problems):
         "roles.other.engine": "did you mean 'sglang'?",
     }
     for path, words in expected.items():
-        assert [line for line in found if line.startswith(f"{path}: ") and words in line], path
+        assert [
+            line for line in found if re.match(rf"line \d+: {path}: ", line) and words in line
+        ], path
     assert "did you mean '{judge.addrs}'?" in str(found)
     assert "did you mean 'metrics'?" in str(found)
     assert len(found) == len(expected) + 2
@@ -95,8 +99,8 @@ def test_all_mistakes_come_at_once_with_their_paths(problems):
         ("roles: {a: }", "roles.a.command: say what to run"),
         ("roles:\n\ta: 1", "line 2, column 1: YAML takes no tabs"),
         ("name: a\nname: b", "line 2: the key 'name' is given twice"),
-        ("a: &a [*a]", "an alias refers to itself"),
-        (b"name: \xe9", "save the file as UTF-8"),
+        ("a: &a [*a]", "no finished value has the anchor"),
+        (b"name: \xe9", "line 1 is not UTF-8"),
         ("roles: {a: {command: [x, {port}]}}", 'write "{port}"'),
         ("roles: {a: {command: x 'y}}", "no closing quotation"),
         ('roles: {a: {command: ["x\\0"]}}', "NUL"),
@@ -129,11 +133,6 @@ def test_all_mistakes_come_at_once_with_their_paths(problems):
 def test_one_mistake_gives_one_message(problems, text, said):
     (problem,) = problems(text)
     assert said in problem
-
-
-def test_aliases_cannot_expand_without_bound(problems):
-    levels = "\n".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 10}]" for n in range(1, 10))
-    assert "aliases expand" in problems(f"a0: &a0 x\n{levels}")[0]
 
 
 def test_sections_can_be_shared_by_alias(load):

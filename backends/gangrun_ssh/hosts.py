@@ -1,6 +1,7 @@
 """The hosts that the user names, in a list or in a hostfile."""
 
 import ipaddress
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ _TARGET = re.compile(
     r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<host>\w[\w.+-]*))(?::(?P<port>[0-9]{1,5}))?"
 )
 _SLOTS = re.compile(r"(?i)(max[-_])?slots=([0-9]{1,4})")
-_MOST_MISTAKES = 20
+_MOST_MISTAKES, _MOST_HOSTS, _MOST_ENTRIES = 20, 10_000, 100_000
 _SSH_PORT = 22
 
 
@@ -55,9 +56,14 @@ def read(listed: Sequence[str], hostfile: str | None) -> tuple[list[Target], lis
     except ValueError as error:
         return [], [str(error)]
     targets: dict[str, Target] = {}
+    entries = itertools.count(1)
     for where, line in lines:
+        if len(mistakes) >= _MOST_MISTAKES:
+            break
         try:
             for target in _entry(line, one_item=bool(hostfile)):
+                if next(entries) > _MOST_ENTRIES or len(targets) > _MOST_HOSTS:
+                    return [], [f"{where}there are over {_MOST_HOSTS:,} hosts; check the ranges"]
                 earlier = targets.get(str(target))
                 targets[str(target)] = _merged(earlier, target, hostfile) if earlier else target
         except ValueError as error:
@@ -66,7 +72,7 @@ def read(listed: Sequence[str], hostfile: str | None) -> tuple[list[Target], lis
         mistakes.append(f"{hostfile or 'the list'} names no host; add some")
     uses = Counter(target.host for target in targets.values())
     named = [attrs.evolve(t, name=t.host if uses[t.host] == 1 else k) for k, t in targets.items()]
-    return named, mistakes[:_MOST_MISTAKES]
+    return named, mistakes
 
 
 def choose(targets: Sequence[Target], request: Request) -> Sequence[Target]:
@@ -87,7 +93,7 @@ def _numbered(path: str) -> Iterator[tuple[str, str]]:
 def _entry(line: str, *, one_item: bool) -> list[Target]:
     slots = None
     words: list[str] = []
-    for word in re.sub(r"\s*=\s*", "=", line).split():
+    for word in "=".join(part.strip() for part in line.split("=")).split():
         if found := _SLOTS.fullmatch(word):
             slots = slots if found[1] else int(found[2])
         elif "=" in word or (one_item and words and not words[-1].endswith(",")):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+_MOST_SHOWN = 300
+
 
 class Refusal(Exception):
     """The run cannot start, and nothing was started. Each problem names its cause and remedy."""
@@ -13,7 +15,7 @@ class Refusal(Exception):
     def __str__(self) -> str:
         if len(self.problems) == 1:
             return self.problems[0]
-        listed = (problem.replace("\n", "\n  ") for problem in self.problems)
+        listed = [problem.replace("\n", "\n  ") for problem in self.problems[:_MOST_SHOWN]]
         return "\n  ".join([f"{len(self.problems)} problems:", *listed])
 
 

@@ -164,6 +164,8 @@ class NameResolver(Protocol):
 
     Entries belong to the resolver that put them. They last until it deletes them or closes, and
     expire soon after its process dies. Every method may raise `NameResolveError`.
+
+    It may have `endpoints`, pairs of a host and a port, which `launch doctor` tries from each node.
     """
 
     def put(self, key: str, value: str) -> None:

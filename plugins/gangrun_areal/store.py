@@ -27,6 +27,7 @@ class TrialStore:
         self._root = unquote(parts.path) if parts.scheme == "areal+nfs" else None
         inner = f"file://{parts.path}/.gangrun" if self._root else f"etcd://{parts.netloc}"
         self._store = name_resolver(inner)
+        self.endpoints = getattr(self._store, "endpoints", ())
         self._files: set[str] = set()
         self._claimed = False
 

@@ -19,6 +19,7 @@ _LONGEST_WATCH = 10.0
 class EtcdStore:
     def __init__(self, address: Address) -> None:
         self._gateway = Gateway(address)
+        self.endpoints = address.endpoints
         self._prefix, self._ttl = address.prefix, address.ttl
         self._own: dict[str, str] = {}
         self._lease: str | None = None

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -118,11 +117,12 @@ def _job(
     peers = [*nodes[at + 1 :], *nodes[:at]][:_PEERS]
     firewall = "open the firewall between the nodes, or set cluster.interface"
     targets = [[peer.name, peer.address, ports[peer.name], firewall] for peer in peers]
-    store = re.match(r"etcds?://(?:[^/?]*@)?([^/?]*)", blueprint.spec.name_resolve or "")
-    for host, port in re.findall(r"(\[[^\]]+\]|[^,:]+)(?::(\d+))?", store[1] if store else ""):
-        targets.append(
-            ["etcd", host.strip("[]"), int(port or 2379), "give an address that nodes reach"]
-        )
+    if url := blueprint.spec.name_resolve:
+        with contextlib.closing(blueprint.plugins.resolver(url)) as store:
+            for host, port in getattr(store, "endpoints", ()):
+                targets.append(
+                    [url.partition(":")[0], host, port, "give an address that nodes reach"]
+                )
     task = {
         "address": node.address,
         "port": ports[node.name],

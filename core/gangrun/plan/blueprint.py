@@ -27,6 +27,7 @@ class Blueprint:
 
     def role(self, name: str, spec: RoleSpec, beside: Mapping[str, Role]) -> Role:
         """Check a further role, for a run that has those `beside` it. Raises `SpecError`."""
+        checks.check_count([*beside, name])
         run = attrs.evolve(self.spec, roles={name: spec})
         built, problems = roles.build(run, {}, self.plugins.engines, beside)
         everyone = {**beside, **built}
@@ -81,6 +82,7 @@ def draw(
         problems.append(Problem(("allocation",), str(error), ("roles",)))
         spec = attrs.evolve(spec, model=None)
     parts = {name: part for group in groups for name, part in group}
+    checks.check_count({*parts, *spec.roles})
     built, unknown_engines = roles.build(spec, parts, registry.engines, {})
     found = [*unknown_engines, *checks.check(spec, built, parts), *_check_store(spec, registry)]
     causes = [*problems, *unknown_engines]

@@ -1,11 +1,11 @@
 """Mistakes that no single value shows: between keys, between roles, and with the allocation."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 
 from gangrun.agent import devices
 from gangrun.engine import MAIN_PORT, Role
-from gangrun.errors import closest, did_you_mean
+from gangrun.errors import SpecError, closest, did_you_mean
 from gangrun.plan import environment
 from gangrun.plan.preload import program_start
 from gangrun.plan.roles import FUNCTION_COMMAND, repeats, texts, waits_for
@@ -15,7 +15,7 @@ from gangrun.spec.hosts import MOST_HOSTS
 from gangrun.spec.model import Each, RunSpec, Text
 from gangrun.spec.read import Problem
 
-MOST_JOBS = 100_000
+MOST_JOBS, MOST_ROLES = 100_000, 256
 _MOST_PORTS, _MOST_DEVICES = 1000, 1024
 _LONGEST_WORD = 131_072  # Linux's limit on one argument or variable.
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
@@ -32,6 +32,14 @@ def check(
     yield from check_size(roles)
     for role in roles.values():
         yield from check_role(role, roles, parts.get(role.name))
+
+
+def check_count(roles: Sized) -> None:
+    """Before all else, since each role is checked against every other."""
+    if len(roles) > MOST_ROLES:
+        raise SpecError(
+            f"roles: a run has at most {MOST_ROLES} roles; use `replicas` for like ones"
+        )
 
 
 def check_size(roles: Mapping[str, Role]) -> Iterator[Problem]:
@@ -89,14 +97,14 @@ def _name(role: Role, roles: Iterable[str]) -> _Found:
 def _program(role: Role, roles: Iterable[str]) -> _Found:
     if role.spec.function and (role.args or role.spec.command != FUNCTION_COMMAND):
         yield "function", "it takes no `command` or `args`; bind arguments with functools.partial"
-    meant = closest(role.name, set(roles) - {role.name}, cutoff=0.75)
     try:
         mistakes = list(role.engine.check(role))
     except Exception as error:
         mistakes = [("engine", f"{role.engine_name} has failed on this role: {error!r}")]
     for key, message in mistakes:
-        is_slip = meant and key == "command" and not role.spec.command
-        yield key, f"{message}; or did you mean the role '{meant}'?" if is_slip else message
+        is_bare = key == "command" and not role.spec.command
+        meant = is_bare and closest(role.name, set(roles) - {role.name}, cutoff=0.75)
+        yield key, f"{message}; or did you mean the role '{meant}'?" if meant else message
 
 
 def _preload(role: Role) -> _Found:

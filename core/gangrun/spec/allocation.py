@@ -16,7 +16,7 @@ _DIMENSION = re.compile(r"([dtpcem])([0-9]+)")
 _BARE_DIMENSIONS = re.compile(r"[a-z][0-9]|[dtpcem](?![a-z])|\(|[0-9]")
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _ENGINE = re.compile(r"[A-Za-z_]+")
-_MOST_DIGITS = 7
+_MOST_DIGITS, _LONGEST = 7, 10_000
 
 
 class AllocationError(SpecError):
@@ -64,6 +64,10 @@ class Allocation:
     @classmethod
     def from_str(cls, text: str) -> "Allocation":
         """Parse any generation of AReaL's syntax, or raise a `ValueError` that shows the spot."""
+        if len(text) > _LONGEST:
+            raise AllocationError(
+                text[:40], 0, f"an allocation has at most {_LONGEST:,} characters"
+            )
         return cls(_Parser(text).allocation())
 
     @property

@@ -2,14 +2,11 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from gangrun.errors import SpecError
 from gangrun.spec.text import read_text
-
-if TYPE_CHECKING:
-    import yaml
 
 Document = dict[str, Any]
 
@@ -17,7 +14,7 @@ _COMMENT = r"(?://|#)[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _STARTS_AS_JSON = re.compile(r"\s*(?:/[/*]|\{\s*[\"/])")
 _JSON_PIECE = re.compile(rf'("(?:[^"\\\n]|\\.)*"?)|{_COMMENT}|[\t\xa0]')
 _BLANKS = "(?m)^[ \xa0]+|(?<=:)\xa0|(?<![ \t\xa0])[ \t\xa0]+$"
-_MOST_VALUES = 1_000_000
+_MOST_VALUES, _MOST_CHARACTERS, _DEEPEST = 100_000, 16 << 20, 50
 
 
 class Unquoted(str):
@@ -74,8 +71,7 @@ def parse(text: str) -> Any:
     import yaml
 
     try:
-        root = yaml.compose(text, Loader=yaml.BaseLoader)
-        return _Builder().build(root) if root else ""
+        return _Builder(yaml.parse(text, Loader=yaml.BaseLoader)).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = ", ".join(filter(None, [error.context, error.problem]))
@@ -88,8 +84,6 @@ def parse(text: str) -> Any:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ValueError(f"line {line} has a control character; is this a text file?") from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply, or an alias refers to itself") from None
 
 
 def override(document: Document, assignment: str) -> None:
@@ -112,38 +106,81 @@ def assign(document: Document, path: list[str], value: object) -> None:
 
 
 class _Builder:
-    def __init__(self) -> None:
-        self._values = 0
+    """It builds from YAML's events, so that it stops reading as soon as a limit is passed."""
 
-    def build(self, node: "yaml.Node") -> Any:
-        self._values += 1
-        if self._values > _MOST_VALUES:
-            raise ValueError(f"its aliases expand to over {_MOST_VALUES:,} values")
-        if isinstance(node.value, str):
-            if "\ufffd" in node.value:
-                raise ValueError(f"line {node.start_mark.line + 1} is not UTF-8; save it as such")
-            if not node.style:  # type: ignore[attr-defined]
-                return Unquoted(node.value)
-            # JSON writes some characters as two escapes.
-            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-        if node.id == "sequence":  # type: ignore[attr-defined]
-            return [self.build(item) for item in node.value]
-        merged: Document = {}
-        own: Document = {}
-        for key_node, value_node in node.value:
-            key, value = self.build(key_node), self.build(value_node)
-            line = f"line {key_node.start_mark.line + 1}"
-            if not isinstance(key, str):
-                raise ValueError(f"{line}: put quotes around a value that starts with a brace")
-            key = Key(key.strip())
-            key.line = key_node.start_mark.line + 1
-            if key in own:
-                raise ValueError(f"{line}: the key '{key}' is given twice; remove one")
-            if key != "<<":
-                own[key] = value
-                continue
-            for source in value if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise ValueError(f"{line}: '<<' takes the alias of a section, as in <<: *base")
-                merged = source | merged
-        return merged | own
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = ((type(event).__name__.removesuffix("Event"), event) for event in events)
+        self._anchored: dict[str, list[tuple[str, Any]]] = {}
+        self._seen: list[tuple[str, Any]] = []
+        self._characters = 0
+
+    def document(self) -> Any:
+        documents: list[Any] = []
+        for kind, event in self._events:
+            if kind == "DocumentStart" and documents:
+                raise _at(event, "a second document starts here; remove it")
+            if kind == "DocumentStart":
+                documents.append(self._value(*next(self._events), self._events, 0))
+        return documents[0] if documents else ""
+
+    def _value(self, kind: str, event: Any, rest: Iterator[tuple[str, Any]], depth: int) -> Any:
+        if kind == "Alias":
+            if event.anchor not in self._anchored:
+                raise _at(event, f"no finished value has the anchor &{event.anchor}; quote a '*'")
+            again = iter(self._anchored[event.anchor])
+            return self._value(*next(again), again, depth)
+        first = self._count(kind, event, depth)
+        if kind == "Scalar":
+            value: Any = _text(event)
+        else:
+            items = []
+            while not (inner := next(rest))[0].endswith("End"):
+                items.append((inner[1], self._value(*inner, rest, depth + 1)))
+            self._seen.append(inner)
+            value = _section(items) if kind == "MappingStart" else [item for _, item in items]
+        if event.anchor and rest is self._events:
+            self._anchored[event.anchor] = self._seen[first:]
+        return value
+
+    def _count(self, kind: str, event: Any, depth: int) -> int:
+        self._seen.append((kind, event))
+        self._characters += len(getattr(event, "value", ""))
+        if depth > _DEEPEST:
+            raise _at(event, f"it is nested over {_DEEPEST} deep; flatten it")
+        if len(self._seen) > _MOST_VALUES or self._characters > _MOST_CHARACTERS:
+            limits = f"{_MOST_VALUES:,} values or {_MOST_CHARACTERS >> 20} MB"
+            raise ValueError(f"with its aliases it has over {limits}; move data out of it")
+        return len(self._seen) - 1
+
+
+def _text(event: Any) -> str:
+    if "\ufffd" in event.value:
+        raise ValueError(f"line {event.start_mark.line + 1} is not UTF-8; save it as such")
+    if not event.style:
+        return Unquoted(event.value)
+    # JSON writes some characters as two escapes.
+    return str(event.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
+
+
+def _section(items: Sequence[tuple[Any, Any]]) -> Document:
+    merged: Document = {}
+    own: Document = {}
+    for (event, name), (_, value) in zip(items[::2], items[1::2], strict=True):
+        if not isinstance(name, str):
+            raise _at(event, "put quotes around a value that starts with a brace")
+        key = Key(name.strip())
+        key.line = event.start_mark.line + 1
+        if key in own:
+            raise _at(event, f"the key '{key}' is given twice; remove one")
+        if key != "<<":
+            own[key] = value
+            continue
+        for source in value if isinstance(value, list) else [value]:
+            if not isinstance(source, dict):
+                raise _at(event, "'<<' takes the alias of a section, as in <<: *base")
+            merged = source | merged
+    return merged | own
+
+
+def _at(event: Any, message: str) -> ValueError:
+    return ValueError(f"line {event.start_mark.line + 1}: {message}")

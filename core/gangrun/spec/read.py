@@ -1,6 +1,7 @@
 """From a document to attrs classes, with every mistake found in one go."""
 
 import functools
+import itertools
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ from gangrun.spec import document, values
 _T = TypeVar("_T")
 _Hook = Callable[[Any, Any], Any]
 Path = tuple[str, ...]
+_MOST_PROBLEMS = 100
 
 
 @attrs.frozen
@@ -47,8 +49,10 @@ def read(
         try:
             return _converter().structure(data, kind), problems
         except Exception as error:
-            found = list(_problems(error, at, other_keys))
+            found = list(itertools.islice(_problems(error, at, other_keys), _MOST_PROBLEMS + 1))
         problems = problems or found
+        if len(found) > _MOST_PROBLEMS:
+            return None, problems[:_MOST_PROBLEMS]
         for problem in found:
             data = _without(data, problem.path[len(at) :])
     return None, problems

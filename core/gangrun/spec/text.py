@@ -3,7 +3,7 @@
 import json
 import os
 
-MOST_BYTES = 16 << 20
+MOST_BYTES = 2 << 20
 
 
 def read_text(path: str | os.PathLike[str]) -> str:

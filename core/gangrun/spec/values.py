@@ -120,7 +120,7 @@ def items(value: object) -> Sequence[Any]:
 
 
 def names(value: object) -> tuple[str, ...]:
-    return tuple(name for item in items(value) for name in expand_hosts(text(item)))
+    return tuple(expand_hosts(",".join(map(text, items(value)))))
 
 
 def command(value: object) -> tuple[Word, ...]:
