@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from importlib import metadata
 from typing import Any
 
 import attrs
 import pluggy
 
 from gangrun.engine import Engine
+from gangrun.entry_points import EntryPoint, entry_points
 from gangrun.errors import Refusal, did_you_mean
 from gangrun.hooks import Hooks
 from gangrun.protocols import AllocationMode, Backend, NameResolver
@@ -42,16 +42,14 @@ class Implementation:
 
 
 class Registry:
-    def __init__(self, entry_points: Iterable[metadata.EntryPoint]) -> None:
+    def __init__(self, entries: Iterable[EntryPoint]) -> None:
         self.warnings: list[str] = []
         self._offers: list[tuple[str, str, str]] = []
-        self._entries: dict[str, metadata.EntryPoint] = {}
+        self._entries: dict[str, EntryPoint] = {}
         self._manager = pluggy.PluginManager("gangrun")
         self._manager.add_hookspecs(Hooks)
         # Ours come first, so that no installed package can take over a name that users rely on.
-        entries = list(entry_points)
-        ours = next((entry.dist for entry in entries if entry.module.startswith("gangrun.")), None)
-        for entry in sorted(entries, key=lambda entry: entry.dist is not ours):
+        for entry in sorted(entries, key=lambda entry: entry.package.split()[:1] != ["gangrun"]):
             self._register(entry)
         self.backends: dict[str, type[Backend]] = self._collect("backends", {})
         self.engines: dict[str, Engine] = self._collect("engines", {"command": Engine()})
@@ -64,8 +62,7 @@ class Registry:
         """The kind, the name and the package of all that is on offer."""
         found = [("engine", "command", "gangrun")]
         for kind, name, plugin in self._offers:
-            package = self._entries[plugin].dist
-            origin = f"{package.name} {package.version}" if package else plugin
+            origin = self._entries[plugin].package
             found.append((kind.removeprefix("name_").removesuffix("s"), name, origin))
         return sorted(found)
 
@@ -94,7 +91,7 @@ class Registry:
             raise ValueError(f"unknown scheme '{scheme}'; {did_you_mean(scheme, self.resolvers)}")
         return self.resolvers[scheme](url)
 
-    def _register(self, entry: metadata.EntryPoint) -> None:
+    def _register(self, entry: EntryPoint) -> None:
         name = f"{entry.name} ({entry.value})"
         try:
             self._manager.register(entry.load(), name)
@@ -132,7 +129,7 @@ def _flaw(kind: str, name: str, offer: object) -> str:
 
 @functools.cache
 def installed() -> Registry:
-    return Registry(metadata.entry_points(group="gangrun"))
+    return Registry(entry_points("gangrun"))
 
 
 def name_resolver(url: str) -> NameResolver:

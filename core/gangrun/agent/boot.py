@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import marshal
 import sys
 from importlib._bootstrap_external import MAGIC_NUMBER  # importlib.util is slow to import.
@@ -33,4 +34,7 @@ class _Bundle:
 
 def boot(modules: dict[str, tuple[bytes, bytes]], entry: str = "main") -> None:
     sys.meta_path.insert(0, _Bundle(modules))
-    __import__(f"{PACKAGE}.{entry}", fromlist=["main"]).main()
+    gc.disable()  # Imports make no garbage.
+    program = __import__(f"{PACKAGE}.{entry}", fromlist=["main"])
+    gc.enable()
+    program.main()

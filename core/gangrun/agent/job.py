@@ -9,7 +9,6 @@ import re
 import signal
 import time
 from collections.abc import Callable
-from typing import Any
 
 from . import ports, procs, stacks, wire
 from .liveness import Liveness
@@ -106,7 +105,7 @@ class Job:
             )
             self._readiness.saw_output(self._tail)
 
-    def _report_readiness(self, op: str, **fields: Any) -> None:
+    def _report_readiness(self, op: str, **fields: object) -> None:
         self._report(op, **fields)
         if self._live and fields.get("ok"):
             self._liveness = Liveness(self._loop, self._live, self._report)
@@ -170,5 +169,5 @@ class Job:
         if self._readiness:
             self._readiness.saw_output(data)
 
-    def _report(self, op: str, **fields: Any) -> None:
+    def _report(self, op: str, **fields: object) -> None:
         self._uplink.send(op, job=self.name, **fields)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import gc
 import os
@@ -9,34 +10,23 @@ import resource
 import signal
 import socket
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, NoReturn
 
 from . import node, procs, stacks, wire
 from .loop import Channel, Loop, read_some
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 _KILL_INTERVAL, _LINGER = 0.02, 0.5
+_IGNORED = [n for n in range(1, signal.NSIG) if signal.getsignal(n) is signal.SIG_IGN]
 _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
-class Order(NamedTuple):
-    argv: list[str]
-    env: dict[str, str]
-    grace: float
-    stops_its_children: bool
-    terminal: bool
-    scratch: str
-
-
-class Ends(NamedTuple):
-    """The descriptors that a keeper is given. When `channel` closes, it ends the job."""
-
-    channel: int
-    output: int
-    job_output: int
-    job_input: int
-
-
-Start = Callable[[Order], NoReturn]
+Order = collections.namedtuple("Order", "argv env grace stops_its_children terminal scratch")
+Ends = collections.namedtuple("Ends", "channel output job_output job_input")
+"""The descriptors that a keeper is given. When `channel` closes, it ends the job."""
+Start = Callable[[Order], "NoReturn"]
 """Turns the keeper's child into the job."""
 
 
@@ -57,10 +47,15 @@ def plumb(terminal: bool, job_input: int = 0) -> tuple[int, int, Ends]:
 
 def execute(order: Order) -> NoReturn:
     """The usual `Start`."""
-    for signum in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+    for signum in _IGNORED:  # Unlike handlers, these would outlast the exec.
         signal.signal(signum, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)
-    os.execvpe(order.argv[0], order.argv, order.env)
+    program = order.argv[0]
+    for folder in () if "/" in program else order.env.get("PATH", "").split(":"):
+        # Each attempt of execvpe would convert the whole environment.
+        if os.access(path := f"{folder or '.'}/{program}", os.X_OK) and not os.path.isdir(path):
+            os.execve(path, order.argv, order.env)
+    os.execvpe(program, order.argv, order.env)
 
 
 def keep(order: Order, ends: Ends, start: Start, files: Iterable[int]) -> NoReturn:

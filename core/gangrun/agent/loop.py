@@ -9,7 +9,6 @@ import select
 import signal
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from . import wire
 
@@ -108,7 +107,7 @@ class Channel:
         os.set_blocking(sink, False)
         loop.on_readable(source, self._read)
 
-    def send(self, message: Mapping[str, Any], payload: bytes = b"") -> None:
+    def send(self, message: Mapping[str, object], payload: bytes = b"") -> None:
         if not self.closed:
             self._unsent += wire.encode(message, payload)
             self._write()

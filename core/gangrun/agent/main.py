@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import signal
-from typing import Any
 
 from . import keeper, node, ports, procs, wire
 from .brood import Brood
@@ -127,7 +126,7 @@ class Agent:
     def _on_reply(self, message: wire.Message) -> None:
         self._calls.reply(message["caller"], message["answer"])
 
-    def _never_started(self, job: str, hint: str, *first: tuple[str, dict[str, Any]]) -> None:
+    def _never_started(self, job: str, hint: str, *first: tuple[str, dict[str, object]]) -> None:
         for op, fields in (*first, ("exited", {"code": 126, "hint": hint}), ("ended", {})):
             self._uplink.send(op, job=job, **fields)
 

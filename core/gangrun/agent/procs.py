@@ -10,19 +10,19 @@ import resource
 import signal
 from collections.abc import Callable, Iterable
 
-_libc = ctypes.CDLL(None, use_errno=True)
+_prctl = ctypes.CDLL(None, use_errno=True).prctl
 _PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
 
 
 def become_subreaper(name: str) -> None:
     """Adopt every orphan below this process, so that no descendant can get away."""
-    if _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+    if _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "this kernel cannot make a process a subreaper")
     rename(name)
 
 
 def rename(name: str) -> None:
-    _libc.prctl(_PR_SET_NAME, os.fsencode(name), 0, 0, 0)
+    _prctl(_PR_SET_NAME, os.fsencode(name), 0, 0, 0)
 
 
 def raise_file_limit() -> tuple[int, int]:
@@ -38,12 +38,11 @@ def open_descriptors() -> set[int]:
 
 
 def die_with_parent() -> None:
-    _libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
 def close_all_but(keep: Iterable[int]) -> None:
-    with open("/proc/self/status", "rb") as status:
-        table_size = int(status.read().partition(b"FDSize:")[2].split()[0])
+    table_size = int(_read("/proc/self/status").partition(b"FDSize:")[2].split(None, 1)[0])
     first = 0
     for fd in sorted({*keep, table_size}):
         if first < fd:
@@ -116,9 +115,18 @@ def caught_signals(pid: int) -> set[int]:
 
 def oom_kills() -> int:
     """How often the kernel's out-of-memory killer has struck, in any cgroup."""
-    with contextlib.suppress(OSError), open("/proc/vmstat") as counters:
-        return sum(int(line.split()[1]) for line in counters if line.startswith("oom_kill "))
+    with contextlib.suppress(OSError, IndexError):
+        return int(_read("/proc/vmstat").partition(b"\noom_kill ")[2].split(None, 1)[0])
     return 0
+
+
+def _read(path: str) -> bytes:
+    """A fresh fork pays for each page that it touches, and `open` touches many."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(fd, 8192), b""))
+    finally:
+        os.close(fd)
 
 
 def _send(pid: int, handle: int, signum: int) -> None:

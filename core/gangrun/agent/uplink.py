@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any
 
 from . import wire
 from .loop import Callback, Channel, Loop
@@ -38,7 +37,7 @@ class Uplink:
     def congested(self) -> bool:
         return self._credit <= 0 and not self.closed
 
-    def send(self, op: str, payload: bytes = b"", **fields: Any) -> None:
+    def send(self, op: str, payload: bytes = b"", /, **fields: object) -> None:
         self._credit -= len(payload)
         self._channel.send({"op": op, **fields}, payload)
 

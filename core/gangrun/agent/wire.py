@@ -8,7 +8,10 @@ from __future__ import annotations
 import json
 import struct
 from collections.abc import Mapping, MutableMapping
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 VERSION = 1
 GREETING = b"\0gangrun-agent\0"
@@ -17,9 +20,10 @@ FRAME_LIMIT = 64 << 20
 MARSHAL = 4
 """The format that every supported Python reads."""
 READY_TO_FORK = "gangrun: ready to fork"
+_JSON = json.JSONEncoder(separators=(",", ":"))
 _GONE = "\0"
 
-Message = dict[str, Any]
+Message = dict[str, "Any"]
 _LENGTHS = struct.Struct("!II")
 
 
@@ -29,7 +33,7 @@ class WireError(Exception):
 
 def encode(message: Mapping[str, Any], payload: bytes = b"") -> bytes:
     # ASCII escapes carry the lone surrogates that stand for bytes outside UTF-8.
-    head = json.dumps(message, separators=(",", ":")).encode("ascii")
+    head = _JSON.encode(message).encode("ascii")
     return _LENGTHS.pack(len(head), len(payload)) + head + payload
 
 

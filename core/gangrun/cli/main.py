@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import os
 import signal
 import sys
@@ -33,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         os.write(2, f"gangrun: cannot write the output: {error.strerror}\n".encode())
         code = 1
+    gc.freeze()  # Or Python would spend a tenth of a short run on taking its modules apart.
     sys.exit(code)
 
 
@@ -44,10 +46,13 @@ def _dispatch(argv: Sequence[str]) -> int:
     first = argv[0] if argv else "help"
     if first in SUBCOMMANDS:  # These need no plugin, and so answer sooner without.
         return subcommand(first, argv[1:])
+    gc.disable()  # Imports make no garbage.
     from gangrun.cli import running
     from gangrun.registry import installed
 
     commands = installed().commands
+    gc.freeze()
+    gc.enable()
     if first in commands:
         return commands[first](argv[1:])
     if first.isalpha() and not os.path.exists(first):

@@ -1,12 +1,16 @@
 """Where other threads leave orders, and collect the answers as futures."""
 
+from __future__ import annotations
+
 import contextlib
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gangrun.supervisor.orders import Order, Reply
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Answer = dict[str, Any]
 """It is empty if the run has ended."""
@@ -33,6 +37,8 @@ class Desk:
         return future
 
     def ending(self) -> Future[Answer]:
+        from concurrent.futures import Future  # Slow to import, and most runs get no order.
+
         future: Future[Answer] = Future()
         with self._lock:
             if self._closed:
@@ -55,6 +61,14 @@ class Desk:
             _settle(future, {})
 
 
+def answer_within(future: Future[Answer], patience: float) -> Answer:
+    from concurrent.futures import wait
+
+    return future.result() if wait([future], patience).done else {}
+
+
 def _settle(future: Future[Answer], answer: Answer) -> None:
+    from concurrent.futures import InvalidStateError
+
     with contextlib.suppress(InvalidStateError):  # Its caller has stopped waiting.
         future.set_result(answer)

@@ -1,5 +1,7 @@
 """Carries one run from its blueprint to its end: all the I/O around the supervisor's policy."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import os
@@ -7,10 +9,8 @@ import queue
 import socket
 import threading
 import time
-import traceback
 from collections.abc import Mapping, Sequence
-from concurrent import futures
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -34,12 +34,14 @@ from gangrun.spec.read import unread
 from gangrun.supervisor.actions import Record
 from gangrun.supervisor.clerk import Clerk
 from gangrun.supervisor.control import ControlSocket
-from gangrun.supervisor.desk import Desk
+from gangrun.supervisor.desk import Desk, answer_within
 from gangrun.supervisor.intake import Intake
-from gangrun.supervisor.machine import Supervisor
 from gangrun.supervisor.orders import Interrupt, Scale
 from gangrun.supervisor.report import Outcome, Tally, closing_words
 from gangrun.supervisor.usage import Meter
+
+if TYPE_CHECKING:
+    from gangrun.supervisor.machine import Supervisor
 
 _LONGEST_WAIT = 1.0  # A signal that reaches another thread is handled only when this one wakes.
 _RECORD_INTERVAL, _ORDER_PATIENCE = 2.0, 15.0
@@ -125,6 +127,8 @@ class Driver:
         except Refusal as refusal:
             outcome = Outcome(RunState.REFUSED, 2, str(refusal))
         except (Exception, SystemExit):
+            import traceback
+
             reason = f"gangrun or one of its plugins has failed\n{traceback.format_exc()}"
             outcome = Outcome(RunState.FAILED, 1, reason)
         self._release(pump)
@@ -153,6 +157,9 @@ class Driver:
 
     def _supervise(self) -> Outcome:
         threading.Thread(target=self._acquire, name="gangrun-acquire", daemon=True).start()
+        # Imported while the agents start.
+        from gangrun.supervisor.machine import Supervisor
+
         early: list[events.Event | None] = []
         while not isinstance(event := self._next(None), _Acquired):
             if isinstance(event, Interrupt):
@@ -160,7 +167,14 @@ class Driver:
             if isinstance(event, events.Evicted):
                 return Outcome(RunState.FAILED, 1)
             early.append(event)
-        supervisor = self._plan(event.nodes)
+        for node in event.nodes:
+            self._secrets.learn(node.env)
+        blueprint, placement = self._blueprint, place(self._blueprint, event.nodes)
+        renderer = Renderer(blueprint, placement, self.ledger.id, self.ledger.path, self._say)
+        supervisor = self._supervisor = Supervisor(
+            blueprint, placement, renderer, self.intake.tails, self._clock(), self._first_attempt
+        )
+        self._introduce(len(supervisor.roster.jobs), len(event.nodes), placement.notes)
         early.append(None)
         while not supervisor.finished:
             event = early.pop(0) if early else self._next(supervisor.deadline)
@@ -205,27 +219,11 @@ class Driver:
         except Exception as error:
             self._inbox.put(error)
 
-    def _plan(self, nodes: Sequence[Node]) -> Supervisor:
-        for node in nodes:
-            self._secrets.learn(node.env)
-        placement = place(self._blueprint, nodes)
-        renderer = Renderer(self._blueprint, placement, self.ledger.id, self.ledger.path, self._say)
-        self._supervisor = Supervisor(
-            self._blueprint,
-            placement,
-            renderer,
-            self.intake.tails,
-            self._clock(),
-            self._first_attempt,
-        )
+    def _introduce(self, jobs: int, nodes: int, notes: Sequence[str]) -> None:
         self._describe()
-        size = (
-            f"{counted(len(self._supervisor.roster.jobs), 'job')} on {counted(len(nodes), 'node')}"
-        )
-        self._say(f"run {self.ledger.id}: {size}, logs in {self.ledger.path}")
-        for note in placement.notes:
-            self._say(note)
-        return self._supervisor
+        size = f"{counted(jobs, 'job')} on {counted(nodes, 'node')}"
+        for text in (f"run {self.ledger.id}: {size}, logs in {self.ledger.path}", *notes):
+            self._say(text)
 
     def _enrol(self, name: str, role: Role | None) -> None:
         if role:
@@ -272,8 +270,7 @@ class Driver:
                 answer: Mapping[str, Any] = {}
                 if self.status().state is RunState.RUNNING:
                     future = self.desk.order(functools.partial(Scale, role, count))
-                    with contextlib.suppress(futures.TimeoutError):
-                        answer = future.result(_ORDER_PATIENCE)
+                    answer = answer_within(future, _ORDER_PATIENCE)
                 refusal = f"the run is {self.status().state.name}, and cannot be scaled"
                 return {key: str(value) for key, value in answer.items()} or {"refusal": refusal}
         return {"refusal": "the run's own gangrun is too old for this order"}
