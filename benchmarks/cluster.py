@@ -67,10 +67,10 @@ def ssh(launch):
 
 
 def fleet(launch):
-    work = ["--cpu", "--nproc-per-node=8", "--no-python", "sleep", "20"]
+    work = ["--cpu", "--nproc-per-node=8", "--no-python", "sleep", "60"]
     with Testbed(250) as bed:
         started, ended = _timed(lambda run: _over_ssh(launch, bed, run, *work))
-    print("\n2,000 jobs of 20 s on 250 SSH hosts")
+    print("\n2,000 jobs of 60 s on 250 SSH hosts")
     print(f"  all run after {started:.1f} s, and the command returns 0 after {ended:.1f} s")
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import sys
 import time
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import gangrun
 from gangrun.testing import FakeLauncher
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def scale(launch):
@@ -69,7 +68,7 @@ def carry(jobs):
 
 
 def _megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 if __name__ == "__main__":
