@@ -264,3 +264,14 @@ def test_a_full_disk_costs_one_warning(tmp_path):
     launch = stage.launch("--no-python", shutil.which("seq"), "100000").ends_with(0)
     assert launch.stderr.count("No space left on device") == 1
     assert launch.stdout.endswith("] 100000\n")
+
+
+def test_a_backend_that_gives_too_few_hosts_or_one_twice_is_refused():
+    class Careless(LocalTransport):
+        def obtain(self, request, notify):
+            return [gangrun.Host("a")] * (request.n_nodes - 1)
+
+    for count, said in ((2, "n_nodes is 2, but the backend has given a;"), (3, "a is named twice")):
+        spec = {"cluster": {"n_nodes": count}}
+        run = gangrun.launch(spec, console=False, launcher=gangrun.AgentLauncher(Careless()))
+        assert said in run.wait().report

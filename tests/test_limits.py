@@ -13,6 +13,7 @@ from gangrun import Refusal, expand_hosts, load
 from gangrun.agent import procs, wire
 from gangrun.spec import document
 from gangrun.testing.stage import Site, Stage
+from gangrun_slurm.commands import parse_granted
 
 MEGABYTE = 1 << 20
 LAUGHS = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
@@ -102,3 +103,13 @@ def test_any_yaml_is_a_spec_or_a_refusal(pieces):
     else:
         with contextlib.suppress(Refusal):
             assert load(keys if isinstance(keys, dict) else {"roles": keys}).name == "run"
+
+
+@pytest.mark.parametrize("escape", ["4001f600", "d0001f60"])
+def test_an_escape_that_names_no_character(escape):
+    with pytest.raises(ValueError, match="line 2: an escape names no character"):
+        document.parse(f'a: b\nc: "\\U{escape}"')
+
+
+def test_a_garbled_node_list_from_slurm_is_no_answer():
+    assert parse_granted("  Nodes=n[3-2] CPU_IDs=0 GRES=gpu:a:4(IDX:0-3)") == ({}, "")

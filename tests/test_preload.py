@@ -29,10 +29,12 @@ def imports(stage):
 
 
 @pytest.mark.parametrize(
-    "program", [["sub/seen.py"], ["-u", "-X", "dev", "-m", "sub.seen"], ["-c", "import sub.seen"]]
+    "program",
+    [["sub/seen.py"], ["-u", "-X", "dev", "-m", "sub.seen"], ["-c", "import sub.seen"], ["sub"]],
 )
 def test_a_forked_job_sees_what_a_started_one_would(stage, program):
     (stage.folder / "sub").mkdir()
+    (stage.folder / "sub/__main__.py").write_text("import seen")
     (stage.folder / "sub/seen.py").write_text(
         "import gc, json, os, resource, signal, sys, slow\n"
         "main = sys.modules['__main__']\n"
@@ -141,7 +143,7 @@ def test_a_forked_job_gets_one_sigterm_and_its_grace_when_the_launcher_is_killed
     assert stage.await_mark("saved") == 1
 
 
-@pytest.mark.parametrize("module", ["missing", "cuda_user"])
+@pytest.mark.parametrize("module", ["missing", "cuda_user", "quitter"])
 def test_a_module_that_will_not_do_ends_the_run_while_the_servers_still_load(stage, module):
     (stage.folder / "driver.c").write_text(
         "static int up; int cuInit(int flags) { up = 1; return 0; }\n"
@@ -149,17 +151,60 @@ def test_a_module_that_will_not_do_ends_the_run_while_the_servers_still_load(sta
     )
     build = "-shared -nostdlib -Wl,-soname,libcuda.so.1 -o driver.so driver.c"
     subprocess.run([need_program("tcc"), *build.split()], cwd=stage.folder, check=True)
-    (stage.folder / "cuda.py").write_text("import ctypes; driver = ctypes.CDLL('./driver.so')")
+    (stage.folder / "quitter.py").write_text("raise SystemExit(0)")
+    (stage.folder / "cuda.py").write_text(
+        "import ctypes, threading\n"
+        "driver = ctypes.CDLL('./driver.so')\n"
+        "threading.Thread(target=threading.Event().wait).start()"
+    )
     (stage.folder / "cuda_user.py").write_text("import cuda; cuda.driver.cuInit(0)")
     server = {"service": True, "ready": {"tcp": True}, "command": "sleep 600"}
     trainer = {"preload": ["cuda", module], "command": stage.python("mark('ran')")}
     said = stage.run({"s": server, "t": trainer}, restart={"max": 3}).ends_with(1).stderr
     expected = {
         "missing": "No module named 'missing'",
+        "quitter": "quitter exits when it is imported",
         "cuda_user": "cuda_user has initialised CUDA",
     }
     assert expected[module] in said.rpartition("cause: t.preload/0")[2]
     assert not stage.marked("ran")
+
+
+def test_what_an_import_has_made_lasts_as_long_as_the_server(stage):
+    (stage.folder / "maker.py").write_text(
+        "import multiprocessing, os, sys, tempfile, time\n"
+        "ARGV, FOLDER = sys.argv[1:], tempfile.TemporaryDirectory(dir='.')\n"
+        "HELPER = multiprocessing.get_context('fork').Process(target=time.sleep, args=[600])\n"
+        "HELPER.daemon = True; HELPER.start()"
+    )
+    script = """
+        import maker
+        os.kill(maker.HELPER.pid, 0)
+        mark("seen", [maker.ARGV, os.path.abspath(maker.FOLDER.name)])
+        assert os.path.isdir(maker.FOLDER.name)
+        sys.exit(os.environ["GANGRUN_ATTEMPT"] == "0")
+    """
+    role = {"preload": "maker", "restart": {"max": 1}, "command": [*stage.python(script), "--lr"]}
+    launch = stage.run({"w": role}).ends_with(0)
+    arguments, folder = stage.await_mark("seen")
+    assert (arguments, os.path.exists(folder), launch.log("w/0")) == (["--lr"], False, b"")
+    assert "importing maker" in stage.command("logs", launch.directory, "w.preload/0")
+
+
+def test_a_forked_job_that_hangs_gives_its_stack(stage):
+    role = {"preload": "slow", "hang_timeout": 2, "command": stage.python("forever()")}
+    assert "in forever" in stage.run({"w": role}).ends_with(1).stderr
+
+
+def test_a_run_whose_fork_hangs_can_be_stopped(stage):
+    (stage.folder / "stuck.py").write_text(
+        "import os, props\n"
+        "os.register_at_fork(before=lambda: (props.mark('forking'), props.forever()))"
+    )
+    launch = stage.run({"w": {"preload": "stuck", "grace": "1h", "command": "python -c pass"}})
+    stage.await_mark("forking")
+    launch.send(signal.SIGINT)
+    launch.ends_with(130)
 
 
 def test_many_jobs_with_large_environments_are_all_forked(stage):

@@ -60,7 +60,7 @@ class SlurmBatch:
         srun = flags.step(
             handle, host, {"gres": "none", "immediate": 20, "job-name": "gangrun-control"}
         )
-        stream = ProcessStream([*srun, *RemoteShell.COMMAND], commands.environment())
+        stream = ProcessStream([*srun, *RemoteShell.COMMAND], commands.step_environment())
         stream.write(RemoteShell().script(python_args))
         return stream
 

@@ -73,6 +73,11 @@ def environment(env: Mapping[str, str] = os.environ) -> dict[str, str]:
     }
 
 
+def step_environment() -> dict[str, str]:
+    """From Slurm 26.05 on, srun refuses to start with a token."""
+    return {name: value for name, value in environment().items() if name != "SLURM_JWT"}
+
+
 def run(*argv: str) -> subprocess.CompletedProcess[str] | None:
     try:
         return subprocess.run(
@@ -132,7 +137,10 @@ def granted(job: str) -> tuple[dict[str, int], str] | None:
 
 def parse_granted(text: str) -> tuple[dict[str, int], str]:
     rows = re.findall(r"^\s+Nodes=(\S+) CPU_IDs=.*?GRES(?:_IDX)?=(\S*)", text, re.MULTILINE)
-    gpus = {node: count_gpus(gres) for nodes, gres in rows for node in expand_hosts(nodes)}
+    try:
+        gpus = {node: count_gpus(gres) for nodes, gres in rows for node in expand_hosts(nodes)}
+    except ValueError:  # A garbled answer is none.
+        return {}, ""
     uneven = re.search(r"TresPer(?:Job|Task)=\S*?(gres/)?gpu", text)
     # Slurm 24.11, which writes `gres/gpu`, would hold a step with --gpus back for ever.
     return gpus, ("--gres=gpu:" if uneven[1] else "--gpus=") if uneven else ""

@@ -83,7 +83,7 @@ class SlurmTransport(Transport):
         shell = RemoteShell(python=options.python, setup=options.setup, env=_path())
         with self._still_open():
             held = [self._salloc.held_by_steps] if self._salloc else []
-            stream = ProcessStream([*srun, *shell.COMMAND], commands.environment(), held)
+            stream = ProcessStream([*srun, *shell.COMMAND], commands.step_environment(), held)
         with contextlib.suppress(OSError):  # Its reader will learn why.
             stream.write(shell.script(python_args))
         return stream

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import random
 import socket
 import subprocess
@@ -102,6 +103,8 @@ class Dialer:
         transport.host_keys = HostKeys(settings)
         transport.set_log_channel(_LOG)
         transport.banner_timeout = transport.handshake_timeout = settings.timeout + 1
+        # A stall during a change of keys is for `node_timeout` to judge.
+        transport.clear_to_send_timeout = math.inf
         try:
             _negotiate(transport, settings)
             transport.host_keys.check(transport.get_remote_server_key())

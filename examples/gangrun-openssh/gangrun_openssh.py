@@ -47,10 +47,7 @@ class OpenSshTransport(gangrun.Transport):
     def obtain(
         self, request: gangrun.Request, notify: Callable[[Event], None]
     ) -> Sequence[gangrun.Host]:
-        names = self._backend.names()
-        if len(names) < (request.n_nodes or 0):
-            raise gangrun.Refusal(f"{request.n_nodes} nodes are asked for; name that many hosts")
-        return [gangrun.Host(name) for name in names[: request.n_nodes]]
+        return [gangrun.Host(name) for name in self._backend.names()[: request.n_nodes]]
 
     def open(self, host: gangrun.Host, python_args: Sequence[str]) -> gangrun.Stream:
         backend = self._backend

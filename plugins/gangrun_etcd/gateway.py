@@ -39,6 +39,7 @@ class Gateway:
             try:
                 answer = self._call(client, path, body)
             except _UNAVAILABLE as error:
+                client.session.headers.pop("Authorization", None)  # Some hang up on an old token.
                 reasons.append(f"{client.host}:{client.port} ({_reason(error)})")
             except Etcd3Exception as error:
                 raise self._rejected(error) from None
@@ -96,6 +97,8 @@ class Gateway:
             said = json.loads(error.detail_text or "")["message"]
         if re.search("user name|authentication failed", said):
             said += f"; write etcd://USER@host, and put the password in {PASSWORD_VARIABLE}"
+        elif "page not found" in said:
+            said += "; start it with enable-grpc-gateway: true"
         return Rejected(f"etcd at {self._address} refused: {said}")
 
 

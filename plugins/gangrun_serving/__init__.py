@@ -37,15 +37,18 @@ class InferenceEngine(Engine, abc.ABC):
         for flag, reason in self.our_flags.items():
             if role.has_flag(flag, "--" + flag[2:].replace("-", "_")):
                 yield "args", f"remove {flag}: {reason}"
-        seed = self._without_seed(role.words)[1]
-        if not seed.isdecimal() and "{" not in seed:
+        if role.has_flag("--ssl-certfile") and any(p and p.http for p in (role.ready, role.live)):
+            yield "args", "probes speak no TLS; set `ready: {tcp: true}` and `live: {tcp: true}`"
+        seed = without(role.words, self.seed_flag)[1]
+        if seed is not None and not seed.isdecimal() and "{" not in seed:
             yield "args", f"{self.seed_flag} takes a whole number, to which a server adds its index"
 
     def render(self, job: JobContext) -> Program:
         program = self.program(job)
         if job.command:
             return attrs.evolve(program, argv=[*job.command, *job.args])
-        args, seed = self._without_seed(job.args)
+        args, seed = without(job.args, self.seed_flag)
+        seed = seed or "1"
         given = {word.partition("=")[0] for word in args}
         seeded = {self.seed_flag: int(seed) + job.gang if seed.isdecimal() else seed}
         argv = list(program.argv)
@@ -54,12 +57,14 @@ class InferenceEngine(Engine, abc.ABC):
                 argv += [flag] if value is True else [flag, str(value)]
         return attrs.evolve(program, argv=[*argv, *args], stops_its_children=True)
 
-    def _without_seed(self, args: Sequence[str]) -> tuple[list[str], str]:
-        rest, seed, words = [], "1", iter(args)
-        for word in words:
-            flag, equals, value = word.partition("=")
-            if flag == self.seed_flag:
-                seed = value if equals else next(words, "")
-            else:
-                rest.append(word)
-        return rest, seed
+
+def without(args: Sequence[str], flag: str) -> tuple[list[str], str | None]:
+    """The other words, and the flag's value."""
+    rest, found, words = [], None, iter(args)
+    for word in words:
+        name, equals, value = word.partition("=")
+        if name == flag:
+            found = value if equals else next(words, "")
+        else:
+            rest.append(word)
+    return rest, found

@@ -8,8 +8,8 @@ from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEng
 _OUR_FLAGS = {
     **dict.fromkeys(("--tp-size", "--tensor-parallel-size", "--tp"), FROM_SHAPE),
     **dict.fromkeys(("--pp-size", "--pipeline-parallel-size"), FROM_SHAPE),
-    **dict.fromkeys(("--nnodes", "--node-rank", "--base-gpu-id"), FROM_PLACEMENT),
-    **dict.fromkeys(("--port", "--nccl-port", "--dist-init-addr"), FROM_PORTS),
+    **dict.fromkeys(("--nnodes", "--node-rank", "--base-gpu-id", "--gpu-id-step"), FROM_PLACEMENT),
+    **dict.fromkeys(("--port", "--nccl-port", "--dist-init-addr", "--nccl-init-addr"), FROM_PORTS),
 }
 _CPU_FLAGS = {
     "--device": "cpu",
@@ -20,6 +20,7 @@ _CPU_FLAGS = {
 # A feature's flag, and the flag for the port that would otherwise be the same in every server.
 _FEATURE_PORTS = {
     "bootstrap": ("--disaggregation-mode", "--disaggregation-bootstrap-port"),
+    "encoder": ("--language-only", "--encoder-bootstrap-port"),
     "engine_info": (
         "--remote-instance-weight-loader-start-seed-via-transfer-engine",
         "--engine-info-bootstrap-port",
@@ -56,7 +57,9 @@ class SGLang(InferenceEngine):
             "SGLANG_TCP_STORE_PORT": str(job.members[0].ports["store"]),
         }
         argv = [job.python, "-m", job.role.spec.module or "sglang.launch_server"]
-        return Program(argv, env, _cpu_environment(job) if job.cpu else {})
+        # Or it would wait for its requests without limit, and meet SIGKILL with its memory held.
+        defaults = {"SGL_FORCE_SHUTDOWN": "1", **(_cpu_environment(job) if job.cpu else {})}
+        return Program(argv, env, defaults)
 
     def flags(self, job: JobContext) -> Mapping[str, object]:
         own, leader = job.own, job.members[0]

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 
+import attrs
+
 from gangrun import Engine, JobContext, LiveSpec, Program, Role, hookimpl
-from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine
+from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine, without
 
 _OUR_FLAGS = {
     **dict.fromkeys(("--tensor-parallel-size", "-tp"), FROM_SHAPE),
     **dict.fromkeys(("--pipeline-parallel-size", "-pp"), FROM_SHAPE),
     **dict.fromkeys(("--data-parallel-size", "-dp"), "it needs more devices; run more servers"),
+    **dict.fromkeys(("--prefill-context-parallel-size", "-pcp"), "it needs more devices"),
+    **dict.fromkeys(("-n", "-r"), FROM_PLACEMENT),
     **dict.fromkeys(("--nnodes", "--node-rank", "--master-addr", "--headless"), FROM_PLACEMENT),
     **dict.fromkeys(("--port", "--master-port"), FROM_PORTS),
 }
@@ -26,11 +30,19 @@ class Vllm(InferenceEngine):
     model_flags, seed_flag, our_flags = ("--model",), "--seed", _OUR_FLAGS
 
     def ports(self, role: Role) -> Mapping[str, int]:
-        return {"master": 1, "internal": _INTERNAL_PORTS}
+        transfers = {"nixl": 1} if role.has_flag("--kv-transfer-config") else {}
+        return {"master": 1, "internal": _INTERNAL_PORTS, **transfers}
+
+    def render(self, job: JobContext) -> Program:
+        if job.rank and not job.command:  # A headless node refuses this flag.
+            job = attrs.evolve(job, args=without(job.args, "--api-server-count")[0])
+        return super().render(job)
 
     def program(self, job: JobContext) -> Program:
         node, module = job.own.node, job.role.spec.module
         env = {"VLLM_HOST_IP": node.address, "VLLM_PORT": str(job.own.ports["internal"])}
+        if "nixl" in job.own.ports:
+            env["VLLM_NIXL_SIDE_CHANNEL_PORT"] = str(job.own.ports["nixl"])
         # Servers that compile into one folder at the same time corrupt it.
         defaults = {"VLLM_CACHE_ROOT": f"{node.cache}/vllm/{job.role.name}.{job.gang}"}
         if job.cpu:

@@ -28,7 +28,9 @@ print(json.dumps(results, default=str))
 
 def test_our_command_lines_pass_vllms_parser(python_with, stage):
     keys = {"allocation": "vllm:t4p2", "model": "m"}
-    keys["roles"] = {"rollout": {"args": {"gpu_memory_utilization": "0.8"}}}
+    keys["roles"] = {
+        "rollout": {"args": {"gpu_memory_utilization": "0.8", "api_server_count": "2"}}
+    }
     lines = [job.argv[3:] for job in rendered(keys, nodes(4, 4)).values()]
     lines.append(["serve", *dry_run(stage, *words(stage, V10))["llm_server/1"]["argv"][3:]])
     how = {"env": {"VLLM_TARGET_DEVICE": "cpu"}, "executable": python_with("vllm")}
@@ -38,4 +40,5 @@ def test_our_command_lines_pass_vllms_parser(python_with, stage):
     assert [leader[name] for name in names.split()] == ["m", 4, 2, 2, 0, False]
     assert [follower[name] for name in names.split()] == ["m", 4, 2, 2, 1, True]
     assert (leader["port"], leader["master_port"], follower["master_port"]) == (1000, 1020, 1020)
+    assert (leader["api_server_count"], follower["api_server_count"]) == (2, None)
     assert (areal["seed"], areal["enable_prefix_caching"]) == (8, False)

@@ -1,7 +1,7 @@
 """A job that imports slow modules once, and then forks a role's jobs, each with its keeper.
 
-Its arguments are the modules, the first word of the role's program, and that word's place in a
-job's command.
+Its arguments are the modules, further folders to find them in, the program's place in a job's
+command, and the program's words.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import signal
 import socket
 import sys
 import time
+import weakref
 from typing import NoReturn
 
 from . import interpreter, keeper, procs, wire
@@ -26,24 +27,48 @@ _ENDS = len(keeper.Ends._fields)
 
 def main() -> None:
     began = time.monotonic()
-    _, modules, first_word, place = sys.argv
+    _, modules, folders, place, *words = sys.argv
     line = socket.socket(fileno=os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
-    interpreter.prepare(first_word)
+    interpreter.prepare(words)
+    sys.path += (folder for folder in folders.split(":") if folder and folder not in sys.path)
     for module in modules.split(","):
         print(f"gangrun: importing {module}", flush=True)
-        interpreter.load(module)
+        if not interpreter.load(module):
+            _leave(1)
         if _cuda_is_initialised():
-            sys.exit(
+            print(
                 f"gangrun: importing {module} has initialised CUDA, which no fork can use;"
                 " take it out of `preload`, or have it touch devices only when called"
             )
+            _leave(1)
+    finalisers = _take_over_the_clean_up()
     server = _Server(line, int(place))
     print(f"{wire.READY_TO_FORK}, after {time.monotonic() - began:.1f} s", flush=True)
     sys.stderr.flush()
     server.run()
-    os._exit(0)  # The modules' exit handlers are for the jobs.
+    for finaliser in finalisers:
+        with contextlib.suppress(Exception):
+            finaliser()
+    _leave(0)
+
+
+def _leave(code: int) -> NoReturn:
+    """It waits for no thread, and leaves the modules' exit handlers to the jobs."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
+def _take_over_the_clean_up() -> list[weakref.finalize[..., object]]:
+    """Or the first job to exit would take the imports' helpers and temporary folders with it."""
+    if processes := sys.modules.get("multiprocessing.process"):
+        processes._children.clear()
+    finalisers = [known for known in vars(weakref.finalize)["_registry"] if known.atexit]
+    for finaliser in finalisers:
+        finaliser.atexit = False
+    return finalisers
 
 
 class _Server:
@@ -76,7 +101,8 @@ class _Server:
             self._ends += ends
         for order, _payload in self._decoder.feed(data):
             ends, self._ends = self._ends[:_ENDS], self._ends[_ENDS:]
-            self._brood.fork(keeper.Order(**order), keeper.Ends(*ends))
+            wire.apply(env := dict(os.environ), order["env"])
+            self._brood.fork(keeper.Order(**order | {"env": env}), keeper.Ends(*ends))
         if not data:
             self._loop.forget(self._line.fileno())
             self._finish()
@@ -87,10 +113,10 @@ class _Server:
         resource.setrlimit(resource.RLIMIT_NOFILE, self._file_limit)
         procs.rename(os.path.basename(sys.executable))
         procs.close_all_but(self._files)
-        wire.apply(os.environ, order.env)
+        wire.apply(os.environ, wire.changes(os.environ, order.env))
         _reseed()
         gc.enable()
-        interpreter.run(order.argv[self._place :])
+        interpreter.run(order.argv, self._place)
 
 
 def _cuda_is_initialised() -> bool:

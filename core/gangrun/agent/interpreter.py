@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import pkgutil
 import signal
 import sys
 import types
@@ -15,35 +16,58 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 _SAFE_PATH = sys.flags.isolated or getattr(sys.flags, "safe_path", False)
+_FOLDER = os.getcwd()  # An import may change it.
+_IMPORT = """\
+try:
+    __import__({0!r})
+except SystemExit:
+    raise ImportError("{0} exits when it is imported")
+"""
 
 
-def prepare(first_word: str) -> None:
-    """Have imports find what they will for a script, for `-m` or for `-c`."""
+def prepare(words: Sequence[str]) -> None:
+    """Have imports find what they would under a script, `-m MODULE` or `-c CODE`."""
     # Our own frames hold the old one's names, which would then never be finalised.
     usual = {k: v for k, v in vars(sys.modules["__main__"]).items() if k.startswith("__")}
     sys.modules["__main__"] = types.ModuleType("__main__")
     vars(sys.modules["__main__"]).update(usual)
-    sys.argv[:] = [first_word]
-    if not _SAFE_PATH:
-        folder = os.path.dirname(os.path.realpath(first_word))
-        sys.path.insert(0, {"-c": "", "-m": os.getcwd()}.get(first_word, folder))
+    first = _set_arguments(words)
+    if _is_package(first):
+        sys.path.insert(0, os.path.join(_FOLDER, first))
+    elif not _SAFE_PATH:
+        folder = os.path.dirname(os.path.realpath(first))
+        sys.path.insert(0, {"-c": "", "-m": _FOLDER}.get(first, folder))
 
 
-def load(module: str) -> None:
-    if _run_code(f"__import__({module!r})"):
-        sys.exit(1)
+def load(module: str) -> bool:
+    """If it fails, the traceback has been printed."""
+    return not _run_code(_IMPORT.format(module))
 
 
-def run(words: Sequence[str]) -> NoReturn:
-    """A script, `-m MODULE` or `-c CODE`, and its arguments."""
-    first, *rest = words
-    sys.argv[:] = [first, *rest[first in ("-c", "-m") :]]
-    if first == "-m":
-        failed = _run_code(f"__import__('runpy')._run_module_as_main({rest[0]!r})")
+def run(argv: Sequence[str], place: int) -> NoReturn:
+    """`argv` is the whole command, whose program stands at `place`."""
+    vars(sys)["orig_argv"] = list(argv)
+    first = _set_arguments(argv[place:])
+    if first == "-c":
+        failed = _run_code(argv[place + 1])
+    elif first == "-m" or _is_package(first):
+        module = (argv[place + 1], True) if first == "-m" else ("__main__", False)
+        failed = _run_code(f"__import__('runpy')._run_module_as_main{module!r}")
     else:
-        failed = _run_code(rest[0]) if first == "-c" else _run_script(first)
+        failed = _run_script(first)
     interrupted = failed and getattr(sys, "last_type", None) is KeyboardInterrupt
     _exit(128 + signal.SIGINT if interrupted else int(failed))
+
+
+def _set_arguments(words: Sequence[str]) -> str:
+    first, *rest = words
+    sys.argv[:] = [first, *rest[first in ("-c", "-m") :]]
+    return first
+
+
+def _is_package(first: str) -> bool:
+    """A folder or a zip file, with a `__main__.py`."""
+    return first[0] != "-" and pkgutil.get_importer(os.path.join(_FOLDER, first)) is not None
 
 
 def _run_code(code: str) -> bool:
@@ -51,7 +75,8 @@ def _run_code(code: str) -> bool:
 
 
 def _run_script(script: str) -> bool:
-    path, fopen = os.fsencode(os.path.abspath(script)), ctypes.CDLL(None, use_errno=True).fopen
+    path = os.fsencode(os.path.join(_FOLDER, script))
+    fopen = ctypes.CDLL(None, use_errno=True).fopen
     fopen.restype = ctypes.c_void_p
     if not (file := fopen(path, b"rb")):
         print(f"gangrun: cannot open {script}: {os.strerror(ctypes.get_errno())}", file=sys.stderr)

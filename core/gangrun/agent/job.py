@@ -19,7 +19,7 @@ from .uplink import Uplink
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
-_DUMP_PATIENCE = 2.0
+_DUMP_PATIENCE, _FORK_PATIENCE, _SLOWEST_FORK = 2.0, 10.0, 120.0
 _ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
 
@@ -34,6 +34,7 @@ class Job:
         output: int,
         reserved: list[int],
         on_end: Callable[[str], None],
+        fork_server: Job | None,
     ) -> None:
         self.name: str = message["job"]
         self.grace, self._terminal = message["grace"], message["terminal"]
@@ -52,10 +53,13 @@ class Job:
         self._channel = Channel(loop, channel, channel, self._hear, self._end)
         os.set_blocking(self._output, False)
         self._resume()
+        self._fork_server = fork_server
+        self._await_the_fork(_SLOWEST_FORK)
 
     def stop(self, grace: float) -> None:
         self._stop_probing()
         self._channel.send({"op": "stop", "grace": grace})
+        self._await_the_fork(_FORK_PATIENCE)
 
     def signal(self, signum: int) -> None:
         self._channel.send({"op": "signal", "signum": signum})
@@ -77,13 +81,25 @@ class Job:
     def _end(self) -> None:
         """No process of the job is left."""
         if not self._exited:
-            self._exit(-signal.SIGKILL, "its keeper process was killed")
+            unborn = self._fork_server and not self._keeper
+            hint = "its fork server never started it" if unborn else "its keeper process was killed"
+            self._exit(-signal.SIGKILL, hint)
         self._drain()
         self._ended = True
         self._loop.forget(self._output)
         os.close(self._output)
         self._on_end(self.name)
         self._report("ended")
+
+    def _await_the_fork(self, patience: float) -> None:
+        """An import's hook or lock can hang a fork, and only the server's end undoes that."""
+
+        def give_up() -> None:
+            if self._fork_server and not (self._keeper or self._exited):
+                self._fork_server.stop(0)
+
+        if self._fork_server and not self._keeper:
+            self._loop.later(patience, give_up)
 
     def _hear(self, message: wire.Message) -> None:
         if message["op"] == "exited":

@@ -100,8 +100,10 @@ class Agent:
         except OSError as error:
             self._never_started(name, f"it could not be started: {error.strerror}")
             return
-        job = Job(self._loop, self._uplink, message, channel, output, reserved, self._forget)
-        self._jobs[name] = job
+        server = self._jobs.get(message["forked_from"])
+        self._jobs[name] = Job(
+            self._loop, self._uplink, message, channel, output, reserved, self._forget, server
+        )
         self._fork_lines.get(message["forked_from"], self._brood).fork(order, ends)
 
     def _on_stop(self, message: wire.Message) -> None:

@@ -12,6 +12,7 @@ from typing import NoReturn
 from gangrun.errors import Refusal, closest
 
 SUBCOMMANDS = ("ps", "status", "logs", "stop", "scale", "timeline", "doctor", "plugins", "schema")
+_SYNONYMS = {"list": "ps", "ls": "ps", "kill": "stop", "cancel": "stop"}
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
@@ -58,7 +59,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     if first.isalpha() and not os.path.exists(first):
         if first == "help":
             argv = ["--help"]
-        elif meant := closest(first, commands, cutoff=0.7):
+        elif meant := closest(first, commands, cutoff=0.7) or _SYNONYMS.get(first):
             raise Refusal(f"there is no command or file '{first}'; did you mean '{meant}'?")
     return running.launch(argv)
 

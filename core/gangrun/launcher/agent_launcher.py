@@ -4,6 +4,7 @@ import math
 import queue
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -62,6 +63,8 @@ class AgentLauncher:
         hosts = self._transport.obtain(request, self._events.put)
         if not hosts:
             raise Refusal("the backend has obtained no host; check its section of the run file")
+        if twice := [name for name, uses in Counter(h.name for h in hosts).items() if uses > 1]:
+            raise Refusal(f"the host {twice[0]} is named twice; remove one")
         period = min(1.0, request.node_timeout / 20)
         # One beat more, since a silence may begin just before a beat is due.
         limit = math.ceil(request.node_timeout / period) + 1

@@ -37,7 +37,7 @@ def show(run: Handle, wanted: str | None, out: BinaryIO, *, follow: bool, tail: 
 
 def _logs(run: Handle) -> dict[str, str]:
     folder = os.path.join(run.path, LOGS)
-    parts = (name.split(".") for name in os.listdir(folder) if name.count(".") == 2)
+    parts = (name.rsplit(".", 2) for name in os.listdir(folder) if name.count(".") >= 2)
     jobs = sorted((role, int(n)) for role, n, kind in parts if kind == "log" and n.isdecimal())
     return {f"{role}/{n}": os.path.join(folder, f"{role}.{n}.log") for role, n in jobs}
 

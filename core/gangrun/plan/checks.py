@@ -114,7 +114,10 @@ def _preload(role: Role) -> _Found:
     words = [word.text if isinstance(word, Text) else str(word) for word in role.spec.command]
     forkable = role.runs_python and program_start([*words, *role.words]) is not None
     if role.spec.preload and words and not forkable:
-        yield "preload", "it needs a command of `python` and then a script, -m MODULE or -c CODE"
+        yield (
+            "preload",
+            "it needs a command of `python` and a script, -m or -c, with no --no-python",
+        )
 
 
 def _shape(role: Role, part: Component | None) -> _Found:

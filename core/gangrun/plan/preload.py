@@ -37,11 +37,12 @@ def fork_server(name: str, role: Role, python: str, jobs: Sequence[Job]) -> Job 
     if at is None:
         return None
     env = {k: v for k, v in first.env.items() if all(job.env.get(k, "") == v for job in jobs)}
-    modules = ",".join(role.spec.preload)
+    modules, folders = ",".join(role.spec.preload), getattr(role.spec.function, "path", ())
+    words = first.argv[at:] if all(job.argv == first.argv for job in jobs) else [first.argv[at]]
     return attrs.evolve(
         first,
         name=name,
-        argv=(*first.argv[:at], "-c", _RECEIVER, modules, first.argv[at], str(at)),
+        argv=(*first.argv[:at], "-c", _RECEIVER, modules, ":".join(folders), str(at), *words),
         # With this, torch.cuda.is_available() leaves CUDA uninitialised.
         env={"PYTORCH_NVML_BASED_CUDA_CHECK": "1", **env},
         grace=first.grace + _MARGIN,

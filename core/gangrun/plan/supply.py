@@ -20,6 +20,11 @@ def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], lis
     declared = spec.cluster.n_gpus_per_node
     nodes = [attrs.evolve(n, devices=() if spec.cpu else _devices(n, declared)) for n in found]
     working = len(nodes) - spec.cluster.spare_nodes
+    if len(nodes) < (spec.cluster.n_nodes or 0):
+        raise Refusal(
+            f"cluster.n_nodes is {spec.cluster.n_nodes}, but the backend has given"
+            f" {listed([node.name for node in nodes])}; name more hosts, or ask for fewer"
+        )
     if working < 1:
         raise Refusal(
             f"cluster.spare_nodes is {spec.cluster.spare_nodes}, which leaves none of"

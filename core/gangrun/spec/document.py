@@ -17,6 +17,10 @@ _BLANKS = "(?m)^[ \xa0]+|(?<=:)\xa0|(?<![ \t\xa0])[ \t\xa0]+$"
 _MOST_VALUES, _MOST_CHARACTERS, _DEEPEST = 100_000, 16 << 20, 50
 
 
+class _Mistake(ValueError):
+    """Found by us, and not by YAML's reader."""
+
+
 class Unquoted(str):
     """Text that was typed without quotes, so that `true` may mean more than four letters."""
 
@@ -81,6 +85,11 @@ def parse(text: str) -> Any:
             problem += "; check the indentation, and put quotes around a value that has braces"
         where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
         raise ValueError(where + problem) from None
+    except _Mistake:
+        raise
+    except (OverflowError, ValueError):
+        line = text.count("\n", 0, text.find("\\U")) + 1
+        raise ValueError(f"line {line}: an escape names no character; use single quotes") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ValueError(f"line {line} has a control character; is this a text file?") from None
@@ -149,13 +158,13 @@ class _Builder:
             raise _at(event, f"it is nested over {_DEEPEST} deep; flatten it")
         if len(self._seen) > _MOST_VALUES or self._characters > _MOST_CHARACTERS:
             limits = f"{_MOST_VALUES:,} values or {_MOST_CHARACTERS >> 20} MB"
-            raise ValueError(f"with its aliases it has over {limits}; move data out of it")
+            raise _Mistake(f"with its aliases it has over {limits}; move data out of it")
         return len(self._seen) - 1
 
 
 def _text(event: Any) -> str:
     if "\ufffd" in event.value:
-        raise ValueError(f"line {event.start_mark.line + 1} is not UTF-8; save it as such")
+        raise _Mistake(f"line {event.start_mark.line + 1} is not UTF-8; save it as such")
     if not event.style:
         return Unquoted(event.value)
     # JSON writes some characters as two escapes.
@@ -183,4 +192,4 @@ def _section(items: Sequence[tuple[Any, Any]]) -> Document:
 
 
 def _at(event: Any, message: str) -> ValueError:
-    return ValueError(f"line {event.start_mark.line + 1}: {message}")
+    return _Mistake(f"line {event.start_mark.line + 1}: {message}")

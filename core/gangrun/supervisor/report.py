@@ -14,6 +14,7 @@ from gangrun.record.status import JobStatus, RunState
 from gangrun.supervisor.inquest import Failure
 from gangrun.supervisor.tails import complaint
 
+_BRIEF = 5.0
 _ADVICE = {
     r"^hung": "every Python job's stack is saved beside its log",
     r"(CUDA|HIP|NPU)( error:)? out of memory|torch\S*OutOfMemoryError": (
@@ -67,7 +68,7 @@ def closing_words(
     if outcome.state is RunState.REFUSED:
         return outcome.reason
     summary = span(seconds) + (f" and {counted(tally.restarts, 'restart')}" * bool(tally.restarts))
-    if tally.uptime is not None:
+    if tally.uptime is not None and (tally.restarts or seconds > _BRIEF):
         summary += f", with trainers up {tally.uptime / seconds:.0%} of the time"
     if outcome.state is RunState.COMPLETED:
         return f"the run completed in {summary}"
