@@ -4,6 +4,8 @@ BIN := $(CURDIR)/.venv/bin
 export GANGRUN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gangrun
 # Without cached bytecode, every start of `launch` in the tests would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
+# The tests' temporary files are kept only after a failure.
+pytest = export TMPDIR=$$(mktemp -d /tmp/gr.XXXX) && $(BIN)/pytest $(1) && rm -rf $$TMPDIR
 
 .PHONY: demo test lint test-engines bench
 
@@ -12,7 +14,7 @@ demo: .venv/installed
 
 test: lint
 	-scripts/get-servers
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(call pytest,--numprocesses 3 --dist worksteal)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -26,7 +28,7 @@ test-engines: .venv/installed
 	scripts/get-engine vllm sglang
 	-test -d $(GANGRUN_CACHE)/apptainer || \
 		micromamba create -qy -p $(GANGRUN_CACHE)/apptainer -c conda-forge apptainer=1.4
-	$(BIN)/pytest -m engines
+	$(call pytest,-m engines)
 
 bench: .venv/installed
 	scripts/get-servers

@@ -22,6 +22,7 @@ hypothesis.settings.load_profile("seeded")
 os.environ["PATH"] += f":{SERVERS}/usr/bin:{SERVERS}/usr/sbin:/usr/sbin:/sbin"
 for variable in {name for names in VARIABLES.values() for name in names}:
     os.environ.pop(variable, None)
+os.environ.pop("PYTEST_ADDOPTS", None)  # Some tests read what an inner pytest prints.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The tests must go the same way beside real GPUs.
 
 

@@ -72,7 +72,7 @@ def test_scripts_modules_and_programs(stage, words):
         (["--no-python", "no-such-program"], "there is no no-such-program"),
         (["sh", "train.py"], "add --no-python"),
         (["--hosts", "a,b", "train.py"], "add --backend ssh"),
-        (["missing.yaml"], "cannot read the run file missing.yaml"),
+        (["missing.yaml"], "cannot read missing.yaml"),
         (["--cpu"], "nothing to run"),
     ],
 )

@@ -46,7 +46,8 @@ write_ssh() {
     printf '%s\n' "HostKey $DIR/host_key" "HostCertificate $DIR/host_key-cert.pub" \
         "AuthorizedKeysFile $DIR/authorized_keys" "TrustedUserCAKeys $DIR/authority.pub" \
         "Port 22" "Port 2222" "StrictModes no" "UsePAM no" "PasswordAuthentication no" \
-        "KbdInteractiveAuthentication no" "PermitUserRC no" >"$DIR/sshd_config"
+        "KbdInteractiveAuthentication no" "PermitUserRC no" "SetEnv TMPDIR=$DIR/tmp" \
+        >"$DIR/sshd_config"
 }
 
 write_slurm() {
@@ -153,6 +154,7 @@ down() {
 up() {
     N=$1
     mkdir -m 755 "$DIR" "$DIR"/{home,home/root,log,run}
+    mkdir -m 1777 "$DIR/tmp"
     trap down EXIT
     write_names
     write_ssh
