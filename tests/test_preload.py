@@ -59,6 +59,7 @@ def test_ranks_have_their_own_seeds_and_form_a_group_again_after_a_failure(stage
         import random, slow, torch, torch.distributed as dist
         dist.init_process_group("gloo")
         dist.all_reduce(total := torch.ones(1))
+        dist.destroy_process_group()  # Or gloo's threads may abort the exit.
         attempt = os.environ["GANGRUN_ATTEMPT"]
         mark(f"{ME}.{attempt}", [total.item(), random.random(), torch.rand(1).item()])
         await_mark(f"w.0.{attempt}", f"w.1.{attempt}")
