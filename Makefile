@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # The tests' temporary files are kept only after a failure.
 pytest = export TMPDIR=$$(mktemp -d /tmp/gr.XXXX) && $(BIN)/pytest $(1) && rm -rf $$TMPDIR
 
-.PHONY: demo test lint test-engines bench
+.PHONY: demo test lint test-engines engines bench
 
 demo: .venv/installed
 	cd examples/rl && $(BIN)/launch run.yaml
@@ -22,13 +22,15 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test-engines: .venv/installed
+test-engines: .venv/installed engines
 	-scripts/get-servers
+	$(call pytest,-m engines)
+
+engines:
 	for engine in sglang paddle paddle-ps etcd3; do scripts/get-engine $$engine || exit; done
 	scripts/get-engine vllm sglang
 	-test -d $(GANGRUN_CACHE)/apptainer || \
 		micromamba create -qy -p $(GANGRUN_CACHE)/apptainer -c conda-forge apptainer=1.4
-	$(call pytest,-m engines)
 
 bench: .venv/installed
 	scripts/get-servers
