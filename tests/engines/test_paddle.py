@@ -44,8 +44,12 @@ else:
     executor.run(paddle.static.default_startup_program())
     fleet.init_worker()
     feed = {"ids": numpy.arange(16).reshape(-1, 1), "goal": numpy.full((16, 1), 3, "float32")}
-    for _ in range(300):
-        print("loss", float(executor.run(feed=feed, fetch_list=[loss])[0]))
+    for _ in range(5000):  # Updates are asynchronous, so no number of steps is sure to do.
+        latest = float(executor.run(feed=feed, fetch_list=[loss])[0])
+        print("loss", latest)
+        if latest < 0.1:
+            break
+    print("workers", fleet.util.all_gather(fleet.worker_index(), "worker"))
     fleet.stop_worker()
 """
 
@@ -56,7 +60,7 @@ def train(testbed, folder, python, script, line):
         f"--set=ssh.config={testbed.folder}/ssh_config", f"--set=ssh.python={python}"
     )
     with contextlib.closing(Stage(site, folder)) as stage:
-        launch = stage.launch("-e", "OMP_NUM_THREADS=1", "paddle", *line.split(), "train.py")
+        launch = stage.launch("-e", "OMP_NUM_THREADS=1", *line.split(), "train.py")
         launch.ends_with(0, 500)
     logs = [(folder / f"log/workerlog.{rank}").read_text() for rank in range(2)]
     curves = [list(map(float, re.findall(r"^loss (.*)", log, re.MULTILINE))) for log in logs]
@@ -65,7 +69,7 @@ def train(testbed, folder, python, script, line):
 
 
 def test_collective_mode_across_two_hosts(python_with, testbed, tmp_path):
-    line = "--ips node1,node2 --backend gloo --nproc_per_node 1"
+    line = "paddle --ips node1,node2 --backend gloo --nproc_per_node 1"
     logs, where = train(testbed, tmp_path, python_with("paddle"), COLLECTIVE, line)
     assert where == ["node1", "node2"]
     (weights,) = {re.search(r"weights (.*)", log)[1] for log in logs}
@@ -73,6 +77,8 @@ def test_collective_mode_across_two_hosts(python_with, testbed, tmp_path):
 
 
 def test_parameter_servers_across_three_hosts(python_with, testbed, tmp_path):
-    line = "--servers node1,node2 --workers node3,node1"
-    _, where = train(testbed, tmp_path, python_with("paddle-ps"), PARAMETER_SERVER, line)
+    # Without gloo, a worker may fetch the weights before the first worker has stored them.
+    line = "-e PADDLE_WITH_GLOO=1 paddle --servers node1,node2 --workers node3,node1"
+    logs, where = train(testbed, tmp_path, python_with("paddle-ps"), PARAMETER_SERVER, line)
     assert where == ["node1", "node2", "node3", "node1"]
+    assert all("workers [0, 1]" in log for log in logs)
