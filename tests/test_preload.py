@@ -94,6 +94,17 @@ def test_a_forked_job_shuts_down_in_full_and_has_its_own_exit_code(stage, ending
     assert (stage.folder / "unflushed").read_text() == "whole"
 
 
+@pytest.mark.parametrize("ending", ["", "raise SystemExit"])
+@pytest.mark.parametrize("writer", ["script", "module"])
+def test_a_file_that_a_global_holds_is_closed_at_a_forked_jobs_exit(stage, writer, ending):
+    # A function and its module's globals are a cycle, which only the collector frees.
+    logger = "out = open('metrics', 'w')\ndef log(text): out.write(text)"
+    (stage.folder / "logger.py").write_text(logger if writer == "module" else "")
+    script = f"from logger import *\n{logger if writer == 'script' else ''}\nlog('0.1')\n{ending}"
+    stage.run({"w": {"preload": "logger", "command": ["python", "-c", script]}}).ends_with(0)
+    assert (stage.folder / "metrics").read_text() == "0.1"
+
+
 @pytest.mark.parametrize(
     ("victim", "code", "said"),
     [

@@ -6,6 +6,7 @@ command, and the program's words.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -116,6 +117,7 @@ class _Server:
         wire.apply(os.environ, wire.changes(os.environ, order.env))
         _reseed()
         gc.enable()
+        atexit.register(gc.unfreeze)  # Or a file that a global holds would never be flushed.
         interpreter.run(order.argv, self._place)
 
 
