@@ -30,6 +30,9 @@ class BackendConformance:
 
     @pytest.fixture
     def stage(self, site: Site, tmp_path: Path) -> Iterator[Stage]:
+        # Under nohup, `launch` would inherit that SIGHUP is ignored. It inherits no handler.
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, lambda *_: None)
         with contextlib.closing(Stage(site, tmp_path)) as stage:
             yield stage
 
