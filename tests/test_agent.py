@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import gangrun
 from gangrun import Job, JobState, Refusal, Request, events
-from gangrun.agent import procs, wire
+from gangrun.agent import probes, procs, wire
 from gangrun.testing.stage import Site, Stage, eventually
 from gangrun_local import LocalTransport
 from support import isolated, need_root
@@ -63,6 +63,15 @@ def test_frames_survive_any_cut(frames, size):
 def test_other_bytes_are_not_taken_for_frames(data):
     with pytest.raises(wire.WireError):
         wire.Decoder().feed(data)
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n"])
+def test_a_line_is_found_however_it_is_cut_or_ended(end):
+    output = b"Not Ready" + end + b"Ready" + end
+    for cut in range(len(output)):
+        search = probes.LogSearch("^Ready$")
+        assert search.found_in(output[:cut]) or search.found_in(output[cut:])
+    assert not probes.LogSearch("^Ready$").found_in(b"Not Ready" + end)
 
 
 def test_a_jobs_life_through_the_launcher_protocol(launcher):

@@ -120,6 +120,14 @@ def test_the_console_shows_the_chosen_jobs(stage):
     assert sorted(shown) == ["[a/0]", "[a/1]", "[b/1]"]
 
 
+@pytest.mark.parametrize(("option", "job"), [("show", "a/2"), ("show", "s/x"), ("attach", "s/1")])
+def test_a_job_that_cannot_be_shown_or_attached_is_refused(stage, option, job):
+    roles = {"a": {"size": 2, "command": "true"}, "s": {"service": True, "command": "sleep 600"}}
+    said = stage.run(roles, f"--{option}", job).ends_with(2).stderr
+    assert f"{option}: there is no job {job}" in said
+    stage.run(roles, "--show", "s/1").ends_with(0)  # `scale` may add it.
+
+
 def test_help_teaches_by_example_without_colour(stage):
     for words in (["--help"], ["scale", "--help"]):
         said = stage.command(*words)

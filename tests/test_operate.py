@@ -102,6 +102,12 @@ def test_a_breakpoint_on_any_node_while_the_hang_timer_rests(anywhere):
     assert stage.await_mark("terminal") is True
 
 
+def test_input_that_ended_before_the_breakpoint_has_still_ended_there(stage):
+    script = "import select; select.select([0], [], []); breakpoint(); forever()"
+    launch = stage.run({"t": {"command": stage.python(script)}}, "--attach", "t/0")
+    assert "BdbQuit" in launch.ends_with(1).stderr
+
+
 def test_a_run_in_slurms_queue_can_be_seen_and_stopped(slurm, tmp_path):
     stage = Stage(slurm.site("--backend", "slurm"), tmp_path)
     stage.run({"t": {"command": "true"}}, "--detach", slurm={"args": {"hold": True}}).ends_with(0)

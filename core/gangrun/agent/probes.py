@@ -91,6 +91,6 @@ class LogSearch:
         self._line = b""
 
     def found_in(self, data: bytes) -> bool:
-        text = self._line + data
+        text = (self._line + data).replace(b"\r\n", b"\n")
         self._line = text.rpartition(b"\n")[2][-_LINE_LIMIT:]
         return bool(self._pattern.search(text.decode(errors="replace")))

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import threading
+import time
 from collections.abc import Sequence
 
 from gangrun.cli import arguments
@@ -19,6 +20,7 @@ from gangrun.supervisor.driver import Driver
 from gangrun.supervisor.orders import Interrupt
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_CTRL_D, _CTRL_D_INTERVAL = b"\x04", 0.5
 
 
 def launch(argv: Sequence[str]) -> int:
@@ -77,5 +79,7 @@ def supervise(driver: Driver) -> int:
 def _relay_input(driver: Driver) -> None:
     with contextlib.suppress(OSError):
         while (data := os.read(0, 1024)) or os.isatty(0):
-            driver.type(data or b"\x04")
-    driver.type(b"\x04")
+            driver.type(data or _CTRL_D)
+    while True:  # On a terminal it ends only one read, and is lost if the job changes the mode.
+        driver.type(_CTRL_D)
+        time.sleep(_CTRL_D_INTERVAL)

@@ -4,7 +4,7 @@ import bisect
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import attrs
 
@@ -65,12 +65,20 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
                 raise Refusal(str(error)) from None
     gangs = [gang for name in blueprint.roles for gang in attempt.gangs[name]]
     supply.check_files(blueprint, nodes, {(s.role, s.node) for gang in gangs for s in gang.slots})
-    attached = blueprint.spec.attach
-    if attached and not any(slot.job == attached for gang in gangs for slot in gang.slots):
-        raise Refusal(f"attach: there is no job {attached}; --dry-run lists them")
+    _check_named_jobs(blueprint, {slot.job for gang in gangs for slot in gang.slots})
     pool = attempt.pool
     bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
     return Placement(nodes, spares, gangs, list(supply.notes(pool, blueprint.roles.values(), bare)))
+
+
+def _check_named_jobs(blueprint: Blueprint, jobs: Collection[str]) -> None:
+    spec = blueprint.spec
+    for key, job in [*(("show", job) for job in spec.show or ()), ("attach", spec.attach or "")]:
+        role, slash, index = job.partition("/")
+        if slash and job not in jobs:
+            may_come = key == "show" and blueprint.roles[role].service and index.isdecimal()
+            if not may_come:
+                raise Refusal(f"{key}: there is no job {job}; --dry-run lists them")
 
 
 def place_more(
