@@ -216,6 +216,8 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(stage, slurm, r
     # Slurm's shortest limit is a minute, so it is cut before the watch first looks at it.
     running = "/usr/bin/squeue -h -t running $3 | grep -q ."
     wrap(stage, "squeue", f"{running} && mkdir cut && scontrol update job=${{3#*=}} EndTime=now+24")
+    # The SIGTERM of a requeue may reach the scontrol that asked for it. Here it always does.
+    wrap(stage, "scontrol", '[ $1 = requeue ] && /usr/bin/scontrol "$@" && kill $$ && exit')
     script = f"""
         signal.signal(signal.SIGUSR1, lambda *_: mark("warned"))
         server = os.environ["GANGRUN_S_ADDRS"]

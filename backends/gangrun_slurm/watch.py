@@ -14,6 +14,8 @@ from gangrun_slurm.commands import Report
 _FIRST_POLL, _SLOWEST_POLL = 0.5, 60.0
 _FRESH = 1.0
 _MARGIN = 5.0
+# Slurm answers with a SIGTERM to every process of the job, and that includes this scontrol.
+_REQUEUE = 'trap "" TERM; exec scontrol requeue "$1"'
 
 
 class Watch:
@@ -63,7 +65,7 @@ class Watch:
         self._wake.set()
         self._thread.join(_MARGIN)
         if self._requeue and self._at_the_limit:
-            answer = commands.run("scontrol", "requeue", self.job)
+            answer = commands.run("sh", "-c", _REQUEUE, "sh", self.job)
             if answer is None or answer.returncode:
                 said = answer.stderr.strip() if answer else "no answer"
                 reason = f"Slurm job {self.job} is at its time limit, and was not requeued: {said}"
