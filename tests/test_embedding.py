@@ -199,7 +199,7 @@ class TestFunctions:
         (bare := tmp_path / "bare").write_text(f'#!/bin/sh\nexec {sys.executable} -S "$@"')
         bare.chmod(0o755)
         (tmp_path / "sitecustomize.py").write_text(
-            "import sys, gangrun.call; sys.version_info = (3, 99, 0)"
+            "import sys, gangrun.in_job.function; sys.version_info = (3, 99, 0)"
         )
         for keys, why in (
             ({"python": str(bare)}, "a function needs gangrun in"),

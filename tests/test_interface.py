@@ -17,9 +17,9 @@ from gangrun.cli.main import SUBCOMMANDS
 from gangrun.engine import Member
 from gangrun.hooks import Hooks
 from gangrun.jobs import Demand, Probe
-from gangrun.record.status import JobStatus
 from gangrun.registry import installed
 from gangrun.spec.schema import schema
+from gangrun.status import JobStatus
 
 DATA = Path(__file__).with_name("data")
 MADE_BY_US = {"Run", "AsyncRun", "Role", "JobContext", "Member", "RunStatus", "JobStatus", "Worker"}

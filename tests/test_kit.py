@@ -89,7 +89,7 @@ def test_the_suite_fails_a_backend_that_breaks(tmp_path, guarantee):
 def test_the_suite_fails_a_store_that_matches_by_prefix(tmp_path):
     (tmp_path / "test_it.py").write_text(
         "import pytest\n"
-        "from gangrun.names.builtin import BuiltInStore\n"
+        "from gangrun.stores.builtin import BuiltInStore\n"
         "from gangrun.testing import ResolverConformance\n"
         "class Sloppy(BuiltInStore):\n"
         "    def subtree(self, root):\n"

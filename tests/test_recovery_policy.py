@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from gangrun import RunState, events
-from gangrun.supervisor.inquest import PATIENCE
-from gangrun.supervisor.orders import Admit, Interrupt
+from gangrun.policy.commands import Admit, Interrupt
+from gangrun.policy.root_cause import PATIENCE
 from support import nodes
 from support.simulation import Simulation
 

@@ -8,9 +8,9 @@ import pytest
 
 import gangrun
 from gangrun import NameResolveError, discovery
-from gangrun.names.builtin import BuiltInStore
-from gangrun.names.home import HomeStore
+from gangrun.in_job.agent_socket import HomeStore
 from gangrun.registry import installed
+from gangrun.stores.builtin import BuiltInStore
 from gangrun.testing import ResolverConformance
 from gangrun.testing.stage import PATIENCE, eventually
 from support import free_port, need_program

@@ -1,8 +1,8 @@
 import pytest
 
 from gangrun import RunState, events
-from gangrun.supervisor.inquest import PATIENCE
-from gangrun.supervisor.orders import Interrupt
+from gangrun.policy.commands import Interrupt
+from gangrun.policy.root_cause import PATIENCE
 from support import nodes
 from support.simulation import Simulation
 

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gangrun import discovery, events, testing
-    from gangrun.client import SchedulerClient
+    from gangrun.api.client import SchedulerClient
+    from gangrun.api.run import AsyncRun, Run, launch, load
     from gangrun.engine import Engine, JobContext, Program, Role
     from gangrun.errors import NameResolveError, Refusal, RunError, SpecError
     from gangrun.hooks import hookimpl
+    from gangrun.in_job.heartbeat import heartbeat
     from gangrun.jobs import Job, JobException, JobInfo, JobState, Node, Request, Shape
     from gangrun.launcher.agent_launcher import AgentLauncher
     from gangrun.launcher.process_stream import ProcessStream
     from gangrun.launcher.shell import RemoteShell
-    from gangrun.progress import heartbeat
     from gangrun.protocols import (
         AllocationMode,
         Backend,
@@ -28,9 +29,7 @@ if TYPE_CHECKING:
         Stream,
         Transport,
     )
-    from gangrun.record.status import RunState, RunStatus
     from gangrun.registry import name_resolver
-    from gangrun.run import AsyncRun, Run, launch, load
     from gangrun.spec.allocation import Allocation, Component
     from gangrun.spec.hosts import expand_hosts
     from gangrun.spec.model import (
@@ -46,9 +45,10 @@ if TYPE_CHECKING:
     )
     from gangrun.spec.text import read_text
     from gangrun.spec.values import seconds
+    from gangrun.status import RunState, RunStatus
 
 _HOMES = {
-    "client": "SchedulerClient",
+    "api.client": "SchedulerClient",
     "engine": "Engine JobContext Program Role",
     "errors": "NameResolveError Refusal RunError SpecError",
     "hooks": "hookimpl",
@@ -56,11 +56,11 @@ _HOMES = {
     "launcher.agent_launcher": "AgentLauncher",
     "launcher.process_stream": "ProcessStream",
     "launcher.shell": "RemoteShell",
-    "progress": "heartbeat",
+    "in_job.heartbeat": "heartbeat",
     "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
-    "record.status": "RunState RunStatus",
+    "status": "RunState RunStatus",
     "registry": "name_resolver",
-    "run": "AsyncRun Run launch load",
+    "api.run": "AsyncRun Run launch load",
     "spec.allocation": "Allocation Component",
     "spec.hosts": "expand_hosts",
     "spec.model": "ClusterSpec Count Duration LiveSpec ReadySpec RestartSpec RoleSpec RunSpec Size",

@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterator
 
 from gangrun.errors import NameResolveError, counted, did_you_mean
-from gangrun.names import layout
-from gangrun.names.home import HomeStore, Line
-from gangrun.names.layout import Server
+from gangrun.in_job.agent_socket import HomeStore, Line
 from gangrun.protocols import BUILT_IN_STORE, NameResolver
+from gangrun.stores import layout
+from gangrun.stores.layout import Server
 
 __all__ = ["Discovery", "Server", "admit", "servers", "wait_for", "waiting", "watch"]
 

@@ -3,9 +3,9 @@
 import itertools
 
 from gangrun import events
-from gangrun.supervisor import actions
-from gangrun.supervisor.machine import Supervisor
-from gangrun.supervisor.tails import Tails
+from gangrun.policy import actions
+from gangrun.policy.evidence import Tails
+from gangrun.policy.supervisor import Supervisor
 from support import nodes, plan
 
 

@@ -10,7 +10,7 @@ from gangrun.cli.parser import Parser, say
 from gangrun.errors import Refusal, counted
 from gangrun.operate import views
 from gangrun.operate.handle import Handle
-from gangrun.record.status import RunState
+from gangrun.status import RunState
 
 _RUN = "an id, a name or a run directory"
 _WATCH_INTERVAL = 2.0

@@ -20,12 +20,12 @@ from gangrun.plan.request import request_for
 from gangrun.record.console import Console
 from gangrun.record.directory import MESSAGES
 from gangrun.record.files import private
-from gangrun.record.ledger import Ledger
-from gangrun.record.status import RunState
-from gangrun.record.stored import manifest_of
+from gangrun.record.reader import manifest_of
+from gangrun.record.writer import Ledger
 from gangrun.registry import installed
+from gangrun.runtime.driver import Driver
 from gangrun.spec.read import unread
-from gangrun.supervisor.driver import Driver
+from gangrun.status import RunState
 
 # The spec travels in a variable, since the record must not hold its secrets.
 _SPEC = "GANGRUN_DETACHED_SPEC"

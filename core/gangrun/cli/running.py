@@ -13,11 +13,11 @@ from gangrun.cli.parser import say
 from gangrun.errors import Refusal, SpecError
 from gangrun.plan.blueprint import Blueprint, draw
 from gangrun.plan.secrets import Secrets
+from gangrun.policy.commands import Interrupt
 from gangrun.record.console import Console
-from gangrun.record.ledger import Ledger
+from gangrun.record.writer import Ledger
 from gangrun.registry import installed
-from gangrun.supervisor.driver import Driver
-from gangrun.supervisor.orders import Interrupt
+from gangrun.runtime.driver import Driver
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _CTRL_D, _CTRL_D_INTERVAL = b"\x04", 0.5

@@ -15,7 +15,7 @@ from gangrun.plan.place import Gang, place
 from gangrun.plan.request import request_for
 from gangrun.protocols import Launcher
 from gangrun.record.directory import path_for
-from gangrun.record.ledger import check_free
+from gangrun.record.writer import check_free
 from gangrun.registry import installed
 
 _PEERS = 3

@@ -10,12 +10,12 @@ from typing import Any
 
 from gangrun.agent import wire
 from gangrun.errors import NameResolveError, Refusal, did_you_mean, listed
+from gangrun.in_job.agent_socket import Line
 from gangrun.jobs import JobState
-from gangrun.names.home import Line
 from gangrun.protocols import Batch
 from gangrun.record import directory
-from gangrun.record.status import RunState, RunStatus
-from gangrun.record.stored import manifest_of, parse_events
+from gangrun.record.reader import manifest_of, parse_events
+from gangrun.status import RunState, RunStatus
 
 _GLANCE, _PATIENCE = 5.0, 20.0
 _STALE = 90.0
@@ -97,7 +97,7 @@ class Handle:
         if not self.state().active:
             return
         if (batch := self._batch()) and batch[0].state(batch[1])[0] is JobState.PENDING:
-            from gangrun.record.ledger import Ledger
+            from gangrun.record.writer import Ledger
 
             batch[0].cancel(batch[1])
             report = "the run was stopped while it waited in the queue"

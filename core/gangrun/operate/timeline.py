@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 
 from gangrun.operate.handle import Handle
-from gangrun.record.status import RunState
-from gangrun.supervisor.report import span
+from gangrun.policy.outcome import span
+from gangrun.status import RunState
 
 _COLOURS = {
     "queued": "#c9ced6",

@@ -16,7 +16,7 @@ from gangrun.spec.read import Problem
 _CALL = """\
 import sys
 try:
-    from gangrun.call import main
+    from gangrun.in_job.function import main
 except ImportError as error:
     sys.exit(f"gangrun: a function needs gangrun in {sys.executable} ({error}); install it there")
 main()"""

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Collection
 
-from gangrun.record.outlet import Outlet
+from gangrun.record.console_stream import Outlet
 
 _LONGEST_LINE = 1 << 20
 _BAR_INTERVAL = 5.0

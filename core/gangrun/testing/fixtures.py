@@ -20,7 +20,7 @@ _AGAIN = 2.0
 @pytest.fixture
 def gangrun_workers() -> Iterator[Callable[..., "Workers"]]:
     """Makes `Workers`. If they fail, the test does so at once, wherever it is waiting."""
-    from gangrun.record.status import RunState
+    from gangrun.status import RunState
     from gangrun.testing.workers import Workers
 
     reports: list[str] = []

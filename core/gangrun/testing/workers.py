@@ -11,9 +11,9 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import gangrun
-from gangrun.names.file import FileStore
 from gangrun.protocols import NameResolver
 from gangrun.record import directory
+from gangrun.stores.file import FileStore
 
 _ROLE = "worker"
 _STARTED = "gangrun: the workers have started"

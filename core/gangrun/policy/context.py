@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 from gangrun.engine import MAIN_PORT, Role
 from gangrun.errors import Refusal, did_you_mean
-from gangrun.names.layout import Server
 from gangrun.plan.render import Renderer
-from gangrun.supervisor import actions
-from gangrun.supervisor.inquest import Failure
-from gangrun.supervisor.orders import Reply
-from gangrun.supervisor.report import Outcome
-from gangrun.supervisor.roster import LiveGang, LiveJob, Phase, Roster
-from gangrun.supervisor.tails import Tails
+from gangrun.policy import actions
+from gangrun.policy.commands import Reply
+from gangrun.policy.evidence import Tails
+from gangrun.policy.outcome import Outcome
+from gangrun.policy.root_cause import Failure
+from gangrun.policy.state import LiveGang, LiveJob, Phase, Roster
+from gangrun.stores.layout import Server
 
 
 class Board:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from gangrun.errors import counted
 from gangrun.jobs import JobState
-from gangrun.record.status import RunState
-from gangrun.supervisor import actions
-from gangrun.supervisor.board import Board
-from gangrun.supervisor.report import Outcome, span
-from gangrun.supervisor.roster import IDLE, LIVE, LiveGang, LiveJob, Phase
+from gangrun.policy import actions
+from gangrun.policy.context import Board
+from gangrun.policy.outcome import Outcome, span
+from gangrun.policy.state import IDLE, LIVE, LiveGang, LiveJob, Phase
+from gangrun.status import RunState
 
 KILL_PATIENCE = 60.0
 """How long a process may outlast SIGKILL, as it does in a hung driver, before we go without it."""

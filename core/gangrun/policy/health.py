@@ -6,11 +6,11 @@ import attrs
 
 from gangrun import events
 from gangrun.jobs import JobState
-from gangrun.supervisor import actions
-from gangrun.supervisor.board import Board
-from gangrun.supervisor.inquest import Failure
-from gangrun.supervisor.report import span
-from gangrun.supervisor.roster import LiveGang, LiveJob, Phase
+from gangrun.policy import actions
+from gangrun.policy.context import Board
+from gangrun.policy.outcome import span
+from gangrun.policy.root_cause import Failure
+from gangrun.policy.state import LiveGang, LiveJob, Phase
 
 _LOOK_AGAIN = 1.0
 

@@ -5,7 +5,7 @@ import os
 import time
 
 from gangrun.errors import NameResolveError
-from gangrun.names.home import Line
+from gangrun.in_job.agent_socket import Line
 
 _INTERVAL = 0.1
 _latest = -_INTERVAL

@@ -9,10 +9,10 @@ import attrs
 from gangrun.errors import counted
 from gangrun.events import Evicted
 from gangrun.jobs import JobState
+from gangrun.policy.evidence import complaint
+from gangrun.policy.root_cause import Failure
 from gangrun.record.directory import log_path
-from gangrun.record.status import JobStatus, RunState
-from gangrun.supervisor.inquest import Failure
-from gangrun.supervisor.tails import complaint
+from gangrun.status import JobStatus, RunState
 
 _BRIEF = 5.0
 _ADVICE = {

@@ -11,21 +11,21 @@ from typing import Any
 
 from gangrun.errors import RunError, SpecError
 from gangrun.jobs import JobState
-from gangrun.names.layout import Server
 from gangrun.plan.blueprint import draw
+from gangrun.policy import commands
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
 from gangrun.record.directory import EVENTS
-from gangrun.record.ledger import Ledger
-from gangrun.record.status import RunStatus
-from gangrun.record.stored import parse_events
+from gangrun.record.reader import parse_events
+from gangrun.record.writer import Ledger
 from gangrun.registry import installed
+from gangrun.runtime.driver import Driver
+from gangrun.runtime.replies import Answer
 from gangrun.spec import document
 from gangrun.spec.model import RoleSpec, RunSpec
 from gangrun.spec.read import read, unread
-from gangrun.supervisor import orders
-from gangrun.supervisor.desk import Answer
-from gangrun.supervisor.driver import Driver
+from gangrun.status import RunStatus
+from gangrun.stores.layout import Server
 
 _Pending = futures.Future[Answer]
 
@@ -48,7 +48,7 @@ class _Steering:
         """It waits for nothing."""
         return self._driver.status()
 
-    def _order(self, kind: Callable[..., orders.Order], role: str, *fields: object) -> _Pending:
+    def _order(self, kind: Callable[..., commands.Order], role: str, *fields: object) -> _Pending:
         """Whatever reaches the supervisor must be sound, or it would end the run."""
         if not isinstance(role, str):
             raise SpecError(f"a role is named by a string, not by {role!r}")
@@ -59,25 +59,25 @@ class _Steering:
         spec, problems = read(unread(source), RoleSpec, at=("roles", str(role)))
         if problems:
             raise SpecError(*map(str, problems))
-        return self._order(orders.Add, role, spec)
+        return self._order(commands.Add, role, spec)
 
     def _scaling(self, role: str, count: int) -> _Pending:
         if not isinstance(count, int):
             raise SpecError(f"a count is a whole number, not {count!r}")
-        return self._order(orders.Scale, role, count)
+        return self._order(commands.Scale, role, count)
 
     def _finishing(self, role: str) -> _Pending:
-        def order(role: str, reply: orders.Reply) -> orders.Await:
+        def order(role: str, reply: commands.Reply) -> commands.Await:
             def with_results(answer: Answer) -> None:  # Before another thread can remove the role.
                 sent = self._driver.intake.results
                 reply(answer | {"results": {job: sent.get(job) for job in answer.get("done", ())}})
 
-            return orders.Await(role, "done", with_results)
+            return commands.Await(role, "done", with_results)
 
         return self._order(order, role)
 
     def _stopping(self, kill: bool) -> _Pending:
-        self._driver.interrupt(orders.Interrupt.asked(kill=kill))
+        self._driver.interrupt(commands.Interrupt.asked(kill=kill))
         return self._desk.ending()
 
     def _done(self, answer: Answer) -> Any:
@@ -92,7 +92,7 @@ class _Steering:
         return self.status()
 
     def _results(self, role: str, answer: Answer, return_exceptions: bool) -> list[Any]:
-        from gangrun.call import outcome
+        from gangrun.in_job.function import outcome
 
         if answer:
             self._done(answer)
@@ -148,7 +148,7 @@ class Run(_Steering):
 
     def endpoints(self, role: str, timeout: float | None = None) -> list[Server]:
         """The address of each of the role's gangs, once all of them are ready."""
-        order = self._order(orders.Await, role, "up")
+        order = self._order(commands.Await, role, "up")
         return list(self._done(self._answer(order, timeout, f"{role} is not ready")))
 
     def results(
@@ -172,7 +172,7 @@ class Run(_Steering):
 
     def remove(self, role: str) -> None:
         """Stop a role, and wait until its name and its devices are free."""
-        self._done(self._answer(self._order(orders.Remove, role)))
+        self._done(self._answer(self._order(commands.Remove, role)))
 
     def events(self) -> Iterator[dict[str, Any]]:
         """The lines of `events.jsonl`, from the first, until the run has ended."""
@@ -217,7 +217,7 @@ class AsyncRun(_Steering):
         return self._final()
 
     async def endpoints(self, role: str) -> list[Server]:
-        return list(self._done(await _awaitable(self._order(orders.Await, role, "up"))))
+        return list(self._done(await _awaitable(self._order(commands.Await, role, "up"))))
 
     async def results(self, role: str, *, return_exceptions: bool = False) -> list[Any]:
         answer = await _awaitable(self._finishing(role))
@@ -230,7 +230,7 @@ class AsyncRun(_Steering):
         self._done(await _awaitable(self._adding(role, spec)))
 
     async def remove(self, role: str) -> None:
-        self._done(await _awaitable(self._order(orders.Remove, role)))
+        self._done(await _awaitable(self._order(commands.Remove, role)))
 
     async def events(self) -> AsyncIterator[dict[str, Any]]:
         for events, news in self._event_batches():

@@ -14,9 +14,9 @@ from gangrun.plan.secrets import Secrets
 from gangrun.record import directory
 from gangrun.record.directory import BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
-from gangrun.record.status import RunState, RunStatus
 from gangrun.spec.model import RunSpec
 from gangrun.spec.read import unread
+from gangrun.status import RunState, RunStatus
 
 _REMEDY = "choose another with --run-dir"
 _FILES = (MANIFEST, EVENTS, MESSAGES, BATCH)

@@ -18,30 +18,30 @@ from gangrun import events
 from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal, counted
 from gangrun.jobs import Node
-from gangrun.names import layout
-from gangrun.names.publisher import Publisher
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import place
 from gangrun.plan.render import Renderer
 from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
+from gangrun.policy.actions import Record
+from gangrun.policy.commands import Interrupt, Scale
+from gangrun.policy.outcome import Outcome, Tally, closing_words
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
-from gangrun.record.herald import Herald
-from gangrun.record.ledger import Ledger
-from gangrun.record.status import RunState, RunStatus
+from gangrun.record.writer import Ledger
+from gangrun.runtime.control_socket import ControlSocket
+from gangrun.runtime.event_router import Intake
+from gangrun.runtime.executor import Clerk
+from gangrun.runtime.metrics import Meter
+from gangrun.runtime.plugin_events import Herald
+from gangrun.runtime.publisher import Publisher
+from gangrun.runtime.replies import Desk, answer_within
 from gangrun.spec.read import unread
-from gangrun.supervisor.actions import Record
-from gangrun.supervisor.clerk import Clerk
-from gangrun.supervisor.control import ControlSocket
-from gangrun.supervisor.desk import Desk, answer_within
-from gangrun.supervisor.intake import Intake
-from gangrun.supervisor.orders import Interrupt, Scale
-from gangrun.supervisor.report import Outcome, Tally, closing_words
-from gangrun.supervisor.usage import Meter
+from gangrun.status import RunState, RunStatus
+from gangrun.stores import layout
 
 if TYPE_CHECKING:
-    from gangrun.supervisor.machine import Supervisor
+    from gangrun.policy.supervisor import Supervisor
 
 _LONGEST_WAIT = 1.0  # A signal that reaches another thread is handled only when this one wakes.
 _RECORD_INTERVAL, _ORDER_PATIENCE = 2.0, 15.0
@@ -158,7 +158,7 @@ class Driver:
     def _supervise(self) -> Outcome:
         threading.Thread(target=self._acquire, name="gangrun-acquire", daemon=True).start()
         # Imported while the agents start.
-        from gangrun.supervisor.machine import Supervisor
+        from gangrun.policy.supervisor import Supervisor
 
         early: list[events.Event | None] = []
         while not isinstance(event := self._next(None), _Acquired):

@@ -8,13 +8,13 @@ from typing import Any
 
 from gangrun import events
 from gangrun.engine import Role
-from gangrun.names.builtin import BuiltInStore
+from gangrun.policy.commands import Admit
+from gangrun.policy.evidence import Tails
 from gangrun.record import directory
 from gangrun.record.console import Console
-from gangrun.record.ledger import Ledger
-from gangrun.supervisor.orders import Admit
-from gangrun.supervisor.tails import Tails
-from gangrun.supervisor.usage import Meter
+from gangrun.record.writer import Ledger
+from gangrun.runtime.metrics import Meter
+from gangrun.stores.builtin import BuiltInStore
 
 
 class Intake:

@@ -6,7 +6,7 @@ import attrs
 
 from gangrun.engine import Role
 from gangrun.jobs import Job
-from gangrun.names.layout import Server
+from gangrun.stores.layout import Server
 
 
 @attrs.frozen

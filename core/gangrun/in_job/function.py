@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 from gangrun.errors import RunError
-from gangrun.names.home import Line
+from gangrun.in_job.agent_socket import Line
 from gangrun.spec.function import MOST_BYTES
 
 

@@ -7,12 +7,12 @@ from gangrun.engine import Role
 from gangrun.errors import listed
 from gangrun.jobs import JobState
 from gangrun.plan.roles import waits_only_for_services
-from gangrun.supervisor import actions
-from gangrun.supervisor.board import Board
-from gangrun.supervisor.inquest import Failure
-from gangrun.supervisor.preloading import Preloader
-from gangrun.supervisor.report import span
-from gangrun.supervisor.roster import LiveGang, LiveJob, Phase
+from gangrun.policy import actions
+from gangrun.policy.context import Board
+from gangrun.policy.fork_servers import Preloader
+from gangrun.policy.outcome import span
+from gangrun.policy.root_cause import Failure
+from gangrun.policy.state import LiveGang, LiveJob, Phase
 
 _FIRST_PROGRESS, _SLOWEST_PROGRESS = 5.0, 60.0
 

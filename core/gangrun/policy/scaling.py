@@ -7,14 +7,14 @@ from gangrun.errors import Refusal, did_you_mean, listed
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.place import Gang, place_more
-from gangrun.plan.spares import Spares
+from gangrun.policy import actions
+from gangrun.policy.commands import Reply
+from gangrun.policy.context import Board
+from gangrun.policy.nodes import Spares
+from gangrun.policy.starting import Starter
+from gangrun.policy.state import IDLE, LIVE, LiveGang, Phase
+from gangrun.policy.stopping import Stopper
 from gangrun.spec.model import RoleSpec
-from gangrun.supervisor import actions
-from gangrun.supervisor.board import Board
-from gangrun.supervisor.orders import Reply
-from gangrun.supervisor.roster import IDLE, LIVE, LiveGang, Phase
-from gangrun.supervisor.starting import Starter
-from gangrun.supervisor.stopping import Stopper
 
 
 class Scaler:

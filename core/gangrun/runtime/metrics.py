@@ -7,7 +7,7 @@ import attrs
 from gangrun.events import Usage
 from gangrun.jobs import JobState
 from gangrun.protocols import Launcher
-from gangrun.record.status import RunStatus
+from gangrun.status import RunStatus
 
 _PATIENCE = 0.1
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 import attrs
 
 from gangrun.errors import counted
-from gangrun.plan.spares import Spares
-from gangrun.record.status import RunState
-from gangrun.supervisor import actions
-from gangrun.supervisor.board import Board
-from gangrun.supervisor.inquest import Failure
-from gangrun.supervisor.report import Outcome, advice, span
-from gangrun.supervisor.roster import LIVE, LiveGang, LiveJob, Phase
-from gangrun.supervisor.starting import Starter
-from gangrun.supervisor.stopping import Stopper
+from gangrun.policy import actions
+from gangrun.policy.context import Board
+from gangrun.policy.nodes import Spares
+from gangrun.policy.outcome import Outcome, advice, span
+from gangrun.policy.root_cause import Failure
+from gangrun.policy.starting import Starter
+from gangrun.policy.state import LIVE, LiveGang, LiveJob, Phase
+from gangrun.policy.stopping import Stopper
+from gangrun.status import RunState
 
 MOST_PORT_RETRIES = 5
 STRIKES = 3

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from gangrun.supervisor.orders import Order, Reply
+from gangrun.policy.commands import Order, Reply
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

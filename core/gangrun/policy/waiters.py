@@ -1,9 +1,9 @@
 """Callers who wait for a role to be up, or to be done."""
 
 from gangrun.errors import Refusal
-from gangrun.supervisor.board import Board
-from gangrun.supervisor.orders import Await, Reply
-from gangrun.supervisor.roster import Phase
+from gangrun.policy.commands import Await, Reply
+from gangrun.policy.context import Board
+from gangrun.policy.state import Phase
 
 
 class Waiters:

@@ -8,7 +8,7 @@ import attrs
 from gangrun.engine import Role
 from gangrun.jobs import JobState
 from gangrun.plan.place import Gang, Slot
-from gangrun.record.status import JobStatus
+from gangrun.status import JobStatus
 
 
 class Phase(enum.Enum):

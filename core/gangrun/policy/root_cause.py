@@ -9,7 +9,7 @@ import attrs
 from gangrun.errors import listed
 from gangrun.events import Exited, Stack
 from gangrun.jobs import exit_code
-from gangrun.supervisor.tails import Tails, complaint
+from gangrun.policy.evidence import Tails, complaint
 
 PATIENCE = 5.0
 """How long a job that may be the cause gets to finish dying, before we stop it."""

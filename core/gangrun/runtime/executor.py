@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 
 from gangrun.engine import Role
-from gangrun.names import layout
-from gangrun.names.publisher import Publisher
+from gangrun.policy import actions
 from gangrun.protocols import Launcher
-from gangrun.record.herald import Herald
-from gangrun.record.ledger import Ledger
-from gangrun.supervisor import actions
+from gangrun.record.writer import Ledger
+from gangrun.runtime.plugin_events import Herald
+from gangrun.runtime.publisher import Publisher
+from gangrun.stores import layout
 
 
 class Clerk:

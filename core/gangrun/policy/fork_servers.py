@@ -9,12 +9,12 @@ from gangrun import events
 from gangrun.engine import Role
 from gangrun.jobs import Job, JobState
 from gangrun.plan import preload
+from gangrun.policy import actions, root_cause
+from gangrun.policy.context import Board
+from gangrun.policy.outcome import span
+from gangrun.policy.root_cause import Failure
+from gangrun.policy.state import LIVE, LiveGang
 from gangrun.spec.model import ReadySpec
-from gangrun.supervisor import actions, inquest
-from gangrun.supervisor.board import Board
-from gangrun.supervisor.inquest import Failure
-from gangrun.supervisor.report import span
-from gangrun.supervisor.roster import LIVE, LiveGang
 
 
 @attrs.define
@@ -79,7 +79,7 @@ class Preloader:
         if isinstance(event, events.Probed) and event.ok:
             pool.importing.discard(node)
         elif isinstance(event, events.Exited):
-            failure = inquest.of_exit(event, node, self._board.tails, self._board.now)
+            failure = root_cause.of_exit(event, node, self._board.tails, self._board.now)
             if event.code and node in pool.importing:
                 self._give_up(failure)
             elif event.code:

@@ -6,22 +6,22 @@ from gangrun.jobs import JobState, exit_code
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Placement
 from gangrun.plan.render import Renderer
-from gangrun.plan.spares import Spares
-from gangrun.record.status import RunState
-from gangrun.supervisor import actions, inquest
-from gangrun.supervisor.board import Board
-from gangrun.supervisor.health import Health
-from gangrun.supervisor.inquest import Failure, Inquest
-from gangrun.supervisor.orders import Add, Admit, Await, Interrupt, Order, Remove, Scale
-from gangrun.supervisor.preloading import Preloader
-from gangrun.supervisor.recovery import Recovery
-from gangrun.supervisor.report import Outcome, Tally
-from gangrun.supervisor.roster import LIVE, LiveGang, LiveJob, Phase, Roster
-from gangrun.supervisor.scaling import Scaler
-from gangrun.supervisor.starting import Starter
-from gangrun.supervisor.stopping import Stopper
-from gangrun.supervisor.tails import Tails
-from gangrun.supervisor.waiters import Waiters
+from gangrun.policy import actions, root_cause
+from gangrun.policy.commands import Add, Admit, Await, Interrupt, Order, Remove, Scale
+from gangrun.policy.context import Board
+from gangrun.policy.evidence import Tails
+from gangrun.policy.fork_servers import Preloader
+from gangrun.policy.health import Health
+from gangrun.policy.nodes import Spares
+from gangrun.policy.outcome import Outcome, Tally
+from gangrun.policy.recovery import Recovery
+from gangrun.policy.root_cause import Failure, Inquest
+from gangrun.policy.scaling import Scaler
+from gangrun.policy.starting import Starter
+from gangrun.policy.state import LIVE, LiveGang, LiveJob, Phase, Roster
+from gangrun.policy.stopping import Stopper
+from gangrun.policy.waiters import Waiters
+from gangrun.status import RunState
 
 
 class Supervisor:
@@ -174,7 +174,7 @@ class Supervisor:
         if gang.phase not in LIVE:
             return
         if failed:
-            self._fail(inquest.of_exit(event, job.slot.node, board.tails, board.now))
+            self._fail(root_cause.of_exit(event, job.slot.node, board.tails, board.now))
             return
         gang.unfinished -= 1
         if not gang.unfinished and not (self._inquest and self._inquest.concerns(gang.name)):
@@ -199,7 +199,7 @@ class Supervisor:
             self._board.say(f"{node} was lost: {reason}")
 
     def _on_warning(self, reason: str, signum: int) -> None:
-        self._board.say(f"{reason}; sending {inquest.signal_name(signum)} to the trainers")
+        self._board.say(f"{reason}; sending {root_cause.signal_name(signum)} to the trainers")
         self._board.record("warning", reason=reason)
         for job in self.roster.jobs.values():
             if job.state is JobState.RUNNING and not job.gang.role.service:
@@ -226,7 +226,9 @@ class Supervisor:
         others = filter(None, map(self.roster.jobs.get, self._board.tails.raisers()))
         near = (j for j in others if own and (j.gang is own.gang or j.gang.role.service))
         running = [(j.name, j.slot.node) for j in near if j.state is JobState.RUNNING and j != own]
-        self._open(Inquest(failure, running, self._board.tails, self._board.now), inquest.PATIENCE)
+        self._open(
+            Inquest(failure, running, self._board.tails, self._board.now), root_cause.PATIENCE
+        )
 
     def _give_up(self, failure: Failure) -> None:
         self._inquest = None
@@ -239,7 +241,7 @@ class Supervisor:
             self._uptime = max(self._uptime - (self._board.now - failure.onset), 0)
         self._open(
             Inquest.of_hang(failure, {job: self.roster.jobs[job].slot.node for job in jobs}),
-            inquest.STACK_PATIENCE,
+            root_cause.STACK_PATIENCE,
         )
         return True
 

@@ -1,0 +1,1 @@
+"""Starting runs and jobs from a Python program."""

@@ -1,0 +1,1 @@
+"""What runs inside a job's own process, to talk to its supervisor."""

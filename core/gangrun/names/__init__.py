@@ -1,1 +1,0 @@
-"""Name resolution: the stores that need no server, and the keys under which a run is published."""

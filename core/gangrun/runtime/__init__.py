@@ -1,0 +1,1 @@
+"""The threads, sockets, files and clocks around the policy."""

@@ -1,0 +1,1 @@
+"""Name-resolve stores that need no server, and the keys under which a run is published."""

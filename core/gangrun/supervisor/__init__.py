@@ -1,1 +1,0 @@
-"""All policy: `machine` decides, with no process and no clock, and `driver` carries it out."""
