@@ -12,7 +12,7 @@ from pathlib import Path
 
 import harness  # noqa: F401  It puts the tests' support on the path.
 
-from gangrun.testing.stage import Site, Stage, eventually
+from gangrun.testing.harness import Harness, Site, eventually
 from support.chaos import episode, site
 from support.example import EXAMPLE, latest_start, steps_done
 
@@ -35,10 +35,10 @@ def recovery(_):
 def _seconds(schedule, settings):
     with (
         tempfile.TemporaryDirectory() as folder,
-        contextlib.closing(Stage(Site(), Path(folder))) as stage,
+        contextlib.closing(Harness(Site(), Path(folder))) as runner,
     ):
         began = time.perf_counter()
-        launch = stage.launch(
+        launch = runner.launch(
             "run.yaml", f"roles.trainer.args.steps={STEPS}", *settings, cwd=EXAMPLE
         )
         for step, job in schedule.items():

@@ -12,7 +12,7 @@ from pathlib import Path
 from harness import alone, compare, mpirun, output_of, stamps, torchrun, torchx, whole
 
 from gangrun.agent import procs
-from gangrun.testing.stage import eventually
+from gangrun.testing.harness import eventually
 
 # Rank 3 dies at a random moment, so that no launcher's polling is in step with it.
 DIES_ONCE = """

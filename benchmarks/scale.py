@@ -26,7 +26,7 @@ def scale(launch):
 def status(launch):
     import harness
 
-    from gangrun.testing.stage import eventually
+    from gangrun.testing.harness import eventually
 
     def output(*words):
         return harness.output_of(launch, *words).strip()

@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 from gangrun.agent.devices import VARIABLES
-from gangrun.testing.stage import Site, Stage
+from gangrun.testing.harness import Harness, Site
 from support import SERVERS
 from support.etcd import Etcd
 from support.testbed import Testbed
@@ -40,9 +40,9 @@ def _private_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def stage(tmp_path):
-    with contextlib.closing(Stage(Site(), tmp_path)) as stage:
-        yield stage
+def harness(tmp_path):
+    with contextlib.closing(Harness(Site(), tmp_path)) as harness:
+        yield harness
 
 
 @pytest.fixture

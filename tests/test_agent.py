@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import gangrun
 from gangrun import Job, JobState, Refusal, Request, events
 from gangrun.agent import probes, procs, wire
-from gangrun.testing.stage import Site, Stage, eventually
+from gangrun.testing.harness import Harness, Site, eventually
 from gangrun_local import LocalTransport
 from support import isolated, need_root
 
@@ -116,27 +116,27 @@ def test_an_agent_that_cannot_start_is_a_refusal_with_its_words():
         launcher.acquire(Request(run_id="test"))
 
 
-def test_a_killed_keeper_leaves_nothing(stage):
+def test_a_killed_keeper_leaves_nothing(harness):
     script = "start_family(); await_mark('go'); os.kill(os.getppid(), signal.SIGKILL); forever()"
-    launch = stage.run({"w": {"command": stage.python(script)}})
-    stage.await_mark("w.0.up")
-    stage.mark("go")
+    launch = harness.run({"w": {"command": harness.python(script)}})
+    harness.await_mark("w.0.up")
+    harness.mark("go")
     assert "its keeper process was killed" in launch.ends_with(137).stderr
-    assert stage.alive() == []
+    assert harness.alive() == []
 
 
 @pytest.mark.parametrize("signum", [signal.SIGKILL, signal.SIGTERM])
-def test_the_command_outlasts_the_jobs_of_a_dead_agent_and_its_scratch_folder(stage, signum):
+def test_the_command_outlasts_the_jobs_of_a_dead_agent_and_its_scratch_folder(harness, signum):
     script = f"""
         start_family(stubborn=True)
         mark("scratch", os.path.dirname(os.environ["TORCHELASTIC_ERROR_FILE"]))
         os.kill(agent_pid(), {signum})
         forever()
     """
-    launch = stage.run({"w": {"engine": "torch", "grace": 1, "command": stage.python(script)}})
+    launch = harness.run({"w": {"engine": "torch", "grace": 1, "command": harness.python(script)}})
     assert "localhost was lost" in launch.ends_with(1).stderr
-    assert stage.alive() == []
-    assert not os.path.exists(stage.await_mark("scratch"))
+    assert harness.alive() == []
+    assert not os.path.exists(harness.await_mark("scratch"))
 
 
 @pytest.mark.parametrize(
@@ -154,12 +154,12 @@ def test_a_program_may_be_left_to_stop_its_own_children(launcher, stops_its_chil
     assert b"child" in b"".join(said)
 
 
-def test_a_filter_may_finish_writing_a_jobs_last_words(stage):
+def test_a_filter_may_finish_writing_a_jobs_last_words(harness):
     script = "exec > >(sleep 0.05; cat); echo last words; exit 3"
-    assert "| last words" in stage.launch("--no-python", "bash", "-c", script).ends_with(3).stderr
+    assert "| last words" in harness.launch("--no-python", "bash", "-c", script).ends_with(3).stderr
 
 
-def test_a_clean_up_behind_a_wrapper_may_start_helpers(stage):
+def test_a_clean_up_behind_a_wrapper_may_start_helpers(harness):
     script = """
         import subprocess
         def save():
@@ -171,25 +171,25 @@ def test_a_clean_up_behind_a_wrapper_may_start_helpers(stage):
         mark("up")
         forever()
     """
-    command = ["sh", "-c", '"$0" "$@"; :', sys.executable, *stage.python(script)[1:]]
-    launch = stage.run({"w": {"grace": 60, "command": command}})
-    stage.await_mark("up")
+    command = ["sh", "-c", '"$0" "$@"; :', sys.executable, *harness.python(script)[1:]]
+    launch = harness.run({"w": {"grace": 60, "command": command}})
+    harness.await_mark("up")
     launch.send(signal.SIGTERM)
     launch.ends_with(143)
-    assert stage.await_mark("helper") == 0
+    assert harness.await_mark("helper") == 0
 
 
-def test_a_stopped_job_still_gets_its_sigterm(stage):
+def test_a_stopped_job_still_gets_its_sigterm(harness):
     script = "on_sigterm(lambda: quit(0)); mark('pid', os.getpid()); forever()"
-    launch = stage.run({"w": {"grace": "1h", "command": stage.python(script)}})
-    os.kill(stage.await_mark("pid"), signal.SIGSTOP)
+    launch = harness.run({"w": {"grace": "1h", "command": harness.python(script)}})
+    os.kill(harness.await_mark("pid"), signal.SIGSTOP)
     launch.send(signal.SIGTERM)
     launch.ends_with(143)
 
 
-def test_a_job_inherits_no_descriptor_and_no_ignored_signal(stage):
+def test_a_job_inherits_no_descriptor_and_no_ignored_signal(harness):
     script = "ls /proc/$$/fd; grep -E 'Sig(Ign|Blk)' /proc/self/status"
-    launch = stage.launch("--no-python", "sh", "-c", script).ends_with(0)
+    launch = harness.launch("--no-python", "sh", "-c", script).ends_with(0)
     *descriptors, _, blocked, _, ignored = launch.log("trainer/0").split()
     assert descriptors == [b"0", b"1", b"2"]
     usable = sum(
@@ -198,16 +198,18 @@ def test_a_job_inherits_no_descriptor_and_no_ignored_signal(stage):
     assert (int(blocked, 16) | int(ignored, 16)) & usable == 0
 
 
-def test_trees_are_found_on_kernels_that_list_no_children(stage, monkeypatch):
-    launch = stage.run({"w": {"grace": 0, "command": stage.python("start_family(); forever()")}})
-    stage.await_mark("w.0.up")
+def test_trees_are_found_on_kernels_that_list_no_children(harness, monkeypatch):
+    launch = harness.run(
+        {"w": {"grace": 0, "command": harness.python("start_family(); forever()")}}
+    )
+    harness.await_mark("w.0.up")
     listed = procs.descendants(launch.process.pid)
     monkeypatch.setattr(procs, "_KERNEL_LISTS_CHILDREN", False)
     assert sorted(procs.descendants(launch.process.pid)) == sorted(listed)
     assert len(listed) >= 5
 
 
-def test_another_user_gets_no_answer_from_the_job_socket(stage):
+def test_another_user_gets_no_answer_from_the_job_socket(harness):
     need_root()
     script = """
         import socket
@@ -224,7 +226,7 @@ def test_another_user_gets_no_answer_from_the_job_socket(stage):
         os.setuid(65534)
         assert not ask()
     """
-    stage.run({"w": {"command": stage.python(script)}}).ends_with(0)
+    harness.run({"w": {"command": harness.python(script)}}).ends_with(0)
 
 
 @pytest.fixture
@@ -255,22 +257,22 @@ def small_cgroup():
         yield group
 
 
-def test_the_out_of_memory_killer_is_named(stage, small_cgroup):
+def test_the_out_of_memory_killer_is_named(harness, small_cgroup):
     script = f"""
         with open("{small_cgroup}/cgroup.procs", "w") as members:
             members.write("0")
         hoard = [b"x" * 2**20 for _ in range(2048)]
     """
-    launch = stage.run({"w": {"command": stage.python(script)}}).ends_with(137)
+    launch = harness.run({"w": {"command": harness.python(script)}}).ends_with(137)
     assert "killed by SIGKILL (likely by the kernel, for lack of memory)" in launch.stderr
 
 
 def test_a_full_disk_costs_one_warning(tmp_path):
     (tmp_path / "run0").mkdir()
-    stage = Stage(
+    harness = Harness(
         Site(prefix=isolated(f"mount -t tmpfs -o size=64k none {tmp_path}/run0")), tmp_path
     )
-    launch = stage.launch("--no-python", shutil.which("seq"), "100000").ends_with(0)
+    launch = harness.launch("--no-python", shutil.which("seq"), "100000").ends_with(0)
     assert launch.stderr.count("No space left on device") == 1
     assert launch.stdout.endswith("] 100000\n")
 

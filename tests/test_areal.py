@@ -8,19 +8,19 @@ from support import dry_run, flag
 from support.areal import V03, V04, V10, words
 
 TRIAL = f"{getpass.getuser()}/sums/first"
-SERVER = "from props import *; serve(); forever()"
+SERVER = "from job_helpers import *; serve(); forever()"
 
 
-def stand_in(stage, trainer):
+def stand_in(harness, trainer):
     """A server that only answers, in SGLang's place. tests/engines has the real one."""
-    (stage.folder / "sglang").mkdir()
-    (stage.folder / "sglang/launch_server.py").write_text(SERVER)
-    (stage.folder / "train.py").write_text(f"from props import *\n{trainer}")
+    (harness.folder / "sglang").mkdir()
+    (harness.folder / "sglang/launch_server.py").write_text(SERVER)
+    (harness.folder / "train.py").write_text(f"from job_helpers import *\n{trainer}")
 
 
-def test_v03(stage):
-    line = words(stage, V03, "seed=20", "+new.key=a b", "~vllm", "++sglang.dtype=half")
-    jobs = dry_run(stage, *line)
+def test_v03(harness):
+    line = words(harness, V03, "seed=20", "+new.key=a b", "~vllm", "++sglang.dtype=half")
+    jobs = dry_run(harness, *line)
     servers, trainer = [jobs[f"llm_server/{n}"] for n in range(2)], jobs["trainer/3"]
     assert (len(jobs), trainer["node"], trainer["argv"][1:]) == (6, "node1", line)
     assert [flag(server, "--random-seed") for server in servers] == ["20", "21"]
@@ -41,11 +41,11 @@ def test_v03(stage):
     assert {"TRITON_CACHE_DIR", "VLLM_CACHE_ROOT", "PYTORCH_KERNEL_CACHE_PATH"} <= servers[0][
         "env"
     ].keys()
-    assert list(dry_run(stage, *words(stage, V03, "server_only=true"))) == list(jobs)[:2]
+    assert list(dry_run(harness, *words(harness, V03, "server_only=true"))) == list(jobs)[:2]
 
 
-def test_v04_on_slurm(stage):
-    launch = stage.launch("--dry-run", "--json", "--backend", "slurm", *words(stage, V04))
+def test_v04_on_slurm(harness):
+    launch = harness.launch("--dry-run", "--json", "--backend", "slurm", *words(harness, V04))
     plan = json.loads(launch.ends_with(0).stdout)
     assert launch.stderr.count("\n") == 1
     assert "x.yaml is an AReaL config" in launch.stderr
@@ -58,8 +58,8 @@ def test_v04_on_slurm(stage):
     assert "pmi2" not in plan["request"]
 
 
-def test_v10_with_vllm(stage):
-    jobs = dry_run(stage, "--allocation", "vllm:d2t2+d4", *words(stage, V10))
+def test_v10_with_vllm(harness):
+    jobs = dry_run(harness, "--allocation", "vllm:d2t2+d4", *words(harness, V10))
     server = jobs["rollout/1"]
     assert server["argv"][1:5] == [
         "-m",
@@ -70,27 +70,27 @@ def test_v10_with_vllm(stage):
     assert flag(server, "--worker-extension-cls").startswith("areal.engine.vllm_ext.")
     assert (flag(server, "--seed"), server["env"]["B"]) == ("8", "{port}")
     assert "NCCL_CUMEM_ENABLE" not in jobs["trainer/0"]["env"]
-    older = dry_run(stage, *words(stage, V04, "allocation_mode=vllm:d1+cpu"))
+    older = dry_run(harness, *words(harness, V04, "allocation_mode=vllm:d1+cpu"))
     assert older["llm_server/0"]["argv"][2] == "areal.thirdparty.vllm.areal_vllm_server"
     assert older["trainer/0"]["devices"] == []
-    halves = words(stage, V10, "~actor.backend", "+allocation_mode=vllm:d2t2+d2")
-    assert list(dry_run(stage, *halves))[-1] == "trainer/1"
-    said = stage.command("--dry-run", *words(stage, V10, "+actor.use_lora=true"))
+    halves = words(harness, V10, "~actor.backend", "+allocation_mode=vllm:d2t2+d2")
+    assert list(dry_run(harness, *halves))[-1] == "trainer/1"
+    said = harness.command("--dry-run", *words(harness, V10, "+actor.use_lora=true"))
     assert "LoRA works only under its single controller" in said
 
 
-def test_defaults_lists_a_cluster_file_and_offload(stage):
-    line = words(stage, V10)
-    (stage.folder / "x.yaml").rename(stage.folder / "base.yaml")
-    (stage.folder / "x.yaml").write_text("defaults: [base, _self_]\nenable_offload: true")
+def test_defaults_lists_a_cluster_file_and_offload(harness):
+    line = words(harness, V10)
+    (harness.folder / "x.yaml").rename(harness.folder / "base.yaml")
+    (harness.folder / "x.yaml").write_text("defaults: [base, _self_]\nenable_offload: true")
     site = {"cluster_name": "c", "fileroot": "/site", "cluster_type": "ssh", "n_gpus_per_node": 4}
-    (stage.folder / "site.json").write_text(json.dumps(site))
-    (stage.folder / "torch_memory_saver").mkdir()
-    (stage.folder / "torch_memory_saver/__init__.py").touch()
-    trainer = dry_run(stage, *line, "+cluster.config_path=site.json")["trainer/0"]
+    (harness.folder / "site.json").write_text(json.dumps(site))
+    (harness.folder / "torch_memory_saver").mkdir()
+    (harness.folder / "torch_memory_saver/__init__.py").touch()
+    trainer = dry_run(harness, *line, "+cluster.config_path=site.json")["trainer/0"]
     assert (trainer["node"], trainer["env"]["GANGRUN_RUN_DIR"][:1]) == ("slurmd-02", "/")
-    assert "Could not override 'sed'" in stage.command(*line, "sed=1", code=2)
-    assert trainer["env"]["LD_PRELOAD"].startswith(f"{stage.folder}/torch_memory_saver_hook")
+    assert "Could not override 'sed'" in harness.command(*line, "sed=1", code=2)
+    assert trainer["env"]["LD_PRELOAD"].startswith(f"{harness.folder}/torch_memory_saver_hook")
     assert trainer["env"]["TMS_INIT_ENABLE"] == trainer["env"]["TMS_INIT_ENABLE_CPU_BACKUP"] == "1"
 
 
@@ -120,28 +120,28 @@ def test_defaults_lists_a_cluster_file_and_offload(stage):
     ],
     ids=lambda value: str(value)[:20].strip(),
 )
-def test_mistakes(stage, options, config, override, said):
-    assert said in stage.command(
-        "--dry-run", *options.split(), *words(stage, config, override), code=2
+def test_mistakes(harness, options, config, override, said):
+    assert said in harness.command(
+        "--dry-run", *options.split(), *words(harness, config, override), code=2
     )
 
 
-def test_a_config_of_another_kind_is_the_scripts_own(stage):
+def test_a_config_of_another_kind_is_the_scripts_own(harness):
     for config in ("experiment_name: a\ntrial_name: b\nmode: train", "defaults: [missing]", "a: ["):
-        assert list(dry_run(stage, *words(stage, config))) == ["trainer/0"]
-    words(stage, V03)
-    assert "write launch SCRIPT --config x.yaml" in stage.command("x.yaml", code=2)
+        assert list(dry_run(harness, *words(harness, config))) == ["trainer/0"]
+    words(harness, V03)
+    assert "write launch SCRIPT --config x.yaml" in harness.command("x.yaml", code=2)
 
 
-def test_a_restart_clears_the_trial_and_tells_the_trainers_to_recover(stage):
-    line = words(stage, V04, "allocation_mode=sglang:d2+d1")
-    trial = stage.folder / "names" / TRIAL
+def test_a_restart_clears_the_trial_and_tells_the_trainers_to_recover(harness):
+    line = words(harness, V04, "allocation_mode=sglang:d2+d1")
+    trial = harness.folder / "names" / TRIAL
     (trial / "gen_servers/stale").mkdir(parents=True)
     (trial / "gen_servers/stale/ENTRY").write_text("gone:1")
     (neighbour := trial.with_name("first2")).mkdir()
     (checkpoint := trial / "model.bin").touch()
     stand_in(
-        stage,
+        harness,
         f"""
 import pathlib
 from gangrun import discovery
@@ -154,22 +154,22 @@ print("recover", os.environ["AREAL_RECOVER_RUN"])
 quit(os.environ["GANGRUN_ATTEMPT"] == "0")
 """,
     )
-    stage.launch("--cpu", *line).ends_with(0)
-    assert (stage.folder / "logs" / TRIAL / "trainer.log").read_text() == "recover 0\nrecover 1\n"
+    harness.launch("--cpu", *line).ends_with(0)
+    assert (harness.folder / "logs" / TRIAL / "trainer.log").read_text() == "recover 0\nrecover 1\n"
     assert not list(trial.glob("gen_servers/*"))
     assert neighbour.exists()
     assert checkpoint.exists()
 
 
-def test_a_live_trial_is_neither_shared_nor_scaled_but_a_killed_one_is_free(stage):
-    line = ["--cpu", *words(stage, V10, "rollout.backend=sglang:d1", "actor.backend=fsdp:d1")]
-    stand_in(stage, "mark('up'); await_mark('go')")
-    first = stage.launch(*line)
-    stage.await_mark("up")
-    assert f"is in use by the run {first.record['id']}" in stage.launch(*line).ends_with(2).stderr
-    assert len(list((stage.folder / "names" / TRIAL).rglob("ENTRY"))) == 1
-    assert "is fixed by" in stage.command("scale", first.directory, "llm_server", 2, code=2)
+def test_a_live_trial_is_neither_shared_nor_scaled_but_a_killed_one_is_free(harness):
+    line = ["--cpu", *words(harness, V10, "rollout.backend=sglang:d1", "actor.backend=fsdp:d1")]
+    stand_in(harness, "mark('up'); await_mark('go')")
+    first = harness.launch(*line)
+    harness.await_mark("up")
+    assert f"is in use by the run {first.record['id']}" in harness.launch(*line).ends_with(2).stderr
+    assert len(list((harness.folder / "names" / TRIAL).rglob("ENTRY"))) == 1
+    assert "is fixed by" in harness.command("scale", first.directory, "llm_server", 2, code=2)
     first.send(signal.SIGKILL)
     first.ends_with(-signal.SIGKILL)
-    stage.mark("go")
-    stage.launch(*line).ends_with(0)
+    harness.mark("go")
+    harness.launch(*line).ends_with(0)

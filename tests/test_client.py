@@ -6,7 +6,7 @@ import pytest
 
 from gangrun import JobException, JobState, Refusal, SchedulerClient
 from gangrun.testing import FakeLauncher
-from gangrun.testing.stage import eventually
+from gangrun.testing.harness import eventually
 from support import python
 
 

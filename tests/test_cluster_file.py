@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gangrun import Node, Refusal, SpecError
-from gangrun.plan.blueprint import draw
+from gangrun.plan.blueprint import validate
 from gangrun.registry import installed
 from support import nodes, rendered
 
@@ -23,7 +23,7 @@ def cluster(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_names_and_shape_of_an_ssh_cluster(cluster, encoding):
     site = json.dumps(SITE | {"cluster_type": "ssh", "n_nodes": 12}).encode(encoding)
-    blueprint = draw(cluster(site), installed())
+    blueprint = validate(cluster(site), installed())
     assert blueprint.backend.hosts == ("slurmd-[01-12]",)
     assert (blueprint.spec.cluster.max_gpus_per_node, blueprint.spec.cluster.n_nodes) == (8, None)
 
@@ -32,16 +32,18 @@ def test_a_runs_own_keys_are_merged_into_the_sites(cluster):
     sections = {"slurm": {"args": {"gres": False}}, "ssh": {"hostfile": "theirs", "sync": True}}
     mine = {"slurm": {"args": {"exclusive": True}}, "ssh": {"hosts": "mine"}}
     keys = cluster(SITE | sections) | mine
-    assert draw(keys | {"backend": "slurm"}, installed()).backend.args.keys() == {
+    assert validate(keys | {"backend": "slurm"}, installed()).backend.args.keys() == {
         "gres",
         "exclusive",
     }
-    ssh = draw(keys | {"backend": "ssh"}, installed()).backend
+    ssh = validate(keys | {"backend": "ssh"}, installed()).backend
     assert (ssh.hosts, ssh.hostfile, ssh.sync) == (("mine",), None, True)
 
 
 def test_a_run_may_choose_otherwise(cluster):
-    spec = draw(cluster(SITE | {"cluster_type": "slurm"}) | {"backend": "local"}, installed()).spec
+    spec = validate(
+        cluster(SITE | {"cluster_type": "slurm"}) | {"backend": "local"}, installed()
+    ).spec
     assert (spec.backend, spec.cluster.n_gpus_per_node) == ("local", None)
 
 
@@ -56,7 +58,7 @@ def test_a_run_may_choose_otherwise(cluster):
 )
 def test_mistakes_name_the_file(cluster, content, said):
     with pytest.raises(SpecError, match=f"cluster.config_path: .*cluster.json: .*{said}"):
-        draw(cluster(content), installed())
+        validate(cluster(content), installed())
 
 
 def test_default_images_and_mounts_by_kind_of_role(cluster):

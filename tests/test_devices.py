@@ -75,10 +75,10 @@ def test_nvidia_smi_is_asked_where_there_is_one(tmp_path, listing, tokens):
         ({ROCR: "1,3,5,7,9", HIP: "1,2,3,4"}, [{ROCR: "3,5"}, {ROCR: "7,9"}]),
     ],
 )
-def test_jobs_get_slices_of_the_inherited_tokens_in_one_mask(stage, monkeypatch, env, masks):
+def test_jobs_get_slices_of_the_inherited_tokens_in_one_mask(harness, monkeypatch, env, masks):
     monkeypatch.delenv(CUDA)
     script = "mark(ME, {k: v for k, v in os.environ.items() if k in sys.argv})"
-    role = {"replicas": 2, "gpus": 2, "command": [*stage.python(script), CUDA, HIP, ROCR]}
-    (stage.folder / "run.json").write_text(json.dumps({"roles": {"w": role}}))
-    stage.launch("run.json", env=env).ends_with(0)
-    assert [stage.await_mark(f"w.{index}") for index in range(2)] == masks
+    role = {"replicas": 2, "gpus": 2, "command": [*harness.python(script), CUDA, HIP, ROCR]}
+    (harness.folder / "run.json").write_text(json.dumps({"roles": {"w": role}}))
+    harness.launch("run.json", env=env).ends_with(0)
+    assert [harness.await_mark(f"w.{index}") for index in range(2)] == masks

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from gangrun.operate import views
-from gangrun.testing.stage import Site, Stage
+from gangrun.testing.harness import Harness, Site
 from support import ROOT
 from support.testbed import Testbed
 
@@ -16,7 +16,7 @@ from support.testbed import Testbed
 def test_the_doctor_names_each_problem_once_with_its_remedy(tmp_path):
     with Testbed(2) as bed, bed.etcd(tmp_path) as etcd:
         bed.sh("node2", "mount -t tmpfs -o size=64m none /dev/shm; ip route add prohibit 10.77.0.2")
-        stage = Stage(bed.site(), tmp_path)
+        harness = Harness(bed.site(), tmp_path)
         setup = "ulimit -n 1024; [ $HOSTNAME = node2 ] || export http_proxy=http://127.0.0.1:9"
         words = [*bed.ssh_site("--hosts", "node[1-2]").options, "--set", f"ssh.setup={setup}"]
         words += [
@@ -28,7 +28,7 @@ def test_the_doctor_names_each_problem_once_with_its_remedy(tmp_path):
             "--name-resolve",
             etcd.url,
         ]
-        said = stage.command("doctor", *words, "-m", "train", code=1)
+        said = harness.command("doctor", *words, "-m", "train", code=1)
     for expected in (
         "ok      node2: trainer has torch 2.",
         "has no sglang; install it, or set roles.rollout.python",
@@ -41,28 +41,28 @@ def test_the_doctor_names_each_problem_once_with_its_remedy(tmp_path):
     assert "etcd" not in said
 
 
-def test_the_doctor_finds_who_holds_the_devices_and_what_would_be_refused(stage):
-    (stage.folder / "nvidia-smi").write_text("#!/bin/sh\necho '4242, 70000 MiB'")
-    (stage.folder / "nvidia-smi").chmod(0o755)
-    stage = Stage(Site(env={"PATH": f"{stage.folder}:/usr/bin:/bin"}), stage.folder)
-    said = stage.command("doctor", "--gpus-per-node", "1", "--no-python", "true", code=1)
+def test_the_doctor_finds_who_holds_the_devices_and_what_would_be_refused(harness):
+    (harness.folder / "nvidia-smi").write_text("#!/bin/sh\necho '4242, 70000 MiB'")
+    (harness.folder / "nvidia-smi").chmod(0o755)
+    harness = Harness(Site(env={"PATH": f"{harness.folder}:/usr/bin:/bin"}), harness.folder)
+    said = harness.command("doctor", "--gpus-per-node", "1", "--no-python", "true", code=1)
     assert "process 4242 holds 70000 MiB" in said
-    assert "pass --cpu" in stage.command("doctor", "--allocation", "d1", "-m", "x", code=1)
+    assert "pass --cpu" in harness.command("doctor", "--allocation", "d1", "-m", "x", code=1)
 
 
-def test_plugins_are_listed_with_their_package_and_broken_ones_with_the_reason(stage):
-    info = stage.folder / "extra-1.dist-info"
+def test_plugins_are_listed_with_their_package_and_broken_ones_with_the_reason(harness):
+    info = harness.folder / "extra-1.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Name: extra\nVersion: 1")
     (info / "entry_points.txt").write_text("[gangrun]\nbroken = no_such_module")
-    said = " ".join(stage.command("plugins").split())
+    said = " ".join(harness.command("plugins").split())
     for expected in ("backend slurm gangrun 0.", "engine sglang gangrun", "resolver etcd gangrun"):
         assert expected in said
     assert "broken did not load: ModuleNotFoundError" in said
 
 
-def test_the_schema_takes_our_run_files_and_refuses_slips(stage):
-    schema = json.loads(stage.command("schema"))
+def test_the_schema_takes_our_run_files_and_refuses_slips(harness):
+    schema = json.loads(harness.command("schema"))
     manual = (ROOT / "docs/run-file.md").read_text() + (ROOT / "docs/recovery.md").read_text()
     samples = [block.partition("```")[0] for block in manual.split("```yaml")[1:]]
     samples += [path.read_text() for path in ROOT.glob("examples/rl/*.yaml")]
@@ -74,23 +74,23 @@ def test_the_schema_takes_our_run_files_and_refuses_slips(stage):
             jsonschema.validate(yaml.safe_load(slip), schema)
 
 
-def test_the_timeline_has_every_span_and_job_text_stays_text(stage):
+def test_the_timeline_has_every_span_and_job_text_stays_text(harness):
     hostile = '"><script>alert(1)</script>'
     script = f"print({hostile!r}); quit(3)"
     roles = {
         "s": {
             "service": True,
             "ready": {"tcp": True},
-            "command": stage.python("serve(); forever()"),
+            "command": harness.python("serve(); forever()"),
         }
     }
-    roles["t"] = {"restart": {"max": 1, "scope": "role"}, "command": stage.python(script)}
-    stage.run(roles).ends_with(3)
-    stage.command("timeline", "run0", "-o", "page.html")
+    roles["t"] = {"restart": {"max": 1, "scope": "role"}, "command": harness.python(script)}
+    harness.run(roles).ends_with(3)
+    harness.command("timeline", "run0", "-o", "page.html")
     tags, text, page = [], [], HTMLParser()
     page.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     page.handle_data = text.append
-    page.feed((stage.folder / "page.html").read_text())
+    page.feed((harness.folder / "page.html").read_text())
     spans = [(found["class"], found["title"]) for _, found in tags if "title" in found]
     assert {kind for kind, _ in spans} >= {"queued", "starting", "ready", "failed", "restarting"}
     assert [("exited with code 3" in title) for kind, title in spans if kind == "failed"] == [
@@ -114,22 +114,22 @@ def test_a_thousand_jobs_fit_a_screen_with_those_in_trouble_first():
     assert lines[6].startswith("t/777  failed (137)")
 
 
-def test_the_console_shows_the_chosen_jobs(stage):
+def test_the_console_shows_the_chosen_jobs(harness):
     roles = {name: {"size": 2, "command": "echo hello"} for name in "abc"}
-    shown = stage.run(roles, "--show", "a,b/1").ends_with(0).stdout.split()[::2]
+    shown = harness.run(roles, "--show", "a,b/1").ends_with(0).stdout.split()[::2]
     assert sorted(shown) == ["[a/0]", "[a/1]", "[b/1]"]
 
 
 @pytest.mark.parametrize(("option", "job"), [("show", "a/2"), ("show", "s/x"), ("attach", "s/1")])
-def test_a_job_that_cannot_be_shown_or_attached_is_refused(stage, option, job):
+def test_a_job_that_cannot_be_shown_or_attached_is_refused(harness, option, job):
     roles = {"a": {"size": 2, "command": "true"}, "s": {"service": True, "command": "sleep 600"}}
-    said = stage.run(roles, f"--{option}", job).ends_with(2).stderr
+    said = harness.run(roles, f"--{option}", job).ends_with(2).stderr
     assert f"{option}: there is no job {job}" in said
-    stage.run(roles, "--show", "s/1").ends_with(0)  # `scale` may add it.
+    harness.run(roles, "--show", "s/1").ends_with(0)  # `scale` may add it.
 
 
-def test_help_teaches_by_example_without_colour(stage):
+def test_help_teaches_by_example_without_colour(harness):
     for words in (["--help"], ["scale", "--help"]):
-        said = stage.command(*words)
+        said = harness.command(*words)
         assert "examples:\n  launch " in said
         assert "\x1b" not in said

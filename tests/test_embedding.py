@@ -15,7 +15,7 @@ import pytest
 import gangrun
 from gangrun import JobState, Refusal, RoleSpec, RunError, RunSpec, RunState, SpecError
 from gangrun.testing import FakeLauncher
-from gangrun.testing.stage import eventually
+from gangrun.testing.harness import eventually
 from support import ROOT, python
 
 SERVICE = {"command": "x", "service": True, "ready": {"tcp": True}, "drain": 0}
@@ -242,29 +242,29 @@ def test_many_runs_leak_nothing_and_reap_no_child_of_the_host(tmp_path):
 
 
 @pytest.mark.parametrize("backend", ["local", "slurm"])
-def test_killing_the_host_leaves_no_job_though_a_fork_of_it_lives_on(backend, stage, request):
+def test_killing_the_host_leaves_no_job_though_a_fork_of_it_lives_on(backend, harness, request):
     bed = request.getfixturevalue("slurm") if backend == "slurm" else None
-    role = {"command": stage.python("start_family(); forever()"), "grace": 0.1}
+    role = {"command": harness.python("start_family(); forever()"), "grace": 0.1}
     keys = {"roles": {"w": role}, "backend": backend, "cluster": {"node_timeout": 5}}
     script = f"""if True:
-        import os, gangrun, props
+        import os, gangrun, job_helpers
         gangrun.launch({keys}).endpoints("w")
         if not os.fork():
-            props.be_alive("fork")
-            props.await_mark("over")
+            job_helpers.be_alive("fork")
+            job_helpers.await_mark("over")
             os._exit(0)
-        props.forever()
+        job_helpers.forever()
     """
     command = [*(bed.prefix() if bed else ()), sys.executable, "-c", script]
-    host = subprocess.Popen(command, cwd=stage.folder, env=os.environ | (bed.env if bed else {}))
+    host = subprocess.Popen(command, cwd=harness.folder, env=os.environ | (bed.env if bed else {}))
     try:
-        eventually(lambda: len(stage.alive()) == 4)
+        eventually(lambda: len(harness.alive()) == 4)
         host.kill()
-        eventually(lambda: stage.alive() == ["fork"] and not (bed and bed.queue()))
+        eventually(lambda: harness.alive() == ["fork"] and not (bed and bed.queue()))
     finally:
         host.kill()
         host.wait()
-        stage.mark("over")
+        harness.mark("over")
 
 
 def test_a_wrong_type_is_refused_and_the_run_goes_on():

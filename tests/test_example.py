@@ -1,11 +1,11 @@
 from support.example import EXAMPLE, assert_it_learnt
 
 
-def test_the_demo_learns(stage):
-    assert_it_learnt(stage.launch("run.yaml", cwd=EXAMPLE).ends_with(0))
+def test_the_demo_learns(harness):
+    assert_it_learnt(harness.launch("run.yaml", cwd=EXAMPLE).ends_with(0))
 
 
-def test_the_cause_among_real_torch_ranks(stage):
+def test_the_cause_among_real_torch_ranks(harness):
     script = """
         import torch, torch.distributed as dist
         dist.init_process_group("gloo")
@@ -15,7 +15,7 @@ def test_the_cause_among_real_torch_ranks(stage):
             raise ValueError("the loss is not a number")
         dist.all_reduce(torch.ones(1))
     """
-    launch = stage.run({"t": {"engine": "torch", "size": 3, "command": stage.python(script)}})
+    launch = harness.run({"t": {"engine": "torch", "size": 3, "command": harness.python(script)}})
     report = launch.ends_with(1).stderr.rpartition("cause: ")[2]
     assert report.startswith("t/2 on localhost")
     assert "ValueError: the loss is not a number" in report

@@ -20,22 +20,22 @@ def test_embedding(tmp_path, number):
     python(tmp_path, *(["-m", "pytest"] if "def test_" in source else []), "test_guide.py")
 
 
-def test_plugins(stage):
+def test_plugins(harness):
     suite, plugin = blocks("plugins.md")
-    (stage.folder / "test_guide.py").write_text(suite)
-    assert "1 passed" in python(stage.folder, "-m", "pytest", "-k", "each_device")
-    install_plugin(stage.folder, plugin)
+    (harness.folder / "test_guide.py").write_text(suite)
+    assert "1 passed" in python(harness.folder, "-m", "pytest", "-k", "each_device")
+    install_plugin(harness.folder, plugin)
     script = 'print(os.environ["WANDB_RUN_GROUP"], fetch(os.environ["GANGRUN_S_ADDRS"]))'
-    roles = {"s": {"engine": "files", "model": "."}, "t": {"command": stage.python(script)}}
-    launch = stage.run(roles, "--cpu").ends_with(0)
+    roles = {"s": {"engine": "files", "model": "."}, "t": {"command": harness.python(script)}}
+    launch = harness.run(roles, "--cpu").ends_with(0)
     assert launch.log("t/0").decode().startswith(launch.record["id"])
     assert b"extra.py" in launch.log("t/0")
     assert "the pager says COMPLETED" in launch.stdout
 
 
-def test_discovery_and_admission(stage):
+def test_discovery_and_admission(harness):
     finding, admitting = *blocks("discovery.md"), *blocks("recovery.md")
-    (stage.folder / "guide.py").write_text(f"{finding}    break\n{admitting}")
+    (harness.folder / "guide.py").write_text(f"{finding}    break\n{admitting}")
     server = {"service": True, "replicas": 4, "command": "sleep 600"}
-    launch = stage.run({"rollout": server, "t": {"command": "python guide.py"}}).ends_with(0)
+    launch = harness.run({"rollout": server, "t": {"command": "python guide.py"}}).ends_with(0)
     assert launch.log("t/0").count(b"http://") == 4

@@ -25,20 +25,20 @@ BACKEND = """
 TRUE = ["--no-python", "true"]
 
 
-def test_a_backends_fields_get_validation_set_and_the_schema(stage):
-    install_plugin(stage.folder, BACKEND)
-    launch = stage.launch("--backend", "mine", "--set", "mine.patience=2m", *TRUE).ends_with(0)
+def test_a_backends_fields_get_validation_set_and_the_schema(harness):
+    install_plugin(harness.folder, BACKEND)
+    launch = harness.launch("--backend", "mine", "--set", "mine.patience=2m", *TRUE).ends_with(0)
     assert "queue batch 120.0" in launch.stdout
-    said = stage.launch("--set", "mine={qeue: a, patience: soon}", *TRUE).ends_with(2).stderr
+    said = harness.launch("--set", "mine={qeue: a, patience: soon}", *TRUE).ends_with(2).stderr
     assert "mine.qeue: unknown key; did you mean 'queue'?" in said
     assert "mine.patience: expected seconds" in said
-    schema = json.loads(stage.command("schema"))["properties"]
+    schema = json.loads(harness.command("schema"))["properties"]
     assert list(schema["mine"]["properties"]) == ["queue", "patience"]
 
 
-def test_an_allocation_syntax_with_an_engine_of_its_own(stage):
+def test_an_allocation_syntax_with_an_engine_of_its_own(harness):
     install_plugin(
-        stage.folder,
+        harness.folder,
         """
         class Echo(gangrun.Engine):
             server = True
@@ -60,18 +60,18 @@ def test_an_allocation_syntax_with_an_engine_of_its_own(stage):
                 return gangrun.Allocation(((part,),))
         """,
     )
-    jobs = dry_run(stage, "--gpus-per-node", "4", "--allocation", "2 echoes").values()
+    jobs = dry_run(harness, "--gpus-per-node", "4", "--allocation", "2 echoes").values()
     assert [(job["name"], job["argv"][:2], job["devices"]) for job in jobs] == [
         ("rollout/0", ["echo", "2"], ["0", "1"]),
         ("rollout/1", ["echo", "2"], ["2", "3"]),
     ]
-    assert "allocation: say how many" in stage.command("--allocation", "some echoes", code=2)
-    assert len(dry_run(stage, "--cpu", "--allocation", "fsdp:d3", *TRUE)) == 3
+    assert "allocation: say how many" in harness.command("--allocation", "some echoes", code=2)
+    assert len(dry_run(harness, "--cpu", "--allocation", "fsdp:d3", *TRUE)) == 3
 
 
-def test_formats_options_commands_and_variables(stage):
+def test_formats_options_commands_and_variables(harness):
     install_plugin(
-        stage.folder,
+        harness.folder,
         """
         @gangrun.hookimpl
         def gangrun_config(argv, given, say):
@@ -92,22 +92,22 @@ def test_formats_options_commands_and_variables(stage):
             return {"greet": lambda argv: print("hello", *argv) or 5}
         """,
     )
-    (stage.folder / "a.words").write_text("printenv WHO LOUD")
-    launch = stage.launch("--loud", "--name", "mine", "a.words").ends_with(0)
+    (harness.folder / "a.words").write_text("printenv WHO LOUD")
+    launch = harness.launch("--loud", "--name", "mine", "a.words").ends_with(0)
     assert "reading words for mine" in launch.stderr
     assert (launch.record["name"], launch.log("w/0")) == ("mine", b"w 0\n1\n")
-    assert stage.command("greet", "you", code=5) == "hello you\n"
-    assert "did you mean 'greet'?" in stage.command("gret", code=2)
-    assert "command greet extra 1" in " ".join(stage.command("plugins").split())
+    assert harness.command("greet", "you", code=5) == "hello you\n"
+    assert "did you mean 'greet'?" in harness.command("gret", code=2)
+    assert "command greet extra 1" in " ".join(harness.command("plugins").split())
 
 
-def test_a_stuck_event_hook_delays_neither_supervision_nor_other_plugins(stage):
+def test_a_stuck_event_hook_delays_neither_supervision_nor_other_plugins(harness):
     stuck = """
-        import props
+        import job_helpers
 
         @gangrun.hookimpl
         def gangrun_event():
-            props.await_mark("w.1")
+            job_helpers.await_mark("w.1")
     """
     recorder = """
         import json
@@ -116,11 +116,13 @@ def test_a_stuck_event_hook_delays_neither_supervision_nor_other_plugins(stage):
         def gangrun_event(run_id, event):
             print(json.dumps(event), file=open(f"{run_id}.heard", "a"), flush=True)
     """
-    install_plugin(stage.folder, stuck, "stuck")
-    install_plugin(stage.folder, recorder, "recorder")
+    install_plugin(harness.folder, stuck, "stuck")
+    install_plugin(harness.folder, recorder, "recorder")
     script = 'mark("w." + os.environ["GANGRUN_ATTEMPT"]); quit(not marked("w.1"))'
-    launch = stage.run({"w": {"command": stage.python(script)}}, "--max-restarts=1").ends_with(0)
-    heard = (stage.folder / f"{launch.record['id']}.heard").read_text()
+    launch = harness.run({"w": {"command": harness.python(script)}}, "--max-restarts=1").ends_with(
+        0
+    )
+    heard = (harness.folder / f"{launch.record['id']}.heard").read_text()
     assert heard == (launch.directory / "events.jsonl").read_text()
     assert '"restart"' in heard
 
@@ -129,10 +131,10 @@ def test_a_stuck_event_hook_delays_neither_supervision_nor_other_plugins(stage):
     "hook",
     ["backends", "engines", "commands", "allocation", "config", "review", "environment", "event"],
 )
-def test_a_hook_that_raises_costs_one_warning(stage, hook):
-    install_plugin(stage.folder, f"@gangrun.hookimpl\ndef gangrun_{hook}(): 1 / 0")
-    (stage.folder / "t.py").touch()
-    said = stage.launch("--cpu", "--allocation", "d2", "t.py").ends_with(0).stderr
+def test_a_hook_that_raises_costs_one_warning(harness, hook):
+    install_plugin(harness.folder, f"@gangrun.hookimpl\ndef gangrun_{hook}(): 1 / 0")
+    (harness.folder / "t.py").touch()
+    said = harness.launch("--cpu", "--allocation", "d2", "t.py").ends_with(0).stderr
     assert said.count(f"extra (extra) failed in gangrun_{hook}: ZeroDivisionError") == 1
 
 
@@ -152,9 +154,9 @@ def test_a_hook_that_raises_costs_one_warning(stage, hook):
         ("def gangrun_review(): pass\nexit(3)", "did not load: SystemExit(3)"),
     ],
 )
-def test_a_faulty_offer_is_reported_and_the_run_goes_on(stage, source, warning):
-    install_plugin(stage.folder, f"@gangrun.hookimpl\n{source}")
-    assert warning in stage.launch(*TRUE).ends_with(0).stderr
+def test_a_faulty_offer_is_reported_and_the_run_goes_on(harness, source, warning):
+    install_plugin(harness.folder, f"@gangrun.hookimpl\n{source}")
+    assert warning in harness.launch(*TRUE).ends_with(0).stderr
 
 
 def test_importing_loads_no_heavy_library_and_has_no_side_effect(tmp_path):

@@ -110,19 +110,19 @@ def test_the_manual_names_all_that_is_public():
     assert [name for name in gangrun.__all__ if not re.search(rf"[`.]{name}\b", manual)] == []
 
 
-def test_a_run_directory_of_format_1_opens_whole(stage):
-    run = shutil.copytree(DATA / "format-1", stage.folder / "home/stored-20261225-120000-000000")
-    assert "FAILED  3" in stage.command("ps")
-    status = json.loads(stage.command("status", "stored", "--json"))
+def test_a_run_directory_of_format_1_opens_whole(harness):
+    run = shutil.copytree(DATA / "format-1", harness.folder / "home/stored-20261225-120000-000000")
+    assert "FAILED  3" in harness.command("ps")
+    status = json.loads(harness.command("status", "stored", "--json"))
     assert [(j["name"], j["state"], j["attempt"], j["exit_code"]) for j in status["jobs"]] == [
         ("server/0", "CANCELLED", 1, 143),
         ("trainer/0", "CANCELLED", 0, 143),
         ("trainer/1", "FAILED", 0, 3),
     ]
-    assert "cause: trainer/1 on localhost exited with code 3" in stage.command("status", run)
-    assert stage.command("logs", run, "server/0") == "attempt 0\nattempt 1\n"
-    assert "[trainer/1] the loss is nan" in stage.command("logs", run)
-    page = Path(stage.command("timeline", run).strip()).read_text()
+    assert "cause: trainer/1 on localhost exited with code 3" in harness.command("status", run)
+    assert harness.command("logs", run, "server/0") == "attempt 0\nattempt 1\n"
+    assert "[trainer/1] the loss is nan" in harness.command("logs", run)
+    page = Path(harness.command("timeline", run).strip()).read_text()
     assert "server/0 on localhost exited with code 9" in page
 
 

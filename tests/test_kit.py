@@ -55,11 +55,11 @@ FAULTS = {
             yield event
 
     def close(self):
-        import props
+        import job_helpers
         for pid in map(int, open("pids")):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, 9)
-            props.until(lambda: not os.path.exists(f"/proc/{pid}"))
+            job_helpers.until(lambda: not os.path.exists(f"/proc/{pid}"))
         super().close()
     """,
     "test_the_exit_code": REPORT.format("code=1", "Exited"),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from gangrun import Refusal, expand_hosts, load
 from gangrun.agent import procs, wire
 from gangrun.spec import document
-from gangrun.testing.stage import Site, Stage
+from gangrun.testing.harness import Harness, Site
 from gangrun_slurm.commands import parse_granted
 
 MEGABYTE = 1 << 20
@@ -45,8 +45,8 @@ def test_a_file_past_a_limit(tmp_path, name, content, said):
     (tmp_path / name).write_text(content)
     words = [name] if name == "run.yaml" else ["--backend=ssh", f"--hostfile={name}", "-m", "x"]
     capped = Site(prefix=["prlimit", f"--as={500 * MEGABYTE}", "--cpu=30"])
-    with contextlib.closing(Stage(capped, tmp_path)) as stage:
-        refusal = stage.command("--dry-run", *words, code=2)
+    with contextlib.closing(Harness(capped, tmp_path)) as harness:
+        refusal = harness.command("--dry-run", *words, code=2)
     assert said in refusal
     assert len(refusal) < 50_000
 
@@ -56,7 +56,7 @@ def test_a_frame_past_the_limit_is_refused_by_its_header():
         wire.Decoder().feed((wire.FRAME_LIMIT + 1).to_bytes(4, "big") + bytes(4))
 
 
-def test_a_line_of_a_gigabyte_and_binary_output_are_stored_whole_in_bounded_memory(stage):
+def test_a_line_of_a_gigabyte_and_binary_output_are_stored_whole_in_bounded_memory(harness):
     script = """
         import random
         for _ in range(1024):
@@ -66,13 +66,13 @@ def test_a_line_of_a_gigabyte_and_binary_output_are_stored_whole_in_bounded_memo
         mark("written")
         await_mark("measured")
     """
-    (stage.folder / "t.py").write_text(stage.python(script)[2]["text"])
-    launch = stage.launch("t.py", stdout=subprocess.DEVNULL)
-    stage.await_mark("written")
+    (harness.folder / "t.py").write_text(harness.python(script)[2]["text"])
+    launch = harness.launch("t.py", stdout=subprocess.DEVNULL)
+    harness.await_mark("written")
     for pid in (launch.process.pid, *procs.descendants(launch.process.pid)):
         peak = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]
         assert int(peak) < 150_000
-    stage.mark("measured")
+    harness.mark("measured")
     log = launch.ends_with(0).directory / "logs/trainer.0.log"
     with log.open("rb") as file:
         assert all(file.read(MEGABYTE) == b"x" * MEGABYTE for _ in range(1024))

@@ -6,21 +6,23 @@ from support import dry_run
 
 
 @pytest.fixture(autouse=True)
-def _script(stage):
-    (stage.folder / "t.py").write_text("import os; print(os.environ.get('http_proxy'))")
+def _script(harness):
+    (harness.folder / "t.py").write_text("import os; print(os.environ.get('http_proxy'))")
 
 
-def paddle(stage, line, gpus=4, **more):
-    return dry_run(stage, f"--gpus-per-node={gpus}", "paddle", *line.split(), "t.py", "--", **more)
+def paddle(harness, line, gpus=4, **more):
+    return dry_run(
+        harness, f"--gpus-per-node={gpus}", "paddle", *line.split(), "t.py", "--", **more
+    )
 
 
 def column(jobs, variable, role="trainer"):
     return [job["env"].get(variable) for job in jobs.values() if job["role"] == role]
 
 
-def test_collective_on_two_hosts(stage):
+def test_collective_on_two_hosts(harness):
     line = "--ips 10.9.0.1,10.9.0.2 --gpus 0,1,2,3 --nproc_per_node 2"
-    jobs = paddle(stage, line, env={"FLAGS_START_PORT": "6170", "WITH_COVERAGE": "ON"})
+    jobs = paddle(harness, line, env={"FLAGS_START_PORT": "6170", "WITH_COVERAGE": "ON"})
     endpoints = ["10.9.0.1:6170", "10.9.0.1:6171", "10.9.0.2:6170", "10.9.0.2:6171"]
     assert column(jobs, "PADDLE_CURRENT_ENDPOINT") == endpoints
     last = jobs["trainer/3"]
@@ -40,43 +42,43 @@ def test_collective_on_two_hosts(stage):
     assert expected.items() <= last["env"].items()
 
 
-def test_device_numbers_are_positions_in_the_mask(stage):
-    jobs = paddle(stage, "--gpus 7,5", env={"CUDA_VISIBLE_DEVICES": "4,5,6,7"})
+def test_device_numbers_are_positions_in_the_mask(harness):
+    jobs = paddle(harness, "--gpus 7,5", env={"CUDA_VISIBLE_DEVICES": "4,5,6,7"})
     assert column(jobs, "CUDA_VISIBLE_DEVICES") == ["7,5", "7,5"]
     assert column(jobs, "FLAGS_selected_gpus") == ["0", "1"]
-    assert column(paddle(stage, ""), "FLAGS_selected_gpus") == ["0", "1", "2", "3"]
-    assert column(paddle(stage, "--nproc_per_node=2"), "FLAGS_selected_gpus") == ["0,1", "2,3"]
+    assert column(paddle(harness, ""), "FLAGS_selected_gpus") == ["0", "1", "2", "3"]
+    assert column(paddle(harness, "--nproc_per_node=2"), "FLAGS_selected_gpus") == ["0,1", "2,3"]
 
 
-def test_xpus_and_cpus(stage):
-    jobs = paddle(stage, "--xpus 0,1", env={"XPU_VISIBLE_DEVICES": "0,1,2,3"})
+def test_xpus_and_cpus(harness):
+    jobs = paddle(harness, "--xpus 0,1", env={"XPU_VISIBLE_DEVICES": "0,1,2,3"})
     assert column(jobs, "FLAGS_selected_xpus") == ["0", "1"]
     assert column(jobs, "XPU_VISIBLE_DEVICES") == ["0,1"] * 2
     assert column(jobs, "FLAGS_selected_gpus") == [None, None]
-    jobs = paddle(stage, "--backend gloo --nproc_per_node 2")
+    jobs = paddle(harness, "--backend gloo --nproc_per_node 2")
     assert column(jobs, "PADDLE_DISTRI_BACKEND") == ["gloo"] * 2
     assert column(jobs, "FLAGS_selected_accelerators") == [None, None]
 
 
-def test_topology_and_rank_mapping_files(stage):
+def test_topology_and_rank_mapping_files(harness):
     mapping = [
         {"addr": "10.9.0.1", "ranks": {"2": [3]}},
         {"addr": "10.9.0.2", "ranks": {"1": [0], "0": [2]}},
     ]
-    (stage.folder / "map.json").write_text(json.dumps(mapping), "utf-16")
-    (stage.folder / "topo.json").write_text(json.dumps({"machines": mapping}))
-    jobs = paddle(stage, "--rank_mapping_path map.json", env={"PADDLE_PORT": "7000"})
+    (harness.folder / "map.json").write_text(json.dumps(mapping), "utf-16")
+    (harness.folder / "topo.json").write_text(json.dumps({"machines": mapping}))
+    jobs = paddle(harness, "--rank_mapping_path map.json", env={"PADDLE_PORT": "7000"})
     assert [job["devices"] for job in jobs.values()] == [["2"], ["0"], ["3"]]
     endpoints = ["10.9.0.2:7000", "10.9.0.2:7001", "10.9.0.1:7000"]
     assert column(jobs, "PADDLE_CURRENT_ENDPOINT") == endpoints
-    jobs = paddle(stage, "--cluster_topo_path topo.json --gpus 1")
+    jobs = paddle(harness, "--cluster_topo_path topo.json --gpus 1")
     assert column(jobs, "CUDA_VISIBLE_DEVICES") == ["1", "1"]
     assert [job["node"] for job in jobs.values()] == ["10.9.0.1", "10.9.0.2"]
     assert column(jobs, "PADDLE_NEED_RANK_MAPPING") == ["True"] * 2
 
 
-def test_workers_share_devices_in_turn_beside_coordinators(stage):
-    jobs = paddle(stage, "--server_num 2 --worker_num 3 --coordinator_num 1", gpus=2)
+def test_workers_share_devices_in_turn_beside_coordinators(harness):
+    jobs = paddle(harness, "--server_num 2 --worker_num 3 --coordinator_num 1", gpus=2)
     assert column(jobs, "CUDA_VISIBLE_DEVICES", "worker") == ["0", "1", "0"]
     assert column(jobs, "FLAGS_selected_gpus", "worker") == ["0"] * 3
     assert column(jobs, "PADDLE_TRAINER_ID", "worker") == ["0", "1", "2"]
@@ -91,14 +93,16 @@ def test_workers_share_devices_in_turn_beside_coordinators(stage):
     expected = {"PADDLE_COORDINATOR_NUM": "1", "PADDLE_TRAINER_ID": "0", "PADDLE_TRAINERS_NUM": "3"}
     expected |= {"PADDLE_WITH_GLOO": "0", "PADDLE_GLOO_RENDEZVOUS": "3", "POD_IP": "127.0.0.1"}
     assert expected.items() <= jobs["coordinator/0"]["env"].items()
-    jobs = paddle(stage, "--server_num 1 --worker_num 3 --gpus 3,1", env={"FLAGS_START_PORT": "70"})
+    jobs = paddle(
+        harness, "--server_num 1 --worker_num 3 --gpus 3,1", env={"FLAGS_START_PORT": "70"}
+    )
     assert [job["env"]["PADDLE_PORT"] for job in jobs.values()] == ["70", "71", "72", "73"]
     assert column(jobs, "CUDA_VISIBLE_DEVICES", "worker") == ["3", "1", "3"]
 
 
-def test_heterogeneous_stages(stage):
+def test_heterogeneous_stages(harness):
     line = "--servers 10.9.0.1:1 --workers 10.9.0.1:2,10.9.0.2:3 --http_port 9"
-    jobs = paddle(stage, f"{line} --heter_workers 10.9.0.2:4;10.9.0.1:5 --heter_devices gpu;cpu")
+    jobs = paddle(harness, f"{line} --heter_workers 10.9.0.2:4;10.9.0.1:5 --heter_devices gpu;cpu")
     assert [job["node"][-1] + job["env"]["PADDLE_PORT"] for job in jobs.values()] == [
         *("11", "12", "23", "24", "15")
     ]
@@ -120,9 +124,9 @@ def test_heterogeneous_stages(stage):
     assert "PADDLE_COORDINATOR_ENDPOINTS" not in last
 
 
-def test_logs_are_numbered_across_the_run_and_a_dead_server_fails_it(stage):
-    (stage.folder / "t.py").write_text(
-        "from props import *\n"
+def test_logs_are_numbered_across_the_run_and_a_dead_server_fails_it(harness):
+    (harness.folder / "t.py").write_text(
+        "from job_helpers import *\n"
         "print(ROLE, os.environ.get('http_proxy')); mark(ME)\n"
         "if ROLE == 'server': await_mark('worker.0', 'heter2.0', 'heter2.1', 'heter3.0')\n"
         "if ROLE == 'server': quit(5)\n"
@@ -131,8 +135,8 @@ def test_logs_are_numbered_across_the_run_and_a_dead_server_fails_it(stage):
     line = (
         "paddle --server_num 1 --worker_num 1 --heter_worker_num 2;1 --heter_devices cpu;cpu t.py"
     )
-    stage.launch(*line.split(), env={"http_proxy": "http://127.0.0.1:9"}).ends_with(5)
-    logs = {path.name: path.read_text() for path in (stage.folder / "log").iterdir()}
+    harness.launch(*line.split(), env={"http_proxy": "http://127.0.0.1:9"}).ends_with(5)
+    logs = {path.name: path.read_text() for path in (harness.folder / "log").iterdir()}
     assert logs.keys() == {"serverlog.0", "workerlog.0", "heterlog.0", "heterlog.1", "heterlog.2"}
     assert logs["heterlog.2"] == "heter3 None\n"
 
@@ -154,10 +158,10 @@ def test_logs_are_numbered_across_the_run_and_a_dead_server_fails_it(stage):
         ("--hosts a", "launch's own options go before `paddle`"),
     ],
 )
-def test_mistakes(stage, line, said):
+def test_mistakes(harness, line, said):
     words = ["--dry-run", "--gpus-per-node=4", "paddle", *line.split(), "t.py"]
-    assert said in stage.command(*words, code=2)
+    assert said in harness.command(*words, code=2)
 
 
-def test_help(stage):
-    assert "--heter_devices" in stage.command("paddle", "--help")
+def test_help(harness):
+    assert "--heter_devices" in harness.command("paddle", "--help")

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from gangrun.agent.ports import Ports, candidates
-from gangrun.testing.stage import Site, Stage
+from gangrun.testing.harness import Harness, Site
 from support import isolated
 
 
@@ -22,8 +22,8 @@ def test_ports_are_outside_the_ephemeral_range_where_there_is_room(ephemeral, ex
 
 def test_the_ephemeral_range_is_the_nodes_own(tmp_path):
     prefix = isolated("echo 9000 65000 >/proc/sys/net/ipv4/ip_local_port_range")
-    stage = Stage(Site(prefix=prefix), tmp_path)
-    launch = stage.run({"w": {"size": 16, "command": "echo {port}"}}).ends_with(0)
+    harness = Harness(Site(prefix=prefix), tmp_path)
+    launch = harness.run({"w": {"size": 16, "command": "echo {port}"}}).ends_with(0)
     ports = {int(line.split()[1]) for line in launch.stdout.splitlines()}
     assert len(ports) == 16
     assert not ports & set(range(9000, 65001))
@@ -37,7 +37,7 @@ def test_two_agents_that_look_in_the_same_place_get_different_blocks():
     assert len({*one.of("job"), *other.of("job")}) == 30
 
 
-def test_two_runs_of_32_servers_with_three_ports_each_never_collide(stage):
+def test_two_runs_of_32_servers_with_three_ports_each_never_collide(harness):
     script = """
         import random, socket
         time.sleep(random.Random(INDEX).random() / 2)
@@ -45,11 +45,11 @@ def test_two_runs_of_32_servers_with_three_ports_each_never_collide(stage):
         print("bound", *sys.argv[1:])
         forever()
     """
-    command = [*stage.python(script), "{port}", "{port.a}", "{port.b}"]
+    command = [*harness.python(script), "{port}", "{port.a}", "{port.b}"]
     server = {"service": True, "replicas": 32, "ports": ["a", "b"], "ready": {"log": "^bound"}}
     client = "mark(os.environ['WHO']); await_mark('one', 'two')"
-    roles = {"s": {**server, "command": command}, "t": {"command": stage.python(client)}}
-    launches = [stage.run(roles, "-e", f"WHO={who}") for who in ("one", "two")]
+    roles = {"s": {**server, "command": command}, "t": {"command": harness.python(client)}}
+    launches = [harness.run(roles, "-e", f"WHO={who}") for who in ("one", "two")]
     lines = [line for launch in launches for line in launch.ends_with(0).stdout.splitlines()]
     assert len({port for line in lines for port in line.split()[2:]}) == 2 * 32 * 3
     assert not [launch for launch in launches if "retrying" in launch.stderr]
@@ -57,7 +57,7 @@ def test_two_runs_of_32_servers_with_three_ports_each_never_collide(stage):
 
 @pytest.mark.parametrize("reaction", ["forever()", "serve()"], ids=["hangs", "crashes"])
 @pytest.mark.parametrize("ready", [{"tcp": True}, {"log": "serving"}], ids=["tcp", "log"])
-def test_a_stranger_on_a_servers_port_is_never_mistaken_for_it(stage, reaction, ready):
+def test_a_stranger_on_a_servers_port_is_never_mistaken_for_it(harness, reaction, ready):
     server = f"""
         if not marked("port"):
             mark("port", int(os.environ["GANGRUN_PORT"]))
@@ -68,37 +68,40 @@ def test_a_stranger_on_a_servers_port_is_never_mistaken_for_it(stage, reaction, 
         forever()
     """
     trainer = "mark('answer', fetch(os.environ['GANGRUN_S_ADDRS']) + os.environ['GANGRUN_ATTEMPT'])"
-    launch = stage.run(
+    launch = harness.run(
         {
-            "s": {"service": True, "ready": ready, "command": stage.python(server)},
-            "t": {"command": stage.python(trainer)},
+            "s": {"service": True, "ready": ready, "command": harness.python(server)},
+            "t": {"command": harness.python(trainer)},
         }
     )
-    with socket.create_server(("127.0.0.1", stage.await_mark("port"))):
-        stage.mark("taken")
+    with socket.create_server(("127.0.0.1", harness.await_mark("port"))):
+        harness.mark("taken")
         launch.ends_with(0)
-    assert stage.await_mark("answer") == "s.00"
+    assert harness.await_mark("answer") == "s.00"
     assert "retrying on fresh ports" in launch.stderr
 
 
-def test_a_trainer_whose_port_was_taken_while_it_waited_gets_another(stage):
+def test_a_trainer_whose_port_was_taken_while_it_waited_gets_another(harness):
     holder = "mark('port', int(sys.argv[1])); await_mark('taken'); serve(); forever()"
     server = {"service": True, "ready": {"tcp": True}}
     roles = {
-        "s": {**server, "command": [*stage.python(holder), "{t.port.master}"]},
-        "t": {"engine": "torch", "command": stage.python("mark('got', os.environ['MASTER_PORT'])")},
+        "s": {**server, "command": [*harness.python(holder), "{t.port.master}"]},
+        "t": {
+            "engine": "torch",
+            "command": harness.python("mark('got', os.environ['MASTER_PORT'])"),
+        },
     }
-    launch = stage.run(roles)
-    with socket.create_server(("127.0.0.1", port := stage.await_mark("port"))):
-        stage.mark("taken")
+    launch = harness.run(roles)
+    with socket.create_server(("127.0.0.1", port := harness.await_mark("port"))):
+        harness.mark("taken")
         launch.ends_with(0)
-    assert stage.await_mark("got") != str(port)
-    assert json.loads((stage.folder / "port.mark").read_text()) == int(stage.await_mark("got"))
+    assert harness.await_mark("got") != str(port)
+    assert json.loads((harness.folder / "port.mark").read_text()) == int(harness.await_mark("got"))
 
 
-def test_a_failure_is_not_blamed_on_a_port_that_the_job_never_wanted(stage):
+def test_a_failure_is_not_blamed_on_a_port_that_the_job_never_wanted(harness):
     script = "mark('port', int(os.environ['GANGRUN_PORT'])); await_mark('taken'); quit(3)"
-    launch = stage.run({"t": {"command": stage.python(script)}})
-    with socket.create_server(("127.0.0.1", stage.await_mark("port"))):
-        stage.mark("taken")
+    launch = harness.run({"t": {"command": harness.python(script)}})
+    with socket.create_server(("127.0.0.1", harness.await_mark("port"))):
+        harness.mark("taken")
         assert "retrying" not in launch.ends_with(3).stderr

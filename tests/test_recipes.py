@@ -7,8 +7,8 @@ def address(job):
     return f"{job['env']['GANGRUN_HOST']}:{job['env']['GANGRUN_PORT']}"
 
 
-def test_trl(stage):
-    server, *launchers = dry_run(stage, RECIPES / "trl.yaml").values()
+def test_trl(harness):
+    server, *launchers = dry_run(harness, RECIPES / "trl.yaml").values()
     assert server["argv"][:2] == ["trl", "vllm-serve"]
     assert len({job["node"] for job in (server, *launchers)}) == 3
     for rank, job in enumerate(launchers):
@@ -18,8 +18,8 @@ def test_trl(stage):
         assert job["argv"][-1] == f"http://{address(server)}"
 
 
-def test_prefill_and_decode(stage):
-    jobs = dry_run(stage, RECIPES / "prefill-decode.yaml")
+def test_prefill_and_decode(harness):
+    jobs = dry_run(harness, RECIPES / "prefill-decode.yaml")
     router = " ".join(jobs["router/0"]["argv"])
     for n in range(2):
         prefill = jobs[f"prefill/{n}"]
@@ -29,8 +29,8 @@ def test_prefill_and_decode(stage):
     assert flag(jobs["actor/7"], "--router") == f"http://{address(jobs['router/0'])}"
 
 
-def test_an_orchestrator_and_sandboxes(stage):
-    jobs = dry_run(stage, RECIPES / "orchestrator.yaml")
+def test_an_orchestrator_and_sandboxes(harness):
+    jobs = dry_run(harness, RECIPES / "orchestrator.yaml")
     actor, orchestrator = jobs["actor/0"], jobs["orchestrator/0"]
     assert flag(actor, "--orchestrator") == flag(orchestrator, "--listen")
     assert flag(orchestrator, "--trainer") == f"{actor['node']}:{flag(actor, '--batch-port')}"

@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from gangrun.testing.stage import Stage, eventually
+from gangrun.testing.harness import Harness, eventually
 from support import chaos
 from support.example import EXAMPLE, assert_it_learnt, events_of, latest_start, steps_done
 from support.testbed import Testbed
 
 
-def test_a_restart_ends_the_gangs_own_daemons_first_and_keeps_its_address(stage):
+def test_a_restart_ends_the_gangs_own_daemons_first_and_keeps_its_address(harness):
     script = """
         import glob
         def held(path):
@@ -30,16 +30,16 @@ def test_a_restart_ends_the_gangs_own_daemons_first_and_keeps_its_address(stage)
         forever()
     """
     role = {"service": True, "replicas": 2, "grace": 1, "ready": {"http": "/"}}
-    role |= {"restart": {"max": 1, "scope": "gang"}, "command": stage.python(script)}
-    launch = stage.run({"s": role})
+    role |= {"restart": {"max": 1, "scope": "gang"}, "command": harness.python(script)}
+    launch = harness.run({"s": role})
     eventually(lambda: "is ready" in launch.stderr)
-    pid, port = stage.await_mark("s.0.0")
+    pid, port = harness.await_mark("s.0.0")
     os.kill(pid, signal.SIGKILL)
-    assert stage.await_mark("found") == ["s.1.daemon.alive"]
-    assert stage.await_mark("s.0.1")[1] == port
+    assert harness.await_mark("found") == ["s.1.daemon.alive"]
+    assert harness.await_mark("s.0.1")[1] == port
 
 
-def test_a_busy_server_is_left_alone_and_a_dead_one_is_not(stage):
+def test_a_busy_server_is_left_alone_and_a_dead_one_is_not(harness):
     script = """
         probes = []
         def status(path):
@@ -52,17 +52,17 @@ def test_a_busy_server_is_left_alone_and_a_dead_one_is_not(stage):
         forever()
     """
     role = {"service": True, "ready": {"http": "/"}, "live": {"http": "/live", "interval": 0.05}}
-    launch = stage.run({"s": role | {"command": stage.python(script)}}, "--max-restarts", "1")
-    stage.await_mark("probe 12")
-    assert not stage.marked("attempt 1")
-    stage.mark("dead")
+    launch = harness.run({"s": role | {"command": harness.python(script)}}, "--max-restarts", "1")
+    harness.await_mark("probe 12")
+    assert not harness.marked("attempt 1")
+    harness.mark("dead")
     assert "stopped answering (/live says 503, 3 times in a row)" in launch.ends_with(1).stderr
-    assert stage.marked("attempt 1")
+    assert harness.marked("attempt 1")
 
 
 @pytest.mark.parametrize("tool", ["py-spy", "the fault handler"])
-def test_a_hang_saves_every_stack_and_names_the_odd_rank(stage, tool):
-    (stage.folder / "train.py").write_text(
+def test_a_hang_saves_every_stack_and_names_the_odd_rank(harness, tool):
+    (harness.folder / "train.py").write_text(
         "import os, threading, time\n"
         "def all_reduce(): time.sleep(600)\n"
         "def load_batch(): time.sleep(600)\n"
@@ -71,7 +71,7 @@ def test_a_hang_saves_every_stack_and_names_the_odd_rank(stage, tool):
     )
     python = sys.executable if tool == "py-spy" else os.path.realpath(sys.executable)
     words = ["--nproc-per-node", "4", "--set", "roles.trainer.hang_timeout=4", "--no-python"]
-    launch = stage.launch(
+    launch = harness.launch(
         *words, "sh", "-c", f"{python} train.py; :", env={"PATH": "/usr/bin:/bin"}
     )
     report = launch.ends_with(1).stderr.rpartition("cause: ")[2]
@@ -84,9 +84,9 @@ def test_a_hang_saves_every_stack_and_names_the_odd_rank(stage, tool):
     ] * 4
 
 
-def test_heartbeats_keep_a_silent_job_alive(stage):
+def test_heartbeats_keep_a_silent_job_alive(harness):
     script = "import gangrun\nfor _ in range(80): gangrun.heartbeat(); time.sleep(0.1)"
-    stage.run({"t": {"hang_timeout": 5, "command": stage.python(script)}}).ends_with(0)
+    harness.run({"t": {"hang_timeout": 5, "command": harness.python(script)}}).ends_with(0)
 
 
 @pytest.mark.timeout(900)
@@ -100,9 +100,9 @@ def test_the_example_learns_through_every_kind_of_fault(tmp_path):
     with (
         Testbed(5) as bed,
         bed.etcd(tmp_path) as etcd,
-        contextlib.closing(Stage(bed.ssh_site("--hosts", "node[1-5]"), tmp_path)) as stage,
+        contextlib.closing(Harness(bed.ssh_site("--hosts", "node[1-5]"), tmp_path)) as harness,
     ):
-        launch = stage.launch("--name-resolve", etcd.url, "run.yaml", *settings, cwd=EXAMPLE)
+        launch = harness.launch("--name-resolve", etcd.url, "run.yaml", *settings, cwd=EXAMPLE)
 
         def hit(job, signum):
             start = latest_start(launch, job)

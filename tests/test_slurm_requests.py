@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gangrun import JobState, Refusal, SpecError
-from gangrun.plan.blueprint import draw
+from gangrun.plan.blueprint import validate
 from gangrun.plan.request import request_for
 from gangrun.registry import installed
 from gangrun_slurm import commands
@@ -21,7 +21,7 @@ def request(allocation=None, roles=None, slurm=None, **keys):
     roles = (TRAINER if "fsdp" in (allocation or "") else {}) | (roles or {})
     model = "m" if "sglang" in (allocation or "") else None
     keys |= {"allocation": allocation, "roles": roles, "model": model, "slurm": slurm or {}}
-    blueprint = draw({"backend": "slurm", **keys}, installed())
+    blueprint = validate({"backend": "slurm", **keys}, installed())
     salloc, srun, *_ = blueprint.backend.preview(request_for(blueprint, "id")).text.split("\n")
     return dict(
         word.removeprefix("--").partition("=")[::2] for word in shlex.split(salloc)[1:]
@@ -87,9 +87,9 @@ def test_mistakes_in_the_section():
         request("fsdp:d24", cluster={"max_nodes": 2})
 
 
-def test_a_dry_run_shows_the_batch_script_and_needs_no_slurm(stage):
+def test_a_dry_run_shows_the_batch_script_and_needs_no_slurm(harness):
     words = ["--dry-run", "--json", "--detach", "--backend", "slurm", "--allocation", "d16", "t.py"]
-    plan = json.loads(stage.launch(*words, env={"PATH": "/none"}).ends_with(0).stdout)
+    plan = json.loads(harness.launch(*words, env={"PATH": "/none"}).ends_with(0).stdout)
     assert plan["request"].startswith("sbatch --parsable --job-name=t --nodes=2")
     assert "#!/bin/sh" in plan["request"]
     assert len(plan["jobs"]) == 16

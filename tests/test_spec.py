@@ -4,7 +4,7 @@ import pytest
 
 import gangrun
 from gangrun import ReadySpec, RoleSpec, RunSpec, SpecError
-from gangrun.plan.blueprint import draw
+from gangrun.plan.blueprint import validate
 from gangrun.registry import installed
 
 
@@ -143,7 +143,7 @@ def test_sections_can_be_shared_by_alias(load):
 
 def test_a_spec_from_python_is_checked_like_a_file():
     spec = RunSpec(roles={"a": RoleSpec(command="x 'y z'", grace="2m", env={"N": 1})})
-    role = draw(spec, installed()).spec.roles["a"]
+    role = validate(spec, installed()).spec.roles["a"]
     assert (role.command, role.grace, role.env) == (("x", "y z"), 120, {"N": "1"})
     with pytest.raises(SpecError, match=r"roles\.a\.size: expected a whole number"):
         gangrun.launch(RunSpec(roles={"a": RoleSpec(command=["x"], size=0)}))

@@ -10,13 +10,13 @@ import time
 
 import pytest
 
-from gangrun.testing.stage import Stage, eventually
+from gangrun.testing.harness import Harness, eventually
 from support import ROOT
 from support.example import EXAMPLE, assert_it_learnt
 from support.testbed import Testbed
 
 DUMP = "mark(ME, dict(os.environ, cwd=os.getcwd(), python=sys.executable))"
-SERVER = {"service": True, "ready": {"http": "/"}, "command": Stage.python("serve(); forever()")}
+SERVER = {"service": True, "ready": {"http": "/"}, "command": Harness.python("serve(); forever()")}
 CLIENT = """
     from gangrun import discovery
     mark("reached", {s.host: fetch(s.address) for s in discovery.servers("s")})
@@ -25,12 +25,12 @@ CLIENT = """
 
 @pytest.fixture
 def on(tmp_path):
-    """A stage on some hosts of a testbed."""
+    """A harness on some hosts of a testbed."""
     with contextlib.ExitStack() as stack:
 
         def on(bed, hosts="node[1-3]", *options, origin="login"):
             site = bed.ssh_site("--hosts", hosts, *options, host=origin)
-            return stack.enter_context(contextlib.closing(Stage(site, tmp_path)))
+            return stack.enter_context(contextlib.closing(Harness(site, tmp_path)))
 
         yield on
 
@@ -48,10 +48,10 @@ def through_gateway(bed):
 
 @pytest.mark.parametrize("store", ["built-in", "etcd"])
 def test_the_example_learns_across_three_hosts(on, testbed, store):
-    stage = on(testbed)
+    harness = on(testbed)
     with contextlib.ExitStack() as stack:
-        url = store == "etcd" and stack.enter_context(testbed.etcd(stage.folder)).url
-        launch = stage.launch(*(["--name-resolve", url] if url else []), "run.yaml", cwd=EXAMPLE)
+        url = store == "etcd" and stack.enter_context(testbed.etcd(harness.folder)).url
+        launch = harness.launch(*(["--name-resolve", url] if url else []), "run.yaml", cwd=EXAMPLE)
         assert_it_learnt(launch.ends_with(0))
     busy = {job["node"] for job in launch.record["jobs"] if job["role"] != "init"}
     assert busy == {"node1", "node2", "node3"}
@@ -64,8 +64,8 @@ def test_all_unreachable_hosts_are_reported_at_once_and_nothing_is_left(on, own_
     )
     with (own_bed.folder / "ssh_config").open("a") as config:
         config.write("ConnectTimeout 3\n")
-    stage = on(own_bed, "node1,node2,node3,nowhere,login:2200,nobody2@gateway")
-    said = stage.launch("--no-python", "true").ends_with(2).stderr
+    harness = on(own_bed, "node1,node2,node3,nowhere,login:2200,nobody2@gateway")
+    said = harness.launch("--no-python", "true").ends_with(2).stderr
     assert "node2: timed out" in said
     assert "node3: no Python was found" in said
     assert "nowhere: the name nowhere is unknown" in said
@@ -99,7 +99,7 @@ def test_ctrl_c_while_a_host_is_silent(on, own_bed):
 
 
 def test_the_folder_the_interpreter_setup_and_forwarded_variables(on, testbed):
-    stage = on(testbed, "node1")
+    harness = on(testbed, "node1")
     awkward = 'it\'s "$x" `id`\n\\n é' + os.fsdecode(b"\xff")
     given = {"WANDB_NOTES": awkward, "NCCL_DEBUG": "WARN", "MINE_1": "1", "HF_TOKEN": "hf_0123456"}
     setup = [
@@ -113,24 +113,24 @@ def test_the_folder_the_interpreter_setup_and_forwarded_variables(on, testbed):
     """
     keys = {
         "ssh": {"setup": setup, "forward": "MINE_*"},
-        "roles": {"w": {"command": stage.python(script)}},
+        "roles": {"w": {"command": harness.python(script)}},
     }
-    (stage.folder / "run.json").write_text(json.dumps(keys))
-    stage.launch("run.json", env={**given, "OTHER": "1"}).ends_with(0)
-    seen = stage.await_mark("w.0")
-    assert seen.items() >= {**given, "NCCL_DEBUG": "WARN,INFO", "AT": str(stage.folder)}.items()
-    assert (seen["cwd"], seen["python"]) == (str(stage.folder), sys.executable)
+    (harness.folder / "run.json").write_text(json.dumps(keys))
+    harness.launch("run.json", env={**given, "OTHER": "1"}).ends_with(0)
+    seen = harness.await_mark("w.0")
+    assert seen.items() >= {**given, "NCCL_DEBUG": "WARN,INFO", "AT": str(harness.folder)}.items()
+    assert (seen["cwd"], seen["python"]) == (str(harness.folder), sys.executable)
     assert not {"OTHER", "GANGRUN_SCRIPT"} & seen.keys()
-    assert not [line for line in stage.await_mark("ps") if "hf_0123" in line or "key-789" in line]
+    assert not [line for line in harness.await_mark("ps") if "hf_0123" in line or "key-789" in line]
 
 
 def test_an_environment_that_setup_activates_gives_the_interpreter(on, testbed):
-    stage = on(testbed, "node1")
-    testbed.sh("node1", f"/usr/bin/python3 -m venv --without-pip {stage.folder}/env")
-    stage.run(
-        {"w": {"command": stage.python(DUMP)}}, ssh={"setup": ". env/bin/activate"}
+    harness = on(testbed, "node1")
+    testbed.sh("node1", f"/usr/bin/python3 -m venv --without-pip {harness.folder}/env")
+    harness.run(
+        {"w": {"command": harness.python(DUMP)}}, ssh={"setup": ". env/bin/activate"}
     ).ends_with(0)
-    assert stage.await_mark("w.0")["python"] == f"{stage.folder}/env/bin/python3"
+    assert harness.await_mark("w.0")["python"] == f"{harness.folder}/env/bin/python3"
 
 
 def test_bare_hosts_behind_a_jump_host_as_an_ordinary_user(on, own_bed):
@@ -140,19 +140,19 @@ def test_bare_hosts_behind_a_jump_host_as_an_ordinary_user(on, own_bed):
     for node in own_bed.nodes:
         hidden = [sys.prefix, ROOT / "core", "/tmp"]
         own_bed.sh(node, "; ".join(f"mount -t tmpfs none {folder}" for folder in hidden))
-    stage = on(own_bed, "guest@node[1-2]", origin="outside")
+    harness = on(own_bed, "guest@node[1-2]", origin="outside")
     script = "print(os.getuid(), sys.executable, fetch(os.environ['GANGRUN_S_ADDRS']))"
-    (stage.folder / "train.py").write_text(f"from props import *\n{script}")
+    (harness.folder / "train.py").write_text(f"from job_helpers import *\n{script}")
     roles = {"s": SERVER, "t": {"command": ["python", "train.py"]}}
-    assert "there is no such folder as ours" in stage.run(roles).ends_with(2).stderr
-    launch = stage.run(roles, ssh={"sync": True}).ends_with(0)
+    assert "there is no such folder as ours" in harness.run(roles).ends_with(2).stderr
+    launch = harness.run(roles, ssh={"sync": True}).ends_with(0)
     assert launch.log("t/0") == b"4242 /usr/bin/python3 s.0\n"
     assert [job["node"] for job in launch.record["jobs"]] == ["node1", "node2"]
 
 
 def test_sync_copies_what_git_would_keep_and_only_what_changed(on, testbed):
-    stage = on(testbed, "node1,node2", "--set", "ssh.sync=true")
-    tree = stage.folder / "tree"
+    harness = on(testbed, "node1,node2", "--set", "ssh.sync=true")
+    tree = harness.folder / "tree"
     files = {".gitignore": "*.bin\n/data/\n", "sub/.gitignore": "!keep.bin\n", ".git/HEAD": ""}
     files |= dict.fromkeys(
         ["same", "edited", "gone/file", "w.bin", "data/x", "sub/keep.bin", "é x"], "1"
@@ -167,7 +167,7 @@ def test_sync_copies_what_git_would_keep_and_only_what_changed(on, testbed):
     (tree / "list").chmod(0o755)
 
     def listing():
-        launch = stage.launch("--no-python", "./list", cwd=tree).ends_with(0)
+        launch = harness.launch("--no-python", "./list", cwd=tree).ends_with(0)
         (folder, *rows), (other, *_) = (
             launch.log(f"trainer/{n}").decode().splitlines() for n in (0, 1)
         )
@@ -187,16 +187,16 @@ def test_sync_copies_what_git_would_keep_and_only_what_changed(on, testbed):
 
 def test_hosts_with_different_numbers_of_devices(testbed, tmp_path):
     (tmp_path / "hosts").write_text("node1 slots=1\nnode2 slots=2\nnode3 slots=8")
-    stage = Stage(testbed.ssh_site("--hostfile", "hosts", "--nnodes", "2"), tmp_path)
-    stage.run({"trainer": {"command": stage.python(DUMP)}}, allocation="d3").ends_with(0)
-    seen = [stage.await_mark(f"trainer.{rank}") for rank in range(3)]
+    harness = Harness(testbed.ssh_site("--hostfile", "hosts", "--nnodes", "2"), tmp_path)
+    harness.run({"trainer": {"command": harness.python(DUMP)}}, allocation="d3").ends_with(0)
+    seen = [harness.await_mark(f"trainer.{rank}") for rank in range(3)]
     assert [env["CUDA_VISIBLE_DEVICES"] for env in seen] == ["0", "0,1", "0,1"]
     assert [env["GANGRUN_HOST"] for env in seen] == ["10.77.0.2", "10.77.0.3", "10.77.0.3"]
 
 
 def test_one_machine_under_two_names_is_refused(on, testbed):
-    stage = on(testbed, "node1,node1:2222", "--set", "ssh.setup=export CUDA_VISIBLE_DEVICES=0")
-    assert "the same machine" in stage.launch("--no-python", "true").ends_with(2).stderr
+    harness = on(testbed, "node1,node1:2222", "--set", "ssh.setup=export CUDA_VISIBLE_DEVICES=0")
+    assert "the same machine" in harness.launch("--no-python", "true").ends_with(2).stderr
 
 
 def test_addresses_that_peers_reach_whatever_names_say(on, own_bed):
@@ -209,50 +209,54 @@ def test_addresses_that_peers_reach_whatever_names_say(on, own_bed):
             ip addr add 172.17.0.1/16 dev docker0; ip route add default dev docker0
             ip addr add 10.99.0.{number + 1}/24 dev eth0""",
         )
-    stage = on(own_bed, origin="outside")
-    roles = {"s": {**SERVER, "replicas": 3}, "t": {"command": stage.python(CLIENT)}}
+    harness = on(own_bed, origin="outside")
+    roles = {"s": {**SERVER, "replicas": 3}, "t": {"command": harness.python(CLIENT)}}
     for interface, first in (
         (None, "10.77.0.2"),
         ("eth0", "10.77.0.2"),
         ("10.99.0.0/16", "10.99.0.1"),
     ):
-        stage.run(roles, cluster={"interface": interface}).ends_with(0)
-        reached = stage.await_mark("reached")
+        harness.run(roles, cluster={"interface": interface}).ends_with(0)
+        reached = harness.await_mark("reached")
         assert (len(reached), reached[first]) == (3, "s.0")
 
 
 def test_a_proxy_on_the_hosts_is_bypassed(on, testbed):
-    stage = on(testbed, "node[1-3]", "--set", "ssh.setup=export http_proxy=http://127.0.0.1:9")
-    with testbed.etcd(stage.folder) as etcd:
-        roles = {"s": {**SERVER, "replicas": 2}, "t": {"command": stage.python(CLIENT)}}
-        stage.run(roles, name_resolve=etcd.url).ends_with(0)
-    assert sorted(stage.await_mark("reached").values()) == ["s.0", "s.1"]
+    harness = on(testbed, "node[1-3]", "--set", "ssh.setup=export http_proxy=http://127.0.0.1:9")
+    with testbed.etcd(harness.folder) as etcd:
+        roles = {"s": {**SERVER, "replicas": 2}, "t": {"command": harness.python(CLIENT)}}
+        harness.run(roles, name_resolve=etcd.url).ends_with(0)
+    assert sorted(harness.await_mark("reached").values()) == ["s.0", "s.1"]
 
 
-def three_families(stage, node_timeout):
-    role = {"size": 3, "grace": 0.5, "command": stage.python("start_family(); await_mark('done')")}
-    launch = stage.run({"w": role}, cluster={"node_timeout": node_timeout})
-    eventually(lambda: len(stage.alive()) == 9)
+def three_families(harness, node_timeout):
+    role = {
+        "size": 3,
+        "grace": 0.5,
+        "command": harness.python("start_family(); await_mark('done')"),
+    }
+    launch = harness.run({"w": role}, cluster={"node_timeout": node_timeout})
+    eventually(lambda: len(harness.alive()) == 9)
     return launch
 
 
 def test_a_short_silence_harms_nothing(on, own_bed):
-    stage = on(own_bed)
-    launch = three_families(stage, 30)
+    harness = on(own_bed)
+    launch = three_families(harness, 30)
     own_bed.do("cut", "node2")
     time.sleep(3)  # The silence.
     own_bed.do("heal", "node2")
-    stage.mark("done")
+    harness.mark("done")
     launch.ends_with(0)
 
 
 @pytest.mark.parametrize("fault", ["cut", "crash"])
 def test_a_host_that_vanishes_is_named_and_ends_its_own_jobs(on, own_bed, fault):
-    stage = on(own_bed)
-    launch = three_families(stage, 5)
+    harness = on(own_bed)
+    launch = three_families(harness, 5)
     own_bed.do(fault, "node2")
     assert "cause: node2 was lost" in launch.ends_with(1).stderr
-    eventually(lambda: not stage.alive(), 30)
+    eventually(lambda: not harness.alive(), 30)
 
 
 @pytest.mark.parametrize(
@@ -265,10 +269,10 @@ def test_fifty_hosts_behind_one_jump_host_each_printing_10_mb(on, route):
         config.write_text(
             f"KexAlgorithms curve25519-sha256\nHost node*\n{route}\n{config.read_text()}"
         )
-        stage = on(bed, "node[1-50]", origin="outside")
+        harness = on(bed, "node[1-50]", origin="outside")
         size = 10_000_000 if "Jump" in route else 1000
         flood = f"yes {'x' * 200} | head -c {size}"
-        launch = stage.launch(
+        launch = harness.launch(
             "--no-python", "sh", "-c", flood, stdout=subprocess.DEVNULL
         ).ends_with(0, 280)
     logs = list((launch.directory / "logs").iterdir())

@@ -100,13 +100,13 @@ def test_any_text_gives_hosts_or_mistakes(text):
         (["--hostfile", "hosts", "--allocation", "d16"], "but has 12 (8 on gpu1, 4 on gpu2)"),
     ],
 )
-def test_there_is_never_a_silent_smaller_run(stage, words, said):
-    (stage.folder / "hosts").write_text(CLEAN)
-    launch = stage.launch("--dry-run", "--backend", "ssh", *words, "--no-python", "true")
+def test_there_is_never_a_silent_smaller_run(harness, words, said):
+    (harness.folder / "hosts").write_text(CLEAN)
+    launch = harness.launch("--dry-run", "--backend", "ssh", *words, "--no-python", "true")
     assert said in launch.ends_with(2).stderr
 
 
-def test_a_dry_run_of_a_declared_shape_contacts_nothing(stage):
+def test_a_dry_run_of_a_declared_shape_contacts_nothing(harness):
     words = [
         "--backend",
         "ssh",
@@ -117,6 +117,6 @@ def test_a_dry_run_of_a_declared_shape_contacts_nothing(stage):
         "--gpus-per-node",
         "2",
     ]
-    launch = stage.launch("--dry-run", "--json", *words, "--allocation", "d4", "train.py")
+    launch = harness.launch("--dry-run", "--json", *words, "--allocation", "d4", "train.py")
     jobs = json.loads(launch.ends_with(0).stdout)["jobs"]
     assert [job["node"] for job in jobs] == ["gpu1.invalid"] * 2 + ["gpu2.invalid"] * 2

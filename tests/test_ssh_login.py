@@ -7,19 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from gangrun.testing.stage import Stage, eventually
+from gangrun.testing.harness import Harness, eventually
 from gangrun_ssh.hosts import Target
 
 
 class Login:
-    def __init__(self, testbed, stage):
-        self.bed, self.stage, self.env = testbed, stage, {}
-        self.known_hosts = stage.folder / "known_hosts"
+    def __init__(self, testbed, harness):
+        self.bed, self.harness, self.env = testbed, harness, {}
+        self.known_hosts = harness.folder / "known_hosts"
         self.known_hosts.write_text((testbed.folder / "known_hosts").read_text())
         self.host_key = (testbed.folder / "host_key.pub").read_text().strip()
 
     def keygen(self, name, *words, passphrase=""):
-        path = self.stage.folder / name
+        path = self.harness.folder / name
         subprocess.run(["ssh-keygen", "-q", "-N", passphrase, "-f", path, *words], check=True)
         return path
 
@@ -33,17 +33,17 @@ class Login:
 
     def run(self, config="", hosts="node1", *, key=None, origin="login"):
         """Runs on the hosts, after checking that OpenSSH agrees on whether that can be done."""
-        path = self.stage.folder / "config"
+        path = self.harness.folder / "config"
         path.write_text(
             f"{config}\nHost *\nBatchMode yes\nUpdateHostKeys no\n"
             f"UserKnownHostsFile {self.known_hosts}\n"
             f"IdentityFile {key or self.bed.folder / 'id'}\nUser root"
         )
-        self.stage.site = self.bed.site(
+        self.harness.site = self.bed.site(
             "--backend", "ssh", "--set", f"ssh.config={path}", host=origin
         )
         words = ["--hosts", hosts, "--no-python", "sh", "-c", "echo $(whoami)@$(hostname)"]
-        launch = self.stage.launch(*words, env=self.env)
+        launch = self.harness.launch(*words, env=self.env)
         works = launch.process.wait() == 0
         first = Target.parse(hosts.split(",")[0])
         port = ["-p", str(first.port)] if first.port else []
@@ -56,8 +56,8 @@ class Login:
 
 @pytest.fixture
 def login(testbed, tmp_path):
-    with contextlib.closing(Stage(None, tmp_path)) as stage:
-        yield Login(testbed, stage)
+    with contextlib.closing(Harness(None, tmp_path)) as harness:
+        yield Login(testbed, harness)
 
 
 @pytest.fixture
@@ -73,8 +73,8 @@ def ssh_add(login, testbed):
 
 
 def test_aliases_users_and_ports_from_an_included_file(login):
-    (login.stage.folder / "more").write_text("Host box\nHostName node2\nUser guest\nPort 2222")
-    assert login.run(f"Include {login.stage.folder}/more", "box,root@node3:2222") == (
+    (login.harness.folder / "more").write_text("Host box\nHostName node2\nUser guest\nPort 2222")
+    assert login.run(f"Include {login.harness.folder}/more", "box,root@node3:2222") == (
         "guest@node2 root@node3"
     )
 
@@ -87,7 +87,9 @@ def test_ipv6(login):
 def test_identity_files_after_one_that_is_refused(login, kind):
     login.authorize(login.keygen("root.key", *kind))
     stranger = login.keygen("stranger", "-t", "ed25519")
-    assert login.run(f"IdentityFile {stranger}", key=login.stage.folder / "%r.key") == "root@node1"
+    assert (
+        login.run(f"IdentityFile {stranger}", key=login.harness.folder / "%r.key") == "root@node1"
+    )
 
 
 @pytest.mark.parametrize("kind", ["ed25519", "rsa"])
@@ -129,7 +131,7 @@ def test_keys_that_cannot_log_in_say_why(login):
     ],
 )
 def test_jump_hosts(login, config):
-    config = config.replace("CONFIG", str(login.stage.folder / "config"))
+    config = config.replace("CONFIG", str(login.harness.folder / "config"))
     assert login.run(config, "node1,node2", origin="outside") == "root@node1 root@node2"
 
 

@@ -8,11 +8,11 @@ import pytest
 
 import gangrun
 from gangrun import NameResolveError, discovery
-from gangrun.in_job.agent_socket import HomeStore
+from gangrun.in_job.agent_socket import BuiltInClient
 from gangrun.registry import installed
 from gangrun.stores.builtin import BuiltInStore
 from gangrun.testing import ResolverConformance
-from gangrun.testing.stage import PATIENCE, eventually
+from gangrun.testing.harness import TIMEOUT, eventually
 from support import free_port, need_program
 from support.etcd import Etcd
 
@@ -35,17 +35,17 @@ class TestEtcdStore(ResolverConformance):
 
 class TestBuiltInStore(ResolverConformance):
     @pytest.fixture
-    def connect(self, stage):
+    def connect(self, harness):
         script = "mark('socket', os.environ['GANGRUN_SOCKET']); forever()"
-        stage.run({"w": {"command": stage.python(script)}})
-        name = stage.await_mark("socket")
-        return lambda: HomeStore(name)
+        harness.run({"w": {"command": harness.python(script)}})
+        name = harness.await_mark("socket")
+        return lambda: BuiltInClient(name)
 
 
 def test_the_supervisors_own_view_of_the_built_in_store():
     store = BuiltInStore()
     with ThreadPoolExecutor() as pool:
-        watch = pool.submit(store.watch, "a", {}, PATIENCE)
+        watch = pool.submit(store.watch, "a", {}, TIMEOUT)
         store.put("a/b", "1")
         assert watch.result() == {"a/b": "1"}
     assert store.watch("a", {"a/b": "1"}, 0.01) == {"a/b": "1"}
@@ -64,22 +64,22 @@ def test_entries_outlast_their_ttl_but_not_their_owner(url):
         store.put("a/alive", "1")
         subprocess.run([sys.executable, "-c", script], check=True)
         both = {"a/alive": "1", "a/dead": "1"}
-        assert store.watch("a", both, PATIENCE) == {"a/alive": "1"}
+        assert store.watch("a", both, TIMEOUT) == {"a/alive": "1"}
 
 
-def test_runs_of_one_name_see_and_clear_only_their_own_servers(stage, url):
+def test_runs_of_one_name_see_and_clear_only_their_own_servers(harness, url):
     server = {
         "service": True,
         "ready": {"tcp": True},
-        "command": stage.python("serve(); forever()"),
+        "command": harness.python("serve(); forever()"),
     }
     with contextlib.ExitStack() as stack:
-        stack.enter_context(pytest.MonkeyPatch.context()).chdir(stage.folder)
+        stack.enter_context(pytest.MonkeyPatch.context()).chdir(harness.folder)
         keys = {"name": "same", "name_resolve": url, "roles": {"s": server}}
         runs = [stack.enter_context(gangrun.launch(keys, console=False)) for _ in range(2)]
         views = [discovery.Discovery(url, run.id) for run in runs]
         for run, view in zip(runs, views, strict=True):
-            (found,) = view.wait_for("s", timeout=PATIENCE)
+            (found,) = view.wait_for("s", timeout=TIMEOUT)
             assert found.address == run.status().jobs[0].address
         runs[0].stop()
         assert [len(view.servers("s")) for view in views] == [0, 1]
@@ -89,37 +89,37 @@ def test_runs_of_one_name_see_and_clear_only_their_own_servers(stage, url):
             views[1].wait_for("s", 2, timeout=0.1)
 
 
-def test_a_server_is_withdrawn_before_it_is_told_to_stop(stage, url):
+def test_a_server_is_withdrawn_before_it_is_told_to_stop(harness, url):
     script = """
         from gangrun import discovery
         on_sigterm(lambda: (mark("listed", len(discovery.servers("s"))), quit()))
         mark("published", len(discovery.wait_for("s")))
         forever()
     """
-    roles = {"s": {"service": True, "command": stage.python(script)}}
-    roles["t"] = {"command": stage.python("await_mark('published')")}
-    stage.run(roles, name_resolve=url).ends_with(0)
-    assert stage.await_mark("listed") == 0
+    roles = {"s": {"service": True, "command": harness.python(script)}}
+    roles["t"] = {"command": harness.python("await_mark('published')")}
+    harness.run(roles, name_resolve=url).ends_with(0)
+    assert harness.await_mark("listed") == 0
 
 
-def test_the_documented_layout_in_etcd_past_any_proxy(stage, etcd):
+def test_the_documented_layout_in_etcd_past_any_proxy(harness, etcd):
     server = {"service": True, "ready": {"http": "/"}, "ports": ["rpc"]}
-    roles = {"s": {**server, "command": stage.python("serve(); forever()")}}
-    roles["t"] = {"command": stage.python("mark('up', dict(os.environ)); await_mark('seen')")}
-    (stage.folder / "run.json").write_text(json.dumps({"roles": roles}))
+    roles = {"s": {**server, "command": harness.python("serve(); forever()")}}
+    roles["t"] = {"command": harness.python("mark('up', dict(os.environ)); await_mark('seen')")}
+    (harness.folder / "run.json").write_text(json.dumps({"roles": roles}))
     dead_proxy = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": ""}
-    launch = stage.launch("--name-resolve", etcd.url, "run.json", env=dead_proxy)
-    env = stage.await_mark("up")
+    launch = harness.launch("--name-resolve", etcd.url, "run.json", env=dead_proxy)
+    env = harness.await_mark("up")
     entry = json.loads(etcd.entries()[f"gangrun/v1/{env['GANGRUN_RUN_ID']}/servers/s/0"])
     assert entry["address"] == f"{entry['host']}:{entry['port']}" == env["GANGRUN_S_ADDRS"]
     assert (entry["role"], entry["index"], entry["attempt"], *entry["ports"]) == ("s", 0, 0, "rpc")
-    stage.mark("seen")
+    harness.mark("seen")
     launch.ends_with(0)
     assert etcd.entries() == {}
 
 
 @pytest.mark.parametrize("data", ["kept", "wiped"])
-def test_a_run_sits_out_a_restart_of_etcd(stage, etcd, data):
+def test_a_run_sits_out_a_restart_of_etcd(harness, etcd, data):
     watcher = """
         from gangrun import discovery
         for servers in discovery.watch("s"):
@@ -133,20 +133,20 @@ def test_a_run_sits_out_a_restart_of_etcd(stage, etcd, data):
             "service": True,
             "replicas": 2,
             "ready": {"tcp": True},
-            "command": stage.python(server),
+            "command": harness.python(server),
         },
-        "watcher": {"after": [], "command": stage.python(watcher)},
+        "watcher": {"after": [], "command": harness.python(watcher)},
     }
-    launch = stage.run(roles, name_resolve=f"{etcd.url}?ttl=3")
-    stage.await_mark("saw 1")
+    launch = harness.run(roles, name_resolve=f"{etcd.url}?ttl=3")
+    harness.await_mark("saw 1")
     etcd.kill()
-    stage.mark("etcd is down")
+    harness.mark("etcd is down")
     eventually(lambda: "the run goes on" in launch.stderr)
     if data == "wiped":
         etcd.folder.rename(etcd.folder.with_name("lost"))
     etcd.start()
     launch.ends_with(0)
-    assert stage.marked("saw 2")
+    assert harness.marked("saw 2")
 
 
 def test_a_watch_catches_up_past_a_compaction(etcd):
@@ -163,7 +163,7 @@ def test_a_watch_catches_up_past_a_compaction(etcd):
             return answer
 
         store._read = read_and_fall_behind
-        assert store.watch("a", {"a/b": "0"}, PATIENCE) == {"a/b": "3"}
+        assert store.watch("a", {"a/b": "0"}, TIMEOUT) == {"a/b": "3"}
 
 
 def test_entries_return_after_their_lease_is_lost(etcd):
@@ -204,7 +204,7 @@ def test_passwords_and_tokens_that_run_out(etcd, monkeypatch):
         store.put("a/b", "2")
         monkeypatch.setenv("GANGRUN_ETCD_PASSWORD", "p@ss/word")
         with opened(f"etcd://root@{etcd.address}") as reader, ThreadPoolExecutor() as pool:
-            watch = pool.submit(reader.watch, "a", reader.subtree("a"), PATIENCE)
+            watch = pool.submit(reader.watch, "a", reader.subtree("a"), TIMEOUT)
             store.put("a/b", "3")
             assert watch.result() == {"a/b": "3"}
 
@@ -236,9 +236,9 @@ def test_tls_with_client_certificates(tmp_path):
                 store.subtree("a")
 
 
-def test_an_etcd_out_of_reach_is_a_refusal(stage):
+def test_an_etcd_out_of_reach_is_a_refusal(harness):
     url = f"etcd://root:hunter2hunter2@127.0.0.1:{free_port()}"
-    launch = stage.run({"w": {"command": stage.python("mark('ran')")}}, name_resolve=url)
+    launch = harness.run({"w": {"command": harness.python("mark('ran')")}}, name_resolve=url)
     assert "connection refused" in launch.ends_with(2).stderr
     assert "hunter2" not in launch.stderr
-    assert not stage.marked("ran")
+    assert not harness.marked("ran")

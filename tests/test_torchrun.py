@@ -39,8 +39,8 @@ def test_a_script_sees_what_it_would_under_torchrun(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _script(stage):
-    (stage.folder / "t.py").write_text("import os; print(os.environ['RANK'])")
+def _script(harness):
+    (harness.folder / "t.py").write_text("import os; print(os.environ['RANK'])")
 
 
 @pytest.mark.parametrize(
@@ -52,15 +52,15 @@ def _script(stage):
         "--rdzv-backend=c10d --rdzv_endpoint=localhost:0 --rdzv-id 5 --nproc_per_node=gpu",
     ],
 )
-def test_single_node_lines_work_as_typed(stage, line):
-    assert len(dry_run(stage, "--gpus-per-node", "2", *line.split(), "t.py")) == 2
+def test_single_node_lines_work_as_typed(harness, line):
+    assert len(dry_run(harness, "--gpus-per-node", "2", *line.split(), "t.py")) == 2
 
 
-def test_its_log_options(stage):
+def test_its_log_options(harness):
     words = ["--nproc-per-node=3", "--log-dir", "out", "--local-ranks-filter=0,2", "t.py"]
-    launch = stage.launch(*words).ends_with(0)
+    launch = harness.launch(*words).ends_with(0)
     assert sorted(launch.stdout.splitlines()) == ["[trainer/0] 0", "[trainer/2] 2"]
-    assert (stage.folder / "out/trainer.1.log").read_text() == "1\n"
+    assert (harness.folder / "out/trainer.1.log").read_text() == "1\n"
 
 
 @pytest.mark.parametrize(
@@ -73,5 +73,5 @@ def test_its_log_options(stage):
         ("--numa-binding=node", "numactl"),
     ],
 )
-def test_what_has_no_meaning_here_gets_a_remedy(stage, line, remedy):
-    assert remedy in stage.command(*line.split(), "t.py", code=2)
+def test_what_has_no_meaning_here_gets_a_remedy(harness, line, remedy):
+    assert remedy in harness.command(*line.split(), "t.py", code=2)

@@ -14,7 +14,7 @@ from gangrun_slurm import commands, guard
 
 _GRANTED = "gangrun-granted"
 _HOLD = f'echo "{_GRANTED} $SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
-_PATIENCE = 30.0
+_CLOSE_TIMEOUT = 30.0
 
 
 def require(program: str) -> None:
@@ -29,7 +29,16 @@ class Salloc:
         steps, self.held_by_steps = os.pipe()
         program = [sys.executable, "-I", "-S", guard.__file__, str(launcher), str(steps)]
         self._guard = subprocess.Popen(
-            [*program, str(grace + _PATIENCE), "salloc", "--no-bell", *flags, "sh", "-c", _HOLD],
+            [
+                *program,
+                str(grace + _CLOSE_TIMEOUT),
+                "salloc",
+                "--no-bell",
+                *flags,
+                "sh",
+                "-c",
+                _HOLD,
+            ],
             env=commands.environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -64,7 +73,7 @@ class Salloc:
             os.write(self._alive, b".")
         os.close(self._alive)
         with contextlib.suppress(subprocess.TimeoutExpired):  # It keeps trying without us.
-            self._guard.wait(_PATIENCE)
+            self._guard.wait(_CLOSE_TIMEOUT)
             assert self._guard.stdout
             with self._listening:
                 self._guard.stdout.close()

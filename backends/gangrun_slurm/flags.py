@@ -24,7 +24,7 @@ _SHORT = {"A": "account", "C": "constraint", "c": "cpus-per-task", "G": "gpus", 
 _SHORT |= {"N": "nodes", "p": "partition", "q": "qos", "t": "time", "w": "nodelist", "x": "exclude"}
 _WORDS = {"true": True, "false": None, "null": None, "~": None, "": None}
 # Slurm refuses each of ours beside any of these.
-_RIVALS = {
+_CONFLICTS = {
     "mem": ("mem-per-cpu", "mem-per-gpu"),
     "cpus-per-task": ("cpus-per-gpu",),
     "gres": ("gpus", "gpus-per-node", "gpus-per-task"),
@@ -84,8 +84,8 @@ def step(job: str, node: str, extra: object = (), share: str = "") -> list[str]:
 
 def words(ours: Flags, theirs: object) -> list[str]:
     wanted = changes(theirs)
-    beaten = {name for name, rivals in _RIVALS.items() if any(map(wanted.get, rivals))}
-    merged = {name: value for name, value in ours.items() if name not in beaten} | wanted
+    replaced = {name for name, others in _CONFLICTS.items() if any(map(wanted.get, others))}
+    merged = {name: value for name, value in ours.items() if name not in replaced} | wanted
     return [_word(name, value) for name, value in merged.items() if value is not None]
 
 

@@ -147,7 +147,7 @@ class SlurmTransport(Transport):
                 restarts=restarts,
                 requeue=bool(self._options.requeue),
             )
-            self._watch.look_again()
+            self._watch.poll_now()
 
     @contextlib.contextmanager
     def _still_open(self) -> Iterator[None]:

@@ -42,7 +42,7 @@ class Watch:
         self._thread = threading.Thread(target=self._poll, name="gangrun-slurm", daemon=True)
         self._thread.start()
 
-    def look_again(self) -> None:
+    def poll_now(self) -> None:
         self._wake.set()
 
     @property
@@ -87,9 +87,9 @@ class Watch:
                 self._notify(Notice(f"Slurm job {self.job} {(told := report.wait)}"))
             elif report.word == "RUNNING" and report.end is not None:
                 delay = _SLOWEST_POLL
-                wait = min(delay, self._mind_the_time(report.end - time.time()))
+                wait = min(delay, self._check_time_limit(report.end - time.time()))
 
-    def _mind_the_time(self, left: float) -> float:
+    def _check_time_limit(self, left: float) -> float:
         """Returns how long it is until something is due. The limit is read anew by then."""
         self._first_left = self._first_left or left
         most = self._first_left / 2  # A short job still gets to do some work.

@@ -26,13 +26,13 @@ def receive(name: str) -> None:
     os.makedirs(folder, 0o700, exist_ok=True)
     os.chdir(folder)
     offered = json.loads(sys.stdin.buffer.readline())
-    with open(f"{folder}.json", "a+") as ledger:
+    with open(f"{folder}.json", "a+") as record:
         with contextlib.suppress(OSError):  # Some shared file systems have no locks.
-            fcntl.flock(ledger, fcntl.LOCK_EX)
-        ledger.seek(0)
+            fcntl.flock(record, fcntl.LOCK_EX)
+        record.seek(0)
         copied = {}
         with contextlib.suppress(ValueError):
-            copied = json.load(ledger)
+            copied = json.load(record)
         for path in copied.keys() - offered.keys():  # What jobs wrote here is not ours to remove.
             with contextlib.suppress(OSError):
                 os.unlink(path)
@@ -41,8 +41,8 @@ def receive(name: str) -> None:
         _answer([path for path in stale if not isinstance(offered[path], str)])
         for path in stale:
             _write(path, offered[path])
-        ledger.truncate(0)
-        json.dump({path: [theirs, _here(path)] for path, theirs in offered.items()}, ledger)
+        record.truncate(0)
+        json.dump({path: [theirs, _here(path)] for path, theirs in offered.items()}, record)
     _answer(folder)
 
 

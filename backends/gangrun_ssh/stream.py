@@ -10,7 +10,7 @@ import paramiko
 from gangrun import RemoteShell
 from gangrun_ssh.config import Unreachable
 
-_LAST_WORDS = 4096
+_STDERR_KEPT = 4096
 _OPEN_TIMEOUT = 120.0
 _POLL = 1.0
 
@@ -76,7 +76,7 @@ class ChannelStream:
         """False at their end, which comes when the last keeper has gone."""
         with self._reading_errors, contextlib.suppress(TimeoutError):
             data = self._channel.recv_stderr(1 << 16)
-            self._errors = (self._errors + data)[-_LAST_WORDS:]
+            self._errors = (self._errors + data)[-_STDERR_KEPT:]
             return bool(data)
         return True
 

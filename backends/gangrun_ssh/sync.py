@@ -19,7 +19,7 @@ from gangrun_ssh import receiver
 from gangrun_ssh.config import Unreachable
 from gangrun_ssh.stream import ChannelStream
 
-_PATIENCE = 10.0
+_CLOSE_TIMEOUT = 10.0
 _Rules = Sequence[tuple[Path, pathspec.GitIgnoreSpec]]
 
 
@@ -48,9 +48,9 @@ class Tree:
             for path in next(answers):
                 self._send(path, stream)
             folder = str(next(answers))
-            stream.close(_PATIENCE)
+            stream.close(_CLOSE_TIMEOUT)
             return folder
-        reason = stream.close(_PATIENCE).rpartition("\n")[2].removeprefix("gangrun: ")
+        reason = stream.close(_CLOSE_TIMEOUT).rpartition("\n")[2].removeprefix("gangrun: ")
         raise Unreachable(f"sync failed: {reason or 'the connection closed'}")
 
     def _send(self, path: str, stream: ChannelStream) -> None:

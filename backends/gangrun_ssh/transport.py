@@ -9,7 +9,7 @@ from gangrun import Host, Refusal, RemoteShell, Request, Stream, Transport
 from gangrun.events import Event, Notice
 from gangrun_ssh import hosts
 from gangrun_ssh.config import Unreachable
-from gangrun_ssh.dialer import Dialer
+from gangrun_ssh.connector import Connector
 from gangrun_ssh.hosts import Target
 from gangrun_ssh.stream import ChannelStream
 from gangrun_ssh.sync import Tree
@@ -21,7 +21,7 @@ class SshTransport(Transport):
     ) -> None:
         self._targets = {target.name: target for target in targets}
         self._shell, self._sync = shell, sync
-        self._dialer = Dialer(config)
+        self._connector = Connector(config)
         self._tree: Tree | None = None
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
@@ -34,7 +34,7 @@ class SshTransport(Transport):
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         shell = self._shell
         try:
-            connection = self._dialer.connect(self._targets[host.name])
+            connection = self._connector.connect(self._targets[host.name])
             if self._tree:
                 folder = self._tree.copy_to(connection, host.name)
                 shell = attrs.evolve(shell, folder=folder)
@@ -43,4 +43,4 @@ class SshTransport(Transport):
             raise Refusal(f"{host.name}: {error}") from None
 
     def close(self) -> None:
-        self._dialer.close()
+        self._connector.close()

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from gangrun.spec.values import seconds
     from gangrun.status import RunState, RunStatus
 
-_HOMES = {
+_EXPORTS = {
     "api.client": "SchedulerClient",
     "engine": "Engine JobContext Program Role",
     "errors": "NameResolveError Refusal RunError SpecError",
@@ -84,9 +84,9 @@ __all__ = [
 def _resolve(name: str) -> object:
     if name in _MODULES:
         return importlib.import_module(f"gangrun.{name}")
-    for home, names in _HOMES.items():
+    for module, names in _EXPORTS.items():
         if name in names.split():
-            globals()[name] = getattr(importlib.import_module(f"gangrun.{home}"), name)
+            globals()[name] = getattr(importlib.import_module(f"gangrun.{module}"), name)
             return globals()[name]
     raise AttributeError(f"module 'gangrun' has no attribute '{name}'")
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from gangrun.errors import NameResolveError, counted, did_you_mean
-from gangrun.in_job.agent_socket import HomeStore, Line
+from gangrun.in_job.agent_socket import AgentSocket, BuiltInClient
 from gangrun.protocols import BUILT_IN_STORE, NameResolver
 from gangrun.stores import layout
 from gangrun.stores.layout import Server
@@ -68,7 +68,7 @@ class Discovery:
             if not (entries := self._store.subtree(root)):
                 self._check(role)
         except NameResolveError:
-            if isinstance(self._store, HomeStore):  # That one never comes back.
+            if isinstance(self._store, BuiltInClient):  # That one never comes back.
                 raise
             return None
         return entries
@@ -102,8 +102,10 @@ def waiting(role: str) -> list[Server]:
 def admit(server: Server) -> bool:
     """Offer a waiting server to all. False if it has failed again since it was listed."""
     _own(os.getpid())  # It explains, if this is no job.
-    with Line(os.environ["GANGRUN_SOCKET"]) as line:
-        answer = line.ask(op="admit", role=server.role, index=server.index, attempt=server.attempt)
+    with AgentSocket(os.environ["GANGRUN_SOCKET"]) as connection:
+        answer = connection.request(
+            op="admit", role=server.role, index=server.index, attempt=server.attempt
+        )
     return bool(answer["admitted"])
 
 
@@ -123,5 +125,5 @@ def _own(pid: int) -> Discovery:
     if "GANGRUN_RUN_ID" not in os.environ:
         raise NameResolveError("this is not a job of a gangrun run; use Discovery(url, run_id)")
     url = os.environ["GANGRUN_NAME_RESOLVE"]
-    store = HomeStore(os.environ["GANGRUN_SOCKET"]) if url == BUILT_IN_STORE else url
+    store = BuiltInClient(os.environ["GANGRUN_SOCKET"]) if url == BUILT_IN_STORE else url
     return Discovery(store, os.environ["GANGRUN_RUN_ID"])

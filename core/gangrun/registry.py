@@ -109,15 +109,19 @@ class Registry:
                 self.warnings.append(f"the plugin {hook.plugin} must give its {kind} by name")
                 continue
             for name, offer in offered.items():
-                if flaw := "is a name in use" if name in found else _flaw(kind, name, offer):
-                    self.warnings.append(f"'{name}' of the plugin {hook.plugin} {flaw}")
+                if (
+                    problem := "is a name in use"
+                    if name in found
+                    else _problem_with(kind, name, offer)
+                ):
+                    self.warnings.append(f"'{name}' of the plugin {hook.plugin} {problem}")
                 else:
                     found[name] = offer
                     self._offers.append((kind, name, hook.plugin))
         return found
 
 
-def _flaw(kind: str, name: str, offer: object) -> str:
+def _problem_with(kind: str, name: str, offer: object) -> str:
     if kind == "engines":
         return "" if isinstance(offer, Engine) else "must be an instance of gangrun.Engine"
     if kind != "backends":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gangrun.testing.stage import Stage
+from gangrun.testing.harness import Harness
 from support import CACHE, need_program
 from support.testbed import Testbed
 
@@ -38,7 +38,9 @@ def test_a_job_in_an_image_gets_its_words_variables_and_mounts_and_leaves_nothin
             "command": ["sh", "-c", script, awkward],
         }
         site = bed.ssh_site("--hosts", "guest@node1", "--gpus-per-node", "2")
-        with contextlib.closing(Stage(site, tmp_path)) as stage:
-            launch = stage.run({"w": role}, ssh={"setup": f"PATH=$PATH:{runtime}/bin"}).ends_with(3)
+        with contextlib.closing(Harness(site, tmp_path)) as harness:
+            launch = harness.run({"w": role}, ssh={"setup": f"PATH=$PATH:{runtime}/bin"}).ends_with(
+                3
+            )
         assert f"4242|0,1|{awkward}|{awkward}|Host *" in launch.stdout
         assert "sleep\x0099" not in bed.sh("node1", "cat /proc/[0-9]*/cmdline", check=False)

@@ -5,14 +5,14 @@ import getpass
 
 import pytest
 
-from gangrun.testing.stage import Stage
+from gangrun.testing.harness import Harness
 from support.areal import V04, words
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
 
 TRAINER = """
 import pathlib, urllib.request
-from props import *
+from job_helpers import *
 root = f"{sys.argv[-1].partition('=')[2]}/sums/first/gen_servers"
 if "etcd3" in str(sys.argv):
     import etcd3
@@ -32,11 +32,11 @@ mark("info", json.loads(fetch(found[0], "/server_info")))
 @pytest.mark.parametrize("store", ["nfs", "etcd3"])
 def test_the_trainer_finds_sglang(store, testbed, tiny_llama, python_with, tmp_path):
     with (
-        contextlib.closing(Stage(testbed.site(), tmp_path)) as stage,
+        contextlib.closing(Harness(testbed.site(), tmp_path)) as harness,
         testbed.etcd(tmp_path) as etcd,
     ):
         line = words(
-            stage,
+            harness,
             V04,
             *("allocation_mode=sglang:d1+d1", f"actor.path={tiny_llama['model']}"),
             *(
@@ -51,8 +51,8 @@ def test_the_trainer_finds_sglang(store, testbed, tiny_llama, python_with, tmp_p
         options = ["--cpu", "--set", f"roles.llm_server.python={tiny_llama['python']}"]
         options += ["--set", f"roles.trainer.python={python_with('etcd3')}"]
         options += [f"-e{name}={value}" for name, value in tiny_llama["env"].items()]
-        stage.launch(*options, *line).ends_with(0, 800)
+        harness.launch(*options, *line).ends_with(0, 800)
         assert etcd.entries() == {}
-    assert len(stage.await_mark("tokens")) == 4
-    info = stage.await_mark("info")
+    assert len(harness.await_mark("tokens")) == 4
+    info = harness.await_mark("info")
     assert (info["random_seed"], info["chunked_prefill_size"]) == (7, -1)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from gangrun.testing.stage import Stage
+from gangrun.testing.harness import Harness
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(600)]
 
@@ -59,8 +59,8 @@ def train(testbed, folder, python, script, line):
     site = testbed.site(
         f"--set=ssh.config={testbed.folder}/ssh_config", f"--set=ssh.python={python}"
     )
-    with contextlib.closing(Stage(site, folder)) as stage:
-        launch = stage.launch("-e", "OMP_NUM_THREADS=1", *line.split(), "train.py")
+    with contextlib.closing(Harness(site, folder)) as harness:
+        launch = harness.launch("-e", "OMP_NUM_THREADS=1", *line.split(), "train.py")
         launch.ends_with(0, 500)
     logs = [(folder / f"log/workerlog.{rank}").read_text() for rank in range(2)]
     curves = [list(map(float, re.findall(r"^loss (.*)", log, re.MULTILINE))) for log in logs]

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from gangrun.testing.stage import Stage, eventually
+from gangrun.testing.harness import Harness, eventually
 from support import nodes, rendered
 from support.example import EXAMPLE, assert_it_learnt, events_of, latest_start, steps_done
 
@@ -27,31 +27,33 @@ ASK = """
 
 
 @pytest.fixture
-def stage(testbed, tmp_path):
-    with contextlib.closing(Stage(testbed.site(), tmp_path)) as stage:
-        yield stage
+def harness(testbed, tmp_path):
+    with contextlib.closing(Harness(testbed.site(), tmp_path)) as harness:
+        yield harness
 
 
-def test_the_example_learns_through_sglang_and_etcd(stage, testbed, sglang_python):
-    with testbed.etcd(stage.folder) as etcd:
+def test_the_example_learns_through_sglang_and_etcd(harness, testbed, sglang_python):
+    with testbed.etcd(harness.folder) as etcd:
         words = ["--name-resolve", etcd.url, "sglang.yaml", f"roles.rollout.python={sglang_python}"]
-        launch = stage.launch(*words, cwd=EXAMPLE).ends_with(0, 800)
+        launch = harness.launch(*words, cwd=EXAMPLE).ends_with(0, 800)
         assert etcd.entries() == {}
     assert_it_learnt(launch)  # That includes what SGLang generates, before and after the updates.
     assert b"crashed" not in launch.log("rollout/0")
 
 
-def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(stage, testbed, sglang_python):
+def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(
+    harness, testbed, sglang_python
+):
     live = "roles.rollout.live={interval: 0.5, timeout: 10, failures: 2}"
     words = [f"roles.rollout.python={sglang_python}", live, "roles.trainer.args={steps: 100000}"]
-    launch = stage.launch("sglang.yaml", *words, cwd=EXAMPLE)
+    launch = harness.launch("sglang.yaml", *words, cwd=EXAMPLE)
     eventually(lambda: steps_done(launch) > 2, 600)
     ranks = [latest_start(launch, f"trainer/{rank}") for rank in range(2)]
     os.kill(latest_start(launch, "rollout/1")["pid"], signal.SIGKILL)
     eventually(lambda: events_of(launch, "admitted"), 600)
 
     url = f"http://{launch.record['jobs'][0]['address']}"
-    (stage.folder / "pause.py").write_text(
+    (harness.folder / "pause.py").write_text(
         "import time, urllib.error, urllib.request as web\n"
         "def post(path, headers={'Content-Type': 'application/json'}):\n"
         f"    web.urlopen(web.Request('{url}' + path, b'{{}}', headers))\n"
@@ -65,7 +67,7 @@ def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(stage, testb
         "post('/continue_generation')\n"
     )
     # It is unready for longer than two probes could take, even if each ran into its time-out.
-    assert testbed.sh("login", f"{sys.executable} {stage.folder}/pause.py") == "503\n" * 30
+    assert testbed.sh("login", f"{sys.executable} {harness.folder}/pause.py") == "503\n" * 30
     done = steps_done(launch)
     eventually(lambda: steps_done(launch) > done + 2)
     assert [event["job"] for event in events_of(launch, "restart")] == ["rollout/1"]
@@ -75,21 +77,21 @@ def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(stage, testb
     launch.ends_with(143)
 
 
-def test_a_tensor_parallel_server(stage, tiny_llama):
-    roles = {"rollout": tiny_llama, "trainer": {"command": stage.python(ASK)}}
-    stage.run(roles, "--cpu", allocation="sglang:t2+cpu").ends_with(0, 800)
-    assert len(stage.await_mark("tokens")) == 4
-    assert stage.await_mark("info")["tp_size"] == 2
+def test_a_tensor_parallel_server(harness, tiny_llama):
+    roles = {"rollout": tiny_llama, "trainer": {"command": harness.python(ASK)}}
+    harness.run(roles, "--cpu", allocation="sglang:t2+cpu").ends_with(0, 800)
+    assert len(harness.await_mark("tokens")) == 4
+    assert harness.await_mark("info")["tp_size"] == 2
 
 
 def test_one_server_spans_two_hosts(testbed, tiny_llama, tmp_path):
     site = testbed.ssh_site("--hosts", "node[1-3]", "--cpu", "--gpus-per-node", "1")
-    with contextlib.closing(Stage(site, tmp_path)) as stage:
-        roles = {"rollout": tiny_llama, "trainer": {"command": stage.python(ASK)}}
-        launch = stage.run(roles, allocation="sglang:t2+cpu").ends_with(0, 800)
+    with contextlib.closing(Harness(site, tmp_path)) as harness:
+        roles = {"rollout": tiny_llama, "trainer": {"command": harness.python(ASK)}}
+        launch = harness.run(roles, allocation="sglang:t2+cpu").ends_with(0, 800)
     assert [job["node"] for job in launch.record["jobs"]] == testbed.nodes
-    assert len(stage.await_mark("tokens")) == 4
-    assert stage.await_mark("info")["nnodes"] == 2
+    assert len(harness.await_mark("tokens")) == 4
+    assert harness.await_mark("info")["nnodes"] == 2
 
 
 def test_our_flags_are_exactly_those_of_sglangs_parser(testbed, sglang_python, tmp_path):

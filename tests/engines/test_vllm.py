@@ -26,15 +26,15 @@ print(json.dumps(results, default=str))
 """
 
 
-def test_our_command_lines_pass_vllms_parser(python_with, stage):
+def test_our_command_lines_pass_vllms_parser(python_with, harness):
     keys = {"allocation": "vllm:t4p2", "model": "m"}
     keys["roles"] = {
         "rollout": {"args": {"gpu_memory_utilization": "0.8", "api_server_count": "2"}}
     }
     lines = [job.argv[3:] for job in rendered(keys, nodes(4, 4)).values()]
-    lines.append(["serve", *dry_run(stage, *words(stage, V10))["llm_server/1"]["argv"][3:]])
+    lines.append(["serve", *dry_run(harness, *words(harness, V10))["llm_server/1"]["argv"][3:]])
     how = {"env": {"VLLM_TARGET_DEVICE": "cpu"}, "executable": python_with("vllm")}
-    said = python(stage.folder, "-c", PARSE, json.dumps(lines), prefix=isolated(), **how)
+    said = python(harness.folder, "-c", PARSE, json.dumps(lines), prefix=isolated(), **how)
     leader, follower, areal = json.loads(said.splitlines()[-1])
     names = "model_tag tensor_parallel_size pipeline_parallel_size nnodes node_rank headless"
     assert [leader[name] for name in names.split()] == ["m", 4, 2, 2, 0, False]

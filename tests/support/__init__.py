@@ -13,7 +13,7 @@ import pytest
 
 from gangrun.agent.ports import Ports
 from gangrun.jobs import Node
-from gangrun.plan.blueprint import draw
+from gangrun.plan.blueprint import validate
 from gangrun.plan.place import place
 from gangrun.plan.render import Renderer
 from gangrun.registry import installed
@@ -62,7 +62,7 @@ def nodes(*sizes, **facts):
 
 def plan(keys, on):
     """The blueprint, the placement and a renderer, for a run file's keys on some nodes."""
-    blueprint = draw(keys, installed())
+    blueprint = validate(keys, installed())
     placement = place(blueprint, on)
     return blueprint, placement, Renderer(blueprint, placement, "id", "/run", pytest.fail)
 
@@ -99,9 +99,9 @@ def python(folder, *words, code=0, env=None, prefix=(), executable=sys.executabl
     return done.stdout
 
 
-def dry_run(stage, *words, **more):
+def dry_run(harness, *words, **more):
     """The plan's jobs, by name."""
-    plan = json.loads(stage.launch("--dry-run", "--json", *words, **more).ends_with(0).stdout)
+    plan = json.loads(harness.launch("--dry-run", "--json", *words, **more).ends_with(0).stdout)
     return {job["name"]: job for job in plan["jobs"]}
 
 

@@ -57,7 +57,7 @@ actor:
 """
 
 
-def words(stage, config, *overrides):
-    (stage.folder / "x.yaml").write_text(config.replace("FOLDER", str(stage.folder)))
-    (stage.folder / "train.py").touch()
+def words(harness, config, *overrides):
+    (harness.folder / "x.yaml").write_text(config.replace("FOLDER", str(harness.folder)))
+    (harness.folder / "train.py").touch()
     return ["train.py", "--config", "x.yaml", *overrides]

@@ -6,14 +6,14 @@ import random
 import signal
 from collections import Counter
 
-from gangrun.testing.stage import Site, Stage, eventually
+from gangrun.testing.harness import Harness, Site, eventually
 from support.example import events_of, latest_start
 from support.testbed import Testbed
 
 JOBS = ["s/0", "s/1", "t/0", "t/1", "t/2"]
 SCRIPT = """
-    import props
-    props.ME = ME = f"{ME}.{os.getpid()}.{os.urandom(3).hex()}"
+    import job_helpers
+    job_helpers.ME = ME = f"{ME}.{os.getpid()}.{os.urandom(3).hex()}"
     signal.signal(signal.SIGUSR1, lambda *_: quit(7))
     start_family()
     serve()
@@ -47,7 +47,7 @@ def episode(site, bed, folder, seed, n_faults):
     if bed:  # The first, so that the spare is still there.
         faults[0] = rng.choice(["cut", "crash a node"])
     victims = [rng.choice(JOBS[:2] if fault == "freeze" else JOBS) for fault in faults]
-    common = {"grace": 0.2, "command": Stage.python(SCRIPT)}
+    common = {"grace": 0.2, "command": Harness.python(SCRIPT)}
     live = {"http": "/", "interval": 0.1, "timeout": 2, "failures": 2}
     roles = {
         "s": common | {"service": True, "replicas": 2, "ready": {"http": "/"}, "live": live},
@@ -56,25 +56,25 @@ def episode(site, bed, folder, seed, n_faults):
     }
     roles["s"]["restart"] = {"max": 99, "scope": "gang"}
     roles["last"]["restart"] = {"max": 0, "scope": "gang"}
-    with contextlib.closing(Stage(site, folder)) as stage:
-        launch = stage.run(roles, "--cpu", cluster={"node_timeout": 4})
+    with contextlib.closing(Harness(site, folder)) as harness:
+        launch = harness.run(roles, "--cpu", cluster={"node_timeout": 4})
         harmed = None
         for dealt, (fault, victim) in enumerate(zip(faults, victims, strict=True)):
-            _await_calm(stage, launch, dealt)
+            _await_calm(harness, launch, dealt)
             if fault in ("cut", "crash a node"):
                 harmed = fault, latest_start(launch, victim)["node"]
                 bed.do(fault.split()[0], harmed[1])
             else:
                 _hit(launch, bed, victim, FAULTS.get(fault, signal.SIGSTOP))
-        _await_calm(stage, launch, len(faults))
+        _await_calm(harness, launch, len(faults))
         if ending == "finish":
-            stage.mark("finish")
+            harness.mark("finish")
         elif ending == "budget":
             _hit(launch, bed, "last/0", signal.SIGUSR1)
         else:
             launch.send(ending)
         launch.ends_with(ENDINGS[ending])
-        eventually(lambda: not stage.alive(), 30 if ending == signal.SIGKILL else 0)
+        eventually(lambda: not harness.alive(), 30 if ending == signal.SIGKILL else 0)
     if harmed:
         bed.do("heal" if harmed[0] == "cut" else "boot", harmed[1])
     return Counter([*faults, f"end by {getattr(ending, 'name', ending)}"])
@@ -85,7 +85,7 @@ def _hit(launch, bed, job, signum):
     bed.kill(start["node"], start["pid"], signum) if bed else os.kill(start["pid"], signum)
 
 
-def _await_calm(stage, launch, recoveries):
+def _await_calm(harness, launch, recoveries):
     """All six jobs are up, each with its child and its daemon, and no other process is."""
 
     def calm():
@@ -94,6 +94,6 @@ def _await_calm(stage, launch, recoveries):
             return False
         phases = {(e["role"], e["gang"]): e["phase"] for e in events_of(launch, "gang")}
         recovered = len(events_of(launch, "recovered")) >= recoveries
-        return recovered and set(phases.values()) == {"UP"} and len(stage.alive()) == 18
+        return recovered and set(phases.values()) == {"UP"} and len(harness.alive()) == 18
 
     eventually(calm)

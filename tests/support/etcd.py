@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from gangrun.testing.stage import eventually
+from gangrun.testing.harness import eventually
 from support import free_port, need_program
 
 

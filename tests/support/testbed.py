@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from gangrun.testing import Site
-from gangrun.testing.stage import eventually
+from gangrun.testing.harness import eventually
 from support import SERVERS, need_program, need_root
 from support.etcd import Etcd
 

@@ -20,16 +20,16 @@ import weakref
 from typing import NoReturn
 
 from . import interpreter, keeper, procs, wire
-from .brood import Brood
+from .keeper_pool import KeeperPool
 from .loop import Loop
 
-_ENDS = len(keeper.Ends._fields)
+_FDS_PER_JOB = len(keeper.Descriptors._fields)
 
 
 def main() -> None:
     began = time.monotonic()
     _, modules, folders, place, *words = sys.argv
-    line = socket.socket(fileno=os.dup(0))
+    agent = socket.socket(fileno=os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     interpreter.prepare(words)
@@ -37,32 +37,32 @@ def main() -> None:
     for module in modules.split(","):
         print(f"gangrun: importing {module}", flush=True)
         if not interpreter.load(module):
-            _leave(1)
+            _exit_now(1)
         if _cuda_is_initialised():
             print(
                 f"gangrun: importing {module} has initialised CUDA, which no fork can use;"
                 " take it out of `preload`, or have it touch devices only when called"
             )
-            _leave(1)
-    finalisers = _take_over_the_clean_up()
-    server = _Server(line, int(place))
+            _exit_now(1)
+    finalisers = _detach_finalisers()
+    server = _Server(agent, int(place))
     print(f"{wire.READY_TO_FORK}, after {time.monotonic() - began:.1f} s", flush=True)
     sys.stderr.flush()
     server.run()
     for finaliser in finalisers:
         with contextlib.suppress(Exception):
             finaliser()
-    _leave(0)
+    _exit_now(0)
 
 
-def _leave(code: int) -> NoReturn:
+def _exit_now(code: int) -> NoReturn:
     """It waits for no thread, and leaves the modules' exit handlers to the jobs."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(code)
 
 
-def _take_over_the_clean_up() -> list[weakref.finalize[..., object]]:
+def _detach_finalisers() -> list[weakref.finalize[..., object]]:
     """Or the first job to exit would take the imports' helpers and temporary folders with it."""
     if processes := sys.modules.get("multiprocessing.process"):
         processes._children.clear()
@@ -73,24 +73,24 @@ def _take_over_the_clean_up() -> list[weakref.finalize[..., object]]:
 
 
 class _Server:
-    def __init__(self, line: socket.socket, place: int) -> None:
-        self._line, self._place = line, place
+    def __init__(self, agent: socket.socket, place: int) -> None:
+        self._agent, self._place = agent, place
         # The process as the imports have left it, which is how each job must find it.
-        self._files = procs.open_descriptors() - {line.fileno()}
+        self._files = procs.open_descriptors() - {agent.fileno()}
         self._handlers = {s: signal.getsignal(s) for s in (signal.SIGCHLD, signal.SIGTERM)}
         self._file_limit = procs.raise_file_limit()
         gc.freeze()  # So that no job's collection copies the pages that all of them share.
         procs.become_subreaper("gangrun-preload")
         self._loop = Loop()
-        self._brood = Brood(self._loop, self._start, self._files)
+        self._keepers = KeeperPool(self._loop, self._start, self._files)
         self._decoder = wire.Decoder()
-        self._ends: list[int] = []
+        self._fds: list[int] = []
         self._finishing = False
         self._loop.on_signal(signal.SIGTERM, self._finish)
-        self._loop.on_readable(line.fileno(), self._read)
+        self._loop.on_readable(agent.fileno(), self._read)
 
     def run(self) -> None:
-        self._loop.run_until(lambda: self._finishing and not self._brood)
+        self._loop.run_until(lambda: self._finishing and not self._keepers)
 
     def _finish(self) -> None:
         self._finishing = True
@@ -98,27 +98,27 @@ class _Server:
     def _read(self) -> None:
         data = b""
         with contextlib.suppress(ConnectionError):
-            data, ends, *_ = socket.recv_fds(self._line, 1 << 16, _ENDS)
-            self._ends += ends
-        for order, _payload in self._decoder.feed(data):
-            ends, self._ends = self._ends[:_ENDS], self._ends[_ENDS:]
-            wire.apply(env := dict(os.environ), order["env"])
-            self._brood.fork(keeper.Order(**order | {"env": env}), keeper.Ends(*ends))
+            data, fds, *_ = socket.recv_fds(self._agent, 1 << 16, _FDS_PER_JOB)
+            self._fds += fds
+        for spec, _payload in self._decoder.feed(data):
+            fds, self._fds = self._fds[:_FDS_PER_JOB], self._fds[_FDS_PER_JOB:]
+            wire.apply(env := dict(os.environ), spec["env"])
+            self._keepers.fork(keeper.JobSpec(**spec | {"env": env}), keeper.Descriptors(*fds))
         if not data:
-            self._loop.forget(self._line.fileno())
+            self._loop.forget(self._agent.fileno())
             self._finish()
 
-    def _start(self, order: keeper.Order) -> NoReturn:
+    def _start(self, spec: keeper.JobSpec) -> NoReturn:
         for signum, handler in self._handlers.items():
             signal.signal(signum, handler or signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_NOFILE, self._file_limit)
         procs.rename(os.path.basename(sys.executable))
         procs.close_all_but(self._files)
-        wire.apply(os.environ, wire.changes(os.environ, order.env))
+        wire.apply(os.environ, wire.changes(os.environ, spec.env))
         _reseed()
         gc.enable()
         atexit.register(gc.unfreeze)  # Or a file that a global holds would never be flushed.
-        interpreter.run(order.argv, self._place)
+        interpreter.run(spec.argv, self._place)
 
 
 def _cuda_is_initialised() -> bool:

@@ -19,7 +19,7 @@ from .uplink import Uplink
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
-_DUMP_PATIENCE, _FORK_PATIENCE, _SLOWEST_FORK = 2.0, 10.0, 120.0
+_DUMP_TIMEOUT, _FORK_TIMEOUT_AFTER_STOP, _FORK_TIMEOUT = 2.0, 10.0, 120.0
 _ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
 
@@ -50,16 +50,16 @@ class Job:
         self._tail = b""
         self._stopping = self._exited = self._ended = False
         self._keeper, self._output, self._on_end = 0, output, on_end
-        self._channel = Channel(loop, channel, channel, self._hear, self._end)
+        self._channel = Channel(loop, channel, channel, self._on_message, self._end)
         os.set_blocking(self._output, False)
         self._resume()
         self._fork_server = fork_server
-        self._await_the_fork(_SLOWEST_FORK)
+        self._limit_fork_time(_FORK_TIMEOUT)
 
     def stop(self, grace: float) -> None:
         self._stop_probing()
         self._channel.send({"op": "stop", "grace": grace})
-        self._await_the_fork(_FORK_PATIENCE)
+        self._limit_fork_time(_FORK_TIMEOUT_AFTER_STOP)
 
     def signal(self, signum: int) -> None:
         self._channel.send({"op": "signal", "signum": signum})
@@ -81,8 +81,12 @@ class Job:
     def _end(self) -> None:
         """No process of the job is left."""
         if not self._exited:
-            unborn = self._fork_server and not self._keeper
-            hint = "its fork server never started it" if unborn else "its keeper process was killed"
+            never_forked = self._fork_server and not self._keeper
+            hint = (
+                "its fork server never started it"
+                if never_forked
+                else "its keeper process was killed"
+            )
             self._exit(-signal.SIGKILL, hint)
         self._drain()
         self._ended = True
@@ -91,7 +95,7 @@ class Job:
         self._on_end(self.name)
         self._report("ended")
 
-    def _await_the_fork(self, patience: float) -> None:
+    def _limit_fork_time(self, timeout: float) -> None:
         """An import's hook or lock can hang a fork, and only the server's end undoes that."""
 
         def give_up() -> None:
@@ -99,16 +103,16 @@ class Job:
                 self._fork_server.stop(0)
 
         if self._fork_server and not self._keeper:
-            self._loop.later(patience, give_up)
+            self._loop.later(timeout, give_up)
 
-    def _hear(self, message: wire.Message) -> None:
+    def _on_message(self, message: wire.Message) -> None:
         if message["op"] == "exited":
-            struck = message["code"] == -signal.SIGKILL and procs.oom_kills() > self._oom_kills
-            hint = "likely by the kernel, for lack of memory" if struck else message["hint"]
+            oom_killed = message["code"] == -signal.SIGKILL and procs.oom_kills() > self._oom_kills
+            hint = "likely by the kernel, for lack of memory" if oom_killed else message["hint"]
             self._exit(message["code"], hint)
         elif message["op"] == "stack":
             self._stack = message["text"]
-            self._loop.later(_DUMP_PATIENCE if message["prints"] else 0, self._report_stack)
+            self._loop.later(_DUMP_TIMEOUT if message["prints"] else 0, self._report_stack)
         else:
             self._keeper = message["keeper"]
             self._started(message["pid"])

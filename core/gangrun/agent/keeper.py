@@ -23,14 +23,14 @@ _IGNORED = [n for n in range(1, signal.NSIG) if signal.getsignal(n) is signal.SI
 _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
-Order = collections.namedtuple("Order", "argv env grace stops_its_children terminal scratch")
-Ends = collections.namedtuple("Ends", "channel output job_output job_input")
+JobSpec = collections.namedtuple("JobSpec", "argv env grace stops_its_children terminal scratch")
+Descriptors = collections.namedtuple("Descriptors", "channel output job_output job_input")
 """The descriptors that a keeper is given. When `channel` closes, it ends the job."""
-Start = Callable[[Order], "NoReturn"]
+Start = Callable[[JobSpec], "NoReturn"]
 """Turns the keeper's child into the job."""
 
 
-def plumb(terminal: bool, job_input: int = 0) -> tuple[int, int, Ends]:
+def open_descriptors(terminal: bool, job_input: int = 0) -> tuple[int, int, Descriptors]:
     """The agent's ends of a job's channel and output, and the keeper's."""
     with contextlib.ExitStack() as undo:
 
@@ -42,23 +42,23 @@ def plumb(terminal: bool, job_input: int = 0) -> tuple[int, int, Ends]:
         output, job_output = map(held, _terminal() if terminal else os.pipe())
         copies = [held(os.dup(fd)) for fd in (output, job_output if terminal else job_input)]
         undo.pop_all()
-    return near, output, Ends(far, copies[0], job_output, copies[1])
+    return near, output, Descriptors(far, copies[0], job_output, copies[1])
 
 
-def execute(order: Order) -> NoReturn:
+def execute(spec: JobSpec) -> NoReturn:
     """The usual `Start`."""
     for signum in _IGNORED:  # Unlike handlers, these would outlast the exec.
         signal.signal(signum, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)
-    program = order.argv[0]
-    for folder in () if "/" in program else order.env.get("PATH", "").split(":"):
+    program = spec.argv[0]
+    for folder in () if "/" in program else spec.env.get("PATH", "").split(":"):
         # Each attempt of execvpe would convert the whole environment.
         if os.access(path := f"{folder or '.'}/{program}", os.X_OK) and not os.path.isdir(path):
-            os.execve(path, order.argv, order.env)
-    os.execvpe(program, order.argv, order.env)
+            os.execve(path, spec.argv, spec.env)
+    os.execvpe(program, spec.argv, spec.env)
 
 
-def keep(order: Order, ends: Ends, start: Start, files: Iterable[int]) -> NoReturn:
+def run(spec: JobSpec, fds: Descriptors, start: Start, files: Iterable[int]) -> NoReturn:
     """Run in a fresh fork. `files` stay open for the job."""
     try:
         gc.disable()  # A collection would copy every page that we share with our parent.
@@ -66,8 +66,8 @@ def keep(order: Order, ends: Ends, start: Start, files: Iterable[int]) -> NoRetu
         os.setsid()
         procs.become_subreaper("gangrun-keeper")
         # Standard error stays open: its end tells the launcher that this node is clean.
-        procs.close_all_but({0, 1, 2, *ends, *files})
-        _Keeper(order, ends).run(start)
+        procs.close_all_but({0, 1, 2, *fds, *files})
+        _Keeper(spec, fds).run(start)
         os._exit(0)
     finally:
         os._exit(1)
@@ -85,83 +85,85 @@ def _terminal() -> tuple[int, int]:
 
 
 class _Keeper:
-    def __init__(self, order: Order, ends: Ends) -> None:
-        self._order, self._ends = order, ends
+    def __init__(self, spec: JobSpec, fds: Descriptors) -> None:
+        self._spec, self._fds = spec, fds
         self._loop = Loop()
-        self._agent = Channel(self._loop, ends.channel, ends.channel, self._obey, self._orphaned)
+        self._agent = Channel(
+            self._loop, fds.channel, fds.channel, self._on_message, self._on_agent_gone
+        )
         self._loop.on_signal(signal.SIGCHLD, self._reap)
-        self._loop.on_signal(signal.SIGTERM, self._swept_by_another)
+        self._loop.on_signal(signal.SIGTERM, self._on_sigterm)
         self._pid: int | None = None
         self._code: int | None = None
-        self._warned = self._swept = False
-        self._occupied = True
+        self._job_got_sigterm = self._all_got_sigterm = False
+        self._has_children = True
 
     def run(self, start: Start) -> None:
         failure, report = os.pipe()
         self._pid = os.fork()
         if self._pid == 0:
-            _become_the_job(self._order, self._ends, start, report)
-        for fd in (report, self._ends.job_output, self._ends.job_input):
+            _exec_job(self._spec, self._fds, start, report)
+        for fd in (report, self._fds.job_output, self._fds.job_input):
             os.close(fd)
         if not os.read(failure, 1):
             self._agent.send({"op": "started", "pid": self._pid, "keeper": os.getpid()})
-        self._loop.run_until(lambda: not self._occupied)
+        self._loop.run_until(lambda: not self._has_children)
         if self._agent.closed:
-            node.remove(self._order.scratch)
+            node.remove(self._spec.scratch)
 
-    def _obey(self, message: wire.Message) -> None:
+    def _on_message(self, message: wire.Message) -> None:
         if message["op"] == "stop":
             self._stop(message["grace"])
         elif message["op"] == "dump":
-            text, prints = stacks.take(self._order.env)
+            text, prints = stacks.take(self._spec.env)
             self._agent.send({"op": "stack", "text": text, "prints": prints})
         elif message["op"] == "signal" and self._pid is not None:
-            self._pass_on(self._pid, message["signum"])
+            self._forward_signal(self._pid, message["signum"])
 
-    def _pass_on(self, pid: int, signum: int) -> None:
+    def _forward_signal(self, pid: int, signum: int) -> None:
         # After a SIGTERM, another signal would kill a job that is saving, or have it save twice.
         caught = procs.caught_signals(pid)
-        if not self._swept or (signum in caught and signal.SIGTERM not in caught):
+        if not self._all_got_sigterm or (signum in caught and signal.SIGTERM not in caught):
             os.kill(pid, signum)
 
-    def _swept_by_another(self) -> None:
+    def _on_sigterm(self) -> None:
         """A scheduler signals every process. A second SIGTERM could break into a checkpoint."""
-        self._swept = self._warned = True
+        self._all_got_sigterm = self._job_got_sigterm = True
 
-    def _orphaned(self) -> None:
+    def _on_agent_gone(self) -> None:
         # A job that logs while it saves its checkpoint must not block, or die of a broken pipe.
-        self._loop.on_readable(self._ends.output, self._discard_output)
-        self._stop(self._order.grace)
+        self._loop.on_readable(self._fds.output, self._discard_output)
+        self._stop(self._spec.grace)
 
     def _discard_output(self) -> None:
-        if read_some(self._ends.output, 1 << 16) == b"":
-            self._loop.forget(self._ends.output)
+        if read_some(self._fds.output, 1 << 16) == b"":
+            self._loop.forget(self._fds.output)
 
     def _reap(self) -> None:
-        codes, self._occupied = procs.reap()
+        codes, self._has_children = procs.reap()
         if self._pid is not None and self._pid in codes:
             self._code, self._pid = codes[self._pid], None
             # A filter such as `tee` is still writing the job's last words, and will end by itself.
-            self._loop.later(0 if self._warned else _LINGER, self._close_the_job)
-        if not self._occupied:
-            self._close_the_job()
+            self._loop.later(0 if self._job_got_sigterm else _LINGER, self._report_exit)
+        if not self._has_children:
+            self._report_exit()
 
-    def _close_the_job(self) -> None:
+    def _report_exit(self) -> None:
         if self._code is not None:
             self._agent.send({"op": "exited", "code": self._code, "hint": ""})
             self._code = None
-        if self._occupied:
-            self._stop(self._order.grace)
+        if self._has_children:
+            self._stop(self._spec.grace)
 
     def _stop(self, grace: float) -> None:
-        if self._pid is not None and self._order.stops_its_children:
-            if not self._warned:
+        if self._pid is not None and self._spec.stops_its_children:
+            if not self._job_got_sigterm:
                 os.kill(self._pid, signal.SIGTERM)
                 procs.signal_descendants(signal.SIGCONT)
-        elif not self._swept:  # Only once: what starts after this is part of a clean-up.
+        elif not self._all_got_sigterm:  # Only once: what starts after this is part of a clean-up.
             procs.signal_descendants(signal.SIGTERM, signal.SIGCONT)
-            self._swept = True
-        self._warned = True
+            self._all_got_sigterm = True
+        self._job_got_sigterm = True
         self._loop.later(grace, self._kill)
 
     def _kill(self) -> None:
@@ -169,21 +171,21 @@ class _Keeper:
         self._loop.later(_KILL_INTERVAL, self._kill)
 
 
-def _become_the_job(order: Order, ends: Ends, start: Start, report: int) -> NoReturn:
+def _exec_job(spec: JobSpec, fds: Descriptors, start: Start, report: int) -> NoReturn:
     code = 126
     try:
         os.setsid()
         procs.die_with_parent()
         signal.set_wakeup_fd(-1)
-        if order.terminal:  # Opening it has it control the session.
-            os.close(os.open(os.ttyname(ends.job_output), os.O_RDWR))
-        for fd, end in enumerate((ends.job_input, ends.job_output, ends.job_output)):
+        if spec.terminal:  # Opening it has it control the session.
+            os.close(os.open(os.ttyname(fds.job_output), os.O_RDWR))
+        for fd, end in enumerate((fds.job_input, fds.job_output, fds.job_output)):
             os.dup2(end, fd)
-        start(order)
+        start(spec)
     except (OSError, ValueError) as error:
         code = 127 if isinstance(error, FileNotFoundError) else 126
         reason = getattr(error, "strerror", None) or error
-        os.write(ends.job_output, os.fsencode(f"gangrun: cannot run {order.argv[0]}: {reason}\n"))
+        os.write(fds.job_output, os.fsencode(f"gangrun: cannot run {spec.argv[0]}: {reason}\n"))
     finally:
         os.write(report, b"!")
         os._exit(code)

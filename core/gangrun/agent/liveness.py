@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from . import wire
 from .loop import Loop
-from .probes import Knock
+from .probes import ProbeAttempt
 
 _LEAST_FAULT = 500  # Any other answer, even a 401 or a 404, shows that the server lives.
 
@@ -16,13 +16,15 @@ class Liveness:
         self._loop, self._probe, self._report = loop, probe, report
         self._misses = 0
         self.active = True
-        loop.later(probe["interval"], self._knock)
+        loop.later(probe["interval"], self._try_probe)
 
-    def _knock(self) -> None:
+    def _try_probe(self) -> None:
         if self.active:
             probe = self._probe
             address, passing = (probe["host"], probe["port"]), range(_LEAST_FAULT)
-            Knock(self._loop, address, probe["http"], passing, probe["timeout"], self._result)
+            ProbeAttempt(
+                self._loop, address, probe["http"], passing, probe["timeout"], self._result
+            )
 
     def _result(self, ok: bool, detail: str) -> None:
         if not self.active:
@@ -33,4 +35,4 @@ class Liveness:
             self._report("probed", ok=False, detail=f"{detail}, {limit} times in a row")
         elif ok and before >= limit:
             self._report("probed", ok=True, detail=detail)
-        self._loop.later(self._probe["interval"], self._knock)
+        self._loop.later(self._probe["interval"], self._try_probe)

@@ -7,10 +7,10 @@ import os
 import signal
 
 from . import keeper, node, ports, procs, wire
-from .brood import Brood
-from .calls import Switchboard
-from .fork_line import ForkLine
+from .fork_client import ForkClient
 from .job import Job
+from .job_socket import JobSocket
+from .keeper_pool import KeeperPool
 from .loop import Loop
 from .uplink import Uplink
 
@@ -27,15 +27,15 @@ def main() -> None:
 class Agent:
     def __init__(self) -> None:
         self._loop = Loop()
-        self._uplink = Uplink(self._loop, self._obey, self._wind_down)
-        self._calls = Switchboard(self._loop, self._uplink)
+        self._uplink = Uplink(self._loop, self._on_message, self._stop_all_jobs)
+        self._job_socket = JobSocket(self._loop, self._uplink)
         self._ports = ports.Ports()
         self._env = node.inherited_environment()
         self._job_env: dict[str, str | None] = {}
         self._scratch = ""
         self._jobs: dict[str, Job] = {}
-        self._brood = Brood(self._loop, keeper.execute)
-        self._fork_lines: dict[str, ForkLine] = {}
+        self._keepers = KeeperPool(self._loop, keeper.execute)
+        self._fork_clients: dict[str, ForkClient] = {}
         self._if_abandoned: list[str] = []
         # A scheduler's SIGTERM reaches the jobs too. We stay, to relay what they then say.
         for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -51,7 +51,7 @@ class Agent:
         if self._if_abandoned:
             os.execvp(self._if_abandoned[0], self._if_abandoned)
 
-    def _obey(self, message: wire.Message) -> None:
+    def _on_message(self, message: wire.Message) -> None:
         try:
             getattr(self, f"_on_{message['op']}")(message)
         except OSError as error:
@@ -64,7 +64,7 @@ class Agent:
             version=wire.VERSION,
             cache=cache,
             scratch=self._scratch,
-            socket=self._calls.name,
+            socket=self._job_socket.name,
             **node.describe(self._env, message["files"]),
         )
         self._if_abandoned = message["if_abandoned"]
@@ -87,7 +87,7 @@ class Agent:
             self._never_started(name, "its port is taken", ("port_taken", {"port": taken}))
             return
         env = {k: v for k, v in {**self._env, **self._job_env}.items() if v is not None}
-        order = keeper.Order(
+        spec = keeper.JobSpec(
             message["argv"],
             env,
             message["grace"],
@@ -96,7 +96,7 @@ class Agent:
             self._scratch,
         )
         try:
-            channel, output, ends = self._plumb(name, order, message["forks"])
+            channel, output, fds = self._open_descriptors(name, spec, message["forks"])
         except OSError as error:
             self._never_started(name, f"it could not be started: {error.strerror}")
             return
@@ -104,7 +104,7 @@ class Agent:
         self._jobs[name] = Job(
             self._loop, self._uplink, message, channel, output, reserved, self._forget, server
         )
-        self._fork_lines.get(message["forked_from"], self._brood).fork(order, ends)
+        self._fork_clients.get(message["forked_from"], self._keepers).fork(spec, fds)
 
     def _on_stop(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):
@@ -126,29 +126,31 @@ class Agent:
             job.dump()
 
     def _on_reply(self, message: wire.Message) -> None:
-        self._calls.reply(message["caller"], message["answer"])
+        self._job_socket.reply(message["caller"], message["answer"])
 
     def _never_started(self, job: str, hint: str, *first: tuple[str, dict[str, object]]) -> None:
         for op, fields in (*first, ("exited", {"code": 126, "hint": hint}), ("ended", {})):
             self._uplink.send(op, job=job, **fields)
 
-    def _plumb(self, job: str, order: keeper.Order, forks: bool) -> tuple[int, int, keeper.Ends]:
+    def _open_descriptors(
+        self, job: str, spec: keeper.JobSpec, forks: bool
+    ) -> tuple[int, int, keeper.Descriptors]:
         if not forks:
-            return keeper.plumb(order.terminal)
-        line = self._fork_lines[job] = ForkLine(self._loop, order.env)
-        with line.far_end:
-            return keeper.plumb(False, line.far_end.fileno())
+            return keeper.open_descriptors(spec.terminal)
+        client = self._fork_clients[job] = ForkClient(self._loop, spec.env)
+        with client.far_end:
+            return keeper.open_descriptors(False, client.far_end.fileno())
 
     def _forget(self, job: str) -> None:
         del self._jobs[job]
-        if job in self._fork_lines:
-            self._fork_lines.pop(job).close()
+        if job in self._fork_clients:
+            self._fork_clients.pop(job).close()
 
     def _quit(self, reason: str) -> None:
         self._uplink.send("quit", reason=reason)
         self._uplink.close()
 
-    def _wind_down(self) -> None:
-        self._calls.close()
+    def _stop_all_jobs(self) -> None:
+        self._job_socket.close()
         for job in self._jobs.values():
             job.stop(job.grace)

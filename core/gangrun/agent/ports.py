@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from . import procs
 
 _LISTEN = "0A"
-_PLENTY = 4000
+_ENOUGH_PORTS = 4000
 
 
 def candidates(ephemeral: range) -> list[range]:
@@ -21,7 +21,7 @@ def candidates(ephemeral: range) -> list[range]:
         [range(10000, below)],  # Lower ones are the defaults of many servers.
         [range(1024, below), range(above, 65536)],
     ):
-        if sum(map(len, choice)) >= _PLENTY:
+        if sum(map(len, choice)) >= _ENOUGH_PORTS:
             return [span for span in choice if span]
     return [range(1024, 65536)]
 

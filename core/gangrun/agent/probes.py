@@ -13,7 +13,7 @@ _STATUS_LINE = re.compile(rb"HTTP/\d\.\d (\d{3})")
 _LINE_LIMIT = 1 << 16
 
 
-class Knock:
+class ProbeAttempt:
     """One attempt to connect and, given a path, to GET it. Calls `done(ok, detail)` once."""
 
     def __init__(

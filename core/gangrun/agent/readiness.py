@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from . import ports, wire
 from .loop import Loop
-from .probes import Knock, LogSearch
+from .probes import LogSearch, ProbeAttempt
 
 
 class Readiness:
@@ -27,29 +27,29 @@ class Readiness:
         self.pending = True
         if self._search:
             self._result(False, "no line of its output matches yet")
-        self._watch_the_ports()
+        self._watch_ports()
         if not self._search:
-            self._knock()
+            self._try_probe()
 
     def saw_output(self, data: bytes) -> None:
         if self.pending and self._search and self._search.found_in(data):
             self._result(True, "a line matches")
 
-    def _watch_the_ports(self) -> None:
+    def _watch_ports(self) -> None:
         if self.pending and not self._port_is_taken():
-            self._loop.later(_pause(self._since), self._watch_the_ports)
+            self._loop.later(_pause(self._since), self._watch_ports)
 
-    def _knock(self) -> None:
+    def _try_probe(self) -> None:
         if self.pending:
             address = self._probe["host"], self._probe["port"]
             path, timeout = self._probe["http"], self._probe["timeout"]
-            Knock(self._loop, address, path, range(200, 300), timeout, self._result)
+            ProbeAttempt(self._loop, address, path, range(200, 300), timeout, self._result)
 
     def _result(self, ok: bool, detail: str) -> None:
         if not self._search:
             # A closed port costs the server nothing, but each answer is a line in its log.
             self._closed_until = time.monotonic() if "refused" in detail else self._closed_until
-            self._loop.later(_pause(self._closed_until), self._knock)
+            self._loop.later(_pause(self._closed_until), self._try_probe)
         if not self.pending or detail == self._detail or (ok and self._port_is_taken()):
             return
         self._detail = detail

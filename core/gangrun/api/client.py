@@ -17,8 +17,8 @@ import attrs
 from gangrun import events
 from gangrun.errors import Refusal, counted, listed
 from gangrun.jobs import Job, JobException, JobInfo, JobState
-from gangrun.plan import environment, supply
-from gangrun.plan.blueprint import draw
+from gangrun.plan import capacity, environment
+from gangrun.plan.blueprint import validate
 from gangrun.plan.pool import Fit, Piece, Pool
 from gangrun.plan.request import request_for
 from gangrun.protocols import Launcher
@@ -28,11 +28,11 @@ from gangrun.registry import installed
 from gangrun.spec import values
 
 Signal = str | int | None
-_KILL_PATIENCE = 60.0
+_KILL_TIMEOUT = 60.0
 
 
 @attrs.define
-class _Held:
+class _ClientJob:
     array: str
     node: str
     devices: Sequence[str]
@@ -64,12 +64,12 @@ class SchedulerClient:
             keys |= {"backend": backend, "backend_options": {backend: options}}
         elif options:
             raise Refusal(f"a launcher has no options; remove {listed(list(options))}")
-        blueprint, run_id = draw(keys, installed()), directory.new_run_id(name)
+        blueprint, run_id = validate(keys, installed()), directory.new_run_id(name)
         self._spec = blueprint.spec
         self._grace = grace = values.seconds(grace)
         self._folder = os.path.abspath(log_dir or directory.path_for(run_id, blueprint.spec))
         self._files = Files(lambda path, error: warnings.warn(f"{path}: {error}", stacklevel=1))
-        self._jobs: dict[str, _Held] = {}
+        self._jobs: dict[str, _ClientJob] = {}
         self._counts: Counter[str] = Counter()
         self._lost: set[str] = set()
         self._changed = threading.Condition()
@@ -80,11 +80,11 @@ class SchedulerClient:
             found = self._launcher.acquire(
                 attrs.evolve(request_for(blueprint, run_id), grace=grace)
             )
-            self._pool = Pool(supply.usable(blueprint, found)[0], frugal=False)
+            self._pool = Pool(capacity.usable(blueprint, found)[0], limit_resources=False)
             os.makedirs(self._folder, 0o700, exist_ok=True)
             undo.pop_all()
-        self._pump = threading.Thread(target=self._listen, name="gangrun-events", daemon=True)
-        self._pump.start()
+        self._reader = threading.Thread(target=self._listen, name="gangrun-events", daemon=True)
+        self._reader.start()
 
     def submit(
         self,
@@ -176,7 +176,7 @@ class SchedulerClient:
     def close(self) -> None:
         """Stop all jobs, and give the nodes up."""
         with contextlib.closing(self._files), contextlib.ExitStack() as finish:
-            finish.callback(self._pump.join)
+            finish.callback(self._reader.join)
             finish.callback(self._launcher.close)
             self._closed = True
             self.stop_all()
@@ -208,9 +208,9 @@ class SchedulerClient:
     ) -> None:
         name, node = f"{array}/{self._counts[array]}", self._pool.nodes[where]
         self._counts[array] += 1
-        held = self._jobs[name] = _Held(array, where, self._pool.take(where, gpu))
+        tracked = self._jobs[name] = _ClientJob(array, where, self._pool.take(where, gpu))
         self._pool.charge(where, None, None)
-        ours = environment.leaked(node) | environment.visibility(self._spec, node, held.devices)
+        ours = environment.leaked(node) | environment.visibility(self._spec, node, tracked.devices)
         self._files.append(self.log_path_of(name), b"")
         job = Job(name=name, node=where, argv=argv, env={**ours, **env}, grace=self._grace)
         self._launcher.submit(job)
@@ -256,7 +256,7 @@ class SchedulerClient:
             self._changed.wait_for(all_gone, self._grace)
         for name in jobs:
             self._launcher.stop(name, self._grace if signum == signals.SIGTERM else 0)
-        if not self._changed.wait_for(all_gone, self._grace + _KILL_PATIENCE):
+        if not self._changed.wait_for(all_gone, self._grace + _KILL_TIMEOUT):
             raise TimeoutError(f"{listed(list(jobs))} outlasted SIGKILL; a node may need a reboot")
 
     def _listen(self) -> None:

@@ -11,26 +11,26 @@ from typing import Any
 
 from gangrun.errors import RunError, SpecError
 from gangrun.jobs import JobState
-from gangrun.plan.blueprint import draw
+from gangrun.plan.blueprint import validate
 from gangrun.policy import commands
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
 from gangrun.record.directory import EVENTS
 from gangrun.record.reader import parse_events
-from gangrun.record.writer import Ledger
+from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
 from gangrun.runtime.replies import Answer
 from gangrun.spec import document
 from gangrun.spec.model import RoleSpec, RunSpec
-from gangrun.spec.read import read, unread
+from gangrun.spec.read import read, to_document
 from gangrun.status import RunStatus
 from gangrun.stores.layout import Server
 
 _Pending = futures.Future[Answer]
 
 
-class _Steering:
+class _RunBase:
     """What `Run` and `AsyncRun` share: all but the way in which they wait."""
 
     def __init__(self, driver: Driver, thread: threading.Thread) -> None:
@@ -38,11 +38,11 @@ class _Steering:
 
     @property
     def id(self) -> str:
-        return self._driver.ledger.id
+        return self._driver.writer.id
 
     @property
     def directory(self) -> Path:
-        return Path(self._driver.ledger.path)
+        return Path(self._driver.writer.path)
 
     def status(self) -> RunStatus:
         """It waits for nothing."""
@@ -56,7 +56,7 @@ class _Steering:
 
     def _adding(self, role: str, source: RoleSpec | Mapping[str, Any]) -> _Pending:
         """The spec is read here, so that pickling a function holds up no supervisor."""
-        spec, problems = read(unread(source), RoleSpec, at=("roles", str(role)))
+        spec, problems = read(to_document(source), RoleSpec, at=("roles", str(role)))
         if problems:
             raise SpecError(*map(str, problems))
         return self._order(commands.Add, role, spec)
@@ -125,7 +125,7 @@ class _Steering:
             yield list(parse_events(lines)), None if over else news
 
 
-class Run(_Steering):
+class Run(_RunBase):
     """A run, supervised by a thread of this process. It ends when the process does.
 
     A `timeout` raises `TimeoutError`, and changes nothing. What the run's end has made impossible
@@ -205,7 +205,7 @@ class Run(_Steering):
             future.cancel()
 
 
-class AsyncRun(_Steering):
+class AsyncRun(_RunBase):
     """`Run`, for asyncio. It takes no thread to wait, and cancelling a call only ends the wait."""
 
     async def wait(self) -> RunStatus:
@@ -264,13 +264,13 @@ def launch(
     plugins = installed()
     for warning in plugins.warnings:
         warnings.warn(warning, stacklevel=2)
-    blueprint = draw(spec, plugins)
+    blueprint = validate(spec, plugins)
     hints = blueprint.review()
-    ledger = Ledger.create(blueprint.spec)
+    writer = RunWriter.create(blueprint.spec)
     screen = Console(blueprint.spec.show) if console else None
     if screen and hints:
         screen.say("\n".join(hints))
-    driver = Driver(blueprint, ledger, screen, launcher)
+    driver = Driver(blueprint, writer, screen, launcher)
     thread = threading.Thread(target=driver.run, name="gangrun-supervisor", daemon=True)
     thread.start()
     return Run(driver, thread)
@@ -278,7 +278,7 @@ def launch(
 
 def load(source: str | os.PathLike[str] | Mapping[str, Any], *overrides: str) -> RunSpec:
     """The checked spec for a run file, or for its keys, after overrides of the form `key=value`."""
-    keys = unread(source) if isinstance(source, Mapping) else document.load(source)
+    keys = to_document(source) if isinstance(source, Mapping) else document.load(source)
     for assignment in overrides:
         document.override(keys, assignment)
-    return draw(keys, installed()).spec
+    return validate(keys, installed()).spec

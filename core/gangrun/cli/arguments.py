@@ -13,7 +13,7 @@ from gangrun.plan.roles import role_names
 from gangrun.registry import installed
 from gangrun.spec import cluster_file, document
 from gangrun.spec.document import Document
-from gangrun.spec.read import unread
+from gangrun.spec.read import to_document
 
 _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch [OPTIONS] train.py [ARGS ...]
@@ -111,7 +111,7 @@ def _from_plugins(options: argparse.Namespace, target: str, rest: Sequence[str])
     _apply_plain(options, given)
     argv = [*(["-m"] if options.module else []), target, *rest]
     keys = next(installed().ask("config", say, SystemExit, argv=argv, given=given, say=say), None)
-    return None if keys is None else dict(unread(keys))
+    return None if keys is None else dict(to_document(keys))
 
 
 def _split(argv: Sequence[str]) -> tuple[list[str], str, list[str]]:

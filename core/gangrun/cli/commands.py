@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from gangrun.cli.parser import Parser, say
 from gangrun.errors import Refusal, counted
 from gangrun.operate import views
-from gangrun.operate.handle import Handle
+from gangrun.operate.run_client import RunClient
 from gangrun.status import RunState
 
 _RUN = "an id, a name or a run directory"
@@ -23,7 +23,7 @@ def ps(argv: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print a list for programs")
     options = parser.parse_args(argv)
     summaries = []
-    for age, run in enumerate(reversed(Handle.all())):
+    for age, run in enumerate(reversed(RunClient.all())):
         if (state := run.state()).active or options.all or age < _RECENT:
             facts = {k: run.manifest[k] for k in ("id", "name", "backend", "created", "exit_code")}
             size = len(run.manifest["jobs"])
@@ -38,7 +38,7 @@ def status(argv: Sequence[str]) -> int:
     parser.add_argument("--watch", action="store_true", help="keep it up to date, until it ends")
     parser.add_argument("--json", action="store_true", help="print an object for programs")
     options = parser.parse_args(argv)
-    run = Handle.find(options.run)
+    run = RunClient.find(options.run)
     if options.watch and sys.stdout.isatty() and not options.json:
         _watch_live(run)
         return 0
@@ -49,7 +49,7 @@ def status(argv: Sequence[str]) -> int:
             return 0
 
 
-def _watch_live(run: Handle) -> None:
+def _watch_live(run: RunClient) -> None:
     from rich.console import Console
     from rich.live import Live
     from rich.text import Text
@@ -84,7 +84,7 @@ def logs(argv: Sequence[str]) -> int:
         "-n", "--tail", metavar="N", type=_number, help="only each log's last lines"
     )
     options = parser.parse_intermixed_args(argv)
-    run = Handle.find(options.run)
+    run = RunClient.find(options.run)
     show(run, options.job, sys.stdout.buffer, follow=options.follow, tail=options.tail)
     return 0
 
@@ -94,7 +94,7 @@ def stop(argv: Sequence[str]) -> int:
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("--kill", action="store_true", help="skip the jobs' grace")
     options = parser.parse_args(argv)
-    run = Handle.find(options.run)
+    run = RunClient.find(options.run)
     run.stop(kill=options.kill)
     _print([f"{run.manifest['id']}: {run.state().name}"])
     return 0
@@ -108,7 +108,11 @@ def scale(argv: Sequence[str]) -> int:
     parser.add_argument("count", metavar="N", type=_number, help="how many gangs it is to have")
     options = parser.parse_args(argv)
     _print(
-        [Handle.find(options.run).order(op="scale", role=options.role, count=options.count)["done"]]
+        [
+            RunClient.find(options.run).send(op="scale", role=options.role, count=options.count)[
+                "done"
+            ]
+        ]
     )
     return 0
 
@@ -120,7 +124,7 @@ def timeline(argv: Sequence[str]) -> int:
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("-o", "--output", metavar="FILE", help="by default, in the run directory")
     options = parser.parse_args(argv)
-    run = Handle.find(options.run)
+    run = RunClient.find(options.run)
     path, html = options.output or f"{run.path}/timeline.html", page(run)
     try:
         with open(path, "w", encoding="utf-8", errors="replace") as file:

@@ -15,16 +15,16 @@ from gangrun.cli.parser import say
 from gangrun.cli.running import supervise
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState
-from gangrun.plan.blueprint import Blueprint, draw
+from gangrun.plan.blueprint import Blueprint, validate
 from gangrun.plan.request import request_for
 from gangrun.record.console import Console
 from gangrun.record.directory import MESSAGES
 from gangrun.record.files import private
-from gangrun.record.reader import manifest_of
-from gangrun.record.writer import Ledger
+from gangrun.record.reader import read_manifest
+from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
-from gangrun.spec.read import unread
+from gangrun.spec.read import to_document
 from gangrun.status import RunState
 
 # The spec travels in a variable, since the record must not hold its secrets.
@@ -32,27 +32,29 @@ _SPEC = "GANGRUN_DETACHED_SPEC"
 # Unlike -m, this keeps the user's own modules from shadowing the standard library.
 _PROGRAM = f"import sys; del sys.path[0]; import {__name__} as m; sys.exit(m.resume(sys.argv[1]))"
 _LONGEST_SPEC = 130_000
-_QUEUE_PATIENCE = 10.0
+_QUEUE_TIMEOUT = 10.0
 
 
 def start(blueprint: Blueprint) -> str:
     """Returns the run's id, once it has its nodes or a place in a queue. Raises `Refusal`."""
-    packed = base64.b64encode(zlib.compress(json.dumps(unread(blueprint.spec)).encode())).decode()
+    packed = base64.b64encode(
+        zlib.compress(json.dumps(to_document(blueprint.spec)).encode())
+    ).decode()
     if len(packed) > _LONGEST_SPEC:
         raise Refusal("the spec is too large to detach; move its long values into files")
     for signum in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(signum, lambda received, _: sys.exit(128 + received))
-    ledger = Ledger.create(blueprint.spec)
-    argv = [sys.executable, "-c", _PROGRAM, ledger.path]
+    writer = RunWriter.create(blueprint.spec)
+    argv = [sys.executable, "-c", _PROGRAM, writer.path]
     env = {**os.environ, _SPEC: packed}
-    request = request_for(blueprint, ledger.id, detached=True)
+    request = request_for(blueprint, writer.id, detached=True)
     try:
-        with open(os.path.join(ledger.path, MESSAGES), "ab", opener=private) as messages:
+        with open(os.path.join(writer.path, MESSAGES), "ab", opener=private) as messages:
             batch = blueprint.backend.batch()
-            if batch and (handle := batch.submit(request, argv, env, ledger.path)):
-                ledger.remember_batch(handle)
+            if batch and (handle := batch.submit(request, argv, env, writer.path)):
+                writer.remember_batch(handle)
                 with _undone_by(lambda: batch.cancel(handle)):
-                    _await_start(ledger.path, lambda: batch.state(handle))
+                    _await_start(writer.path, lambda: batch.state(handle))
             else:
                 process = subprocess.Popen(
                     argv,
@@ -63,12 +65,12 @@ def start(blueprint: Blueprint) -> str:
                     start_new_session=True,
                 )
                 with _undone_by(lambda: (process.terminate(), process.wait())):  # type: ignore[func-returns-value]
-                    _await_start(ledger.path, lambda: _state_of(process))
+                    _await_start(writer.path, lambda: _state_of(process))
     except Refusal:
-        ledger.discard()
+        writer.discard()
         raise
-    say(f"logs in {ledger.path}")
-    return ledger.id
+    say(f"logs in {writer.path}")
+    return writer.id
 
 
 def _state_of(process: subprocess.Popen[bytes]) -> tuple[JobState, str]:
@@ -89,13 +91,13 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
     began, next_question = time.monotonic(), 0.25
     state: JobState | None = JobState.RUNNING
     reason = ""
-    while (manifest := manifest_of(path))["state"] == RunState.PENDING.name:
+    while (manifest := read_manifest(path))["state"] == RunState.PENDING.name:
         waited = time.monotonic() - began
         if state and not state.active:
             with open(os.path.join(path, MESSAGES), errors="replace") as messages:
                 said = messages.read()[-2000:].strip()
             raise Refusal("\n".join(filter(None, ["the supervisor did not start", reason, said])))
-        if state is not JobState.RUNNING and (reason or waited > _QUEUE_PATIENCE):
+        if state is not JobState.RUNNING and (reason or waited > _QUEUE_TIMEOUT):
             say(reason or "the run waits in the queue")
             return
         if waited > next_question:
@@ -109,8 +111,8 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
 def resume(path: str) -> int:
     """The detached supervisor."""
     keys = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
-    ledger = Ledger(path, manifest_of(path) | {"detached": True})
-    if ledger.manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
+    writer = RunWriter(path, read_manifest(path) | {"detached": True})
+    if writer.manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
         return 0  # It was requeued just as it ended.
-    blueprint = draw(keys, installed(), say)
-    return supervise(Driver(blueprint, ledger, Console(show=())))
+    blueprint = validate(keys, installed(), say)
+    return supervise(Driver(blueprint, writer, Console(show=())))

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from gangrun.cli import arguments
 from gangrun.cli.parser import say
 from gangrun.errors import Refusal, SpecError
-from gangrun.plan.blueprint import Blueprint, draw
+from gangrun.plan.blueprint import Blueprint, validate
 from gangrun.plan.secrets import Secrets
 from gangrun.policy.commands import Interrupt
 from gangrun.record.console import Console
-from gangrun.record.writer import Ledger
+from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
 
@@ -40,7 +40,7 @@ def launch(argv: Sequence[str]) -> int:
             raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
         print(detach.start(blueprint))
         return 0
-    driver = Driver(blueprint, Ledger.create(spec), Console(spec.show, spec.attach))
+    driver = Driver(blueprint, RunWriter.create(spec), Console(spec.show, spec.attach))
     if spec.attach:
         threading.Thread(target=_relay_input, args=(driver,), daemon=True).start()
     return supervise(driver)
@@ -51,7 +51,7 @@ def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:
         say(warning)
     options, keys = arguments.parse(argv or ["--help"])
     try:
-        blueprint = draw(keys, installed(), say)
+        blueprint = validate(keys, installed(), say)
     except Refusal as refusal:
         secrets = Secrets()
         secrets.learn(keys)
@@ -79,7 +79,7 @@ def supervise(driver: Driver) -> int:
 def _relay_input(driver: Driver) -> None:
     with contextlib.suppress(OSError):
         while (data := os.read(0, 1024)) or os.isatty(0):
-            driver.type(data or _CTRL_D)
+            driver.write_input(data or _CTRL_D)
     while True:  # On a terminal it ends only one read, and is lost if the job changes the mode.
-        driver.type(_CTRL_D)
+        driver.write_input(_CTRL_D)
         time.sleep(_CTRL_D_INTERVAL)

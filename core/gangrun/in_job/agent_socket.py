@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from gangrun.agent import wire
-from gangrun.agent.calls import is_own_user
+from gangrun.agent.job_socket import is_own_user
 from gangrun.errors import NameResolveError
 
-_PATIENCE = 600.0  # Longer than any silence that a run survives by default.
+_TIMEOUT = 600.0  # Longer than any silence that a run survives by default.
 
 
-class Line:
+class AgentSocket:
     """One connection to the agent's socket."""
 
     def __init__(self, name: str, *, wait: bool = True) -> None:
@@ -23,14 +23,14 @@ class Line:
             self.close()
             raise NameResolveError("this job's run has ended, or belongs to another user")
 
-    def tell(self, **message: Any) -> None:
+    def send(self, **message: Any) -> None:
         self._socket.sendall(wire.encode(message))
 
-    def ask(self, timeout: float | None = _PATIENCE, **request: Any) -> wire.Message:
-        """Raises `TimeoutError`, after which the line is of no more use."""
+    def request(self, timeout: float | None = _TIMEOUT, **fields: Any) -> wire.Message:
+        """Raises `TimeoutError`, after which the connection is of no more use."""
         try:
-            self._socket.settimeout(_PATIENCE)
-            self.tell(**request)
+            self._socket.settimeout(_TIMEOUT)
+            self.send(**fields)
             self._socket.settimeout(timeout)
             while data := self._socket.recv(1 << 16):
                 for answer, _ in self._decoder.feed(data):
@@ -44,41 +44,43 @@ class Line:
     def close(self) -> None:
         self._socket.close()
 
-    def __enter__(self) -> "Line":
+    def __enter__(self) -> "AgentSocket":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
 
-class HomeStore:
+class BuiltInClient:
     """The built-in store, as a `NameResolver` for a job."""
 
     def __init__(self, socket_name: str) -> None:
         self._name = socket_name
         self._lock = threading.Lock()
-        self._holder: Line | None = None
+        self._holder: AgentSocket | None = None
         """Our entries last as long as this connection."""
 
     def put(self, key: str, value: str) -> None:
         with self._lock:
-            self._holder = self._holder or Line(self._name)
-            self._holder.ask(op="put", key=key, value=value)
+            self._holder = self._holder or AgentSocket(self._name)
+            self._holder.request(op="put", key=key, value=value)
 
     def delete(self, key: str) -> None:
-        with Line(self._name) as line:
-            line.ask(op="delete", key=key)
+        with AgentSocket(self._name) as connection:
+            connection.request(op="delete", key=key)
 
     def subtree(self, root: str) -> dict[str, str]:
-        with Line(self._name) as line:
-            return dict(line.ask(op="subtree", root=root)["entries"])
+        with AgentSocket(self._name) as connection:
+            return dict(connection.request(op="subtree", root=root)["entries"])
 
     def watch(self, root: str, seen: Mapping[str, str], timeout: float | None) -> dict[str, str]:
         if timeout is not None and timeout <= 0:
             return self.subtree(root)
-        with Line(self._name) as line:
+        with AgentSocket(self._name) as connection:
             try:
-                return dict(line.ask(timeout, op="watch", root=root, seen=dict(seen))["entries"])
+                return dict(
+                    connection.request(timeout, op="watch", root=root, seen=dict(seen))["entries"]
+                )
             except TimeoutError:
                 return dict(seen)
 

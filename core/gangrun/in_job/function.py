@@ -10,15 +10,15 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 from gangrun.errors import RunError
-from gangrun.in_job.agent_socket import Line
+from gangrun.in_job.agent_socket import AgentSocket
 from gangrun.spec.function import MOST_BYTES
 
 
 def main() -> None:
     role = os.environ["GANGRUN_ROLE"]
-    home = os.environ["GANGRUN_SOCKET"]
-    with Line(home) as line:
-        function = _unpacked(line.ask(op="function", role=role))
+    socket_name = os.environ["GANGRUN_SOCKET"]
+    with AgentSocket(socket_name) as connection:
+        function = _unpacked(connection.request(op="function", role=role))
     pid = os.getpid()
     result: dict[str, Any]
     try:
@@ -36,8 +36,8 @@ def main() -> None:
         with contextlib.suppress(ValueError):
             result["value"] = _packed(error)
     if os.getpid() == pid:  # A child that it forked may have got here too.
-        with Line(home) as line:
-            line.ask(op="result", job=f"{role}/{os.environ['GANGRUN_INDEX']}", **result)
+        with AgentSocket(socket_name) as connection:
+            connection.request(op="result", job=f"{role}/{os.environ['GANGRUN_INDEX']}", **result)
     sys.exit(int("traceback" in result))
 
 
@@ -56,18 +56,18 @@ def outcome(job: str, result: Mapping[str, Any] | None) -> tuple[Any, BaseExcept
     return None, error
 
 
-def _unpacked(parcel: Mapping[str, Any]) -> Callable[[], object]:
-    name, ours = parcel["name"], "{}.{}".format(*sys.version_info)
-    if ours != parcel["python"]:
+def _unpacked(payload: Mapping[str, Any]) -> Callable[[], object]:
+    name, ours = payload["name"], "{}.{}".format(*sys.version_info)
+    if ours != payload["python"]:
         sys.exit(
-            f"gangrun: {name} comes from Python {parcel['python']}, but {sys.executable} is {ours};"
-            " set the role's `python` to one of the same minor version"
+            f"gangrun: {name} comes from Python {payload['python']}, but {sys.executable} is"
+            f" {ours}; set the role's `python` to one of the same minor version"
         )
     # The caller's own folders come first, as they do for the caller. Its libraries come last.
-    own = [folder for folder in parcel["path"][:1] if folder not in sys.path]
-    sys.path[:] = dict.fromkeys([*own, *sys.path, *parcel["path"]])
+    own = [folder for folder in payload["path"][:1] if folder not in sys.path]
+    sys.path[:] = dict.fromkeys([*own, *sys.path, *payload["path"]])
     try:
-        function: Callable[[], object] = pickle.loads(base64.b64decode(parcel["function"]))
+        function: Callable[[], object] = pickle.loads(base64.b64decode(payload["function"]))
     except (ImportError, AttributeError) as error:
         sys.exit(
             f"gangrun: {name} needs the caller's code on this node: {error};"

@@ -5,7 +5,7 @@ import os
 import time
 
 from gangrun.errors import NameResolveError
-from gangrun.in_job.agent_socket import Line
+from gangrun.in_job.agent_socket import AgentSocket
 
 _INTERVAL = 0.1
 _latest = -_INTERVAL
@@ -23,6 +23,6 @@ def heartbeat() -> None:
     job = f"{os.environ['GANGRUN_ROLE']}/{os.environ['GANGRUN_INDEX']}"
     with (
         contextlib.suppress(NameResolveError, OSError),
-        Line(os.environ["GANGRUN_SOCKET"], wait=False) as line,
+        AgentSocket(os.environ["GANGRUN_SOCKET"], wait=False) as connection,
     ):
-        line.tell(op="heartbeat", job=job)
+        connection.send(op="heartbeat", job=job)

@@ -15,7 +15,7 @@ from gangrun.agent import wire
 from gangrun.errors import Refusal, listed
 from gangrun.events import Event
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
-from gangrun.launcher import survey
+from gangrun.launcher import addresses
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import Connection
 from gangrun.protocols import Host, Transport
@@ -33,7 +33,7 @@ _EVENTS: Mapping[str, Callable[..., Event]] = {
 }
 _SLOW_START, _GREETING_TIMEOUT = 10.0, 300.0
 _CREDIT_BATCH = 1 << 16
-_KILL_PATIENCE = 5.0
+_KILL_TIMEOUT = 5.0
 
 
 @attrs.define
@@ -80,17 +80,20 @@ class AgentLauncher:
             )
 
         self._watchdog = threading.Thread(
-            target=self._watch, args=(period, limit, facts), name="gangrun-watchdog", daemon=True
+            target=self._send_beats,
+            args=(period, limit, facts),
+            name="gangrun-watchdog",
+            daemon=True,
         )
         self._watchdog.start()
-        slow = threading.Timer(_SLOW_START, self._name_the_slow, (hosts, facts))
+        slow = threading.Timer(_SLOW_START, self._report_slow_hosts, (hosts, facts))
         slow.daemon = True
         slow.start()
         try:
             _in_parallel(start_agent, hosts)
         finally:
             slow.cancel()
-        return survey.nodes({host: facts[host.name] for host in hosts}, request.interface)
+        return addresses.nodes({host: facts[host.name] for host in hosts}, request.interface)
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
         self._connections[node].send("reserve", job=job, blocks=dict(blocks))
@@ -98,7 +101,7 @@ class AgentLauncher:
     def submit(self, job: Job) -> None:
         connection = self._connections[job.node]
         with self._lock:
-            state = JobState.PENDING if connection.over is None else JobState.LOST
+            state = JobState.PENDING if connection.closed_because is None else JobState.LOST
             info = JobInfo(job.name, state, job.node, submit_time=time.time())
             self._jobs[job.name] = _Submitted(info, connection, job.grace)
             # A node's jobs differ in few variables, and those that list all servers are long.
@@ -147,16 +150,16 @@ class AgentLauncher:
                 return
             self._closed.set()
             graces = [job.grace for job in self._jobs.values() if not job.ended]
-        patience = max(graces, default=0) + _KILL_PATIENCE
+        patience = max(graces, default=0) + _KILL_TIMEOUT
 
-        def hang_up(connection: Connection) -> None:
-            lost = connection.over is not None and not self._evicted
+        def disconnect(connection: Connection) -> None:
+            lost = connection.closed_because is not None and not self._evicted
             errors = connection.close(0 if connection in self._silent else patience)
             if lost and errors and connection.greeted:
                 self._events.put(events.Notice(f"last words from {connection.host.name}: {errors}"))
 
         try:
-            _in_parallel(hang_up, self._connections.values())
+            _in_parallel(disconnect, self._connections.values())
         finally:
             try:
                 self._transport.close()
@@ -165,13 +168,13 @@ class AgentLauncher:
         if self._watchdog:
             self._watchdog.join()
 
-    def _name_the_slow(self, hosts: Sequence[Host], greeted: Mapping[str, object]) -> None:
+    def _report_slow_hosts(self, hosts: Sequence[Host], greeted: Mapping[str, object]) -> None:
         slow = [host.name for host in hosts if host.name not in greeted]
         self._events.put(events.Notice(f"no agent yet on {listed(slow)}"))
 
     def _connect(self, host: Host) -> Connection:
         stream = self._transport.open(host, PYTHON_ARGS)
-        connection = Connection(host, stream, self._receive, self._lose, self._excused)
+        connection = Connection(host, stream, self._receive, self._on_lost, self._is_evicted)
         with self._lock:
             if not self._closed.is_set():
                 self._connections[host.name] = connection
@@ -179,26 +182,26 @@ class AgentLauncher:
         connection.close(0)
         raise Refusal("the run was stopped")
 
-    def _watch(self, period: float, limit: int, greeted: Mapping[str, object]) -> None:
+    def _send_beats(self, period: float, limit: int, greeted: Mapping[str, object]) -> None:
         # Beats are counted, not seconds, so that a launcher that was suspended blames no node.
         while not self._closed.wait(period):
             for name in list(greeted):
                 connection = self._connections[name]
                 connection.send("beat")
                 connection.silent_beats += 1
-                if connection.silent_beats == limit + 1 and connection.over is None:
+                if connection.silent_beats == limit + 1 and connection.closed_because is None:
                     reason = f"it was silent for {period * (limit - 1):.3g} s"
                     # The transport may be slow to answer, and the other nodes need their beats.
                     threading.Thread(
-                        target=self._judge, args=(connection, reason), daemon=True
+                        target=self._on_silence, args=(connection, reason), daemon=True
                     ).start()
 
-    def _judge(self, connection: Connection, reason: str) -> None:
-        if isinstance(self._explained(connection), events.Notice):
+    def _on_silence(self, connection: Connection, reason: str) -> None:
+        if isinstance(self._explain(connection), events.Notice):
             connection.silent_beats = 0
         elif connection.silent_beats:
             self._silent.add(connection)
-            connection.give_up(reason)
+            connection.report_lost(reason)
 
     def _receive(self, connection: Connection, message: wire.Message, payload: bytes) -> None:
         op = message.pop("op")
@@ -233,10 +236,10 @@ class AgentLauncher:
             case events.Ended(name):
                 self._jobs[name].ended = True
 
-    def _excused(self, connection: Connection) -> bool:
-        return isinstance(self._explained(connection), events.Evicted)
+    def _is_evicted(self, connection: Connection) -> bool:
+        return isinstance(self._explain(connection), events.Evicted)
 
-    def _explained(self, connection: Connection) -> Event | None:
+    def _explain(self, connection: Connection) -> Event | None:
         explanation = self._transport.explain(connection.host)
         self._evicted |= isinstance(explanation, events.Evicted)
         if explanation and explanation != self._explanation:
@@ -244,7 +247,7 @@ class AgentLauncher:
             self._events.put(explanation)
         return explanation
 
-    def _lose(self, connection: Connection, reason: str) -> None:
+    def _on_lost(self, connection: Connection, reason: str) -> None:
         with self._lock:
             for job in self._jobs.values():
                 if job.connection is connection and job.info.state.active:

@@ -12,7 +12,7 @@ from gangrun.launcher.bundle import bundle
 from gangrun.protocols import Host, Stream
 
 _BANNER_KEPT, _LINES_SHOWN = 2048, 6
-_LAST_WORDS_PATIENCE = 2.0
+_CLOSE_TIMEOUT = 2.0
 
 
 class Connection:
@@ -24,18 +24,18 @@ class Connection:
         stream: Stream,
         on_message: Callable[["Connection", wire.Message, bytes], None],
         on_loss: Callable[["Connection", str], None],
-        excused: Callable[["Connection"], bool],
+        is_evicted: Callable[["Connection"], bool],
     ) -> None:
         self.host = host
         self.silent_beats = 0
         self._stream, self._on_message, self._on_loss = stream, on_message, on_loss
-        self._excused = excused
+        self._is_evicted = is_evicted
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._answered = threading.Event()
         self._facts: wire.Message | None = None
         self._banner = b""
-        self._fate = threading.Lock()
-        self.over: str | None = None
+        self._lock = threading.Lock()
+        self.closed_because: str | None = None
         """Why nothing more is heard from the agent."""
         self._outbox.put(bundle())
         self._threads = [
@@ -56,8 +56,8 @@ class Connection:
         answered = self._answered.wait(timeout)
         if self._facts is not None and self._facts["version"] == wire.VERSION:
             return self._facts
-        errors = self._stream.close(_LAST_WORDS_PATIENCE if answered else 0)
-        reason = self.over if answered else f"no answer in {timeout:g} s"
+        errors = self._stream.close(_CLOSE_TIMEOUT if answered else 0)
+        reason = self.closed_because if answered else f"no answer in {timeout:g} s"
         said = f"{self._banner.decode(errors='replace').strip()}\n{errors}".strip().splitlines()
         for line in [line for line in said if line.startswith("gangrun: ")]:
             reason = line.removeprefix("gangrun: ")
@@ -66,14 +66,14 @@ class Connection:
         raise Refusal("\n".join(lines))
 
     def send(self, op: str, **fields: Any) -> None:
-        if self.over is None:
+        if self.closed_because is None:
             self._outbox.put(wire.encode({"op": op, **fields}))
 
-    def give_up(self, reason: str) -> None:
+    def report_lost(self, reason: str) -> None:
         """Report the node as lost, once, and never listen to it again."""
-        with self._fate:
-            if self.over is None:
-                self.over = reason
+        with self._lock:
+            if self.closed_because is None:
+                self.closed_because = reason
                 if self.greeted:
                     self._on_loss(self, reason)
                     self._outbox.put(wire.encode({"op": "goodbye"}))  # In case it still hears us.
@@ -81,14 +81,14 @@ class Connection:
 
     def close(self, patience: float) -> str:
         self.send("goodbye")
-        with self._fate:
-            self.over = self.over or "the run was stopped"
+        with self._lock:
+            self.closed_because = self.closed_because or "the run was stopped"
         self._answered.set()
         self._outbox.put(None)
-        self._writer.join(min(patience, _LAST_WORDS_PATIENCE))
+        self._writer.join(min(patience, _CLOSE_TIMEOUT))
         errors = self._stream.close(patience)
         for thread in self._threads:
-            thread.join(_LAST_WORDS_PATIENCE)
+            thread.join(_CLOSE_TIMEOUT)
         return errors
 
     def _write(self) -> None:
@@ -101,13 +101,15 @@ class Connection:
         for data in self._past_banner():
             self.silent_beats = 0
             try:
-                for message, payload in decoder.feed(data) if self.over is None else ():
+                for message, payload in decoder.feed(data) if self.closed_because is None else ():
                     self._receive(message, payload)
             except wire.WireError as error:
-                self.give_up(f"something else wrote to the agent's stream ({error})")
-        if self.greeted and self.over is None:
-            self._excused(self)
-        self.give_up("the connection to its agent closed" if self.greeted else "no agent started")
+                self.report_lost(f"something else wrote to the agent's stream ({error})")
+        if self.greeted and self.closed_because is None:
+            self._is_evicted(self)
+        self.report_lost(
+            "the connection to its agent closed" if self.greeted else "no agent started"
+        )
 
     def _past_banner(self) -> Iterator[bytes]:
         while data := self._stream.read():
@@ -123,11 +125,11 @@ class Connection:
             self._answered.set()
         elif message["op"] == "signalled":
             # Asking holds up this node's events, so that no exit is mistaken for a failure.
-            if not self._excused(self):
-                self.give_up(f"its agent got {message['name']}")
+            if not self._is_evicted(self):
+                self.report_lost(f"its agent got {message['name']}")
         elif message["op"] == "quit":
-            self.give_up(f"its agent quit: {message['reason']}")
+            self.report_lost(f"its agent quit: {message['reason']}")
         elif message["op"] != "beat":
-            with self._fate:
-                if self.over is None:
+            with self._lock:
+                if self.closed_because is None:
                     self._on_message(self, message, payload)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from gangrun.errors import Refusal
 
-_LAST_WORDS = 4096
+_STDERR_KEPT = 4096
 
 
 class ProcessStream:
@@ -70,5 +70,5 @@ class ProcessStream:
     def _listen(self) -> None:
         assert self._process.stderr
         with self._process.stderr as errors:
-            while data := errors.read(_LAST_WORDS):
-                self._errors = (self._errors + data)[-_LAST_WORDS:]
+            while data := errors.read(_STDERR_KEPT):
+                self._errors = (self._errors + data)[-_STDERR_KEPT:]

@@ -9,7 +9,7 @@ from pathlib import Path
 from gangrun import events
 from gangrun.errors import NameResolveError, Refusal
 from gangrun.jobs import Job, Node
-from gangrun.operate import checkup
+from gangrun.operate import node_checks
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, place
 from gangrun.plan.request import request_for
@@ -47,7 +47,7 @@ def examine(blueprint: Blueprint, say: Callable[[str], None]) -> list[Finding]:
             if node.folder:
                 remedy = "copy it there, or set the backend's folder"
                 findings.append((False, node.name, f"jobs would run in {node.folder}; {remedy}"))
-        return [*findings, *_visits(launcher, blueprint, nodes, gangs, say)]
+        return [*findings, *_check_nodes(launcher, blueprint, nodes, gangs, say)]
 
 
 def _store(url: str | None) -> Iterator[Finding]:
@@ -60,7 +60,7 @@ def _store(url: str | None) -> Iterator[Finding]:
         yield False, "", f"name_resolve: {error}"
 
 
-def _visits(
+def _check_nodes(
     launcher: Launcher,
     blueprint: Blueprint,
     nodes: Sequence[Node],
@@ -96,7 +96,7 @@ def _visits(
 
 
 def _read(node: str, line: str, pending: set[str]) -> Iterator[Finding]:
-    report = json.loads(line.partition(checkup.MARKER)[2] or "{}")
+    report = json.loads(line.partition(node_checks.MARKER)[2] or "{}")
     if "time" in report and abs(skew := report["time"] - time.time()) > _MOST_SKEW:
         yield False, node, f"its clock is {skew:+.0f} s from ours; run NTP on both"
     if "findings" in report:
@@ -137,6 +137,6 @@ def _job(
             and (role.runs_python if role.engine.collective else not role.spec.command)
         ],
     }
-    source = Path(checkup.__file__).read_text()
+    source = Path(node_checks.__file__).read_text()
     argv = node.python, "-I", "-S", "-c", source, json.dumps(task)
     return Job(name=node.name, node=node.name, argv=argv, grace=1)

@@ -5,14 +5,16 @@ import time
 from typing import BinaryIO
 
 from gangrun.errors import Refusal, did_you_mean
-from gangrun.operate.handle import Handle
+from gangrun.operate.run_client import RunClient
 from gangrun.record.directory import LOGS
 
 _CHUNK = 1 << 20
 _POLL, _STATE_POLL = 0.1, 2.0
 
 
-def show(run: Handle, wanted: str | None, out: BinaryIO, *, follow: bool, tail: int | None) -> None:
+def show(
+    run: RunClient, wanted: str | None, out: BinaryIO, *, follow: bool, tail: int | None
+) -> None:
     """One job's log is copied as it is. The lines of several get their job's name."""
     names = {job[key] for job in run.manifest["jobs"] for key in ("name", "role")} | _logs(
         run
@@ -35,7 +37,7 @@ def show(run: Handle, wanted: str | None, out: BinaryIO, *, follow: bool, tail: 
         time.sleep(_POLL)
 
 
-def _logs(run: Handle) -> dict[str, str]:
+def _logs(run: RunClient) -> dict[str, str]:
     folder = os.path.join(run.path, LOGS)
     parts = (name.rsplit(".", 2) for name in os.listdir(folder) if name.count(".") >= 2)
     jobs = sorted((role, int(n)) for role, n, kind in parts if kind == "log" and n.isdecimal())

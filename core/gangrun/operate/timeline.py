@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from gangrun.operate.handle import Handle
+from gangrun.operate.run_client import RunClient
 from gangrun.policy.outcome import span
 from gangrun.status import RunState
 
@@ -53,7 +53,7 @@ class _Span:
     cause: str = ""
 
 
-def page(run: Handle) -> str:
+def page(run: RunClient) -> str:
     state, start = run.state(), run.manifest["created"]
     events = list(run.events())
     end = time.time() if state.active else max([start, *(event["time"] for event in events)])

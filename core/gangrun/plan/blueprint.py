@@ -13,7 +13,7 @@ from gangrun.protocols import Backend
 from gangrun.registry import Registry, Warn
 from gangrun.spec import cluster_file
 from gangrun.spec.model import RoleSpec, RunSpec, Text
-from gangrun.spec.read import Problem, read, unread
+from gangrun.spec.read import Problem, read, to_document
 
 
 @attrs.frozen
@@ -64,11 +64,11 @@ def _program_files(role: Role) -> list[str]:
     return [file for file in wanted if file and "{" not in file]
 
 
-def draw(
+def validate(
     source: RunSpec | Mapping[str, Any], registry: Registry, warn: Warn = warnings.warn
 ) -> Blueprint:
     """Check a spec, or the document for one. Raises a `SpecError` that has all its mistakes."""
-    document = unread(source)
+    document = to_document(source)
     sections = {name: attrs.fields_dict(kind) for name, kind in registry.backends.items()}  # type: ignore[arg-type]
     site_problems = cluster_file.apply(document, sections)
     spec, problems = _read_spec(document, registry)

@@ -11,7 +11,7 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal, counted
 from gangrun.jobs import Node
-from gangrun.plan import pins, supply
+from gangrun.plan import capacity, layout
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.pool import Fit, Piece, Pool
 
@@ -54,21 +54,23 @@ class _NoRoom(Exception):
 
 def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
     """Raises a `Refusal` if the nodes will not do."""
-    nodes, spares = supply.usable(blueprint, found)
+    nodes, spares = capacity.usable(blueprint, found)
     wants_cores = any(role.spec.cpus or role.spec.mem for role in blueprint.roles.values())
-    for frugal in (True, False) if wants_cores else (False,):
+    for limit_resources in (True, False) if wants_cores else (False,):
         try:
-            attempt = _tightest(blueprint, nodes, frugal)
+            attempt = _tightest(blueprint, nodes, limit_resources)
             break
         except _NoRoom as error:
-            if not frugal:
+            if not limit_resources:
                 raise Refusal(str(error)) from None
     gangs = [gang for name in blueprint.roles for gang in attempt.gangs[name]]
-    supply.check_files(blueprint, nodes, {(s.role, s.node) for gang in gangs for s in gang.slots})
+    capacity.check_files(blueprint, nodes, {(s.role, s.node) for gang in gangs for s in gang.slots})
     _check_named_jobs(blueprint, {slot.job for gang in gangs for slot in gang.slots})
     pool = attempt.pool
     bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
-    return Placement(nodes, spares, gangs, list(supply.notes(pool, blueprint.roles.values(), bare)))
+    return Placement(
+        nodes, spares, gangs, list(capacity.notes(pool, blueprint.roles.values(), bare))
+    )
 
 
 def _check_named_jobs(blueprint: Blueprint, jobs: Collection[str]) -> None:
@@ -85,8 +87,8 @@ def place_more(
     blueprint: Blueprint, nodes: Sequence[Node], held: Sequence[Gang], role: Role, first: int = 0
 ) -> list[Gang]:
     """A role's gangs from the index `first` on. Those that are `held` stay put."""
-    pool, earlier, name = Pool(nodes, frugal=False), defaultdict(list), role.name
-    if unknown := list(supply.unknown_nodes([role], nodes)):
+    pool, earlier, name = Pool(nodes, limit_resources=False), defaultdict(list), role.name
+    if unknown := list(capacity.unknown_nodes([role], nodes)):
         raise Refusal(*unknown)
     for gang in held:
         earlier[gang.role].append(gang)
@@ -112,7 +114,7 @@ def place_more(
     ]
 
 
-def _tightest(blueprint: Blueprint, nodes: Sequence[Node], frugal: bool) -> "_Attempt":
+def _tightest(blueprint: Blueprint, nodes: Sequence[Node], limit_resources: bool) -> "_Attempt":
     """The placement that keeps the devices on the fewest nodes."""
     largest_first = sorted(nodes, key=lambda node: -len(node.devices or ()))
     fits: dict[int, _Attempt] = {}
@@ -122,14 +124,16 @@ def _tightest(blueprint: Blueprint, nodes: Sequence[Node], frugal: bool) -> "_At
         preferred = {node.name for node in largest_first[:count]}
         for order in _orders(blueprint):
             try:
-                fits[count] = _Attempt(blueprint, Pool(nodes, frugal=frugal), preferred, order)
+                fits[count] = _Attempt(
+                    blueprint, Pool(nodes, limit_resources=limit_resources), preferred, order
+                )
                 return True
             except _NoRoom as error:
                 failures.setdefault(count, error)
         return False
 
     totals = list(itertools.accumulate(len(node.devices or ()) for node in largest_first))
-    least = min(bisect.bisect_left(totals, supply.demand(blueprint)) + 1, len(nodes))
+    least = min(bisect.bisect_left(totals, capacity.demand(blueprint)) + 1, len(nodes))
     if not fits_on(least):
         if least == len(nodes) or not fits_on(len(nodes)):
             raise failures[len(nodes)]
@@ -181,7 +185,7 @@ class _Attempt:
         self.gangs = dict(earlier or {})
         for group in order:
             if group[0].spec.layout:
-                self._add(group[0], list(pins.laid_out(group[0], pool, cpu=self._cpu)))
+                self._add(group[0], list(layout.laid_out(group[0], pool, cpu=self._cpu)))
             elif group[0].devices and not self._cpu:
                 self._pack(group)
             else:
@@ -189,7 +193,7 @@ class _Attempt:
                     self._spread(role)
         for role, *_ in order:
             if role.takes_the_rest:
-                self._deal_the_rest(role)
+                self._share_remaining(role)
 
     def _allowed(self, group: _Group) -> list[str]:
         allowed = set(self.pool.nodes)
@@ -209,7 +213,7 @@ class _Attempt:
         width, spans = _width(group, total, sizes)
         per_job = [width if role in spans else _per_job(role) for role in group]
         jobs = [(role, width // gpus) for role, gpus in zip(group, per_job, strict=True)]
-        caps = [supply.per_node(r, self.pool.nodes[nodes[0]]) // n for r, n in jobs if _capped(r)]
+        caps = [capacity.per_node(r, self.pool.nodes[nodes[0]]) // n for r, n in jobs if _capped(r)]
         piece = Piece(
             width,
             cpus=sum(n * (role.spec.cpus or 0) for role, n in jobs),
@@ -222,7 +226,7 @@ class _Attempt:
             nodes = [node for node in nodes if node in self._preferred]
         chosen = self.pool.pack(piece, total // width, nodes, fit)
         if chosen is None:
-            raise _NoRoom(supply.shortage(group, piece, total // width, self.pool, nodes))
+            raise _NoRoom(capacity.shortage(group, piece, total // width, self.pool, nodes))
         pieces = [(node, self.pool.take(node, width)) for node in chosen]
         for role, gpus in zip(group, per_job, strict=True):
             starts = range(0, width, gpus)
@@ -238,7 +242,7 @@ class _Attempt:
             self._on_every_node(role, nodes)
             return
         jobs = role.tp if not role.server and size % role.tp == 0 else 1
-        cap = supply.per_node(role, self.pool.nodes[nodes[0]]) if _capped(role) else math.inf
+        cap = capacity.per_node(role, self.pool.nodes[nodes[0]]) if _capped(role) else math.inf
         jobs = jobs if jobs <= cap else 1
         piece = Piece(
             0,
@@ -250,7 +254,7 @@ class _Attempt:
         chosen = self.pool.spread(piece, role.replicas * per_gang, nodes)
         if chosen is None:
             raise _NoRoom(
-                supply.shortage([role], piece, role.replicas * per_gang, self.pool, nodes)
+                capacity.shortage([role], piece, role.replicas * per_gang, self.pool, nodes)
             )
         gangs = (chosen[start : start + per_gang] for start in range(0, len(chosen), per_gang))
         self._add(
@@ -261,7 +265,7 @@ class _Attempt:
         gpus = 0 if self._cpu else role.spec.gpus or 0
         spots = []
         for _, node in itertools.product(range(role.replicas), nodes):
-            jobs = supply.per_node(role, self.pool.nodes[node])
+            jobs = capacity.per_node(role, self.pool.nodes[node])
             if jobs * gpus > len(self.pool.free[node]):
                 raise _NoRoom(
                     f"roles.{role.name} needs {jobs} x {gpus} = {counted(jobs * gpus, 'device')} on"
@@ -271,7 +275,7 @@ class _Attempt:
             spots += [(node, self.pool.take(node, gpus)) for _ in range(jobs)]
         self._add(role, spots)
 
-    def _deal_the_rest(self, role: Role) -> None:
+    def _share_remaining(self, role: Role) -> None:
         """Rank i of a node gets its i-th free device, and so on round, until all are given out."""
         jobs = Counter(slot.node for gang in self.gangs[role.name] for slot in gang.slots)
         rest = {node: self.pool.take(node, len(self.pool.free[node])) for node in jobs}
@@ -279,7 +283,7 @@ class _Attempt:
             raise _NoRoom(f"roles.{role.name}: other roles hold all devices; give each role `gpus`")
         turns = {node: itertools.count() for node in jobs}
 
-        def dealt(slot: Slot) -> Slot:
+        def with_devices(slot: Slot) -> Slot:
             devices, turn, count = rest[slot.node], next(turns[slot.node]), jobs[slot.node]
             if not role.engine.divides_evenly:
                 return attrs.evolve(slot, devices=tuple(devices[turn::count]))
@@ -292,13 +296,13 @@ class _Attempt:
             return attrs.evolve(slot, devices=tuple(devices[turn * each : (turn + 1) * each]))
 
         self.gangs[role.name] = [
-            attrs.evolve(gang, slots=tuple(map(dealt, gang.slots)))
+            attrs.evolve(gang, slots=tuple(map(with_devices, gang.slots)))
             for gang in self.gangs[role.name]
         ]
 
-    def _add(self, role: Role, spots: Sequence[pins.Spot]) -> None:
+    def _add(self, role: Role, spots: Sequence[layout.Spot]) -> None:
         if role.spec.shares_devices:
-            spots = list(pins.in_turn(spots, self.pool))
+            spots = list(layout.in_turn(spots, self.pool))
         slots = [Slot(role.name, i, node, tuple(taken)) for i, (node, taken) in enumerate(spots)]
         for slot in slots:
             self.pool.charge(slot.node, role.spec.cpus, role.spec.mem)

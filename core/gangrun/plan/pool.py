@@ -30,9 +30,9 @@ class Piece:
 
 
 class Pool:
-    def __init__(self, nodes: Iterable[Node], *, frugal: bool) -> None:
-        """A `frugal` pool gives out no more cores and memory than a node has."""
-        self._frugal = frugal
+    def __init__(self, nodes: Iterable[Node], *, limit_resources: bool) -> None:
+        """With `limit_resources`, it gives out no more cores and memory than a node has."""
+        self._limit_resources = limit_resources
         self.nodes = {node.name: node for node in nodes}
         self.free = {name: list(node.devices or ()) for name, node in self.nodes.items()}
         self.cpus = {name: len(node.cpus) or math.inf for name, node in self.nodes.items()}
@@ -42,7 +42,7 @@ class Pool:
 
     def room(self, node: str, piece: Piece) -> float:
         needs = [(len(self.free[node]), float(piece.devices))]
-        if self._frugal:
+        if self._limit_resources:
             needs += [(self.cpus[node], piece.cpus), (self.memory[node], piece.memory)]  # type: ignore[list-item]
         fits = (have // need for have, need in needs if need and have != math.inf)
         return max(0, min([piece.most_per_node, *fits]))

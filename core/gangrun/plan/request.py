@@ -8,7 +8,7 @@ import math
 
 from gangrun.errors import Refusal
 from gangrun.jobs import Demand, Node, Request, Shape
-from gangrun.plan import supply
+from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.place import Placement, place
@@ -37,9 +37,9 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
 
 def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     named = list(
-        dict.fromkeys(n for role in blueprint.roles.values() for n in supply.named_by(role))
+        dict.fromkeys(n for role in blueprint.roles.values() for n in capacity.named_by(role))
     )
-    cluster, demand = blueprint.spec.cluster, supply.demand(blueprint)
+    cluster, demand = blueprint.spec.cluster, capacity.demand(blueprint)
     if not blueprint.roles:  # Roles will be added, and may need all that a node has.
         whole = [Demand(node_size, None, None)]
         return Shape(node_size, [whole] * ((cluster.n_nodes or 1) + cluster.spare_nodes))

@@ -6,8 +6,8 @@ import attrs
 
 from gangrun.engine import Role
 from gangrun.jobs import Node
+from gangrun.plan.capacity import named_by
 from gangrun.plan.place import Gang, Placement, Slot
-from gangrun.plan.supply import named_by
 
 
 class Spares:

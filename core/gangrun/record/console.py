@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Collection
 
-from gangrun.record.console_stream import Outlet
+from gangrun.record.console_stream import ConsoleStream
 
 _LONGEST_LINE = 1 << 20
 _BAR_INTERVAL = 5.0
@@ -21,8 +21,8 @@ class Console:
     def __init__(self, show: Collection[str] | None = None, attached: str | None = None) -> None:
         """`show` has jobs and roles. The output of `attached` passes as it is."""
         self._show, self.attached = show, attached
-        self._out = Outlet(1)
-        self._err = self._out if _same_file(1, 2) else Outlet(2)
+        self._out = ConsoleStream(1)
+        self._err = self._out if _same_file(1, 2) else ConsoleStream(2)
         self._unfinished: dict[str, bytes] = {}
         self._bar_due: dict[str, float] = {}
         self._skipped = 0

@@ -11,7 +11,7 @@ _STALL = 5.0
 _LONGEST_DRAIN = 60.0
 
 
-class Outlet:
+class ConsoleStream:
     """Never makes its callers wait. It writes no part of a line alone."""
 
     def __init__(self, fd: int) -> None:

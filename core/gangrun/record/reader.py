@@ -10,7 +10,7 @@ from gangrun.errors import Refusal
 from gangrun.record.directory import FORMAT, MANIFEST
 
 
-def manifest_of(path: str) -> dict[str, Any]:
+def read_manifest(path: str) -> dict[str, Any]:
     try:
         with open(os.path.join(path, MANIFEST), "rb") as file:
             manifest: dict[str, Any] = json.load(file)

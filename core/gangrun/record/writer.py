@@ -15,14 +15,14 @@ from gangrun.record import directory
 from gangrun.record.directory import BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
 from gangrun.spec.model import RunSpec
-from gangrun.spec.read import unread
+from gangrun.spec.read import to_document
 from gangrun.status import RunState, RunStatus
 
 _REMEDY = "choose another with --run-dir"
 _FILES = (MANIFEST, EVENTS, MESSAGES, BATCH)
 
 
-class Ledger:
+class RunWriter:
     """A full disk costs one warning."""
 
     def __init__(self, path: str, manifest: dict[str, Any], *, made: bool = False) -> None:
@@ -32,7 +32,7 @@ class Ledger:
         self.files = Files(self._complain)
 
     @classmethod
-    def create(cls, spec: RunSpec) -> "Ledger":
+    def create(cls, spec: RunSpec) -> "RunWriter":
         """Claim a directory for a new run, or raise `Refusal`."""
         run_id = directory.new_run_id(spec.name)
         path = directory.path_for(run_id, spec)
@@ -50,10 +50,10 @@ class Ledger:
         secrets = Secrets()
         secrets.learn(dict(os.environ))
         manifest = {"format": FORMAT, "id": run_id, "name": spec.name, "backend": spec.backend}
-        manifest |= {"created": round(time.time(), 3), "spec": secrets.mask(unread(spec))}
-        ledger = cls(path, manifest, made=made)
-        ledger.describe(RunStatus(state=RunState.PENDING))
-        return ledger
+        manifest |= {"created": round(time.time(), 3), "spec": secrets.mask(to_document(spec))}
+        writer = cls(path, manifest, made=made)
+        writer.describe(RunStatus(state=RunState.PENDING))
+        return writer
 
     def describe(self, status: RunStatus, **more: object) -> None:
         self.manifest |= status.as_data() | more

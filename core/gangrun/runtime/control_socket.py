@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gangrun.agent import wire
-from gangrun.agent.calls import is_own_user
+from gangrun.agent.job_socket import is_own_user
 
 _PATIENCE = 10.0
 

@@ -28,7 +28,7 @@ from gangrun.policy.commands import Interrupt, Scale
 from gangrun.policy.outcome import Outcome, Tally, closing_words
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
-from gangrun.record.writer import Ledger
+from gangrun.record.writer import RunWriter
 from gangrun.runtime.control_socket import ControlSocket
 from gangrun.runtime.event_router import Intake
 from gangrun.runtime.executor import Clerk
@@ -36,7 +36,7 @@ from gangrun.runtime.metrics import Meter
 from gangrun.runtime.plugin_events import Herald
 from gangrun.runtime.publisher import Publisher
 from gangrun.runtime.replies import Desk, answer_within
-from gangrun.spec.read import unread
+from gangrun.spec.read import to_document
 from gangrun.status import RunState, RunStatus
 from gangrun.stores import layout
 
@@ -56,33 +56,33 @@ class Driver:
     def __init__(
         self,
         blueprint: Blueprint,
-        ledger: Ledger,
+        writer: RunWriter,
         console: Console | None,
         launcher: Launcher | None = None,
     ) -> None:
         spec, plugins, roles = blueprint.spec, blueprint.plugins, dict(blueprint.roles)
-        self._blueprint, self.ledger, self._console = blueprint, ledger, console
+        self._blueprint, self.writer, self._console = blueprint, writer, console
         try:
             self._launcher = launcher or blueprint.backend.launcher()
         except Exception:
-            ledger.discard()
+            writer.discard()
             raise
-        ledger.warn = self._say
+        writer.warn = self._say
         self._secrets = Secrets()
-        self._secrets.learn([dict(os.environ), unread(spec)])
+        self._secrets.learn([dict(os.environ), to_document(spec)])
         # A run that was requeued goes on from the attempts that it had reached.
-        earlier = (job["attempt"] + 1 for job in ledger.manifest["jobs"])
-        self._first_attempt: int = max(earlier, default=ledger.manifest.get("first_attempt", 0))
+        earlier = (job["attempt"] + 1 for job in writer.manifest["jobs"])
+        self._first_attempt: int = max(earlier, default=writer.manifest.get("first_attempt", 0))
         self._roles = roles
         self._meter = Meter(self._launcher)
-        self.intake = Intake(roles, ledger, console, self._meter, self._clock, self._say)
+        self.intake = Intake(roles, writer, console, self._meter, self._clock, self._say)
         self._store = (
             plugins.resolver(spec.name_resolve) if spec.name_resolve else self.intake.store
         )
         self._publisher = Publisher(self._store, self._say)
-        self._herald = Herald(plugins.implementations("event"), ledger.id, self._say)
+        self._herald = Herald(plugins.implementations("event"), writer.id, self._say)
         self._clerk = Clerk(
-            self._launcher, self._publisher, ledger, self._herald, roles, self._enrol, self._say
+            self._launcher, self._publisher, writer, self._herald, roles, self._enrol, self._say
         )
         self._outdated, self._described = False, 0.0
         self._inbox: queue.SimpleQueue[events.Event | Exception] = queue.SimpleQueue()
@@ -102,7 +102,7 @@ class Driver:
         if self._console and interrupt.hard:
             self._console.hurry()
 
-    def type(self, data: bytes) -> None:
+    def write_input(self, data: bytes) -> None:
         """Input for the attached job. It waits until that has started."""
         self.intake.attached.wait()
         self._launcher.write(self._blueprint.spec.attach or "", data)
@@ -134,20 +134,20 @@ class Driver:
         self._release(pump)
         outcome = outcome.in_view_of(self.intake.eviction)
         jobs, tally = self.status().jobs, self._supervisor.tally if self._supervisor else Tally()
-        words = closing_words(outcome, jobs, tally, self._clock() - began, self.ledger.path)
+        words = closing_words(outcome, jobs, tally, self._clock() - began, self.writer.path)
         report = self._secrets.hide(words)
         self.culprit = outcome.cause.job if outcome.cause else None
         self._final = RunStatus(
             state=outcome.state, exit_code=outcome.exit_code, report=report, jobs=jobs
         )
-        if outcome.state is RunState.REFUSED and "detached" not in self.ledger.manifest:
-            self.ledger.discard()
+        if outcome.state is RunState.REFUSED and "detached" not in self.writer.manifest:
+            self.writer.discard()
         else:
             self._clerk.perform(
                 Record("end", {"state": outcome.state, "exit_code": outcome.exit_code})
             )
             self._describe()
-            self.ledger.close()
+            self.writer.close()
         control.close()
         self._herald.close()
         if self._console:
@@ -170,7 +170,7 @@ class Driver:
         for node in event.nodes:
             self._secrets.learn(node.env)
         blueprint, placement = self._blueprint, place(self._blueprint, event.nodes)
-        renderer = Renderer(blueprint, placement, self.ledger.id, self.ledger.path, self._say)
+        renderer = Renderer(blueprint, placement, self.writer.id, self.writer.path, self._say)
         supervisor = self._supervisor = Supervisor(
             blueprint, placement, renderer, self.intake.tails, self._clock(), self._first_attempt
         )
@@ -208,9 +208,9 @@ class Driver:
     def _acquire(self) -> None:
         services = (name for name, role in self._blueprint.roles.items() if role.service)
         try:
-            self._store.put(*layout.about_entry(self.ledger.id, "services", list(services)))
+            self._store.put(*layout.about_entry(self.writer.id, "services", list(services)))
             self._inbox.put(
-                _Acquired(self._launcher.acquire(request_for(self._blueprint, self.ledger.id)))
+                _Acquired(self._launcher.acquire(request_for(self._blueprint, self.writer.id)))
             )
         except NameResolveError as error:
             self._inbox.put(Refusal(f"name_resolve: {error}"))
@@ -222,13 +222,13 @@ class Driver:
     def _introduce(self, jobs: int, nodes: int, notes: Sequence[str]) -> None:
         self._describe()
         size = f"{counted(jobs, 'job')} on {counted(nodes, 'node')}"
-        for text in (f"run {self.ledger.id}: {size}, logs in {self.ledger.path}", *notes):
+        for text in (f"run {self.writer.id}: {size}, logs in {self.writer.path}", *notes):
             self._say(text)
 
     def _enrol(self, name: str, role: Role | None) -> None:
         if role:
             self._roles[name] = role
-            self._secrets.learn(unread(role.spec))
+            self._secrets.learn(to_document(role.spec))
         else:
             del self._roles[name]
             self.intake.forget(name)
@@ -276,13 +276,13 @@ class Driver:
         return {"refusal": "the run's own gangrun is too old for this order"}
 
     def _describe(self, **more: object) -> None:
-        self.ledger.describe(self.status(), **more)
+        self.writer.describe(self.status(), **more)
         self._outdated, self._described = False, self._clock()
 
     def _keep_the_record_fresh(self) -> None:
         if self._clock() - self._described > _RECORD_INTERVAL:
             self._described = self._clock()
-            if not self.ledger.touch() or self._outdated:
+            if not self.writer.touch() or self._outdated:
                 self._describe()
 
     def _say(self, text: str) -> None:

@@ -12,7 +12,7 @@ from gangrun.policy.commands import Admit
 from gangrun.policy.evidence import Tails
 from gangrun.record import directory
 from gangrun.record.console import Console
-from gangrun.record.writer import Ledger
+from gangrun.record.writer import RunWriter
 from gangrun.runtime.metrics import Meter
 from gangrun.stores.builtin import BuiltInStore
 
@@ -21,13 +21,13 @@ class Intake:
     def __init__(
         self,
         roles: Mapping[str, Role],
-        ledger: Ledger,
+        writer: RunWriter,
         console: Console | None,
         meter: Meter,
         clock: Callable[[], float],
         say: Callable[[str], None],
     ) -> None:
-        self._roles, self._ledger, self._console, self._meter = roles, ledger, console, meter
+        self._roles, self._writer, self._console, self._meter = roles, writer, console, meter
         self._clock, self._say = clock, say
         self.tails, self.store = Tails(), BuiltInStore()
         self.results: dict[str, Mapping[str, Any]] = {}
@@ -39,7 +39,7 @@ class Intake:
         """What is left for the supervisor."""
         match event:
             case events.Output(job, data):
-                self._ledger.log(job, data)
+                self._writer.log(job, data)
                 self._copy(job, data)
                 self.tails.feed(job, data, self._clock())
                 if self._console:
@@ -51,7 +51,7 @@ class Intake:
                 self._say(text)
                 return None
             case events.Stack(job, text) if text:
-                self._ledger.save_stack(job, text)
+                self._writer.save_stack(job, text)
             case events.Usage():
                 self._meter.take(event)
                 return None
@@ -76,7 +76,7 @@ class Intake:
     def _copy(self, job: str, data: bytes | None) -> None:
         role = self._roles.get(job.partition("/")[0])
         if role and role.spec.log_file:
-            self._ledger.files.append_lines(directory.copy_path(role.spec.log_file, job), job, data)
+            self._writer.files.append_lines(directory.copy_path(role.spec.log_file, job), job, data)
 
     def _answer(self, call: events.Call) -> events.Event | None:
         match call.request:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from gangrun.engine import Role
 from gangrun.policy import actions
 from gangrun.protocols import Launcher
-from gangrun.record.writer import Ledger
+from gangrun.record.writer import RunWriter
 from gangrun.runtime.plugin_events import Herald
 from gangrun.runtime.publisher import Publisher
 from gangrun.stores import layout
@@ -16,25 +16,25 @@ class Clerk:
         self,
         launcher: Launcher,
         publisher: Publisher,
-        ledger: Ledger,
+        writer: RunWriter,
         herald: Herald,
         roles: Mapping[str, Role],
         enrol: Callable[[str, Role | None], None],
         say: Callable[[str], None],
     ) -> None:
-        self._launcher, self._publisher, self._ledger = launcher, publisher, ledger
+        self._launcher, self._publisher, self._writer = launcher, publisher, writer
         self._herald, self._roles, self._enrol, self._say = herald, roles, enrol, say
 
     def perform(self, action: actions.Action) -> None:
         match action:
             case actions.Record(event, fields):
-                self._herald.tell(self._ledger.note(event, fields))
+                self._herald.tell(self._writer.note(event, fields))
             case actions.Reserve(job, node, blocks):
                 self._launcher.reserve(job, node, blocks)
             case actions.Submit(job):
                 self._publisher.flush()  # A trainer finds the servers that it waited for.
                 role = self._roles.get(job.name.partition("/")[0])  # A fork server has none.
-                self._ledger.begin_log(job.name, role.spec.log_file if role else None)
+                self._writer.begin_log(job.name, role.spec.log_file if role else None)
                 self._launcher.submit(job)
             case actions.Stop(job, grace):
                 self._publisher.flush()  # No client is sent to a server that is going.
@@ -51,7 +51,7 @@ class Clerk:
             case actions.Withdraw(role, index):
                 self._list(role, index, {})
             case actions.Announce(name, value):
-                self._publisher.set(*layout.about_entry(self._ledger.id, name, value))
+                self._publisher.set(*layout.about_entry(self._writer.id, name, value))
             case actions.Enrol(name, role):
                 self._enrol(name, role)
             case actions.Say(text):
@@ -61,5 +61,5 @@ class Clerk:
         """A server is either offered or waiting, or it is neither."""
         manual = self._roles[role].spec.admission == "manual"
         for waiting in (False, True) if manual else (False,):
-            key = layout.server_key(self._ledger.id, role, index, waiting=waiting)
+            key = layout.server_key(self._writer.id, role, index, waiting=waiting)
             self._publisher.set(key, entries.get(waiting))

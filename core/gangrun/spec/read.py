@@ -58,15 +58,15 @@ def read(
     return None, problems
 
 
-def unread(value: object) -> Any:
+def to_document(value: object) -> Any:
     """The document for an object. Keys that have their default are left out."""
     if attrs.has(kind := type(value)) and not callable(value):
         fields = {field.name: field.default for field in attrs.fields(kind)}
         given = ((name, getattr(value, name)) for name in fields)
-        return {name: unread(item) for name, item in given if item != fields[name]}
+        return {name: to_document(item) for name, item in given if item != fields[name]}
     if isinstance(value, Mapping):
-        return {key: unread(item) for key, item in value.items()}
-    return [unread(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: to_document(item) for key, item in value.items()}
+    return [to_document(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 @functools.cache

@@ -12,7 +12,7 @@ RESERVED = (*OWN, "env")
 _OF_ROLE = ("host", "port", "addrs")
 # After a dollar sign, braces are a shell's.
 _BRACES = re.compile(r"(?<!\$)\{([A-Za-z_][\w-]*(?:\.[\w-]+){0,2})\}", re.ASCII)
-_SLIP = 0.75
+_TYPO_CUTOFF = 0.75
 
 
 @attrs.frozen
@@ -45,7 +45,7 @@ def mistakes(text: str, own: str, ports: Mapping[str, Collection[str]]) -> Itera
             if reference.name not in ports[role]:
                 remedy = did_you_mean(reference.name, ports[role])
                 yield f"{{{inside}}}: '{reference.name}' is not in roles.{role}.ports; {remedy}"
-        elif not reference and (meant := _slip_for(inside, ports)):
+        elif not reference and (meant := _typo_for(inside, ports)):
             yield (
                 f"{{{inside}}} is not a reference; did you mean '{{{meant}}}'?"
                 " To keep the braces, write the word as {text: ...}"
@@ -65,13 +65,13 @@ def _parse(inside: str, roles: Collection[str]) -> Reference | None:
     return None
 
 
-def _slip_for(inside: str, roles: Collection[str]) -> str | None:
+def _typo_for(inside: str, roles: Collection[str]) -> str | None:
     role, *rest = inside.split(".")
     if not rest:
         return None
     if role in roles:
-        field = closest(rest[0], _OF_ROLE, _SLIP)
+        field = closest(rest[0], _OF_ROLE, _TYPO_CUTOFF)
         guess = ".".join([role, field or "", *rest[1:]])
     else:
-        guess = ".".join([closest(role, roles, _SLIP) or "", *rest])
+        guess = ".".join([closest(role, roles, _TYPO_CUTOFF) or "", *rest])
     return guess if _parse(guess, roles) else None

@@ -7,29 +7,31 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gangrun.testing.backends import BackendConformance
     from gangrun.testing.fake import FakeLauncher
+    from gangrun.testing.harness import Site
     from gangrun.testing.resolvers import ResolverConformance
-    from gangrun.testing.stage import Site
     from gangrun.testing.workers import Worker, Workers
 
 __all__ = ["BackendConformance", "FakeLauncher", "ResolverConformance", "Site", "Worker", "Workers"]
 
-_HOMES = {
+_EXPORTS = {
     "BackendConformance": "backends",
     "FakeLauncher": "fake",
     "ResolverConformance": "resolvers",
-    "Site": "stage",
+    "Site": "harness",
     "Worker": "workers",
     "Workers": "workers",
 }
 
 if pytest := sys.modules.get("pytest"):
-    pytest.register_assert_rewrite(*(f"{__name__}.{m}" for m in ("backends", "resolvers", "stage")))
+    pytest.register_assert_rewrite(
+        *(f"{__name__}.{m}" for m in ("backends", "resolvers", "harness"))
+    )
 
 
 def _resolve(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _EXPORTS:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_EXPORTS[name]}"), name)
 
 
 if not TYPE_CHECKING:  # A type checker would accept any name at all.

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from gangrun.testing import props
-from gangrun.testing.stage import Launch, Site, Stage, eventually
+from gangrun.testing import job_helpers
+from gangrun.testing.harness import Harness, Launch, Site, eventually
 
 _AWKWARD = [
     *("it's", 'say "hi"', '{"a": {"b": [1, 2]}}', "$x ${HOME} $(id) `id`", "two\nlines", ""),
@@ -29,12 +29,12 @@ class BackendConformance:
     """Subclass it as `TestSomething`, and give it a fixture `site` that returns a `Site`."""
 
     @pytest.fixture
-    def stage(self, site: Site, tmp_path: Path) -> Iterator[Stage]:
+    def harness(self, site: Site, tmp_path: Path) -> Iterator[Harness]:
         # Under nohup, `launch` would inherit that SIGHUP is ignored. It inherits no handler.
         if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
             signal.signal(signal.SIGHUP, lambda *_: None)
-        with contextlib.closing(Stage(site, tmp_path)) as stage:
-            yield stage
+        with contextlib.closing(Harness(site, tmp_path)) as harness:
+            yield harness
 
     # 1. Nothing is left.
 
@@ -46,7 +46,7 @@ class BackendConformance:
             ("SIGKILL", -signal.SIGKILL),
         ],
     )
-    def test_no_descendant_survives(self, stage: Stage, ending: str, code: int) -> None:
+    def test_no_descendant_survives(self, harness: Harness, ending: str, code: int) -> None:
         script = f"""
             start_family(stubborn={ending == "ignored SIGTERM"})
             until(lambda: marked("success") or INDEX == 5 and marked("crash")
@@ -58,20 +58,20 @@ class BackendConformance:
                 forever()
             quit(3 * marked("crash"))
         """
-        launch = stage.run({"w": {"size": 8, "grace": 0.5, "command": stage.python(script)}})
+        launch = harness.run({"w": {"size": 8, "grace": 0.5, "command": harness.python(script)}})
         for index in range(8):
-            stage.await_mark(f"w.{index}.up")
-        assert len(stage.alive()) == 24
+            harness.await_mark(f"w.{index}.up")
+        assert len(harness.alive()) == 24
         if "SIG" in ending:
             launch.send(signal.Signals[ending.split()[-1]])
         else:
-            stage.mark(ending)
+            harness.mark(ending)
         launch.ends_with(code)
         if ending in ("SIGKILL", "agent killed"):
-            eventually(lambda: not stage.alive(), 30)
-        assert stage.alive() == []
+            eventually(lambda: not harness.alive(), 30)
+        assert harness.alive() == []
 
-    def test_servers_outlast_a_trainer_that_saves_its_checkpoint(self, stage: Stage) -> None:
+    def test_servers_outlast_a_trainer_that_saves_its_checkpoint(self, harness: Harness) -> None:
         trainer = """
             def save():
                 time.sleep(1)  # The work that the grace is for.
@@ -86,80 +86,80 @@ class BackendConformance:
             serve()
             forever()
         """
-        launch = stage.run(
+        launch = harness.run(
             {
                 "server": {
                     "service": True,
                     "ready": {"tcp": True},
-                    "command": stage.python(server),
+                    "command": harness.python(server),
                 },
-                "trainer": {"grace": 60, "command": stage.python(trainer)},
+                "trainer": {"grace": 60, "command": harness.python(trainer)},
             }
         )
-        stage.await_mark("training")
+        harness.await_mark("training")
         launch.send(signal.SIGTERM)
         launch.ends_with(143)
-        assert stage.await_mark("checkpoint") == "server.0"
-        assert stage.await_mark("stopped") is True
+        assert harness.await_mark("checkpoint") == "server.0"
+        assert harness.await_mark("stopped") is True
 
-    def test_a_job_has_its_grace_even_when_the_launcher_is_killed(self, stage: Stage) -> None:
+    def test_a_job_has_its_grace_even_when_the_launcher_is_killed(self, harness: Harness) -> None:
         script = """
             on_sigterm(lambda: (print("saving" * 500_000), mark("checkpoint"), quit()))
             be_alive()
             forever()
         """
-        launch = stage.run({"w": {"grace": 60, "command": stage.python(script)}})
-        stage.await_mark("w.0.up")
+        launch = harness.run({"w": {"grace": 60, "command": harness.python(script)}})
+        harness.await_mark("w.0.up")
         launch.send(signal.SIGKILL)
-        eventually(lambda: not stage.alive(), 30)
-        assert stage.marked("checkpoint")
+        eventually(lambda: not harness.alive(), 30)
+        assert harness.marked("checkpoint")
 
-    def test_a_second_ctrl_c_skips_the_grace(self, stage: Stage) -> None:
+    def test_a_second_ctrl_c_skips_the_grace(self, harness: Harness) -> None:
         script = 'on_sigterm(lambda: mark("warned")); be_alive(); forever()'
-        launch = stage.run({"w": {"grace": "1h", "command": stage.python(script)}})
-        stage.await_mark("w.0.up")
+        launch = harness.run({"w": {"grace": "1h", "command": harness.python(script)}})
+        harness.await_mark("w.0.up")
         launch.send(signal.SIGINT)
-        stage.await_mark("warned")
-        assert stage.alive() == ["w.0"]
+        harness.await_mark("warned")
+        assert harness.alive() == ["w.0"]
         launch.send(signal.SIGINT)
         launch.ends_with(130)
-        assert stage.alive() == []
+        assert harness.alive() == []
 
-    def test_services_run_until_every_other_role_has_finished(self, stage: Stage) -> None:
+    def test_services_run_until_every_other_role_has_finished(self, harness: Harness) -> None:
         evaluation = """
             await_mark("trainer is gone")
             mark("score", fetch(os.environ["GANGRUN_SERVER_ADDRS"]))
         """
-        server = stage.python("be_alive(); serve(); forever()")
-        launch = stage.run(
+        server = harness.python("be_alive(); serve(); forever()")
+        launch = harness.run(
             {
                 "server": {"service": True, "ready": {"http": "/"}, "command": server},
-                "trainer": {"command": stage.python("be_alive()")},
-                "eval": {"command": stage.python(evaluation)},
+                "trainer": {"command": harness.python("be_alive()")},
+                "eval": {"command": harness.python(evaluation)},
             }
         )
-        stage.await_mark("trainer.0.up")
-        eventually(lambda: stage.alive() == ["server.0"])
-        stage.mark("trainer is gone")
+        harness.await_mark("trainer.0.up")
+        eventually(lambda: harness.alive() == ["server.0"])
+        harness.mark("trainer is gone")
         launch.ends_with(0)
-        assert stage.await_mark("score") == "server.0"
-        assert stage.alive() == []
+        assert harness.await_mark("score") == "server.0"
+        assert harness.alive() == []
 
     # 2. Nothing else is touched.
 
-    def test_a_twin_run_is_left_alone(self, stage: Stage) -> None:
+    def test_a_twin_run_is_left_alone(self, harness: Harness) -> None:
         script = """
             be_alive(os.environ["WHO"])
             serve()
             forever()
         """
-        roles = {"w": {"service": True, "ready": {"tcp": True}, "command": stage.python(script)}}
-        first, second = (stage.run(roles, "-e", f"WHO={who}", name="twin") for who in "ab")
+        roles = {"w": {"service": True, "ready": {"tcp": True}, "command": harness.python(script)}}
+        first, second = (harness.run(roles, "-e", f"WHO={who}", name="twin") for who in "ab")
         for who in "ab":
-            stage.await_mark(f"{who}.up")
+            harness.await_mark(f"{who}.up")
         first.send(signal.SIGTERM)
         first.ends_with(143)
-        assert stage.alive() == ["b"]
+        assert harness.alive() == ["b"]
         second.send(signal.SIGINT)
         second.ends_with(130)
 
@@ -174,11 +174,11 @@ class BackendConformance:
         ],
     )
     def test_the_exit_code_is_that_of_the_cause(
-        self, stage: Stage, script: str, service: bool, code: int, said: str
+        self, harness: Harness, script: str, service: bool, code: int, said: str
     ) -> None:
-        bystander = stage.python("on_sigterm(lambda: quit(9)); be_alive(); forever()")
-        culprit = stage.python(f"await_mark('other.0.up'); {script}")
-        launch = stage.run(
+        bystander = harness.python("on_sigterm(lambda: quit(9)); be_alive(); forever()")
+        culprit = harness.python(f"await_mark('other.0.up'); {script}")
+        launch = harness.run(
             {"other": {"command": bystander}, "w": {"service": service, "command": culprit}}
         )
         assert said in _report(launch.ends_with(code))
@@ -186,7 +186,9 @@ class BackendConformance:
 
     # 4. The cause comes last on the screen.
 
-    def test_the_cause_is_the_rank_that_raised_though_others_exit_first(self, stage: Stage) -> None:
+    def test_the_cause_is_the_rank_that_raised_though_others_exit_first(
+        self, harness: Harness
+    ) -> None:
         script = """
             import atexit
             if INDEX == 5:
@@ -196,11 +198,11 @@ class BackendConformance:
             await_mark("hung up")
             raise ConnectionResetError(104, "Connection reset by peer")
         """
-        launch = stage.run({"w": {"size": 8, "command": stage.python(script)}})
+        launch = harness.run({"w": {"size": 8, "command": harness.python(script)}})
         for index in set(range(8)) - {5}:
-            stage.await_mark(f"w.{index}.up")
-        eventually(lambda: not stage.alive())
-        stage.mark("gone")
+            harness.await_mark(f"w.{index}.up")
+        eventually(lambda: not harness.alive())
+        harness.mark("gone")
         report = _report(launch.ends_with(17))
         node = launch.record["jobs"][5]["node"]
         assert f"w/5 on {node} exited with code 17" in report
@@ -209,57 +211,57 @@ class BackendConformance:
         assert "Connection reset" not in report
         assert report.rstrip().endswith(str(launch.directory / "logs" / "w.5.log"))
 
-    def test_a_server_that_dies_while_loading_fails_the_run_at_once(self, stage: Stage) -> None:
-        server = stage.python("print('no such model'); quit(4)")
-        launch = stage.run(
+    def test_a_server_that_dies_while_loading_fails_the_run_at_once(self, harness: Harness) -> None:
+        server = harness.python("print('no such model'); quit(4)")
+        launch = harness.run(
             {
                 "s": {"service": True, "ready": {"tcp": True, "timeout": "20m"}, "command": server},
-                "trainer": {"command": stage.python("mark('trained')")},
+                "trainer": {"command": harness.python("mark('trained')")},
             }
         )
         assert "no such model" in _report(launch.ends_with(4))
-        assert not stage.marked("trained")
+        assert not harness.marked("trained")
 
     # 5. Arguments and environment arrive byte for byte.
 
-    def test_arguments_and_variables_arrive_unchanged(self, stage: Stage) -> None:
-        (stage.folder / "echo.py").write_text(
-            "from props import *\nmark('seen', [sys.argv[1:], dict(os.environ)])"
+    def test_arguments_and_variables_arrive_unchanged(self, harness: Harness) -> None:
+        (harness.folder / "echo.py").write_text(
+            "from job_helpers import *\nmark('seen', [sys.argv[1:], dict(os.environ)])"
         )
         variables = {f"V{n}": text for n, text in enumerate(_AWKWARD) if text != "{port}"}
         settings = [word for pair in variables.items() for word in ("-e", "=".join(pair))]
-        stage.launch(*settings, "echo.py", *_AWKWARD).ends_with(0)
-        arguments, environment = stage.await_mark("seen")
+        harness.launch(*settings, "echo.py", *_AWKWARD).ends_with(0)
+        arguments, environment = harness.await_mark("seen")
         assert arguments == _AWKWARD
         assert {name: environment.get(name) for name in variables} == variables
 
     # 6. No device is handed out twice.
 
-    def test_each_device_has_one_owner(self, stage: Stage) -> None:
+    def test_each_device_has_one_owner(self, harness: Harness) -> None:
         script = """
             mark(ME, [os.environ["GANGRUN_HOST"], os.environ["CUDA_VISIBLE_DEVICES"]])
             await_mark("a.0", "a.1", "b.0")
         """
-        command = stage.python(script)
+        command = harness.python(script)
         roles = {
             "a": {"size": 2, "gpus": 1, "command": command},
             "b": {"gpus": 2, "command": command},
         }
-        stage.run(roles, "--gpus-per-node", "4").ends_with(0)
-        seen = map(stage.await_mark, ("a.0", "a.1", "b.0"))
+        harness.run(roles, "--gpus-per-node", "4").ends_with(0)
+        seen = map(harness.await_mark, ("a.0", "a.1", "b.0"))
         devices = [(host, device) for host, mask in seen for device in mask.split(",")]
         assert len(devices) == len(set(devices)) == 4
 
-    def test_too_few_devices_is_a_refusal_with_the_sum(self, stage: Stage) -> None:
-        command = stage.python("mark('started')")
+    def test_too_few_devices_is_a_refusal_with_the_sum(self, harness: Harness) -> None:
+        command = harness.python("mark('started')")
         roles = {"a": {"gpus": 1, "command": command}, "b": {"gpus": 2, "command": command}}
-        launch = stage.run(roles, "--nnodes", "1", "--gpus-per-node", "2").ends_with(2)
+        launch = harness.run(roles, "--nnodes", "1", "--gpus-per-node", "2").ends_with(2)
         assert "3 devices (a 1 + b 2)" in launch.stderr
-        assert not stage.marked("started")
+        assert not harness.marked("started")
 
     # 7. Discovery lists only servers that are ready.
 
-    def test_a_server_is_listed_only_once_it_is_healthy(self, stage: Stage) -> None:
+    def test_a_server_is_listed_only_once_it_is_healthy(self, harness: Harness) -> None:
         server = """
             def status(path):
                 if INDEX == 1 and not marked("warm"):
@@ -281,36 +283,36 @@ class BackendConformance:
                 os.environ["GANGRUN_S_ADDRS"].split(",")])
         """
         probe = {"http": "/health"}
-        launch = stage.run(
+        launch = harness.run(
             {
                 "s": {
                     "service": True,
                     "replicas": 2,
                     "ready": probe,
-                    "command": stage.python(server),
+                    "command": harness.python(server),
                 },
-                "watcher": {"after": [], "command": stage.python(watcher)},
-                "trainer": {"command": stage.python(trainer)},
+                "watcher": {"after": [], "command": harness.python(watcher)},
+                "trainer": {"command": harness.python(trainer)},
             }
         )
-        assert stage.await_mark("early") == ["s.0"]
-        stage.mark("warm")
+        assert harness.await_mark("early") == ["s.0"]
+        harness.mark("warm")
         launch.ends_with(0)
-        assert stage.await_mark("late") == ["s.0", "s.1"]
-        waited, discovered, from_variable = stage.await_mark("trainer")
+        assert harness.await_mark("late") == ["s.0", "s.1"]
+        waited, discovered, from_variable = harness.await_mark("trainer")
         assert waited
         assert discovered == from_variable
 
     # 8. Logs are whole.
 
-    def test_logs_have_every_byte_and_console_lines_are_whole(self, stage: Stage) -> None:
+    def test_logs_have_every_byte_and_console_lines_are_whole(self, harness: Harness) -> None:
         script = """
             for n in range(5000):
                 os.write(1, b"%d says " % INDEX)
                 os.write(2, b"%d\\n" % n)
             os.write(1, b"\\xff\\0 no newline")
         """
-        launch = stage.run({"w": {"size": 4, "command": stage.python(script)}}).ends_with(0)
+        launch = harness.run({"w": {"size": 4, "command": harness.python(script)}}).ends_with(0)
         shown = launch.stdout.splitlines()
         assert len(shown) == 4 * 5001
         for index in range(4):
@@ -320,22 +322,22 @@ class BackendConformance:
             assert own[:-1] == lines
 
     @pytest.mark.parametrize("console", ["stuck", "closed"])
-    def test_a_bad_console_holds_up_no_job(self, stage: Stage, console: str) -> None:
-        (stage.folder / "run.json").write_text(
-            json.dumps({"roles": {"w": {"command": stage.python(_FLOOD)}}})
+    def test_a_bad_console_holds_up_no_job(self, harness: Harness, console: str) -> None:
+        (harness.folder / "run.json").write_text(
+            json.dumps({"roles": {"w": {"command": harness.python(_FLOOD)}}})
         )
-        launch = stage.launch("run.json", stdout=subprocess.PIPE)
+        launch = harness.launch("run.json", stdout=subprocess.PIPE)
         assert launch.process.stdout
         with launch.process.stdout as pipe:
             if console == "closed":
                 pipe.close()
-            stage.await_mark("flooded")
+            harness.await_mark("flooded")
             launch.ends_with(0)
         assert len(launch.log("w/0")) == 40_000_000
 
     # 9. Nobody else gets in.
 
-    def test_there_is_no_control_port_and_no_secret_to_read(self, stage: Stage) -> None:
+    def test_there_is_no_control_port_and_no_secret_to_read(self, harness: Harness) -> None:
         secret = "hf_0123456789abcdef"
         script = """
             print("the token is", os.environ["HF_TOKEN"])
@@ -344,10 +346,10 @@ class BackendConformance:
             await_mark("seen")
             quit(1)
         """
-        launch = stage.run({"w": {"command": stage.python(script)}}, env={"HF_TOKEN": secret})
-        ports, commands = stage.await_mark("node")
-        assert ports == props.tcp_ports_of(launch.process.pid) == []
-        stage.mark("seen")
+        launch = harness.run({"w": {"command": harness.python(script)}}, env={"HF_TOKEN": secret})
+        ports, commands = harness.await_mark("node")
+        assert ports == job_helpers.tcp_ports_of(launch.process.pid) == []
+        harness.mark("seen")
         assert "the token is ***" in _report(launch.ends_with(1))
         records = [(launch.directory / name).read_text() for name in ("run.json", "events.jsonl")]
         assert not [text for text in (*records, *commands, launch.stderr) if secret in text]

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gangrun.protocols import NameResolver
-from gangrun.testing.stage import PATIENCE, eventually
+from gangrun.testing.harness import TIMEOUT, eventually
 
 _Connect = Callable[[], NameResolver]
 
@@ -75,7 +75,7 @@ class ResolverConformance:
         seen: dict[str, str] = {}
         with ThreadPoolExecutor() as pool:
             for value in ("1", "2", None):
-                watches = [pool.submit(reader.watch, "a", seen, PATIENCE) for _ in range(3)]
+                watches = [pool.submit(reader.watch, "a", seen, TIMEOUT) for _ in range(3)]
                 owner.put("ab/elsewhere", str(value))
                 owner.delete("a/b") if value is None else owner.put("a/b", value)
                 seen = {} if value is None else {"a/b": value}

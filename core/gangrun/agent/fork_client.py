@@ -13,7 +13,7 @@ from . import keeper, wire
 from .loop import Loop
 
 
-class ForkLine:
+class ForkClient:
     """The server's standard input: first our own source, and then an order for each job."""
 
     def __init__(self, loop: Loop, env: Mapping[str, str]) -> None:
@@ -25,10 +25,10 @@ class ForkLine:
         self._due = collections.deque([(bundle, ())])
         self._send()
 
-    def fork(self, order: keeper.Order, ends: keeper.Ends) -> None:
-        """As `Brood.fork`. Only changes are sent, so that what an import has set stays."""
-        env = wire.changes(self._env, order.env)
-        self._due.append((wire.encode(order._replace(env=env)._asdict()), ends))
+    def fork(self, spec: keeper.JobSpec, fds: keeper.Descriptors) -> None:
+        """As `KeeperPool.fork`. Only changes are sent, so that what an import has set stays."""
+        env = wire.changes(self._env, spec.env)
+        self._due.append((wire.encode(spec._replace(env=env)._asdict()), fds))
         self._send()
 
     def close(self) -> None:
@@ -39,8 +39,8 @@ class ForkLine:
     def _send(self) -> None:
         try:
             while self._due:
-                data, ends = self._due[0]
-                rest = data[socket.send_fds(self._socket, [data], ends) :]
+                data, fds = self._due[0]
+                rest = data[socket.send_fds(self._socket, [data], fds) :]
                 self._drop(1)
                 if rest:
                     self._due.appendleft((rest, ()))

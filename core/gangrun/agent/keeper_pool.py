@@ -10,7 +10,7 @@ from . import keeper, procs, wire
 from .loop import Loop
 
 
-class Brood:
+class KeeperPool:
     """It holds each keeper's channel open until nothing of that job is left.
 
     Its process must be a subreaper, so that the job of a keeper that is killed falls to it.
@@ -20,33 +20,33 @@ class Brood:
         self._loop, self._start, self._files = loop, start, files
         self._older = procs.descendants(os.getpid())
         self._channels: dict[int, int] = {}
-        self._bereaved: list[int] = []
+        self._of_killed_keepers: list[int] = []
         loop.on_signal(signal.SIGCHLD, self._reap)
 
     def __bool__(self) -> bool:
-        return bool(self._channels or self._bereaved)
+        return bool(self._channels or self._of_killed_keepers)
 
-    def fork(self, order: keeper.Order, ends: keeper.Ends) -> None:
-        """It takes `ends` over."""
+    def fork(self, spec: keeper.JobSpec, fds: keeper.Descriptors) -> None:
+        """It takes `fds` over."""
         try:
             if not (pid := os.fork()):
-                keeper.keep(order, ends, self._start, self._files)
-            self._channels[pid] = ends.channel
+                keeper.run(spec, fds, self._start, self._files)
+            self._channels[pid] = fds.channel
         except OSError as error:
             hint = f"it could not be started: {error.strerror}"
-            os.write(ends.channel, wire.encode({"op": "exited", "code": 126, "hint": hint}))
-            os.close(ends.channel)
-        for fd in ends[1:]:
+            os.write(fds.channel, wire.encode({"op": "exited", "code": 126, "hint": hint}))
+            os.close(fds.channel)
+        for fd in fds[1:]:
             os.close(fd)
 
     def _reap(self) -> None:
         for pid, code in procs.reap()[0].items():
             if pid in self._channels:
-                (self._bereaved.append if code else os.close)(self._channels.pop(pid))
-        if not self._bereaved:
+                (self._of_killed_keepers.append if code else os.close)(self._channels.pop(pid))
+        if not self._of_killed_keepers:
             return
         if procs.signal_descendants(signal.SIGKILL, but=[*self._channels, *self._older]):
             self._loop.later(0.02, self._reap)
         else:
-            while self._bereaved:
-                os.close(self._bereaved.pop())
+            while self._of_killed_keepers:
+                os.close(self._of_killed_keepers.pop())

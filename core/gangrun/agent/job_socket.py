@@ -24,7 +24,7 @@ def is_own_user(connection: socket.socket) -> bool:
     return bool(_CREDENTIALS.unpack(credentials)[1] == os.geteuid())
 
 
-class Switchboard:
+class JobSocket:
     def __init__(self, loop: Loop, uplink: Uplink) -> None:
         self.name = f"gangrun-{os.urandom(8).hex()}"
         self._loop, self._uplink = loop, uplink

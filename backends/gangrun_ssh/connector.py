@@ -27,7 +27,7 @@ _LOG = f"{__name__}.paramiko"
 logging.getLogger(_LOG).addHandler(logging.NullHandler())  # Or it would print its tracebacks.
 
 _Route = tuple[Target, ...]
-_Wire = socket.socket | paramiko.Channel
+_Socket = socket.socket | paramiko.Channel
 
 
 class _Dropped(Unreachable):
@@ -42,7 +42,7 @@ class _Transport(paramiko.Transport):
         return self.host_keys.preferred(super().preferred_keys)
 
 
-class Dialer:
+class Connector:
     """Any number of threads may connect at once. A jump host gets one connection for all."""
 
     def __init__(self, config: str | None) -> None:
@@ -86,20 +86,20 @@ class Dialer:
         if jump is None and (command := settings.get("proxycommand")):
             with self._proxied, tempfile.TemporaryFile() as errors:
                 try:
-                    return self._shake_hands(
+                    return self._handshake(
                         self._proxy(settings, command, errors.fileno()), settings
                     )
                 except _Dropped as error:
                     errors.seek(0)
                     said = " ".join(errors.read()[-300:].decode(errors="replace").split())
                     raise _Dropped(f"its ProxyCommand failed: {said or error}") from None
-        wire = _tunnel(jump, settings) if jump else _dial(settings)
+        wire = _tunnel(jump, settings) if jump else _connect_socket(settings)
         with self._handshakes:
-            return self._shake_hands(wire, settings)
+            return self._handshake(wire, settings)
 
-    def _shake_hands(self, wire: _Wire, settings: Settings) -> paramiko.Transport:
+    def _handshake(self, wire: _Socket, settings: Settings) -> paramiko.Transport:
         transport = _Transport(wire, default_window_size=_WINDOW)
-        self._hold(lambda: _hang_up(transport, wire))
+        self._close_later(lambda: _disconnect(transport, wire))
         transport.host_keys = HostKeys(settings)
         transport.set_log_channel(_LOG)
         transport.banner_timeout = transport.handshake_timeout = settings.timeout + 1
@@ -110,7 +110,7 @@ class Dialer:
             transport.host_keys.check(transport.get_remote_server_key())
             identities.log_in(transport, settings)
         except BaseException:
-            _hang_up(transport, wire)
+            _disconnect(transport, wire)
             raise
         wire.settimeout(_IDLE_POLL)  # paramiko's own would wake its thread ten times a second.
         return transport
@@ -126,11 +126,11 @@ class Dialer:
                 stderr=errors,
                 start_new_session=True,
             )
-        self._hold(proxy.wait)
-        self._hold(proxy.kill)
+        self._close_later(proxy.wait)
+        self._close_later(proxy.kill)
         return ours
 
-    def _hold(self, release: Callable[[], object]) -> None:
+    def _close_later(self, release: Callable[[], object]) -> None:
         with self._lock:
             if not self._closed.is_set():
                 self._open.callback(release)
@@ -139,7 +139,7 @@ class Dialer:
         raise Unreachable("the run was stopped")
 
 
-def _dial(settings: Settings) -> socket.socket:
+def _connect_socket(settings: Settings) -> socket.socket:
     place = f"port {settings.port} of {settings.hostname}"
     try:
         wire = socket.create_connection((settings.hostname, settings.port), settings.timeout)
@@ -178,7 +178,7 @@ def _negotiate(transport: paramiko.Transport, settings: Settings) -> None:
         raise _Dropped(f"it hung up during the handshake ({error or 'no reason given'})")
 
 
-def _hang_up(transport: paramiko.Transport, wire: _Wire) -> None:
+def _disconnect(transport: paramiko.Transport, wire: _Socket) -> None:
     with contextlib.suppress(OSError, EOFError):
         wire.shutdown(socket.SHUT_RDWR)  # Unlike `close`, this wakes the thread that reads.
     with contextlib.suppress(OSError, EOFError):

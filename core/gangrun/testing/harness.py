@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import attrs
 
 _T = TypeVar("_T")
-PATIENCE = 120.0
+TIMEOUT = 120.0
 
 
 @attrs.frozen
@@ -30,10 +30,10 @@ class Site:
     env: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
 
 
-def eventually(condition: Callable[[], _T], patience: float = PATIENCE) -> _T:
-    deadline = time.monotonic() + patience
+def eventually(condition: Callable[[], _T], timeout: float = TIMEOUT) -> _T:
+    deadline = time.monotonic() + timeout
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"still false after {patience:g} s"
+        assert time.monotonic() < deadline, f"still false after {timeout:g} s"
         time.sleep(0.02)
     return result
 
@@ -67,21 +67,21 @@ class Launch:
         eventually(lambda: self.record["state"] not in ("PENDING", "RUNNING", "STOPPING"))
         return self.record
 
-    def ends_with(self, code: int, patience: float = PATIENCE) -> "Launch":
-        assert self.process.wait(patience) == code, self.stdout[-3000:] + self.stderr
+    def ends_with(self, code: int, timeout: float = TIMEOUT) -> "Launch":
+        assert self.process.wait(timeout) == code, self.stdout[-3000:] + self.stderr
         return self
 
 
-class Stage:
+class Harness:
     def __init__(self, site: Site, folder: Path) -> None:
         self.site, self.folder = site, folder
         self._launches: list[Launch] = []
-        shutil.copy(Path(__file__).with_name("props.py"), folder)
+        shutil.copy(Path(__file__).with_name("job_helpers.py"), folder)
 
     @staticmethod
     def python(code: str) -> list[object]:
-        """A command that runs `code`, with all of `props` at hand."""
-        return ["python", "-c", {"text": f"from props import *\n{textwrap.dedent(code)}"}]
+        """A command that runs `code`, with all of `job_helpers` at hand."""
+        return ["python", "-c", {"text": f"from job_helpers import *\n{textwrap.dedent(code)}"}]
 
     def run(self, roles: Mapping[str, object], *options: str, **keys: Any) -> Launch:
         """Start a run with these roles, options and top-level keys."""

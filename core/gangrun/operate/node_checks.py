@@ -16,7 +16,7 @@ from typing import Any
 
 MARKER = "gangrun-checkup:"
 _GIGABYTE = 1 << 30
-_PATIENCE = 5.0
+_CONNECT_TIMEOUT = 5.0
 _ASK_VERSION = "import importlib.metadata as m, sys; print(m.version(sys.argv[1]))"
 
 
@@ -34,7 +34,7 @@ def programs(wanted: list[list[str]]) -> Iterator[tuple[bool, str]]:
             yield True, f"{role} has {package} {answer.stdout.strip()}"
 
 
-def surroundings(cache: str) -> Iterator[tuple[bool, str]]:
+def folders_and_limits(cache: str) -> Iterator[tuple[bool, str]]:
     for folder, remedy in (
         ("/dev/shm", "NCCL and data loaders need more; enlarge it"),
         (cache, "compile caches need more; free some, or set TMPDIR"),
@@ -65,11 +65,11 @@ def device_holders(devices: list[str]) -> Iterator[tuple[bool, str]]:
 
 
 def reach(targets: list[list[Any]]) -> Iterator[tuple[bool, str]]:
-    deadline = time.monotonic() + _PATIENCE  # A peer may not be listening yet.
+    deadline = time.monotonic() + _CONNECT_TIMEOUT  # A peer may not be listening yet.
     for name, host, port, remedy in targets:
         while True:
             try:
-                socket.create_connection((host, port), _PATIENCE).close()
+                socket.create_connection((host, port), _CONNECT_TIMEOUT).close()
                 break
             except OSError as error:
                 if time.monotonic() > deadline:
@@ -78,13 +78,13 @@ def reach(targets: list[list[Any]]) -> Iterator[tuple[bool, str]]:
                 time.sleep(0.1)
 
 
-def visit(task: dict[str, Any]) -> None:
+def run_checks(task: dict[str, Any]) -> None:
     family = socket.AF_INET6 if ":" in task["address"] else socket.AF_INET
     with socket.create_server((task["address"], task["port"]), family=family):
         print(MARKER + json.dumps({"time": time.time()}), flush=True)
         findings = [
             *programs(task["programs"]),
-            *surroundings(task["cache"]),
+            *folders_and_limits(task["cache"]),
             *device_holders(task["devices"]),
             *reach(task["targets"]),
         ]
@@ -93,4 +93,4 @@ def visit(task: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    visit(json.loads(sys.argv[1]))
+    run_checks(json.loads(sys.argv[1]))

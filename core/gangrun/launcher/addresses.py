@@ -13,19 +13,19 @@ from gangrun.jobs import Node
 from gangrun.protocols import Host
 
 _VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "flannel", "lxc", "podman", "usb")
-_Survey = Mapping[Host, wire.Message]
+_HostFacts = Mapping[Host, wire.Message]
 
 
 @attrs.frozen
 class _Address:
     interface: str
     value: ipaddress.IPv4Interface | ipaddress.IPv6Interface
-    merit: int = 0
+    score: int = 0
 
 
-def nodes(survey: _Survey, interface: str | None) -> list[Node]:
-    _refuse_twins(survey)
-    chosen = _pinned(survey, interface) if interface else _best(survey)
+def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
+    _refuse_duplicates(hosts)
+    chosen = _pinned(hosts, interface) if interface else _best(hosts)
     plain = ("memory", "python", "env", "cache", "scratch", "socket")
     return [
         Node(
@@ -40,28 +40,28 @@ def nodes(survey: _Survey, interface: str | None) -> list[Node]:
             missing=frozenset(facts["missing"]),
             **{key: facts[key] for key in plain},
         )
-        for host, facts in survey.items()
+        for host, facts in hosts.items()
     ]
 
 
-def _refuse_twins(survey: _Survey) -> None:
+def _refuse_duplicates(hosts: _HostFacts) -> None:
     owners: dict[tuple[str, str], Host] = {}
-    for host, facts in survey.items():
+    for host, facts in hosts.items():
         for device in facts["devices"]:
             if (first := owners.setdefault((facts["machine"], device), host)) is not host:
                 raise Refusal(f"{first.name} and {host.name} are the same machine; remove one")
 
 
-def _pinned(survey: _Survey, wanted: str) -> dict[Host, _Address]:
+def _pinned(hosts: _HostFacts, wanted: str) -> dict[Host, _Address]:
     try:
         subnet = ipaddress.ip_network(wanted, strict=False)
     except ValueError:
         subnet = None
     chosen, problems = {}, []
-    for host, facts in survey.items():
+    for host, facts in hosts.items():
         own = list(_addresses(facts))
         if fits := [a for a in own if a.interface == wanted or (subnet and a.value.ip in subnet)]:
-            chosen[host] = max(fits, key=lambda address: address.merit)
+            chosen[host] = max(fits, key=lambda address: address.score)
         else:
             has = ", ".join(f"{address.interface} {address.value}" for address in own)
             problems.append(f"cluster.interface: {host.name} has no '{wanted}'; it has {has}")
@@ -70,30 +70,30 @@ def _pinned(survey: _Survey, wanted: str) -> dict[Host, _Address]:
     return chosen
 
 
-def _best(survey: _Survey) -> dict[Host, _Address]:
+def _best(hosts: _HostFacts) -> dict[Host, _Address]:
     """Names are no help here: many resolve to 127.0.1.1 at home, and to nothing elsewhere."""
-    machines = {facts["machine"]: facts for facts in survey.values()}
+    machines = {facts["machine"]: facts for facts in hosts.values()}
     # An address that two machines have, as every docker0 has the same, leads to neither.
     holders = Counter(ip for f in machines.values() for ip in {a.value.ip for a in _addresses(f)})
     options = {
         host: [a for a in _addresses(f) if not a.value.ip.is_loopback and holders[a.value.ip] == 1]
-        for host, f in survey.items()
+        for host, f in hosts.items()
     }
-    at_home = (
-        host.local or _reached_at(f).startswith(("127.", "::1")) for host, f in survey.items()
+    is_local = (
+        host.local or _reached_at(f).startswith(("127.", "::1")) for host, f in hosts.items()
     )
-    if len(machines) == 1 and (all(at_home) or not all(options.values())):
-        return dict.fromkeys(survey, _Address("lo", ipaddress.ip_interface("127.0.0.1")))
-    if stranded := [host.name for host, addresses in options.items() if not addresses]:
+    if len(machines) == 1 and (all(is_local) or not all(options.values())):
+        return dict.fromkeys(hosts, _Address("lo", ipaddress.ip_interface("127.0.0.1")))
+    if unreachable := [host.name for host, addresses in options.items() if not addresses]:
         remedy = "has no address that is its own alone; choose one with cluster.interface"
-        raise Refusal(*(f"{name} {remedy}" for name in stranded))
+        raise Refusal(*(f"{name} {remedy}" for name in unreachable))
     shared = set.intersection(*({a.value.network for a in own} for own in options.values()))
     votes: Counter[object] = Counter()
     for address in (a for own in options.values() for a in own if a.value.network in shared):
-        votes[address.value.network] += address.merit
+        votes[address.value.network] += address.score
     subnet = max(votes, key=votes.__getitem__, default=None)
     return {
-        host: max(own, key=lambda a: (a.value.network == subnet and votes[subnet] > 0, a.merit))
+        host: max(own, key=lambda a: (a.value.network == subnet and votes[subnet] > 0, a.score))
         for host, own in options.items()
     }
 
@@ -101,14 +101,14 @@ def _best(survey: _Survey) -> dict[Host, _Address]:
 def _addresses(facts: wire.Message) -> Iterator[_Address]:
     for interface, text in facts["addresses"]:
         value = ipaddress.ip_interface(text)
-        merit = (
+        score = (
             1
             + 8 * (str(value.ip) == _reached_at(facts))
             + 4 * (interface in facts["default_interfaces"])
             + 2 * (value.version == 4)
             - 4 * interface.startswith(_VIRTUAL)
         )
-        yield _Address(interface, value, merit)
+        yield _Address(interface, value, score)
 
 
 def _reached_at(facts: wire.Message) -> str:

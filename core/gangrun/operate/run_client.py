@@ -10,14 +10,14 @@ from typing import Any
 
 from gangrun.agent import wire
 from gangrun.errors import NameResolveError, Refusal, did_you_mean, listed
-from gangrun.in_job.agent_socket import Line
+from gangrun.in_job.agent_socket import AgentSocket
 from gangrun.jobs import JobState
 from gangrun.protocols import Batch
 from gangrun.record import directory
-from gangrun.record.reader import manifest_of, parse_events
+from gangrun.record.reader import parse_events, read_manifest
 from gangrun.status import RunState, RunStatus
 
-_GLANCE, _PATIENCE = 5.0, 20.0
+_STATUS_TIMEOUT, _COMMAND_TIMEOUT = 5.0, 20.0
 _STALE = 90.0
 """A supervisor touches its manifest every few seconds, and NFS shows that within a minute."""
 _RELAY = (
@@ -26,13 +26,13 @@ _RELAY = (
 )
 
 
-class Handle:
+class RunClient:
     def __init__(self, path: str) -> None:
         self.path = os.path.realpath(path)
-        self.manifest = manifest_of(self.path)
+        self.manifest = read_manifest(self.path)
 
     @classmethod
-    def all(cls) -> list["Handle"]:
+    def all(cls) -> list["RunClient"]:
         """The user's runs, the oldest first."""
         found = []
         with contextlib.suppress(FileNotFoundError):
@@ -43,7 +43,7 @@ class Handle:
         return sorted(found, key=lambda run: run.manifest["created"])
 
     @classmethod
-    def find(cls, wanted: str) -> "Handle":
+    def find(cls, wanted: str) -> "RunClient":
         """By its directory, its id, or its name: the one that is active, or else the latest."""
         for path in (wanted, os.path.join(directory.home(), wanted)):
             if os.path.lexists(os.path.join(path, directory.MANIFEST)):
@@ -65,11 +65,11 @@ class Handle:
 
     def state(self) -> RunState:
         """What the record says, unless nobody is left who could still be writing it."""
-        self.manifest = manifest_of(self.path)
+        self.manifest = read_manifest(self.path)
         recorded = RunState[self.manifest["state"]]
         if not recorded.active or (presumed := self._presumed(recorded)).active:
             return recorded
-        self.manifest = manifest_of(self.path)  # It may have ended while we asked.
+        self.manifest = read_manifest(self.path)  # It may have ended while we asked.
         final = RunState[self.manifest["state"]]
         return presumed if final.active else final
 
@@ -79,7 +79,7 @@ class Handle:
         status |= {"state": state.name, "directory": self.path}
         if state.active and "supervisor" in status:
             try:
-                return status | self.order(_GLANCE, op="status")
+                return status | self.send(_STATUS_TIMEOUT, op="status")
             except Refusal as refusal:
                 if state is not RunState.PENDING:
                     status["report"] = f"this is the record of {self.last_seen:%F %T}: {refusal}"
@@ -97,25 +97,25 @@ class Handle:
         if not self.state().active:
             return
         if (batch := self._batch()) and batch[0].state(batch[1])[0] is JobState.PENDING:
-            from gangrun.record.writer import Ledger
+            from gangrun.record.writer import RunWriter
 
             batch[0].cancel(batch[1])
             report = "the run was stopped while it waited in the queue"
             final = RunStatus(state=RunState.CANCELLED, exit_code=143, report=report)
-            Ledger(self.path, self.manifest).describe(final, jobs=self.manifest["jobs"])
+            RunWriter(self.path, self.manifest).describe(final, jobs=self.manifest["jobs"])
             return
-        self.order(op="stop", kill=kill)
+        self.send(op="stop", kill=kill)
         while self.state().active:
             time.sleep(2 if batch else 0.05)
 
-    def order(self, patience: float = _PATIENCE, **request: Any) -> wire.Message:
+    def send(self, timeout: float = _COMMAND_TIMEOUT, **request: Any) -> wire.Message:
         """The supervisor's answer. Raises `Refusal`."""
         where = self.manifest.get("supervisor")
         if not where or not RunState[self.manifest["state"]].active:
             raise Refusal(f"the run is {self.manifest['state']}, so it takes no orders")
         try:
-            with Line(where["socket"]) as line:
-                answer = line.ask(patience, **request)
+            with AgentSocket(where["socket"]) as connection:
+                answer = connection.request(timeout, **request)
         except TimeoutError:
             raise Refusal(
                 f"its supervisor, process {where['pid']}, does not answer; if it is suspended,"
@@ -144,7 +144,7 @@ class Handle:
                 recorded if (state is None or state.active) and (queued or fresh) else RunState.LOST
             )
         if where and where["host"] == socket.gethostname():
-            with contextlib.suppress(NameResolveError), Line(where["socket"]):
+            with contextlib.suppress(NameResolveError), AgentSocket(where["socket"]):
                 return recorded
             return RunState.LOST
         return recorded if fresh else RunState.LOST
@@ -169,7 +169,7 @@ class Handle:
         relay = ["-I", "-S", "-c", _RELAY, where["socket"], wire.encode(request).hex()]
         stream = batch[0].open(batch[1], relay)
         output = b"".join(iter(stream.read, b""))
-        errors = stream.close(_PATIENCE)
+        errors = stream.close(_COMMAND_TIMEOUT)
         with contextlib.suppress(ValueError, wire.WireError):
             for answer, _ in wire.Decoder().feed(
                 bytes.fromhex(output.rpartition(b"\0")[2].decode())
