@@ -1,6 +1,7 @@
 """Strangers' plugins, good and bad, installed as packages are."""
 
 import json
+import re
 
 import pytest
 
@@ -99,6 +100,23 @@ def test_formats_options_commands_and_variables(harness):
     assert harness.command("greet", "you", code=5) == "hello you\n"
     assert "did you mean 'greet'?" in harness.command("gret", code=2)
     assert "command greet extra 1" in " ".join(harness.command("plugins").split())
+
+
+def test_tryfirst_comes_first_and_trylast_last_but_neither_takes_over_a_name(harness):
+    for name, mark in (("a", "trylast=True"), ("b", ""), ("c", "tryfirst=True")):
+        source = f"""
+            @gangrun.hookimpl({mark})
+            def gangrun_review():
+                yield "hint of {name}"
+
+            @gangrun.hookimpl({mark})
+            def gangrun_commands():
+                return dict(stop=print)
+        """
+        install_plugin(harness.folder, source, name)
+    said = harness.launch(*TRUE).ends_with(0).stderr
+    assert re.findall(r"hint of (.)", said) == ["c", "b", "a"]
+    assert re.findall(r"'stop' of the plugin (.) .* is a name in use", said) == ["a", "b", "c"]
 
 
 def test_a_stuck_event_hook_delays_neither_supervision_nor_other_plugins(harness):

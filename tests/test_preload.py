@@ -119,7 +119,7 @@ def test_a_file_that_a_global_holds_is_closed_at_a_forked_jobs_exit(harness, wri
 )
 def test_nothing_is_left_of_the_jobs_or_of_what_an_import_started(harness, victim, code, said):
     (harness.folder / "daemon.py").write_text(
-        "import job_helpers\njob_helpers.ME = 'import'\njob_helpers.start_family()\njob_helpers.ME = job_helpers.ROLE"
+        "import job_helpers as h\nh.ME = 'import'\nh.start_family()\nh.ME = h.ROLE"
     )
     script = """
         import job_helpers

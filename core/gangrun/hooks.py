@@ -5,6 +5,9 @@ A plugin is a module in the entry-point group `gangrun`, whose functions are mar
 start, so it must import its libraries only when used.
 
 A hook may raise `Refusal` where that is said. Any other exception costs a warning.
+
+Hooks marked `tryfirst` are called first, and those marked `trylast` last. Where one answer is
+needed, the first counts. Where variables are merged, the last does.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -67,8 +67,9 @@ class Registry:
         return sorted(found)
 
     def implementations(self, hook: str) -> list[Implementation]:
-        caller = getattr(self._manager.hook, f"gangrun_{hook}")
-        return list(map(Implementation, caller.get_hookimpls()))
+        """In the order of calling: `tryfirst`, then ours, then other plugins', then `trylast`."""
+        found = getattr(self._manager.hook, f"gangrun_{hook}").get_hookimpls()
+        return list(map(Implementation, sorted(found, key=lambda f: f.trylast - f.tryfirst)))
 
     def ask(
         self, hook: str, warn: Warn, /, *may_raise: type[BaseException], **arguments: object
@@ -103,7 +104,8 @@ class Registry:
             self.warnings.append(f"the plugin {entry.name} did not load: {error!r}")
 
     def _collect(self, kind: str, found: dict[str, Any]) -> dict[str, Any]:
-        for hook in self.implementations(kind):
+        ranks = list(self._entries)  # Not even `tryfirst` takes over a name.
+        for hook in sorted(self.implementations(kind), key=lambda hook: ranks.index(hook.plugin)):
             offered = hook(self.warnings.append) or {}
             if not isinstance(offered, Mapping):
                 self.warnings.append(f"the plugin {hook.plugin} must give its {kind} by name")
