@@ -47,6 +47,8 @@ def test_accents_in_values_are_kept(tmp_path):
         (b"    mem: 32", "line 7: roles.a.mem: expected a number with a unit"),
         (b"    grace: 1,5", "line 7: roles.a.grace: expected seconds"),
         (b"    python: caf\xe9", "line 7 is not UTF-8"),
+        ("    gpus:\xa01".encode(), "line [78].*non-breaking space"),
+        ("    args:\n      lr:\xa01".encode(), "line 8: .*non-breaking space"),
         (b"    layout: [{nod: a}]", "line 7: roles.a.layout.0.nod: unknown key"),
     ],
 )
@@ -62,8 +64,24 @@ def test_an_override_is_blamed_on_no_line(tmp_path):
         gangrun.load(tmp_path / "run.yaml", "roles.a.size=many")
 
 
-def test_json_escapes_and_a_pasted_space_after_a_key(tmp_path):
+def test_json_escapes(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"env": {"A": "é\U0001f600"}}))
-    (tmp_path / "b.yaml").write_text("env:\xa0{A: é\U0001f600}")
-    for name in ("a.json", "b.yaml"):
-        assert gangrun.load(tmp_path / name).env == {"A": "é\U0001f600"}
+    assert gangrun.load(tmp_path / "a.json").env == {"A": "é\U0001f600"}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ('{"env": {"A": run#7\n}}', "run#7"),
+        ('{"env": {"A": 1#7\n}}', "1#7"),
+        ('{"env": {"A": http://x/*y\n}}', "http://x/*y"),
+        ('{"env": {"A": \'a\t// b\'}}', "a\t// b"),
+        ('{"env": {"A": "Q:\xa0a // b"}} // c', "Q:\xa0a // b"),
+        ('env: {A: "Q:\xa0a"}', "Q:\xa0a"),
+        ("env: {A: \xa0a\xa0\n}", "\xa0a\xa0"),
+        ("env:\n  A: |\n    a \t\n    \xa0b\xa0\n", "a \t\n\xa0b\xa0\n"),
+    ],
+)
+def test_no_value_is_changed(tmp_path, text, value):
+    (tmp_path / "run.yaml").write_text(text)
+    assert gangrun.load(tmp_path / "run.yaml").env == {"A": value}

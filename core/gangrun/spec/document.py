@@ -10,10 +10,12 @@ from gangrun.spec.text import read_text
 
 Document = dict[str, Any]
 
-_COMMENT = r"(?://|#)[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
-_STARTS_AS_JSON = re.compile(r"\s*(?:/[/*]|\{\s*[\"/])")
-_JSON_PIECE = re.compile(rf'("(?:[^"\\\n]|\\.)*"?)|{_COMMENT}|[\t\xa0]')
-_BLANKS = "(?m)^[ \xa0]+|(?<=:)\xa0|(?<![ \t\xa0])[ \t\xa0]+$"
+_JSON_STRING = r'"(?:[^"\\\n]|\\.)*"?'
+_JSON_COMMENT = r"//[^\n]*|(?<!\w)#[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
+_JSON_PIECE = re.compile(rf"({_JSON_STRING}|true|false|null)|{_JSON_COMMENT}|[\t\xa0]")
+_JSON_REST = re.compile(r"[][{}:,\s0-9.eE+-]*")
+_BLANKS = re.compile(r"(?<![:,?-] )(?<![,[{])\xa0[ \xa0]*|[\t ]+(?=[\n\0#])")
+_PASTED_SPACE = "a colon is followed by a non-breaking space; type a plain one, or add quotes"
 _MOST_VALUES, _MOST_CHARACTERS, _DEEPEST = 100_000, 16 << 20, 50
 
 
@@ -41,10 +43,8 @@ def load(path: str | os.PathLike[str]) -> Document:
 def read_keys(path: str | os.PathLike[str], such_as: str) -> Document:
     """A file of YAML, or of JSON that may have comments. Raises `ValueError`."""
     text = read_text(path)
-    if _STARTS_AS_JSON.match(text):
+    if _JSON_REST.fullmatch(_JSON_PIECE.sub("", text)):  # In YAML, `//` may be part of a value.
         text = _JSON_PIECE.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
-    # Pasted from a web page, an indentation looks right and is none.
-    text = re.sub(_BLANKS, lambda found: " " * len(found[0]), text)
     try:
         document = parse(text)
     except ValueError as error:
@@ -74,13 +74,23 @@ def parse(text: str) -> Any:
     """YAML, without its guesses at types: they would turn `12:00:00` into 43200."""
     import yaml
 
+    class Loader(yaml.BaseLoader):
+        def scan_to_next_token(self) -> None:
+            """Between values, also skip a pasted indentation, and tabs at a line's end."""
+            super().scan_to_next_token()
+            while blanks := _BLANKS.match(self.buffer, self.pointer):
+                self.forward(len(blanks[0]))
+                super().scan_to_next_token()
+
     try:
-        return _Builder(yaml.parse(text, Loader=yaml.BaseLoader)).document()
+        return _Builder(yaml.parse(text, Loader=Loader)).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = ", ".join(filter(None, [error.context, error.problem]))
         if "'\\t'" in problem:
             problem = "YAML takes no tabs here; use spaces"
+        elif ":\xa0" in text:
+            problem += f"; {_PASTED_SPACE}"
         elif "got '{'" in problem or "expected <block end>" in problem:
             problem += "; check the indentation, and put quotes around a value that has braces"
         where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
@@ -165,6 +175,8 @@ class _Builder:
 def _text(event: Any) -> str:
     if "\ufffd" in event.value:
         raise _Mistake(f"line {event.start_mark.line + 1} is not UTF-8; save it as such")
+    if not event.style and ":\xa0" in event.value:
+        raise _at(event, _PASTED_SPACE)
     if not event.style:
         return Unquoted(event.value)
     # JSON writes some characters as two escapes.
