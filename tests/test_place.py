@@ -1,6 +1,7 @@
 import math
 from collections import Counter
 
+import attrs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -163,3 +164,13 @@ def test_on_uneven_nodes_a_plan_is_sound_or_refused(text, sizes):
         assert allocation.world_size > sum(sizes) or not uncut
     else:
         check_invariants(allocation, machines, placement)
+
+
+def test_a_spare_must_have_the_programs_of_the_roles_that_may_move_to_it():
+    on = nodes(0, 0, env={})
+    on[1] = attrs.evolve(on[1], missing=frozenset({"./t.py"}))
+    keys = {"roles": {"t": {"command": "python t.py"}}, "cluster": {"spare_nodes": 1}}
+    with pytest.raises(Refusal, match=r"roles.t: there is no ./t.py on n1"):
+        plan(keys, on)
+    keys["roles"]["t"]["nodes"] = ["n0"]
+    assert plan(keys, on)[1].spares

@@ -57,6 +57,15 @@ def per_node(role: Role, node: Node) -> int:
     return devices if devices and wanted != "cpu" else len(node.cpus) or 1
 
 
+def failovers(blueprint: Blueprint, spares: Sequence[Node]) -> Iterator[tuple[str, str]]:
+    """Each role with each spare that it might move to."""
+    for role in blueprint.roles.values():
+        able = (
+            node.name for node in spares if node.devices or blueprint.spec.cpu or not role.devices
+        )
+        yield from ((role.name, name) for name in able if name in (named_by(role) or [name]))
+
+
 def check_files(
     blueprint: Blueprint, nodes: Sequence[Node], used: Iterable[tuple[str, str]]
 ) -> None:

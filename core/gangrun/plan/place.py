@@ -64,7 +64,9 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
             if not limit_resources:
                 raise Refusal(str(error)) from None
     gangs = [gang for name in blueprint.roles for gang in attempt.gangs[name]]
-    capacity.check_files(blueprint, nodes, {(s.role, s.node) for gang in gangs for s in gang.slots})
+    used = {(slot.role, slot.node) for gang in gangs for slot in gang.slots}
+    used.update(capacity.failovers(blueprint, spares))
+    capacity.check_files(blueprint, [*nodes, *spares], used)
     _check_named_jobs(blueprint, {slot.job for gang in gangs for slot in gang.slots})
     pool = attempt.pool
     bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
