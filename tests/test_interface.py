@@ -13,7 +13,7 @@ import attrs
 
 import gangrun
 from gangrun.cli.arguments import parser
-from gangrun.cli.main import SUBCOMMANDS
+from gangrun.cli.subcommands import SUBCOMMANDS
 from gangrun.engine import Member
 from gangrun.hooks import Hooks
 from gangrun.jobs import Demand, Probe

@@ -1,33 +1,18 @@
-"""The `slurm` section of a run file."""
+"""The Slurm backend as the core sees it: checks, a launcher, a batch system and a preview."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import attrs
 
 import gangrun
-from gangrun import Backend, Batch, Count, Launcher, Node, Preview, Request, Size
+from gangrun import Backend, Batch, Launcher, Node, Preview, Request
+from gangrun_slurm.options import Options
 
 
 @attrs.frozen(kw_only=True)
-class Slurm(Backend):
-    partition: str | None = None
-    account: str | None = None
-    qos: str | None = None
-    time: str | None = None
-    constraint: str | None = None
-    reservation: str | None = None
-    nodelist: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    cpus_per_gpu: Count = 4
-    mem_per_gpu: Size | None = None
-    args: Any = ()
-    srun_args: Any = ()
-    setup: Sequence[str] = ()
-    python: str | None = None
-    signal: str | None = None
-    requeue: bool | None = None
+class Slurm(Options, Backend):
+    """The backend. Its fields are those of `Options`."""
 
     def check(self) -> Iterator[tuple[str, str]]:
         from gangrun_slurm import flags

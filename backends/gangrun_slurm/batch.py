@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from gangrun import JobState, ProcessStream, Refusal, RemoteShell, Request, Shape, Stream
 from gangrun_slurm import commands, flags
 from gangrun_slurm.allocation import refusal, require
-from gangrun_slurm.backend import Slurm
+from gangrun_slurm.options import Options
 from gangrun_slurm.transport import IN_OUR_BATCH
 
 _NOT_SHARED = 78
@@ -23,7 +23,7 @@ _SHARING = "--detach needs gangrun and the run directory on storage that the nod
 
 
 class SlurmBatch:
-    def __init__(self, options: Slurm) -> None:
+    def __init__(self, options: Options) -> None:
         self._options = options
 
     def submit(
@@ -68,7 +68,7 @@ class SlurmBatch:
         commands.run("scancel", handle)
 
 
-def preview(options: Slurm, request: Request, shape: Shape) -> str:
+def preview(options: Options, request: Request, shape: Shape) -> str:
     if request.detached:
         script = _script([sys.executable, "<supervisor>"], "<run directory>")
         ask = f"{shlex.join(_sbatch(options, request, shape))} <<'END'\n{script}END"
@@ -82,7 +82,7 @@ def preview(options: Slurm, request: Request, shape: Shape) -> str:
     return "\n".join(lines)
 
 
-def _sbatch(options: Slurm, request: Request, shape: Shape) -> list[str]:
+def _sbatch(options: Options, request: Request, shape: Shape) -> list[str]:
     requeue = {True: {"requeue": True}, False: {"no_requeue": True}, None: {}}[options.requeue]
     ours = flags.allocation(options, request, shape, output=os.devnull, export="ALL", **requeue)
     return ["sbatch", "--parsable", *ours]

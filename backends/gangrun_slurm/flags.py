@@ -6,13 +6,10 @@ import re
 import shlex
 import signal
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from gangrun import Request, Shape, seconds
 from gangrun_slurm import commands
-
-if TYPE_CHECKING:
-    from gangrun_slurm.backend import Slurm
+from gangrun_slurm.options import Options
 
 Flags = dict[str, object]
 """By their long names. True is a flag with no value; None leaves it out."""
@@ -31,7 +28,7 @@ _CONFLICTS = {
 }
 
 
-def shape_of(options: "Slurm", request: Request, *, ask_slurm: bool = True) -> Shape:
+def shape_of(options: Options, request: Request, *, ask_slurm: bool = True) -> Shape:
     assert request.shape
     size = request.gpus_per_node
     if size is None and ask_slurm:
@@ -39,7 +36,7 @@ def shape_of(options: "Slurm", request: Request, *, ask_slurm: bool = True) -> S
     return request.shape(_USUAL_NODE if size is None else size)
 
 
-def allocation(options: "Slurm", request: Request, shape: Shape, **more: object) -> list[str]:
+def allocation(options: Options, request: Request, shape: Shape, **more: object) -> list[str]:
     gpus, per_gpu = shape.gpus_per_node, options.mem_per_gpu or _MEMORY_PER_GPU
     cpus = memory = 0
     for jobs in shape.nodes:

@@ -19,7 +19,7 @@ from gangrun import (
 from gangrun.events import Event, Evicted, Notice, Warned
 from gangrun_slurm import commands, flags
 from gangrun_slurm.allocation import Salloc, require
-from gangrun_slurm.backend import Slurm
+from gangrun_slurm.options import Options
 from gangrun_slurm.watch import Watch
 
 IN_OUR_BATCH = "GANGRUN_SLURM_BATCH"
@@ -39,7 +39,7 @@ def _path() -> dict[str, str]:
 
 
 class SlurmTransport(Transport):
-    def __init__(self, options: Slurm) -> None:
+    def __init__(self, options: Options) -> None:
         self._options = options
         self._warning = flags.warning(options.signal) if options.signal else None
         self._job = os.environ.get("SLURM_JOB_ID", "")

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 
-from gangrun.cli.main import SUBCOMMANDS, subcommand
+from gangrun.cli.subcommands import SUBCOMMANDS, subcommand
 from gangrun.hooks import hookimpl
 
 

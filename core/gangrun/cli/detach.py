@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 
 from gangrun.cli.parser import say
-from gangrun.cli.running import supervise
+from gangrun.cli.signals import supervise
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState
 from gangrun.plan.blueprint import Blueprint, validate

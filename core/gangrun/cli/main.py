@@ -9,9 +9,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from gangrun.cli.subcommands import SUBCOMMANDS, subcommand
 from gangrun.errors import Refusal, closest
 
-SUBCOMMANDS = ("ps", "status", "logs", "stop", "scale", "timeline", "doctor", "plugins", "schema")
 _SYNONYMS = {"list": "ps", "ls": "ps", "kill": "stop", "cancel": "stop"}
 
 
@@ -62,12 +62,6 @@ def _dispatch(argv: Sequence[str]) -> int:
         elif meant := closest(first, commands, cutoff=0.7) or _SYNONYMS.get(first):
             raise Refusal(f"there is no command or file '{first}'; did you mean '{meant}'?")
     return running.launch(argv)
-
-
-def subcommand(name: str, argv: Sequence[str]) -> int:
-    from gangrun.cli import commands
-
-    return int(getattr(commands, name)(argv))
 
 
 def _fill_closed_descriptors() -> None:

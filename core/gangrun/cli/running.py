@@ -1,25 +1,23 @@
-"""`launch` with no subcommand: start a run. Signals are handled here, not in the library."""
+"""`launch` with no subcommand: check a run, and start it."""
 
 import argparse
 import contextlib
 import os
-import signal
 import threading
 import time
 from collections.abc import Sequence
 
 from gangrun.cli import arguments
 from gangrun.cli.parser import say
+from gangrun.cli.signals import supervise
 from gangrun.errors import Refusal, SpecError
 from gangrun.plan.blueprint import Blueprint, validate
 from gangrun.plan.secrets import Secrets
-from gangrun.policy.commands import Interrupt
 from gangrun.record.console import Console
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
 
-_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _CTRL_D, _CTRL_D_INTERVAL = b"\x04", 0.5
 
 
@@ -59,21 +57,6 @@ def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:
     if not blueprint.roles:
         raise SpecError("roles: there is nothing to run; add a role, an allocation or a script")
     return options, blueprint
-
-
-def supervise(driver: Driver) -> int:
-    received: set[int] = set()
-
-    def stop(signum: int, _: object) -> None:
-        # Only a person presses Ctrl-C twice. Other signals often arrive twice, through a wrapper.
-        again = signum == signal.SIGINT and signum in received
-        received.add(signum)
-        driver.interrupt(Interrupt(f"got {signal.Signals(signum).name}", 128 + signum, hard=again))
-
-    for signum in _STOPPING:
-        if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # nohup
-            signal.signal(signum, stop)
-    return driver.run()
 
 
 def _relay_input(driver: Driver) -> None:
