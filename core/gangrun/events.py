@@ -15,6 +15,15 @@ class Event:
 
 
 @attrs.frozen
+class JobEvent(Event):
+    """Something that happened to one start of a job."""
+
+    job: str
+    start_id: int | None = attrs.field(default=None, kw_only=True)
+    """That of the submitted `Job`. Without it, the event is taken to be about the latest start."""
+
+
+@attrs.frozen
 class Reserved(Event):
     """The answer to `Launcher.reserve`: the first port of each block."""
 
@@ -23,59 +32,51 @@ class Reserved(Event):
 
 
 @attrs.frozen
-class Started(Event):
-    job: str
+class Started(JobEvent):
     pid: int
 
 
 @attrs.frozen
-class Output(Event):
-    job: str
+class Output(JobEvent):
     data: bytes
 
 
 @attrs.frozen
-class Probed(Event):
+class Probed(JobEvent):
     """Readiness passed or has a new reason to fail; later, liveness failed or passes again."""
 
-    job: str
     ok: bool
     detail: str = ""
 
 
 @attrs.frozen
-class PortTaken(Event):
+class PortTaken(JobEvent):
     """A process that is not the job's holds one of the job's ports."""
 
-    job: str
     port: int
 
 
 @attrs.frozen
-class Stack(Event):
+class Stack(JobEvent):
     """The answer to `Launcher.dump`. It is empty for a job that is not Python."""
 
-    job: str
     text: str
     frames: Sequence[str]
     """The main thread's, the innermost first."""
 
 
 @attrs.frozen
-class Exited(Event):
+class Exited(JobEvent):
     """The job's first process is gone. `code` is negative for a signal."""
 
-    job: str
     code: int
     hint: str = ""
     """What the node knows about the reason."""
 
 
 @attrs.frozen
-class Ended(Event):
+class Ended(JobEvent):
     """All the job's descendants are gone, and all its output was reported."""
-
-    job: str
 
 
 @attrs.frozen

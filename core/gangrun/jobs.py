@@ -161,6 +161,8 @@ class Job:
     forks: bool = False
     forked_from: str | None = None
     """For `preload`: it is a fork server, or a fork of one. A launcher may ignore both."""
+    start_id: int | None = None
+    """It tells this start from others of the same name. A launcher should put it in its events."""
 
 
 def address_of(host: str, port: int) -> str:

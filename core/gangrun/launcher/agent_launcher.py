@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import attrs
 
@@ -23,7 +23,7 @@ from gangrun.protocols import Host, Transport
 _T = TypeVar("_T")
 
 _EVENTS: Mapping[str, Callable[..., Event]] = {
-    "reserved": events.Reserved,
+    "output": events.Output,
     "started": events.Started,
     "probed": events.Probed,
     "port_taken": events.PortTaken,
@@ -41,8 +41,27 @@ class _Submitted:
     info: JobInfo
     connection: Connection
     grace: float
+    start_id: int | None
     stopped: bool = False
     ended: bool = False
+
+    def update(self, event: Event) -> None:
+        match event:
+            case events.Started(_, pid):
+                now = time.time()
+                self.info = attrs.evolve(self.info, state=JobState.RUNNING, pid=pid, start_time=now)
+            case events.Exited(_, code):
+                state = JobState.of_exit(failed=bool(code), stopped=self.stopped)
+                self.info = attrs.evolve(self.info, state=state, exit_code=exit_code(code))
+            case events.Ended():
+                self.ended = True
+
+
+class _Credit(NamedTuple):
+    """It follows each `Output` in the queue: once that is dealt with, the node may send more."""
+
+    connection: Connection
+    size: int
 
 
 class AgentLauncher:
@@ -51,8 +70,10 @@ class AgentLauncher:
         self._connections: dict[str, Connection] = {}
         self._silent: set[Connection] = set()
         self._jobs: dict[str, _Submitted] = {}
+        self._starts: dict[tuple[str, str], _Submitted] = {}
+        """By node too, since a job that cannot be killed keeps its name on its old node."""
         self._sent: dict[str, Mapping[str, str | None]] = {}
-        self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[Event | _Credit | None] = queue.SimpleQueue()
         self._closed = threading.Event()
         self._evicted = False
         self._explanation: Event | None = None
@@ -103,7 +124,8 @@ class AgentLauncher:
         with self._lock:
             state = JobState.PENDING if connection.closed_because is None else JobState.LOST
             info = JobInfo(job.name, state, job.node, submit_time=time.time())
-            self._jobs[job.name] = _Submitted(info, connection, job.grace)
+            self._jobs[job.name] = _Submitted(info, connection, job.grace, job.start_id)
+            self._starts[job.node, job.name] = self._jobs[job.name]
             # A node's jobs differ in few variables, and those that list all servers are long.
             earlier, self._sent[job.node] = self._sent.get(job.node, {}), dict(job.env)
             order = attrs.asdict(attrs.evolve(job, env=wire.changes(earlier, job.env)))
@@ -134,15 +156,14 @@ class AgentLauncher:
         return submitted.info if submitted else JobInfo(job, JobState.NOT_FOUND)
 
     def events(self) -> Iterator[Event]:
-        owed: dict[Connection, int] = {}
-        while (event := self._events.get()) is not None:
-            yield event
-            # Credit returns only once the reader has dealt with the output, which bounds memory.
-            if isinstance(event, events.Output):
-                connection = self._jobs[event.job].connection
-                owed[connection] = owed.get(connection, 0) + len(event.data)
-                if owed[connection] >= _CREDIT_BATCH:
-                    connection.send("credit", size=owed.pop(connection))
+        owed: Counter[Connection] = Counter()
+        while (item := self._events.get()) is not None:
+            if isinstance(item, _Credit):
+                owed[item.connection] += item.size
+                if owed[item.connection] >= _CREDIT_BATCH:
+                    item.connection.send("credit", size=owed.pop(item.connection))
+            else:
+                yield item
 
     def close(self) -> None:
         with self._lock:
@@ -206,8 +227,8 @@ class AgentLauncher:
     def _receive(self, connection: Connection, message: wire.Message, payload: bytes) -> None:
         op = message.pop("op")
         event: Event
-        if op == "output":
-            event = events.Output(message["job"], payload)
+        if op == "reserved":
+            event = events.Reserved(**message)
         elif op == "usage":
             event = events.Usage(connection.host.name, message["jobs"])
         elif op == "call":
@@ -218,23 +239,13 @@ class AgentLauncher:
                 lambda answer: connection.send("reply", caller=caller, answer=answer),
             )
         else:
-            event = _EVENTS[op](**message)
-            self._track(event)
+            job = self._starts[connection.host.name, message["job"]]
+            message |= {"data": payload} if op == "output" else {}
+            event = _EVENTS[op](**message, start_id=job.start_id)
+            job.update(event)
         self._events.put(event)
-
-    def _track(self, event: Event) -> None:
-        match event:
-            case events.Started(name, pid):
-                job = self._jobs[name]
-                job.info = attrs.evolve(
-                    job.info, state=JobState.RUNNING, pid=pid, start_time=time.time()
-                )
-            case events.Exited(name, code):
-                job = self._jobs[name]
-                state = JobState.of_exit(failed=bool(code), stopped=job.stopped)
-                job.info = attrs.evolve(job.info, state=state, exit_code=exit_code(code))
-            case events.Ended(name):
-                self._jobs[name].ended = True
+        if payload:
+            self._events.put(_Credit(connection, len(payload)))
 
     def _is_evicted(self, connection: Connection) -> bool:
         return isinstance(self._explain(connection), events.Evicted)

@@ -7,11 +7,12 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
 from gangrun import events
+from gangrun.events import Event
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
 
 
@@ -51,7 +52,7 @@ class FakeLauncher:
             if not self.find(job).state.active:
                 raise LookupError(f"{job} is not running; wait for its role first")
             if output:
-                self._events.put(events.Output(job, output.encode()))
+                self._report(job, events.Output, output.encode())
             self._end(job, code, stopped=False)
 
     def lose(self, node: str) -> None:
@@ -84,26 +85,26 @@ class FakeLauncher:
                 self._infos[name] = JobInfo(name, JobState.LOST, job.node, now)
                 return
             self._infos[name] = JobInfo(name, JobState.RUNNING, job.node, now, now, pid)
-            self._events.put(events.Started(name, pid))
+            self._report(name, events.Started, pid)
             codes = next((c for p, c in self._exits.items() if fnmatch.fnmatchcase(name, p)), ())
             code = codes[self._starts[name]] if self._starts[name] < len(codes) else None
             self._starts[name] += 1
             if code is not None:
                 self._end(name, code, stopped=False)
             elif job.ready:
-                self._events.put(events.Probed(name, True))
+                self._report(name, events.Probed, True)
 
     def signal(self, job: str, signum: int) -> None:
         self.signals.append((job, signum))
 
     def write(self, job: str, data: bytes) -> None:
-        self._events.put(events.Output(job, data))
+        self._report(job, events.Output, data)
 
     def measure(self, node: str) -> None:
         self._events.put(events.Usage(node, {}))
 
     def dump(self, job: str) -> None:
-        self._events.put(events.Stack(job, "", ()))
+        self._report(job, events.Stack, "", ())
 
     def stop(self, job: str, grace: float) -> None:
         with self._lock:
@@ -124,5 +125,8 @@ class FakeLauncher:
     def _end(self, job: str, code: int, *, stopped: bool) -> None:
         state = JobState.of_exit(failed=bool(code), stopped=stopped)
         self._infos[job] = attrs.evolve(self._infos[job], state=state, exit_code=exit_code(code))
-        self._events.put(events.Exited(job, code))
-        self._events.put(events.Ended(job))
+        self._report(job, events.Exited, code)
+        self._report(job, events.Ended)
+
+    def _report(self, job: str, kind: Callable[..., Event], *fields: object) -> None:
+        self._events.put(kind(job, *fields, start_id=getattr(self.jobs.get(job), "start_id", None)))

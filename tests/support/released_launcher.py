@@ -1,0 +1,128 @@
+"""`FakeLauncher` exactly as first released. It stands for a launcher that knows no start ids."""
+
+import fnmatch
+import itertools
+import queue
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+
+from gangrun import events
+from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
+
+
+class FakeLauncher:
+    """Its jobs start and pass their probes at once, and run until something ends them.
+
+    `exits` has patterns of job names, each with the exit code of such a job's first start, its
+    second, and so on. None lets that start run, and so does the end of the list.
+    """
+
+    def __init__(
+        self,
+        nodes: int = 1,
+        gpus_per_node: int = 8,
+        exits: Mapping[str, Sequence[int | None]] | None = None,
+    ) -> None:
+        devices = tuple(map(str, range(gpus_per_node)))
+        self._nodes = [
+            Node(name=f"node{n}", address=f"node{n}.invalid", devices=devices, env={})
+            for n in range(nodes)
+        ]
+        self._exits = exits or {}
+        self.jobs: dict[str, Job] = {}
+        """The latest start of each job, with its command and its variables."""
+        self.signals: list[tuple[str, int]] = []
+        self._infos: dict[str, JobInfo] = {}
+        self._starts: Counter[str] = Counter()
+        self._ports: Counter[str] = Counter()
+        self._lost: set[str] = set()
+        self._pids = itertools.count(1 << 22)  # No real process has such an id.
+        self._events: queue.SimpleQueue[events.Event | None] = queue.SimpleQueue()
+        self._lock = threading.RLock()
+
+    def exit(self, job: str, code: int = 0, output: str = "") -> None:
+        """Have a running job print `output` and end. A negative code is a signal."""
+        with self._lock:
+            if not self.find(job).state.active:
+                raise LookupError(f"{job} is not running; wait for its role first")
+            if output:
+                self._events.put(events.Output(job, output.encode()))
+            self._end(job, code, stopped=False)
+
+    def lose(self, node: str) -> None:
+        if node not in (known.name for known in self._nodes):
+            raise LookupError(f"there is no {node}; they are named node0, node1 and so on")
+        with self._lock:
+            self._lost.add(node)
+            for name, info in self._infos.items():
+                if info.host == node and info.state.active:
+                    self._infos[name] = attrs.evolve(info, state=JobState.LOST)
+            self._events.put(events.NodeLost(node, "the test said so"))
+
+    def acquire(self, request: Request) -> Sequence[Node]:
+        return self._nodes
+
+    def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
+        with self._lock:
+            ports = {}
+            for name, size in blocks.items():
+                ports[name] = 10_000 + self._ports[node]
+                self._ports[node] += size
+            if node not in self._lost:
+                self._events.put(events.Reserved(job, ports))
+
+    def submit(self, job: Job) -> None:
+        with self._lock:
+            name, now, pid = job.name, time.time(), next(self._pids)
+            self.jobs[name] = job
+            if job.node in self._lost:
+                self._infos[name] = JobInfo(name, JobState.LOST, job.node, now)
+                return
+            self._infos[name] = JobInfo(name, JobState.RUNNING, job.node, now, now, pid)
+            self._events.put(events.Started(name, pid))
+            codes = next((c for p, c in self._exits.items() if fnmatch.fnmatchcase(name, p)), ())
+            code = codes[self._starts[name]] if self._starts[name] < len(codes) else None
+            self._starts[name] += 1
+            if code is not None:
+                self._end(name, code, stopped=False)
+            elif job.ready:
+                self._events.put(events.Probed(name, True))
+
+    def signal(self, job: str, signum: int) -> None:
+        self.signals.append((job, signum))
+
+    def write(self, job: str, data: bytes) -> None:
+        self._events.put(events.Output(job, data))
+
+    def measure(self, node: str) -> None:
+        self._events.put(events.Usage(node, {}))
+
+    def dump(self, job: str) -> None:
+        self._events.put(events.Stack(job, "", ()))
+
+    def stop(self, job: str, grace: float) -> None:
+        with self._lock:
+            if self.find(job).state.active:
+                self._end(job, -(signal.SIGTERM if grace else signal.SIGKILL), stopped=True)
+
+    def find(self, job: str) -> JobInfo:
+        return self._infos.get(job) or JobInfo(job, JobState.NOT_FOUND)
+
+    def events(self) -> Iterator[events.Event]:
+        return iter(self._events.get, None)
+
+    def close(self) -> None:
+        for job in list(self._infos):
+            self.stop(job, 0)
+        self._events.put(None)
+
+    def _end(self, job: str, code: int, *, stopped: bool) -> None:
+        state = JobState.of_exit(failed=bool(code), stopped=stopped)
+        self._infos[job] = attrs.evolve(self._infos[job], state=state, exit_code=exit_code(code))
+        self._events.put(events.Exited(job, code))
+        self._events.put(events.Ended(job))
