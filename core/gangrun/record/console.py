@@ -3,9 +3,8 @@
 import contextlib
 import os
 import re
-import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from gangrun.record.console_stream import ConsoleStream
 
@@ -26,7 +25,6 @@ class Console:
         self._unfinished: dict[str, bytes] = {}
         self._bar_due: dict[str, float] = {}
         self._skipped = 0
-        self._hurry = threading.Event()
 
     def show(self, job: str, data: bytes) -> None:
         if job == self.attached:
@@ -52,19 +50,16 @@ class Console:
     def say(self, text: str) -> None:
         self._err.offer(f"gangrun: {text}\n".encode(errors="backslashreplace"), urgent=True)
 
-    def hurry(self) -> None:
-        """Have `close` wait no longer for a slow reader."""
-        self._hurry.set()
-
-    def close(self, last_words: str) -> None:
+    def close(self, report: str, hurried: Callable[[], bool]) -> None:
+        """Show the report last. Once `hurried`, a slow reader is no longer waited for."""
         for job in list(self._unfinished):
             self.end(job)
-        if not self._out.drain(self._hurry) or self._skipped:
+        if not self._out.drain(hurried) or self._skipped:
             self.say("the console could not keep up; the logs have every line")
-        self.say(last_words)
-        self._err.drain(self._hurry)
-        self._out.close()
-        self._err.close()
+        self.say(report)
+        self._err.drain(hurried)
+        self._out.queue.close()
+        self._err.queue.close()
 
     def _without_redraws(self, job: str, data: bytes) -> bytes:
         """Of a progress bar, show the last state, and on the way one now and then."""

@@ -33,7 +33,7 @@ from gangrun.runtime.control_socket import ControlSocket
 from gangrun.runtime.event_router import Intake
 from gangrun.runtime.executor import Clerk
 from gangrun.runtime.metrics import Meter
-from gangrun.runtime.plugin_events import Herald
+from gangrun.runtime.plugin_events import PluginEvents
 from gangrun.runtime.publisher import Publisher
 from gangrun.runtime.replies import Desk, answer_within
 from gangrun.spec.read import to_document
@@ -80,9 +80,15 @@ class Driver:
             plugins.resolver(spec.name_resolve) if spec.name_resolve else self.intake.store
         )
         self._publisher = Publisher(self._store, self._say)
-        self._herald = Herald(plugins.implementations("event"), writer.id, self._say)
+        self._plugin_events = PluginEvents(plugins.implementations("event"), writer.id, self._say)
         self._clerk = Clerk(
-            self._launcher, self._publisher, writer, self._herald, roles, self._enrol, self._say
+            self._launcher,
+            self._publisher,
+            writer,
+            self._plugin_events,
+            roles,
+            self._enrol,
+            self._say,
         )
         self._outdated, self._described = False, 0.0
         self._inbox: queue.SimpleQueue[events.Event | Exception] = queue.SimpleQueue()
@@ -99,8 +105,6 @@ class Driver:
         """Safe in a signal handler."""
         self._inbox.put(interrupt)
         self._hurried |= interrupt.hard
-        if self._console and interrupt.hard:
-            self._console.hurry()
 
     def write_input(self, data: bytes) -> None:
         """Input for the attached job. It waits until that has started."""
@@ -149,9 +153,9 @@ class Driver:
             self._describe()
             self.writer.close()
         control.close()
-        self._herald.close()
+        self._plugin_events.close()
         if self._console:
-            self._console.close(report)
+            self._console.close(report, lambda: self._hurried)
         self.desk.close()
         return outcome.exit_code
 

@@ -6,7 +6,7 @@ from gangrun.engine import Role
 from gangrun.policy import actions
 from gangrun.protocols import Launcher
 from gangrun.record.writer import RunWriter
-from gangrun.runtime.plugin_events import Herald
+from gangrun.runtime.plugin_events import PluginEvents
 from gangrun.runtime.publisher import Publisher
 from gangrun.stores import layout
 
@@ -17,18 +17,18 @@ class Clerk:
         launcher: Launcher,
         publisher: Publisher,
         writer: RunWriter,
-        herald: Herald,
+        plugin_events: PluginEvents,
         roles: Mapping[str, Role],
         enrol: Callable[[str, Role | None], None],
         say: Callable[[str], None],
     ) -> None:
         self._launcher, self._publisher, self._writer = launcher, publisher, writer
-        self._herald, self._roles, self._enrol, self._say = herald, roles, enrol, say
+        self._plugin_events, self._roles, self._enrol, self._say = plugin_events, roles, enrol, say
 
     def perform(self, action: actions.Action) -> None:
         match action:
             case actions.Record(event, fields):
-                self._herald.tell(self._writer.note(event, fields))
+                self._plugin_events.send(self._writer.note(event, fields))
             case actions.Reserve(job, node, blocks):
                 self._launcher.reserve(job, node, blocks)
             case actions.Submit(job):

@@ -1,52 +1,46 @@
-"""Tells plugins of a run's events, without ever waiting for one."""
+"""Calling plugins' `gangrun_event` hooks, without ever waiting for one."""
 
+import functools
 import json
-import queue
-import threading
+import math
 import time
 from collections.abc import Sequence
 
 from gangrun.registry import Implementation, Warn
+from gangrun.threads import WorkQueue
 
 _MOST_QUEUED = 100_000
-_PATIENCE = 5.0
+_CLOSE_TIMEOUT = 5.0
 
 
-class Herald:
+class PluginEvents:
+    """Gives each hook a thread and a bounded queue. A faulty hook costs one warning."""
+
     def __init__(self, hooks: Sequence[Implementation], run_id: str, warn: Warn) -> None:
         self._run_id, self._warn = run_id, warn
-        self._blamed: set[Implementation] = set()
-        self._queues: dict[Implementation, queue.SimpleQueue[str | None]] = {}
-        self._threads: dict[Implementation, threading.Thread] = {}
-        for hook in hooks:
-            self._queues[hook] = queue.SimpleQueue()
-            self._threads[hook] = threading.Thread(
-                target=self._deliver, args=(hook,), name="gangrun-herald", daemon=True
-            )
-            self._threads[hook].start()
+        self._warned_of: set[Implementation] = set()
+        self._queues = {hook: WorkQueue("plugin") for hook in hooks}
 
-    def tell(self, line: str) -> None:
-        for hook, due in self._queues.items():
-            if due.qsize() < _MOST_QUEUED:
-                due.put(line)
+    def send(self, line: str) -> None:
+        """Pass on a line of `events.jsonl`."""
+        for hook, queue in self._queues.items():
+            warn = functools.partial(self._warn_once, hook)
+            if queue.backlog < _MOST_QUEUED:
+                queue.put(
+                    functools.partial(hook, warn, run_id=self._run_id, event=json.loads(line))
+                )
             else:
-                self._blame(hook, f"the plugin {hook.plugin} is too slow, and misses events")
+                warn(f"the plugin {hook.plugin} is too slow, and misses events")
 
     def close(self) -> None:
-        """The nodes have been given up by now, so a short wait costs nothing."""
-        deadline = time.monotonic() + _PATIENCE
-        for due in self._queues.values():
-            due.put(None)
-        for hook, thread in self._threads.items():
-            thread.join(max(deadline - time.monotonic(), 0))
-            if thread.is_alive():
+        """Give the hooks a moment to catch up. The nodes have been given up by now."""
+        deadline = time.monotonic() + _CLOSE_TIMEOUT
+        for hook, queue in self._queues.items():
+            if not queue.wait(math.inf, lambda _: time.monotonic() > deadline):
                 self._warn(f"the plugin {hook.plugin} has not taken the last events")
+            queue.close()
 
-    def _deliver(self, hook: Implementation) -> None:
-        while (line := self._queues[hook].get()) is not None:
-            hook(lambda text: self._blame(hook, text), run_id=self._run_id, event=json.loads(line))
-
-    def _blame(self, hook: Implementation, text: str) -> None:
-        if hook not in self._blamed:
-            self._blamed.add(hook)
+    def _warn_once(self, hook: Implementation, text: str) -> None:
+        if hook not in self._warned_of:
+            self._warned_of.add(hook)
             self._warn(text)
