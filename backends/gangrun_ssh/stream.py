@@ -58,8 +58,9 @@ class ChannelStream:
     def close(self, patience: float) -> str:
         # Sending can block on a dead link, and only the end of the connection would undo that.
         closer = threading.Thread(target=self._finish, name="gangrun-ssh-close", daemon=True)
-        closer.start()
-        closer.join(patience)
+        with contextlib.suppress(RuntimeError):  # With no thread, the connection's end must do.
+            closer.start()
+            closer.join(patience)
         self._read_errors()
         self._channel.in_buffer.close()
         self._channel.in_stderr_buffer.close()

@@ -26,6 +26,7 @@ from gangrun.record import directory
 from gangrun.record.files import Files
 from gangrun.registry import installed
 from gangrun.spec import values
+from gangrun.threads import start_thread
 
 Signal = str | int | None
 _KILL_TIMEOUT = 60.0
@@ -83,8 +84,7 @@ class SchedulerClient:
             self._pool = Pool(capacity.usable(blueprint, found)[0], limit_resources=False)
             os.makedirs(self._folder, 0o700, exist_ok=True)
             undo.pop_all()
-        self._reader = threading.Thread(target=self._listen, name="gangrun-events", daemon=True)
-        self._reader.start()
+        self._reader = start_thread("events", self._listen)
 
     def submit(
         self,

@@ -1,5 +1,7 @@
 """A `Launcher` made of a `Transport` and one agent on each node."""
 
+import contextlib
+import itertools
 import math
 import queue
 import threading
@@ -19,6 +21,7 @@ from gangrun.launcher import addresses
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import Connection
 from gangrun.protocols import Host, Transport
+from gangrun.threads import start_thread
 
 _T = TypeVar("_T")
 
@@ -100,20 +103,8 @@ class AgentLauncher:
                 limit=None if host.local else limit,
             )
 
-        self._watchdog = threading.Thread(
-            target=self._send_beats,
-            args=(period, limit, facts),
-            name="gangrun-watchdog",
-            daemon=True,
-        )
-        self._watchdog.start()
-        slow = threading.Timer(_SLOW_START, self._report_slow_hosts, (hosts, facts))
-        slow.daemon = True
-        slow.start()
-        try:
-            _in_parallel(start_agent, hosts)
-        finally:
-            slow.cancel()
+        self._watchdog = start_thread("watchdog", self._send_beats, period, limit, hosts, facts)
+        _in_parallel(start_agent, hosts)
         return addresses.nodes({host: facts[host.name] for host in hosts}, request.interface)
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
@@ -189,10 +180,6 @@ class AgentLauncher:
         if self._watchdog:
             self._watchdog.join()
 
-    def _report_slow_hosts(self, hosts: Sequence[Host], greeted: Mapping[str, object]) -> None:
-        slow = [host.name for host in hosts if host.name not in greeted]
-        self._events.put(events.Notice(f"no agent yet on {listed(slow)}"))
-
     def _connect(self, host: Host) -> Connection:
         stream = self._transport.open(host, PYTHON_ARGS)
         connection = Connection(host, stream, self._receive, self._on_lost, self._is_evicted)
@@ -203,9 +190,14 @@ class AgentLauncher:
         connection.close(0)
         raise Refusal("the run was stopped")
 
-    def _send_beats(self, period: float, limit: int, greeted: Mapping[str, object]) -> None:
+    def _send_beats(
+        self, period: float, limit: int, hosts: Sequence[Host], greeted: Mapping[str, object]
+    ) -> None:
         # Beats are counted, not seconds, so that a launcher that was suspended blames no node.
-        while not self._closed.wait(period):
+        for beat in itertools.takewhile(lambda _: not self._closed.wait(period), itertools.count()):
+            if beat == round(_SLOW_START / period) and len(greeted) < len(hosts):
+                slow = [host.name for host in hosts if host.name not in greeted]
+                self._events.put(events.Notice(f"no agent yet on {listed(slow)}"))
             for name in list(greeted):
                 connection = self._connections[name]
                 connection.send("beat")
@@ -213,9 +205,7 @@ class AgentLauncher:
                 if connection.silent_beats == limit + 1 and connection.closed_because is None:
                     reason = f"it was silent for {period * (limit - 1):.3g} s"
                     # The transport may be slow to answer, and the other nodes need their beats.
-                    threading.Thread(
-                        target=self._on_silence, args=(connection, reason), daemon=True
-                    ).start()
+                    _in_background(self._on_silence, connection, reason)
 
     def _on_silence(self, connection: Connection, reason: str) -> None:
         if isinstance(self._explain(connection), events.Notice):
@@ -266,6 +256,14 @@ class AgentLauncher:
         self._events.put(events.NodeLost(connection.host.name, reason))
 
 
+def _in_background(work: Callable[..., None], *args: object) -> threading.Thread | None:
+    """Do the work on a new thread or, if none can be had, on this one."""
+    with contextlib.suppress(Refusal):
+        return start_thread("node", work, *args)
+    work(*args)
+    return None
+
+
 def _in_parallel(work: Callable[[_T], None], items: Iterable[_T]) -> None:
     """Do all the work even if some fails, then raise every refusal as one."""
     errors: dict[int, Exception] = {}
@@ -276,10 +274,8 @@ def _in_parallel(work: Callable[[_T], None], items: Iterable[_T]) -> None:
         except Exception as error:
             errors[index] = error
 
-    threads = [threading.Thread(target=attempt, args=job, daemon=True) for job in enumerate(items)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
+    threads = [_in_background(attempt, *numbered) for numbered in enumerate(items)]
+    for thread in filter(None, threads):
         thread.join()
     problems: list[str] = []
     for _, error in sorted(errors.items()):

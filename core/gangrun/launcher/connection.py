@@ -10,6 +10,7 @@ from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.launcher.bundle import bundle
 from gangrun.protocols import Host, Stream
+from gangrun.threads import start_thread
 
 _BANNER_KEPT, _LINES_SHOWN = 2048, 6
 _CLOSE_TIMEOUT = 2.0
@@ -38,13 +39,8 @@ class Connection:
         self.closed_because: str | None = None
         """Why nothing more is heard from the agent."""
         self._outbox.put(bundle())
-        self._threads = [
-            threading.Thread(target=work, name=f"gangrun-{host.name}", daemon=True)
-            for work in (self._read, self._write)
-        ]
-        self._writer = self._threads[1]
-        for thread in self._threads:
-            thread.start()
+        self._writer = start_thread(host.name, self._write)
+        self._reader = start_thread(host.name, self._read)
 
     @property
     def greeted(self) -> bool:
@@ -87,7 +83,7 @@ class Connection:
         self._outbox.put(None)
         self._writer.join(min(patience, _CLOSE_TIMEOUT))
         errors = self._stream.close(patience)
-        for thread in self._threads:
+        for thread in (self._reader, self._writer):
             thread.join(_CLOSE_TIMEOUT)
         return errors
 

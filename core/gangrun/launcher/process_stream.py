@@ -4,10 +4,10 @@ import contextlib
 import os
 import signal
 import subprocess
-import threading
 from collections.abc import Mapping, Sequence
 
 from gangrun.errors import Refusal
+from gangrun.threads import start_thread
 
 _STDERR_KEPT = 4096
 
@@ -38,8 +38,7 @@ class ProcessStream:
         assert self._process.stdout
         self._input, self._output = self._process.stdin, self._process.stdout
         self._errors = b""
-        self._listener = threading.Thread(target=self._listen, name="gangrun-stderr", daemon=True)
-        self._listener.start()
+        self._listener = start_thread("stderr", self._listen)
 
     def read(self) -> bytes:
         if self._output.closed:

@@ -1,4 +1,4 @@
-"""The socket on which a run's owner, and nobody else, gives it orders."""
+"""The socket on which a run's owner, and nobody else, sends it commands."""
 
 import contextlib
 import os
@@ -9,41 +9,46 @@ from typing import Any
 
 from gangrun.agent import wire
 from gangrun.agent.job_socket import is_own_user
+from gangrun.threads import start_thread
 
-_PATIENCE = 10.0
+_CLIENT_TIMEOUT, _ACCEPT_RETRY = 2.0, 0.1
 
 
 class ControlSocket:
-    """One request and one answer for each connection."""
+    """Answers one request on each connection.
+
+    One thread serves them in turn, so that `launch stop` works when no further thread can be had.
+    """
 
     def __init__(self, answer: Callable[[wire.Message], Mapping[str, Any]]) -> None:
         self.name = f"gangrun-control-{os.urandom(8).hex()}"
         self._answer = answer
+        self._closed = threading.Event()
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind("\0" + self.name)
         self._listener.listen()
-        self._thread = threading.Thread(target=self._accept, name="gangrun-control", daemon=True)
-        self._thread.start()
+        self._thread = start_thread("control", self._accept)
 
     def close(self) -> None:
+        self._closed.set()
         self._listener.shutdown(socket.SHUT_RDWR)
         self._thread.join()
         self._listener.close()
 
     def _accept(self) -> None:
-        with contextlib.suppress(OSError):
-            while True:
+        while not self._closed.is_set():
+            try:
                 connection, _ = self._listener.accept()
-                if is_own_user(connection):
-                    threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
-                else:
-                    connection.close()
+            except OSError:  # Descriptors may have run out for a while.
+                self._closed.wait(_ACCEPT_RETRY)
+                continue
+            with connection, contextlib.suppress(OSError, wire.WireError):
+                self._serve(connection)
 
     def _serve(self, connection: socket.socket) -> None:
         decoder = wire.Decoder()
-        with connection, contextlib.suppress(OSError, wire.WireError):
-            connection.settimeout(_PATIENCE)
-            while data := connection.recv(1 << 16):
-                for request, _ in decoder.feed(data):
-                    connection.sendall(wire.encode(self._answer(request)))
-                    return
+        connection.settimeout(_CLIENT_TIMEOUT)
+        while is_own_user(connection) and (data := connection.recv(1 << 16)):
+            for request, _ in decoder.feed(data):
+                connection.sendall(wire.encode(self._answer(request)))
+                return
