@@ -20,6 +20,7 @@ _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
 _DUMP_TIMEOUT, _FORK_TIMEOUT_AFTER_STOP, _FORK_TIMEOUT = 2.0, 10.0, 120.0
+_LONG_PAUSE = 0.1
 _ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
 
@@ -48,6 +49,7 @@ class Job:
         """The start of a dump whose rest the job is printing."""
         self._oom_kills = procs.oom_kills()
         self._tail = b""
+        self._paused_at = self._long_pause_ended = 0.0
         self._stopping = self._exited = self._ended = False
         self._keeper, self._output, self._on_end = 0, output, on_end
         self._channel = Channel(loop, channel, channel, self._on_message, self._end)
@@ -128,7 +130,7 @@ class Job:
     def _report_readiness(self, op: str, **fields: object) -> None:
         self._report(op, **fields)
         if self._live and fields.get("ok"):
-            self._liveness = Liveness(self._loop, self._live, self._report)
+            self._liveness = Liveness(self._loop, self._live, self._report, self._blocked_at)
 
     def _report_stack(self) -> None:
         if self._stack is not None:
@@ -161,12 +163,19 @@ class Job:
         if self._liveness:
             self._liveness.active = False
 
+    def _blocked_at(self) -> float:
+        """When the job may last have been stuck in a write, because the launcher took no output."""
+        now = time.monotonic()
+        return now if now - (self._paused_at or now) > _LONG_PAUSE else self._long_pause_ended
+
     def _resume(self) -> None:
+        self._long_pause_ended, self._paused_at = self._blocked_at(), 0.0
         if not self._ended:
             self._loop.on_readable(self._output, self._readable)
 
     def _readable(self) -> None:
         if self._uplink.congested:
+            self._paused_at = time.monotonic()
             self._loop.forget(self._output)
             self._uplink.when_clear(self._resume)
         else:

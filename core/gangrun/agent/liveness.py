@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 
 from . import wire
@@ -12,15 +13,27 @@ _LEAST_FAULT = 500  # Any other answer, even a 401 or a 404, shows that the serv
 
 
 class Liveness:
-    def __init__(self, loop: Loop, probe: wire.Message, report: Callable[..., None]) -> None:
+    """Probes one job now and then, and reports when it stops or resumes answering.
+
+    A miss does not count if `blocked_at()`, when we last held the job's output up, falls within it.
+    """
+
+    def __init__(
+        self,
+        loop: Loop,
+        probe: wire.Message,
+        report: Callable[..., None],
+        blocked_at: Callable[[], float],
+    ) -> None:
         self._loop, self._probe, self._report = loop, probe, report
-        self._misses = 0
+        self._blocked_at = blocked_at
+        self._misses, self._began = 0, 0.0
         self.active = True
         loop.later(probe["interval"], self._try_probe)
 
     def _try_probe(self) -> None:
         if self.active:
-            probe = self._probe
+            probe, self._began = self._probe, time.monotonic()
             address, passing = (probe["host"], probe["port"]), range(_LEAST_FAULT)
             ProbeAttempt(
                 self._loop, address, probe["http"], passing, probe["timeout"], self._result
@@ -30,8 +43,8 @@ class Liveness:
         if not self.active:
             return
         limit, before = self._probe["failures"], self._misses
-        self._misses = 0 if ok else before + 1
-        if self._misses == limit:
+        self._misses = 0 if ok else before + (self._blocked_at() < self._began)
+        if before < self._misses == limit:
             self._report("probed", ok=False, detail=f"{detail}, {limit} times in a row")
         elif ok and before >= limit:
             self._report("probed", ok=True, detail=detail)
