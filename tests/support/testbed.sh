@@ -138,7 +138,8 @@ all_idle() {
 slay() { # True once nothing is left in these namespaces.
     local pids
     pids=$(for namespace; do ip netns pids "$namespace"; done)
-    [[ -z $pids ]] || { kill -KILL $pids; false; }
+    # Frozen first, as in a real crash: srun has a child that cancels the step if srun dies before it.
+    [[ -z $pids ]] || { kill -STOP $pids; kill -KILL $pids; false; }
 }
 
 down() {
