@@ -98,11 +98,14 @@ class FileStore:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
                 with open(draft, "xb") as file:
                     file.write(value.encode())
-                break
+                os.replace(draft, path + _SUFFIX)
+                return
             except FileNotFoundError:  # Another run has just removed an empty folder.
                 if not tries_left:
                     raise
-        os.replace(draft, path + _SUFFIX)
+            finally:
+                with contextlib.suppress(OSError):  # It is still there if the disk is full.
+                    os.unlink(draft)
 
     def _now(self) -> float:
         """By the file server's clock, since that is what stamps the files."""
@@ -114,12 +117,13 @@ class FileStore:
 
     def _keep_fresh(self) -> None:
         while not self._closed.wait(self._ttl / 5):
-            with self._lock, contextlib.suppress(OSError):
+            with self._lock:
                 for key, value in self._own.items():
                     try:
                         os.utime(self._path(key) + _SUFFIX)
-                    except FileNotFoundError:
-                        self._write(key, value)
+                    except OSError:
+                        with contextlib.suppress(OSError):
+                            self._write(key, value)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
