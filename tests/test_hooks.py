@@ -119,6 +119,22 @@ def test_tryfirst_comes_first_and_trylast_last_but_neither_takes_over_a_name(har
     assert re.findall(r"'stop' of the plugin (.) .* is a name in use", said) == ["a", "b", "c"]
 
 
+def test_the_restart_hook_comes_between_the_old_jobs_and_the_new(harness):
+    plugin = """
+        import job_helpers
+
+        @gangrun.hookimpl
+        def gangrun_restart(run_id, roles, whole_run, store):
+            seen = store.subtree(f"gangrun/v1/{run_id}/servers")
+            job_helpers.mark("hook", [roles, whole_run, len(seen), job_helpers.marked("t.1")])
+    """
+    install_plugin(harness.folder, plugin)
+    script = 'mark("t." + os.environ["GANGRUN_ATTEMPT"]); quit(not marked("t.1"))'
+    trainer = {"command": harness.python(script), "restart": {"max": 1, "scope": "role"}}
+    harness.run({"s": {"service": True, "command": "sleep 600"}, "t": trainer}).ends_with(0)
+    assert harness.await_mark("hook") == [["t"], False, 1, False]
+
+
 def test_a_stuck_event_hook_delays_neither_supervision_nor_other_plugins(harness):
     stuck = """
         import job_helpers

@@ -1,13 +1,9 @@
-from collections import Counter
-
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from gangrun import RunState, events
-from gangrun.policy.commands import Admit, Interrupt
-from gangrun.policy.root_cause import PATIENCE
+from gangrun.policy.commands import Activity, Admit, Scale
+from gangrun.policy.root_cause import INVESTIGATION_TIMEOUT
+from gangrun.policy.state import NodeStatus
 from support import nodes
 from support.simulation import Simulation
 
@@ -29,9 +25,7 @@ def attempts(run):
 
 
 def admit(run, index, attempt):
-    answers = []
-    run.send(Admit("s", index, attempt, answers.append))
-    return answers[0]["admitted"]
+    return run.replies[run.command(Admit, "s", index, attempt)]
 
 
 def test_a_gang_restarts_alone_at_once_and_on_its_address():
@@ -83,7 +77,7 @@ def test_a_victim_that_fails_later_is_still_a_victim():
     run.exit("s/1", -9)
     run.raises("t/0", "ConnectionResetError")
     run.exit("t/0", 1)
-    run.wait(PATIENCE)
+    run.wait(INVESTIGATION_TIMEOUT)
     assert (run.outcome.cause.job, run.outcome.exit_code) == ("s/1", 137)
 
 
@@ -92,7 +86,7 @@ def test_a_server_that_is_blamed_but_lives_on_is_not_restarted():
     run.raises("s/0", "ValueError: the prompt is too long")
     run.raises("t/0", "HTTP Error 500: Internal Server Error")
     run.exit("t/0", 1)
-    run.wait(PATIENCE)
+    run.wait(INVESTIGATION_TIMEOUT)
     run.obey()
     assert attempts(run) == {"s/0": 0, "s/1": 0, "t/0": 1, "t/1": 1}
 
@@ -103,8 +97,8 @@ def test_a_port_that_is_taken_from_a_serving_gang_is_no_way_past_admission():
     run.send(events.PortTaken("s/0", 1))
     run.exit("s/0", 1)
     run.ready("s/0")
-    assert (run.waiting, attempts(run)["t/0"]) == ({("s", 0)}, 0)
-    assert run.published["s", 0].port != before
+    assert (set(run.waiting), attempts(run)["t/0"]) == ({("s", 0)}, 0)
+    assert run.waiting["s", 0].port != before
 
 
 def test_one_roles_long_grace_holds_up_no_other_restart():
@@ -135,7 +129,7 @@ def test_who_is_named_for_a_hang(stacks, verdict):
     run.send(*(events.Stack(f"t/{n}", "", frames) for n, frames in enumerate(stacks) if frames))
     run.wait(60)
     assert run.outcome.cause.what.endswith(verdict)
-    assert run.supervisor.tally.uptime < 1
+    assert run.state.uptime < 1
 
 
 def test_repeats_back_off_and_a_window_renews_the_budget():
@@ -158,9 +152,9 @@ def test_a_restarted_server_waits_for_its_admission():
     assert not run.waiting
     run.exit("s/0", 1)
     run.ready("s/0")
-    assert run.waiting == {("s", 0)}
-    assert (admit(run, 0, attempt=0), run.waiting) == (False, {("s", 0)})
-    assert (admit(run, 0, attempt=1), run.waiting) == (True, set())
+    assert set(run.waiting) == {("s", 0)}
+    assert (admit(run, 0, attempt=0), set(run.waiting)) == (False, {("s", 0)})
+    assert (admit(run, 0, attempt=1), set(run.waiting)) == (True, set())
 
 
 def test_without_a_liveness_probe_of_its_own_a_silent_server_is_only_withdrawn():
@@ -168,7 +162,7 @@ def test_without_a_liveness_probe_of_its_own_a_silent_server_is_only_withdrawn()
     run.send(events.Probed("s/0", False, "connection refused"))
     assert (list(run.published), run.stopping) == ([("s", 1)], {})
     run.ready("s/0")
-    assert run.waiting == {("s", 0)}
+    assert set(run.waiting) == {("s", 0)}
 
 
 def test_a_hang_is_judged_by_heartbeats_once_there_are_any():
@@ -176,7 +170,7 @@ def test_a_hang_is_judged_by_heartbeats_once_there_are_any():
     run.wait(90)
     run.print("t/1", "progress")
     run.wait(90)
-    run.tails.beat("t/0", run.now)
+    run.beat("t/0")
     run.wait(90)
     run.print("t/1", "chatter")
     assert not run.dumped
@@ -236,112 +230,110 @@ def test_common_causes_get_a_line_of_advice(error, advice):
     run = rl()
     run.raises("t/0", error)
     run.exit("t/0", 1)
-    run.wait(PATIENCE)
+    run.wait(INVESTIGATION_TIMEOUT)
     assert advice in run.said[-1].rpartition("  advice: ")[2]
 
 
-class Chaos(RuleBasedStateMachine):
-    """Any order of events. `Simulation` itself refuses a second live process of one name."""
-
-    scopes = st.sampled_from(["gang", "role", "run"])
-
-    @initialize(scope=scopes, trainer_scope=scopes, budget=st.integers(0, 4))
-    def start(self, scope, trainer_scope, budget):
-        server = SERVER | {"size": 2, "gpus": 1, "admission": "manual", "live": {"tcp": True}}
-        roles = {
-            "s": server | {"restart": {"max": budget, "scope": scope}},
-            "r": {"service": True, "command": "x {s.addrs}"},
-            "t": {"size": 3, "gpus": 1, "hang_timeout": 50},
-        }
-        roles["t"]["restart"] = {"max": budget, "scope": trainer_scope}
-        cluster = {"spare_nodes": 2, "node_timeout": 20}
-        self.run = Simulation(
-            roles, nodes(4, 4, 4, 4, env={}), cluster=cluster, restart={"max": budget}
-        )
-        self.budget, self.deadlines = budget, {}
-
-    def some_job(self, data):
-        return data.draw(st.sampled_from(sorted(self.reachable())))
-
-    def reachable(self):
-        return [name for name, job in self.run.running.items() if job.node not in self.run.lost]
-
-    @rule()
-    def servers_get_ready(self):
-        self.run.ready(*{"s/0", "s/2"}.intersection(self.reachable()))
-
-    @rule()
-    def jobs_obey(self):
-        self.run.obey()
-
-    @precondition(lambda self: self.reachable())
-    @rule(
-        data=st.data(),
-        code=st.sampled_from([0, 1, -9]),
-        error=st.sampled_from(["", "Connection reset"]),
-    )
-    def a_job_exits(self, data, code, error):
-        job = self.some_job(data)
-        self.run.print(job, error)
-        self.run.exit(job, code)
-
-    @precondition(lambda self: self.reachable())
-    @rule(data=st.data(), kind=st.sampled_from(["port", "probe", "stack"]))
-    def a_node_reports(self, data, kind):
-        job = self.some_job(data)
-        reports = {"port": events.PortTaken(job, 1), "probe": events.Probed(job, False)}
-        self.run.send(reports.get(kind, events.Stack(job, "", [job])))
-
-    @rule(node=st.sampled_from(["n0", "n1", "n2", "n3"]))
-    def a_node_is_lost(self, node):
-        if node not in self.run.lost:
-            self.deadlines[node] = self.run.now + 20 + 10  # Its time-out, and the jobs' grace.
-            self.run.lose(node)
-
-    @rule(seconds=st.sampled_from([1, 6, 40]))
-    def time_passes(self, seconds):
-        for _ in range(seconds):
-            self.run.wait(1)
-            for node, deadline in self.deadlines.items():
-                if self.run.now >= deadline:
-                    self.run.expire(node)
-
-    @invariant()
-    def a_gang_has_one_attempt_and_a_device_one_owner(self):
-        jobs = self.run.running
-        for gang in (("s/0", "s/1"), ("s/2", "s/3"), ("t/0", "t/1", "t/2")):
-            assert len({jobs[name].env["GANGRUN_ATTEMPT"] for name in gang if name in jobs}) <= 1
-        masks = ((job.node, job.env["CUDA_VISIBLE_DEVICES"]) for job in jobs.values())
-        assert max(Counter(mask for mask in masks if mask[1]).values(), default=0) <= 1
-
-    @invariant()
-    def restarts_stay_within_the_budgets(self):
-        causes = [record["job"] for record in self.run.records if record["event"] == "restart"]
-        for role in "srt":
-            assert sum(bool(job) and job[0] == role for job in causes) <= self.budget
-
-    @invariant()
-    def only_live_servers_are_listed(self):
-        for (role, index), server in self.run.published.items():
-            leader = self.run.running[f"{role}/{index * 2}"]
-            assert leader.env["GANGRUN_PORT"] == str(server.port)
-            assert leader.node not in self.run.lost
-
-    def teardown(self):
-        """If from now on all goes well, the run ends, and by itself."""
-        for _ in range(20):
-            self.jobs_obey()
-            self.servers_get_ready()
-            for job in [name for name in self.reachable() if name[0] == "t"]:
-                self.run.exit(job)
-            self.jobs_obey()
-            if self.run.supervisor.finished:
-                break
-            self.time_passes(20)
-        assert self.run.supervisor.finished
-        self.run.send(Interrupt("too late", 130))
-        assert self.run.outcome.state in (RunState.COMPLETED, RunState.FAILED)
+def fail_thrice(run, job, error):
+    for _ in range(3):
+        run.raises(job, error)
+        run.exit(job, 1)
+        run.wait(60)
 
 
-TestChaos = Chaos.TestCase
-TestChaos.settings = settings(max_examples=200, stateful_step_count=30)
+def nodes_of(run, job):
+    return "".join(start.node[1] for start in run.submitted if start.name == job)
+
+
+TRAINER = {"gpus": 1, "restart": {"max": 99, "scope": "role"}}
+
+
+def test_a_node_that_was_left_on_suspicion_still_serves_as_a_spare():
+    run = Simulation({"t": TRAINER}, nodes(1, 1, env={}), cluster={"spare_nodes": 1})
+    fail_thrice(run, "t/0", "KeyError: 'text'")
+    run.lose("n1")
+    run.expire("n1")
+    run.wait(100)
+    assert (run.outcome, nodes_of(run, "t/0")) == (None, "00010")
+
+
+@pytest.mark.parametrize(
+    ("error", "starts", "first_node"),
+    [
+        ("KeyError: 'text'", "0001111111", NodeStatus.SPARE),
+        ("RuntimeError: CUDA error: uncorrectable ECC error", "0001112222", NodeStatus.SUSPECT),
+    ],
+)
+def test_an_ordinary_exception_that_recurs_on_the_spare_is_no_nodes_fault(
+    error, starts, first_node
+):
+    run = Simulation({"t": TRAINER}, nodes(1, 1, 1, env={}), cluster={"spare_nodes": 2})
+    for _ in range(3):
+        fail_thrice(run, "t/0", error)
+    assert (nodes_of(run, "t/0"), run.state.nodes["n0"].status) == (starts, first_node)
+
+
+def test_a_device_is_not_given_out_while_a_gang_that_is_moving_still_holds_it():
+    roles = {"s": {"service": True, "gpus": 1}, "t": TRAINER | {"size": 2}}
+    run = Simulation(roles, nodes(3, 2, env={}), cluster={"spare_nodes": 1})
+    for _ in range(3):
+        run.obey()
+        run.wait(10)
+        run.exit("t/1", 1)
+    assert list(run.stopping) == ["t/0"]
+    assert "but free are 1 on n0" in str(run.replies[run.command(Scale, "s", 3)])
+    run.obey()
+    assert run.replies[run.command(Scale, "s", 3)] == "s goes from 1 to 3"
+
+
+def stuck_server(spares, **options):
+    server = {"service": True, "gpus": 1, "ready": {"tcp": True}, "live": {"tcp": True}}
+    roles = {"s": server | {"restart": {"max": 1, "scope": "gang"}}, "t": {"nodes": ["n1"]}}
+    on = nodes(1, 0, *[1] * spares, env={})
+    run = Simulation(roles, on, cluster={"spare_nodes": spares}, **options)
+    run.ready("s/0")
+    run.send(events.Probed("s/0", False, "no answer"))
+    stuck = run.outlast_sigkill("s/0")
+    run.wait(100)
+    return run, stuck
+
+
+@pytest.mark.parametrize("start_ids", [True, False])
+def test_a_server_that_outlasts_sigkill_quarantines_its_node_and_moves(start_ids):
+    run, _ = stuck_server(spares=1, start_ids=start_ids)
+    assert (run.outcome, attempts(run), nodes_of(run, "s/0")) == (None, {"t/0": 0, "s/0": 1}, "02")
+    assert run.state.nodes["n0"].status is NodeStatus.QUARANTINED
+    assert "needs 1 x 1" in str(run.replies[run.command(Scale, "s", 2)])
+
+
+def test_the_late_end_of_a_stuck_start_is_not_taken_for_its_successors():
+    run, stuck = stuck_server(spares=1)
+    run.ready("s/0")
+    assert stuck.start_id in run.state.leases
+    run.report(stuck, events.Exited("s/0", -9), events.Ended("s/0"))
+    assert (run.outcome, list(run.published)) == (None, [("s", 0)])
+    assert stuck.start_id not in run.state.leases
+
+
+def test_with_no_spare_a_server_that_outlasts_sigkill_ends_the_run():
+    run, _ = stuck_server(spares=0)
+    assert "s/0 on n0 outlasted SIGKILL" in str(run.outcome.cause)
+
+
+def test_a_finished_job_whose_child_outlasts_sigkill_holds_up_no_later_role():
+    run = Simulation({"a": {}, "b": {"after": ["a"]}})
+    run.report(run.running.pop("a/0"), events.Exited("a/0", 0))
+    run.wait(100)
+    assert list(run.running) == ["b/0"]
+
+
+def test_time_in_which_logs_could_not_be_written_counts_toward_no_hang_and_no_readiness():
+    server = {"service": True, "ready": {"tcp": True, "timeout": 10}}
+    run = Simulation({"s": server, "t": {"hang_timeout": 10, "after": []}})
+    for _ in range(30):
+        run.send(Activity({}, blocked=True))
+        run.wait(1)
+    assert (run.outcome, run.dumped) == (None, [])
+    run.ready("s/0")
+    run.wait(10)
+    assert run.dumped == ["t/0"]

@@ -1,9 +1,12 @@
+import re
+
 import pytest
 
-from gangrun import RunState, events
-from gangrun.policy.commands import Interrupt
-from gangrun.policy.root_cause import PATIENCE
-from support import nodes
+from gangrun import RoleSpec, RunState, events
+from gangrun.policy.commands import Add, Interrupt, Remove
+from gangrun.policy.lifecycle import TRANSITIONS, Phase
+from gangrun.policy.root_cause import INVESTIGATION_TIMEOUT
+from support import ROOT, nodes
 from support.simulation import Simulation
 
 SERVER = {"service": True, "ready": {"tcp": True, "timeout": 100}}
@@ -69,7 +72,7 @@ def test_a_slow_server_shows_progress_and_then_times_out():
     run.ready("s/0")
     run.send(events.Probed("s/1", False, "/health says 503"))
     run.wait(99)
-    assert run.said[0] == "waiting for s: 1 of 2 ready after 5.0 s (s/1: /health says 503)"
+    assert run.said[1] == "waiting for s: 1 of 2 ready after 5.0 s (s/1: /health says 503)"
     assert run.outcome is None
     run.wait(2)
     assert "s/1 on n0 was not ready within 1 min 40 s (/health says 503)" in str(run.outcome.cause)
@@ -137,7 +140,7 @@ def test_a_reset_connection_waits_for_its_cause_but_not_for_ever():
     run = Simulation({"s": {"service": True}, "t": {}})
     run.raises("t/0", RESET)
     run.exit("t/0", 1)
-    run.wait(PATIENCE)
+    run.wait(INVESTIGATION_TIMEOUT)
     assert run.outcome.cause.job == "t/0"
 
 
@@ -147,7 +150,7 @@ def test_a_rank_that_raised_and_lives_on_is_blamed_only_for_lack_of_better(secon
     run.raises("t/1", "ValueError: NaN")
     run.raises("t/0", second_error)
     run.exit("t/0", 1)
-    run.wait(PATIENCE)
+    run.wait(INVESTIGATION_TIMEOUT)
     assert run.outcome.cause.job == cause
 
 
@@ -199,3 +202,39 @@ def test_a_process_that_outlasts_sigkill_does_not_hang_the_run():
     run.wait(100)
     assert run.supervisor.finished
     assert (run.outcome.exit_code, run.outcome.cause.job) == (1, "s/0")
+
+
+def test_ports_that_were_meant_for_a_removed_role_are_not_given_to_its_successor():
+    run = Simulation({}, delayed=True)
+    run.command(Add, "x", RoleSpec(command=["x"]))
+    run.command(Remove, "x")
+    run.command(Add, "x", RoleSpec(command=["x", "{port.rpc}"], ports={"rpc": 1}))
+    while not run.running:
+        run.deliver("n0")
+    assert run.running["x/0"].argv[1] == str(run.ports["n0", "x/0"]["rpc"])
+
+
+def test_an_illegal_transition_raises():
+    run = Simulation({"t": {}})
+    with pytest.raises(RuntimeError, match="from UP to STARTING"):
+        run.state.set_phase(run.state.gangs["t"][0], Phase.STARTING)
+
+
+def test_the_manuals_diagram_is_the_table_of_transitions():
+    drawn = re.findall(r"(\w+) --> (\w+)", (ROOT / "docs/architecture.md").read_text())
+    assert sorted(drawn) == sorted((a.name, b.name) for a in Phase for b in TRANSITIONS[a])
+
+
+def test_word_of_an_eviction_outranks_the_failure_that_it_caused_even_if_it_comes_last():
+    run = Simulation({"t": {}})
+    run.exit("t/0", -15)
+    late = [events.Ended("t/0"), events.Evicted("it was cancelled", cancelled=True)]
+    final = run.supervisor.final_outcome(run.outcome, late)
+    assert (final.state, final.cause) == (RunState.CANCELLED, None)
+
+
+def test_the_policy_opens_no_file():
+    """import-linter sees only imports, and `open` needs none."""
+    sources = [path.read_text() for path in (ROOT / "core/gangrun/policy").glob("*.py")]
+    assert sources
+    assert not re.search(r"\b(open|print|input)\(", "".join(sources))

@@ -53,3 +53,10 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: Sequence[str], most: int = 8) -> str:
     return ", ".join(items[:most]) + f" and {len(items) - most} more" * (len(items) > most)
+
+
+def span(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

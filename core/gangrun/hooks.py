@@ -78,5 +78,15 @@ class Hooks(Protocol):
         """
 
     @hookspec
+    def gangrun_restart(
+        self, run_id: str, roles: Sequence[str], whole_run: bool, store: NameResolver
+    ) -> None:
+        """Gangs of these roles restart: their old jobs are gone, and the new ones have not started.
+
+        This is the moment to clear what the old jobs left in the run's `store`. The new jobs wait
+        up to 2 s for it. If it raises `NameResolveError`, it is called again.
+        """
+
+    @hookspec
     def gangrun_event(self, run_id: str, event: Mapping[str, Any]) -> None:
         """Each line of `events.jsonl`, in order, on a thread that only this plugin can hold up."""

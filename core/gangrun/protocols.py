@@ -19,6 +19,9 @@ class Launcher(Protocol):
     """Runs jobs on nodes, with no policy of its own.
 
     Any thread may call any method. Only `acquire`, `events` and `close` may block.
+
+    A launcher may also have `pause_output(paused)`, which holds back or resumes `Output` events
+    alone. Without it, output is lost once a stalled disk has left 256 MB unwritten.
     """
 
     def acquire(self, request: Request) -> Sequence[Node]:

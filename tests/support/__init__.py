@@ -72,7 +72,7 @@ def rendered(keys, on=None):
     blueprint, placement, renderer = plan(keys, on or nodes(8, env={}))
     for n, slot in enumerate(slot for gang in placement.gangs for slot in gang.slots):
         names = blueprint.roles[slot.role].ports
-        renderer.assign(slot, {name: 1000 * (n + 1) + 20 * i for i, name in enumerate(names)})
+        slot.ports = {name: 1000 * (n + 1) + 20 * i for i, name in enumerate(names)}
     return {job.name: job for gang in placement.gangs for job in renderer.render(gang, 0)}
 
 

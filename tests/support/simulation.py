@@ -2,37 +2,73 @@
 
 import itertools
 
+import attrs
+
 from gangrun import events
-from gangrun.policy import actions
-from gangrun.policy.evidence import Tails
+from gangrun.plan.blueprint import validate
+from gangrun.policy import actions, commands
+from gangrun.policy.evidence import Evidence
+from gangrun.policy.state import State
 from gangrun.policy.supervisor import Supervisor
-from support import nodes, plan
+from gangrun.registry import installed
+from support import nodes
 
 
 class Simulation:
-    """Reserves ports and starts jobs by itself. All else that nodes do is up to the test."""
+    """Reserves ports and starts jobs by itself. All else that nodes do is up to the test.
 
-    def __init__(self, roles, on=None, **keys):
+    With `delayed`, what nodes report waits in `in_flight` until the test delivers it.
+    """
+
+    def __init__(self, roles, on=None, *, delayed=False, start_ids=True, **keys):
         roles = {name: {"command": "x", **role} for name, role in roles.items()}
-        blueprint, placement, renderer = plan({"roles": roles, **keys}, on or nodes(0, env={}))
-        self.now, self.tails = 1.0, Tails()
-        self.supervisor = Supervisor(blueprint, placement, renderer, self.tails, self.now)
-        self.running, self.stopping, self.published = {}, {}, {}
+        self.blueprint = validate({"roles": roles, **keys}, installed())
+        self.now, self.delayed, self.start_ids = 1.0, delayed, start_ids
+        self.supervisor = Supervisor(self.blueprint, State("id", "/run", self.now, self.now))
+        self.running, self.stopping, self.published, self.ports = {}, {}, {}, {}
         self.submitted, self.said, self.records, self.dumped = [], [], [], []
-        self.waiting, self.lost = set(), set()
-        self._numbers = itertools.count(1000)
-        self.send(None)
+        self.waiting, self.lost, self.replies, self.in_flight = {}, set(), {}, {}
+        self._numbers, self._evidence = itertools.count(1000), {}
+        self.send(commands.Acquired(on or nodes(0, env={})))
+
+    @property
+    def state(self):
+        return self.supervisor.state
 
     @property
     def outcome(self):
-        return self.supervisor.outcome
+        return self.state.outcome
+
+    def handle(self, event):
+        return self.supervisor.handle(event, self.now)
 
     def send(self, *queue):
         queue = list(queue)
         while queue:
             self.now += 0.001
-            for action in self.supervisor.handle(queue.pop(0), self.now):
-                queue += self._perform(action)
+            for action in self.handle(queue.pop(0)):
+                if (answer := self._perform(action)) and self.delayed:
+                    self.in_flight.setdefault(answer[0], []).append(answer[1])
+                elif answer:
+                    queue.append(answer[1])
+
+    def command(self, kind, *fields):
+        """Returns the id under which `replies` will have the answer."""
+        self.send(kind(number := next(self._numbers), *fields))
+        return number
+
+    def report(self, job, *happened):
+        """Have a job's node report these events about its present start."""
+        tagged = [
+            attrs.evolve(e, start_id=job.start_id if self.start_ids else None) for e in happened
+        ]
+        self.in_flight.setdefault(job.node, []).extend(tagged) if self.delayed else self.send(
+            *tagged
+        )
+
+    def deliver(self, node, count=None):
+        for _ in self.in_flight.get(node, [])[:count]:
+            self.send(self.in_flight[node].pop(0))
 
     def wait(self, seconds):
         end = self.now + seconds
@@ -45,56 +81,75 @@ class Simulation:
         self.send(*(events.Probed(job, True) for job in jobs))
 
     def print(self, job, text):
-        self.now += 0.001
-        self.tails.feed(job, text.encode(), self.now)
+        self._show(job, self._evidence[job].with_output(text.encode(), self.now))
+
+    def beat(self, job):
+        self._show(job, self._evidence[job]._replace(heartbeat_at=self.now))
 
     def raises(self, job, error):
         self.print(job, f'Traceback (most recent call last):\n  File "t.py"\n{error}\n')
 
     def exit(self, job, code=0):
-        del self.running[job]
         self.stopping.pop(job, None)
-        self.send(events.Exited(job, code), events.Ended(job))
+        self.report(self.running.pop(job), events.Exited(job, code), events.Ended(job))
 
     def lose(self, node):
         """Its jobs stay in `running` until `expire`, as they would behind a partition."""
         self.lost.add(node)
+        self.in_flight.pop(node, None)
         self.stopping = {j: g for j, g in self.stopping.items() if self.running[j].node != node}
         self.send(events.NodeLost(node, "silent"))
 
     def expire(self, node):
         self.running = {name: job for name, job in self.running.items() if job.node != node}
 
+    def outlast_sigkill(self, job):
+        """Have a job that is told to stop stay for good, and return it."""
+        del self.stopping[job]
+        return self.running.pop(job)
+
     def obey(self):
         """Have every job that is told to stop do so."""
         while self.stopping:
             self.exit(next(iter(self.stopping)), -15)
 
+    def _show(self, job, evidence):
+        self._evidence[job] = evidence
+        self.send(commands.Activity({job: evidence}))
+
     def _perform(self, action):
+        """Returns a node and its answer, if there is one."""
         match action:
             case actions.Reserve(job, node, blocks) if node not in self.lost:
-                return [events.Reserved(job, {name: next(self._numbers) for name in blocks})]
+                self.ports[node, job] = {name: next(self._numbers) for name in blocks}
+                return node, events.Reserved(job, self.ports[node, job])
+            case actions.Release(job, node) if node not in self.lost:
+                self.ports.pop((node, job), None)
+                return node, events.Reserved(job, {})
             case actions.Submit(job):
                 assert job.name not in self.running
                 assert job.node not in self.lost
-                self.running[job.name] = job
+                if not job.forks:
+                    assert job.env["GANGRUN_PORT"] == str(self.ports[job.node, job.name]["main"])
+                self.running[job.name], self._evidence[job.name] = job, Evidence()
                 self.submitted.append(job)
-                return [events.Started(job.name, next(self._numbers))]
+                start_id = job.start_id if self.start_ids else None
+                return job.node, events.Started(job.name, next(self._numbers), start_id=start_id)
             case actions.Stop(job, grace) if (
                 job in self.running and self.running[job].node not in self.lost
             ):
                 self.stopping[job] = grace
             case actions.Dump(job):
                 self.dumped.append(job)
-            case actions.Reply(to, answer):
-                to(answer)
+            case actions.Reply(to, result) | actions.ReplyWithResults(to, result):
+                assert to not in self.replies
+                self.replies[to] = result
             case actions.Record(event, fields):
                 self.records.append({"event": event, "time": self.now, **fields})
             case actions.Publish(server, waiting):
-                (self.waiting.add if waiting else self.waiting.discard)((server.role, server.index))
-                self.published[server.role, server.index] = server
-            case actions.Withdraw(role, index):
-                del self.published[role, index]
+                (self.waiting if waiting else self.published)[server.role, server.index] = server
+            case actions.Withdraw(role, index, waiting):
+                del (self.waiting if waiting else self.published)[role, index]
             case actions.Say(text):
                 self.said.append(text)
-        return []
+        return None

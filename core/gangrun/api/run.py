@@ -1,6 +1,5 @@
 """Starting and steering a run from Python."""
 
-import functools
 import os
 import threading
 import warnings
@@ -20,21 +19,24 @@ from gangrun.record.reader import parse_events
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
-from gangrun.runtime.replies import Answer
+from gangrun.runtime.replies import RUN_ENDED
 from gangrun.spec import document
 from gangrun.spec.model import RoleSpec, RunSpec
 from gangrun.spec.read import read, to_document
 from gangrun.status import RunStatus
 from gangrun.stores.layout import Server
+from gangrun.threads import start_thread
 
-_Pending = futures.Future[Answer]
+_Pending = futures.Future[Any]
+_LOG_WAIT = 1.0
+"""How long `results` waits for the logs to be written, which its caller may read next."""
 
 
 class _RunBase:
     """What `Run` and `AsyncRun` share: all but the way in which they wait."""
 
     def __init__(self, driver: Driver, thread: threading.Thread) -> None:
-        self._driver, self._thread, self._desk = driver, thread, driver.desk
+        self._driver, self._thread, self._replies = driver, thread, driver.replies
 
     @property
     def id(self) -> str:
@@ -45,59 +47,47 @@ class _RunBase:
         return Path(self._driver.writer.path)
 
     def status(self) -> RunStatus:
-        """It waits for nothing."""
+        """The run's present status. It waits for nothing."""
         return self._driver.status()
 
-    def _order(self, kind: Callable[..., commands.Order], role: str, *fields: object) -> _Pending:
+    def _send(self, kind: Callable[..., commands.Command], role: str, *fields: object) -> _Pending:
         """Whatever reaches the supervisor must be sound, or it would end the run."""
         if not isinstance(role, str):
             raise SpecError(f"a role is named by a string, not by {role!r}")
-        return self._desk.order(functools.partial(kind, role, *fields))
+        return self._replies.send(kind, role, *fields)
 
     def _adding(self, role: str, source: RoleSpec | Mapping[str, Any]) -> _Pending:
         """The spec is read here, so that pickling a function holds up no supervisor."""
         spec, problems = read(to_document(source), RoleSpec, at=("roles", str(role)))
         if problems:
             raise SpecError(*map(str, problems))
-        return self._order(commands.Add, role, spec)
+        return self._send(commands.Add, role, spec)
 
     def _scaling(self, role: str, count: int) -> _Pending:
         if not isinstance(count, int):
             raise SpecError(f"a count is a whole number, not {count!r}")
-        return self._order(commands.Scale, role, count)
-
-    def _finishing(self, role: str) -> _Pending:
-        def order(role: str, reply: commands.Reply) -> commands.Await:
-            def with_results(answer: Answer) -> None:  # Before another thread can remove the role.
-                sent = self._driver.intake.results
-                reply(answer | {"results": {job: sent.get(job) for job in answer.get("done", ())}})
-
-            return commands.Await(role, "done", with_results)
-
-        return self._order(order, role)
+        return self._send(commands.Scale, role, count)
 
     def _stopping(self, kill: bool) -> _Pending:
-        self._driver.interrupt(commands.Interrupt.asked(kill=kill))
-        return self._desk.ending()
+        self._driver.interrupt(commands.Interrupt(hard=kill))
+        return self._replies.run_end()
 
-    def _done(self, answer: Answer) -> Any:
-        if "refusal" in answer:
-            raise answer["refusal"]
-        if not answer:
+    def _done(self, answer: Any) -> Any:
+        if answer is RUN_ENDED:
             raise RunError(f"it is too late: {self._final().report}")
-        return answer["done"]
+        return answer
 
     def _final(self) -> RunStatus:
         self._thread.join()  # Its last act was to answer us.
         return self.status()
 
-    def _results(self, role: str, answer: Answer, return_exceptions: bool) -> list[Any]:
+    def _results(self, role: str, answer: Any, return_exceptions: bool) -> list[Any]:
         from gangrun.in_job.function import outcome
 
-        if answer:
-            self._done(answer)
-            return [outcome(job, sent)[0] for job, sent in answer["results"].items()]
-        status, results = self._final(), self._driver.intake.results
+        if answer is not RUN_ENDED:
+            self._driver.recorder.flush(_LOG_WAIT, lambda waited: waited > _LOG_WAIT)
+            return [outcome(job, sent)[0] for job, sent in answer.items()]
+        status, results = self._final(), self._driver.router.results
         jobs = [job for job in status.jobs if job.role == role]
         unfinished = {job.name for job in jobs if job.state is not JobState.COMPLETED}
         if not jobs or (unfinished and not return_exceptions):
@@ -113,8 +103,8 @@ class _RunBase:
         """The events since the last batch, and what to wait for before the next."""
         offset, over = 0, False
         while not over:
-            news = self._desk.news()
-            over = news.done() and not news.result()
+            news = self._replies.next_event()
+            over = news.done() and news.result() is RUN_ENDED
             try:
                 with open(self.directory / EVENTS, "rb") as file:
                     file.seek(offset)
@@ -138,7 +128,7 @@ class Run(_RunBase):
 
     def wait(self, timeout: float | None = None) -> RunStatus:
         """The final status, once nothing of the run is left."""
-        self._answer(self._desk.ending(), timeout, "jobs are still running")
+        self._answer(self._replies.run_end(), timeout, "jobs are still running")
         return self._final()
 
     def stop(self, *, kill: bool = False) -> RunStatus:
@@ -148,8 +138,8 @@ class Run(_RunBase):
 
     def endpoints(self, role: str, timeout: float | None = None) -> list[Server]:
         """The address of each of the role's gangs, once all of them are ready."""
-        order = self._order(commands.Await, role, "up")
-        return list(self._done(self._answer(order, timeout, f"{role} is not ready")))
+        sent = self._send(commands.Await, role, "up")
+        return list(self._done(self._answer(sent, timeout, f"{role} is not ready")))
 
     def results(
         self, role: str, timeout: float | None = None, *, return_exceptions: bool = False
@@ -159,7 +149,7 @@ class Run(_RunBase):
         If the run fails first, this raises what its cause raised. With `return_exceptions`, each
         job's exception stands in the list instead.
         """
-        answer = self._answer(self._finishing(role), timeout, f"{role} runs on")
+        answer = self._answer(self._send(commands.Await, role, "done"), timeout, f"{role} runs on")
         return self._results(role, answer, return_exceptions)
 
     def scale(self, role: str, count: int) -> None:
@@ -172,7 +162,7 @@ class Run(_RunBase):
 
     def remove(self, role: str) -> None:
         """Stop a role, and wait until its name and its devices are free."""
-        self._done(self._answer(self._order(commands.Remove, role)))
+        self._done(self._answer(self._send(commands.Remove, role)))
 
     def events(self) -> Iterator[dict[str, Any]]:
         """The lines of `events.jsonl`, from the first, until the run has ended."""
@@ -196,7 +186,7 @@ class Run(_RunBase):
     async def __aexit__(self, *_: object) -> None:
         await self.aio.stop()
 
-    def _answer(self, future: _Pending, timeout: float | None = None, late: str = "") -> Answer:
+    def _answer(self, future: _Pending, timeout: float | None = None, late: str = "") -> Any:
         try:
             return future.result(timeout)
         except futures.TimeoutError:
@@ -209,7 +199,7 @@ class AsyncRun(_RunBase):
     """`Run`, for asyncio. It takes no thread to wait, and cancelling a call only ends the wait."""
 
     async def wait(self) -> RunStatus:
-        await _awaitable(self._desk.ending())
+        await _awaitable(self._replies.run_end())
         return self._final()
 
     async def stop(self, *, kill: bool = False) -> RunStatus:
@@ -217,10 +207,10 @@ class AsyncRun(_RunBase):
         return self._final()
 
     async def endpoints(self, role: str) -> list[Server]:
-        return list(self._done(await _awaitable(self._order(commands.Await, role, "up"))))
+        return list(self._done(await _awaitable(self._send(commands.Await, role, "up"))))
 
     async def results(self, role: str, *, return_exceptions: bool = False) -> list[Any]:
-        answer = await _awaitable(self._finishing(role))
+        answer = await _awaitable(self._send(commands.Await, role, "done"))
         return self._results(role, answer, return_exceptions)
 
     async def scale(self, role: str, count: int) -> None:
@@ -230,7 +220,7 @@ class AsyncRun(_RunBase):
         self._done(await _awaitable(self._adding(role, spec)))
 
     async def remove(self, role: str) -> None:
-        self._done(await _awaitable(self._order(commands.Remove, role)))
+        self._done(await _awaitable(self._send(commands.Remove, role)))
 
     async def events(self) -> AsyncIterator[dict[str, Any]]:
         for events, news in self._event_batches():
@@ -243,7 +233,7 @@ class AsyncRun(_RunBase):
         return self.wait().__await__()
 
 
-async def _awaitable(future: _Pending) -> Answer:
+async def _awaitable(future: _Pending) -> Any:
     import asyncio
 
     return await asyncio.wrap_future(future)
@@ -266,14 +256,11 @@ def launch(
         warnings.warn(warning, stacklevel=2)
     blueprint = validate(spec, plugins)
     hints = blueprint.review()
-    writer = RunWriter.create(blueprint.spec)
     screen = Console(blueprint.spec.show) if console else None
     if screen and hints:
         screen.say("\n".join(hints))
-    driver = Driver(blueprint, writer, screen, launcher)
-    thread = threading.Thread(target=driver.run, name="gangrun-supervisor", daemon=True)
-    thread.start()
-    return Run(driver, thread)
+    driver = Driver(blueprint, RunWriter.create(blueprint.spec), screen, launcher)
+    return Run(driver, start_thread("supervisor", driver.run))
 
 
 def load(source: str | os.PathLike[str] | Mapping[str, Any], *overrides: str) -> RunSpec:

@@ -18,7 +18,7 @@ from gangrun.jobs import JobState
 from gangrun.plan.blueprint import Blueprint, validate
 from gangrun.plan.request import request_for
 from gangrun.record.console import Console
-from gangrun.record.directory import MESSAGES
+from gangrun.record.directory import BATCH, MESSAGES
 from gangrun.record.files import private
 from gangrun.record.reader import read_manifest
 from gangrun.record.writer import RunWriter
@@ -52,7 +52,8 @@ def start(blueprint: Blueprint) -> str:
         with open(os.path.join(writer.path, MESSAGES), "ab", opener=private) as messages:
             batch = blueprint.backend.batch()
             if batch and (handle := batch.submit(request, argv, env, writer.path)):
-                writer.remember_batch(handle)
+                # In a file of its own, since the supervisor may already be writing `run.json`.
+                writer.files.append(os.path.join(writer.path, BATCH), handle.encode())
                 with _undone_by(lambda: batch.cancel(handle)):
                     _await_start(writer.path, lambda: batch.state(handle))
             else:
@@ -111,8 +112,8 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
 def resume(path: str) -> int:
     """The detached supervisor."""
     keys = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
-    writer = RunWriter(path, read_manifest(path) | {"detached": True})
-    if writer.manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
+    manifest = read_manifest(path) | {"detached": True}
+    if manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
         return 0  # It was requeued just as it ended.
     blueprint = validate(keys, installed(), say)
-    return supervise(Driver(blueprint, writer, Console(show=())))
+    return supervise(Driver(blueprint, RunWriter(path, manifest, blueprint.spec), Console(show=())))

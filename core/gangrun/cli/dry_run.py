@@ -1,6 +1,7 @@
 """`--dry-run`: the steps of a real run, with samples for what only a node can know."""
 
 import contextlib
+import functools
 import json
 import os
 import shlex
@@ -51,15 +52,13 @@ def show(blueprint: Blueprint, *, as_json: bool, detached: bool) -> None:
 
 def _jobs(blueprint: Blueprint, placement: Placement) -> list[dict[str, Any]]:
     run_dir = directory.path_for(_RUN_ID, blueprint.spec)
-    renderer = Renderer(blueprint, placement, _RUN_ID, run_dir, say)
+    renderer = Renderer(blueprint, placement, _RUN_ID, run_dir, functools.cache(say))
     next_port = {node.name: _FIRST_SAMPLE_PORT for node in placement.nodes}
     slots = {slot.job: slot for gang in placement.gangs for slot in gang.slots}
     for slot in slots.values():
-        ports = {}
         for name, size in blueprint.roles[slot.role].ports.items():
-            ports[name] = next_port[slot.node]
+            slot.ports[name] = next_port[slot.node]
             next_port[slot.node] += size
-        renderer.assign(slot, ports)
     return [
         {
             "name": job.name,

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-import threading
 import time
 from collections.abc import Sequence
 
@@ -17,6 +16,7 @@ from gangrun.record.console import Console
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
+from gangrun.threads import start_thread
 
 _CTRL_D, _CTRL_D_INTERVAL = b"\x04", 0.5
 
@@ -38,9 +38,10 @@ def launch(argv: Sequence[str]) -> int:
             raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
         print(detach.start(blueprint))
         return 0
-    driver = Driver(blueprint, RunWriter.create(spec), Console(spec.show, spec.attach))
+    console = Console(spec.show, spec.attach)
+    driver = Driver(blueprint, RunWriter.create(spec), console)
     if spec.attach:
-        threading.Thread(target=_relay_input, args=(driver,), daemon=True).start()
+        start_thread("input", _relay_input, driver)
     return supervise(driver)
 
 

@@ -78,7 +78,7 @@ class AgentLauncher:
         self._sent: dict[str, Mapping[str, str | None]] = {}
         self._events: queue.SimpleQueue[Event | _Credit | None] = queue.SimpleQueue()
         self._closed = threading.Event()
-        self._evicted = False
+        self._evicted = self._paused = False
         self._explanation: Event | None = None
         self._lock = threading.Lock()
         self._watchdog: threading.Thread | None = None
@@ -149,12 +149,18 @@ class AgentLauncher:
     def events(self) -> Iterator[Event]:
         owed: Counter[Connection] = Counter()
         while (item := self._events.get()) is not None:
-            if isinstance(item, _Credit):
-                owed[item.connection] += item.size
-                if owed[item.connection] >= _CREDIT_BATCH:
-                    item.connection.send("credit", size=owed.pop(item.connection))
-            else:
+            if not isinstance(item, _Credit):
                 yield item
+                continue
+            owed[item.connection] += item.size
+            if not self._paused and owed[item.connection] >= _CREDIT_BATCH:
+                item.connection.send("credit", size=owed.pop(item.connection))
+
+    def pause_output(self, paused: bool) -> None:
+        """Have the nodes hold their jobs' output back, or send it again. Other events go on."""
+        self._paused = paused
+        for connection in () if paused else list(self._connections.values()):
+            self._events.put(_Credit(connection, 0))
 
     def close(self) -> None:
         with self._lock:

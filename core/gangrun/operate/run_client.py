@@ -102,7 +102,7 @@ class RunClient:
             batch[0].cancel(batch[1])
             report = "the run was stopped while it waited in the queue"
             final = RunStatus(state=RunState.CANCELLED, exit_code=143, report=report)
-            RunWriter(self.path, self.manifest).describe(final, jobs=self.manifest["jobs"])
+            RunWriter(self.path, self.manifest).finish(final, jobs=self.manifest["jobs"])
             return
         self.send(op="stop", kill=kill)
         while self.state().active:

@@ -7,8 +7,8 @@ from typing import Any
 
 import attrs
 
+from gangrun.errors import span
 from gangrun.operate.run_client import RunClient
-from gangrun.policy.outcome import span
 from gangrun.status import RunState
 
 _COLOURS = {

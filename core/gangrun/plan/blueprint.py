@@ -1,5 +1,6 @@
 """The first step: a checked spec, and what it needs before any node exists."""
 
+import functools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from gangrun.spec.model import RoleSpec, RunSpec, Text
 from gangrun.spec.read import Problem, read, to_document
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Blueprint:
     spec: RunSpec
     backend: Backend
@@ -24,6 +25,12 @@ class Blueprint:
     groups: Sequence[Sequence[Role]]
     """The roles, grouped by the devices that they share."""
     plugins: Registry
+
+    @functools.cached_property
+    def trainers(self) -> set[str]:
+        """The collective roles that finish, or else all roles that finish."""
+        finishing = {name for name, role in self.roles.items() if not role.service}
+        return {name for name in finishing if self.roles[name].engine.collective} or finishing
 
     def role(self, name: str, spec: RoleSpec, beside: Mapping[str, Role]) -> Role:
         """Check a further role, for a run that has those `beside` it. Raises `SpecError`."""

@@ -20,12 +20,16 @@ _MOST_ORDERS = 120
 _Group = Sequence[Role]
 
 
-@attrs.frozen
+@attrs.define
 class Slot:
+    """Where one job runs. The supervisor fills in its ports, and changes it if the job moves."""
+
     role: str
     index: int
     node: str
     devices: tuple[str, ...]
+    ports: dict[str, int] = attrs.Factory(dict)
+    """The first port of each block."""
 
     @property
     def job(self) -> str:
@@ -86,16 +90,22 @@ def _check_named_jobs(blueprint: Blueprint, jobs: Collection[str]) -> None:
 
 
 def place_more(
-    blueprint: Blueprint, nodes: Sequence[Node], held: Sequence[Gang], role: Role, first: int = 0
+    blueprint: Blueprint,
+    nodes: Sequence[Node],
+    placed: Sequence[Gang],
+    busy: Mapping[str, Collection[str]],
+    role: Role,
+    first: int,
 ) -> list[Gang]:
-    """A role's gangs from the index `first` on. Those that are `held` stay put."""
+    """A role's gangs from the index `first` on. They avoid each node's `busy` devices."""
     pool, earlier, name = Pool(nodes, limit_resources=False), defaultdict(list), role.name
     if unknown := list(capacity.unknown_nodes([role], nodes)):
         raise Refusal(*unknown)
-    for gang in held:
+    for node in pool.nodes:
+        pool.claim(node, busy.get(node, ()))
+    for gang in placed:
         earlier[gang.role].append(gang)
         for slot in (slot for slot in gang.slots if slot.node in pool.nodes):
-            pool.claim(slot.node, slot.devices)
             pool.charge(slot.node, None, None)
     role, size = attrs.evolve(role, replicas=role.replicas - first), 0
     if first:  # They take the shape of those before them.

@@ -3,7 +3,7 @@
 import enum
 import heapq
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import attrs
 
@@ -78,7 +78,7 @@ class Pool:
         taken, self.free[node] = self.free[node][:devices], self.free[node][devices:]
         return taken
 
-    def claim(self, node: str, devices: Sequence[str]) -> None:
+    def claim(self, node: str, devices: Container[str]) -> None:
         self.free[node] = [device for device in self.free[node] if device not in devices]
 
     def give_back(self, node: str, devices: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ import attrs
 from gangrun.agent.wire import READY_TO_FORK
 from gangrun.engine import Role
 from gangrun.jobs import Job, Probe
+from gangrun.spec.model import ReadySpec, RestartSpec, RoleSpec
 
 # The agent sends the rest. Under a launcher that has none, this exits with 0.
 _RECEIVER = (
@@ -16,6 +17,20 @@ _RECEIVER = (
 )
 _SWITCHES = re.compile(r"-[bBdEIOPqsSuv]+|-[WX].+")
 _MARGIN = 1.0
+SUFFIX = ".preload"
+"""The fork servers of the role `t` are the jobs `t.preload/0`, `t.preload/1` and so on."""
+
+
+def fork_server_role(role: Role) -> Role:
+    """The rules for a role's fork servers: ready after their imports, and never restarted."""
+    return attrs.evolve(
+        role,
+        name=role.name + SUFFIX,
+        spec=RoleSpec(grace=role.spec.grace + _MARGIN),
+        service=False,
+        ready=ReadySpec(log=READY_TO_FORK, timeout=(role.ready or ReadySpec()).timeout),
+        restart=RestartSpec(max=0, scope="gang"),
+    )
 
 
 def program_start(words: Sequence[str], python: int = 0) -> int | None:

@@ -1,13 +1,14 @@
 """The third step: a gang's commands and environments, from its addresses, ports and attempt."""
 
 import functools
+import itertools
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
 from gangrun.engine import MAIN_PORT, JobContext, Member, Role
-from gangrun.jobs import Job, Probe
+from gangrun.jobs import Job, Probe, address_of
 from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, Slot
@@ -18,43 +19,21 @@ from gangrun.spec.model import Each, LiveSpec, ReadySpec, Text, Word
 
 
 class Renderer:
+    """Makes the `Job`s of gangs, for one placement in which every slot has its ports."""
+
     def __init__(
         self, blueprint: Blueprint, placement: Placement, run_id: str, run_dir: str, warn: Warn
     ) -> None:
-        self._spec, self._roles = blueprint.spec, dict(blueprint.roles)
+        self._spec, self._roles = blueprint.spec, blueprint.roles
         self._hooks = blueprint.plugins.implementations("environment")
-        self._warn = functools.cache(warn)  # A broken hook fails for every job.
-        self._run_id, self._run_dir = run_id, run_dir
-        self._nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
+        self._run_id, self._run_dir, self._warn = run_id, run_dir, warn
+        self._nodes = nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
         self._hosts = ",".join(node.address for node in self._nodes.values())
-        self._leaked = {name: environment.leaked(node) for name, node in self._nodes.items()}
+        self._leaked = functools.cache(lambda name: environment.leaked(nodes[name]))
         self._gangs: dict[str, list[Gang]] = {name: [] for name in self._roles}
         for gang in placement.gangs:
             self._gangs[gang.role].append(gang)
-        self._ports: dict[str, Mapping[str, int]] = {}
         self._addresses: dict[str, str] = {}
-
-    def add_role(self, role: Role) -> None:
-        self._roles[role.name], self._gangs[role.name] = role, []
-
-    def remove_role(self, name: str) -> None:
-        self.keep(name, 0)
-        del self._roles[name], self._gangs[name]
-
-    def place(self, gang: Gang) -> None:
-        """A gang is new, or has moved."""
-        self._gangs[gang.role][gang.index : gang.index + 1] = [gang]
-
-    def keep(self, role: str, count: int) -> None:
-        del self._gangs[role][count:]
-        self._addresses.pop(role, None)
-
-    def assign(self, slot: Slot, ports: Mapping[str, int]) -> None:
-        self._ports[slot.job] = ports
-        self._addresses.pop(slot.role, None)
-
-    def member(self, slot: Slot, visible: Sequence[str] = ()) -> Member:
-        return Member(self._nodes[slot.node], slot.devices, self._ports[slot.job], visible)
 
     def python(self, role: Role, where: str) -> str:
         node = self._nodes[where]
@@ -63,7 +42,6 @@ class Renderer:
         return (node.env or {}).get("HOME", "~") + python[1:] if at_home else python
 
     def render(self, gang: Gang, attempt: int) -> Iterator[Job]:
-        """Every job of the run must have been assigned its ports."""
         role = self._roles[gang.role]
         by_node: dict[str, list[int]] = {}
         for rank, slot in enumerate(gang.slots):
@@ -73,7 +51,12 @@ class Renderer:
             for node, ranks in by_node.items()
         }
         members = [
-            self.member(slot, shared[slot.node] if role.engine.collective else slot.devices)
+            Member(
+                self._nodes[slot.node],
+                slot.devices,
+                slot.ports,
+                shared[slot.node] if role.engine.collective else slot.devices,
+            )
             for slot in gang.slots
         ]
         for node_rank, ranks in enumerate(by_node.values()):
@@ -114,7 +97,7 @@ class Renderer:
         pinned = bool(self._spec.cluster.interface)
         defaults = {**program.defaults, **environment.defaults(role, node, pinned_interface=pinned)}
         env: dict[str, str | None] = {
-            **self._leaked[node.name],
+            **self._leaked(node.name),
             **{name: value for name, value in defaults.items() if name not in inherited},
             **program.env,
             **self._from_plugins(context),
@@ -156,7 +139,7 @@ class Renderer:
             "GANGRUN_INDEX": str(slot.index),
             "GANGRUN_ATTEMPT": str(attempt),
             "GANGRUN_HOST": node.address,
-            "GANGRUN_PORT": str(self._ports[slot.job][MAIN_PORT]),
+            "GANGRUN_PORT": str(slot.ports[MAIN_PORT]),
             "GANGRUN_NAME_RESOLVE": self._spec.name_resolve or BUILT_IN_STORE,
             "GANGRUN_SOCKET": node.socket,
             **{
@@ -168,8 +151,9 @@ class Renderer:
 
     def _addrs(self, role: str) -> str:
         if role not in self._addresses:
-            leaders = (self.member(gang.slots[0]) for gang in self._gangs[role])
-            self._addresses[role] = ",".join(leader.address() for leader in leaders)
+            leaders = (gang.slots[0] for gang in self._gangs[role])
+            pairs = ((self._nodes[slot.node].address, slot.ports[MAIN_PORT]) for slot in leaders)
+            self._addresses[role] = ",".join(itertools.starmap(address_of, pairs))
         return self._addresses[role]
 
     def _words(self, words: Sequence[Word], fill: Callable[..., str]) -> Iterator[str]:
@@ -191,7 +175,7 @@ class Renderer:
                 case "host":
                     return self._nodes[slot.node].address
                 case "port":
-                    return self._ports[slot.job][reference.name or MAIN_PORT]
+                    return slot.ports[reference.name or MAIN_PORT]
                 case "index":
                     return slot.index
                 case "count":

@@ -1,99 +1,109 @@
-"""What the supervisor asks to have done."""
+"""What the supervisor asks to have done. `runtime.executor` does it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import attrs
-
-from gangrun.engine import Role
 from gangrun.jobs import Job
 from gangrun.stores.layout import Server
 
 
-@attrs.frozen
-class Reserve:
+class Reserve(NamedTuple):
+    """Ask the launcher for a job's ports."""
+
     job: str
     node: str
     blocks: Mapping[str, int]
 
 
-@attrs.frozen
-class Submit:
+class Release(NamedTuple):
+    """Free the ports of a job whose role was removed, and forget its result."""
+
+    job: str
+    node: str
+
+
+class Submit(NamedTuple):
+    """Start a job."""
+
     job: Job
 
 
-@attrs.frozen
-class Stop:
+class Stop(NamedTuple):
+    """End a job, with `grace` seconds between SIGTERM and SIGKILL."""
+
     job: str
     grace: float
 
 
-@attrs.frozen
-class Signal:
+class Signal(NamedTuple):
+    """Send a signal to a job's first process."""
+
     job: str
     signum: int
 
 
-@attrs.frozen
-class Dump:
+class Dump(NamedTuple):
+    """Ask for the stack of a hung job."""
+
     job: str
 
 
-@attrs.frozen
-class Reply:
-    to: Callable[[dict[str, object]], None]
-    answer: dict[str, object]
+class Reply(NamedTuple):
+    """Answer the command with the id `to`. The result may be a `Refusal`."""
+
+    to: int
+    result: object = None
 
 
-@attrs.frozen
-class Publish:
+class ReplyWithResults(NamedTuple):
+    """Answer the command with the id `to` with what these jobs' functions have returned."""
+
+    to: int
+    jobs: Sequence[str]
+
+
+class Publish(NamedTuple):
+    """List a server in discovery, as offered or as waiting for its admission."""
+
     server: Server
     waiting: bool
 
 
-@attrs.frozen
-class Withdraw:
+class Withdraw(NamedTuple):
+    """Take a server off one of those two lists."""
+
     role: str
-    index: int
+    gang: int
+    waiting: bool
 
 
-@attrs.frozen
-class Announce:
-    """A fact about the whole run, for the store."""
+class Announce(NamedTuple):
+    """Put a fact about the whole run into the store."""
 
     name: str
     value: object
 
 
-@attrs.frozen
-class Enrol:
-    """A role joins the run, or with None leaves it."""
+class NotifyRestart(NamedTuple):
+    """Tell plugins that a restart's old jobs are gone, before its new ones start."""
 
-    name: str
-    role: Role | None
+    roles: Sequence[str]
+    whole_run: bool
 
 
-@attrs.frozen
-class Say:
+class Say(NamedTuple):
+    """Show a message to the user."""
+
     text: str
 
 
-@attrs.frozen
-class Record:
+class Record(NamedTuple):
+    """Add a line to `events.jsonl`."""
+
     event: str
     fields: Mapping[str, object]
 
 
-Action = (
-    Reserve
-    | Submit
-    | Stop
-    | Signal
-    | Dump
-    | Reply
-    | Publish
-    | Withdraw
-    | Announce
-    | Enrol
-    | Say
-    | Record
-)
+Ordered = Reserve | Release | Submit | Stop | Signal | Dump | Reply | ReplyWithResults
+"""The actions that must not overtake an earlier change to the store, or each other."""
+Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record

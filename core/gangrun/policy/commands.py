@@ -1,69 +1,80 @@
-"""What the supervisor is asked from outside. An answer has `done`, or else `refusal`."""
+"""What the supervisor is told besides a launcher's events: users' commands and the runtime's news.
+
+A command that has an `id` is answered by a `Reply` to that id.
+"""
 
 import signal
-from collections.abc import Callable
-from typing import Any, Literal
-
-import attrs
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from gangrun.events import Event
+from gangrun.jobs import Node
+from gangrun.policy.evidence import Evidence
 from gangrun.spec.model import RoleSpec
 
-Reply = Callable[[dict[str, Any]], None]
+
+class Acquired(NamedTuple):
+    """The launcher has obtained the run's nodes."""
+
+    nodes: Sequence[Node]
 
 
-@attrs.frozen
-class Interrupt(Event):
-    """A request to stop the run. `hard` skips the grace."""
+class Activity(NamedTuple):
+    """The jobs that have printed or sent a heartbeat since the last `Activity`."""
 
-    reason: str
-    exit_code: int
+    jobs: Mapping[str, Evidence]
+    blocked: bool = False
+    """Jobs are being held up, because their logs cannot be written."""
+
+
+class Interrupt(NamedTuple):
+    """Stop the run. `hard` skips the grace."""
+
+    reason: str = "it was asked to stop"
+    exit_code: int = 128 + signal.SIGTERM
     hard: bool = False
 
-    @classmethod
-    def asked(cls, *, kill: bool) -> "Interrupt":
-        return cls("it was asked to stop", 128 + signal.SIGTERM, hard=kill)
 
+class Admit(NamedTuple):
+    """Offer a waiting server, which a trainer has brought up to date."""
 
-@attrs.frozen
-class Admit(Event):
-    """A trainer has brought a waiting server up to date."""
-
+    id: int
     role: str
-    index: int
+    gang: int
     attempt: int
-    reply: Reply
 
 
-@attrs.frozen
-class Scale(Event):
+class Scale(NamedTuple):
+    """Give a service this many gangs."""
+
+    id: int
     role: str
-    count: int
-    reply: Reply
+    gangs: int
 
 
-@attrs.frozen
-class Add(Event):
+class Add(NamedTuple):
+    """Add a role to the run."""
+
+    id: int
     role: str
     spec: RoleSpec
-    reply: Reply
 
 
-@attrs.frozen
-class Remove(Event):
-    """It is answered once nothing of the role is left."""
+class Remove(NamedTuple):
+    """Stop a role. The reply comes once nothing of it is left."""
 
+    id: int
     role: str
-    reply: Reply
 
 
-@attrs.frozen
-class Await(Event):
-    """It is answered once all the role's gangs are up, with their addresses; or done and gone."""
+class Await(NamedTuple):
+    """Reply with a role's addresses once it is up, or with its results once it is done."""
 
+    id: int
     role: str
     until: Literal["up", "done"]
-    reply: Reply
 
 
-Order = Scale | Add | Remove | Await
+Command = Admit | Scale | Add | Remove | Await
+Input = Event | Command | Acquired | Activity | Interrupt | None
+"""What `Supervisor.handle` takes. None only lets time pass."""

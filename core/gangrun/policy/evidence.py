@@ -1,8 +1,8 @@
-"""The end of each job's output, and what it says about a failure or a hang."""
+"""Reading a job's output: its last lines, the error that ends them, and its latest progress."""
 
-import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 _KEPT = 32 << 10
 _TRACEBACK = "Traceback (most recent call last)"
@@ -12,61 +12,54 @@ _MOST_MESSAGE_LINES = 10
 """An exception's message, and the warnings at exit. After more, the job has clearly carried on."""
 _NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SOURCE_LINE = re.compile(r"(\[\w+\]: )?\s|$")
+_EXCEPTION = re.compile(r"^(?:\[\w+\]: )?([\w.]+)(?::|$)", re.MULTILINE)
+_HARDWARE = re.compile(r"CUDA error|\bECC\b|\bXid\b|NCCL|NVLink|Input/output error")
 
 
-class Tails:
-    """One thread feeds it while another reads."""
+class Evidence(NamedTuple):
+    """What one start of a job has shown so far. A time of 0 means never.
 
-    def __init__(self) -> None:
-        self._text: dict[str, bytes] = {}
-        self._raised: dict[str, float] = {}
-        self._spoke: dict[str, float] = {}
-        self._beat: dict[str, float] = {}
+    Times are of arrival, on the supervisor's clock, since the nodes' clocks disagree.
+    """
 
-    def feed(self, job: str, data: bytes, now: float) -> None:
-        text = self._text.get(job, b"") + data
-        if text.find(_TRACEBACK.encode(), -(len(data) + len(_TRACEBACK) - 1)) >= 0:
-            self._raised[job] = now
-        self._text[job], self._spoke[job] = text[-_KEPT:], now
+    tail: bytes = b""
+    printed_at: float = 0.0
+    traceback_at: float = 0.0
+    heartbeat_at: float = 0.0
 
-    def beat(self, job: str, now: float) -> None:
-        self._beat[job] = now
+    def with_output(self, data: bytes, now: float) -> "Evidence":
+        text = self.tail + data
+        raised = text.find(_TRACEBACK.encode(), -(len(data) + len(_TRACEBACK) - 1)) >= 0
+        return Evidence(text[-_KEPT:], now, now if raised else self.traceback_at, self.heartbeat_at)
 
-    def forget(self, job: str) -> None:
-        for table in (self._text, self._raised, self._spoke, self._beat):
-            table.pop(job, None)
+    def raised_at(self, since: float) -> float | None:
+        """When the traceback that ends the output arrived, if there is one and it is that new."""
+        is_recent = self.traceback_at > max(since, 0)
+        return (
+            self.traceback_at if is_recent and _final_traceback(self._lines()) is not None else None
+        )
 
-    def progress(self, jobs: Iterable[str]) -> tuple[float, bool]:
-        """When one of them last showed any, and whether they show it by heartbeats."""
-        jobs = list(jobs)
-        beats = [self._beat[job] for job in jobs if job in self._beat]
-        return max(beats or (self._spoke.get(job, -math.inf) for job in jobs)), bool(beats)
-
-    def raisers(self) -> list[str]:
-        """The jobs that have printed a traceback."""
-        return list(self._raised)
-
-    def raised_at(self, job: str, since: float) -> float | None:
-        """When the traceback that ends its output arrived; by our clock, since nodes' disagree."""
-        raised = self._raised.get(job)
-        if raised is None or raised < since or _final_traceback(self._lines(job)) is None:
-            return None
-        return raised
-
-    def last_words(self, job: str) -> list[str]:
-        """Its last lines, reaching back to the start of the tracebacks that end them."""
-        lines = self._lines(job)
+    def last_words(self) -> tuple[str, ...]:
+        """The last lines, reaching back to the start of the tracebacks that end them."""
+        lines = self._lines()
         start = max(0, len(lines) - _LAST_LINES)
         for heading in reversed(_headings(lines) if _final_traceback(lines) is not None else []):
             start = min(start, heading)
             if not any(phrase in lines[max(heading - 2, 0)] for phrase in _CHAINED):
                 break
-        return lines[start:] if any(lines) else []
+        return tuple(lines[start:]) if any(lines) else ()
 
-    def _lines(self, job: str) -> list[str]:
-        text = self._text.get(job, b"").decode(errors="replace")
+    def _lines(self) -> list[str]:
+        text = self.tail.decode(errors="replace")
         lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]
         return [_NOISE.sub("", line)[:_LONGEST_LINE] for line in lines[-_MOST_LINES:]]
+
+
+def ordinary_exception(last_words: Sequence[str]) -> str | None:
+    """The type of the exception that ends these lines, unless it speaks of the hardware."""
+    text = complaint(last_words)
+    found = _TRACEBACK in text and not _HARDWARE.search(text) and _EXCEPTION.search(text)
+    return found[1] if found else None
 
 
 def complaint(last_words: Sequence[str]) -> str:

@@ -1,70 +1,80 @@
-"""Minding gangs that are up: their liveness, their progress, and their admission."""
-
-from collections.abc import Callable
+"""Watching gangs that are up: their liveness, their hangs, and their admission to discovery."""
 
 import attrs
 
 from gangrun import events
+from gangrun.errors import span
 from gangrun.jobs import JobState
-from gangrun.policy import actions
-from gangrun.policy.context import Board
-from gangrun.policy.outcome import span
-from gangrun.policy.root_cause import Failure
-from gangrun.policy.state import LiveGang, LiveJob, Phase
+from gangrun.policy import actions, root_cause
+from gangrun.policy.commands import Admit
+from gangrun.policy.lifecycle import Phase
+from gangrun.policy.state import GangEntry, JobEntry
+from gangrun.policy.step import Step
 
-_LOOK_AGAIN = 1.0
+_RECHECK_DELAY = 1.0
 
 
-class Health:
-    def __init__(
-        self,
-        board: Board,
-        fail: Callable[[Failure], None],
-        hang: Callable[[Failure, list[str]], bool],
-    ) -> None:
-        """`hang` is given the jobs whose stacks are wanted, and says whether it took the case."""
-        self._board, self._fail, self._hang = board, fail, hang
+def on_up(step: Step, gang: GangEntry) -> None:
+    """Publish a gang, start its hang timer, and close the outages that waited for it."""
+    state = step.state
+    step.publish(gang)
+    if limit := gang.role.spec.hang_timeout:
+        step.set_gang_timer("hang", limit, gang)
+    if gang.role.ready:
+        gang.port_retries = 0
+    for key in gang.outages:
+        outage = state.outages[key]
+        outage.gangs_down -= 1
+        if not outage.gangs_down:
+            downtime = state.now - state.outages.pop(key).cause.onset
+            step.say(f"{outage.what} is up again, after {span(downtime)}")
+            step.record("recovered", cause=str(outage.cause), downtime=round(downtime, 3))
+    gang.outages = []
 
-    def on_up(self, gang: LiveGang) -> None:
-        if limit := gang.role.spec.hang_timeout:
-            self._board.if_still(gang, limit, lambda: self._check_progress(gang, limit))
 
-    def on_probed(self, job: LiveJob, event: events.Probed) -> None:
-        """The liveness probe has reached its threshold, or passes again."""
-        board, gang = self._board, job.gang
-        if event.ok:
-            board.say(f"{job.name} answers again")
-            board.publish(gang)
-            return
-        board.withdraw(gang)
-        if gang.role.live_is_vital:
-            self._fail(board.failure(job, f"stopped answering ({event.detail})"))
-        else:
-            board.say(f"{job.name} is out of discovery until it answers again ({event.detail})")
-            gang.unadmitted = gang.role.spec.admission == "manual"  # It may miss an update.
+def on_probed(step: Step, job: JobEntry, event: events.Probed) -> None:
+    """The liveness probe has missed too often, or passes again."""
+    state, gang = step.state, job.gang
+    if event.ok:
+        step.say(f"{job.name} answers again")
+        step.publish(gang)
+        return
+    step.withdraw(gang)
+    if gang.role.live_is_vital:
+        what = f"stopped answering ({event.detail})"
+        root_cause.report(state, root_cause.failure(state, job, what))
+    else:
+        step.say(f"{job.name} is out of discovery until it answers again ({event.detail})")
+        gang.unadmitted = gang.role.spec.admission == "manual"  # It may miss an update.
 
-    def admit(self, role: str, index: int, attempt: int) -> bool:
-        """False if that attempt is gone, so that what the trainer gave it is gone too."""
-        gang = self._board.roster.gang(role, index)
-        if not (gang and gang.attempt == attempt and gang.phase is Phase.UP and gang.published):
-            return False
-        if gang.unadmitted:
-            gang.unadmitted = False
-            self._board.record("admitted", role=role, gang=index, attempt=attempt)
-            self._board.publish(gang)
-        return True
 
-    def _check_progress(self, gang: LiveGang, limit: float) -> None:
-        board = self._board
-        latest, by_heartbeat = board.tails.progress(job.name for job in gang.jobs)
-        wait = latest + limit - board.now
-        running = [job for job in gang.jobs if job.state is JobState.RUNNING]
-        if wait <= 0 and running:
-            what = f"hung: no {'heartbeat' if by_heartbeat else 'output'} for {span(limit)}"
-            hang = attrs.evolve(board.failure(running[0], what), onset=board.now - limit)
-            if self._hang(hang, [job.name for job in running]):
-                board.actions += (actions.Dump(job.name) for job in running)
-                return
-        board.if_still(
-            gang, wait if wait > 0 else _LOOK_AGAIN, lambda: self._check_progress(gang, limit)
-        )
+def admit(step: Step, command: Admit) -> bool:
+    """Offer a waiting server. False if that attempt is gone, and its update with it."""
+    gangs = step.state.gangs.get(command.role, [])
+    gang = gangs[command.gang] if 0 <= command.gang < len(gangs) else None
+    if not (gang and gang.attempt == command.attempt and gang.phase is Phase.UP and gang.published):
+        return False
+    if gang.unadmitted:
+        gang.unadmitted = False
+        step.record("admitted", role=command.role, gang=command.gang, attempt=command.attempt)
+        step.publish(gang)
+        step.do(actions.Withdraw(command.role, command.gang, waiting=True))
+    return True
+
+
+def check_for_hang(step: Step, gang: GangEntry) -> None:
+    """Report a gang that has shown no progress for its `hang_timeout`, or else check again."""
+    state, limit = step.state, gang.role.spec.hang_timeout or 0
+    beats = [job.evidence.heartbeat_at for job in gang.jobs if job.evidence.heartbeat_at]
+    latest = max(beats or (job.evidence.printed_at for job in gang.jobs))
+    wait = max(latest, state.output_blocked_at) + limit - state.now
+    running = [job for job in gang.jobs if job.state is JobState.RUNNING]
+    if wait > 0 or not running or state.investigation:
+        step.set_gang_timer("hang", wait if wait > 0 else _RECHECK_DELAY, gang)
+        return
+    what = f"hung: no {'heartbeat' if beats else 'output'} for {span(limit)}"
+    hang = attrs.evolve(root_cause.failure(state, running[0], what), onset=state.now - limit)
+    root_cause.report_hang(state, hang, running)
+    step.actions += (actions.Dump(job.name) for job in running)
+    if gang.role.name in step.blueprint.trainers:
+        state.uptime = max(state.uptime - limit, 0)

@@ -1,47 +1,58 @@
-"""Placing gangs again, on a node that was held back. Nothing else moves."""
+"""The node table: which nodes and devices are free, and which node takes over from another."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
-import attrs
-
-from gangrun.engine import Role
 from gangrun.jobs import Node
 from gangrun.plan.capacity import named_by
-from gangrun.plan.place import Gang, Placement, Slot
+from gangrun.plan.place import Slot
+from gangrun.policy.state import GangEntry, Lease, NodeStatus, State
+from gangrun.policy.step import Step
 
 
-class Spares:
-    def __init__(self, placement: Placement, roles: Mapping[str, Role]) -> None:
-        self._free = {node.name: node for node in placement.spares}
-        self._roles = roles
-        self.working = list(placement.nodes)
-        self.offered = bool(self._free)
+def usable(state: State) -> list[Node]:
+    """The nodes on which new gangs may be placed. A spare counts if it has gangs already."""
+    used = {slot.node for gang in state.all_gangs() if gang.wanted for slot in gang.plan.slots}
+    return [
+        entry.node
+        for name, entry in state.nodes.items()
+        if entry.status in (NodeStatus.HEALTHY, NodeStatus.SUSPECT)
+        or (entry.status is NodeStatus.SPARE and name in used)
+    ]
 
-    def lose(self, node: str) -> None:
-        self._free.pop(node, None)
-        self.working = [other for other in self.working if other.name != node]
 
-    def take_over(self, gangs: Sequence[Gang], node: str) -> tuple[str, list[Gang]] | None:
-        """A spare for what these gangs have on `node`, and the gangs as they will be there."""
-        slots = [slot for gang in gangs for slot in gang.slots if slot.node == node]
-        held = list(dict.fromkeys(device for slot in slots for device in slot.devices))
-        limits = [named_by(self._roles[gang.role]) for gang in gangs]
+def busy_devices(state: State, but: Collection[str] = ()) -> dict[str, set[str]]:
+    """Each node's devices that a start has leased or a gang will use, except for the jobs `but`."""
+    holders: list[Slot | Lease] = list(state.leases.values())
+    holders += (slot for gang in state.all_gangs() if gang.wanted for slot in gang.plan.slots)
+    busy: dict[str, set[str]] = defaultdict(set)
+    for holder in holders:
+        if holder.job not in but:
+            busy[holder.node].update(holder.devices)
+    return busy
 
-        def suits(spare: Node) -> bool:
-            allowed = all(spare.name in nodes for nodes in limits if nodes)
-            return allowed and len(spare.devices or ()) >= len(held)
 
-        spare = next(filter(suits, self._free.values()), None)
-        if spare is None:
-            return None
-        self.working.append(self._free.pop(spare.name))
-        twin = dict(zip(held, spare.devices or (), strict=False))
+def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: NodeStatus) -> bool:
+    """Place what these gangs have on `node` on one other node, for their next start.
 
-        def moved(slot: Slot) -> Slot:
-            if slot.node != node:
-                return slot
-            return attrs.evolve(
-                slot, node=spare.name, devices=tuple(map(twin.__getitem__, slot.devices))
-            )
-
-        return spare.name, [attrs.evolve(g, slots=tuple(map(moved, g.slots))) for g in gangs]
+    That node has one of the `kinds`, in order of preference. False if none will do.
+    """
+    state = step.state
+    jobs = [job for gang in gangs for job in gang.jobs if job.slot.node == node]
+    held = list(dict.fromkeys(device for job in jobs for device in job.slot.devices))
+    busy = busy_devices(state, but={job.name for job in jobs})
+    for spare in (e for kind in kinds for e in state.nodes.values() if e.status is kind):
+        name = spare.node.name
+        free = [device for device in spare.node.devices or () if device not in busy[name]]
+        allowed = (name in (named_by(g.role) or [name]) and not g.is_on(name) for g in gangs)
+        if len(free) >= len(held) and all(allowed):
+            break
+    else:
+        return False
+    spare.status, twin = NodeStatus.HEALTHY, dict(zip(held, free, strict=False))
+    for job in jobs:
+        job.slot.node, job.slot.devices = name, tuple(twin[device] for device in job.slot.devices)
+        job.needs_ports, job.gang.recent_failures = True, []
+    step.say(f"the spare {name} takes over from {node}")
+    step.record("moved", node=node, spare=name)
+    return True

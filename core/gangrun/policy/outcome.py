@@ -1,4 +1,4 @@
-"""How a run ended, and the words for it."""
+"""Failures, the outcome of a run, and the final report with its advice."""
 
 import re
 from collections import Counter
@@ -6,12 +6,10 @@ from collections.abc import Iterable
 
 import attrs
 
-from gangrun.errors import counted
+from gangrun.errors import counted, span
 from gangrun.events import Evicted
 from gangrun.jobs import JobState
 from gangrun.policy.evidence import complaint
-from gangrun.policy.root_cause import Failure
-from gangrun.record.directory import log_path
 from gangrun.status import JobStatus, RunState
 
 _BRIEF = 5.0
@@ -36,8 +34,28 @@ _ADVICE = {
 }
 
 
+@attrs.frozen(kw_only=True)
+class Failure:
+    """Something that went wrong with a job or, if `job` is None, with a node."""
+
+    node: str
+    job: str | None = None
+    what: str
+    exit_code: int = 1
+    onset: float
+    """When it began to go wrong, which may be before the exit."""
+    last_words: tuple[str, ...] = ()
+    secondary: bool = False
+    """It looks like a result of another failure."""
+
+    def __str__(self) -> str:
+        return f"{self.job} on {self.node} {self.what}" if self.job else f"{self.node} {self.what}"
+
+
 @attrs.frozen
 class Outcome:
+    """How a run ended."""
+
     state: RunState
     exit_code: int
     reason: str = ""
@@ -54,22 +72,16 @@ class Outcome:
         return Outcome(RunState.PENDING if eviction.requeued else state, 1, eviction.reason, cause)
 
 
-@attrs.frozen
-class Tally:
-    restarts: int = 0
-    uptime: float | None = None
-    """The seconds for which trainers were up, if the run has any."""
-
-
-def closing_words(
-    outcome: Outcome, jobs: Iterable[JobStatus], tally: Tally, seconds: float, directory: str
+def final_report(
+    outcome: Outcome, jobs: Iterable[JobStatus], seconds: float, restarts: int, uptime: float | None
 ) -> str:
+    """The run's last message. `uptime` is None for a run with no trainer."""
     cause = outcome.cause
     if outcome.state is RunState.REFUSED:
         return outcome.reason
-    summary = span(seconds) + (f" and {counted(tally.restarts, 'restart')}" * bool(tally.restarts))
-    if tally.uptime is not None and (tally.restarts or seconds > _BRIEF):
-        summary += f", with trainers up {tally.uptime / seconds:.0%} of the time"
+    summary = span(seconds) + (f" and {counted(restarts, 'restart')}" * bool(restarts))
+    if uptime is not None and (restarts or seconds > _BRIEF):
+        summary += f", with trainers up {uptime / seconds:.0%} of the time"
     if outcome.state is RunState.COMPLETED:
         return f"the run completed in {summary}"
     if cause is None:
@@ -90,8 +102,6 @@ def closing_words(
     ]
     lines += (f"  | {line}" for line in cause.last_words)
     lines += advice(cause)
-    if cause.job:
-        lines.append(f"  log: {log_path(directory, cause.job)}")
     return "\n".join(lines)
 
 
@@ -102,10 +112,3 @@ def advice(cause: Failure) -> list[str]:
         text for pattern, text in _ADVICE.items() if re.search(pattern, evidence, re.IGNORECASE)
     )
     return [f"  advice: {text}" for text in found][:1]
-
-
-def span(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

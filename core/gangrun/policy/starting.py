@@ -1,157 +1,167 @@
-"""From a gang's ports to its readiness, in the order that roles ask for."""
+"""Starting a gang: its ports, its turn among the roles, its jobs, and its readiness."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Iterable, Mapping
+
+import attrs
 
 from gangrun import events
 from gangrun.engine import Role
-from gangrun.errors import listed
-from gangrun.jobs import JobState
-from gangrun.plan.roles import waits_only_for_services
-from gangrun.policy import actions
-from gangrun.policy.context import Board
-from gangrun.policy.fork_servers import Preloader
-from gangrun.policy.outcome import span
-from gangrun.policy.root_cause import Failure
-from gangrun.policy.state import LiveGang, LiveJob, Phase
+from gangrun.errors import listed, span
+from gangrun.jobs import Job, JobState
+from gangrun.plan import preload
+from gangrun.policy import actions, health, root_cause
+from gangrun.policy.evidence import Evidence
+from gangrun.policy.lifecycle import Phase
+from gangrun.policy.state import GangEntry, JobEntry, Lease, State
+from gangrun.policy.step import Step
 
 _FIRST_PROGRESS, _SLOWEST_PROGRESS = 5.0, 60.0
+_STARTED = (Phase.UP, Phase.DRAINING, Phase.ENDED)
 
 
-class Starter:
-    def __init__(
-        self,
-        board: Board,
-        preloader: Preloader,
-        on_up: Callable[[LiveGang], None],
-        fail: Callable[[Failure], None],
-    ) -> None:
-        self._preloader = preloader
-        self._board, self._roster, self._on_up, self._fail = board, board.roster, on_up, fail
-        self._reported: set[str] = set()
-        self._holds: list[tuple[set[str], list[LiveGang], Callable[[], None]]] = []
+def prepare(step: Step, gang: GangEntry) -> None:
+    """Begin a start of a gang that has no process, by getting the ports that it lacks."""
+    step.move(gang, Phase.RESERVING)
+    for job in gang.jobs:
+        if job.needs_ports:
+            gang.unreserved.add(job.name)
+            _request_ports(step, job)
+    _queue_if_reserved(step, gang)
 
-    def prepare(self, gang: LiveGang) -> None:
-        """Get the ports that the gang lacks. None of its processes is left."""
-        for job in gang.jobs:
-            if job.needs_ports:
-                job.needs_ports = False
-                gang.unreserved.add(job)
-                self._board.actions.append(
-                    actions.Reserve(job.name, job.slot.node, gang.role.ports)
-                )
-        self._board.move(gang, Phase.RESERVING) if gang.unreserved else self._queue(gang)
 
-    def on_reserved(self, job: LiveJob, event: events.Reserved) -> None:
-        gang = job.gang
-        if gang.phase is Phase.RESERVING and job in gang.unreserved and event.ports:
-            self._board.renderer.assign(job.slot, event.ports)
-            job.address = self._board.renderer.member(job.slot).address()
-            gang.unreserved.remove(job)
-            if not gang.unreserved:
-                self._queue(gang)
+def on_reserved(step: Step, name: str, ports: Mapping[str, int] | None) -> None:
+    """Take the answer to a request for ports, which is None if the node was lost first.
 
-    def hold_together(self, gangs: Collection[LiveGang], then: Callable[[], None]) -> None:
-        """None of their roles starts before all of them are gone, and `then` has been called."""
-        self._holds.append(({gang.role.name for gang in gangs}, list(gangs), then))
+    A job has one request open at a time. So if it needs ports still, the answer is meant for an
+    older start, or for an earlier job of that name.
+    """
+    asked, job = step.state.reserving.pop(name, None), step.state.jobs.get(name)
+    if not (asked and job and job.gang.phase is Phase.RESERVING):
+        return
+    if job.needs_ports:
+        _request_ports(step, job)
+    elif ports:
+        job.slot.ports = dict(ports)
+        job.gang.unreserved.remove(name)
+        _queue_if_reserved(step, job.gang)
 
-    def start_whoever_can(self) -> None:
-        for _, going, then in self._holds:
-            while going and going[-1].phase is not Phase.STOPPING:
-                going.pop()
-            if not going:
-                then()
-        self._holds = [hold for hold in self._holds if hold[1]]
-        if self._roster.any_in(Phase.RESERVING):  # Any job may be told any address.
-            return
-        for name, role in self._roster.roles.items():
-            if self._roster.count(name, Phase.WAITING) and self._is_due(role):
-                if role.ready and name not in self._reported:
-                    self._reported.add(name)
-                    self._show_progress(role, self._board.now, _FIRST_PROGRESS)
-                for gang in self._roster.of(name, Phase.WAITING):
-                    self._start(gang)
 
-    def on_started(self, job: LiveJob, pid: int) -> None:
-        job.state, job.pid = JobState.RUNNING, pid
-        self._board.record("started", job=job.name, node=job.slot.node, pid=pid)
-        self._one_step_closer(job.gang)
+def queue(step: Step, gang: GangEntry) -> None:
+    """Have a gang wait for its role's turn."""
+    step.move(gang, Phase.WAITING)
+    if gang.role.spec.preload:
+        step.state.unpreloaded.add(gang.role.name)
 
-    def on_probed(self, gang: LiveGang, event: events.Probed) -> None:
-        gang.probe_says = event.detail
-        if event.ok:
-            self._one_step_closer(gang)
 
-    def _queue(self, gang: LiveGang) -> None:
-        self._preloader.expect(gang)
-        pause = gang.not_before - self._board.now
-        self._board.move(gang, Phase.RESTING if pause > 0 else Phase.WAITING)
-        if pause > 0:
-            self._board.if_still(gang, pause, lambda: self._board.move(gang, Phase.WAITING))
+def may_start(state: State, role: Role) -> bool:
+    """Whether the roles before this one are ready, and no address that it is told will change."""
+    if any(role.name in restart.roles for restart in state.restarts):
+        return False
+    named = (gang for name in role.references for gang in state.gangs_in(name, Phase.STOPPING))
+    moving = (gang.jobs[0].needs_ports for gang in named)
+    return all(_lets_others_start(state, name) for name in role.after) and not any(moving)
 
-    def _is_due(self, role: Role) -> bool:
-        may_start = self._may_start(role)
-        if role.spec.preload and (may_start or waits_only_for_services(role, self._roster.roles)):
-            return self._preloader.warm(role) and may_start
-        return may_start
 
-    def _may_start(self, role: Role) -> bool:
-        held = any(role.name in roles for roles, *_ in self._holds)
-        if held or not all(map(self._lets_start, role.after)):
-            return False
-        named = (gang for name in role.references for gang in self._roster.of(name, Phase.STOPPING))
-        return not any(gang.jobs[0].needs_ports for gang in named)
+def start_waiting(step: Step, role: Role) -> None:
+    state = step.state
+    if role.ready and role.name not in state.loading_since:
+        state.loading_since[role.name] = state.now
+        state.set_timer("progress", _FIRST_PROGRESS, role.name, None)
+    servers = state.gangs_in(role.name + preload.SUFFIX, Phase.UP)
+    server_on = {server.plan.slots[0].node: server.name for server in servers if server.all_running}
+    for gang in state.gangs_in(role.name, Phase.WAITING):
+        submit(step, gang, step.renderer.render(gang.plan, gang.attempt), server_on)
 
-    def _lets_start(self, name: str) -> bool:
-        role = self._roster.roles.get(name)
-        if role is None or role.service:
-            return self._roster.all_in(name, Phase.UP, Phase.DRAINING, Phase.ENDED)
-        return self._roster.all_in(name, Phase.ENDED, *([Phase.UP] if role.ready else []))
 
-    def _start(self, gang: LiveGang) -> None:
-        board, ready = self._board, gang.role.ready
-        gang.starts, gang.started_as = gang.starts + 1, gang.attempt
-        gang.alive, gang.unfinished = set(gang.jobs), len(gang.jobs)
-        gang.awaited, gang.probe_says = len(gang.jobs) + bool(ready), "it has not started"
-        gang.unadmitted = gang.role.spec.admission == "manual" and gang.is_late
-        board.move(gang, Phase.STARTING)
-        for job in gang.jobs:
-            job.state, job.pid, job.exit_code, job.stopped = JobState.PENDING, None, None, False
-            job.left_behind = None
-            board.tails.forget(job.name)
-        for rendered in board.renderer.render(gang.plan, gang.attempt):
-            board.actions.append(actions.Submit(self._preloader.forked(gang.role, rendered)))
-        if ready:
-            board.if_still(gang, ready.timeout, lambda: self._never_ready(gang, ready.timeout))
+def submit(
+    step: Step, gang: GangEntry, jobs: Iterable[Job], fork_servers: Mapping[str, str]
+) -> None:
+    """Start a waiting gang's jobs, each with a lease on its devices and ports."""
+    state, ready = step.state, gang.role.ready
+    gang.started_as = gang.attempt
+    gang.alive = gang.unfinished = len(gang.jobs)
+    gang.awaited, gang.probe_detail = len(gang.jobs) + bool(ready), "it has not started"
+    gang.unadmitted = gang.role.spec.admission == "manual" and gang.is_late
+    step.move(gang, Phase.STARTING)
+    for rendered in jobs:
+        job = state.jobs[rendered.name]
+        job.state, job.pid, job.exit_code = JobState.PENDING, None, None
+        job.start_id, job.stopped, job.evidence = state.new_id(), False, Evidence()
+        ports = tuple(job.slot.ports.values())
+        state.leases[job.start_id] = Lease(job.name, job.slot.node, job.slot.devices, ports)
+        server = fork_servers.get(rendered.node)
+        step.do(actions.Submit(attrs.evolve(rendered, start_id=job.start_id, forked_from=server)))
+    if ready:
+        step.set_gang_timer("ready", ready.timeout, gang)
 
-    def _one_step_closer(self, gang: LiveGang) -> None:
-        gang.awaited -= 1
-        if gang.awaited or gang.phase is not Phase.STARTING:
-            return
-        board, role = self._board, gang.role
-        board.move(gang, Phase.UP)
-        board.publish(gang)
-        self._on_up(gang)
-        if role.ready and not gang.is_late and self._roster.all_in(role.name, Phase.UP):
-            up = [str(other.jobs[0].address) for other in self._roster.of(role.name, Phase.UP)]
-            board.say(
-                f"{role.name} is ready after {span(board.now - board.born)}, at {listed(up, 4)}"
-            )
 
-    def _never_ready(self, gang: LiveGang, timeout: float) -> None:
-        what = f"was not ready within {span(timeout)} ({gang.probe_says}); see `ready.timeout`"
-        self._fail(self._board.failure(gang.jobs[0], what))
+def on_started(step: Step, job: JobEntry, pid: int) -> None:
+    job.state, job.pid = JobState.RUNNING, pid
+    step.record("started", job.gang, job=job.name, node=job.slot.node, pid=pid)
+    _count_down(step, job.gang)
 
-    def _show_progress(self, role: Role, since: float, delay: float) -> None:
-        def show() -> None:
-            late = self._roster.of(role.name, Phase.STARTING)
-            if not late:
-                self._reported.discard(role.name)
-                return
-            up = self._roster.count(role.name, Phase.UP)
-            self._board.say(
-                f"waiting for {role.name}: {up} of {up + len(late)} ready after"
-                f" {span(self._board.now - since)} ({late[0].name}: {late[0].probe_says})"
-            )
-            self._show_progress(role, since, min(delay * 2, _SLOWEST_PROGRESS))
 
-        self._board.later(delay, show)
+def on_probed(step: Step, gang: GangEntry, event: events.Probed) -> None:
+    gang.probe_detail = event.detail
+    if event.ok:
+        _count_down(step, gang)
+
+
+def on_ready_timeout(step: Step, gang: GangEntry) -> None:
+    assert gang.role.ready
+    if (wait := step.state.output_blocked_at + gang.role.ready.timeout - step.state.now) > 0:
+        step.set_gang_timer("ready", wait, gang)
+        return
+    limit = span(gang.role.ready.timeout)
+    what = f"was not ready within {limit} ({gang.probe_detail}); see `ready.timeout`"
+    what = f"has not made its imports within {limit}" if gang.is_fork_server else what
+    root_cause.report(step.state, root_cause.failure(step.state, gang.jobs[0], what))
+
+
+def show_progress(step: Step, role: str) -> None:
+    """Say how far a slow role has come, ever less often."""
+    state = step.state
+    if not (late := state.gangs_in(role, Phase.STARTING)):
+        del state.loading_since[role]
+        return
+    up, waited = state.count(role, Phase.UP), state.now - state.loading_since[role]
+    step.say(
+        f"waiting for {role}: {up} of {up + len(late)} ready after {span(waited)}"
+        f" ({late[0].name}: {late[0].probe_detail})"
+    )
+    state.set_timer("progress", min(waited + _FIRST_PROGRESS, _SLOWEST_PROGRESS), role, None)
+
+
+def _request_ports(step: Step, job: JobEntry) -> None:
+    if job.name not in step.state.reserving:
+        job.needs_ports, step.state.reserving[job.name] = False, job.slot.node
+        step.do(actions.Reserve(job.name, job.slot.node, job.gang.role.ports))
+
+
+def _queue_if_reserved(step: Step, gang: GangEntry) -> None:
+    if gang.unreserved:
+        return
+    if (pause := gang.not_before - step.state.now) > 0:
+        step.move(gang, Phase.RESTING)
+        step.set_gang_timer("backoff", pause, gang)
+    else:
+        queue(step, gang)
+
+
+def _lets_others_start(state: State, name: str) -> bool:
+    role = state.roles.get(name)
+    if role is None or role.service:
+        return state.all_in(name, *_STARTED)
+    return state.all_in(name, Phase.ENDED, *([Phase.UP] if role.ready else []))
+
+
+def _count_down(step: Step, gang: GangEntry) -> None:
+    state, role = step.state, gang.role
+    gang.awaited -= 1
+    if gang.awaited or gang.phase is not Phase.STARTING:
+        return
+    step.move(gang, Phase.UP)
+    health.on_up(step, gang)
+    if role.name in state.loading_since and not gang.is_late and state.all_in(role.name, Phase.UP):
+        up = listed([str(state.address(other.jobs[0])) for other in state.gangs[role.name]], 4)
+        step.say(f"{role.name} is ready after {span(state.now - state.began)}, at {up}")

@@ -1,87 +1,146 @@
-"""The live state of every role, gang and job, indexed so that no event costs a scan."""
+"""All that the supervisor knows about a run, as one value of plain data.
+
+Times are seconds on the supervisor's clock. A gang is referred to by the name of its first job.
+Fields with `init=False` are indexes: they are not saved, and are built again from the rest.
+"""
 
 import enum
-from collections.abc import Iterator, Mapping, Sequence
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import attrs
 
-from gangrun.engine import Role
-from gangrun.jobs import JobState
+from gangrun.engine import MAIN_PORT, Role
+from gangrun.events import Evicted
+from gangrun.jobs import JobState, Node, address_of
+from gangrun.plan import preload
 from gangrun.plan.place import Gang, Slot
+from gangrun.policy.evidence import Evidence
+from gangrun.policy.lifecycle import Phase
+from gangrun.policy.outcome import Failure, Outcome
 from gangrun.status import JobStatus
 
 
-class Phase(enum.Enum):
-    """A gang's life: the order below, with STOPPING leading back to the top for a restart."""
+class NodeStatus(enum.Enum):
+    """What a node may be used for."""
 
-    RESERVING = enum.auto()
-    RESTING = enum.auto()
-    """It has failed repeatedly, and sits out a pause."""
-    WAITING = enum.auto()
-    """It has its ports, and waits for the roles that come before it."""
-    STARTING = enum.auto()
-    UP = enum.auto()
-    DRAINING = enum.auto()
-    """It was scaled away, and finishes the requests that it has."""
-    STOPPING = enum.auto()
-    ENDED = enum.auto()
-
-    __hash__ = object.__hash__  # Enum's own is slow, and every event looks phases up.
+    HEALTHY = "healthy"
+    """It is in use."""
+    SPARE = "spare"
+    """Its free devices are held back, to take over from another node."""
+    SUSPECT = "suspect"
+    """A gang left it after repeated failures. It serves as a spare if no other is left."""
+    QUARANTINED = "quarantined"
+    """A process on it outlasted SIGKILL, so nothing new is placed there."""
+    LOST = "lost"
+    """The launcher has lost contact with it for good."""
 
 
-IDLE = (Phase.RESERVING, Phase.RESTING, Phase.WAITING)
-LIVE = (Phase.STARTING, Phase.UP)
+@attrs.define
+class NodeEntry:
+    """One row of the node table."""
+
+    node: Node
+    status: NodeStatus
+
+
+class Lease(NamedTuple):
+    """The devices and ports that one start of one job holds, until that start has `Ended`."""
+
+    job: str
+    node: str
+    devices: tuple[str, ...]
+    ports: tuple[int, ...]
+
+
+TimerKind = Literal[
+    "backoff", "ready", "hang", "drain", "stop", "fence", "progress", "investigation"
+]
+
+
+class Timer(NamedTuple):
+    """Something to do later. `Supervisor` has the handler of each kind."""
+
+    due: float
+    id: int
+    kind: TimerKind
+    subject: str
+    """A gang; for `fence` a job, and for `progress` a role."""
+    stamp: int | None
+    """The gang's `stamp`, or the job's `start_id`. Once that changes, the timer does nothing."""
 
 
 @attrs.define(eq=False)
-class LiveJob:
-    slot: Slot
-    gang: "LiveGang" = attrs.field(repr=False)
+class JobEntry:
+    """One job, over all its starts."""
+
+    slot: Slot = attrs.field(init=False)
+    gang: "GangEntry" = attrs.field(init=False, repr=False)
+    name: str = attrs.field(init=False)
     state: JobState = JobState.PENDING
-    address: str | None = None
+    start_id: int | None = None
+    """The id of its latest start, for as long as that may have a process."""
     pid: int | None = None
     exit_code: int | None = None
     stopped: bool = False
+    """It was told to stop, so its exit is no failure."""
+    fenced: bool = False
+    """Its node is lost, and a timer says when it must have ended."""
     needs_ports: bool = True
-    left_behind: str | None = None
-    """The node that it is moving from, while its processes are still there."""
-
-    @property
-    def name(self) -> str:
-        return self.slot.job
+    """Ports are still to be requested for its next start."""
+    evidence: Evidence = attrs.Factory(Evidence)
 
 
 @attrs.define(eq=False)
-class LiveGang:
+class GangEntry:
+    """One gang, over all its starts. A fork server is a gang of one job."""
+
+    role: Role = attrs.field(init=False, repr=False)
     plan: Gang
-    role: Role = attrs.field(repr=False)
-    jobs: list[LiveJob] = attrs.field(factory=list)
+    jobs: list[JobEntry]
     phase: Phase = Phase.RESERVING
+    stamp: int = 0
+    """It changes with each transition."""
     attempt: int = 0
-    starts: int = 0
-    port_retries: int = 0
     started_as: int | None = None
     """The attempt that was last started."""
     not_before: float = 0.0
-    strikes: list[tuple[str, float]] = attrs.field(factory=list)
-    """Its latest failures on one node: where, and when."""
+    """When its back-off ends."""
+    added: bool = False
+    """`scale` added it."""
     completed: bool = False
     removed: bool = False
-    added: bool = False
+    """`scale` or `remove` took it away."""
     published: bool = False
     unadmitted: bool = False
-    unreserved: set[LiveJob] = attrs.field(factory=set)
-    probe_says: str = ""
+    """Discovery lists it as waiting, until a trainer admits it."""
+    unreserved: set[str] = attrs.Factory(set)
+    """The jobs that still wait for their ports."""
     awaited: int = 0
-    """Starts and the probe, as far as they are still due."""
+    """How many `Started` and `Probed` events must still come before the gang is up."""
     unfinished: int = 0
-    """Jobs of this start that have yet to succeed."""
-    alive: set[LiveJob] = attrs.field(factory=set)
-    """Jobs that may still have a process."""
+    """How many jobs of this start have yet to succeed."""
+    alive: int = 0
+    """How many jobs of this start may still have a process."""
+    probe_detail: str = ""
+    """The latest result of its readiness probe, in words."""
+    port_retries: int = 0
+    recent_failures: list[tuple[str, float]] = attrs.Factory(list)
+    """The node and the time of its latest failures in a row on one node."""
+    moved_for: dict[str, str] = attrs.Factory(dict)
+    """For each exception that made it move, the node that it left."""
+    outages: list[int] = attrs.Factory(list)
+    """The outages that wait for it to be up again."""
 
     @property
     def name(self) -> str:
         return self.jobs[0].name
+
+    @property
+    def is_fork_server(self) -> bool:
+        return self.plan.role.endswith(preload.SUFFIX)
 
     @property
     def wanted(self) -> bool:
@@ -93,110 +152,176 @@ class LiveGang:
         return self.attempt > 0 or self.added
 
     @property
-    def whole(self) -> bool:
+    def all_running(self) -> bool:
         return all(job.state is JobState.RUNNING for job in self.jobs)
 
     def is_on(self, node: str) -> bool:
         return any(slot.node == node for slot in self.plan.slots)
 
-    def relocate(self, plan: Gang) -> None:
-        self.plan, self.strikes = plan, []
-        for job, slot in zip(self.jobs, plan.slots, strict=True):
-            if job.slot != slot:
-                job.left_behind = job.left_behind or (job.slot.node if job in self.alive else None)
-                job.slot, job.needs_ports = slot, True
+
+@attrs.define
+class Investigation:
+    """The failures seen so far, while the supervisor waits to learn which was the cause."""
+
+    deadline: float
+    leading: Failure
+    """The likeliest cause so far."""
+    failures: list[Failure]
+    suspects: dict[str, Failure] = attrs.Factory(dict)
+    """Jobs that printed an error before the first failure, and have not exited."""
+    stacks: dict[str, tuple[str, ...] | None] = attrs.Factory(dict)
+    """After a hang: each job's frames, or None until they have come."""
 
 
-_NOBODY: Mapping[Phase, Mapping[LiveGang, None]] = {phase: {} for phase in Phase}
+@attrs.define
+class Restart:
+    """Gangs that restart together. None of their roles starts until all of them are gone."""
+
+    roles: list[str]
+    stopping: list[str]
+    new_attempt: bool
+    whole_run: bool
 
 
-class Roster:
-    def __init__(self, roles: Mapping[str, Role], gangs: Sequence[Gang], attempt: int = 0) -> None:
-        self.roles: dict[str, Role] = {}
-        self.stop_order: list[list[str]] = []
-        self.unfinished: dict[str, int] = {}
-        """The roles that are still to finish, each with how many of its gangs are."""
-        self.gangs: list[LiveGang] = []
-        self.jobs: dict[str, LiveJob] = {}
-        self._by_index: dict[tuple[str, int], LiveGang] = {}
-        self._by_phase: dict[str, dict[Phase, dict[LiveGang, None]]] = {}
-        self.add_roles(*roles.values())
-        for plan in gangs:
-            self._enrol(LiveGang(plan, roles[plan.role], attempt=attempt))
+@attrs.define
+class Outage:
+    """The time from a failure until all gangs that it restarted are up again."""
 
-    def add_roles(self, *roles: Role) -> None:
-        for role in roles:
-            self.roles[role.name] = role
-            self._by_phase[role.name] = {phase: {} for phase in Phase}
-        self.stop_order = _stop_order(self.roles)
+    cause: Failure
+    what: str
+    gangs_down: int
 
-    def forget(self, role: str) -> None:
-        """None of its processes is left."""
-        for gang in self.of(role, *Phase):
-            del self._by_index[role, gang.plan.index]
-            for job in gang.jobs:
-                del self.jobs[job.name]
-        self.gangs = [gang for gang in self.gangs if gang.role.name != role]
-        del self.roles[role], self._by_phase[role]
-        self.unfinished.pop(role, None)
-        self.stop_order = _stop_order(self.roles)
 
-    def complete(self, gang: LiveGang) -> None:
-        gang.completed = True
-        self.unfinished[gang.role.name] -= 1
-        if not self.unfinished[gang.role.name]:
-            del self.unfinished[gang.role.name]
+@attrs.define(eq=False)
+class State:
+    """One run. `snapshot` writes it as JSON, and reads it back."""
 
-    def add(self, plan: Gang, *, late: bool) -> LiveGang:
-        """If it takes the name of one that was scaled away, it goes on from that one's attempt."""
-        gang = LiveGang(plan, self.roles[plan.role], added=late)
-        if earlier := self.gang(plan.role, plan.index):
+    run_id: str
+    directory: str
+    began: float
+    now: float
+    first_attempt: int = 0
+    """It is above 0 in a run that the scheduler has requeued."""
+    last_id: int = 0
+
+    nodes: dict[str, NodeEntry] = attrs.Factory(dict)
+    roles: dict[str, Role] = attrs.Factory(dict)
+    gangs: dict[str, list[GangEntry]] = attrs.Factory(dict)
+    """By role and index. A role's fork servers stand under `ROLE.preload`."""
+    leases: dict[int, Lease] = attrs.Factory(dict)
+    """By start id."""
+    timers: list[Timer] = attrs.Factory(list)
+    """A heap."""
+
+    reserving: dict[str, str] = attrs.Factory(dict)
+    """For each job whose request for ports has no answer yet, the node that was asked."""
+    unpreloaded: set[str] = attrs.Factory(set)
+    """Roles whose waiting gangs may lack a fork server."""
+    loading_since: dict[str, float] = attrs.Factory(dict)
+    """When each role that is not yet ready was started."""
+    stop_queue: dict[str, list[str]] = attrs.Factory(dict)
+    """By role, the gangs that wait for their turn to be stopped."""
+    removing: dict[str, list[int]] = attrs.Factory(dict)
+    """Roles that are being removed, each with the commands that wait for that."""
+    waiters: dict[str, list[int]] = attrs.Factory(dict)
+    """The ids of the `Await` commands that have no answer yet, under "UNTIL ROLE"."""
+    output_blocked_at: float = 0.0
+    """When jobs were last held up because their logs could not be written."""
+    plugin_warnings: set[str] = attrs.Factory(set)
+
+    investigation: Investigation | None = None
+    latest_cause: Failure | None = None
+    budgets_spent: dict[str, list[float]] = attrs.Factory(dict)
+    """The times of each role's restarts. The run's own stand under ""."""
+    repeats: dict[str, tuple[int, float]] = attrs.Factory(dict)
+    """How many restarts in a row a gang, a role or the run ("") has had, and when the last."""
+    restarts: list[Restart] = attrs.Factory(list)
+    outages: dict[int, Outage] = attrs.Factory(dict)
+    restart_count: int = 0
+    whole_restart_count: int = 0
+    uptime: float = 0.0
+    """The seconds for which trainers were up."""
+
+    eviction: Evicted | None = None
+    """The scheduler is taking the nodes away, or has said that it will."""
+    outcome: Outcome | None = None
+    """It is set as soon as the run begins to end."""
+    killing: bool = False
+    """Jobs get no grace any more."""
+
+    jobs: dict[str, JobEntry] = attrs.field(init=False, factory=dict)
+    unfinished: Counter[str] = attrs.field(init=False, factory=Counter)
+    """For each role that is to finish, how many of its gangs have yet to."""
+    by_phase: defaultdict[Phase, dict[str, set[int]]] = attrs.field(init=False)
+    """The indexes of the gangs in each phase, by role. No set is empty."""
+
+    def __attrs_post_init__(self) -> None:
+        self.by_phase = defaultdict(dict)
+        for gangs in self.gangs.values():
+            for gang in gangs:
+                self._link(gang)
+
+    def new_id(self) -> int:
+        self.last_id += 1
+        return self.last_id
+
+    def set_timer(self, kind: TimerKind, delay: float, subject: str, stamp: int | None) -> None:
+        heapq.heappush(self.timers, Timer(self.now + delay, self.new_id(), kind, subject, stamp))
+
+    def add_gang(self, plan: Gang, *, added: bool = False) -> GangEntry:
+        """Add a gang. One that replaces a removed gang goes on from that one's attempt."""
+        gang = GangEntry(plan, [JobEntry() for _ in plan.slots], added=added)
+        gangs = self.gangs.setdefault(plan.role, [])
+        for earlier in gangs[plan.index : plan.index + 1]:
             gang.attempt = earlier.attempt + 1
-            self.gangs.remove(earlier)
-            del self._by_phase[plan.role][earlier.phase][earlier]
-        self._enrol(gang)
+            self._unindex(earlier)
+        gangs[plan.index : plan.index + 1] = [gang]
+        self._link(gang)
         return gang
 
-    def _enrol(self, gang: LiveGang) -> None:
-        plan = gang.plan
-        gang.jobs = [LiveJob(slot, gang) for slot in plan.slots]
-        self.gangs.append(gang)
-        self._by_index[plan.role, plan.index] = gang
-        self.jobs |= {job.name: job for job in gang.jobs}
-        self._by_phase[plan.role][gang.phase][gang] = None
-        if not gang.role.service:
-            self.unfinished[plan.role] = self.unfinished.get(plan.role, 0) + 1
+    def remove_role(self, name: str) -> None:
+        """Forget a role that has no process left, so that its name can be used afresh."""
+        for gang in [*self.gangs.pop(name), *self.gangs.pop(name + preload.SUFFIX, ())]:
+            self._unindex(gang)
+            self.repeats.pop(gang.name, None)
+            for job in gang.jobs:
+                del self.jobs[job.name]
+        for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
+            table.pop(name, None)
 
-    def move(self, gang: LiveGang, phase: Phase) -> None:
-        index = self._by_phase[gang.role.name]
-        del index[gang.phase][gang]
-        gang.phase = phase
-        index[phase][gang] = None
+    def complete(self, gang: GangEntry) -> None:
+        gang.completed = True
+        self.unfinished[gang.plan.role] -= not gang.is_fork_server
 
-    def gang(self, role: str, index: int) -> LiveGang | None:
-        return self._by_index.get((role, index))
+    def set_phase(self, gang: GangEntry, phase: Phase) -> None:
+        self._unindex(gang)
+        gang.phase, gang.stamp = gang.phase.to(phase), self.new_id()
+        self.by_phase[phase].setdefault(gang.plan.role, set()).add(gang.plan.index)
 
-    def of(self, role: str, *phases: Phase) -> list[LiveGang]:
-        index = self._by_phase.get(role, _NOBODY)
-        return [gang for phase in phases for gang in index[phase]]
+    def all_gangs(self) -> Iterator[GangEntry]:
+        """The gangs of all roles, without the fork servers."""
+        return (gang for role in self.roles for gang in self.gangs[role])
+
+    def all_jobs(self) -> Iterator[JobEntry]:
+        """The jobs of all roles, in an order that a snapshot keeps, unlike that of `jobs`."""
+        return (job for gang in self.all_gangs() for job in gang.jobs)
+
+    def gangs_in(self, role: str, *phases: Phase) -> list[GangEntry]:
+        indexes = (index for phase in phases for index in self.by_phase[phase].get(role, ()))
+        return [self.gangs[role][index] for index in sorted(indexes)]
 
     def count(self, role: str, *phases: Phase) -> int:
-        index = self._by_phase.get(role, _NOBODY)
-        return sum(map(len, map(index.__getitem__, phases)))
-
-    def any_in(self, *phases: Phase) -> bool:
-        return any(self.count(role, *phases) for role in self.roles)
+        return sum([len(self.by_phase[phase].get(role, ())) for phase in phases])
 
     def all_in(self, role: str, *phases: Phase) -> bool:
-        return self.count(role, *phases) == sum(
-            map(len, self._by_phase.get(role, _NOBODY).values())
-        )
+        return self.count(role, *phases) == len(self.gangs.get(role, ()))
 
-    def statuses(self) -> Iterator[JobStatus]:
-        order = {name: place for place, name in enumerate(self.roles)}
-        for job in sorted(
-            self.jobs.values(), key=lambda job: (order[job.slot.role], job.slot.index)
-        ):
+    def address(self, job: JobEntry) -> str | None:
+        port = job.slot.ports.get(MAIN_PORT)
+        return address_of(self.nodes[job.slot.node].node.address, port) if port else None
+
+    def job_statuses(self) -> Iterator[JobStatus]:
+        for job in self.all_jobs():
             yield JobStatus(
                 name=job.name,
                 role=job.slot.role,
@@ -206,18 +331,23 @@ class Roster:
                 devices=job.slot.devices,
                 pid=job.pid,
                 attempt=job.gang.attempt,
-                address=job.address,
+                address=self.address(job),
                 exit_code=job.exit_code,
                 removed=job.gang.removed,
             )
 
+    def _link(self, gang: GangEntry) -> None:
+        role = self.roles[gang.plan.role.removesuffix(preload.SUFFIX)]
+        gang.role = preload.fork_server_role(role) if gang.is_fork_server else role
+        for job, slot in zip(gang.jobs, gang.plan.slots, strict=True):
+            job.slot, job.gang, job.name = slot, gang, slot.job
+            self.jobs[job.name] = job
+        self.by_phase[gang.phase].setdefault(gang.plan.role, set()).add(gang.plan.index)
+        if not (role.service or gang.is_fork_server or gang.completed):
+            self.unfinished[role.name] += 1
 
-def _stop_order(roles: Mapping[str, Role]) -> list[list[str]]:
-    """Waves of roles: first those that finish, then each service after all that wait for it."""
-    waves = [[name for name, role in roles.items() if not role.service]]
-    rest = [role for role in roles.values() if role.service]
-    while rest:
-        needed = {name for role in rest for name in role.after}
-        waves.append([role.name for role in rest if role.name not in needed])
-        rest = [role for role in rest if role.name in needed]
-    return waves
+    def _unindex(self, gang: GangEntry) -> None:
+        roles = self.by_phase[gang.phase]
+        roles[gang.plan.role].remove(gang.plan.index)
+        if not roles[gang.plan.role]:
+            del roles[gang.plan.role]

@@ -1,116 +1,123 @@
-"""Stopping gangs in order, and knowing when nothing of one is left."""
+"""Stopping gangs in order, ending the run, and knowing when nothing of a job is left."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 
-from gangrun.errors import counted
+from gangrun.engine import Role
 from gangrun.jobs import JobState
-from gangrun.policy import actions
-from gangrun.policy.context import Board
-from gangrun.policy.outcome import Outcome, span
-from gangrun.policy.state import IDLE, LIVE, LiveGang, LiveJob, Phase
+from gangrun.policy import actions, starting
+from gangrun.policy.lifecycle import IDLE, LIVE, Phase
+from gangrun.policy.outcome import Failure, Outcome
+from gangrun.policy.state import GangEntry, JobEntry
+from gangrun.policy.step import Step
 from gangrun.status import RunState
 
-KILL_PATIENCE = 60.0
+KILL_TIMEOUT = 60.0
 """How long a process may outlast SIGKILL, as it does in a hung driver, before we go without it."""
 _FENCE_MARGIN = 4.0
 
 
-class Stopper:
-    def __init__(
-        self, board: Board, node_timeout: float, again: Callable[[LiveGang], None]
-    ) -> None:
-        self._board, self._roster, self._again = board, board.roster, again
-        self._node_timeout = node_timeout
-        self._due: dict[str, list[LiveGang]] = {}
-        self._fenced: set[LiveJob] = set()
+def end_run(step: Step, outcome: Outcome) -> None:
+    state = step.state
+    state.outcome, state.investigation = outcome, None
+    step.record("ending", state=outcome.state.name)
+    for gang in state.all_gangs():
+        if gang.phase in (*LIVE, Phase.DRAINING):
+            stop_in_turn(step, gang)
+        elif gang.phase in IDLE:
+            cancel(step, gang)
+    for job in state.all_jobs():
+        if job.fenced:  # Nothing will replace it, so it need not be waited for.
+            on_ended(step, job)
 
-    def end(self, outcome: Outcome) -> None:
-        self._board.outcome = outcome
-        self._board.record("ending", state=outcome.state)
-        for gang in self._roster.gangs:
-            if gang.phase in (*LIVE, Phase.DRAINING):
-                self.retire(gang)
-            elif gang.phase in IDLE:
-                self.drop(gang)
-        for job in list(self._fenced):  # Nothing will replace it, so it need not be waited for.
-            self.on_ended(job)
 
-    def drop(self, gang: LiveGang) -> None:
-        """It has no process, and will not start."""
-        self._board.move(gang, Phase.ENDED)
-        for job in gang.jobs:
-            job.state = JobState.CANCELLED if job.state.active else job.state
+def fail_run(step: Step, cause: Failure, why: str = "") -> None:
+    step.say(f"{cause}; stopping the run")
+    end_run(step, Outcome(RunState.FAILED, cause.exit_code, why, cause))
 
-    def retire(self, gang: LiveGang, *, in_order: bool = True) -> None:
-        """Stop it, now or when its turn comes. Unless the run is ending, it then starts again."""
-        self._board.move(gang, Phase.STOPPING)
-        if in_order:
-            self._due.setdefault(gang.role.name, []).append(gang)
-        else:
-            self._stop(gang, gang.role.spec.grace)
 
-    def stop_next_wave(self) -> None:
-        for wave in self._roster.stop_order if self._due else ():
-            for name in wave:
-                for gang in self._due.pop(name, ()):
-                    if gang.phase is Phase.STOPPING:
-                        self._stop(gang, gang.role.spec.grace)
-            if any(self._roster.count(name, Phase.STOPPING) for name in wave):
-                return
+def cancel(step: Step, gang: GangEntry) -> None:
+    """End a gang that has no process."""
+    step.move(gang, Phase.ENDED)
+    for job in gang.jobs:
+        job.state = JobState.CANCELLED if job.state.active else job.state
 
-    def kill_all(self) -> None:
-        self._due.clear()
-        for name in self._roster.roles:
-            for gang in self._roster.of(name, Phase.STOPPING):
-                self._stop(gang, grace=0)
 
-    def fence(self, job: LiveJob) -> None:
-        """Its node is lost, which does not prove that it has ended. Wait until it must have."""
-        gang = job.gang
-        if job not in gang.alive:
+def stop_now(step: Step, gang: GangEntry) -> None:
+    """Stop a gang. If the run goes on and still wants it, it then starts again."""
+    step.move(gang, Phase.STOPPING)
+    _send_stop(step, gang)
+
+
+def stop_in_turn(step: Step, gang: GangEntry) -> None:
+    """As `stop_now`, but only after the stopping gangs that may use this one have gone."""
+    step.move(gang, Phase.STOPPING)
+    step.state.stop_queue.setdefault(gang.role.name, []).append(gang.name)
+
+
+def stop_next_wave(step: Step) -> None:
+    state = step.state
+    for wave in _waves(state.roles) if state.stop_queue else ():
+        for role in wave:
+            for job in filter(None, map(state.jobs.get, state.stop_queue.pop(role, ()))):
+                if job.gang.phase is Phase.STOPPING:
+                    _send_stop(step, job.gang)
+        if any(role in state.by_phase[Phase.STOPPING] for role in wave):
             return
-        job.state = JobState.LOST if job.state.active else job.state
-        self._board.withdraw(gang)
-        self._fenced.add(job)
-        wait = (
-            0 if self._board.outcome else self._node_timeout + _FENCE_MARGIN + gang.role.spec.grace
-        )
-        self._board.later(wait, lambda: self.on_ended(job) if job in self._fenced else None)
 
-    def on_ended(self, job: LiveJob) -> None:
-        gang = job.gang
-        self._fenced.discard(job)
-        if job not in gang.alive:
-            return
-        gang.alive.remove(job)
-        if gang.alive:
-            return
-        if gang.phase is Phase.STOPPING and not self._board.outcome and not gang.removed:
-            self._again(gang)
-        else:
-            self._board.move(gang, Phase.ENDED)
 
-    def _stop(self, gang: LiveGang, grace: float) -> None:
-        self._board.withdraw(gang)
-        for job in gang.jobs:
-            if job in gang.alive and job not in self._fenced:
-                job.stopped = True
-                self._board.actions.append(actions.Stop(job.name, grace))
-        # A silent node must get the time to be declared lost.
-        patience = grace + max(KILL_PATIENCE, self._node_timeout + _FENCE_MARGIN)
-        self._board.if_still(gang, patience, lambda: self._give_up_on(gang))
+def kill_all(step: Step) -> None:
+    state = step.state
+    state.killing, state.stop_queue = True, {}
+    for role in state.gangs:
+        for gang in state.gangs_in(role, Phase.STOPPING):
+            _send_stop(step, gang)
 
-    def _give_up_on(self, gang: LiveGang) -> None:
-        board = self._board
-        if not (
-            stuck := [job for job in gang.jobs if job in gang.alive and job not in self._fenced]
-        ):
-            return
-        what = f"outlasted SIGKILL by {span(KILL_PATIENCE)}; the node may need a reboot"
-        failure = board.failure(stuck[0], what)
-        board.say(f"{counted(len(stuck), 'job')} could not be ended: {failure}")
-        if not board.outcome or board.outcome.state is RunState.COMPLETED:
-            self.end(Outcome(RunState.FAILED, 1, cause=failure))
-        for job in stuck:
-            job.state = JobState.LOST if job.state.active else job.state
-            self.on_ended(job)
+
+def fence(step: Step, job: JobEntry) -> None:
+    """Wait until a job must have ended, since the loss of its node does not prove that it has."""
+    job.state, job.fenced = JobState.LOST if job.state.active else job.state, True
+    step.withdraw(job.gang)
+    wait = step.blueprint.spec.cluster.node_timeout + _FENCE_MARGIN + job.gang.role.spec.grace
+    is_replaced = not (step.state.outcome or job.gang.is_fork_server)
+    step.state.set_timer("fence", wait if is_replaced else 0, job.name, job.start_id)
+
+
+def expect_end(step: Step, gang: GangEntry, grace: float) -> None:
+    """Set the timer after which a gang's remaining processes count as unkillable."""
+    time_to_be_lost = step.blueprint.spec.cluster.node_timeout + _FENCE_MARGIN
+    step.set_gang_timer("stop", grace + max(KILL_TIMEOUT, time_to_be_lost), gang)
+
+
+def on_ended(step: Step, job: JobEntry, *, keep_lease: bool = False) -> None:
+    """Wait no longer for a job. Once the last of its gang has ended, the gang moves on."""
+    gang, state = job.gang, step.state
+    if job.start_id and not keep_lease:
+        del state.leases[job.start_id]
+    job.start_id, job.fenced = None, False
+    gang.alive -= 1
+    if gang.alive:
+        return
+    if gang.phase is Phase.STOPPING and gang.wanted and not state.outcome:
+        starting.prepare(step, gang)
+    else:
+        step.move(gang, Phase.ENDED)
+
+
+def _send_stop(step: Step, gang: GangEntry) -> None:
+    grace = 0 if step.state.killing else gang.role.spec.grace
+    step.withdraw(gang)
+    for job in gang.jobs:
+        if job.start_id and not job.fenced:
+            job.stopped = True
+            step.do(actions.Stop(job.name, grace))
+    expect_end(step, gang, grace)
+
+
+def _waves(roles: Mapping[str, Role]) -> Iterator[list[str]]:
+    """The order of stopping: roles that finish, then each service after all that wait for it."""
+    yield [name for name, role in roles.items() if not role.service]
+    rest = [role for role in roles.values() if role.service]
+    while rest:
+        needed = {name for role in rest for name in role.after}
+        yield [role.name for role in rest if role.name not in needed]
+        rest = [role for role in rest if role.name in needed]

@@ -1,13 +1,14 @@
-"""Writing a run directory."""
+"""Writing a run directory. Every call here may wait for the disk."""
 
 import contextlib
-import enum
 import json
 import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+import attrs
 
 from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets
@@ -20,113 +21,148 @@ from gangrun.status import RunState, RunStatus
 
 _REMEDY = "choose another with --run-dir"
 _FILES = (MANIFEST, EVENTS, MESSAGES, BATCH)
+_DRAFT, _RESERVE = f"{MANIFEST}.draft", f"{MANIFEST}.final"
+_ROOM_FOR_REPORT = 16 << 10
 
 
 class RunWriter:
-    """A full disk costs one warning."""
+    """Writes a run's directory. If the disk fills up, it warns once and the run goes on.
 
-    def __init__(self, path: str, manifest: dict[str, Any], *, made: bool = False) -> None:
-        self.path, self.manifest, self._made = path, manifest, made
+    The last `run.json` is written into space that was set aside, so that the outcome is kept.
+    """
+
+    def __init__(self, path: str, manifest: dict[str, Any], spec: RunSpec | None = None) -> None:
+        self.path, self.manifest = path, manifest
         self.id: str = manifest["id"]
         self.warn: Callable[[str], None] | None = None
-        self.files = Files(self._complain)
+        self.files, self.copies = Files(self._on_error), Files(self._on_error)
+        self.secrets = Secrets()
+        self.secrets.learn([dict(os.environ), to_document(spec)])
+        self._made_folder = False
+        self._written: RunStatus | None = None
 
     @classmethod
     def create(cls, spec: RunSpec) -> "RunWriter":
         """Claim a directory for a new run, or raise `Refusal`."""
         run_id = directory.new_run_id(spec.name)
         path = directory.path_for(run_id, spec)
-        made = not os.path.isdir(path)
+        manifest = {"format": FORMAT, "id": run_id, "name": spec.name, "backend": spec.backend}
+        writer = cls(path, manifest, spec)
+        writer._made_folder = not os.path.isdir(path)
         check_free(path)
         try:
-            os.makedirs(path, 0o700, exist_ok=True)
-            os.makedirs(os.path.join(path, LOGS), 0o700, exist_ok=True)
-            os.close(os.open(os.path.join(path, MANIFEST), os.O_CREAT | os.O_EXCL, 0o600))
+            writer._make_folders()
+            os.close(private(os.path.join(path, MANIFEST), os.O_CREAT | os.O_EXCL))
         except OSError as error:
-            raise Refusal(
-                f"cannot write to {error.filename}: {error.strerror}; {_REMEDY}"
-            ) from None
-        _link_from_home(path, run_id)
-        secrets = Secrets()
-        secrets.learn(dict(os.environ))
-        manifest = {"format": FORMAT, "id": run_id, "name": spec.name, "backend": spec.backend}
-        manifest |= {"created": round(time.time(), 3), "spec": secrets.mask(to_document(spec))}
-        writer = cls(path, manifest, made=made)
-        writer.describe(RunStatus(state=RunState.PENDING))
+            raise _cannot_write(path, error) from None
+        try:
+            writer.begin(created=round(time.time(), 3), spec=writer.secrets.mask(to_document(spec)))
+        except Refusal:
+            writer.discard()
+            raise
         return writer
 
-    def describe(self, status: RunStatus, **more: object) -> None:
-        self.manifest |= status.as_data() | more
-        draft = os.path.join(self.path, f"{MANIFEST}.{os.getpid()}")
+    @property
+    def next_attempt(self) -> int:
+        """A run that was requeued goes on from the attempts that it had reached."""
+        reached = (job["attempt"] + 1 for job in self.manifest["jobs"])
+        return int(max(reached, default=self.manifest.get("first_attempt", 0)))
+
+    def begin(self, **fields: object) -> None:
+        """Record the run as pending, with these further fields. Raises `Refusal`."""
+        self.manifest |= fields
         try:
-            with open(draft, "w", opener=private) as file:
-                file.write(_json(self.manifest))
-            os.replace(draft, os.path.join(self.path, MANIFEST))
+            self._write_manifest(RunStatus(state=RunState.PENDING))
         except OSError as error:
-            self._complain(self.path, error)
+            raise _cannot_write(self.path, error) from None
 
-    def remember_batch(self, handle: str) -> None:
-        """In a file of its own, since the supervisor may already be writing the manifest."""
-        self.files.append(os.path.join(self.path, BATCH), handle.encode())
-
-    def touch(self) -> bool:
-        """A sign of life, for those who cannot reach the supervisor's socket.
-
-        False if the directory had gone, and was made anew: without it, nobody could stop the run.
-        """
-        with contextlib.suppress(OSError):
+    def refresh(self, status: RunStatus) -> None:
+        """Record the status. The file's age tells those who cannot reach us that we are alive."""
+        try:
             try:
                 os.utime(os.path.join(self.path, MANIFEST))
-            except FileNotFoundError:
-                self.close()
-                for folder in (self.path, os.path.join(self.path, LOGS)):
-                    os.makedirs(folder, 0o700, exist_ok=True)
-                _link_from_home(self.path, self.id)
-                return False
-        return True
+            except FileNotFoundError:  # Without its directory, nobody could stop the run.
+                self.files.close()
+                self._make_folders()
+                self._written = None
+            if status != self._written:
+                self._write_manifest(status)
+        except OSError as error:
+            self._on_error(self.path, error)
 
-    def note(self, event: str, fields: Mapping[str, Any]) -> str:
-        """Returns the line."""
-        line = _json({"time": round(time.time(), 3), "event": event, **fields})
+    def finish(self, status: RunStatus, **fields: object) -> None:
+        """Record the outcome, or as much of it as fits into the space that was set aside."""
+        brief = attrs.evolve(status, jobs=(), report=status.report[: _ROOM_FOR_REPORT // 8])
+        for version in (status, brief):
+            try:
+                self._replace_manifest(_RESERVE, version.as_data() | fields)
+                return
+            except OSError as error:
+                self._on_error(self.path, error)
+
+    def event(self, line: str) -> None:
         self.files.append(os.path.join(self.path, EVENTS), line.encode())
-        return line
-
-    def begin_log(self, job: str, log_file: str | None) -> None:
-        self.log(job, b"")
-        if log_file:
-            copy = directory.copy_path(log_file, job)
-            with contextlib.suppress(OSError):  # The write will say why.
-                os.makedirs(os.path.dirname(copy), exist_ok=True)
-            self.files.append(copy, b"")
 
     def log(self, job: str, data: bytes) -> None:
         self.files.append(directory.log_path(self.path, job), data)
 
-    def save_stack(self, job: str, text: str) -> None:
-        path = directory.log_path(self.path, job).removesuffix("log") + "stack"
-        self.files.append(
-            path, f"{time.strftime('%F %T')}\n{text.strip()}\n\n".encode(errors="replace")
-        )
+    def begin_copy(self, path: str) -> None:
+        """Create a role's `log_file`."""
+        with contextlib.suppress(OSError):  # The write will say why.
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        self.copies.append(path, b"")
 
-    def close(self) -> None:
-        self.files.close()
+    def save_stack(self, job: str, text: str) -> None:
+        entry = f"{time.strftime('%F %T')}\n{text.strip()}\n\n".encode(errors="replace")
+        self.files.append(directory.log_path(self.path, job).removesuffix("log") + "stack", entry)
 
     def discard(self) -> None:
-        """A refused run leaves no trace, so that the corrected one can have its directory."""
-        self.close()
-        files = (os.path.join(self.path, name) for name in _FILES)
+        """Remove what a refused run has written, so that the corrected one can have its place."""
+        self.files.close()
+        files = (os.path.join(self.path, name) for name in (*_FILES, _DRAFT, _RESERVE))
         for file in (*files, os.path.join(directory.home(), self.id)):
             with contextlib.suppress(OSError):
                 os.unlink(file)
         with contextlib.suppress(OSError):
             os.rmdir(os.path.join(self.path, LOGS))
-            if self._made:
+            if self._made_folder:
                 os.rmdir(self.path)
 
-    def _complain(self, path: str, error: OSError) -> None:
+    def warn_once(self, text: str) -> None:
         warn, self.warn = self.warn, None
         if warn:
-            warn(f"cannot write to {path}: {error.strerror}; the logs will have gaps")
+            warn(text)
+
+    def _make_folders(self) -> None:
+        for folder in (self.path, os.path.join(self.path, LOGS)):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        with contextlib.suppress(OSError):
+            os.makedirs(directory.home(), 0o700, exist_ok=True)
+            os.symlink(self.path, os.path.join(directory.home(), self.id))
+
+    def _write_manifest(self, status: RunStatus) -> None:
+        size = self._replace_manifest(_DRAFT, status.as_data())
+        self._written = status
+        with open(os.path.join(self.path, _RESERVE), "ab", opener=private) as reserve:
+            # Random bytes, since a file system that compresses would set no space aside for zeros.
+            reserve.write(os.urandom(max(size + size // 4 + _ROOM_FOR_REPORT - reserve.tell(), 0)))
+
+    def _replace_manifest(self, draft: str, fields: Mapping[str, object]) -> int:
+        """Write over the draft in place, which needs no new block if it is large enough."""
+        self.manifest |= fields
+        draft = os.path.join(self.path, draft)
+        with open(private(draft, os.O_WRONLY | os.O_CREAT), "w") as file:
+            size = file.truncate(file.write(json.dumps(self.manifest, default=repr) + "\n"))
+        os.replace(draft, os.path.join(self.path, MANIFEST))
+        return size
+
+    def _on_error(self, path: str, error: OSError) -> None:
+        self.warn_once(f"cannot write to {path}: {error.strerror}; the logs will have gaps")
+
+
+def event_line(name: str, fields: Mapping[str, object]) -> str:
+    """The line of `events.jsonl` for something that happens now."""
+    return json.dumps({"time": round(time.time(), 3), "event": name, **fields}) + "\n"
 
 
 def check_free(path: str) -> None:
@@ -139,14 +175,5 @@ def check_free(path: str) -> None:
         raise Refusal(f"cannot write to {path}: Permission denied; {_REMEDY}")
 
 
-def _link_from_home(path: str, run_id: str) -> None:
-    with contextlib.suppress(OSError):
-        os.makedirs(directory.home(), 0o700, exist_ok=True)
-        os.symlink(path, os.path.join(directory.home(), run_id))
-
-
-def _json(value: object) -> str:
-    def name_of(other: object) -> str:
-        return other.name if isinstance(other, enum.Enum) else repr(other)
-
-    return json.dumps(value, default=name_of) + "\n"
+def _cannot_write(path: str, error: OSError) -> Refusal:
+    return Refusal(f"cannot write to {path}: {error.strerror}; {_REMEDY}")

@@ -1,4 +1,7 @@
-"""Deals with the launcher's events that need no decision, so that a flood of them delays none."""
+"""Sorting a launcher's events: output and jobs' calls are dealt with here, and the rest goes on.
+
+Output reaches the supervisor only as a summary, so that a flood of it delays no decision.
+"""
 
 import base64
 import sys
@@ -6,95 +9,110 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import attrs
+
 from gangrun import events
 from gangrun.engine import Role
-from gangrun.policy.commands import Admit
-from gangrun.policy.evidence import Tails
-from gangrun.record import directory
+from gangrun.jobs import Job
+from gangrun.policy.commands import Activity, Admit
+from gangrun.policy.evidence import Evidence
 from gangrun.record.console import Console
-from gangrun.record.writer import RunWriter
 from gangrun.runtime.metrics import Meter
+from gangrun.runtime.recorder import Recorder
+from gangrun.runtime.replies import Replies
 from gangrun.stores.builtin import BuiltInStore
 
 
-class Intake:
-    def __init__(
-        self,
-        roles: Mapping[str, Role],
-        writer: RunWriter,
-        console: Console | None,
-        meter: Meter,
-        clock: Callable[[], float],
-        say: Callable[[str], None],
-    ) -> None:
-        self._roles, self._writer, self._console, self._meter = roles, writer, console, meter
-        self._clock, self._say = clock, say
-        self.tails, self.store = Tails(), BuiltInStore()
-        self.results: dict[str, Mapping[str, Any]] = {}
-        """What each job's function has sent home."""
-        self.eviction: events.Evicted | None = None
-        self.attached = threading.Event()
+@attrs.define
+class EventRouter:
+    """`route` runs on the thread that reads the launcher's events, and the rest on the driver's."""
 
-    def sift(self, event: events.Event) -> events.Event | None:
-        """What is left for the supervisor."""
+    _roles: Mapping[str, Role]
+    """The supervisor's own table, which is only read here."""
+    _recorder: Recorder
+    _console: Console | None
+    _meter: Meter
+    _replies: Replies
+    _clock: Callable[[], float]
+    _say: Callable[[str], None]
+    store: BuiltInStore = attrs.Factory(BuiltInStore)
+    results: dict[str, Mapping[str, Any]] = attrs.Factory(dict)
+    """What each job's function has returned or raised."""
+    attached_started: threading.Event = attrs.Factory(threading.Event)
+    _start_ids: dict[str, int | None] = attrs.Factory(dict)
+    _evidence: dict[str, Evidence] = attrs.Factory(dict)
+    _active: set[str] = attrs.Factory(set)
+
+    def expect(self, job: Job) -> None:
+        """Begin afresh with a job that is about to be submitted."""
+        self.forget(job.name)
+        self._start_ids[job.name] = job.start_id
+        role = self._roles.get(job.name.partition("/")[0])  # A fork server has none.
+        self._recorder.begin_log(job.name, role.spec.log_file if role else None)
+
+    def forget(self, job: str) -> None:
+        for table in (self._start_ids, self._evidence, self.results):
+            table.pop(job, None)
+
+    def take_activity(self) -> Activity | None:
+        """One event for all the output and heartbeats since the last call."""
+        active = [self._active.pop() for _ in range(len(self._active))]
+        jobs = {job: self._evidence.get(job, Evidence()) for job in active}
+        blocked = self._recorder.is_blocking_jobs
+        return Activity(jobs, blocked) if jobs or blocked else None
+
+    def route(self, event: events.Event) -> events.Event | None:
+        """Deal with an event, and return it if the supervisor must see it."""
         match event:
             case events.Output(job, data):
-                self._writer.log(job, data)
-                self._copy(job, data)
-                self.tails.feed(job, data, self._clock())
+                if event.start_id in (None, self._start_ids.get(job)):
+                    self._note(job, lambda seen: seen.with_output(data, self._clock()))
                 if self._console:
                     self._console.show(job, data)
+                self._recorder.output(job, data)
                 return None
             case events.Call():
-                return self._answer(event)
+                self._answer(event)
+                return None
             case events.Notice(text):
                 self._say(text)
                 return None
-            case events.Stack(job, text) if text:
-                self._writer.save_stack(job, text)
             case events.Usage():
                 self._meter.take(event)
                 return None
-            case events.Started(job):
-                self.results.pop(job, None)
-                if self._console and job == self._console.attached:
-                    self.attached.set()
-            case events.Evicted():
-                self.eviction = event
-            case events.Warned(then=events.Evicted() as eviction):
-                self.eviction = eviction
+            case events.Stack(job, text) if text:
+                self._recorder.stack(job, text)
+            case events.Started(job) if self._console and job == self._console.attached:
+                self.attached_started.set()
             case events.Ended(job):
-                self._copy(job, None)
+                self._recorder.end_log(job)
                 if self._console:
                     self._console.end(job)
         return event
 
-    def forget(self, role: str) -> None:
-        for job in [job for job in list(self.results) if job.partition("/")[0] == role]:
-            del self.results[job]
+    def _note(self, job: str, change: Callable[[Evidence], Evidence]) -> None:
+        self._evidence[job] = change(self._evidence.get(job, Evidence()))
+        self._active.add(job)
 
-    def _copy(self, job: str, data: bytes | None) -> None:
-        role = self._roles.get(job.partition("/")[0])
-        if role and role.spec.log_file:
-            self._writer.files.append_lines(directory.copy_path(role.spec.log_file, job), job, data)
-
-    def _answer(self, call: events.Call) -> events.Event | None:
+    def _answer(self, call: events.Call) -> None:
         match call.request:
             case {"op": "heartbeat", "job": str(job)}:
-                self.tails.beat(job, self._clock())
+                self._note(job, lambda seen: seen._replace(heartbeat_at=self._clock()))
             case {"op": "admit", "role": str(role), "index": int(index), "attempt": int(attempt)}:
-                return Admit(role, index, attempt, call.reply)
-            case {"op": "function", "role": str(role)} if role in self._roles:
-                call.reply(_parcel(self._roles[role].spec.function))
+                future = self._replies.send(Admit, role, index, attempt)
+                future.add_done_callback(
+                    lambda _: call.reply({"admitted": future.result() is True})
+                )
+            case {"op": "function", "role": str(name)} if found := self._roles.get(name):
+                call.reply(_function_payload(found.spec.function))
             case {"op": "result", "job": str(job)}:
                 self.results[job] = call.request or {}
                 call.reply({})
             case _:
                 self.store.serve(call)
-        return None
 
 
-def _parcel(function: Any) -> dict[str, object]:
+def _function_payload(function: Any) -> dict[str, object]:
     if function is None:
         return {"error": "this role has no function"}
     return {

@@ -1,65 +1,87 @@
-"""Carries out the supervisor's actions."""
+"""Carrying out the supervisor's actions, none of which waits for a disk, a store or a plugin."""
 
-from collections.abc import Callable, Mapping
+import collections
+import functools
+from collections.abc import Callable, Iterable, Sequence
 
-from gangrun.engine import Role
+import attrs
+
+from gangrun.errors import NameResolveError
 from gangrun.policy import actions
 from gangrun.protocols import Launcher
-from gangrun.record.writer import RunWriter
-from gangrun.runtime.plugin_events import PluginEvents
+from gangrun.registry import Implementation
+from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.publisher import Publisher
+from gangrun.runtime.recorder import Recorder
+from gangrun.runtime.replies import Replies
 from gangrun.stores import layout
 
 
-class Clerk:
-    def __init__(
-        self,
-        launcher: Launcher,
-        publisher: Publisher,
-        writer: RunWriter,
-        plugin_events: PluginEvents,
-        roles: Mapping[str, Role],
-        enrol: Callable[[str, Role | None], None],
-        say: Callable[[str], None],
-    ) -> None:
-        self._launcher, self._publisher, self._writer = launcher, publisher, writer
-        self._plugin_events, self._roles, self._enrol, self._say = plugin_events, roles, enrol, say
+@attrs.define
+class Executor:
+    """Hands each action to the part of the runtime that does it.
 
-    def perform(self, action: actions.Action) -> None:
+    A trainer must find the servers that it waited for, and no client may be sent to a server that
+    is stopping. So `Ordered` actions are held while the store catches up, for 2 s at most.
+    """
+
+    _run_id: str
+    _launcher: Launcher
+    _router: EventRouter
+    _publisher: Publisher
+    _recorder: Recorder
+    _replies: Replies
+    _restart_hooks: Sequence[Implementation]
+    _say: Callable[[str], None]
+    held: collections.deque[actions.Ordered] = attrs.Factory(collections.deque)
+
+    def perform(self, todo: Iterable[actions.Action]) -> None:
+        """Carry out new actions, and those that were held and need wait no longer."""
+        for action in todo:
+            if isinstance(action, actions.Ordered):
+                self.held.append(action)
+            else:
+                self._perform_now(action)
+        while self.held and not self._publisher.is_catching_up:
+            self._perform_in_order(self.held.popleft())
+
+    def _perform_now(self, action: actions.Action) -> None:
+        run_id, publisher = self._run_id, self._publisher
         match action:
             case actions.Record(event, fields):
-                self._plugin_events.send(self._writer.note(event, fields))
-            case actions.Reserve(job, node, blocks):
-                self._launcher.reserve(job, node, blocks)
-            case actions.Submit(job):
-                self._publisher.flush()  # A trainer finds the servers that it waited for.
-                role = self._roles.get(job.name.partition("/")[0])  # A fork server has none.
-                self._writer.begin_log(job.name, role.spec.log_file if role else None)
-                self._launcher.submit(job)
-            case actions.Stop(job, grace):
-                self._publisher.flush()  # No client is sent to a server that is going.
-                self._launcher.stop(job, grace)
-            case actions.Signal(job, signum):
-                self._launcher.signal(job, signum)
-            case actions.Dump(job):
-                self._launcher.dump(job)
-            case actions.Reply(to, answer):
-                self._publisher.flush()
-                to(answer)
-            case actions.Publish(server, waiting):
-                self._list(server.role, server.index, {waiting: layout.encode(server)})
-            case actions.Withdraw(role, index):
-                self._list(role, index, {})
-            case actions.Announce(name, value):
-                self._publisher.set(*layout.about_entry(self._writer.id, name, value))
-            case actions.Enrol(name, role):
-                self._enrol(name, role)
+                self._recorder.event(event, fields)
             case actions.Say(text):
                 self._say(text)
+            case actions.Publish(server, waiting):
+                key = layout.server_key(run_id, server.role, server.index, waiting=waiting)
+                publisher.set(key, layout.encode(server))
+            case actions.Withdraw(role, index, waiting):
+                publisher.set(layout.server_key(run_id, role, index, waiting=waiting), None)
+            case actions.Announce(name, value):
+                publisher.set(*layout.about_entry(run_id, name, value))
+            case actions.NotifyRestart(roles, whole_run):
+                facts = {"run_id": run_id, "store": publisher.store, **action._asdict()}
+                for hook in self._restart_hooks:
+                    call = functools.partial(hook, self._say, NameResolveError, **facts)
+                    publisher.call((hook, whole_run, *roles), call)
 
-    def _list(self, role: str, index: int, entries: dict[bool, str]) -> None:
-        """A server is either offered or waiting, or it is neither."""
-        manual = self._roles[role].spec.admission == "manual"
-        for waiting in (False, True) if manual else (False,):
-            key = layout.server_key(self._writer.id, role, index, waiting=waiting)
-            self._publisher.set(key, entries.get(waiting))
+    def _perform_in_order(self, action: actions.Ordered) -> None:
+        match action:
+            case actions.Reserve(name, node, blocks):
+                self._launcher.reserve(name, node, blocks)
+            case actions.Release(name, node):
+                self._router.forget(name)
+                self._launcher.reserve(name, node, {})
+            case actions.Submit(job):
+                self._router.expect(job)
+                self._launcher.submit(job)
+            case actions.Stop(name, grace):
+                self._launcher.stop(name, grace)
+            case actions.Signal(name, signum):
+                self._launcher.signal(name, signum)
+            case actions.Dump(name):
+                self._launcher.dump(name)
+            case actions.Reply(to, result):
+                self._replies.settle(to, result)
+            case actions.ReplyWithResults(to, jobs):
+                self._replies.settle(to, {name: self._router.results.get(name) for name in jobs})

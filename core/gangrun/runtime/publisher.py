@@ -1,65 +1,89 @@
-"""Keeps a store in step with the supervisor, which must never wait out an outage."""
+"""Writing to the name-resolve store in the background, and sitting out its outages."""
 
 import contextlib
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Hashable
 
 from gangrun.errors import NameResolveError
 from gangrun.protocols import NameResolver
+from gangrun.threads import start_thread
 
-_RETRY = 0.5
-_FLUSH_PATIENCE = 2.0
+_RETRY, _WAIT_LIMIT = 0.5, 2.0
 
 
 class Publisher:
-    def __init__(self, store: NameResolver, warn: Callable[[str], None]) -> None:
-        self._store, self._warn = store, warn
-        self._due: dict[str, str | None] = {}
+    """Keeps a store in step with the supervisor. Its queue holds one change for each key."""
+
+    def __init__(
+        self, store: NameResolver, warn: Callable[[str], None], on_idle: Callable[[], None]
+    ) -> None:
+        self.store, self._warn, self._on_idle = store, warn, on_idle
+        self._due: dict[Hashable, Callable[[], object]] = {}
         self._changed = threading.Condition()
-        self._lagging = self._closed = False
-        self._thread = threading.Thread(target=self._work, name="gangrun-publisher", daemon=True)
-        self._thread.start()
+        self._worth_waiting_until = 0.0
+        self._closed = False
+        self._thread = start_thread("publisher", self._work)
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Changes are pending, and the store is not known to be failing or slow."""
+        return bool(self._due) and time.monotonic() < self._worth_waiting_until
+
+    def stop_waiting(self) -> None:
+        """Take the store to be slow, until it has caught up."""
+        self._worth_waiting_until = 0.0
 
     def set(self, key: str, value: str | None) -> None:
-        """None removes the entry."""
-        with self._changed:
-            self._due[key] = value
-            self._changed.notify_all()
+        """Put an entry, or with None remove it."""
+        store = self.store
+        self.call(key, lambda: store.delete(key) if value is None else store.put(key, value))
 
-    def flush(self) -> None:
-        """Wait briefly for the store to catch up, unless it is known to be behind."""
+    def call(self, key: Hashable, change: Callable[[], object]) -> None:
+        """Make a change after all earlier ones. It replaces a pending one that has the same key."""
         with self._changed:
-            if not self._changed.wait_for(lambda: not self._due or self._lagging, _FLUSH_PATIENCE):
-                self._lagging = True
+            if not self._due:
+                self._worth_waiting_until = time.monotonic() + _WAIT_LIMIT
+            self._due.pop(key, None)
+            self._due[key] = change
+            self._changed.notify()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            self._changed.notify_all()
-        self._thread.join(_FLUSH_PATIENCE)  # If the store is out of reach, its entries will expire.
+            self._changed.notify()
+        self._thread.join(_WAIT_LIMIT)  # If the store is out of reach, its entries will expire.
 
     def _work(self) -> None:
-        failing = False
-        while (change := self._next()) is not None:
-            key, value = change
-            try:
-                self._store.delete(key) if value is None else self._store.put(key, value)
-            except NameResolveError as error:
-                if not failing:
-                    self._warn(f"{error}; the run goes on, and discovery will catch up")
-                failing = True
-            else:
-                failing = False
+        error = None
+        while not self._closed:
             with self._changed:
-                if not failing and self._due[key] == value:
-                    del self._due[key]
-                self._lagging = failing or (self._lagging and bool(self._due))
-                self._changed.notify_all()
-                self._changed.wait_for(lambda: self._closed, _RETRY if failing else 0)
-        with contextlib.suppress(NameResolveError):
-            self._store.close()
+                self._changed.wait_for(lambda: self._closed or self._due)
+                changes = list(self._due.items())
+            # One change that keeps failing must not hold the others back.
+            errors = [self._apply(*change) for change in changes if not self._closed]
+            was_failing, error = error, next(filter(None, errors), None)
+            if error and not was_failing:
+                self._warn(f"{error}; the run goes on, and discovery will catch up")
+                self.stop_waiting()
+            self._on_idle()
+            with self._changed:
+                self._changed.wait_for(lambda: self._closed, _RETRY if error else 0)
+        with contextlib.suppress(Exception):
+            self.store.close()
 
-    def _next(self) -> tuple[str, str | None] | None:
+    def _apply(self, key: Hashable, change: Callable[[], object]) -> str | None:
+        """Make one change, unless it has been replaced. Returns the error, if there is one."""
+        try:
+            if self._due.get(key) is change:
+                change()
+        except (Exception, SystemExit) as error:
+            return (
+                str(error)
+                if isinstance(error, NameResolveError)
+                else f"the store failed: {error!r}"
+            )
         with self._changed:
-            self._changed.wait_for(lambda: self._due or self._closed)
-            return None if self._closed else next(iter(self._due.items()))
+            if self._due.get(key) is change:
+                del self._due[key]
+        return None

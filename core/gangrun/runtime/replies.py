@@ -1,74 +1,65 @@
-"""Where other threads leave orders, and collect the answers as futures."""
-
-from __future__ import annotations
+"""Futures on which other threads wait for the supervisor."""
 
 import contextlib
+import itertools
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import Future, InvalidStateError
+from typing import Any
 
-from gangrun.policy.commands import Order, Reply
+from gangrun.errors import Refusal
+from gangrun.policy.commands import Command
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-Answer = dict[str, Any]
-"""It is empty if the run has ended."""
+RUN_ENDED = object()
+"""The result of every future that is still open when the run ends."""
 
 
-class Desk:
-    def __init__(self, deliver: Callable[[Order], None]) -> None:
+class Replies:
+    """Gives each command an id, and settles its future when the reply to that id comes."""
+
+    def __init__(self, deliver: Callable[[Command], None]) -> None:
         self._deliver = deliver
+        self._ids = itertools.count()
         self._lock = threading.Lock()
-        self._open: set[Future[Answer]] = set()
-        self._listeners: list[Future[Answer]] = []
+        self._open: dict[int, Future[Any]] = {}
+        self._event_readers: list[int] = []
         self._closed = False
 
-    def order(self, make: Callable[[Reply], Order]) -> Future[Answer]:
-        future = self.ending()
-        self._deliver(make(lambda answer: _settle(future, answer)))
+    def send(self, kind: Callable[..., Command], *fields: object) -> Future[Any]:
+        key, future = self._new()
+        self._deliver(kind(key, *fields))
         return future
 
-    def news(self) -> Future[Answer]:
-        """It is settled when the supervisor has next acted."""
-        future = self.ending()
-        with self._lock:
-            self._listeners.append(future)
+    def run_end(self) -> Future[Any]:
+        return self._new()[1]
+
+    def next_event(self) -> Future[Any]:
+        """A future that is settled when `events.jsonl` has next been written."""
+        key, future = self._new()
+        self._event_readers.append(key)
         return future
 
-    def ending(self) -> Future[Answer]:
-        from concurrent.futures import Future  # Slow to import, and most runs get no order.
+    def on_event_written(self) -> None:
+        while self._event_readers:
+            self.settle(self._event_readers.pop(), None)
 
-        future: Future[Answer] = Future()
-        with self._lock:
-            if self._closed:
-                future.set_result({})
-            else:
-                self._open.add(future)
-        future.add_done_callback(self._open.discard)
-        return future
-
-    def acted(self) -> None:
-        with self._lock:
-            listeners, self._listeners = self._listeners, []
-        for future in listeners:
-            _settle(future, {"done": None})
+    def settle(self, key: int, result: object) -> None:
+        if future := self._open.get(key):
+            with contextlib.suppress(InvalidStateError):  # Its caller has stopped waiting.
+                future.set_exception(result) if isinstance(result, Refusal) else future.set_result(
+                    result
+                )
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        for future in self._open.copy():
-            _settle(future, {})
+        for key in list(self._open):
+            self.settle(key, RUN_ENDED)
 
-
-def answer_within(future: Future[Answer], patience: float) -> Answer:
-    from concurrent.futures import wait
-
-    return future.result() if wait([future], patience).done else {}
-
-
-def _settle(future: Future[Answer], answer: Answer) -> None:
-    from concurrent.futures import InvalidStateError
-
-    with contextlib.suppress(InvalidStateError):  # Its caller has stopped waiting.
-        future.set_result(answer)
+    def _new(self) -> tuple[int, Future[Any]]:
+        with self._lock:
+            future = self._open[key := next(self._ids)] = Future[Any]()
+        future.add_done_callback(lambda _: self._open.pop(key))
+        if self._closed:
+            self.settle(key, RUN_ENDED)
+        return key, future

@@ -5,28 +5,38 @@ import pickle
 import sys
 from collections.abc import Callable
 
+import attrs
+
 MOST_BYTES = 32 << 20
 """Of a pickled function, and of its result: in base64, either still fits in a frame."""
 
 
+@attrs.frozen(repr=False, eq=False)
 class Pickled:
-    def __init__(self, function: Callable[[], object]) -> None:
+    """A function as bytes, with the caller's `sys.path`."""
+
+    name: str
+    path: list[str]
+    data: bytes
+
+    @classmethod
+    def of(cls, function: Callable[[], object]) -> "Pickled":
         """Raises `ValueError`."""
         import cloudpickle
 
         inner = getattr(function, "func", function)
-        self._name = getattr(inner, "__qualname__", type(inner).__name__)
-        self.path = [os.path.abspath(folder) for folder in sys.path]
+        name = f"the function {getattr(inner, '__qualname__', type(inner).__name__)}"
         try:
-            self.data: bytes = cloudpickle.dumps(function)
+            data = cloudpickle.dumps(function)
         except Exception as error:
             remedy = "have it open or make such things itself"
-            raise ValueError(f"{self} cannot be sent to a job: {error}; {remedy}") from None
-        if len(self.data) > MOST_BYTES:
-            raise ValueError(f"{self} holds over {MOST_BYTES >> 20} MB; pass its data in a file")
+            raise ValueError(f"{name} cannot be sent to a job: {error}; {remedy}") from None
+        if len(data) > MOST_BYTES:
+            raise ValueError(f"{name} holds over {MOST_BYTES >> 20} MB; pass its data in a file")
+        return cls(name, [os.path.abspath(folder) for folder in sys.path], data)
 
     def __call__(self) -> object:
         return pickle.loads(self.data)()
 
     def __repr__(self) -> str:
-        return f"the function {self._name}"
+        return self.name

@@ -129,7 +129,7 @@ def command(value: object) -> tuple[Word, ...]:
             value = shlex.split(value.replace("\\\n", ""))
         except ValueError as error:
             raise ValueError(f"{str(error).lower()}; write the command as a list") from None
-    return tuple(map(_word, items(value)))
+    return tuple(map(word, items(value)))
 
 
 def args(value: object) -> Mapping[str, Any] | tuple[Word, ...]:
@@ -149,7 +149,7 @@ def function(value: object) -> Callable[[], object]:
 
     if not callable(value):
         raise ValueError("only a Python program can give a function; in a file, use `command`")
-    return value if isinstance(value, Pickled) else Pickled(value)
+    return value if isinstance(value, Pickled) else Pickled.of(value)
 
 
 def ports(value: object) -> dict[str, int]:
@@ -180,7 +180,7 @@ def _is_flow_list(value: str) -> bool:
     return value.startswith("[") and value.rstrip().endswith("]")
 
 
-def _word(value: object) -> Word:
+def word(value: object) -> Word:
     if not isinstance(value, Mapping) or value.keys() == {"text"}:
         return variable(value)
     if value.keys() == {"each", "args"}:

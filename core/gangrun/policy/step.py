@@ -1,0 +1,83 @@
+"""One step of the supervisor: the state that it changes, and the actions that it gives."""
+
+import functools
+
+import attrs
+
+from gangrun.engine import MAIN_PORT, Role
+from gangrun.errors import Refusal, did_you_mean
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.place import Placement
+from gangrun.plan.render import Renderer
+from gangrun.policy import actions
+from gangrun.policy.lifecycle import Phase
+from gangrun.policy.state import GangEntry, State, TimerKind
+from gangrun.stores.layout import Server
+
+
+class Step:
+    """What each function of the policy is given. It lasts for one event."""
+
+    def __init__(self, blueprint: Blueprint, state: State) -> None:
+        self.blueprint, self.state = blueprint, state
+        self.actions: list[actions.Action] = []
+        self.do = self.actions.append
+
+    def say(self, text: str) -> None:
+        self.do(actions.Say(text))
+
+    def record(self, event: str, about: GangEntry | None = None, /, **fields: object) -> None:
+        """Add an event to the record, unless it is `about` a fork server."""
+        if not (about and about.is_fork_server):
+            self.do(actions.Record(event, fields))
+
+    def set_gang_timer(self, kind: TimerKind, delay: float, gang: GangEntry) -> None:
+        """Set a timer that the gang's next transition cancels."""
+        self.state.set_timer(kind, delay, gang.name, gang.stamp)
+
+    def move(self, gang: GangEntry, phase: Phase) -> None:
+        self.state.set_phase(gang, phase)
+        role, index = gang.plan.role, gang.plan.index
+        self.record("gang", gang, role=role, gang=index, phase=phase.name, attempt=gang.attempt)
+
+    def role(self, name: str) -> Role:
+        """The role that a command names. Raises `Refusal`."""
+        if name not in (roles := self.state.roles):
+            raise Refusal(f"the run has no role '{name}'; {did_you_mean(name, roles)}")
+        return roles[name]
+
+    def server(self, gang: GangEntry) -> Server:
+        leader = gang.plan.slots[0]
+        return Server(
+            role=gang.role.name,
+            index=gang.plan.index,
+            host=self.state.nodes[leader.node].node.address,
+            port=leader.ports[MAIN_PORT],
+            ports={name: port for name, port in leader.ports.items() if name != MAIN_PORT},
+            attempt=gang.attempt,
+        )
+
+    def publish(self, gang: GangEntry) -> None:
+        if gang.role.service and gang.all_running:
+            gang.published = True
+            self.do(actions.Publish(self.server(gang), gang.unadmitted))
+
+    def withdraw(self, gang: GangEntry) -> None:
+        if gang.published:
+            gang.published = False
+            self.do(actions.Withdraw(gang.role.name, gang.plan.index, gang.unadmitted))
+
+    @functools.cached_property
+    def renderer(self) -> Renderer:
+        """A renderer for the gangs as they now stand. Starts come last in a step."""
+        state = self.state
+        nodes = [entry.node for entry in state.nodes.values()]
+        gangs = [gang.plan for gang in state.all_gangs() if not gang.removed]
+        blueprint = attrs.evolve(self.blueprint, roles=state.roles)
+        placement = Placement(nodes, (), gangs, ())
+        return Renderer(blueprint, placement, state.run_id, state.directory, self._warn_once)
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self.state.plugin_warnings:
+            self.state.plugin_warnings.add(text)
+            self.say(text)

@@ -1,0 +1,22 @@
+"""The supervisor's clock."""
+
+import threading
+import time
+
+TICK = 1.0
+"""The supervisor reads the clock at least this often."""
+
+
+class Clock:
+    """Counts seconds, but not while this process is suspended, so that no job is late for that."""
+
+    def __init__(self) -> None:
+        self._now, self._read_at = 1.0, time.monotonic()
+        self._lock = threading.Lock()
+
+    def __call__(self) -> float:
+        with self._lock:
+            before, self._read_at = self._read_at, time.monotonic()
+            if (passed := self._read_at - before) < 3 * TICK:
+                self._now += passed
+            return self._now

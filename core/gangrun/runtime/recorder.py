@@ -1,0 +1,114 @@
+"""Writing the run directory and the roles' `log_file`s in the background."""
+
+import functools
+import threading
+import time
+from collections.abc import Callable, Mapping
+
+from gangrun.protocols import Launcher
+from gangrun.record import directory
+from gangrun.record.writer import RunWriter, event_line
+from gangrun.runtime.plugin_events import PluginEvents
+from gangrun.status import RunStatus
+from gangrun.threads import WorkQueue
+
+_PAUSE_AT, _DROP_AT = 16 << 20, 256 << 20
+"""Bytes in a queue. At the first, jobs' output is held back on the nodes; at the second, lost."""
+_STALL = 1.0
+
+
+class Recorder:
+    """Queues every write, so that a stalled disk holds up no caller.
+
+    The run directory has one queue, so that an event is written after the output before it.
+    `log_file`s have another, since they may be on another disk.
+    """
+
+    def __init__(
+        self,
+        writer: RunWriter,
+        launcher: Launcher,
+        plugins: PluginEvents,
+        on_event_written: Callable[[], None],
+    ) -> None:
+        self._writer, self._plugins, self._on_event_written = writer, plugins, on_event_written
+        self._pause_output = getattr(launcher, "pause_output", None)
+        self._paused_at: float | None = None
+        self._lock = threading.Lock()
+        self._copy_paths: dict[str, str] = {}
+        self._refreshing = False
+        self.queue = WorkQueue("record", self._pause_or_resume)
+        self._copies = WorkQueue("log-files", self._pause_or_resume)
+
+    @property
+    def is_blocking_jobs(self) -> bool:
+        """Output has been paused for so long that jobs may be stuck in a write."""
+        return time.monotonic() - (self._paused_at or time.monotonic()) > _STALL
+
+    def event(self, name: str, fields: Mapping[str, object]) -> None:
+        line = event_line(name, fields)
+        self._plugins.send(line)
+        self._put(self.queue, len(line), self._write_event, line)
+
+    def begin_log(self, job: str, log_file: str | None) -> None:
+        self._copy_paths.pop(job, None)
+        if log_file:
+            self._copy_paths[job] = directory.copy_path(log_file, job)
+            self._put(self._copies, 1, self._writer.begin_copy, self._copy_paths[job])
+        self._put(self.queue, 1, self._writer.log, job, b"")
+
+    def output(self, job: str, data: bytes) -> None:
+        self._put(self.queue, len(data), self._writer.log, job, data)
+        self._copy(job, data)
+        self._pause_or_resume()
+        for queue in () if self._pause_output else (self.queue, self._copies):
+            queue.wait(_STALL, lambda _: False, _PAUSE_AT)  # Only this slows such a launcher down.
+
+    def end_log(self, job: str) -> None:
+        self._copy(job, None)
+
+    def stack(self, job: str, text: str) -> None:
+        self._put(self.queue, len(text), self._writer.save_stack, job, text)
+
+    def refresh(self, status: Callable[[], RunStatus]) -> None:
+        """Bring `run.json` up to date, unless that is under way."""
+
+        def write() -> None:
+            self._refreshing = False
+            self._writer.refresh(status())
+
+        if not self._refreshing:
+            self._refreshing = True
+            self.queue.put(write)
+
+    def flush(self, stall: float, give_up: Callable[[float], bool] = lambda _: False) -> bool:
+        """Wait for all writes, unless a disk makes no progress for `stall` seconds."""
+        return all([queue.wait(stall, give_up) for queue in (self.queue, self._copies)])  # noqa: C419
+
+    def close(self) -> None:
+        for queue, files in ((self.queue, self._writer.files), (self._copies, self._writer.copies)):
+            queue.put(files.close, 0)
+            queue.close()
+
+    def _write_event(self, line: str) -> None:
+        self._writer.event(line)
+        self._on_event_written()
+
+    def _copy(self, job: str, data: bytes | None) -> None:
+        if path := self._copy_paths.get(job):
+            self._put(
+                self._copies, len(data or b""), self._writer.copies.append_lines, path, job, data
+            )
+
+    def _put(self, queue: WorkQueue, size: int, write: Callable[..., None], *args: object) -> None:
+        if queue.backlog < _DROP_AT:
+            queue.put(functools.partial(write, *args), size + 1)
+        else:
+            self._writer.warn_once("a disk has stalled; the logs will have gaps")
+
+    def _pause_or_resume(self) -> None:
+        with self._lock:
+            pause = max(self.queue.backlog, self._copies.backlog) > _PAUSE_AT
+            if self._pause_output and pause != bool(self._paused_at):
+                self._paused_at = time.monotonic() if pause else None
+                self._pause_output(pause)

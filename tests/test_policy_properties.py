@@ -1,0 +1,261 @@
+"""The supervisor under any order of faults, commands and late replies."""
+
+import json
+from collections import Counter
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from gangrun import RoleSpec, RunState, events
+from gangrun.policy import commands, snapshot
+from gangrun.policy.lifecycle import TRANSITIONS, Phase
+from gangrun.policy.supervisor import Supervisor
+from gangrun.spec.read import read
+from support import nodes
+from support.simulation import Simulation
+
+NODES = ["n0", "n1", "n2", "n3", "n4"]
+ADDED = [
+    {"service": True, "gpus": 1, "command": ["python", "x.py", {"text": "{a}"}], "preload": "m"},
+    {"service": True, "command": "x {port.rpc}", "ports": ["rpc"], "env": {"A": {"text": "{a}"}}},
+    {"size": 2, "gpus": 1, "function": print, "restart": {"max": 1, "scope": "role"}},
+]
+
+
+class Doubled(Simulation):
+    """It also feeds each event to a supervisor that was made from JSON, which must agree."""
+
+    copy = None
+
+    def handle(self, event):
+        actions = super().handle(event)
+        if self.copy:
+            copied = self.copy.handle(event, self.now)
+            assert list(map(comparable, copied)) == list(map(comparable, actions))
+        return actions
+
+    def reload(self):
+        plugins = self.blueprint.plugins
+        text = snapshot.dumps(self.state, plugins)
+        self.copy = Supervisor(self.blueprint, snapshot.loads(text, plugins))
+        assert unordered(snapshot.dumps(self.copy.state, plugins)) == unordered(text)
+
+
+def comparable(action):
+    return type(action), [str(part) if isinstance(part, Exception) else part for part in action]
+
+
+def unordered(text):
+    sets = ("unreserved", "unpreloaded", "references")
+    return json.loads(text, object_hook=lambda o: o | {k: sorted(o[k]) for k in sets if k in o})
+
+
+class Chaos(RuleBasedStateMachine):
+    """`Simulation` itself refuses two live processes of one name, and another's ports."""
+
+    scopes = st.sampled_from(["gang", "role", "run"])
+
+    @initialize(
+        scope=scopes,
+        trainer_scope=scopes,
+        budget=st.sampled_from([0, 2, 9, 30]),
+        preload=st.booleans(),
+        start_ids=st.booleans(),
+        warm=st.booleans(),
+    )
+    def start(self, scope, trainer_scope, budget, preload, start_ids, warm):
+        server = {"service": True, "replicas": 2, "size": 2, "gpus": 1, "admission": "manual"}
+        server |= {"ready": {"tcp": True}, "live": {"tcp": True}, "drain": 3}
+        trainer = {"size": 3, "gpus": 1, "hang_timeout": 50, "command": "python t.py"}
+        roles = {
+            "s": server | {"restart": {"max": budget, "scope": scope}},
+            "r": {"service": True, "command": "x {s.addrs}"},
+            "t": trainer | {"restart": {"max": budget, "scope": trainer_scope}},
+        }
+        roles["t"]["preload"] = ["torch"] * preload
+        keys = {"cluster": {"spare_nodes": 2, "node_timeout": 20}, "restart": {"max": budget}}
+        on = nodes(*[4] * len(NODES), env={})
+        self.run = Doubled(roles, on, delayed=True, start_ids=start_ids, **keys)
+        self.budget, self.deadlines, self.unkillable, self.probed = budget, {}, [], set()
+        if warm:
+            self.all_goes_well()
+
+    def reachable(self):
+        return {
+            name: job for name, job in self.run.running.items() if job.node not in self.run.lost
+        }
+
+    def some_job(self, data):
+        return self.run.running[data.draw(st.sampled_from(sorted(self.reachable())))]
+
+    @rule(node=st.sampled_from(NODES), count=st.sampled_from([1, 2, None]))
+    def replies_arrive(self, node, count):
+        self.run.deliver(node, count)
+
+    @rule()
+    def all_goes_well(self):
+        for _ in range(6):
+            self.run.obey()
+            for job in self.reachable().values():
+                if job.ready and job.start_id not in self.probed:
+                    self.probed.add(job.start_id)
+                    self.run.report(job, events.Probed(job.name, True))
+            for node in NODES:
+                self.run.deliver(node)
+
+    @precondition(lambda self: self.reachable())
+    @rule(
+        data=st.data(),
+        code=st.sampled_from([0, 1, 1, -9]),
+        error=st.sampled_from(["KeyError", "Connection reset"]),
+        times=st.sampled_from([1, 1, 3]),
+    )
+    def a_job_exits(self, data, code, error, times):
+        name, node = (job := self.some_job(data)).name, job.node
+        for again in reversed(range(times)):
+            if name in self.reachable():
+                self.run.raises(name, error)
+                self.run.exit(name, code)
+            if again:
+                self.run.deliver(node)
+                self.all_goes_well()
+                self.time_passes(6)
+                self.all_goes_well()
+
+    @precondition(lambda self: self.reachable())
+    @rule(data=st.data(), kind=st.sampled_from(["port", "probe", "stack"]))
+    def a_node_reports(self, data, kind):
+        name = (job := self.some_job(data)).name
+        reports = {"port": events.PortTaken(name, 1), "probe": events.Probed(name, False)}
+        self.run.report(job, reports.get(kind, events.Stack(name, "", [name])))
+
+    @precondition(lambda self: self.run.stopping)
+    @rule(data=st.data())
+    def a_job_outlasts_sigkill(self, data):
+        name = data.draw(st.sampled_from(sorted(self.run.stopping)))
+        self.unkillable.append(self.run.outlast_sigkill(name))
+
+    @precondition(lambda self: self.unkillable and self.run.start_ids)
+    @rule()
+    def it_ends_after_all(self):
+        if (job := self.unkillable.pop()).node not in self.run.lost:
+            self.run.report(job, events.Exited(job.name, -9), events.Ended(job.name))
+
+    @rule(node=st.sampled_from(NODES))
+    def a_node_is_lost(self, node):
+        if node not in self.run.lost:
+            self.deadlines[node] = self.run.now + 20 + 10  # Its time-out, and the jobs' grace.
+            self.run.lose(node)
+            for name in [
+                n for n, job in self.run.running.items() if job.forks and job.node == node
+            ]:
+                del self.run.running[name]  # It holds no device, so it need not be waited for.
+
+    @rule(count=st.integers(1, 4))
+    def the_servers_are_scaled(self, count):
+        self.run.command(commands.Scale, "s", count)
+
+    @rule(keys=st.sampled_from(ADDED))
+    def a_role_is_added(self, keys):
+        self.run.command(commands.Add, "x", read(keys, RoleSpec)[0])
+
+    @rule(role=st.sampled_from("xxr"))
+    def a_role_is_removed(self, role):
+        self.run.command(commands.Remove, role)
+
+    @rule(role=st.sampled_from("stx"), until=st.sampled_from(["up", "done"]))
+    def a_caller_waits(self, role, until):
+        self.run.command(commands.Await, role, until)
+
+    @rule(gang=st.integers(0, 2), attempt=st.integers(0, 1))
+    def a_server_is_admitted(self, gang, attempt):
+        assert self.run.command(commands.Admit, "s", gang, attempt) in self.run.replies
+
+    @rule(seconds=st.sampled_from([1, 6, 40, 80]))
+    def time_passes(self, seconds):
+        for second in range(seconds):
+            for node in NODES if second == 15 else ():  # A longer silence would be a lost node.
+                self.run.deliver(node)
+            self.run.obey() if second == 10 else None  # By now they have had SIGKILL.
+            self.run.wait(1)
+            for node, deadline in self.deadlines.items():
+                if self.run.now >= deadline:
+                    self.run.expire(node)
+
+    @invariant()
+    def the_state_survives_json(self):
+        self.run.reload()
+
+    @invariant()
+    def a_gang_has_one_attempt(self):
+        attempts = {}
+        for job in (job for job in self.run.running.values() if not job.forks):
+            gang = (
+                self.run.state.jobs[job.name].gang.name if job.name in self.run.state.jobs else job
+            )
+            assert (
+                attempts.setdefault(str(gang), job.env["GANGRUN_ATTEMPT"])
+                == job.env["GANGRUN_ATTEMPT"]
+            )
+
+    @invariant()
+    def no_lease_is_held_twice_and_every_process_has_one(self):
+        leases = self.run.state.leases
+        held = Counter(
+            (lease.node, thing)
+            for lease in leases.values()
+            for thing in (*lease.devices, *lease.ports)
+        )
+        assert max(held.values(), default=0) <= 1
+        for job in (*self.reachable().values(), *self.unkillable):
+            if not job.forks and job.node not in self.run.lost:
+                lease = leases[job.start_id]
+                assert (lease.node, ",".join(lease.devices)) == (
+                    job.node,
+                    job.env["CUDA_VISIBLE_DEVICES"],
+                )
+                assert int(job.env["GANGRUN_PORT"]) in lease.ports
+
+    @invariant()
+    def each_transition_is_in_the_table(self):
+        phases = {}
+        for record in (record for record in self.run.records if record["event"] == "gang"):
+            gang, phase = (record["role"], record["gang"]), Phase[record["phase"]]
+            assert phase in TRANSITIONS[phases.get(gang, Phase.ENDED)]
+            phases[gang] = phase
+
+    @invariant()
+    def restarts_stay_within_the_budgets(self):
+        causes = [record["job"] for record in self.run.records if record["event"] == "restart"]
+        for role in "srt":
+            assert sum(bool(job) and job[0] == role for job in causes) <= self.budget
+
+    @invariant()
+    def only_live_servers_are_listed(self):
+        for (role, index), server in (self.run.published | self.run.waiting).items():
+            leader = self.run.state.gangs[role][index].jobs[0]
+            node = self.run.state.leases[leader.start_id].node
+            assert node not in self.run.lost
+            assert server.port == self.run.ports[node, leader.name]["main"]
+            assert leader.name in self.run.running or self.run.in_flight[node]
+
+    def teardown(self):
+        """If from now on all goes well, the run ends by itself, with nothing left."""
+        for _ in range(30):
+            self.all_goes_well()
+            for name, job in self.reachable().items():
+                if not (job.forks or self.run.state.jobs[name].gang.role.service):
+                    self.run.exit(name)
+            self.all_goes_well()
+            if self.run.supervisor.finished:
+                break
+            self.time_passes(20)
+        assert self.run.supervisor.finished
+        assert not self.reachable()
+        self.run.send(commands.Interrupt("too late", 130))
+        assert self.run.outcome.state in (RunState.COMPLETED, RunState.FAILED)
+
+
+TestChaos = Chaos.TestCase
+TestChaos.settings = settings(max_examples=150, stateful_step_count=40)
