@@ -41,6 +41,14 @@ def gangrun_environment(job: JobContext) -> Mapping[str, str] | None:
 
 
 @hookimpl
+def gangrun_restart(whole_run: bool, store: NameResolver) -> None:
+    from gangrun_areal.store import TrialStore
+
+    if whole_run and isinstance(store, TrialStore):
+        store.clear()
+
+
+@hookimpl
 def gangrun_name_resolvers() -> Mapping[str, Callable[[str], NameResolver]]:
     return {"areal+nfs": _open, "areal+etcd": _open}
 

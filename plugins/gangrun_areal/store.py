@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from gangrun import NameResolveError, name_resolver
 
-_ABOUT = re.compile(r"gangrun/v1/([^/]+)/about/(services|restarts)")
+_OF_RUN = re.compile(r"gangrun/v1/([^/]+)/")
 _SERVER = re.compile(r"gangrun/v1/[^/]+/servers/([^/]+)/([0-9]+)")
 
 
@@ -28,15 +28,14 @@ class TrialStore:
         inner = f"file://{parts.path}/.gangrun" if self._root else f"etcd://{parts.netloc}"
         self._store = name_resolver(inner)
         self.endpoints = getattr(self._store, "endpoints", ())
-        self._files: set[str] = set()
+        self._servers: set[str] = set()
         self._claimed = False
 
     def put(self, key: str, value: str) -> None:
-        if about := _ABOUT.fullmatch(key):
-            if about[2] == "restarts" or not self._claimed:
-                self._claim(about[1])
-                self._clear()  # A trainer would take whatever an earlier start has left.
-        elif server := _SERVER.fullmatch(key):
+        if not self._claimed and (run := _OF_RUN.match(key)):
+            self._claim(run[1])
+            self.clear()
+        if server := _SERVER.fullmatch(key):
             self._publish(self._entry(server), json.loads(value)["address"])
         self._store.put(key, value)
 
@@ -52,7 +51,7 @@ class TrialStore:
         return self._store.watch(root, seen, timeout)
 
     def close(self) -> None:
-        for name in list(self._files):
+        for name in list(self._servers) if self._root else ():  # etcd's go with their lease.
             self._withdraw(name)
         self._store.close()
 
@@ -66,27 +65,29 @@ class TrialStore:
         for key, holder in self._store.subtree(root).items():
             host, _, pid = holder.partition(" ")
             is_gone = host == socket.gethostname() and not os.path.exists(f"/proc/{pid}")
-            if (other := key.rpartition("/")[2]) != run_id and not (is_gone or self._claimed):
+            if (other := key.rpartition("/")[2]) != run_id and not is_gone:
                 raise NameResolveError(
                     f"the trial {self._trial} is in use by the run {other}, on {host};"
                     " stop that, or choose another trial_name"
                 )
         self._claimed = True
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
+        """Remove what earlier jobs of the trial have published, or a trainer would take it."""
         if self._root is None:
-            for key in self._store.subtree(self._trial):
+            for key in self._store.subtree(self._trial).keys() - self._servers:
                 self._store.delete(key)
             return
         # Entries alone, since AReaL keeps checkpoints and logs under the same three names.
         for folder, _, files in os.walk(os.path.join(self._root, self._trial), topdown=False):
             with self._explained(), contextlib.suppress(FileNotFoundError):
-                if "ENTRY" in files:
+                if "ENTRY" in files and os.path.relpath(folder, self._root) not in self._servers:
                     os.unlink(os.path.join(folder, "ENTRY"))
             with contextlib.suppress(OSError):
                 os.rmdir(folder)
 
     def _publish(self, name: str, address: str) -> None:
+        self._servers.add(name)
         if self._root is None:
             self._store.put(name, address)
             return
@@ -96,14 +97,13 @@ class TrialStore:
             with open(f"{folder}/ENTRY.draft", "w") as file:
                 file.write(address)
             os.replace(f"{folder}/ENTRY.draft", f"{folder}/ENTRY")
-        self._files.add(name)
 
     def _withdraw(self, name: str) -> None:
         if self._root is None:
             self._store.delete(name)
         else:
             shutil.rmtree(os.path.join(self._root, name), ignore_errors=True)
-            self._files.discard(name)
+        self._servers.discard(name)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
