@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,7 @@ def require(program: str) -> None:
 class Salloc:
     def __init__(self, flags: Sequence[str], grace: float) -> None:
         require("salloc")
+        commands.LOGGER.debug("running salloc %s", shlex.join(flags))
         launcher, self._alive = os.pipe()
         steps, self.held_by_steps = os.pipe()
         program = [sys.executable, "-I", "-S", guard.__file__, str(launcher), str(steps)]
@@ -58,6 +60,7 @@ class Salloc:
         said = []
         with self._listening:
             for line in () if self._guard.stdout.closed else self._guard.stdout:
+                commands.LOGGER.debug("salloc says %r", line)
                 if line.startswith(_GRANTED):
                     _, job, nodes = line.split()
                     return job, nodes

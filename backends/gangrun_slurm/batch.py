@@ -38,7 +38,7 @@ class SlurmBatch:
             env=commands.environment(env),
             capture_output=True,
         )
-        if answer.returncode:
+        if commands.logged(answer).returncode:
             raise refusal(answer.stderr.decode(errors="replace").splitlines())
         return answer.stdout.decode().split()[-1].partition(";")[0]
 

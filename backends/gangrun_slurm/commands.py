@@ -1,15 +1,19 @@
 """Asking Slurm. An answer that does not come is None: unknown, and never a failure."""
 
+import logging
 import os
 import re
+import shlex
 import subprocess
 import time
 from collections.abc import Mapping
+from typing import AnyStr
 
 import attrs
 
 from gangrun import JobState, Refusal, expand_hosts
 
+LOGGER = logging.getLogger("gangrun.slurm")
 _TIMEOUT = 30.0
 _KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 # Ours, or an outer job's. SLURM_LABELIO, for one, would corrupt the agent's stream.
@@ -79,8 +83,9 @@ def step_environment() -> dict[str, str]:
 
 
 def run(*argv: str) -> subprocess.CompletedProcess[str] | None:
+    """Run one of Slurm's commands. None if it cannot be run, or does not answer in time."""
     try:
-        return subprocess.run(
+        answer = subprocess.run(
             argv,
             env=environment() | {"SLURM_TIME_FORMAT": "%s"},
             stdin=subprocess.DEVNULL,
@@ -90,8 +95,16 @@ def run(*argv: str) -> subprocess.CompletedProcess[str] | None:
             timeout=_TIMEOUT,
             start_new_session=True,
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except (OSError, subprocess.TimeoutExpired) as error:
+        LOGGER.debug("%s gave no answer: %s", shlex.join(argv), error)
         return None
+    return logged(answer)
+
+
+def logged(answer: subprocess.CompletedProcess[AnyStr]) -> subprocess.CompletedProcess[AnyStr]:
+    said = answer.stdout + answer.stderr
+    LOGGER.debug("%s gave %d: %r", shlex.join(answer.args), answer.returncode, said)
+    return answer
 
 
 def report(job: str) -> Report | None:

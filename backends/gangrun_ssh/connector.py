@@ -59,6 +59,8 @@ class Connector:
         with self._handshakes:
             settings = Settings.of(target, self._config, via)
         route = settings.jumps
+        where = settings.user, settings.hostname, settings.port, [str(hop) for hop in route]
+        logging.getLogger("gangrun.ssh").debug("connecting to %s@%s:%d, jump hosts %s", *where)
         jump = self._jump(route, (*behind, target)) if route else None
         for attempt in range(_TRIES - 1):
             with contextlib.suppress(_Dropped):

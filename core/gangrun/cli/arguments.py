@@ -74,6 +74,7 @@ def parser() -> argparse.ArgumentParser:
     add("--no-python", action="store_true", help="run a program as it is")
     add("--detach", action="store_true", help="print the run's id, and let it outlive this command")
     add("--dry-run", action="store_true", help="show the plan, and start nothing")
+    add("--debug", action="store_true", help="write gangrun's own log to the run directory")
     add("--version", action=_Version, nargs=0, help="print gangrun's version")
     add("--json", action="store_true", help="print the plan for programs")
     return parser
@@ -155,8 +156,7 @@ def _apply_plain(options: argparse.Namespace, keys: Document) -> None:
     for key, *_ in _SHORTHANDS.values():
         if (value := getattr(options, key)) is not None:
             document.assign(keys, key.split("."), value)
-    if options.cpu:
-        keys["cpu"] = True
+    keys |= {switch: True for switch in ("cpu", "debug") if getattr(options, switch)}
     for setting in options.env:
         name, equals, value = setting.partition("=")
         if not equals:

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -18,7 +19,8 @@ from gangrun.jobs import JobState
 from gangrun.plan.blueprint import Blueprint, validate
 from gangrun.plan.request import request_for
 from gangrun.record.console import Console
-from gangrun.record.directory import BATCH, MESSAGES
+from gangrun.record.debug_log import debug_log
+from gangrun.record.directory import BATCH, DEBUG, MESSAGES
 from gangrun.record.files import private
 from gangrun.record.reader import read_manifest
 from gangrun.record.writer import RunWriter
@@ -47,13 +49,14 @@ def start(blueprint: Blueprint) -> str:
     writer = RunWriter.create(blueprint.spec)
     argv = [sys.executable, "-c", _PROGRAM, writer.path]
     env = {**os.environ, _SPEC: packed}
+    debug = debug_log(blueprint.spec.debug, writer, functools.partial(writer.append, DEBUG))
     request = request_for(blueprint, writer.id, detached=True)
     try:
-        with open(os.path.join(writer.path, MESSAGES), "ab", opener=private) as messages:
+        with open(os.path.join(writer.path, MESSAGES), "ab", opener=private) as messages, debug:
             batch = blueprint.backend.batch()
             if batch and (handle := batch.submit(request, argv, env, writer.path)):
                 # In a file of its own, since the supervisor may already be writing `run.json`.
-                writer.files.append(os.path.join(writer.path, BATCH), handle.encode())
+                writer.append(BATCH, handle)
                 with _undone_by(lambda: batch.cancel(handle)):
                     _await_start(writer.path, lambda: batch.state(handle))
             else:

@@ -1,7 +1,9 @@
 """A `Stream` to a child process, for transports that reach a host through a command."""
 
 import contextlib
+import logging
 import os
+import shlex
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -10,6 +12,7 @@ from gangrun.errors import Refusal
 from gangrun.threads import start_thread
 
 _STDERR_KEPT = 4096
+_LOGGER = logging.getLogger("gangrun.launcher")
 
 
 class ProcessStream:
@@ -21,6 +24,7 @@ class ProcessStream:
         env: Mapping[str, str] | None = None,
         pass_fds: Sequence[int] = (),
     ) -> None:
+        _LOGGER.debug("running %s", shlex.join(argv))
         try:
             self._process = subprocess.Popen(
                 argv,

@@ -100,8 +100,9 @@ class RunWriter:
             except OSError as error:
                 self._on_error(self.path, error)
 
-    def event(self, line: str) -> None:
-        self.files.append(os.path.join(self.path, EVENTS), line.encode())
+    def append(self, name: str, text: str) -> None:
+        """Add to one of the run directory's own files."""
+        self.files.append(os.path.join(self.path, name), text.encode(errors="backslashreplace"))
 
     def log(self, job: str, data: bytes) -> None:
         self.files.append(directory.log_path(self.path, job), data)

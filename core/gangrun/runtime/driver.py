@@ -20,6 +20,7 @@ from gangrun.policy.state import State
 from gangrun.policy.supervisor import Supervisor
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
+from gangrun.record.debug_log import debug_log, log_step
 from gangrun.record.directory import log_path
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.clock import TICK, Clock
@@ -91,6 +92,12 @@ class Driver:
     def run(self) -> int:
         """Supervise the run, and return its exit code when nothing of it is left."""
         began = self._clock()
+        with debug_log(self._blueprint.spec.debug, self.writer, self.recorder.debug):
+            outcome = self._outcome()
+        self._finish(outcome, self._clock() - began)
+        return outcome.exit_code
+
+    def _outcome(self) -> Outcome:
         self._reader.put(self._read_events)
         self.recorder.queue.put(self._begin_record)
         try:
@@ -102,9 +109,7 @@ class Driver:
             outcome = Outcome(RunState.FAILED, 1, reason)
         self._release_nodes()
         late = (self._inbox.get() for _ in range(self._inbox.qsize()))
-        outcome = self._supervisor.final_outcome(outcome, late)
-        self._finish(outcome, self._clock() - began)
-        return outcome.exit_code
+        return self._supervisor.final_outcome(outcome, late)
 
     def _start_parts(self, launcher: Launcher) -> None:
         spec, plugins, run_id = self._blueprint.spec, self._blueprint.plugins, self.writer.id
@@ -195,6 +200,7 @@ class Driver:
             self.writer.secrets.learn(to_document(event.spec))
         with self._lock:
             todo = self._supervisor.handle(event, self._clock())
+        log_step(self.writer, event, todo)
         self._executor.perform(todo)
 
     def _release_nodes(self) -> None:
@@ -224,7 +230,8 @@ class Driver:
         final = RunStatus(
             state=outcome.state, exit_code=outcome.exit_code, report=report, jobs=jobs
         )
-        if outcome.state is RunState.REFUSED and "detached" not in writer.manifest:
+        is_kept = "detached" in writer.manifest or self._blueprint.spec.debug
+        if outcome.state is RunState.REFUSED and not is_kept:
             self.recorder.queue.put(writer.discard)
         else:
             self.recorder.event("end", {"state": final.state.name, "exit_code": final.exit_code})

@@ -70,6 +70,9 @@ class Recorder:
     def stack(self, job: str, text: str) -> None:
         self._put(self.queue, len(text), self._writer.save_stack, job, text)
 
+    def debug(self, line: str) -> None:
+        self._put(self.queue, len(line), self._writer.append, directory.DEBUG, line)
+
     def refresh(self, status: Callable[[], RunStatus]) -> None:
         """Bring `run.json` up to date, unless that is under way."""
 
@@ -91,7 +94,7 @@ class Recorder:
             queue.close()
 
     def _write_event(self, line: str) -> None:
-        self._writer.event(line)
+        self._writer.append(directory.EVENTS, line)
         self._on_event_written()
 
     def _copy(self, job: str, data: bytes | None) -> None:

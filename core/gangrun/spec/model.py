@@ -143,3 +143,4 @@ class RunSpec:
     run_dir: str | None = None
     show: Names | None = None
     attach: str | None = None
+    debug: bool = False
