@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 from harness import alone, compare, mpirun, output_of, stamps, torchrun, torchx, whole
 
-from gangrun.agent import procs
 from gangrun.testing.harness import eventually
 
 # Rank 3 dies at a random moment, so that no launcher's polling is in step with it.
@@ -177,9 +177,7 @@ def volume(launch):
             with _running(launch, *work) as family:
                 eventually(lambda: len(family("sleep")) == 4)
                 own = set(family("")) - set(family("sleep"))
-                print(
-                    f"  {megabytes:5} MB  {sum(_field(p, 'status', 'VmHWM') for p in own):.1f} MB"
-                )
+                print(f"  {megabytes:5} MB  {sum(map(_peak_megabytes, own)):.1f} MB")
 
 
 @contextlib.contextmanager
@@ -187,10 +185,10 @@ def _running(*command):
     """Gives a function from the start of a name to the command's processes of that name."""
 
     def family(name):
-        found = []
-        for pid in [process.pid, *procs.descendants(process.pid)]:
-            with contextlib.suppress(OSError):
-                found += [pid] if Path(f"/proc/{pid}/comm").read_text().startswith(name) else []
+        top, found = psutil.Process(process.pid), []
+        for member in [top, *top.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += [member] if member.name().startswith(name) else []
         return found
 
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
@@ -200,14 +198,17 @@ def _running(*command):
             process.terminate()
 
 
-def _field(pid, file, name):
-    return int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{name}:")[1].split()[0]) / 1024
+def _peak_megabytes(process):
+    """psutil has no peak of the resident memory."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def _pss(pid):
-    return _field(pid, "smaps_rollup", "Pss")
+def _pss(process):
+    return process.memory_full_info().pss / 2**20
 
 
-def _nanoseconds(pids):
-    threads = (path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
-    return sum(int(path.read_text().split()[0]) for path in threads)
+def _nanoseconds(processes):
+    """psutil's times come in hundredths of a second, which is too coarse for a run at rest."""
+    threads = (f"/proc/{p.pid}/task/{t.id}/schedstat" for p in processes for t in p.threads())
+    return sum(int(Path(path).read_text().split()[0]) for path in threads)

@@ -1,9 +1,13 @@
+import contextlib
 import getpass
 import json
+import os
 import signal
+import socket
 
 import pytest
 
+import gangrun
 from support import dry_run, flag
 from support.areal import V03, V04, V10, words
 
@@ -173,3 +177,17 @@ def test_a_live_trial_is_neither_shared_nor_scaled_but_a_killed_one_is_free(harn
     first.ends_with(-signal.SIGKILL)
     harness.mark("go")
     harness.launch(*line).ends_with(0)
+
+
+def test_a_trial_is_free_if_its_holders_pid_now_belongs_to_another_process(tmp_path):
+    def claim(run):
+        store = gangrun.name_resolver(f"areal+nfs://{tmp_path}?trial=u/e/t")
+        with contextlib.closing(store):
+            store.put(f"gangrun/v1/{run}/about/services", "[]")
+
+    with contextlib.closing(gangrun.name_resolver(f"file://{tmp_path}/.gangrun")) as locks:
+        locks.put("gangrun/areal/u/e/t/old", f"{socket.gethostname()} {os.getpid()} 0.01")
+        claim("new")
+        locks.put("gangrun/areal/u/e/t/old", f"{socket.gethostname()} {os.getpid()}")
+        with pytest.raises(gangrun.NameResolveError, match="in use by the run old"):
+            claim("new")

@@ -1,6 +1,7 @@
 """The kit for plugin authors: it passes a stranger's good backend, and fails bad ones."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -84,6 +85,12 @@ def test_the_suite_fails_a_backend_that_breaks(tmp_path, guarantee):
     assert re.search(r"= \d failed, \d+ (passed, \d+ )?deselected", said)
     assert "AssertionError" in said.partition("short test summary")[0]
     assert "the plugin" not in said
+
+
+def test_survivors_are_counted_with_no_help_from_them(harness):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=harness.folder):
+        assert harness.survivors() == [["cat"]]
+    assert harness.survivors() == []
 
 
 def test_the_suite_fails_a_store_that_matches_by_prefix(tmp_path):

@@ -209,6 +209,19 @@ def test_a_run_whose_supervisor_died_is_lost_and_a_torn_record_still_opens(harne
     assert harness.command("timeline", "run0") == f"{launch.directory}/timeline.html\n"
 
 
+def test_a_supervisor_is_known_by_its_pid_and_its_start_time(harness):
+    launch = harness.run({"t": {"command": harness.python("be_alive(); forever()")}})
+    harness.await_mark("t.0.up")
+    eventually(lambda: "started" in launch.record["supervisor"])
+    assert "RUNNING" in harness.command("ps")
+    launch.process.kill()
+    eventually(lambda: "LOST" in harness.command("ps"))  # It is a zombie, since nobody has waited.
+    record = launch.record
+    record["supervisor"]["pid"] = os.getpid()  # As if a stranger had been given its pid.
+    (launch.directory / "run.json").write_text(json.dumps(record))
+    assert "LOST" in harness.command("ps")
+
+
 def test_another_user_can_neither_control_a_run_nor_read_it(testbed, tmp_path):
     shared = testbed.folder / f"run.{os.getpid()}"
     with contextlib.closing(Harness(testbed.site(), tmp_path)) as harness:

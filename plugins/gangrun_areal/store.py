@@ -61,10 +61,11 @@ class TrialStore:
     def _claim(self, run_id: str) -> None:
         """Ours is put first, so that of two runs at least one sees the other."""
         root = f"gangrun/areal/{self._trial}"
-        self._store.put(f"{root}/{run_id}", f"{socket.gethostname()} {os.getpid()}")
+        self._store.put(f"{root}/{run_id}", f"{socket.gethostname()} {_identity(os.getpid())}")
         for key, holder in self._store.subtree(root).items():
-            host, _, pid = holder.partition(" ")
-            is_gone = host == socket.gethostname() and not os.path.exists(f"/proc/{pid}")
+            host, pid, *started = holder.split()  # Earlier releases noted no start time.
+            is_there = _identity(int(pid)).split()[: 1 + len(started)] == [pid, *started]
+            is_gone = host == socket.gethostname() and not is_there
             if (other := key.rpartition("/")[2]) != run_id and not is_gone:
                 raise NameResolveError(
                     f"the trial {self._trial} is in use by the run {other}, on {host};"
@@ -111,3 +112,13 @@ class TrialStore:
             yield
         except OSError as error:
             raise NameResolveError(f"cannot write to {error.filename}: {error.strerror}") from None
+
+
+def _identity(pid: int) -> str:
+    """A process's pid and its start in seconds from boot; or nothing, if it has ended."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+            return f"{pid} {process.create_time() - psutil.boot_time():.2f}"
+    return ""

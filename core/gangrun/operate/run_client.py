@@ -13,7 +13,7 @@ from gangrun.errors import NameResolveError, Refusal, did_you_mean, listed
 from gangrun.in_job.agent_socket import AgentSocket
 from gangrun.jobs import JobState
 from gangrun.protocols import Batch
-from gangrun.record import directory
+from gangrun.record import directory, process
 from gangrun.record.reader import parse_events, read_manifest
 from gangrun.status import RunState, RunStatus
 
@@ -144,6 +144,9 @@ class RunClient:
                 recorded if (state is None or state.active) and (queued or fresh) else RunState.LOST
             )
         if where and where["host"] == socket.gethostname():
+            if where.get("pids") == process.pid_namespace():
+                is_alive = process.start_time(where["pid"]) == where["started"]
+                return recorded if is_alive else RunState.LOST
             with contextlib.suppress(NameResolveError), AgentSocket(where["socket"]):
                 return recorded
             return RunState.LOST

@@ -12,7 +12,7 @@ import attrs
 
 from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets
-from gangrun.record import directory
+from gangrun.record import directory, process
 from gangrun.record.directory import BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
 from gangrun.spec.model import RunSpec
@@ -75,6 +75,12 @@ class RunWriter:
             self._write_manifest(RunStatus(state=RunState.PENDING))
         except OSError as error:
             raise _cannot_write(self.path, error) from None
+
+    def note_process(self) -> None:
+        """Have the next `refresh` record how to recognise this process."""
+        identity = {"started": process.start_time(os.getpid()), "pids": process.pid_namespace()}
+        self.manifest["supervisor"] |= identity
+        self._written = None
 
     def refresh(self, status: RunStatus) -> None:
         """Record the status. The file's age tells those who cannot reach us that we are alive."""

@@ -56,13 +56,11 @@ class Driver:
         self._clock, self._lock = Clock(), threading.Lock()
         self._inbox: queue.SimpleQueue[commands.Input | Exception] = queue.SimpleQueue()
         self._interrupted = self._hurried = False
-        self._refreshed = self._clock()
+        self._began, self._refreshed = self._clock(), 0.0
         self._final: RunStatus | None = None
         self.culprit: str | None = None
         """The job whose failure ended the run."""
-        self._state = State(
-            writer.id, writer.path, self._clock(), self._clock(), writer.next_attempt
-        )
+        self._state = State(writer.id, writer.path, self._began, self._began, writer.next_attempt)
         self._supervisor = Supervisor(blueprint, self._state)
         writer.warn = self._say
         try:
@@ -91,10 +89,9 @@ class Driver:
 
     def run(self) -> int:
         """Supervise the run, and return its exit code when nothing of it is left."""
-        began = self._clock()
         with debug_log(self._blueprint.spec.debug, self.writer, self.recorder.debug):
             outcome = self._outcome()
-        self._finish(outcome, self._clock() - began)
+        self._finish(outcome, self._clock() - self._began)
         return outcome.exit_code
 
     def _outcome(self) -> Outcome:
@@ -183,7 +180,9 @@ class Driver:
 
     def _next_event(self) -> commands.Input:
         now = self._clock()
-        if now - self._refreshed > _REFRESH_INTERVAL:
+        if now - (self._refreshed or self._began) > _REFRESH_INTERVAL:
+            if not self._refreshed:  # Not at the start, which importing psutil would slow.
+                self.recorder.queue.put(self.writer.note_process)
             self._refreshed = now
             self.recorder.refresh(self.status)
         wait = min((self._supervisor.deadline or now + TICK) - now, TICK)

@@ -9,9 +9,9 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 import pytest
 
-from gangrun.testing import job_helpers
 from gangrun.testing.harness import Harness, Launch, Site, eventually
 
 _AWKWARD = [
@@ -70,6 +70,7 @@ class BackendConformance:
         if ending in ("SIGKILL", "agent killed"):
             eventually(lambda: not harness.alive(), 30)
         assert harness.alive() == []
+        eventually(lambda: not harness.survivors())
 
     def test_servers_outlast_a_trainer_that_saves_its_checkpoint(self, harness: Harness) -> None:
         trainer = """
@@ -348,7 +349,8 @@ class BackendConformance:
         """
         launch = harness.run({"w": {"command": harness.python(script)}}, env={"HF_TOKEN": secret})
         ports, commands = harness.await_mark("node")
-        assert ports == job_helpers.tcp_ports_of(launch.process.pid) == []
+        sockets = psutil.Process(launch.process.pid).net_connections("tcp")
+        assert ports == [s.laddr for s in sockets if s.status == psutil.CONN_LISTEN] == []
         harness.mark("seen")
         assert "the token is ***" in _report(launch.ends_with(1))
         records = [(launch.directory / name).read_text() for name in ("run.json", "events.jsonl")]

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
+import psutil
 
 _T = TypeVar("_T")
 TIMEOUT = 120.0
@@ -147,6 +148,15 @@ class Harness:
     def alive(self) -> list[str]:
         """The processes that called `be_alive`, and have not ended."""
         return sorted(path.stem for path in self.folder.glob("*.alive") if _is_locked(path))
+
+    def survivors(self) -> list[list[str]]:
+        """The command of each process on this machine that works in our folder, gangrun's too.
+
+        Unlike `alive`, this needs no help from the processes, but it sees no other machine.
+        """
+        found = (process.info for process in psutil.process_iter(["pid", "cwd", "cmdline"]))
+        here = str(self.folder.resolve())
+        return [p["cmdline"] for p in found if p["cwd"] == here and p["pid"] != os.getpid()]
 
     def close(self) -> None:
         for launch in self._launches:
