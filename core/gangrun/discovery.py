@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from gangrun.errors import NameResolveError, counted, did_you_mean
-from gangrun.in_job.agent_socket import AgentSocket, BuiltInClient
+from gangrun.in_job.agent_socket import BuiltInClient, request_once
 from gangrun.protocols import BUILT_IN_STORE, NameResolver
 from gangrun.stores import layout
 from gangrun.stores.layout import Server
@@ -102,11 +102,8 @@ def waiting(role: str) -> list[Server]:
 def admit(server: Server) -> bool:
     """Offer a waiting server to all. False if it has failed again since it was listed."""
     _own(os.getpid())  # It explains, if this is no job.
-    with AgentSocket(os.environ["GANGRUN_SOCKET"]) as connection:
-        answer = connection.request(
-            op="admit", role=server.role, index=server.index, attempt=server.attempt
-        )
-    return bool(answer["admitted"])
+    which = {"role": server.role, "index": server.index, "attempt": server.attempt}
+    return bool(request_once(os.environ["GANGRUN_SOCKET"], op="admit", **which)["admitted"])
 
 
 def wait_for(role: str, count: int = 1, timeout: float | None = None) -> list[Server]:

@@ -111,11 +111,8 @@ class Registry:
                 self.warnings.append(f"the plugin {hook.plugin} must give its {kind} by name")
                 continue
             for name, offer in offered.items():
-                if (
-                    problem := "is a name in use"
-                    if name in found
-                    else _problem_with(kind, name, offer)
-                ):
+                problem = "is a name in use" if name in found else _problem_with(kind, name, offer)
+                if problem:
                     self.warnings.append(f"'{name}' of the plugin {hook.plugin} {problem}")
                 else:
                     found[name] = offer

@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 from gangrun.errors import Refusal
 
+_Task = tuple[Callable[[], object], int]
+
 
 def start_thread(name: str, target: Callable[..., object], *args: object) -> threading.Thread:
     """Start a daemon thread. Raises `Refusal` if the system has none to give."""
@@ -29,9 +31,7 @@ class WorkQueue:
         """The total size of the tasks that are not yet done."""
         self.progressed_at = 0.0
         self._after_task = after_task
-        self._tasks: collections.deque[tuple[Callable[[], object], int] | None] = (
-            collections.deque()
-        )
+        self._tasks: collections.deque[_Task | None] = collections.deque()
         self._changed = threading.Condition()
         self._thread = start_thread(name, self._work)
 

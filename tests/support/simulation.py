@@ -141,7 +141,7 @@ class Simulation:
                 self.stopping[job] = grace
             case actions.Dump(job):
                 self.dumped.append(job)
-            case actions.Reply(to, result) | actions.ReplyWithResults(to, result):
+            case actions.Reply(to, result) | actions.ReplyResults(to, result):
                 assert to not in self.replies
                 self.replies[to] = result
             case actions.Record(event, fields):

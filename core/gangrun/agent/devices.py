@@ -60,12 +60,8 @@ def _hardware(root: str) -> dict[str, int]:
     def count(prefix: str) -> int:
         return sum(bool(re.fullmatch(prefix + r"\d+", name)) for name in files)
 
-    return {
-        "nvidia": count("nvidia"),
-        "amd": _count_amd(root) if "kfd" in files else 0,
-        "ascend": count("davinci"),
-        "xpu": count("xpu"),
-    }
+    amd = _count_amd(root) if "kfd" in files else 0
+    return {"nvidia": count("nvidia"), "amd": amd, "ascend": count("davinci"), "xpu": count("xpu")}
 
 
 def _count_amd(root: str) -> int:

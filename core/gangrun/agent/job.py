@@ -21,6 +21,7 @@ _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
 _DUMP_TIMEOUT, _FORK_TIMEOUT_AFTER_STOP, _FORK_TIMEOUT = 2.0, 10.0, 120.0
 _LONG_PAUSE = 0.1
+_NEVER_FORKED = "its fork server never started it"
 _ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
 
@@ -63,13 +64,15 @@ class Job:
         self._channel.send({"op": "stop", "grace": grace})
         self._limit_fork_time(_FORK_TIMEOUT_AFTER_STOP)
 
-    def signal(self, signum: int) -> None:
-        self._channel.send({"op": "signal", "signum": signum})
-
-    def write(self, data: bytes) -> None:
-        if self._terminal:
+    def on_command(self, message: wire.Message) -> None:
+        """Take the launcher's `stop`, `write`, `signal` or `dump`. The keeper does the last two."""
+        if message["op"] == "stop":
+            self.stop(message["grace"])
+        elif message["op"] != "write":
+            self._channel.send(message)
+        elif self._terminal:
             with contextlib.suppress(OSError):  # As on any terminal, input that backs up is lost.
-                os.write(self._output, data)
+                os.write(self._output, bytes.fromhex(message["data"]))
 
     def usage(self) -> tuple[float, int]:
         (then, spent_then), now = self._measured, time.monotonic()
@@ -77,18 +80,11 @@ class Job:
         self._measured = now, spent
         return round(max(spent - spent_then, 0) / max(now - then, 0.01), 2), memory
 
-    def dump(self) -> None:
-        self._channel.send({"op": "dump"})
-
     def _end(self) -> None:
         """No process of the job is left."""
         if not self._exited:
             never_forked = self._fork_server and not self._keeper
-            hint = (
-                "its fork server never started it"
-                if never_forked
-                else "its keeper process was killed"
-            )
+            hint = _NEVER_FORKED if never_forked else "its keeper process was killed"
             self._exit(-signal.SIGKILL, hint)
         self._drain()
         self._ended = True

@@ -89,7 +89,7 @@ class _Keeper:
         self._spec, self._fds = spec, fds
         self._loop = Loop()
         self._agent = Channel(
-            self._loop, fds.channel, fds.channel, self._on_message, self._on_agent_gone
+            self._loop, fds.channel, fds.channel, self._on_message, self._on_hangup
         )
         self._loop.on_signal(signal.SIGCHLD, self._reap)
         self._loop.on_signal(signal.SIGTERM, self._on_sigterm)
@@ -130,7 +130,7 @@ class _Keeper:
         """A scheduler signals every process. A second SIGTERM could break into a checkpoint."""
         self._all_got_sigterm = self._job_got_sigterm = True
 
-    def _on_agent_gone(self) -> None:
+    def _on_hangup(self) -> None:
         # A job that logs while it saves its checkpoint must not block, or die of a broken pipe.
         self._loop.on_readable(self._fds.output, self._discard_output)
         self._stop(self._spec.grace)

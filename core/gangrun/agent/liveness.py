@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from . import wire
 from .loop import Loop
-from .probes import ProbeAttempt
+from .probes import ProbeAttempt, Report
 
 _LEAST_FAULT = 500  # Any other answer, even a 401 or a 404, shows that the server lives.
 
@@ -19,11 +19,7 @@ class Liveness:
     """
 
     def __init__(
-        self,
-        loop: Loop,
-        probe: wire.Message,
-        report: Callable[..., None],
-        blocked_at: Callable[[], float],
+        self, loop: Loop, probe: wire.Message, report: Report, blocked_at: Callable[[], float]
     ) -> None:
         self._loop, self._probe, self._report = loop, probe, report
         self._blocked_at = blocked_at
@@ -33,11 +29,8 @@ class Liveness:
 
     def _try_probe(self) -> None:
         if self.active:
-            probe, self._began = self._probe, time.monotonic()
-            address, passing = (probe["host"], probe["port"]), range(_LEAST_FAULT)
-            ProbeAttempt(
-                self._loop, address, probe["http"], passing, probe["timeout"], self._result
-            )
+            self._began = time.monotonic()
+            ProbeAttempt(self._loop, self._probe, range(_LEAST_FAULT), self._result)
 
     def _result(self, ok: bool, detail: str) -> None:
         if not self.active:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from . import wire
 
 Callback = Callable[[], object]
+OnMessage = Callable[[wire.Message], object]
 
 
 def read_some(fd: int, size: int) -> bytes | None:
@@ -91,12 +92,7 @@ class Channel:
     """Frames in both directions, never blocking. It owns its descriptors."""
 
     def __init__(
-        self,
-        loop: Loop,
-        source: int,
-        sink: int,
-        on_message: Callable[[wire.Message], object],
-        on_close: Callback,
+        self, loop: Loop, source: int, sink: int, on_message: OnMessage, on_close: Callback
     ) -> None:
         self._loop, self._source, self._sink = loop, source, sink
         self._on_message, self._on_close = on_message, on_close

@@ -53,20 +53,15 @@ class Agent:
 
     def _on_message(self, message: wire.Message) -> None:
         try:
-            getattr(self, f"_on_{message['op']}")(message)
+            getattr(self, f"_on_{message['op']}", self._on_job_command)(message)
         except OSError as error:
             self._quit(str(error))
 
     def _on_hello(self, message: wire.Message) -> None:
         cache, self._scratch = node.make_folders(self._env)
-        self._uplink.send(
-            "hello",
-            version=wire.VERSION,
-            cache=cache,
-            scratch=self._scratch,
-            socket=self._job_socket.name,
-            **node.describe(self._env, message["files"]),
-        )
+        own = {"cache": cache, "scratch": self._scratch, "socket": self._job_socket.name}
+        facts = node.describe(self._env, message["files"])
+        self._uplink.send("hello", version=wire.VERSION, **own, **facts)
         self._if_abandoned = message["if_abandoned"]
         self._uplink.beat(message["period"], message["limit"])
 
@@ -87,14 +82,8 @@ class Agent:
             self._never_started(name, "its port is taken", ("port_taken", {"port": taken}))
             return
         env = {k: v for k, v in {**self._env, **self._job_env}.items() if v is not None}
-        spec = keeper.JobSpec(
-            message["argv"],
-            env,
-            message["grace"],
-            message["stops_its_children"],
-            message["terminal"],
-            self._scratch,
-        )
+        fields = message | {"env": env, "scratch": self._scratch}
+        spec = keeper.JobSpec(*(fields[name] for name in keeper.JobSpec._fields))
         try:
             channel, output, fds = self._open_descriptors(name, spec, message["forks"])
         except OSError as error:
@@ -106,24 +95,12 @@ class Agent:
         )
         self._fork_clients.get(message["forked_from"], self._keepers).fork(spec, fds)
 
-    def _on_stop(self, message: wire.Message) -> None:
-        if job := self._jobs.get(message["job"]):
-            job.stop(message["grace"])
-
-    def _on_signal(self, message: wire.Message) -> None:
-        if job := self._jobs.get(message["job"]):
-            job.signal(message["signum"])
-
-    def _on_write(self, message: wire.Message) -> None:
-        if job := self._jobs.get(message["job"]):
-            job.write(bytes.fromhex(message["data"]))
-
     def _on_measure(self, message: wire.Message) -> None:
         self._uplink.send("usage", jobs={name: job.usage() for name, job in self._jobs.items()})
 
-    def _on_dump(self, message: wire.Message) -> None:
+    def _on_job_command(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):
-            job.dump()
+            job.on_command(message)
 
     def _on_reply(self, message: wire.Message) -> None:
         self._job_socket.reply(message["caller"], message["answer"])

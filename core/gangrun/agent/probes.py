@@ -7,8 +7,10 @@ import re
 import socket
 from collections.abc import Callable
 
+from . import wire
 from .loop import Loop
 
+Report = Callable[..., None]
 _STATUS_LINE = re.compile(rb"HTTP/\d\.\d (\d{3})")
 _LINE_LIMIT = 1 << 16
 
@@ -16,16 +18,9 @@ _LINE_LIMIT = 1 << 16
 class ProbeAttempt:
     """One attempt to connect and, given a path, to GET it. Calls `done(ok, detail)` once."""
 
-    def __init__(
-        self,
-        loop: Loop,
-        address: tuple[str, int],
-        path: str | None,
-        passing: range,
-        timeout: float,
-        done: Callable[[bool, str], None],
-    ) -> None:
-        self._loop, self._address, self._path, self._done = loop, address, path, done
+    def __init__(self, loop: Loop, probe: wire.Message, passing: range, done: Report) -> None:
+        address, timeout = (probe["host"], probe["port"]), probe["timeout"]
+        self._loop, self._address, self._path, self._done = loop, address, probe["http"], done
         self._passing = passing
         self._answer = b""
         self._socket = socket.socket(socket.AF_INET6 if ":" in address[0] else socket.AF_INET)
@@ -78,9 +73,8 @@ class ProbeAttempt:
 def _is_whole(answer: bytes) -> bool:
     head, blank, body = answer.partition(b"\r\n\r\n")
     length = re.search(rb"(?im)^content-length: *(\d{1,9})", head)
-    return len(answer) >= _LINE_LIMIT or bool(
-        blank and len(body) >= int(length[1] if length else 0)
-    )
+    is_complete = bool(blank) and len(body) >= int(length[1] if length else 0)
+    return is_complete or len(answer) >= _LINE_LIMIT
 
 
 class LogSearch:

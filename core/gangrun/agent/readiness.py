@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 
 from . import ports, wire
 from .loop import Loop
-from .probes import LogSearch, ProbeAttempt
+from .probes import LogSearch, ProbeAttempt, Report
 
 
 class Readiness:
     def __init__(
-        self,
-        loop: Loop,
-        probe: wire.Message,
-        reserved: list[int],
-        keeper: int,
-        report: Callable[..., None],
+        self, loop: Loop, probe: wire.Message, reserved: list[int], keeper: int, report: Report
     ) -> None:
         self._loop, self._probe, self._report = loop, probe, report
         self._reserved, self._keeper = reserved, keeper
@@ -41,9 +35,7 @@ class Readiness:
 
     def _try_probe(self) -> None:
         if self.pending:
-            address = self._probe["host"], self._probe["port"]
-            path, timeout = self._probe["http"], self._probe["timeout"]
-            ProbeAttempt(self._loop, address, path, range(200, 300), timeout, self._result)
+            ProbeAttempt(self._loop, self._probe, range(200, 300), self._result)
 
     def _result(self, ok: bool, detail: str) -> None:
         if not self._search:

@@ -13,9 +13,7 @@ from . import procs
 
 _SPY_TIMEOUT = 10
 _BY_SPY = re.compile(r"^ +(?P<name>\S+) \((?P<file>.+):(?P<line>\d+)\)$", re.MULTILINE)
-_BY_HANDLER = re.compile(
-    r'^ +File "(?P<file>.+)", line (?P<line>\d+) in (?P<name>.+)$', re.MULTILINE
-)
+_BY_HANDLER = re.compile(r'(?m)^ +File "(?P<file>.+)", line (?P<line>\d+) in (?P<name>.+)$')
 
 
 def take(env: Mapping[str, str]) -> tuple[str, bool]:
@@ -66,7 +64,6 @@ def _spy(pid: int, env: Mapping[str, str]) -> str:
             command = [spy, "dump", "--nonblocking", "--pid", str(pid)]
             answer = subprocess.run(command, capture_output=True, timeout=_SPY_TIMEOUT, check=True)
             # Its heading has the command line, which may hold a secret.
-            return "".join(
-                answer.stdout.decode(errors="replace").partition("\nThread ")[1:]
-            ).strip()
+            _, *threads = answer.stdout.decode(errors="replace").partition("\nThread ")
+            return "".join(threads).strip()
     return ""

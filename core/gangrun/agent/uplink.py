@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 
 from . import wire
-from .loop import Callback, Channel, Loop
+from .loop import Callback, Channel, Loop, OnMessage
 
 WINDOW = 1 << 19
 """Output that may be on its way at once, and so the most that a control message waits behind."""
 
 
 class Uplink:
-    def __init__(
-        self, loop: Loop, on_message: Callable[[wire.Message], object], on_close: Callback
-    ) -> None:
+    def __init__(self, loop: Loop, on_message: OnMessage, on_close: Callback) -> None:
         self._loop, self._on_message, self._on_close = loop, on_message, on_close
         self._credit = WINDOW
         self._waiting: list[Callback] = []

@@ -1,6 +1,7 @@
 """`SchedulerClient`: jobs one by one, for callers that have a policy of their own."""
 
 import contextlib
+import functools
 import os
 import re
 import signal as signals
@@ -29,6 +30,9 @@ from gangrun.spec import values
 from gangrun.threads import start_thread
 
 Signal = str | int | None
+_Command = str | Sequence[str]
+_Variables = Mapping[str, object]
+_States = Collection[JobState]
 _KILL_TIMEOUT = 60.0
 
 
@@ -76,22 +80,17 @@ class SchedulerClient:
         self._changed = threading.Condition()
         self._closed = False
         self._launcher = blueprint.backend.launcher() if isinstance(backend, str) else backend
+        request = attrs.evolve(request_for(blueprint, run_id), grace=grace)
         with contextlib.ExitStack() as undo:
             undo.callback(self._launcher.close)
-            found = self._launcher.acquire(
-                attrs.evolve(request_for(blueprint, run_id), grace=grace)
-            )
+            found = self._launcher.acquire(request)
             self._pool = Pool(capacity.usable(blueprint, found)[0], limit_resources=False)
             os.makedirs(self._folder, 0o700, exist_ok=True)
             undo.pop_all()
         self._reader = start_thread("events", self._listen)
 
     def submit(
-        self,
-        job_name: str,
-        cmd: str | Sequence[str],
-        gpu: int = 0,
-        env_vars: Mapping[str, object] | None = None,
+        self, job_name: str, cmd: _Command, gpu: int = 0, env_vars: _Variables | None = None
     ) -> None:
         """Start one job: a shell command, or a list of words."""
         self.submit_array(job_name, [cmd], 1, gpu, env_vars)
@@ -99,10 +98,10 @@ class SchedulerClient:
     def submit_array(
         self,
         job_name: str,
-        cmd: str | Sequence[str | Sequence[str]],
+        cmd: str | Sequence[_Command],
         count: int = 1,
         gpu: int = 0,
-        env_vars: Mapping[str, object] | None = None,
+        env_vars: _Variables | None = None,
     ) -> None:
         """Start `count` jobs with `gpu` devices each, or none. A list has a command for each."""
         typed = isinstance(job_name, str) and isinstance(count, int) and isinstance(gpu, int)
@@ -122,11 +121,10 @@ class SchedulerClient:
 
     def find(self, job_name: str) -> JobInfo:
         """By its whole name, as in `trainer/0`; or by that of an array of one."""
+        not_found = JobInfo(job_name, JobState.NOT_FOUND)
         with self._changed:
             names = self._named(job_name)
-            return (
-                self._info(names[0]) if len(names) == 1 else JobInfo(job_name, JobState.NOT_FOUND)
-            )
+            return self._info(names[0]) if len(names) == 1 else not_found
 
     def find_all(self, job_name_regex: str = ".*") -> list[JobInfo]:
         with self._changed:
@@ -146,12 +144,8 @@ class SchedulerClient:
     def wait(
         self,
         timeout: float | None = None,
-        check_status: Collection[JobState] = (
-            JobState.CANCELLED,
-            JobState.FAILED,
-            JobState.NOT_FOUND,
-        ),
-        remove_status: Collection[JobState] = (JobState.COMPLETED,),
+        check_status: _States = (JobState.CANCELLED, JobState.FAILED, JobState.NOT_FOUND),
+        remove_status: _States = (JobState.COMPLETED,),
         update: bool = False,
     ) -> None:
         """Until every job has ended or reached `remove_status`; `update` then forgets those.
@@ -163,7 +157,7 @@ class SchedulerClient:
         with self._changed:
             left = [name for name, job in self._jobs.items() if not job.dismissed]
             while left := [
-                name for name in left if self._awaited(name, check_status, remove_status, update)
+                n for n in left if self._awaited(n, check_status, remove_status, update)
             ]:
                 if not self._changed.wait(deadline and max(deadline - time.monotonic(), 0)):
                     raise TimeoutError(f"{listed(left)} ran on after {timeout:g} s")
@@ -192,9 +186,8 @@ class SchedulerClient:
         if self._closed or not nodes:
             raise Refusal("this client holds no node any more; make another")
         pool, piece = self._pool, Piece(gpu)
-        chosen = (
-            pool.pack(piece, count, nodes, Fit.SNUG) if gpu else pool.spread(piece, count, nodes)
-        )
+        place = functools.partial(pool.pack, fit=Fit.SNUG) if gpu else pool.spread
+        chosen = place(piece, count, nodes)
         if chosen is None:
             free = listed([f"{len(pool.free[node])} on {node}" for node in nodes])
             raise Refusal(
@@ -227,9 +220,7 @@ class SchedulerClient:
             return attrs.evolve(info, state=JobState.RUNNING, exit_code=None)
         return attrs.evolve(info, state=JobState.CANCELLED) if job.ended and job.stopped else info
 
-    def _awaited(
-        self, name: str, check: Collection[JobState], remove: Collection[JobState], update: bool
-    ) -> bool:
+    def _awaited(self, name: str, check: _States, remove: _States, update: bool) -> bool:
         if name not in self._jobs:
             return False
         info = self._info(name)
@@ -267,9 +258,7 @@ class SchedulerClient:
             with self._changed:
                 if isinstance(event, events.NodeLost):
                     self._lost.add(event.node)
-                    for name in [
-                        name for name, job in self._jobs.items() if job.node == event.node
-                    ]:
+                    for name in [n for n, job in self._jobs.items() if job.node == event.node]:
                         self._end(name)
                 elif isinstance(event, events.Ended):
                     self._end(event.job)
@@ -283,7 +272,7 @@ class SchedulerClient:
             job.ended = True
 
 
-def _argv(command: str | Sequence[str]) -> tuple[str, ...]:
+def _argv(command: _Command) -> tuple[str, ...]:
     words = ["bash", "-c", command] if isinstance(command, str) else command
     if not words:
         raise ValueError("the command is empty")

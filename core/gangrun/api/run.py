@@ -94,10 +94,9 @@ class _RunBase:
             culprit = self._driver.culprit or ""
             raise outcome(culprit, results.get(culprit))[1] or RunError(status.report)
         pairs = ((job.name, *outcome(job.name, results.get(job.name))) for job in jobs)
-        return [
-            error or (RunError(status.report) if name in unfinished - results.keys() else value)
-            for name, value, error in pairs
-        ]
+        stopped = unfinished - results.keys()
+        stop = RunError(status.report)
+        return [error or (stop if name in stopped else value) for name, value, error in pairs]
 
     def _event_batches(self) -> Iterator[tuple[list[Any], _Pending | None]]:
         """The events since the last batch, and what to wait for before the next."""

@@ -200,8 +200,6 @@ def _trainer(keys: Document, needed_by: str) -> str:
         if not names and needed_by.startswith("-"):
             names = [name for name, role in sections if "command" in role and "service" not in role]
     if len(names) > 1:
-        raise SpecError(
-            f"{needed_by} needs one trainer, but there are {' and '.join(names)};"
-            " set each role's keys in a run file"
-        )
+        found, remedy = " and ".join(names), "set each role's keys in a run file"
+        raise SpecError(f"{needed_by} needs one trainer, but there are {found}; {remedy}")
     return names[0] if names else "trainer"

@@ -80,9 +80,7 @@ def logs(argv: Sequence[str]) -> int:
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("job", metavar="JOB", nargs="?", help="a job or a role; all by default")
     parser.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
-    parser.add_argument(
-        "-n", "--tail", metavar="N", type=_number, help="only each log's last lines"
-    )
+    parser.add_argument("-n", "--tail", metavar="N", type=_number, help="each log's last lines")
     options = parser.parse_intermixed_args(argv)
     run = RunClient.find(options.run)
     show(run, options.job, sys.stdout.buffer, follow=options.follow, tail=options.tail)
@@ -107,13 +105,8 @@ def scale(argv: Sequence[str]) -> int:
     parser.add_argument("role", metavar="ROLE", help="a service")
     parser.add_argument("count", metavar="N", type=_number, help="how many gangs it is to have")
     options = parser.parse_args(argv)
-    _print(
-        [
-            RunClient.find(options.run).send(op="scale", role=options.role, count=options.count)[
-                "done"
-            ]
-        ]
-    )
+    answer = RunClient.find(options.run).send(op="scale", role=options.role, count=options.count)
+    _print([answer["done"]])
     return 0
 
 
@@ -180,7 +173,6 @@ def _number(text: str) -> int:
 
 
 def _print(lines: Iterable[str]) -> None:
-    sys.stdout.buffer.write(
-        "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
-    )
+    text = "".join(f"{line}\n" for line in lines)
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
     sys.stdout.buffer.flush()

@@ -39,9 +39,8 @@ _QUEUE_TIMEOUT = 10.0
 
 def start(blueprint: Blueprint) -> str:
     """Returns the run's id, once it has its nodes or a place in a queue. Raises `Refusal`."""
-    packed = base64.b64encode(
-        zlib.compress(json.dumps(to_document(blueprint.spec)).encode())
-    ).decode()
+    text = json.dumps(to_document(blueprint.spec))
+    packed = base64.b64encode(zlib.compress(text.encode())).decode()
     if len(packed) > _LONGEST_SPEC:
         raise Refusal("the spec is too large to detach; move its long values into files")
     for signum in (signal.SIGTERM, signal.SIGHUP):
@@ -119,4 +118,5 @@ def resume(path: str) -> int:
     if manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
         return 0  # It was requeued just as it ended.
     blueprint = validate(keys, installed(), say)
-    return supervise(Driver(blueprint, RunWriter(path, manifest, blueprint.spec), Console(show=())))
+    writer = RunWriter(path, manifest, blueprint.spec)
+    return supervise(Driver(blueprint, writer, Console(show=()), None))

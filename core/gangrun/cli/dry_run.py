@@ -34,16 +34,10 @@ def show(blueprint: Blueprint, *, as_json: bool, detached: bool) -> None:
     secrets = Secrets()
     for env in (dict(os.environ), *(node.env for node in placement.nodes)):
         secrets.learn(env)
-    plan = secrets.mask(
-        {
-            "name": blueprint.spec.name,
-            "backend": blueprint.spec.backend,
-            "nodes": [{"name": node.name, "devices": node.devices} for node in placement.nodes],
-            "jobs": _jobs(blueprint, placement),
-            "request": preview.text,
-            "notes": placement.notes,
-        }
-    )
+    nodes = [{"name": node.name, "devices": node.devices} for node in placement.nodes]
+    plan = {"name": blueprint.spec.name, "backend": blueprint.spec.backend, "nodes": nodes}
+    plan |= {"jobs": _jobs(blueprint, placement), "request": preview.text, "notes": placement.notes}
+    plan = secrets.mask(plan)
     if as_json:
         print(json.dumps(plan, indent=2))
     else:

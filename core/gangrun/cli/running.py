@@ -39,7 +39,7 @@ def launch(argv: Sequence[str]) -> int:
         print(detach.start(blueprint))
         return 0
     console = Console(spec.show, spec.attach)
-    driver = Driver(blueprint, RunWriter.create(spec), console)
+    driver = Driver(blueprint, RunWriter.create(spec), console, None)
     if spec.attach:
         start_thread("input", _relay_input, driver)
     return supervise(driver)

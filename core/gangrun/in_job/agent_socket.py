@@ -1,5 +1,6 @@
 """A job's way to its supervisor, and to the store there."""
 
+import contextlib
 import socket
 import threading
 from collections.abc import Mapping
@@ -51,6 +52,12 @@ class AgentSocket:
         self.close()
 
 
+def request_once(name: str, timeout: float | None = _TIMEOUT, /, **fields: Any) -> wire.Message:
+    """Make one request, on a connection of its own."""
+    with AgentSocket(name) as connection:
+        return connection.request(timeout, **fields)
+
+
 class BuiltInClient:
     """The built-in store, as a `NameResolver` for a job."""
 
@@ -66,23 +73,18 @@ class BuiltInClient:
             self._holder.request(op="put", key=key, value=value)
 
     def delete(self, key: str) -> None:
-        with AgentSocket(self._name) as connection:
-            connection.request(op="delete", key=key)
+        request_once(self._name, op="delete", key=key)
 
     def subtree(self, root: str) -> dict[str, str]:
-        with AgentSocket(self._name) as connection:
-            return dict(connection.request(op="subtree", root=root)["entries"])
+        return dict(request_once(self._name, op="subtree", root=root)["entries"])
 
     def watch(self, root: str, seen: Mapping[str, str], timeout: float | None) -> dict[str, str]:
         if timeout is not None and timeout <= 0:
             return self.subtree(root)
-        with AgentSocket(self._name) as connection:
-            try:
-                return dict(
-                    connection.request(timeout, op="watch", root=root, seen=dict(seen))["entries"]
-                )
-            except TimeoutError:
-                return dict(seen)
+        with contextlib.suppress(TimeoutError):
+            answer = request_once(self._name, timeout, op="watch", root=root, seen=dict(seen))
+            return dict(answer["entries"])
+        return dict(seen)
 
     def close(self) -> None:
         with self._lock:

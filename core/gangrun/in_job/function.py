@@ -10,15 +10,14 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 from gangrun.errors import RunError
-from gangrun.in_job.agent_socket import AgentSocket
+from gangrun.in_job.agent_socket import request_once
 from gangrun.spec.function import MOST_BYTES
 
 
 def main() -> None:
     role = os.environ["GANGRUN_ROLE"]
     socket_name = os.environ["GANGRUN_SOCKET"]
-    with AgentSocket(socket_name) as connection:
-        function = _unpacked(connection.request(op="function", role=role))
+    function = _unpacked(request_once(socket_name, op="function", role=role))
     pid = os.getpid()
     result: dict[str, Any]
     try:
@@ -36,8 +35,8 @@ def main() -> None:
         with contextlib.suppress(ValueError):
             result["value"] = _packed(error)
     if os.getpid() == pid:  # A child that it forked may have got here too.
-        with AgentSocket(socket_name) as connection:
-            connection.request(op="result", job=f"{role}/{os.environ['GANGRUN_INDEX']}", **result)
+        job = f"{role}/{os.environ['GANGRUN_INDEX']}"
+        request_once(socket_name, op="result", job=job, **result)
     sys.exit(int("traceback" in result))
 
 

@@ -79,9 +79,7 @@ def _best(hosts: _HostFacts) -> dict[Host, _Address]:
         host: [a for a in _addresses(f) if not a.value.ip.is_loopback and holders[a.value.ip] == 1]
         for host, f in hosts.items()
     }
-    is_local = (
-        host.local or _reached_at(f).startswith(("127.", "::1")) for host, f in hosts.items()
-    )
+    is_local = (h.local or _reached_at(f).startswith(("127.", "::1")) for h, f in hosts.items())
     if len(machines) == 1 and (all(is_local) or not all(options.values())):
         return dict.fromkeys(hosts, _Address("lo", ipaddress.ip_interface("127.0.0.1")))
     if unreachable := [host.name for host, addresses in options.items() if not addresses]:

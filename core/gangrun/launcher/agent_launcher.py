@@ -123,24 +123,19 @@ class AgentLauncher:
             connection.send("submit", job=order.pop("name"), **order)
 
     def signal(self, job: str, signum: int) -> None:
-        if submitted := self._jobs.get(job):
-            submitted.connection.send("signal", job=job, signum=signum)
+        self._send("signal", job, signum=signum)
 
     def write(self, job: str, data: bytes) -> None:
-        if submitted := self._jobs.get(job):
-            submitted.connection.send("write", job=job, data=data.hex())
+        self._send("write", job, data=data.hex())
 
     def measure(self, node: str) -> None:
         self._connections[node].send("measure")
 
     def dump(self, job: str) -> None:
-        if submitted := self._jobs.get(job):
-            submitted.connection.send("dump", job=job)
+        self._send("dump", job)
 
     def stop(self, job: str, grace: float) -> None:
-        if submitted := self._jobs.get(job):
-            submitted.stopped = True
-            submitted.connection.send("stop", job=job, grace=grace)
+        self._send("stop", job, grace=grace)
 
     def find(self, job: str) -> JobInfo:
         submitted = self._jobs.get(job)
@@ -185,6 +180,11 @@ class AgentLauncher:
                 self._events.put(None)
         if self._watchdog:
             self._watchdog.join()
+
+    def _send(self, op: str, job: str, **fields: object) -> None:
+        if submitted := self._jobs.get(job):
+            submitted.stopped |= op == "stop"
+            submitted.connection.send(op, job=job, **fields)
 
     def _connect(self, host: Host) -> Connection:
         stream = self._transport.open(host, PYTHON_ARGS)

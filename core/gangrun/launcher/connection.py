@@ -12,6 +12,7 @@ from gangrun.launcher.bundle import bundle
 from gangrun.protocols import Host, Stream
 from gangrun.threads import start_thread
 
+_CLOSED = "the connection to its agent closed"
 _BANNER_KEPT, _LINES_SHOWN = 2048, 6
 _CLOSE_TIMEOUT = 2.0
 
@@ -103,9 +104,7 @@ class Connection:
                 self.report_lost(f"something else wrote to the agent's stream ({error})")
         if self.greeted and self.closed_because is None:
             self._is_evicted(self)
-        self.report_lost(
-            "the connection to its agent closed" if self.greeted else "no agent started"
-        )
+        self.report_lost(_CLOSED if self.greeted else "no agent started")
 
     def _past_banner(self) -> Iterator[bytes]:
         while data := self._stream.read():

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gangrun import events
@@ -11,12 +11,12 @@ from gangrun.errors import NameResolveError, Refusal
 from gangrun.jobs import Job, Node
 from gangrun.operate import node_checks
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.place import Gang, place
+from gangrun.plan.place import Gang, Placement, place
 from gangrun.plan.request import request_for
 from gangrun.protocols import Launcher
 from gangrun.record.directory import path_for
 from gangrun.record.writer import check_free
-from gangrun.registry import installed
+from gangrun.registry import Warn, installed
 
 _PEERS = 3
 _MOST_SKEW = 5.0
@@ -24,7 +24,7 @@ Finding = tuple[bool, str, str]
 """Whether it is good news, where, and what."""
 
 
-def examine(blueprint: Blueprint, say: Callable[[str], None]) -> list[Finding]:
+def examine(blueprint: Blueprint, say: Warn) -> list[Finding]:
     findings = list(_store(blueprint.spec.name_resolve))
     try:
         check_free(path_for("doctor", blueprint.spec))
@@ -41,13 +41,12 @@ def examine(blueprint: Blueprint, say: Callable[[str], None]) -> list[Finding]:
         except Refusal as refusal:
             findings += ((False, "", problem) for problem in refusal.problems)
         for node in nodes:
-            findings.append(
-                (True, node.name, f"{len(node.devices or ())} devices found, {node.python}")
-            )
+            devices = len(node.devices or ())
+            findings.append((True, node.name, f"{devices} devices found, {node.python}"))
             if node.folder:
                 remedy = "copy it there, or set the backend's folder"
                 findings.append((False, node.name, f"jobs would run in {node.folder}; {remedy}"))
-        return [*findings, *_check_nodes(launcher, blueprint, nodes, gangs, say)]
+        return [*findings, *_check_nodes(launcher, blueprint, Placement(nodes, (), gangs, ()), say)]
 
 
 def _store(url: str | None) -> Iterator[Finding]:
@@ -61,14 +60,10 @@ def _store(url: str | None) -> Iterator[Finding]:
 
 
 def _check_nodes(
-    launcher: Launcher,
-    blueprint: Blueprint,
-    nodes: Sequence[Node],
-    gangs: Sequence[Gang],
-    say: Callable[[str], None],
+    launcher: Launcher, blueprint: Blueprint, plan: Placement, say: Warn
 ) -> Iterator[Finding]:
     """Each node's job has the node's name."""
-    pending = {node.name for node in nodes}
+    pending = {node.name for node in plan.nodes}
     ports: dict[str, int] = {}
     output = dict.fromkeys(pending, b"")
     for name in pending:
@@ -77,8 +72,8 @@ def _check_nodes(
         match event:
             case events.Reserved(name, reserved):
                 ports[name] = reserved["port"]
-                for node in nodes if len(ports) == len(nodes) else ():
-                    launcher.submit(_job(blueprint, node, nodes, ports, gangs))
+                for node in plan.nodes if len(ports) == len(plan.nodes) else ():
+                    launcher.submit(_job(blueprint, plan, node, ports))
             case events.Output(name, data):
                 *lines, output[name] = (output[name] + data).split(b"\n")
                 for line in lines:
@@ -104,25 +99,18 @@ def _read(node: str, line: str, pending: set[str]) -> Iterator[Finding]:
         yield from ((good, node, text) for good, text in report["findings"])
 
 
-def _job(
-    blueprint: Blueprint,
-    node: Node,
-    nodes: Sequence[Node],
-    ports: Mapping[str, int],
-    gangs: Sequence[Gang],
-) -> Job:
-    slots = [slot for gang in gangs for slot in gang.slots if slot.node == node.name]
+def _job(blueprint: Blueprint, plan: Placement, node: Node, ports: Mapping[str, int]) -> Job:
+    slots = [slot for gang in plan.gangs for slot in gang.slots if slot.node == node.name]
     roles = [blueprint.roles[name] for name in dict.fromkeys(slot.role for slot in slots)]
-    at = nodes.index(node)
-    peers = [*nodes[at + 1 :], *nodes[:at]][:_PEERS]
+    at = plan.nodes.index(node)
+    peers = [*plan.nodes[at + 1 :], *plan.nodes[:at]][:_PEERS]
     firewall = "open the firewall between the nodes, or set cluster.interface"
     targets = [[peer.name, peer.address, ports[peer.name], firewall] for peer in peers]
     if url := blueprint.spec.name_resolve:
+        scheme = url.partition(":")[0]
         with contextlib.closing(blueprint.plugins.resolver(url)) as store:
             for host, port in getattr(store, "endpoints", ()):
-                targets.append(
-                    [url.partition(":")[0], host, port, "give an address that nodes reach"]
-                )
+                targets.append([scheme, host, port, "give an address that nodes reach"])
     task = {
         "address": node.address,
         "port": ports[node.name],

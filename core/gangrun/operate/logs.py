@@ -16,9 +16,7 @@ def show(
     run: RunClient, wanted: str | None, out: BinaryIO, *, follow: bool, tail: int | None
 ) -> None:
     """One job's log is copied as it is. The lines of several get their job's name."""
-    names = {job[key] for job in run.manifest["jobs"] for key in ("name", "role")} | _logs(
-        run
-    ).keys()
+    names = {*_logs(run), *(job[key] for job in run.manifest["jobs"] for key in ("name", "role"))}
     if wanted and names and wanted not in names:
         raise Refusal(f"the run has no job or role '{wanted}'; {did_you_mean(wanted, names)}")
     paths = _logs(run).items() if tail is not None else ()

@@ -45,10 +45,8 @@ def folders_and_limits(cache: str) -> Iterator[tuple[bool, str]]:
     if not os.access(".", os.W_OK):
         yield False, f"jobs cannot write to {os.getcwd()}; choose another folder, if they must"
     if (files := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) < 4096:
-        yield (
-            False,
-            f"the open-file limit is {files}; raise it with `ulimit -n 65536`, as in `setup`",
-        )
+        remedy = "raise it with `ulimit -n 65536`, as in `setup`"
+        yield False, f"the open-file limit is {files}; {remedy}"
     for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
         if os.environ.get(name):
             yield False, f"{name} is set; unset it if a client of the servers ignores no_proxy"
@@ -82,12 +80,8 @@ def run_checks(task: dict[str, Any]) -> None:
     family = socket.AF_INET6 if ":" in task["address"] else socket.AF_INET
     with socket.create_server((task["address"], task["port"]), family=family):
         print(MARKER + json.dumps({"time": time.time()}), flush=True)
-        findings = [
-            *programs(task["programs"]),
-            *folders_and_limits(task["cache"]),
-            *device_holders(task["devices"]),
-            *reach(task["targets"]),
-        ]
+        findings = [*programs(task["programs"]), *folders_and_limits(task["cache"])]
+        findings += [*device_holders(task["devices"]), *reach(task["targets"])]
         print(MARKER + json.dumps({"findings": findings}), flush=True)
         signal.pause()  # Peers may still be knocking.
 

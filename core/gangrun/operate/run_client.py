@@ -10,7 +10,7 @@ from typing import Any
 
 from gangrun.agent import wire
 from gangrun.errors import NameResolveError, Refusal, did_you_mean, listed
-from gangrun.in_job.agent_socket import AgentSocket
+from gangrun.in_job.agent_socket import AgentSocket, request_once
 from gangrun.jobs import JobState
 from gangrun.protocols import Batch
 from gangrun.record import directory, process
@@ -76,17 +76,16 @@ class RunClient:
     def status(self) -> dict[str, Any]:
         state = self.state()
         status = {key: value for key, value in self.manifest.items() if key != "spec"}
+        seen = f"{self.last_seen:%F %T}"
         status |= {"state": state.name, "directory": self.path}
         if state.active and "supervisor" in status:
             try:
                 return status | self.send(_STATUS_TIMEOUT, op="status")
             except Refusal as refusal:
                 if state is not RunState.PENDING:
-                    status["report"] = f"this is the record of {self.last_seen:%F %T}: {refusal}"
+                    status["report"] = f"this is the record of {seen}: {refusal}"
         elif state is RunState.LOST:
-            status["report"] = (
-                f"its supervisor was last seen at {self.last_seen:%F %T}, and is gone"
-            )
+            status["report"] = f"its supervisor was last seen at {seen}, and is gone"
         for job in () if state.active else status["jobs"]:
             if JobState[job["state"]].active:
                 job |= {"state": JobState.LOST.name, "ready": False}
@@ -114,8 +113,7 @@ class RunClient:
         if not where or not RunState[self.manifest["state"]].active:
             raise Refusal(f"the run is {self.manifest['state']}, so it takes no orders")
         try:
-            with AgentSocket(where["socket"]) as connection:
-                answer = connection.request(timeout, **request)
+            answer = request_once(where["socket"], timeout, **request)
         except TimeoutError:
             raise Refusal(
                 f"its supervisor, process {where['pid']}, does not answer; if it is suspended,"
@@ -140,9 +138,8 @@ class RunClient:
             if state is JobState.CANCELLED and not where:
                 return RunState.CANCELLED
             queued = recorded is RunState.PENDING
-            return (
-                recorded if (state is None or state.active) and (queued or fresh) else RunState.LOST
-            )
+            is_alive = (state is None or state.active) and (queued or fresh)
+            return recorded if is_alive else RunState.LOST
         if where and where["host"] == socket.gethostname():
             if where.get("pids") == process.pid_namespace():
                 is_alive = process.start_time(where["pid"]) == where["started"]
@@ -174,8 +171,7 @@ class RunClient:
         output = b"".join(iter(stream.read, b""))
         errors = stream.close(_COMMAND_TIMEOUT)
         with contextlib.suppress(ValueError, wire.WireError):
-            for answer, _ in wire.Decoder().feed(
-                bytes.fromhex(output.rpartition(b"\0")[2].decode())
-            ):
+            frame = bytes.fromhex(output.rpartition(b"\0")[2].decode())
+            for answer, _ in wire.Decoder().feed(frame):
                 return answer
         raise Refusal(f"cannot reach its supervisor on {where['host']}: {errors}")

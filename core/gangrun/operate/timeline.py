@@ -70,9 +70,8 @@ def page(run: RunClient) -> str:
 
     rows = [(escape(name), "".join(map(bar, spans))) for name, spans in lanes.items()]
     ticks = (n / _TICKS for n in range(_TICKS + 1))
-    rows.append(
-        ("", "".join(f'<small style="left:{t:.0%}">{span(t * length)}</small>' for t in ticks))
-    )
+    axis = (f'<small style="left:{t:.0%}">{span(t * length)}</small>' for t in ticks)
+    rows.append(("", "".join(axis)))
     listed = "".join(f"<tr><td>{span(at - start)}<td>{escape(text)}" for at, text in causes)
     report = escape(run.status()["report"])
     return _PAGE.format(
@@ -112,12 +111,8 @@ def _replay(
                 failed.remove(name)
                 spans.append(_Span("failed", now, None if phase == "STOPPING" else now, cause))
             if phase != "ENDED" and not (spans and spans[-1].end is None):
-                again = (
-                    spans
-                    and event["attempt"]
-                    and not ending
-                    and phase not in ("STARTING", "UP", "DRAINING")
-                )
+                is_down = phase not in ("STARTING", "UP", "DRAINING")
+                again = spans and event["attempt"] and is_down and not ending
                 kind = "restarting" if again else _KINDS.get(phase, "queued")
                 spans.append(_Span(kind, now, cause=cause if again else ""))
         elif event["event"] == "end":

@@ -10,25 +10,14 @@ _URGENCY = {"failed": 0, "lost": 0, "pending": 1, "running": 1, "cancelled": 3, 
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [
-        ["-" if cell in (None, "") else str(cell) for cell in row] for row in (headings, *rows)
-    ]
+    cells = [["-" if c in (None, "") else str(c) for c in row] for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def runs(summaries: Sequence[_Status]) -> list[str]:
-    rows = [
-        (
-            run["id"],
-            run["state"],
-            run["exit_code"],
-            run["backend"],
-            run["jobs"],
-            _when(run["created"]),
-        )
-        for run in summaries
-    ]
+    keys = ("id", "state", "exit_code", "backend", "jobs")
+    rows = [(*(run[key] for key in keys), _when(run["created"])) for run in summaries]
     return table(("RUN", "STATE", "CODE", "BACKEND", "JOBS", "STARTED"), rows)
 
 

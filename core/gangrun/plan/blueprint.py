@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -38,10 +39,8 @@ class Blueprint:
         run = attrs.evolve(self.spec, roles={name: spec})
         built, problems = roles.build(run, {}, self.plugins.engines, beside)
         everyone = {**beside, **built}
-        if problems := problems or [
-            *checks.check_size(everyone),
-            *checks.check_role(built[name], everyone, None),
-        ]:
+        found = chain(checks.check_size(everyone), checks.check_role(built[name], everyone, None))
+        if problems := problems or list(found):
             raise SpecError(*map(str, problems))
         return built[name]
 

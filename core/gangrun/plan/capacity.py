@@ -30,10 +30,8 @@ def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], lis
             f"cluster.spare_nodes is {spec.cluster.spare_nodes}, which leaves none of"
             f" {counted(len(nodes), 'node')} for the run; add nodes, or keep fewer spare"
         )
-    problems = [
-        *unknown_nodes(blueprint.roles.values(), nodes),
-        *_too_few_devices(blueprint, nodes[:working]),
-    ]
+    problems = [*unknown_nodes(blueprint.roles.values(), nodes)]
+    problems += _too_few_devices(blueprint, nodes[:working])
     if problems:
         raise Refusal(*problems)
     return nodes[:working], nodes[working:]
@@ -60,9 +58,7 @@ def per_node(role: Role, node: Node) -> int:
 def failovers(blueprint: Blueprint, spares: Sequence[Node]) -> Iterator[tuple[str, str]]:
     """Each role with each spare that it might move to."""
     for role in blueprint.roles.values():
-        able = (
-            node.name for node in spares if node.devices or blueprint.spec.cpu or not role.devices
-        )
+        able = (n.name for n in spares if n.devices or blueprint.spec.cpu or not role.devices)
         yield from ((role.name, name) for name in able if name in (named_by(role) or [name]))
 
 
@@ -92,10 +88,8 @@ def shortage(
 ) -> str:
     who = " | ".join(f"roles.{role.name}" for role in group)
     if not piece.devices:
-        return (
-            f"{who} has more jobs than `nproc_per_node` allows on {counted(len(nodes), 'node')};"
-            " raise it, or add nodes"
-        )
+        where, remedy = counted(len(nodes), "node"), "raise it, or add nodes"
+        return f"{who} has more jobs than `nproc_per_node` allows on {where}; {remedy}"
     limit = "" if piece.most_per_node == math.inf else f" (at most {piece.most_per_node:g} a node)"
     free = listed([f"{len(pool.free[node])} on {node}" for node in nodes])
     return (

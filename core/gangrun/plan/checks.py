@@ -48,20 +48,10 @@ def check_size(roles: Mapping[str, Role]) -> Iterator[Problem]:
 
 
 def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) -> Iterator[Problem]:
-    for found in (
-        _name(role, roles),
-        _program(role, roles),
-        _preload(role),
-        _shape(role, part),
-        _variables(role.spec.env),
-        _ports(role),
-        _probe(role),
-        _recovery(role),
-        _order(role, roles),
-        _words(role, roles),
-    ):
-        for key, message in found:
-            yield Problem(("roles", role.name, *filter(None, key.split("."))), message)
+    found = [*_name(role, roles), *_program(role, roles), *_preload(role), *_shape(role, part)]
+    found += [*_variables(role.spec.env), *_ports(role), *_probe(role), *_recovery(role)]
+    for key, message in [*found, *_order(role, roles), *_words(role, roles)]:
+        yield Problem(("roles", role.name, *filter(None, key.split("."))), message)
 
 
 def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
@@ -114,10 +104,8 @@ def _preload(role: Role) -> _Found:
     words = [word.text if isinstance(word, Text) else str(word) for word in role.spec.command]
     forkable = role.runs_python and program_start([*words, *role.words]) is not None
     if role.spec.preload and words and not forkable:
-        yield (
-            "preload",
-            "it needs a command of `python` and a script, -m or -c, with no --no-python",
-        )
+        needed = "a command of `python` and a script, -m or -c, with no --no-python"
+        yield "preload", f"it needs {needed}"
 
 
 def _shape(role: Role, part: Component | None) -> _Found:

@@ -8,13 +8,8 @@ from gangrun.engine import Role
 from gangrun.jobs import Node
 from gangrun.spec.model import RunSpec
 
-IDENTITY = frozenset(
-    f"GANGRUN_{name}"
-    for name in (
-        *("RUN_ID", "RUN_DIR", "ROLE", "INDEX", "ATTEMPT"),
-        *("HOST", "PORT", "NAME_RESOLVE", "SOCKET"),
-    )
-)
+_IDENTITY = "RUN_ID RUN_DIR ROLE INDEX ATTEMPT HOST PORT NAME_RESOLVE SOCKET"
+IDENTITY = frozenset(f"GANGRUN_{name}" for name in _IDENTITY.split())
 
 # Libraries take these for their own rank, binding or rendezvous. SLURM_JOB_* and the like stay.
 _OUTER = re.compile(

@@ -74,9 +74,8 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
     _check_named_jobs(blueprint, {slot.job for gang in gangs for slot in gang.slots})
     pool = attempt.pool
     bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
-    return Placement(
-        nodes, spares, gangs, list(capacity.notes(pool, blueprint.roles.values(), bare))
-    )
+    notes = list(capacity.notes(pool, blueprint.roles.values(), bare))
+    return Placement(nodes, spares, gangs, notes)
 
 
 def _check_named_jobs(blueprint: Blueprint, jobs: Collection[str]) -> None:
@@ -116,14 +115,9 @@ def place_more(
         fresh = _Attempt(blueprint, pool, set(pool.nodes), [[role]], earlier).gangs[name]
     except _NoRoom as error:
         raise Refusal(str(error)) from None
-    return [
-        Gang(
-            name,
-            first + g.index,
-            tuple(attrs.evolve(s, index=first * size + s.index) for s in g.slots),
-        )
-        for g in fresh
-    ]
+    for slot in (slot for gang in fresh for slot in gang.slots):
+        slot.index += first * size
+    return [attrs.evolve(gang, index=first + gang.index) for gang in fresh]
 
 
 def _tightest(blueprint: Blueprint, nodes: Sequence[Node], limit_resources: bool) -> "_Attempt":
@@ -136,9 +130,8 @@ def _tightest(blueprint: Blueprint, nodes: Sequence[Node], limit_resources: bool
         preferred = {node.name for node in largest_first[:count]}
         for order in _orders(blueprint):
             try:
-                fits[count] = _Attempt(
-                    blueprint, Pool(nodes, limit_resources=limit_resources), preferred, order
-                )
+                pool = Pool(nodes, limit_resources=limit_resources)
+                fits[count] = _Attempt(blueprint, pool, preferred, order)
                 return True
             except _NoRoom as error:
                 failures.setdefault(count, error)
@@ -226,12 +219,9 @@ class _Attempt:
         per_job = [width if role in spans else _per_job(role) for role in group]
         jobs = [(role, width // gpus) for role, gpus in zip(group, per_job, strict=True)]
         caps = [capacity.per_node(r, self.pool.nodes[nodes[0]]) // n for r, n in jobs if _capped(r)]
-        piece = Piece(
-            width,
-            cpus=sum(n * (role.spec.cpus or 0) for role, n in jobs),
-            memory=sum(n * (role.spec.mem or 0) for role, n in jobs),
-            most_per_node=1 if spans else min(caps, default=math.inf),
-        )
+        cpus = sum(n * (role.spec.cpus or 0) for role, n in jobs)
+        memory = sum(n * (role.spec.mem or 0) for role, n in jobs)
+        piece = Piece(width, cpus, memory, 1 if spans else min(caps, default=math.inf))
         whole_gangs = all(role.replicas > 1 for role in group)
         fit = Fit.APART if spans else Fit.SNUG if whole_gangs else Fit.TOGETHER
         if len(nodes) == len(self.pool.nodes):
@@ -256,22 +246,16 @@ class _Attempt:
         jobs = role.tp if not role.server and size % role.tp == 0 else 1
         cap = capacity.per_node(role, self.pool.nodes[nodes[0]]) if _capped(role) else math.inf
         jobs = jobs if jobs <= cap else 1
-        piece = Piece(
-            0,
-            cpus=jobs * (role.spec.cpus or 0),
-            memory=jobs * (role.spec.mem or 0),
-            most_per_node=cap // jobs if _capped(role) else cap,
-        )
+        cpus, memory = jobs * (role.spec.cpus or 0), jobs * (role.spec.mem or 0)
+        piece = Piece(0, cpus, memory, most_per_node=cap // jobs if _capped(role) else cap)
         per_gang = size // jobs
-        chosen = self.pool.spread(piece, role.replicas * per_gang, nodes)
+        count = role.replicas * per_gang
+        chosen = self.pool.spread(piece, count, nodes)
         if chosen is None:
-            raise _NoRoom(
-                capacity.shortage([role], piece, role.replicas * per_gang, self.pool, nodes)
-            )
+            raise _NoRoom(capacity.shortage([role], piece, count, self.pool, nodes))
         gangs = (chosen[start : start + per_gang] for start in range(0, len(chosen), per_gang))
-        self._add(
-            role, [(n, ()) for g in gangs for n in self.pool.in_order(g) for _ in range(jobs)]
-        )
+        spots = [(n, ()) for g in gangs for n in self.pool.in_order(g) for _ in range(jobs)]
+        self._add(role, spots)
 
     def _on_every_node(self, role: Role, nodes: Sequence[str]) -> None:
         gpus = 0 if self._cpu else role.spec.gpus or 0
@@ -295,22 +279,16 @@ class _Attempt:
             raise _NoRoom(f"roles.{role.name}: other roles hold all devices; give each role `gpus`")
         turns = {node: itertools.count() for node in jobs}
 
-        def with_devices(slot: Slot) -> Slot:
+        for slot in (slot for gang in self.gangs[role.name] for slot in gang.slots):
             devices, turn, count = rest[slot.node], next(turns[slot.node]), jobs[slot.node]
-            if not role.engine.divides_evenly:
-                return attrs.evolve(slot, devices=tuple(devices[turn::count]))
             each, odd = divmod(len(devices), count)
-            if odd:
+            if odd and role.engine.divides_evenly:
                 raise _NoRoom(
                     f"roles.{role.name}: the {len(devices)} devices of {slot.node} do not divide"
                     f" among {count} jobs; change `nproc_per_node`, or give each its `gpus`"
                 )
-            return attrs.evolve(slot, devices=tuple(devices[turn * each : (turn + 1) * each]))
-
-        self.gangs[role.name] = [
-            attrs.evolve(gang, slots=tuple(map(with_devices, gang.slots)))
-            for gang in self.gangs[role.name]
-        ]
+            neighbours = devices[turn * each : (turn + 1) * each]
+            slot.devices = tuple(neighbours if role.engine.divides_evenly else devices[turn::count])
 
     def _add(self, role: Role, spots: Sequence[layout.Spot]) -> None:
         if role.spec.shares_devices:

@@ -50,14 +50,10 @@ class Renderer:
             node: _interleaved([gang.slots[rank].devices for rank in ranks], role)
             for node, ranks in by_node.items()
         }
+        visible = [shared[s.node] if role.engine.collective else s.devices for s in gang.slots]
         members = [
-            Member(
-                self._nodes[slot.node],
-                slot.devices,
-                slot.ports,
-                shared[slot.node] if role.engine.collective else slot.devices,
-            )
-            for slot in gang.slots
+            Member(self._nodes[slot.node], slot.devices, slot.ports, seen)
+            for slot, seen in zip(gang.slots, visible, strict=True)
         ]
         for node_rank, ranks in enumerate(by_node.values()):
             for local_rank, rank in enumerate(ranks):
@@ -210,9 +206,8 @@ def _variable(name: str, typed: str | Text, fill: Callable[[str], str]) -> str:
 def _probe(spec: ReadySpec | LiveSpec | None, member: Member) -> Probe | None:
     if spec is None:
         return None
-    probe = Probe(
-        host=member.node.address, port=member.ports[MAIN_PORT], http=spec.http, tcp=spec.tcp
-    )
+    host, port = member.node.address, member.ports[MAIN_PORT]
+    probe = Probe(host=host, port=port, http=spec.http, tcp=spec.tcp)
     if isinstance(spec, ReadySpec):
         return attrs.evolve(probe, log=spec.log)
     return attrs.evolve(probe, interval=spec.interval, timeout=spec.timeout, failures=spec.failures)

@@ -3,7 +3,6 @@
 import bisect
 import contextlib
 import functools
-import itertools
 import math
 
 from gangrun.errors import Refusal
@@ -36,19 +35,16 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
 
 
 def _shape(blueprint: Blueprint, node_size: int) -> Shape:
-    named = list(
-        dict.fromkeys(n for role in blueprint.roles.values() for n in capacity.named_by(role))
-    )
+    roles = blueprint.roles.values()
+    named = list(dict.fromkeys(node for role in roles for node in capacity.named_by(role)))
     cluster, demand = blueprint.spec.cluster, capacity.demand(blueprint)
     if not blueprint.roles:  # Roles will be added, and may need all that a node has.
         whole = [Demand(node_size, None, None)]
         return Shape(node_size, [whole] * ((cluster.n_nodes or 1) + cluster.spare_nodes))
 
     def on(count: int, size: int) -> Placement:
-        names = itertools.islice(
-            itertools.chain(named, map("<{}>".format, itertools.count())),
-            count + cluster.spare_nodes,
-        )
+        total = count + cluster.spare_nodes
+        names = [*named, *map("<{}>".format, range(total))][:total]
         return place(blueprint, [Node(name=name, address="", slots=size) for name in names])
 
     def fits(count: int, size: int = node_size) -> bool:
@@ -66,9 +62,7 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     least = _least_devices(blueprint, on(count, node_size), node_size)
     size = next(n for n in range(least, node_size + 1) if n == node_size or fits(count, n))
     placement = on(count, size)
-    demands: dict[str, list[Demand]] = {
-        node.name: [] for node in (*placement.nodes, *placement.spares)
-    }
+    demands: dict[str, list[Demand]] = {n.name: [] for n in (*placement.nodes, *placement.spares)}
     for slot in (slot for gang in placement.gangs for slot in gang.slots):
         spec = blueprint.roles[slot.role].spec
         demands[slot.node].append(Demand(len(slot.devices), spec.cpus, spec.mem))

@@ -71,9 +71,7 @@ def texts(role: Role) -> Iterator[tuple[str, str]]:
     """Every text in which references are filled in, with its key."""
     for key, words in (("command", role.spec.command), ("args", role.args)):
         yield from ((key, word) for word in words if isinstance(word, str))
-    yield from (
-        (f"env.{name}", value) for name, value in role.env.items() if isinstance(value, str)
-    )
+    yield from ((f"env.{name}", text) for name, text in role.env.items() if isinstance(text, str))
     if role.model:
         yield "model", role.model
 

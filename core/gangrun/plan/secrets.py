@@ -71,9 +71,8 @@ class Secrets:
 
     def _is_secret(self, name: str, value: str) -> bool:
         name = name[-80:]
-        if not value or not (
-            _SURELY.fullmatch(name) or (_PERHAPS.fullmatch(name) and _RANDOM.fullmatch(value))
-        ):
+        is_likely = _PERHAPS.fullmatch(name) and _RANDOM.fullmatch(value)
+        if not (value and (_SURELY.fullmatch(name) or is_likely)):
             return False
         if len(value) >= _DISTINCTIVE:
             self._values |= {value}

@@ -55,7 +55,7 @@ class Reply(NamedTuple):
     result: object = None
 
 
-class ReplyWithResults(NamedTuple):
+class ReplyResults(NamedTuple):
     """Answer the command with the id `to` with what these jobs' functions have returned."""
 
     to: int
@@ -104,6 +104,6 @@ class Record(NamedTuple):
     fields: Mapping[str, object]
 
 
-Ordered = Reserve | Release | Submit | Stop | Signal | Dump | Reply | ReplyWithResults
+Ordered = Reserve | Release | Submit | Stop | Signal | Dump | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""
 Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record

@@ -35,9 +35,8 @@ class Evidence(NamedTuple):
     def raised_at(self, since: float) -> float | None:
         """When the traceback that ends the output arrived, if there is one and it is that new."""
         is_recent = self.traceback_at > max(since, 0)
-        return (
-            self.traceback_at if is_recent and _final_traceback(self._lines()) is not None else None
-        )
+        is_final = is_recent and _final_traceback(self._lines()) is not None
+        return self.traceback_at if is_final else None
 
     def last_words(self) -> tuple[str, ...]:
         """The last lines, reaching back to the start of the tracebacks that end them."""

@@ -13,6 +13,11 @@ from gangrun.policy.evidence import complaint
 from gangrun.status import JobStatus, RunState
 
 _BRIEF = 5.0
+_ENDS = {
+    JobState.FAILED: "failed as a consequence",
+    JobState.LOST: "lost",
+    JobState.CANCELLED: "stopped",
+}
 _ADVICE = {
     r"^hung": "every Python job's stack is saved beside its log",
     r"(CUDA|HIP|NPU)( error:)? out of memory|torch\S*OutOfMemoryError": (
@@ -87,19 +92,9 @@ def final_report(
     if cause is None:
         return f"the run ended after {summary}: {outcome.reason}"
     others = Counter(job.state for job in jobs if job.name != cause.job and job.pid)
-    tolls = [
-        f"{counted(others[state], 'other job')} {verb}"
-        for state, verb in (
-            (JobState.FAILED, "failed as a consequence"),
-            (JobState.LOST, "lost"),
-            (JobState.CANCELLED, "stopped"),
-        )
-        if others[state]
-    ]
-    lines = [
-        "; ".join([f"the run failed after {summary}", *tolls, *filter(None, [outcome.reason])]),
-        f"  cause: {cause}",
-    ]
+    tolls = [f"{counted(others[s], 'other job')} {verb}" for s, verb in _ENDS.items() if others[s]]
+    heading = [f"the run failed after {summary}", *tolls, outcome.reason]
+    lines = ["; ".join(filter(None, heading)), f"  cause: {cause}"]
     lines += (f"  | {line}" for line in cause.last_words)
     lines += advice(cause)
     return "\n".join(lines)
@@ -108,7 +103,5 @@ def final_report(
 def advice(cause: Failure) -> list[str]:
     """One line, if the cause is a common one."""
     evidence = f"{cause.what}\n{complaint(cause.last_words)}"
-    found = (
-        text for pattern, text in _ADVICE.items() if re.search(pattern, evidence, re.IGNORECASE)
-    )
+    found = (text for pattern, text in _ADVICE.items() if re.search(pattern, evidence, re.I))
     return [f"  advice: {text}" for text in found][:1]

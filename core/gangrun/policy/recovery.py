@@ -15,7 +15,7 @@ from gangrun.policy.step import Step
 from gangrun.status import RunState
 
 _MOST_PORT_RETRIES = 5
-_FAILURES_TO_MOVE, _FAILURE_MEMORY = 3, 6 * 3600.0
+_FAILURES_TO_MOVE, _MEMORY = 3, 6 * 3600.0
 """A gang moves to a spare after so many failures in a row on one node, within so many seconds."""
 _SLOWEST_BACKOFF = 60.0
 _VICTIM_WINDOW = 30.0
@@ -169,19 +169,12 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: _Delays) -> 
         return
     if job.needs_ports:  # It is moving already.
         return
-    recent = [
-        f for f in gang.recent_failures if f[0] == node and state.now - f[1] < _FAILURE_MEMORY
-    ]
+    recent = [(n, at) for n, at in gang.recent_failures if n == node and at > state.now - _MEMORY]
     gang.recent_failures = [*recent, (node, state.now)]
     if len(gang.recent_failures) < _FAILURES_TO_MOVE:
         return
-    held = {device for slot in gang.plan.slots if slot.node == node for device in slot.devices}
-    sharers = (
-        other
-        for other in state.all_gangs()
-        for slot in other.plan.slots
-        if other.wanted and slot.node == node and held.intersection(slot.devices)
-    )
+    held = gang.devices_on(node)
+    sharers = (g for g in state.all_gangs() if g.wanted and held & g.devices_on(node))
     if _move(step, list(dict.fromkeys([gang, *sharers])), node, again, NodeStatus.SPARE):
         gang.moved_for |= {exception: node} if exception else {}
         if state.nodes[node].status in (NodeStatus.HEALTHY, NodeStatus.SPARE):
@@ -200,13 +193,9 @@ def _move(step: Step, gangs: list[GangEntry], node: str, again: _Delays, *to: No
 
 def _users_of_address(state: State, gang: GangEntry, by_variable: bool = False) -> list[GangEntry]:
     """The running gangs that were told the address which `gang` is about to lose."""
-    return [
-        other
-        for role in state.roles.values()
-        if gang.role.name in role.references or (by_variable and not role.service)
-        for other in state.gangs_in(role.name, *LIVE)
-        if other.wanted
-    ]
+    roles = state.roles.values()
+    told = (r for r in roles if gang.role.name in r.references or (by_variable and not r.service))
+    return [user for role in told for user in state.gangs_in(role.name, *LIVE) if user.wanted]
 
 
 def _new_attempt(step: Step, cause: Failure, again: _Delays, job: str | None = None) -> None:

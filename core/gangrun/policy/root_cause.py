@@ -104,14 +104,13 @@ def cause(state: State, case: Investigation) -> Failure:
         return _odd_one_out(state, case)
     # A job that lives on may have handled its exception, so it is the last resort.
     primary = (suspect for suspect in case.suspects.values() if not suspect.secondary)
-    return (
-        min(primary, key=_weight, default=case.leading) if case.leading.secondary else case.leading
-    )
+    fallback = min(primary, key=_weight, default=case.leading)
+    return fallback if case.leading.secondary else case.leading
 
 
 def _open(state: State, first: Failure, timeout: float) -> Investigation:
     state.investigation = Investigation(state.now + timeout, first, [first])
-    state.set_timer("investigation", timeout, "", None)
+    state.set_timer("wake", timeout, "", None)
     return state.investigation
 
 
@@ -150,9 +149,8 @@ def _odd_one_out(state: State, case: Investigation) -> Failure:
     if not odd:
         return attrs.evolve(hang, last_words=tuple(lines), secondary=len(stacks) > 1)
     what = f"{hang.what}; unlike the rest: {listed(odd)}"
-    return attrs.evolve(
-        hang, job=odd[0], node=state.jobs[odd[0]].slot.node, what=what, last_words=tuple(lines)
-    )
+    node = state.jobs[odd[0]].slot.node
+    return attrs.evolve(hang, job=odd[0], node=node, what=what, last_words=tuple(lines))
 
 
 def _weight(failure: Failure) -> tuple[bool, float]:

@@ -53,11 +53,8 @@ def add_role(step: Step, name: str, spec: RoleSpec) -> None:
 def remove_role(step: Step, name: str, command_id: int) -> None:
     state = step.state
     step.role(name)
-    users = [
-        other.name
-        for other in state.roles.values()
-        if other.name != name and name in {*other.references, *(other.spec.after or ())}
-    ]
+    others = (role for role in state.roles.values() if role.name != name)
+    users = [role.name for role in others if name in {*role.references, *(role.spec.after or ())}]
     if users:
         raise Refusal(f"'{name}' is named by {listed(users)}; remove that first")
     state.removing.setdefault(name, []).append(command_id)

@@ -73,9 +73,7 @@ def start_waiting(step: Step, role: Role) -> None:
         submit(step, gang, step.renderer.render(gang.plan, gang.attempt), server_on)
 
 
-def submit(
-    step: Step, gang: GangEntry, jobs: Iterable[Job], fork_servers: Mapping[str, str]
-) -> None:
+def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[str, str]) -> None:
     """Start a waiting gang's jobs, each with a lease on its devices and ports."""
     state, ready = step.state, gang.role.ready
     gang.started_as = gang.attempt
@@ -89,7 +87,7 @@ def submit(
         job.start_id, job.stopped, job.evidence = state.new_id(), False, Evidence()
         ports = tuple(job.slot.ports.values())
         state.leases[job.start_id] = Lease(job.name, job.slot.node, job.slot.devices, ports)
-        server = fork_servers.get(rendered.node)
+        server = server_on.get(rendered.node)
         step.do(actions.Submit(attrs.evolve(rendered, start_id=job.start_id, forked_from=server)))
     if ready:
         step.set_gang_timer("ready", ready.timeout, gang)
@@ -125,10 +123,8 @@ def show_progress(step: Step, role: str) -> None:
         del state.loading_since[role]
         return
     up, waited = state.count(role, Phase.UP), state.now - state.loading_since[role]
-    step.say(
-        f"waiting for {role}: {up} of {up + len(late)} ready after {span(waited)}"
-        f" ({late[0].name}: {late[0].probe_detail})"
-    )
+    example = f"{late[0].name}: {late[0].probe_detail}"
+    step.say(f"waiting for {role}: {up} of {up + len(late)} ready after {span(waited)} ({example})")
     state.set_timer("progress", min(waited + _FIRST_PROGRESS, _SLOWEST_PROGRESS), role, None)
 
 

@@ -55,9 +55,7 @@ class Lease(NamedTuple):
     ports: tuple[int, ...]
 
 
-TimerKind = Literal[
-    "backoff", "ready", "hang", "drain", "stop", "fence", "progress", "investigation"
-]
+TimerKind = Literal["backoff", "ready", "hang", "drain", "stop", "fence", "progress", "wake"]
 
 
 class Timer(NamedTuple):
@@ -154,6 +152,9 @@ class GangEntry:
     @property
     def all_running(self) -> bool:
         return all(job.state is JobState.RUNNING for job in self.jobs)
+
+    def devices_on(self, node: str) -> set[str]:
+        return {device for slot in self.plan.slots if slot.node == node for device in slot.devices}
 
     def is_on(self, node: str) -> bool:
         return any(slot.node == node for slot in self.plan.slots)

@@ -221,9 +221,8 @@ def _conclude(step: Step) -> None:
         return
     cause, state.investigation = root_cause.cause(state, investigation), None
     hit = (gang for gang in state.all_gangs() if gang.wanted and gang.is_on(cause.node))
-    gangs = [
-        (g.plan.role, g.plan.index) for g in ([state.jobs[cause.job].gang] if cause.job else hit)
-    ]
+    failed = [state.jobs[cause.job].gang] if cause.job else hit
+    gangs = [(gang.plan.role, gang.plan.index) for gang in failed]
     step.record("failure", cause=str(cause), job=cause.job, node=cause.node, gangs=gangs)
     if cause.secondary:  # A service that only minded its last client's leaving.
         _end_if_done(step)

@@ -23,9 +23,7 @@ def answer(step: Step) -> None:
         elif until == "done":
             if not state.unfinished[role] and state.all_in(role, Phase.ENDED):
                 jobs = [job.name for gang in state.gangs[role] for job in gang.jobs]
-                step.actions += (
-                    actions.ReplyWithResults(to, jobs) for to in state.waiters.pop(key)
-                )
+                step.actions += (actions.ReplyResults(to, jobs) for to in state.waiters.pop(key))
         elif not state.outcome and state.all_in(role, Phase.UP, Phase.DRAINING, Phase.ENDED):
             gangs = [gang for gang in state.gangs[role] if not gang.removed]
             # Otherwise the role is being removed, or one of its servers has just failed.

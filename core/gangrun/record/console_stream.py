@@ -9,7 +9,7 @@ from collections.abc import Callable
 from gangrun.threads import WorkQueue
 
 _MOST_QUEUED = 16 << 20
-_STALL, _LONGEST_DRAIN, _HURRIED_DRAIN = 5.0, 60.0, 1.0
+_STALL, _LONGEST_DRAIN, _HURRIED = 5.0, 60.0, 1.0
 
 
 class ConsoleStream:
@@ -27,9 +27,7 @@ class ConsoleStream:
 
     def drain(self, hurried: Callable[[], bool]) -> bool:
         """Wait while the reader keeps up. False if lines had to be dropped."""
-        done = self.queue.wait(
-            _STALL, lambda s: s > (_HURRIED_DRAIN if hurried() else _LONGEST_DRAIN)
-        )
+        done = self.queue.wait(_STALL, lambda s: s > (_HURRIED if hurried() else _LONGEST_DRAIN))
         self.queue.drop_waiting()
         return done
 

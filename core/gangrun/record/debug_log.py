@@ -39,10 +39,8 @@ def debug_log(enabled: bool, run: RunWriter, write: Callable[[str], None]) -> It
 def log_step(run: RunWriter, event: object, actions: list[Any]) -> None:
     """Log an event that the supervisor has handled, and the actions that it gave."""
     if _LOGGER.isEnabledFor(logging.DEBUG):
-        for kind, item in [
-            *([("event", event)] if event else []),
-            *(("action", a) for a in actions),
-        ]:
+        for item in filter(None, [event, *actions]):
+            kind = "event" if item is event else "action"
             text = json.dumps(run.secrets.mask(_fields(item)), default=repr)
             _LOGGER.debug("%s %s %s", kind, type(item).__name__, text, extra={"run_id": run.id})
 

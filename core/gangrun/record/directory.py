@@ -26,9 +26,8 @@ def home() -> str:
 
 
 def path_for(run_id: str, spec: RunSpec) -> str:
-    root = spec.cluster.fileroot and os.path.join(
-        spec.cluster.fileroot, f"gangrun-{getpass.getuser()}"
-    )
+    shared = spec.cluster.fileroot
+    root = shared and os.path.join(shared, f"gangrun-{getpass.getuser()}")
     return _whole(spec.run_dir or os.path.join(root or home(), run_id))
 
 

@@ -50,7 +50,7 @@ class Driver:
         blueprint: Blueprint,
         writer: RunWriter,
         console: Console | None,
-        launcher: Launcher | None = None,
+        launcher: Launcher | None,
     ) -> None:
         self._blueprint, self.writer, self._console = blueprint, writer, console
         self._clock, self._lock = Clock(), threading.Lock()
@@ -112,18 +112,16 @@ class Driver:
         spec, plugins, run_id = self._blueprint.spec, self._blueprint.plugins, self.writer.id
         self._launcher, self._meter, say = launcher, Meter(launcher), self._say
         self.replies = replies = Replies(self._inbox.put)
-        self._plugin_events = PluginEvents(plugins.implementations("event"), run_id, say)
-        self.recorder = recorder = Recorder(
-            self.writer, launcher, self._plugin_events, replies.on_event_written
-        )
+        self._hooks = PluginEvents(plugins.implementations("event"), run_id, say)
+        self.recorder = recorder = Recorder(self.writer, launcher, self._hooks, replies)
         self.router = router = EventRouter(
             self._state.roles, recorder, self._console, self._meter, replies, self._clock, say
         )
         store = plugins.resolver(spec.name_resolve) if spec.name_resolve else router.store
-        self._publisher = Publisher(store, say, on_idle=lambda: self._inbox.put(None))
+        self._publisher = publisher = Publisher(store, say, on_idle=lambda: self._inbox.put(None))
         hooks = plugins.implementations("restart")
         self._executor = Executor(
-            run_id, launcher, router, self._publisher, recorder, replies, hooks, say
+            run_id, launcher, router, publisher, recorder, replies, hooks, say
         )
         self._acquirer, self._reader, self._closer = map(WorkQueue, ("acquire", "events", "close"))
         self._control = ControlSocket(self._answer)
@@ -226,21 +224,20 @@ class Driver:
         if culprit := outcome.cause.job if outcome.cause else None:
             report += f"\n  log: {log_path(writer.path, culprit)}"
         report, self.culprit = writer.secrets.hide(report), culprit
-        final = RunStatus(
-            state=outcome.state, exit_code=outcome.exit_code, report=report, jobs=jobs
-        )
+        code = outcome.exit_code
+        final = RunStatus(state=outcome.state, exit_code=code, report=report, jobs=jobs)
         is_kept = "detached" in writer.manifest or self._blueprint.spec.debug
         if outcome.state is RunState.REFUSED and not is_kept:
             self.recorder.queue.put(writer.discard)
         else:
-            self.recorder.event("end", {"state": final.state.name, "exit_code": final.exit_code})
+            self.recorder.event("end", {"state": final.state.name, "exit_code": code})
             self.recorder.queue.put(lambda: writer.finish(final))
         stall = _DISK_TIMEOUT_IF_INTERRUPTED if self._interrupted else _DISK_TIMEOUT
         if not self.recorder.flush(stall, lambda waited: self._hurried and waited > TICK):
             self._say(f"a disk has stalled, so the logs and the record in {writer.path} may be cut")
         self._final = final
         self.recorder.close()
-        self._plugin_events.close()
+        self._hooks.close()
         if self._console:
             self._console.close(report, lambda: self._hurried)
         self.replies.close()
@@ -255,18 +252,14 @@ class Driver:
                 self.interrupt(commands.Interrupt(hard=kill))
                 return {}
             case {"op": "scale", "role": str(role), "count": int(count)}:
-                try:
-                    if self.status().state is RunState.RUNNING:
-                        done = self.replies.send(commands.Scale, role, count).result(
-                            _COMMAND_TIMEOUT
-                        )
-                        if done is not RUN_ENDED:
-                            return {"done": done}
-                except Refusal as refusal:
-                    return {"refusal": str(refusal)}
-                except futures.TimeoutError:
-                    pass
-                return {"refusal": f"the run is {self.status().state.name}, and cannot be scaled"}
+                done = RUN_ENDED
+                if self.status().state is RunState.RUNNING:
+                    future = self.replies.send(commands.Scale, role, count)
+                    if futures.wait([future], _COMMAND_TIMEOUT).done:
+                        done = future.exception() or future.result()
+                if done is RUN_ENDED:
+                    done = Refusal(f"the run is {self.status().state.name}, and cannot be scaled")
+                return {"refusal" if isinstance(done, Refusal) else "done": str(done)}
         return {"refusal": "the run's own gangrun is too old for this command"}
 
     def _say(self, text: str) -> None:

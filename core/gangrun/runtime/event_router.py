@@ -100,9 +100,7 @@ class EventRouter:
                 self._note(job, lambda seen: seen._replace(heartbeat_at=self._clock()))
             case {"op": "admit", "role": str(role), "index": int(index), "attempt": int(attempt)}:
                 future = self._replies.send(Admit, role, index, attempt)
-                future.add_done_callback(
-                    lambda _: call.reply({"admitted": future.result() is True})
-                )
+                future.add_done_callback(lambda f: call.reply({"admitted": f.result() is True}))
             case {"op": "function", "role": str(name)} if found := self._roles.get(name):
                 call.reply(_function_payload(found.spec.function))
             case {"op": "result", "job": str(job)}:

@@ -83,5 +83,5 @@ class Executor:
                 self._launcher.dump(name)
             case actions.Reply(to, result):
                 self._replies.settle(to, result)
-            case actions.ReplyWithResults(to, jobs):
+            case actions.ReplyResults(to, jobs):
                 self._replies.settle(to, {name: self._router.results.get(name) for name in jobs})

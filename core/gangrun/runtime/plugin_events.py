@@ -26,9 +26,8 @@ class PluginEvents:
         for hook, queue in self._queues.items():
             warn = functools.partial(self._warn_once, hook)
             if queue.backlog < _MOST_QUEUED:
-                queue.put(
-                    functools.partial(hook, warn, run_id=self._run_id, event=json.loads(line))
-                )
+                event = json.loads(line)
+                queue.put(functools.partial(hook, warn, run_id=self._run_id, event=event))
             else:
                 warn(f"the plugin {hook.plugin} is too slow, and misses events")
 

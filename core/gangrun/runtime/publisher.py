@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 
 from gangrun.errors import NameResolveError
 from gangrun.protocols import NameResolver
+from gangrun.registry import Warn
 from gangrun.threads import start_thread
 
 _RETRY, _WAIT_LIMIT = 0.5, 2.0
@@ -15,9 +16,7 @@ _RETRY, _WAIT_LIMIT = 0.5, 2.0
 class Publisher:
     """Keeps a store in step with the supervisor. Its queue holds one change for each key."""
 
-    def __init__(
-        self, store: NameResolver, warn: Callable[[str], None], on_idle: Callable[[], None]
-    ) -> None:
+    def __init__(self, store: NameResolver, warn: Warn, on_idle: Callable[[], None]) -> None:
         self.store, self._warn, self._on_idle = store, warn, on_idle
         self._due: dict[Hashable, Callable[[], object]] = {}
         self._changed = threading.Condition()
@@ -78,11 +77,8 @@ class Publisher:
             if self._due.get(key) is change:
                 change()
         except (Exception, SystemExit) as error:
-            return (
-                str(error)
-                if isinstance(error, NameResolveError)
-                else f"the store failed: {error!r}"
-            )
+            is_outage = isinstance(error, NameResolveError)
+            return str(error) if is_outage else f"the store failed: {error!r}"
         with self._changed:
             if self._due.get(key) is change:
                 del self._due[key]

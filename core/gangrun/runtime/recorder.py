@@ -9,6 +9,7 @@ from gangrun.protocols import Launcher
 from gangrun.record import directory
 from gangrun.record.writer import RunWriter, event_line
 from gangrun.runtime.plugin_events import PluginEvents
+from gangrun.runtime.replies import Replies
 from gangrun.status import RunStatus
 from gangrun.threads import WorkQueue
 
@@ -25,13 +26,9 @@ class Recorder:
     """
 
     def __init__(
-        self,
-        writer: RunWriter,
-        launcher: Launcher,
-        plugins: PluginEvents,
-        on_event_written: Callable[[], None],
+        self, writer: RunWriter, launcher: Launcher, plugins: PluginEvents, replies: Replies
     ) -> None:
-        self._writer, self._plugins, self._on_event_written = writer, plugins, on_event_written
+        self._writer, self._plugins, self._replies = writer, plugins, replies
         self._pause_output = getattr(launcher, "pause_output", None)
         self._paused_at: float | None = None
         self._lock = threading.Lock()
@@ -46,8 +43,8 @@ class Recorder:
         return time.monotonic() - (self._paused_at or time.monotonic()) > _STALL
 
     def event(self, name: str, fields: Mapping[str, object]) -> None:
-        line = event_line(name, fields)
-        self._plugins.send(line)
+        """Write a line of `events.jsonl`, and pass it to the plugins."""
+        self._plugins.send(line := event_line(name, fields))
         self._put(self.queue, len(line), self._write_event, line)
 
     def begin_log(self, job: str, log_file: str | None) -> None:
@@ -95,13 +92,12 @@ class Recorder:
 
     def _write_event(self, line: str) -> None:
         self._writer.append(directory.EVENTS, line)
-        self._on_event_written()
+        self._replies.on_event_written()
 
     def _copy(self, job: str, data: bytes | None) -> None:
         if path := self._copy_paths.get(job):
-            self._put(
-                self._copies, len(data or b""), self._writer.copies.append_lines, path, job, data
-            )
+            append = self._writer.copies.append_lines
+            self._put(self._copies, len(data or b""), append, path, job, data)
 
     def _put(self, queue: WorkQueue, size: int, write: Callable[..., None], *args: object) -> None:
         if queue.backlog < _DROP_AT:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from typing import Any
@@ -20,7 +19,6 @@ class Replies:
     def __init__(self, deliver: Callable[[Command], None]) -> None:
         self._deliver = deliver
         self._ids = itertools.count()
-        self._lock = threading.Lock()
         self._open: dict[int, Future[Any]] = {}
         self._event_readers: list[int] = []
         self._closed = False
@@ -43,22 +41,18 @@ class Replies:
         while self._event_readers:
             self.settle(self._event_readers.pop(), None)
 
-    def settle(self, key: int, result: object) -> None:
-        if future := self._open.get(key):
-            with contextlib.suppress(InvalidStateError):  # Its caller has stopped waiting.
-                future.set_exception(result) if isinstance(result, Refusal) else future.set_result(
-                    result
-                )
+    def settle(self, key: int, result: Any) -> None:
+        with contextlib.suppress(KeyError, InvalidStateError):  # Its caller has stopped waiting.
+            future = self._open[key]
+            (future.set_exception if isinstance(result, Refusal) else future.set_result)(result)
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
+        self._closed = True
         for key in list(self._open):
             self.settle(key, RUN_ENDED)
 
     def _new(self) -> tuple[int, Future[Any]]:
-        with self._lock:
-            future = self._open[key := next(self._ids)] = Future[Any]()
+        future = self._open[key := next(self._ids)] = Future[Any]()
         future.add_done_callback(lambda _: self._open.pop(key))
         if self._closed:
             self.settle(key, RUN_ENDED)

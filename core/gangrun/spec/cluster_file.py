@@ -79,9 +79,7 @@ def _path(run: Document) -> str | None:
 
 def _load(path: str) -> Document:
     content = document.read_keys(path, "cluster_name and fileroot")
-    return {
-        key: value.strip() if isinstance(value, str) else value for key, value in content.items()
-    }
+    return {key: text.strip() if isinstance(text, str) else text for key, text in content.items()}
 
 
 def _merged(defaults: object, given: object) -> object:

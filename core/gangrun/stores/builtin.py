@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from gangrun.events import Call
 
 _Entries = dict[str, str]
+_Watcher = Callable[[_Entries], None]
 
 
 class BuiltInStore:
@@ -17,7 +18,7 @@ class BuiltInStore:
         self._entries: _Entries = {}
         self._owners: dict[str, object] = {}
         self._callers_with_entries: set[str] = set()
-        self._watchers: dict[object, tuple[str, Callable[[_Entries], None]]] = {}
+        self._watchers: dict[object, tuple[str, _Watcher]] = {}
 
     def put(self, key: str, value: str, owner: object = None) -> None:
         with self._lock:
@@ -76,9 +77,7 @@ class BuiltInStore:
             self._callers_with_entries.remove(caller)
             self._disown(caller)
 
-    def _watch(
-        self, who: object, root: str, seen: Mapping[str, str], tell: Callable[[_Entries], None]
-    ) -> None:
+    def _watch(self, who: object, root: str, seen: Mapping[str, str], tell: _Watcher) -> None:
         with self._lock:
             if (current := self._subtree(root)) != seen:
                 tell(current)

@@ -60,9 +60,7 @@ class FileStore:
         entries, oldest = {}, self._now() - self._ttl
         with self._explained():
             for folder, _, files in os.walk(self._path(root)):
-                for path in (
-                    os.path.join(folder, file) for file in files if file.endswith(_SUFFIX)
-                ):
+                for path in (os.path.join(folder, f) for f in files if f.endswith(_SUFFIX)):
                     with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
                         if os.fstat(file.fileno()).st_mtime > oldest:
                             key = os.path.relpath(path, self._root).removesuffix(_SUFFIX)
@@ -130,6 +128,5 @@ class FileStore:
         try:
             yield
         except OSError as error:
-            raise NameResolveError(
-                f"cannot use the folder {self._root}: {error.strerror}"
-            ) from None
+            problem = f"cannot use the folder {self._root}: {error.strerror}"
+            raise NameResolveError(problem) from None

@@ -13,14 +13,8 @@ if TYPE_CHECKING:
 
 __all__ = ["BackendConformance", "FakeLauncher", "ResolverConformance", "Site", "Worker", "Workers"]
 
-_EXPORTS = {
-    "BackendConformance": "backends",
-    "FakeLauncher": "fake",
-    "ResolverConformance": "resolvers",
-    "Site": "harness",
-    "Worker": "workers",
-    "Workers": "workers",
-}
+_EXPORTS = {"BackendConformance": "backends", "ResolverConformance": "resolvers", "Site": "harness"}
+_EXPORTS |= {"FakeLauncher": "fake", "Worker": "workers", "Workers": "workers"}
 
 if pytest := sys.modules.get("pytest"):
     pytest.register_assert_rewrite(

@@ -87,16 +87,9 @@ class BackendConformance:
             serve()
             forever()
         """
-        launch = harness.run(
-            {
-                "server": {
-                    "service": True,
-                    "ready": {"tcp": True},
-                    "command": harness.python(server),
-                },
-                "trainer": {"grace": 60, "command": harness.python(trainer)},
-            }
-        )
+        service = {"service": True, "ready": {"tcp": True}, "command": harness.python(server)}
+        saver = {"grace": 60, "command": harness.python(trainer)}
+        launch = harness.run({"server": service, "trainer": saver})
         harness.await_mark("training")
         launch.send(signal.SIGTERM)
         launch.ends_with(143)
@@ -132,13 +125,10 @@ class BackendConformance:
             mark("score", fetch(os.environ["GANGRUN_SERVER_ADDRS"]))
         """
         server = harness.python("be_alive(); serve(); forever()")
-        launch = harness.run(
-            {
-                "server": {"service": True, "ready": {"http": "/"}, "command": server},
-                "trainer": {"command": harness.python("be_alive()")},
-                "eval": {"command": harness.python(evaluation)},
-            }
-        )
+        service = {"service": True, "ready": {"http": "/"}, "command": server}
+        trainer = {"command": harness.python("be_alive()")}
+        evaluator = {"command": harness.python(evaluation)}
+        launch = harness.run({"server": service, "trainer": trainer, "eval": evaluator})
         harness.await_mark("trainer.0.up")
         eventually(lambda: harness.alive() == ["server.0"])
         harness.mark("trainer is gone")
@@ -179,9 +169,8 @@ class BackendConformance:
     ) -> None:
         bystander = harness.python("on_sigterm(lambda: quit(9)); be_alive(); forever()")
         culprit = harness.python(f"await_mark('other.0.up'); {script}")
-        launch = harness.run(
-            {"other": {"command": bystander}, "w": {"service": service, "command": culprit}}
-        )
+        roles = {"other": {"command": bystander}, "w": {"service": service, "command": culprit}}
+        launch = harness.run(roles)
         assert said in _report(launch.ends_with(code))
         assert launch.record["exit_code"] == code
 
@@ -214,12 +203,9 @@ class BackendConformance:
 
     def test_a_server_that_dies_while_loading_fails_the_run_at_once(self, harness: Harness) -> None:
         server = harness.python("print('no such model'); quit(4)")
-        launch = harness.run(
-            {
-                "s": {"service": True, "ready": {"tcp": True, "timeout": "20m"}, "command": server},
-                "trainer": {"command": harness.python("mark('trained')")},
-            }
-        )
+        service = {"service": True, "ready": {"tcp": True, "timeout": "20m"}, "command": server}
+        trainer = {"command": harness.python("mark('trained')")}
+        launch = harness.run({"s": service, "trainer": trainer})
         assert "no such model" in _report(launch.ends_with(4))
         assert not harness.marked("trained")
 
@@ -283,19 +269,13 @@ class BackendConformance:
             mark("trainer", [marked("warm"), [s.address for s in discovery.servers("s")],
                 os.environ["GANGRUN_S_ADDRS"].split(",")])
         """
-        probe = {"http": "/health"}
-        launch = harness.run(
-            {
-                "s": {
-                    "service": True,
-                    "replicas": 2,
-                    "ready": probe,
-                    "command": harness.python(server),
-                },
-                "watcher": {"after": [], "command": harness.python(watcher)},
-                "trainer": {"command": harness.python(trainer)},
-            }
-        )
+        service = {"service": True, "replicas": 2, "ready": {"http": "/health"}}
+        roles = {
+            "s": service | {"command": harness.python(server)},
+            "watcher": {"after": [], "command": harness.python(watcher)},
+            "trainer": {"command": harness.python(trainer)},
+        }
+        launch = harness.run(roles)
         assert harness.await_mark("early") == ["s.0"]
         harness.mark("warm")
         launch.ends_with(0)

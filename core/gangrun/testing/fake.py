@@ -30,10 +30,8 @@ class FakeLauncher:
         exits: Mapping[str, Sequence[int | None]] | None = None,
     ) -> None:
         devices = tuple(map(str, range(gpus_per_node)))
-        self._nodes = [
-            Node(name=f"node{n}", address=f"node{n}.invalid", devices=devices, env={})
-            for n in range(nodes)
-        ]
+        names = (f"node{number}" for number in range(nodes))
+        self._nodes = [Node(name=n, address=f"{n}.invalid", devices=devices, env={}) for n in names]
         self._exits = exits or {}
         self.jobs: dict[str, Job] = {}
         """The latest start of each job, with its command and its variables."""

@@ -97,27 +97,24 @@ class Harness:
             directory.with_suffix(".out").open("wb") as out,
             directory.with_suffix(".err").open("wb") as err,
         ):
-            process = subprocess.Popen(
-                [*command, "--run-dir", str(directory), *words],
-                env={**self._env(), **(env or {})},
-                start_new_session=True,
-                **{
-                    "cwd": self.folder,
-                    "stdin": subprocess.DEVNULL,
-                    "stdout": out,
-                    "stderr": err,
-                    **popen,
-                },
-            )
+            popen = {
+                "cwd": self.folder,
+                "stdin": subprocess.DEVNULL,
+                "stdout": out,
+                "stderr": err,
+                **popen,
+            }
+            argv = [*command, "--run-dir", str(directory), *words]
+            env = {**self._env(), **(env or {})}
+            process = subprocess.Popen(argv, env=env, start_new_session=True, **popen)
         self._launches.append(Launch(process, directory))
         return self._launches[-1]
 
     def command(self, *words: object, code: int = 0) -> str:
         """A subcommand's output, such as that of `status`."""
         argv = [*self.site.prefix, sys.executable, "-m", "gangrun", *map(str, words)]
-        done = subprocess.run(
-            argv, env=self._env(), cwd=self.folder, capture_output=True, text=True
-        )
+        env = self._env()
+        done = subprocess.run(argv, env=env, cwd=self.folder, capture_output=True, text=True)
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout + done.stderr
 

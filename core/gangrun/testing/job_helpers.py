@@ -85,9 +85,7 @@ def agent_pid() -> int:
 
 def tcp_ports_of(pid: int) -> list[int]:
     """The ports on which a process listens."""
-    files = {
-        os.path.realpath(entry.path).rpartition("/")[2] for entry in os.scandir(f"/proc/{pid}/fd")
-    }
+    files = {os.path.realpath(fd.path).rpartition("/")[2] for fd in os.scandir(f"/proc/{pid}/fd")}
     ports = []
     for table in filter(os.path.exists, (f"/proc/{pid}/net/tcp", f"/proc/{pid}/net/tcp6")):
         with open(table) as rows:
