@@ -78,7 +78,7 @@ def test_a_detached_run_from_start_to_stop(anywhere):
     assert harness.alive() == []
     final = status(harness, "night")
     assert (final["exit_code"], {job["state"] for job in final["jobs"]}) == (143, {"CANCELLED"})
-    assert "takes no orders" in harness.command("scale", "night", "s", 1, code=2)
+    assert "takes no commands" in harness.command("scale", "night", "s", 1, code=2)
 
 
 def test_a_breakpoint_on_any_node_while_the_hang_timer_rests(anywhere):

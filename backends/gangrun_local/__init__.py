@@ -31,6 +31,8 @@ def gangrun_backends() -> Mapping[str, type[Backend]]:
 
 @attrs.frozen
 class Local(Backend):
+    """The backend. It has no options."""
+
     def launcher(self) -> Launcher:
         return gangrun.AgentLauncher(LocalTransport())
 
@@ -43,6 +45,8 @@ class Local(Backend):
 
 
 class LocalTransport(Transport):
+    """Runs one agent, as a child process."""
+
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         if (request.n_nodes or 1) > 1:
             raise Refusal(

@@ -1,4 +1,4 @@
-"""An allocation of our own, for a run in the foreground."""
+"""Getting and releasing an allocation with salloc, for a run in the foreground."""
 
 import contextlib
 import os
@@ -24,6 +24,8 @@ def require(program: str) -> None:
 
 
 class Salloc:
+    """One salloc, run under `guard.py` so that it is released however the launcher ends."""
+
     def __init__(self, flags: Sequence[str], grace: float) -> None:
         require("salloc")
         commands.LOGGER.debug("running salloc %s", shlex.join(flags))

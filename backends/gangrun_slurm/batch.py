@@ -1,4 +1,4 @@
-"""A detached run: the supervisor as a batch job."""
+"""`--detach` on Slurm: submitting the supervisor with sbatch, and reaching it later."""
 
 import os
 import shlex
@@ -23,6 +23,8 @@ _SHARING = "--detach needs gangrun and the run directory on storage that the nod
 
 
 class SlurmBatch:
+    """The `Batch` of Slurm. A handle is a job id."""
+
     def __init__(self, options: Options) -> None:
         self._options = options
 

@@ -1,4 +1,4 @@
-"""Asking Slurm. An answer that does not come is None: unknown, and never a failure."""
+"""Running squeue, sinfo and scontrol, and parsing their answers. No answer is None."""
 
 import logging
 import os
@@ -108,7 +108,7 @@ def logged(answer: subprocess.CompletedProcess[AnyStr]) -> subprocess.CompletedP
 
 
 def report(job: str) -> Report | None:
-    """Needs no accounting, and no --json, which ignores --jobs in Slurm 22.05."""
+    """Ask squeue about a job. This needs no accounting, and no --json, which 22.05 gets wrong."""
     columns = ",".join(f"{field}:|" for field in _FIELDS.split())
     answer = run("squeue", "--noheader", "--states=all", f"--jobs={job}", f"--Format={columns}")
     if answer is None:
@@ -120,7 +120,7 @@ def report(job: str) -> Report | None:
 
 
 def gpus_per_node(partition: str | None, gpu_type: str | None) -> int | None:
-    """The most common size among the partition's nodes that have any."""
+    """The most common number of GPUs among the partition's nodes that have any."""
     scope = [f"--partition={partition}"] if partition else []
     answer = run("sinfo", "--noheader", "--exact", "--format=%P|%D|%G", *scope)
     rows = [line.split("|") for line in answer.stdout.splitlines()] if answer else []
@@ -136,7 +136,7 @@ def gpus_per_node(partition: str | None, gpu_type: str | None) -> int | None:
 
 
 def count_gpus(gres: str, gpu_type: str | None = None) -> int:
-    """In text such as `gpu:a100:4(S:0-1),shard:8`, or `gpu:a100(CNT:4)`."""
+    """Count the GPUs in text such as `gpu:a100:4(S:0-1),shard:8`, or `gpu:a100(CNT:4)`."""
     entries = re.sub(r"\(CNT:([0-9]+)[^)]*\)", r":\1", gres)
     found = re.findall(r"(?:^|,)gpu:(?:([^:,()]+|\(null\)):)?([0-9]{1,4})(?=[,(]|$)", entries)
     return sum(int(count) for kind, count in found if gpu_type in (None, kind) or not kind)

@@ -1,4 +1,4 @@
-"""From a run's needs and the user's wishes to Slurm's flags."""
+"""Building the flags of salloc, sbatch and srun from the run's needs and the user's options."""
 
 import contextlib
 import math
@@ -87,7 +87,7 @@ def words(ours: Flags, theirs: object) -> list[str]:
 
 
 def changes(given: object) -> Flags:
-    """From `{mem: 64G, gres: false}`, or from the words of a command line."""
+    """Parse the user's flags, from `{mem: 64G, gres: false}` or from a command line's words."""
     if isinstance(given, Mapping):
         if any(isinstance(value, Mapping | list | tuple) for value in given.values()):
             raise ValueError("a flag takes one value; join several with commas")
@@ -112,7 +112,7 @@ def changes(given: object) -> Flags:
 
 
 def time_limit(text: str) -> str:
-    """Slurm's own forms stay as typed, so that a bare number is minutes."""
+    """A time limit as Slurm takes it. Its own forms stay as typed, so a bare number is minutes."""
     if _SLURM_TIME.fullmatch(text):
         return text
     with contextlib.suppress(ValueError):

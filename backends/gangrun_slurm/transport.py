@@ -1,4 +1,4 @@
-"""One allocation, ours or the user's, and one step on each of its nodes."""
+"""The Slurm `Transport`: one allocation, ours or the user's, and one step on each node."""
 
 import contextlib
 import os
@@ -34,11 +34,13 @@ done
 
 
 def _path() -> dict[str, str]:
-    """A login shell's profile would replace it."""
+    """The launcher's PATH, which a login shell's profile would otherwise replace."""
     return {"PATH": os.environ.get("PATH", os.defpath)}
 
 
 class SlurmTransport(Transport):
+    """Obtains an allocation, and opens a stream to each of its nodes with srun."""
+
     def __init__(self, options: Options) -> None:
         self._options = options
         self._warning = flags.warning(options.signal) if options.signal else None

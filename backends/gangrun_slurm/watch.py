@@ -1,4 +1,4 @@
-"""The one poller of a job: why it waits, when its time runs out, and why it is ending."""
+"""Polling a Slurm job: why it waits, when its time runs out, and why it is ending."""
 
 import threading
 import time
@@ -19,6 +19,8 @@ _REQUEUE = 'trap "" TERM; exec scontrol requeue "$1"'
 
 
 class Watch:
+    """Polls one job on a thread of its own, and reports its warnings and evictions."""
+
     def __init__(
         self,
         job: str,
@@ -47,7 +49,7 @@ class Watch:
 
     @property
     def suspended(self) -> bool:
-        """As of the latest call of `eviction`."""
+        """Whether the job was suspended at the latest call of `eviction`."""
         return bool((report := self._latest[1]) and report.word in ("SUSPENDED", "STOPPED"))
 
     def eviction(self) -> Evicted | None:
@@ -90,7 +92,7 @@ class Watch:
                 wait = min(delay, self._check_time_limit(report.end - time.time()))
 
     def _check_time_limit(self, left: float) -> float:
-        """Returns how long it is until something is due. The limit is read anew by then."""
+        """Warn or evict if that is due, and return the seconds until the next thing is."""
         self._first_left = self._first_left or left
         most = self._first_left / 2  # A short job still gets to do some work.
         stop = min(self._grace + _MARGIN, most)
@@ -109,7 +111,7 @@ class Watch:
         return max(left - stop, _FIRST_POLL)
 
     def _interpret(self, report: Report | None) -> Evicted | None:
-        """The state is trusted, not the exit code: a time-out may show 0."""
+        """The eviction that a report shows, going by its state: a time-out may have exit code 0."""
         if report is None or report.state in (None, JobState.NOT_FOUND):
             return None
         requeued = self._restarts is not None and report.restarts > self._restarts

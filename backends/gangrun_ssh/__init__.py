@@ -25,6 +25,8 @@ def gangrun_backends() -> Mapping[str, type[Backend]]:
 
 @attrs.frozen(kw_only=True)
 class Ssh(Backend):
+    """The backend, whose fields are the `ssh` section. `docs/backends.md` explains each."""
+
     hosts: Sequence[str] = ()
     hostfile: str | None = None
     config: str | None = None

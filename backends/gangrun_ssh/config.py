@@ -1,4 +1,4 @@
-"""What OpenSSH would use for a host. It is asked, since only it reads all of its own syntax."""
+"""A host's ssh_config settings, as `ssh -G` prints them. Only OpenSSH reads all its syntax."""
 
 import os
 import pwd
@@ -26,6 +26,8 @@ class Unreachable(Exception):
 
 @attrs.frozen
 class Settings:
+    """What OpenSSH would use to connect to one host."""
+
     target: Target
     _values: Mapping[str, Sequence[str]]
 

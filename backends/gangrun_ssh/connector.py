@@ -31,10 +31,12 @@ _Socket = socket.socket | paramiko.Channel
 
 
 class _Dropped(Unreachable):
-    """Worth another try."""
+    """The host hung up during the handshake, which is worth another try."""
 
 
 class _Transport(paramiko.Transport):
+    """paramiko's connection, which asks first for the kinds of host key that we can check."""
+
     host_keys: HostKeys
 
     @property
@@ -43,7 +45,7 @@ class _Transport(paramiko.Transport):
 
 
 class Connector:
-    """Any number of threads may connect at once. A jump host gets one connection for all."""
+    """Connects and logs in to hosts, from any thread. A jump host gets one connection for all."""
 
     def __init__(self, config: str | None) -> None:
         self._config = config

@@ -22,6 +22,8 @@ _CERTIFIED = "-cert-v01@openssh.com"
 
 @attrs.frozen
 class _Entry:
+    """One line of a known_hosts file."""
+
     marker: str
     kind: str
     key: str
@@ -45,7 +47,7 @@ class HostKeys:
         self._without_port = [] if self._name == self._host else list(_entries(files, self._host))
 
     def preferred(self, algorithms: Sequence[str]) -> tuple[str, ...]:
-        """Those that we can check come first, or a known host might show us another of its keys."""
+        """Sort the algorithms that we can check first, or a known host might show another key."""
         entries = self._entries or self._without_port
         kinds = {entry.kind for entry in entries if not entry.marker}
         has_authority = any(entry.marker == "@cert-authority" for entry in entries)

@@ -21,6 +21,8 @@ _SSH_PORT = 22
 
 @attrs.frozen
 class Target:
+    """One host as the user has named it."""
+
     host: str
     user: str | None = None
     port: int | None = None

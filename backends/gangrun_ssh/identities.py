@@ -18,6 +18,8 @@ from gangrun_ssh.host_keys import in_base64
 
 
 class _AgentKey(paramiko.AgentKey):
+    """A key or a certificate that ssh-agent holds."""
+
     def asbytes(self) -> bytes:
         return self.blob  # paramiko would strip a certificate down to its key.
 
@@ -98,7 +100,7 @@ def _public_in(path: str) -> str:
 
 @contextlib.contextmanager
 def _agent_keys(settings: Settings) -> Iterator[list[paramiko.PKey]]:
-    """Over a connection of its own, since paramiko's cannot be shared between threads."""
+    """The keys of ssh-agent, over a new connection: paramiko's cannot be shared by threads."""
     named = next(iter(settings.paths("identityagent")), "SSH_AUTH_SOCK")
     agent = AgentSSH()
     with socket.socket(socket.AF_UNIX) as connection:

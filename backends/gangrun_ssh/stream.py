@@ -16,6 +16,8 @@ _POLL = 1.0
 
 
 class ChannelStream:
+    """Runs Python on a host, in one channel of an SSH connection."""
+
     def __init__(
         self, transport: paramiko.Transport, shell: RemoteShell, python_args: Sequence[str]
     ) -> None:
@@ -74,7 +76,7 @@ class ChannelStream:
             self._channel.close()
 
     def _await_errors(self) -> bool:
-        """False at their end, which comes when the last keeper has gone."""
+        """Read some standard error. False at its end, which comes when the last keeper has gone."""
         with self._reading_errors, contextlib.suppress(TimeoutError):
             data = self._channel.recv_stderr(1 << 16)
             self._errors = (self._errors + data)[-_STDERR_KEPT:]

@@ -24,6 +24,8 @@ _Rules = Sequence[tuple[Path, pathspec.GitIgnoreSpec]]
 
 
 class Tree:
+    """The files of the working folder that are to be copied."""
+
     def __init__(self, root: str) -> None:
         self._root = Path(root)
         try:
@@ -37,7 +39,7 @@ class Tree:
         return f"{len(self._files)} files ({size / 1e6:.1f} MB) of {self._root}"
 
     def copy_to(self, connection: paramiko.Transport, node: str) -> str:
-        """Returns the folder. Each host has its own, since they may share a home."""
+        """Copy what has changed, and return the folder. Hosts that share a home each get one."""
         identity = f"{socket.gethostname()} {self._root} {node}"
         name = f"{self._root.name}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}"
         program = ["-I", "-S", "-X", "utf8", "-c", Path(receiver.__file__).read_text(), name]
@@ -89,7 +91,7 @@ def _walk(folder: Path, rules: _Rules) -> Iterator[Path]:
 
 
 def _tracked(root: Path) -> list[Path]:
-    """git keeps what was added by force, whatever it ignores."""
+    """The ignored files that git tracks all the same, since they were added by force."""
     command = [
         "git",
         "-C",
@@ -112,7 +114,7 @@ def _is_ignored(path: Path, suffix: str, rules: _Rules) -> bool:
 
 
 def _inherited_rules(root: Path) -> _Rules:
-    """Those of the repository, down to the folder above `root`."""
+    """The ignore rules of the repository, down to the folder above `root`."""
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     above = [folder for folder in reversed(root.parents) if folder.is_relative_to(top)]
     ignores = (rule for folder in above for rule in _rules_in(folder, ".gitignore"))

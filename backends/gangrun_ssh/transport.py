@@ -1,4 +1,4 @@
-"""One connection and one agent for each host."""
+"""The SSH `Transport`: one connection and one agent for each host."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -16,6 +16,8 @@ from gangrun_ssh.sync import Tree
 
 
 class SshTransport(Transport):
+    """Connects to each host, copies the code there if asked, and starts Python."""
+
     def __init__(
         self, targets: Sequence[Target], config: str | None, shell: RemoteShell, *, sync: bool
     ) -> None:

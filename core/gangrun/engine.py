@@ -1,4 +1,4 @@
-"""What an engine is given, and what it gives back."""
+"""The `Engine` base class, the `Role` and `JobContext` that it is given, and its `Program`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
@@ -113,6 +113,8 @@ class JobContext:
 
 @attrs.frozen
 class Program:
+    """The command and the variables that an engine gives a job."""
+
     argv: Sequence[str]
     env: Mapping[str, str | None] = attrs.field(factory=dict)
     """Replaces what the node has, or with None removes it. The user's `env` still wins."""

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 
 class EntryPoint(NamedTuple):
+    """One line of a package's entry_points.txt."""
+
     name: str
     value: str
     package: str

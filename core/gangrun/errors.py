@@ -1,4 +1,4 @@
-"""The errors that reach users, and the wording they share."""
+"""The errors that reach users, and small helpers for the wording of messages."""
 
 from collections.abc import Iterable, Sequence
 

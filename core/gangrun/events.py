@@ -11,6 +11,8 @@ import attrs
 
 
 class Event:
+    """Anything that a launcher reports."""
+
     __slots__ = ()
 
 
@@ -25,7 +27,7 @@ class JobEvent(Event):
 
 @attrs.frozen
 class Reserved(Event):
-    """The answer to `Launcher.reserve`: the first port of each block."""
+    """The answer to `Launcher.reserve`: the first port of each block. Answers keep their order."""
 
     job: str
     ports: Mapping[str, int]
@@ -33,11 +35,15 @@ class Reserved(Event):
 
 @attrs.frozen
 class Started(JobEvent):
+    """The job's first process is running."""
+
     pid: int
 
 
 @attrs.frozen
 class Output(JobEvent):
+    """The job has written to its standard output or error."""
+
     data: bytes
 
 
@@ -81,13 +87,15 @@ class Ended(JobEvent):
 
 @attrs.frozen
 class NodeLost(Event):
+    """The launcher has lost a node for good. Its jobs may still run for a while."""
+
     node: str
     reason: str
 
 
 @attrs.frozen
 class Call(Event):
-    """A job calls home. `request` is None when it has hung up."""
+    """A job sends the supervisor a request. `request` is None when it has disconnected."""
 
     caller: str
     request: Mapping[str, Any] | None

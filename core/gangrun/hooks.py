@@ -24,6 +24,8 @@ hookimpl = pluggy.HookimplMarker("gangrun")
 
 
 class Hooks(Protocol):
+    """The specification of each hook."""
+
     @hookspec
     def gangrun_backends(self) -> Mapping[str, type[Backend]]:
         """Backends, by the name that `backend:` takes. Each owns the section of that name."""

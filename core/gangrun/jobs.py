@@ -7,6 +7,8 @@ import attrs
 
 
 class JobState(enum.Enum):
+    """Where a job stands."""
+
     NOT_FOUND = enum.auto()
     PENDING = enum.auto()
     RUNNING = enum.auto()
@@ -121,7 +123,7 @@ class Node:
     scratch: str = "<scratch>"
     """A node-local folder that is removed with the run."""
     socket: str = "<socket>"
-    """Where jobs call home."""
+    """The socket on which jobs reach the agent."""
     missing: frozenset[str] = frozenset()
     """Those of `Request.files` that are not there."""
 

@@ -1,4 +1,4 @@
-"""The seams: what a backend, a store and an allocation syntax implement."""
+"""The interfaces that a backend, a store and an allocation syntax implement."""
 
 import abc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

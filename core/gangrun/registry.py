@@ -1,4 +1,4 @@
-"""The installed plugins, and what they offer. A broken one costs a warning."""
+"""Loading the installed plugins, and calling their hooks. A broken one costs a warning."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -29,7 +29,7 @@ class Implementation:
         return self._hook.plugin_name
 
     def __call__(self, warn: Warn, *may_raise: type[BaseException], **arguments: object) -> Any:
-        """None if it has failed."""
+        """Call the hook. If it raises what it may not, warn and return None."""
         function = self._hook.function
         try:
             result = function(*(arguments[name] for name in self._hook.argnames))
@@ -42,6 +42,8 @@ class Implementation:
 
 
 class Registry:
+    """The loaded plugins, with the backends, engines, stores and commands that they offer."""
+
     def __init__(self, entries: Iterable[EntryPoint]) -> None:
         self.warnings: list[str] = []
         self._offers: list[tuple[str, str, str]] = []

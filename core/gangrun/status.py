@@ -1,4 +1,4 @@
-"""A run at one moment."""
+"""The status of a run and its jobs, as `Run.status` and `run.json` give it."""
 
 import enum
 from collections.abc import Sequence
@@ -10,6 +10,8 @@ from gangrun.jobs import JobState
 
 
 class RunState(enum.Enum):
+    """Where a run stands."""
+
     PENDING = enum.auto()
     """It has no nodes yet."""
     RUNNING = enum.auto()
@@ -20,7 +22,7 @@ class RunState(enum.Enum):
     REFUSED = enum.auto()
     """Nothing was started."""
     LOST = enum.auto()
-    """Its supervisor went away without a last word."""
+    """Its supervisor went away without recording an outcome."""
 
     @property
     def active(self) -> bool:
@@ -29,6 +31,8 @@ class RunState(enum.Enum):
 
 @attrs.frozen(kw_only=True)
 class JobStatus:
+    """One job at one moment."""
+
     name: str
     role: str
     state: JobState
@@ -48,6 +52,8 @@ class JobStatus:
 
 @attrs.frozen(kw_only=True)
 class RunStatus:
+    """A run at one moment."""
+
     state: RunState
     exit_code: int | None = None
     report: str = ""

@@ -1,4 +1,4 @@
-"""Runs first on a node, from the bundle: makes the agent's modules importable, and starts it."""
+"""The first code that runs on a node: it makes the bundled modules importable, and starts one."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ PACKAGE = "gangrun_agent"
 
 
 class _Bundle:
+    """An import hook that loads the agent's modules from memory."""
+
     def __init__(self, modules: dict[str, tuple[bytes, bytes]]) -> None:
         self.modules = modules
 

@@ -1,4 +1,4 @@
-"""The agent's side of a fork server."""
+"""The agent's connection to a fork server, over which it has jobs forked."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .loop import Loop
 
 
 class ForkClient:
-    """The server's standard input: first our own source, and then an order for each job."""
+    """Writes to a fork server's standard input: first our own source, then a `JobSpec` per job."""
 
     def __init__(self, loop: Loop, env: Mapping[str, str]) -> None:
         self._loop, self._env = loop, env
@@ -26,7 +26,7 @@ class ForkClient:
         self._send()
 
     def fork(self, spec: keeper.JobSpec, fds: keeper.Descriptors) -> None:
-        """As `KeeperPool.fork`. Only changes are sent, so that what an import has set stays."""
+        """Have the server fork a job. Only changed variables are sent, so that an import's stay."""
         env = wire.changes(self._env, spec.env)
         self._due.append((wire.encode(spec._replace(env=env)._asdict()), fds))
         self._send()

@@ -56,14 +56,14 @@ def main() -> None:
 
 
 def _exit_now(code: int) -> NoReturn:
-    """It waits for no thread, and leaves the modules' exit handlers to the jobs."""
+    """Exit without waiting for threads or running exit handlers, which are left to the jobs."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(code)
 
 
 def _detach_finalisers() -> list[weakref.finalize[..., object]]:
-    """Or the first job to exit would take the imports' helpers and temporary folders with it."""
+    """Keep the imports' helpers and temporary folders from going with the first job that exits."""
     if processes := sys.modules.get("multiprocessing.process"):
         processes._children.clear()
     finalisers = [known for known in vars(weakref.finalize)["_registry"] if known.atexit]
@@ -73,6 +73,8 @@ def _detach_finalisers() -> list[weakref.finalize[..., object]]:
 
 
 class _Server:
+    """The fork server's loop, once its imports are made."""
+
     def __init__(self, agent: socket.socket, place: int) -> None:
         self._agent, self._place = agent, place
         # The process as the imports have left it, which is how each job must find it.
@@ -132,7 +134,7 @@ def _cuda_is_initialised() -> bool:
 
 
 def _reseed() -> None:
-    """`random` does this by itself."""
+    """Give the fork its own seeds in numpy and torch. `random` does this by itself."""
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
     if torch := sys.modules.get("torch"):

@@ -40,12 +40,12 @@ def prepare(words: Sequence[str]) -> None:
 
 
 def load(module: str) -> bool:
-    """If it fails, the traceback has been printed."""
+    """Import a module. If that fails, print the traceback and return False."""
     return not _run_code(_IMPORT.format(module))
 
 
 def run(argv: Sequence[str], place: int) -> NoReturn:
-    """`argv` is the whole command, whose program stands at `place`."""
+    """Run the program that stands at `place` in the whole command `argv`, and exit as it does."""
     vars(sys)["orig_argv"] = list(argv)
     first = _set_arguments(argv[place:])
     if first == "-c":
@@ -66,7 +66,7 @@ def _set_arguments(words: Sequence[str]) -> str:
 
 
 def _is_package(first: str) -> bool:
-    """A folder or a zip file, with a `__main__.py`."""
+    """Whether the program is a folder or a zip file, with a `__main__.py`."""
     return first[0] != "-" and pkgutil.get_importer(os.path.join(_FOLDER, first)) is not None
 
 

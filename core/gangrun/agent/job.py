@@ -27,6 +27,8 @@ _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
 
 
 class Job:
+    """One running job. It relays the job's output, probes it, and reports its start and its end."""
+
     def __init__(
         self,
         loop: Loop,
@@ -81,7 +83,7 @@ class Job:
         return round(max(spent - spent_then, 0) / max(now - then, 0.01), 2), memory
 
     def _end(self) -> None:
-        """No process of the job is left."""
+        """Report the job as ended, now that its keeper has closed the channel."""
         if not self._exited:
             never_forked = self._fork_server and not self._keeper
             hint = _NEVER_FORKED if never_forked else "its keeper process was killed"
@@ -94,7 +96,7 @@ class Job:
         self._report("ended")
 
     def _limit_fork_time(self, timeout: float) -> None:
-        """An import's hook or lock can hang a fork, and only the server's end undoes that."""
+        """End the fork server if it has not forked the job in time: a lock can hang a fork."""
 
         def give_up() -> None:
             if self._fork_server and not (self._keeper or self._exited):

@@ -1,7 +1,7 @@
-"""The socket on which jobs call home.
+"""The socket on which jobs send requests to the supervisor, such as heartbeats and discovery's.
 
-It is an abstract Unix socket, so that no file is ever left behind. Such sockets have no mode,
-so each side checks the other's user instead.
+It is an abstract Unix socket, so that no file is ever left behind. Such sockets have no mode, so
+each side checks the other's user instead.
 """
 
 from __future__ import annotations
@@ -25,6 +25,8 @@ def is_own_user(connection: socket.socket) -> bool:
 
 
 class JobSocket:
+    """Relays each job's requests to the launcher, and the answers back."""
+
     def __init__(self, loop: Loop, uplink: Uplink) -> None:
         self.name = f"gangrun-{os.urandom(8).hex()}"
         self._loop, self._uplink = loop, uplink

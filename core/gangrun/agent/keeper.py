@@ -31,7 +31,7 @@ Start = Callable[[JobSpec], "NoReturn"]
 
 
 def open_descriptors(terminal: bool, job_input: int = 0) -> tuple[int, int, Descriptors]:
-    """The agent's ends of a job's channel and output, and the keeper's."""
+    """Open a job's channel and output. Returns the agent's ends of those, and the keeper's."""
     with contextlib.ExitStack() as undo:
 
         def held(fd: int) -> int:
@@ -46,7 +46,7 @@ def open_descriptors(terminal: bool, job_input: int = 0) -> tuple[int, int, Desc
 
 
 def execute(spec: JobSpec) -> NoReturn:
-    """The usual `Start`."""
+    """Replace this process with the job's program. This is the `Start` without `preload`."""
     for signum in _IGNORED:  # Unlike handlers, these would outlast the exec.
         signal.signal(signum, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)
@@ -59,7 +59,7 @@ def execute(spec: JobSpec) -> NoReturn:
 
 
 def run(spec: JobSpec, fds: Descriptors, start: Start, files: Iterable[int]) -> NoReturn:
-    """Run in a fresh fork. `files` stay open for the job."""
+    """Be the keeper of a job, in a fresh fork. `files` stay open for the job."""
     try:
         gc.disable()  # A collection would copy every page that we share with our parent.
         signal.set_wakeup_fd(-1)
@@ -85,6 +85,8 @@ def _terminal() -> tuple[int, int]:
 
 
 class _Keeper:
+    """The keeper's loop: it reaps the job's processes, reports the exit, and sends the signals."""
+
     def __init__(self, spec: JobSpec, fds: Descriptors) -> None:
         self._spec, self._fds = spec, fds
         self._loop = Loop()
@@ -127,7 +129,7 @@ class _Keeper:
             os.kill(pid, signum)
 
     def _on_sigterm(self) -> None:
-        """A scheduler signals every process. A second SIGTERM could break into a checkpoint."""
+        """Note that a scheduler has signalled every process, so that we do not do it again."""
         self._all_got_sigterm = self._job_got_sigterm = True
 
     def _on_hangup(self) -> None:

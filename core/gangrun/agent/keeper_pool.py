@@ -11,9 +11,10 @@ from .loop import Loop
 
 
 class KeeperPool:
-    """It holds each keeper's channel open until nothing of that job is left.
+    """Forks keepers, and ends the job of a keeper that is killed.
 
-    Its process must be a subreaper, so that the job of a keeper that is killed falls to it.
+    It holds each keeper's channel open until nothing of that job is left. Its process must be a
+    subreaper, so that a killed keeper's processes become its children.
     """
 
     def __init__(self, loop: Loop, start: keeper.Start, files: Collection[int] = ()) -> None:
@@ -27,7 +28,7 @@ class KeeperPool:
         return bool(self._channels or self._of_killed_keepers)
 
     def fork(self, spec: keeper.JobSpec, fds: keeper.Descriptors) -> None:
-        """It takes `fds` over."""
+        """Fork a keeper for a job, and take over `fds`."""
         try:
             if not (pid := os.fork()):
                 keeper.run(spec, fds, self._start, self._files)

@@ -1,4 +1,4 @@
-"""Probing a server that has been ready. Only a run of misses counts, since it may be busy."""
+"""The liveness probe of a job that has been ready. Only several misses in a row count."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ OnMessage = Callable[[wire.Message], object]
 
 
 def read_some(fd: int, size: int) -> bytes | None:
-    """None if nothing has come yet. A terminal ends with an error, where a pipe is just empty."""
+    """Read without blocking. Returns None if nothing has come yet, and b"" at the end."""
     try:
         return os.read(fd, size)
     except BlockingIOError:
@@ -27,6 +27,8 @@ def read_some(fd: int, size: int) -> bytes | None:
 
 
 class Loop:
+    """Calls back when a descriptor is ready, a signal has come, or a timer is due."""
+
     def __init__(self) -> None:
         self._epoll = select.epoll()
         self._readers: dict[int, Callback] = {}
@@ -89,7 +91,7 @@ class Loop:
 
 
 class Channel:
-    """Frames in both directions, never blocking. It owns its descriptors."""
+    """Sends and receives frames without blocking. It owns its descriptors."""
 
     def __init__(
         self, loop: Loop, source: int, sink: int, on_message: OnMessage, on_close: Callback

@@ -1,4 +1,4 @@
-"""The agent: obeys the launcher, and ends every job when the launcher is gone."""
+"""The agent's main program: it carries out the launcher's commands on one node."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ def main() -> None:
 
 
 class Agent:
+    """Starts jobs on command, and ends them all when the launcher is gone."""
+
     def __init__(self) -> None:
         self._loop = Loop()
         self._uplink = Uplink(self._loop, self._on_message, self._stop_all_jobs)

@@ -41,7 +41,7 @@ def describe(env: Mapping[str, str], files: Iterable[str]) -> wire.Message:
 
 
 def make_folders(env: Mapping[str, str]) -> tuple[str, str]:
-    """This user's cache folder on a local disk, and a fresh scratch folder within it."""
+    """Make this user's cache folder on a local disk, and a fresh scratch folder within it."""
     bases = [base for base in (env.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm") if base]
     for base in sorted(bases, key=_is_remote):
         cache = os.path.join(os.path.abspath(base), f"gangrun-{os.geteuid()}")
@@ -68,7 +68,7 @@ def remove(folder: str) -> None:
 
 
 def _machine() -> str:
-    """The same for two agents that share a kernel and a network."""
+    """A name that is the same for two agents that share a kernel and a network."""
     with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
         return f"{boot.read().strip()} {os.readlink('/proc/self/ns/net')}"
     return os.uname().nodename

@@ -1,4 +1,4 @@
-"""Ports that no other run will be given, and who listens on them."""
+"""Reserving ports so that no other run gets them, and finding who listens on one."""
 
 from __future__ import annotations
 
@@ -27,9 +27,10 @@ def candidates(ephemeral: range) -> list[range]:
 
 
 class Ports:
-    """A reservation is an abstract Unix socket named after the port.
+    """The ports that this agent has reserved for its jobs.
 
-    Like ports, those are per network namespace, shared by all users, and freed by the kernel.
+    A reservation is an abstract Unix socket that is named after the port. Like ports, those belong
+    to a network namespace, are shared by all users, and are freed by the kernel.
     """
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Asking a server whether it is well, without blocking and past any proxy."""
+"""One HTTP or TCP probe of a server, and the search for a line in its output."""
 
 from __future__ import annotations
 

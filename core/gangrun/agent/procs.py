@@ -1,4 +1,4 @@
-"""Process trees, as Linux shows them."""
+"""Listing, measuring, signalling and reaping process trees, through /proc."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def rename(name: str) -> None:
 
 
 def raise_file_limit() -> tuple[int, int]:
-    """Returns what it was."""
+    """Raise the limit of open files as far as allowed, and return what it was."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (limit[1], limit[1]))
@@ -64,7 +64,7 @@ def reap() -> tuple[dict[int, int], bool]:
 
 
 def descendants(root: int, but: Iterable[int] = ()) -> list[int]:
-    """Parents come before their children. The trees of `but` are left out."""
+    """All processes below `root`, parents first. The trees of `but` are left out."""
     children = _listed_children if _KERNEL_LISTS_CHILDREN else _scanned_children()
     seen = {root, *but}
     tree = [root]
@@ -121,7 +121,7 @@ def oom_kills() -> int:
 
 
 def _read(path: str) -> bytes:
-    """A fresh fork pays for each page that it touches, and `open` touches many."""
+    """Read a file without `open`, which touches many pages that a fresh fork must then copy."""
     fd = os.open(path, os.O_RDONLY)
     try:
         return b"".join(iter(lambda: os.read(fd, 8192), b""))

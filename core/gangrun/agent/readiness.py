@@ -1,4 +1,4 @@
-"""Watching a server come up: its probe must pass, and on ports that are its own."""
+"""The readiness probe of a job that is starting."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from .probes import LogSearch, ProbeAttempt, Report
 
 
 class Readiness:
+    """Probes a job until it passes, and reports if another process holds one of its ports."""
+
     def __init__(
         self, loop: Loop, probe: wire.Message, reserved: list[int], keeper: int, report: Report
     ) -> None:

@@ -1,4 +1,4 @@
-"""Where a hung Python job stands, with no help from its script."""
+"""Getting the stack of a hung Python job, with py-spy or Python's fault handler."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _BY_HANDLER = re.compile(r'(?m)^ +File "(?P<file>.+)", line (?P<line>\d+) in (?P
 
 
 def take(env: Mapping[str, str]) -> tuple[str, bool]:
-    """Run by a keeper. What was learnt, and whether the job will now print its stack and die."""
+    """In a keeper: return the job's stack, and whether the job will now print it and die."""
     pid = next(filter(_is_python, procs.descendants(os.getpid())), None)
     if pid is None:
         return "", False
@@ -35,7 +35,7 @@ def take(env: Mapping[str, str]) -> tuple[str, bool]:
 
 
 def main_frames(dump: str) -> list[str]:
-    """Of the main thread, the innermost first. py-spy names it; the fault handler lists it last."""
+    """The main thread's frames, innermost first. The fault handler lists that thread last."""
     threads = re.split(r"^(?=(?:Current t|T)hread )", dump, flags=re.MULTILINE)[1:] or [""]
     main = next((thread for thread in threads if '"MainThread"' in thread), None)
     main = main or threads[0 if _BY_SPY.search(dump) else -1]

@@ -12,6 +12,8 @@ WINDOW = 1 << 19
 
 
 class Uplink:
+    """Exchanges frames and beats with the launcher, and limits how much output is under way."""
+
     def __init__(self, loop: Loop, on_message: OnMessage, on_close: Callback) -> None:
         self._loop, self._on_message, self._on_close = loop, on_message, on_close
         self._credit = WINDOW

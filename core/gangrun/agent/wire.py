@@ -52,6 +52,8 @@ def apply(env: MutableMapping[str, Any], changed: Mapping[str, Any]) -> None:
 
 
 class Decoder:
+    """Cuts a stream of bytes into frames."""
+
     def __init__(self) -> None:
         self._buffer = bytearray()
 

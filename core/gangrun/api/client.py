@@ -38,6 +38,8 @@ _KILL_TIMEOUT = 60.0
 
 @attrs.define
 class _ClientJob:
+    """What the client knows about a job that it has submitted."""
+
     array: str
     node: str
     devices: Sequence[str]
@@ -48,9 +50,10 @@ class _ClientJob:
 
 
 class SchedulerClient:
-    """Holds a backend's nodes until it is closed. Any thread may use it.
+    """Starts and stops single jobs on a backend's nodes, which it holds until it is closed.
 
-    `options` are the keys of the backend's section. Mistakes and a lack of nodes raise `Refusal`.
+    Any thread may use it. `options` are the keys of the backend's section. Mistakes and a lack of
+    nodes raise `Refusal`.
     """
 
     def __init__(
@@ -120,7 +123,7 @@ class SchedulerClient:
                 self._start(job_name, argv, env, node, gpu)
 
     def find(self, job_name: str) -> JobInfo:
-        """By its whole name, as in `trainer/0`; or by that of an array of one."""
+        """Look a job up by its whole name, as in `trainer/0`, or by that of an array of one."""
         not_found = JobInfo(job_name, JobState.NOT_FOUND)
         with self._changed:
             names = self._named(job_name)
@@ -148,9 +151,9 @@ class SchedulerClient:
         remove_status: _States = (JobState.COMPLETED,),
         update: bool = False,
     ) -> None:
-        """Until every job has ended or reached `remove_status`; `update` then forgets those.
+        """Wait until every job has ended or reached `remove_status`; `update` then forgets those.
 
-        One in `check_status` raises `JobException`, where a lost job counts as failed. Jobs that
+        A job in `check_status` raises `JobException`, where a lost job counts as failed. Jobs that
         were stopped before this call are passed over.
         """
         deadline = None if timeout is None else time.monotonic() + timeout
@@ -163,7 +166,7 @@ class SchedulerClient:
                     raise TimeoutError(f"{listed(left)} ran on after {timeout:g} s")
 
     def log_path_of(self, job_name: str) -> str:
-        """The jobs of an array share a file, line by line."""
+        """The path of a job's log. The jobs of an array share one file, line by line."""
         array = job.array if (job := self._jobs.get(job_name)) else job_name
         return os.path.join(self._folder, f"{quote(array, safe=':@+,= ')}.log")
 

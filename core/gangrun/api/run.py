@@ -1,4 +1,4 @@
-"""Starting and steering a run from Python."""
+"""`launch`, `Run` and `AsyncRun`: starting and controlling a run from Python."""
 
 import os
 import threading

@@ -1,4 +1,4 @@
-"""The command line of a run, and the document that it stands for."""
+"""The options of `launch`, and how they become the keys of a run file."""
 
 import argparse
 import contextlib
@@ -50,6 +50,8 @@ _SHORTHANDS = {
 
 
 class _Version(argparse.Action):
+    """The option --version, which looks the version up only when it is asked for."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib import metadata
 

@@ -1,4 +1,4 @@
-"""Our own subcommands, offered as any plugin's are."""
+"""The plugin that registers the built-in subcommands."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence

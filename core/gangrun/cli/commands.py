@@ -1,4 +1,4 @@
-"""The subcommands. Each imports what it needs only when it runs."""
+"""The subcommands of `launch`, such as `ps`, `status` and `stop`, each with its options."""
 
 import argparse
 import json

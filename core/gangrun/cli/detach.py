@@ -38,7 +38,7 @@ _QUEUE_TIMEOUT = 10.0
 
 
 def start(blueprint: Blueprint) -> str:
-    """Returns the run's id, once it has its nodes or a place in a queue. Raises `Refusal`."""
+    """Start a detached run, and return its id once it has its nodes or a place in a queue."""
     text = json.dumps(to_document(blueprint.spec))
     packed = base64.b64encode(zlib.compress(text.encode())).decode()
     if len(packed) > _LONGEST_SPEC:
@@ -82,7 +82,7 @@ def _state_of(process: subprocess.Popen[bytes]) -> tuple[JobState, str]:
 
 @contextlib.contextmanager
 def _undone_by(undo: Callable[[], object]) -> Iterator[None]:
-    """A run whose id was never printed must not go on."""
+    """Call `undo` on any error, since a run whose id was never printed must not go on."""
     try:
         yield
     except BaseException:
@@ -112,7 +112,7 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
 
 
 def resume(path: str) -> int:
-    """The detached supervisor."""
+    """Be the detached supervisor of the run in this directory."""
     keys = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
     manifest = read_manifest(path) | {"detached": True}
     if manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):

@@ -1,4 +1,4 @@
-"""`--dry-run`: the steps of a real run, with samples for what only a node can know."""
+"""`--dry-run`: planning a run and printing the plan, with sample ports."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""The entry point: the only place that exits the process."""
+"""The entry point of `launch`, and the only place that exits the process."""
 
 import contextlib
 import errno

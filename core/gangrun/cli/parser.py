@@ -1,4 +1,4 @@
-"""argparse with our way of refusing, and our way of saying things."""
+"""The argument parser that all commands use, and `say` for their messages."""
 
 import argparse
 import contextlib
@@ -9,6 +9,8 @@ from gangrun.errors import SpecError
 
 
 class Parser(argparse.ArgumentParser):
+    """An `ArgumentParser` that shows examples, and raises `SpecError` for a mistake."""
+
     def __init__(self, name: str, about: str, *examples: str, usage: str | None = None) -> None:
         super().__init__(
             prog=name,

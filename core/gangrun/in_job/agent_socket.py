@@ -1,4 +1,4 @@
-"""A job's way to its supervisor, and to the store there."""
+"""A job's connection to its agent, and through that to the supervisor's built-in store."""
 
 import contextlib
 import socket
@@ -28,7 +28,7 @@ class AgentSocket:
         self._socket.sendall(wire.encode(message))
 
     def request(self, timeout: float | None = _TIMEOUT, **fields: Any) -> wire.Message:
-        """Raises `TimeoutError`, after which the connection is of no more use."""
+        """Send a request and return its answer. A `TimeoutError` spoils the connection."""
         try:
             self._socket.settimeout(_TIMEOUT)
             self.send(**fields)

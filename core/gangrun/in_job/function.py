@@ -1,4 +1,4 @@
-"""The program of a job whose role has a `function`, and the way back for what comes of it."""
+"""The program of a job whose role has a `function`: it calls that, and sends the result back."""
 
 import base64
 import contextlib
@@ -81,7 +81,7 @@ def _packed(value: object) -> str:
     try:
         data = cloudpickle.dumps(value)
     except Exception as error:
-        raise ValueError(f"the result cannot be sent home: {error}; return plain data") from None
+        raise ValueError(f"the result cannot be sent back: {error}; return plain data") from None
     if len(data) > MOST_BYTES:
         raise ValueError(f"the result is over {MOST_BYTES >> 20} MB; write it to a file")
     return base64.b64encode(data).decode()

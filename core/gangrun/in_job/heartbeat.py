@@ -1,4 +1,4 @@
-"""A trainer's sign of progress."""
+"""`gangrun.heartbeat()`, with which a trainer shows that it is making progress."""
 
 import contextlib
 import os
@@ -12,9 +12,10 @@ _latest = -_INTERVAL
 
 
 def heartbeat() -> None:
-    """Once a gang has called this, its `hang_timeout` counts these calls, and no longer its output.
+    """Tell the supervisor that this job is making progress.
 
-    It is cheap, never blocks, and does nothing outside a run.
+    Once a gang has called this, its `hang_timeout` counts these calls, and no longer its output. It
+    is cheap, never blocks, and does nothing outside a run.
     """
     global _latest
     if "GANGRUN_SOCKET" not in os.environ or time.monotonic() - _latest < _INTERVAL:

@@ -1,4 +1,4 @@
-"""From what the agents found to nodes, each with an address that the others reach."""
+"""Making `Node`s of what the agents report, and choosing the address that each advertises."""
 
 import ipaddress
 import os
@@ -18,6 +18,8 @@ _HostFacts = Mapping[Host, wire.Message]
 
 @attrs.frozen
 class _Address:
+    """One address of a node. A higher score means that other nodes more likely reach it."""
+
     interface: str
     value: ipaddress.IPv4Interface | ipaddress.IPv6Interface
     score: int = 0
@@ -71,7 +73,7 @@ def _pinned(hosts: _HostFacts, wanted: str) -> dict[Host, _Address]:
 
 
 def _best(hosts: _HostFacts) -> dict[Host, _Address]:
-    """Names are no help here: many resolve to 127.0.1.1 at home, and to nothing elsewhere."""
+    """Choose each node's address. Host names are no help: many resolve to 127.0.1.1."""
     machines = {facts["machine"]: facts for facts in hosts.values()}
     # An address that two machines have, as every docker0 has the same, leads to neither.
     holders = Counter(ip for f in machines.values() for ip in {a.value.ip for a in _addresses(f)})

@@ -41,6 +41,8 @@ _KILL_TIMEOUT = 5.0
 
 @attrs.define
 class _Submitted:
+    """One start of a job, and what is known about it."""
+
     info: JobInfo
     connection: Connection
     grace: float
@@ -68,6 +70,8 @@ class _Credit(NamedTuple):
 
 
 class AgentLauncher:
+    """Opens a stream to an agent on each host. Calls become frames, and frames become events."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._connections: dict[str, Connection] = {}

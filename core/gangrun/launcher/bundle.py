@@ -26,7 +26,7 @@ PYTHON_ARGS = ("-I", "-S", "-X", "utf8", "-c", _RECEIVER, "gangrun-agent")
 
 @functools.cache
 def bundle() -> bytes:
-    """Each module as source, and as bytecode, which saves a node with our Python a third."""
+    """Pack each module as source, and as bytecode, which starts a third sooner on our Python."""
     folder = os.path.dirname(agent.__file__)
     modules = {}
     for file in os.listdir(folder):

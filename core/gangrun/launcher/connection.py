@@ -18,7 +18,7 @@ _CLOSE_TIMEOUT = 2.0
 
 
 class Connection:
-    """Has a thread for each direction, so that a silent node blocks nobody else."""
+    """The stream to one agent, with a thread for each direction so that it blocks nobody else."""
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ _LOGGER = logging.getLogger("gangrun.launcher")
 
 
 class ProcessStream:
-    """Runs `argv` in a session of its own, so that Ctrl-C reaches only the launcher."""
+    """A `Stream` to `argv`, which runs in a session of its own so that Ctrl-C does not reach it."""
 
     def __init__(
         self,

@@ -27,9 +27,10 @@ _CONDA = '[ "$(type -t conda)" != file ] || eval "$(conda shell.bash hook)"'
 
 @attrs.frozen(kw_only=True)
 class RemoteShell:
-    """Run `COMMAND` on the host, and write `script(...)` to it before anything else.
+    """A shell script that starts Python on a host.
 
-    The script travels on standard input, so no secret in it shows in `ps`.
+    Run `COMMAND` on the host, and write `script(...)` to it before anything else. The script
+    travels on standard input, so no secret in it shows in `ps`.
     """
 
     COMMAND: ClassVar[Sequence[str]] = ("sh", "-c", 'IFS= read -r s; eval "$(printf %b "$s")"')

@@ -1,1 +1,1 @@
-"""Looking at a run and giving it orders, from its directory and its control socket."""
+"""Looking at a run and controlling it from outside, through its directory and its socket."""

@@ -1,4 +1,4 @@
-"""Jobs' logs, from the run directory."""
+"""`launch logs`: printing and following jobs' logs."""
 
 import os
 import time
@@ -15,7 +15,7 @@ _POLL, _STATE_POLL = 0.1, 2.0
 def show(
     run: RunClient, wanted: str | None, out: BinaryIO, *, follow: bool, tail: int | None
 ) -> None:
-    """One job's log is copied as it is. The lines of several get their job's name."""
+    """Copy one job's log as it is, or several with each line's job in front."""
     names = {*_logs(run), *(job[key] for job in run.manifest["jobs"] for key in ("name", "role"))}
     if wanted and names and wanted not in names:
         raise Refusal(f"the run has no job or role '{wanted}'; {did_you_mean(wanted, names)}")
@@ -43,7 +43,7 @@ def _logs(run: RunClient) -> dict[str, str]:
 
 
 def _copy(path: str, offset: int, prefix: bytes, out: BinaryIO, *, to_the_end: bool) -> int:
-    """Returns the new offset. With a prefix, an unfinished line waits for its end."""
+    """Copy a log from `offset` on, and return the new offset. A prefixed line waits for its end."""
     with open(path, "rb") as file:
         while data := os.pread(file.fileno(), _CHUNK, offset):
             if prefix:

@@ -1,4 +1,4 @@
-"""The doctor's visit to one node. It is sent as text, and needs only the standard library."""
+"""The checks that `launch doctor` runs on each node. This file is sent there as text."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def run_checks(task: dict[str, Any]) -> None:
         findings = [*programs(task["programs"]), *folders_and_limits(task["cache"])]
         findings += [*device_holders(task["devices"]), *reach(task["targets"])]
         print(MARKER + json.dumps({"findings": findings}), flush=True)
-        signal.pause()  # Peers may still be knocking.
+        signal.pause()  # Peers may still be connecting.
 
 
 if __name__ == "__main__":

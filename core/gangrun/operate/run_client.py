@@ -1,4 +1,4 @@
-"""A run that another process supervises, or once did."""
+"""Finding a run by its name, telling whether it still lives, and sending it commands."""
 
 import contextlib
 import os
@@ -27,13 +27,15 @@ _RELAY = (
 
 
 class RunClient:
+    """A run that another process supervises, or once did."""
+
     def __init__(self, path: str) -> None:
         self.path = os.path.realpath(path)
         self.manifest = read_manifest(self.path)
 
     @classmethod
     def all(cls) -> list["RunClient"]:
-        """The user's runs, the oldest first."""
+        """All runs of this user, the oldest first."""
         found = []
         with contextlib.suppress(FileNotFoundError):
             for name in os.listdir(directory.home()):
@@ -44,7 +46,7 @@ class RunClient:
 
     @classmethod
     def find(cls, wanted: str) -> "RunClient":
-        """By its directory, its id, or its name: the one that is active, or else the latest."""
+        """Find a run by its directory, its id or its name: the active one, or else the latest."""
         for path in (wanted, os.path.join(directory.home(), wanted)):
             if os.path.lexists(os.path.join(path, directory.MANIFEST)):
                 return cls(path)
@@ -64,7 +66,7 @@ class RunClient:
         return datetime.fromtimestamp(os.stat(os.path.join(self.path, directory.MANIFEST)).st_mtime)
 
     def state(self) -> RunState:
-        """What the record says, unless nobody is left who could still be writing it."""
+        """The recorded state, or LOST if the run is unfinished and its supervisor is gone."""
         self.manifest = read_manifest(self.path)
         recorded = RunState[self.manifest["state"]]
         if not recorded.active or (presumed := self._presumed(recorded)).active:
@@ -92,7 +94,7 @@ class RunClient:
         return status
 
     def stop(self, *, kill: bool) -> None:
-        """Returns when the run has ended."""
+        """Stop the run, and wait until it has ended."""
         if not self.state().active:
             return
         if (batch := self._batch()) and batch[0].state(batch[1])[0] is JobState.PENDING:
@@ -108,10 +110,10 @@ class RunClient:
             time.sleep(2 if batch else 0.05)
 
     def send(self, timeout: float = _COMMAND_TIMEOUT, **request: Any) -> wire.Message:
-        """The supervisor's answer. Raises `Refusal`."""
+        """Send the supervisor a command, and return its answer. Raises `Refusal`."""
         where = self.manifest.get("supervisor")
         if not where or not RunState[self.manifest["state"]].active:
-            raise Refusal(f"the run is {self.manifest['state']}, so it takes no orders")
+            raise Refusal(f"the run is {self.manifest['state']}, so it takes no commands")
         try:
             answer = request_once(where["socket"], timeout, **request)
         except TimeoutError:
@@ -165,7 +167,7 @@ class RunClient:
         if not (batch := self._batch()):
             if where["host"] == socket.gethostname():
                 raise Refusal("its supervisor is gone, and the run with it")
-            raise Refusal(f"its supervisor is on {where['host']}; give the order there")
+            raise Refusal(f"its supervisor is on {where['host']}; run the command there")
         relay = ["-I", "-S", "-c", _RELAY, where["socket"], wire.encode(request).hex()]
         stream = batch[0].open(batch[1], relay)
         output = b"".join(iter(stream.read, b""))

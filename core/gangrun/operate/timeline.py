@@ -1,4 +1,4 @@
-"""A run's history as one page, with no script and nothing to fetch."""
+"""`launch timeline`: a run's history as one HTML page, with no script and nothing to fetch."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -47,6 +47,8 @@ pre {{ background: #f3f5f7; padding: 12px; white-space: pre-wrap }}
 
 @attrs.define
 class _Span:
+    """One coloured bar in a gang's lane."""
+
     kind: str
     start: float
     end: float | None = None

@@ -1,4 +1,4 @@
-"""Runs and jobs as text. It is laid out by hand, since rich needs a second for 1,000 rows."""
+"""The tables of `launch ps` and `launch status`. rich would need a second for 1,000 rows."""
 
 import time
 from collections import Counter
@@ -22,7 +22,7 @@ def runs(summaries: Sequence[_Status]) -> list[str]:
 
 
 def status(run: _Status, height: int | None = None) -> list[str]:
-    """Within a `height`, the roles still sum up every job, and jobs in trouble are listed first."""
+    """The lines of a run's status. If `height` is too small, jobs in trouble are listed first."""
     jobs: Sequence[_Status] = run["jobs"]
     code = "" if run["exit_code"] is None else f" with code {run['exit_code']}"
     lines = [f"{run['id']}: {run['state']}{code}, on {run['backend']}, in {run['directory']}", ""]

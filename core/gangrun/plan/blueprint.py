@@ -1,4 +1,4 @@
-"""The first step: a checked spec, and what it needs before any node exists."""
+"""The first step of planning: validating a spec, which gives a `Blueprint`."""
 
 import functools
 import warnings
@@ -20,6 +20,8 @@ from gangrun.spec.read import Problem, read, to_document
 
 @attrs.frozen(slots=False)
 class Blueprint:
+    """A valid spec, with its backend and its complete roles."""
+
     spec: RunSpec
     backend: Backend
     roles: Mapping[str, Role]
@@ -101,7 +103,7 @@ def validate(
 
 
 def _hides(cause: Problem, problem: Problem) -> bool:
-    """A wrong value was left out, so that `problem` may be no mistake of the user's."""
+    """Whether `problem` may only follow from leaving out the wrong value that `cause` reports."""
     return cause is not problem and (
         cause.explains(problem)
         or (problem.path[-1] in ("ready", "live", "restart") and problem.explains(cause))

@@ -1,4 +1,4 @@
-"""What the nodes offer beside what the run asks, and the words for any difference."""
+"""Whether the nodes have the devices and programs that a run needs, and the messages if not."""
 
 import math
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
@@ -99,7 +99,7 @@ def shortage(
 
 
 def notes(pool: Pool, roles: Collection[Role], bare: Container[str]) -> Iterator[str]:
-    """`bare` are the roles that have a job with no device on a node that has some."""
+    """Warnings about a placement. `bare` are the roles with a job that was left with no device."""
     for role in roles:
         if role.engine.collective and role.spec.gpus is None and role.name in bare:
             yield f"not every rank of {role.name} has a device of its own"
@@ -129,7 +129,7 @@ def _devices(node: Node, declared: int | None) -> tuple[str, ...]:
 
 
 def named_by(role: Role) -> list[str]:
-    """The nodes that it is confined to, if it is."""
+    """The nodes that a role is confined to, if it is."""
     return list(dict.fromkeys([*role.spec.nodes, *(pin.node for pin in role.spec.layout)]))
 
 

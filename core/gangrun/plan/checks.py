@@ -1,4 +1,4 @@
-"""Mistakes that no single value shows: between keys, between roles, and with the allocation."""
+"""Finding the mistakes in a spec that involve several keys, several roles, or the allocation."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sized
@@ -35,7 +35,7 @@ def check(
 
 
 def check_count(roles: Sized) -> None:
-    """Before all else, since each role is checked against every other."""
+    """Refuse too many roles. This comes first, since each role is checked against every other."""
     if len(roles) > MOST_ROLES:
         raise SpecError(
             f"roles: a run has at most {MOST_ROLES} roles; use `replicas` for like ones"

@@ -60,7 +60,7 @@ def defaults(role: Role, node: Node, *, pinned_interface: bool) -> dict[str, str
 
 
 def past_proxy(env: Mapping[str, str | None], hosts: str) -> dict[str, str]:
-    """Keeps traffic within the run away from a proxy, if one is set."""
+    """The variables that keep traffic within the run away from a proxy, if one is set."""
     if not any(map(env.get, _PROXIES)):
         return {}
     names = ("no_proxy", "NO_PROXY")

@@ -1,4 +1,4 @@
-"""Devices that the user has chosen, or has asked to share."""
+"""Placing the jobs of roles that have a `layout`, or `shares_devices`."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ Spot = tuple[str, Sequence[str]]
 
 
 def laid_out(role: Role, pool: Pool, *, cpu: bool) -> Iterator[Spot]:
-    """Each job of a role that has a `layout`."""
+    """The node and the devices of each job of a role that has a `layout`."""
     for pin in role.spec.layout:
         present, free = pool.nodes[pin.node].devices or (), pool.free[pin.node]
         wanted = 0 if role.spec.shares_devices else role.spec.gpus or 0
@@ -35,7 +35,7 @@ def laid_out(role: Role, pool: Pool, *, cpu: bool) -> Iterator[Spot]:
 
 
 def in_turn(spots: Sequence[Spot], pool: Pool) -> Iterator[Spot]:
-    """Each job that has no device gets the next of its node's, whoever else has that."""
+    """Give each job that has no device the next of its node's, whoever else has that one."""
     turns: Counter[str] = Counter()
     for node, devices in spots:
         if not devices and (present := pool.nodes[node].devices):

@@ -1,4 +1,4 @@
-"""The second step: gangs onto nodes and devices."""
+"""The second step of planning: placing gangs on nodes and devices."""
 
 import bisect
 import itertools
@@ -38,6 +38,8 @@ class Slot:
 
 @attrs.frozen
 class Gang:
+    """Where the jobs of one gang run."""
+
     role: str
     index: int
     slots: tuple[Slot, ...]
@@ -45,6 +47,8 @@ class Gang:
 
 @attrs.frozen
 class Placement:
+    """Where all gangs of a run go, and which nodes are held back as spares."""
+
     nodes: Sequence[Node]
     spares: Sequence[Node]
     gangs: Sequence[Gang]
@@ -53,11 +57,11 @@ class Placement:
 
 
 class _NoRoom(Exception):
-    pass
+    """The gangs do not fit in this way. The message is for the user."""
 
 
 def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
-    """Raises a `Refusal` if the nodes will not do."""
+    """Place all roles, or raise `Refusal` if the nodes will not do."""
     nodes, spares = capacity.usable(blueprint, found)
     wants_cores = any(role.spec.cpus or role.spec.mem for role in blueprint.roles.values())
     for limit_resources in (True, False) if wants_cores else (False,):
@@ -174,7 +178,7 @@ def _together(role: Role) -> int:
 
 
 class _Attempt:
-    """Places every group in turn, or raises `_NoRoom`."""
+    """One try at a placement. It places every group in turn, or raises `_NoRoom`."""
 
     def __init__(
         self,
@@ -272,7 +276,7 @@ class _Attempt:
         self._add(role, spots)
 
     def _share_remaining(self, role: Role) -> None:
-        """Rank i of a node gets its i-th free device, and so on round, until all are given out."""
+        """Deal each node's free devices out to the role's jobs there, until none is left."""
         jobs = Counter(slot.node for gang in self.gangs[role.name] for slot in gang.slots)
         rest = {node: self.pool.take(node, len(self.pool.free[node])) for node in jobs}
         if not any(rest.values()) and any(self.pool.nodes[node].devices for node in jobs):

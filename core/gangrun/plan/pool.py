@@ -11,6 +11,8 @@ from gangrun.jobs import Node
 
 
 class Fit(enum.Enum):
+    """How to choose among the nodes that have room."""
+
     SNUG = enum.auto()
     """Independent pieces: fill the fullest nodes first."""
     TOGETHER = enum.auto()
@@ -21,7 +23,7 @@ class Fit(enum.Enum):
 
 @attrs.frozen
 class Piece:
-    """What must stay on one node."""
+    """The devices, cores and memory that must be on one node."""
 
     devices: int
     cpus: float = 0
@@ -30,6 +32,8 @@ class Piece:
 
 
 class Pool:
+    """The free devices, cores and memory of each node."""
+
     def __init__(self, nodes: Iterable[Node], *, limit_resources: bool) -> None:
         """With `limit_resources`, it gives out no more cores and memory than a node has."""
         self._limit_resources = limit_resources
@@ -82,7 +86,7 @@ class Pool:
         self.free[node] = [device for device in self.free[node] if device not in devices]
 
     def give_back(self, node: str, devices: Iterable[str]) -> None:
-        """A job has ended."""
+        """Free the devices of a job that has ended."""
         free = {*self.free[node], *devices}
         self.free[node] = [device for device in self.nodes[node].devices or () if device in free]
         self.jobs[node] -= 1

@@ -1,4 +1,4 @@
-"""`preload`: the job that imports a role's modules on one node, and forks its jobs there."""
+"""The command and the rules of a fork server, which imports a role's `preload` on one node."""
 
 import re
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def program_start(words: Sequence[str], python: int = 0) -> int | None:
 
 
 def fork_server(name: str, role: Role, python: str, jobs: Sequence[Job]) -> Job | None:
-    """For these jobs of one node. It has only the variables on which they all agree."""
+    """The fork server for these jobs of one node. It has the variables on which they all agree."""
     first = jobs[0]
     at = program_start(first.argv, first.argv.index(python)) if python in first.argv else None
     if at is None:

@@ -1,4 +1,4 @@
-"""The third step: a gang's commands and environments, from its addresses, ports and attempt."""
+"""The third step of planning: making each job's command and variables, at every start."""
 
 import functools
 import itertools

@@ -1,4 +1,4 @@
-"""What a run needs, before any node exists."""
+"""Working out the `Request` for a backend: how many nodes a run needs, and of what size."""
 
 import bisect
 import contextlib
@@ -70,7 +70,7 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
 
 
 def _least_devices(blueprint: Blueprint, placement: Placement, node_size: int) -> int:
-    """With fewer on each node, something that the full size keeps together would be split."""
+    """The fewest devices per node that split nothing which the full size keeps together."""
     least = 0
     for gang in placement.gangs:
         role = blueprint.roles[gang.role]

@@ -1,4 +1,4 @@
-"""From an allocation and role specs to complete roles."""
+"""Building complete `Role`s from the allocation, the role specs and the engines' defaults."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -94,7 +94,7 @@ def waits_for(role: Role, roles: Mapping[str, Role]) -> set[str]:
 
 
 def waits_only_for_services(role: Role, roles: Mapping[str, Role]) -> bool:
-    """Otherwise, an earlier role may build its program."""
+    """Whether no role that finishes comes before this one, and so none can build its program."""
     return all(roles[name].service for name in waits_for(role, roles))
 
 
@@ -168,7 +168,7 @@ def _ready(given: ReadySpec | None, default: ReadySpec | None) -> ReadySpec | No
 def _live(
     given: LiveSpec | None, engines: LiveSpec | None, ready: ReadySpec | None, *, service: bool
 ) -> LiveSpec | None:
-    """With no target of its own, it has the engine's, or else that of the readiness probe."""
+    """The role's liveness probe. With no target, it takes the engine's or else that of `ready`."""
     live = given or LiveSpec()
     target = next((p for p in (live, engines, ready) if p and (p.http or p.tcp)), None)
     if not live.failures or not (given or (target and service)):

@@ -39,7 +39,7 @@ class Secrets:
         return self._walk(data)
 
     def hide(self, message: str) -> str:
-        """Only known values: in prose, what follows `password:` need not be one."""
+        """Mask only the known values, since in prose what follows `password:` may be none."""
         for value in sorted(self._values, key=len, reverse=True):
             message = message.replace(value, MASK)
         return message

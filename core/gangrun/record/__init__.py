@@ -1,1 +1,1 @@
-"""What a run leaves to be read: its directory, its status and the console."""
+"""What a run writes for people to read: its directory and the console."""

@@ -1,4 +1,4 @@
-"""Jobs' lines on standard output, each with its job's name; our own on standard error."""
+"""The console: jobs' lines on standard output, and gangrun's messages on standard error."""
 
 import contextlib
 import os
@@ -15,7 +15,10 @@ _OVERWRITTEN = re.compile(rb"(?m)^.*\r(?=[^\r\n])")
 
 
 class Console:
-    """One thread shows jobs' output. Any thread may `say` something."""
+    """Shows jobs' output, each line with its job's name, and gangrun's messages.
+
+    One thread calls `show` and `end`. Any thread may call `say`.
+    """
 
     def __init__(self, show: Collection[str] | None = None, attached: str | None = None) -> None:
         """`show` has jobs and roles. The output of `attached` passes as it is."""
@@ -62,7 +65,7 @@ class Console:
         self._err.queue.close()
 
     def _without_redraws(self, job: str, data: bytes) -> bytes:
-        """Of a progress bar, show the last state, and on the way one now and then."""
+        """Reduce a progress bar to its last state, and to one state now and then on the way."""
         bar = _REDRAWN.search(data, data.rfind(b"\n") + 1)
         tidy = _OVERWRITTEN.sub(b"", data).replace(b"\r\n", b"\n")
         now = time.monotonic()

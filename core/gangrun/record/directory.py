@@ -14,13 +14,13 @@ _INDEX = re.compile(r"\{index(\+[0-9]{1,9})?\}")
 
 
 def new_run_id(name: str) -> str:
-    """Unique, and safe in a path and in a store's key."""
+    """A unique id, which is safe in a path and in a store's key."""
     slug = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:48] or "run"
     return f"{slug}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
 
 
 def home() -> str:
-    """Has every run of this user, or a link to it."""
+    """The folder that has every run of this user, or a link to it."""
     state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
     return _whole(os.environ.get("GANGRUN_HOME") or os.path.join(state, "gangrun"))
 

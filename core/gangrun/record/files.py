@@ -10,7 +10,7 @@ _LONGEST_LINE = 1 << 20
 
 
 class Files:
-    """They are for the owner alone, since jobs print secrets. Any thread may write."""
+    """Appends to files, from any thread. They are for the owner alone, since jobs print secrets."""
 
     def __init__(self, on_error: Callable[[str, OSError], None]) -> None:
         self._on_error = on_error
@@ -29,7 +29,7 @@ class Files:
             self._on_error(path, error)
 
     def append_lines(self, path: str, job: str, data: bytes | None) -> None:
-        """To a file that jobs share, where no line may break into another. None is a job's end."""
+        """Append whole lines to a file that several jobs share. None marks the job's end."""
         text = self._unfinished.pop(job, b"") + (data or b"")
         whole = text.rfind(b"\n") + 1
         if data is not None and whole < len(text) <= whole + _LONGEST_LINE:

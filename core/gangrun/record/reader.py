@@ -25,7 +25,7 @@ def read_manifest(path: str) -> dict[str, Any]:
 
 
 def parse_events(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
-    """A line that a crash or a full disk has torn is passed over."""
+    """Parse the lines of `events.jsonl`, passing over any that a crash or a full disk has torn."""
     for line in lines:
         with contextlib.suppress(ValueError):
             yield json.loads(line)

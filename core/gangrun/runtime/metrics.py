@@ -14,6 +14,8 @@ _ANSWER_TIMEOUT = 0.1
 
 
 class Meter:
+    """Asks the nodes what their jobs use, and adds that to a status."""
+
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._latest: dict[str, Sequence[float]] = {}
@@ -27,7 +29,7 @@ class Meter:
             self._arrived.notify_all()
 
     def measured(self, status: RunStatus) -> RunStatus:
-        """A node that is slow to answer shows its previous figures."""
+        """The status with each job's use. A slow node shows its previous figures."""
         with self._arrived:
             self._awaited = {job.node for job in status.jobs if job.state is JobState.RUNNING}
             for node in self._awaited:

@@ -20,6 +20,8 @@ _MOST_DIGITS, _LONGEST = 7, 10_000
 
 
 class AllocationError(SpecError):
+    """A mistake in an allocation string. The message points at the spot."""
+
     def __init__(self, text: str, position: int, message: str) -> None:
         shown = re.sub(r"\s", " ", text)
         super().__init__(f"{message}\n    {shown}\n    {' ' * position}^")
@@ -107,6 +109,8 @@ def _spell(**sizes: int) -> str:
 
 
 class _Parser:
+    """A recursive-descent parser of allocation strings."""
+
     def __init__(self, text: str) -> None:
         self._original = text
         self._columns = [column for column, char in enumerate(text) if not char.isspace()]

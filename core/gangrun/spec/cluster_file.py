@@ -17,6 +17,8 @@ _PASSED_ON = ("fileroot", "gpu_type", "gpu_image", "gpu_infer_image", "cpu_image
 
 @attrs.frozen(kw_only=True)
 class _Site:
+    """The keys of a cluster file."""
+
     cluster_name: str
     fileroot: str
     cluster_type: str | None = None

@@ -41,7 +41,7 @@ def load(path: str | os.PathLike[str]) -> Document:
 
 
 def read_keys(path: str | os.PathLike[str], such_as: str) -> Document:
-    """A file of YAML, or of JSON that may have comments. Raises `ValueError`."""
+    """Read a file of YAML, or of JSON that may have comments. Raises `ValueError`."""
     text = read_text(path)
     if _JSON_REST.fullmatch(_JSON_PIECE.sub("", text)):  # In YAML, `//` may be part of a value.
         text = _JSON_PIECE.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
@@ -55,7 +55,7 @@ def read_keys(path: str | os.PathLike[str], such_as: str) -> Document:
 
 
 def line_of(document: object, path: Sequence[str]) -> int | None:
-    """Of the key, or else of the nearest above it; None for one that was set by other means."""
+    """The line of a key, or of the nearest above it. None if it was not set in a file."""
     line = None
     for name in path:
         keys = document if isinstance(document, Mapping) else {}
@@ -71,7 +71,7 @@ def stem(path: str | os.PathLike[str]) -> str:
 
 
 def parse(text: str) -> Any:
-    """YAML, without its guesses at types: they would turn `12:00:00` into 43200."""
+    """Parse YAML, without its guesses at types: they would turn `12:00:00` into 43200."""
     import yaml
 
     class Loader(yaml.BaseLoader):
@@ -125,7 +125,7 @@ def assign(document: Document, path: list[str], value: object) -> None:
 
 
 class _Builder:
-    """It builds from YAML's events, so that it stops reading as soon as a limit is passed."""
+    """Builds dicts and lists from YAML's events, and stops reading as soon as a limit is passed."""
 
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = ((type(event).__name__.removesuffix("Event"), event) for event in events)

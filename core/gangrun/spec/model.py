@@ -38,6 +38,8 @@ Ports = Annotated[Mapping[str, int], "a list of names, or names with their numbe
 
 @attrs.frozen(kw_only=True)
 class ReadySpec:
+    """A role's `ready`: how to tell that it has started."""
+
     http: str | None = None
     tcp: bool = False
     log: str | None = None
@@ -46,6 +48,8 @@ class ReadySpec:
 
 @attrs.frozen(kw_only=True)
 class LiveSpec:
+    """A role's `live`: how to tell that it still answers."""
+
     http: str | None = None
     tcp: bool = False
     interval: Duration = 10.0
@@ -55,6 +59,8 @@ class LiveSpec:
 
 @attrs.frozen(kw_only=True)
 class RestartSpec:
+    """A `restart`: how often to start again after a failure, and what."""
+
     max: Natural | None = None
     scope: Literal["gang", "role", "run"] | None = None
     window: Duration | None = None
@@ -70,6 +76,8 @@ class Pin:
 
 @attrs.frozen(kw_only=True)
 class RoleSpec:
+    """One entry of `roles`."""
+
     engine: str | None = None
     command: Command = ()
     args: Args = ()
@@ -110,6 +118,8 @@ class RoleSpec:
 
 @attrs.frozen(kw_only=True)
 class ClusterSpec:
+    """The `cluster` section."""
+
     n_nodes: Count | None = None
     n_gpus_per_node: Natural | None = None
     spare_nodes: Natural = 0
@@ -128,6 +138,8 @@ class ClusterSpec:
 
 @attrs.frozen(kw_only=True)
 class RunSpec:
+    """A whole run file."""
+
     name: str = "run"
     allocation: str | None = None
     model: str | None = None

@@ -1,4 +1,4 @@
-"""From a document to attrs classes, with every mistake found in one go."""
+"""Reading a document into the spec's classes, with all mistakes found at once; and back."""
 
 import functools
 import itertools
@@ -23,6 +23,8 @@ _MOST_PROBLEMS = 100
 
 @attrs.frozen
 class Problem:
+    """One mistake, with the path of its key."""
+
     path: Path
     message: str
     meant: Path | None = None

@@ -17,6 +17,8 @@ _TYPO_CUTOFF = 0.75
 
 @attrs.frozen
 class Reference:
+    """One parsed reference."""
+
     role: str | None
     """None for the job's own."""
     field: str
@@ -37,7 +39,7 @@ def fill(text: str, roles: Collection[str], value: Callable[[Reference], object]
 
 
 def mistakes(text: str, own: str, ports: Mapping[str, Collection[str]]) -> Iterator[str]:
-    """`ports` has every role. Other braces are the user's, unless they look like a slip."""
+    """The mistakes in a text's references. `ports` has the port names of every role."""
     for inside in _BRACES.findall(text):
         reference = _parse(inside, ports)
         if reference and reference.field == "port" and reference.name:

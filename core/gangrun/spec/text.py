@@ -1,4 +1,4 @@
-"""Small text files, however an editor has saved them."""
+"""Reading small text files, however an editor has saved them."""
 
 import json
 import os

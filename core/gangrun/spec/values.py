@@ -1,4 +1,4 @@
-"""From text as typed, or from a Python value, to each of the spec's types."""
+"""Reading single values of a run file, such as durations, sizes and commands."""
 
 import json
 import math

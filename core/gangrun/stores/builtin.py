@@ -11,7 +11,7 @@ _Watcher = Callable[[_Entries], None]
 
 
 class BuiltInStore:
-    """A `NameResolver` for the supervisor. Jobs reach it with `HomeStore`."""
+    """A `NameResolver` in the supervisor's memory. Jobs reach it with `BuiltInClient`."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

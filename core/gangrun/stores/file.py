@@ -23,7 +23,7 @@ def gangrun_name_resolvers() -> Mapping[str, Callable[[str], NameResolver]]:
 
 
 class FileStore:
-    """The owner keeps touching its files, and readers pass over those older than the TTL."""
+    """A `NameResolver` in a folder. Owners keep touching their files, and old ones are ignored."""
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
@@ -106,7 +106,7 @@ class FileStore:
                     os.unlink(draft)
 
     def _now(self) -> float:
-        """By the file server's clock, since that is what stamps the files."""
+        """The time by the file server's clock, since that is what stamps the files."""
         try:
             os.utime(self._root)
             return os.stat(self._root).st_mtime

@@ -17,7 +17,7 @@ from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
 
 
 class FakeLauncher:
-    """Its jobs start and pass their probes at once, and run until something ends them.
+    """A `Launcher` whose jobs start and pass their probes at once, and run until they are ended.
 
     `exits` has patterns of job names, each with the exit code of such a job's first start, its
     second, and so on. None lets that start run, and so does the end of the list.

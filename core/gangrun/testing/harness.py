@@ -41,6 +41,8 @@ def eventually(condition: Callable[[], _T], timeout: float = TIMEOUT) -> _T:
 
 @attrs.frozen
 class Launch:
+    """One `launch` command that a test has started, with its output and its run directory."""
+
     process: subprocess.Popen[bytes]
     directory: Path
 
@@ -74,6 +76,8 @@ class Launch:
 
 
 class Harness:
+    """Starts `launch` commands in one folder, and exchanges marks with their jobs through files."""
+
     def __init__(self, site: Site, folder: Path) -> None:
         self.site, self.folder = site, folder
         self._launches: list[Launch] = []

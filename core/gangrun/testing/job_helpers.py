@@ -1,6 +1,6 @@
-"""What the suite's jobs are made of. It is copied beside them, and needs only a bare Python.
+"""Helpers for the jobs that tests run. This file is copied beside them, and needs only Python.
 
-Jobs and tests share a folder, and signal each other with files in it.
+Jobs and tests share a folder, and signal each other with files in it, called marks.
 """
 
 from __future__ import annotations
