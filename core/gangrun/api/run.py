@@ -1,5 +1,6 @@
 """`launch`, `Run` and `AsyncRun`: starting and controlling a run from Python."""
 
+import contextlib
 import os
 import threading
 import warnings
@@ -104,13 +105,15 @@ class _RunBase:
         while not over:
             news = self._replies.next_event()
             over = news.done() and news.result() is RUN_ENDED
-            try:
-                with open(self.directory / EVENTS, "rb") as file:
-                    file.seek(offset)
-                    lines = [line for line in file if line.endswith(b"\n")]
-            except FileNotFoundError:
-                lines = []
-            offset += sum(map(len, lines))
+            data = b""
+            with (
+                contextlib.suppress(FileNotFoundError),
+                open(self.directory / EVENTS, "rb") as file,
+            ):
+                file.seek(offset)
+                data = file.read()
+            *lines, unfinished = data.split(b"\n")
+            offset += len(data) - len(unfinished)
             yield list(parse_events(lines)), None if over else news
 
 
