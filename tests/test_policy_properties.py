@@ -47,7 +47,7 @@ def comparable(action):
 
 
 def unordered(text):
-    sets = ("unreserved", "unpreloaded", "references")
+    sets = ("unreserved", "unpreloaded", "references", "with_errors")
     return json.loads(text, object_hook=lambda o: o | {k: sorted(o[k]) for k in sets if k in o})
 
 

@@ -62,5 +62,6 @@ class RunStatus:
 
     def as_data(self) -> dict[str, Any]:
         """As `run.json` and `status --json` have it."""
-        jobs = [attrs.asdict(job, recurse=False) | {"state": job.state.name} for job in self.jobs]
+        keys = attrs.fields_dict(JobStatus)  # `asdict` is slow, and there may be 100,000 jobs.
+        jobs = [{k: getattr(job, k) for k in keys} | {"state": job.state.name} for job in self.jobs]
         return attrs.asdict(self, recurse=False) | {"state": self.state.name, "jobs": jobs}

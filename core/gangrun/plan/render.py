@@ -26,7 +26,7 @@ class Renderer:
     ) -> None:
         self._spec, self._roles = blueprint.spec, blueprint.roles
         self._hooks = blueprint.plugins.implementations("environment")
-        self._run_id, self._run_dir, self._warn = run_id, run_dir, warn
+        self._run_id, self._run_dir, self.warn = run_id, run_dir, warn
         self._nodes = nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
         self._hosts = ",".join(node.address for node in self._nodes.values())
         self._leaked = functools.cache(lambda name: environment.leaked(nodes[name]))
@@ -118,11 +118,11 @@ class Renderer:
     def _from_plugins(self, job: JobContext) -> dict[str, str]:
         found: dict[str, str] = {}
         for hook in self._hooks:
-            given = hook(self._warn, job=job) or {}
+            given = hook(self.warn, job=job) or {}
             if isinstance(given, Mapping):
                 found |= {str(name): str(value) for name, value in given.items()}
             else:
-                self._warn(f"the plugin {hook.plugin} must give its variables by name")
+                self.warn(f"the plugin {hook.plugin} must give its variables by name")
         return found
 
     def _identity(self, slot: Slot, attempt: int) -> dict[str, str]:

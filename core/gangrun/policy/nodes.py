@@ -53,6 +53,7 @@ def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: Nod
     for job in jobs:
         job.slot.node, job.slot.devices = name, tuple(twin[device] for device in job.slot.devices)
         job.needs_ports, job.gang.recent_failures = True, []
+    state.renderer = None
     step.say(f"the spare {name} takes over from {node}")
     step.record("moved", node=node, spare=name)
     return True

@@ -118,7 +118,7 @@ def _suspects(state: State, first: Failure) -> dict[str, Failure]:
     """The running jobs of its gang, or of a service, that printed a traceback before it failed."""
     own, suspects = state.jobs.get(first.job or ""), {}
     what = f"raised this before {first.job} failed, though it did not exit"
-    for job in (job for job in state.all_jobs() if job.evidence.traceback_at):
+    for job in filter(None, map(state.jobs.get, sorted(state.with_errors))):
         is_near = own and job is not own and (job.gang is own.gang or job.gang.role.service)
         raised = is_near and job.evidence.raised_at(since=state.now - _RECENT)
         if raised and raised < first.onset and job.state is JobState.RUNNING:

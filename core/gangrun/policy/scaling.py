@@ -119,7 +119,7 @@ def _place(step: Step, role: Role, first: int) -> list[Gang]:
 
 
 def _remove(step: Step, gang: GangEntry) -> None:
-    gang.removed = True
+    gang.removed, step.state.renderer = True, None
     if gang.phase in IDLE:
         stopping.cancel(step, gang)
     elif gang.phase in LIVE:

@@ -41,7 +41,7 @@ def on_reserved(step: Step, name: str, ports: Mapping[str, int] | None) -> None:
     if job.needs_ports:
         _request_ports(step, job)
     elif ports:
-        job.slot.ports = dict(ports)
+        job.slot.ports, step.state.renderer = dict(ports), None
         job.gang.unreserved.remove(name)
         _queue_if_reserved(step, job.gang)
 

@@ -17,6 +17,7 @@ from gangrun.events import Evicted
 from gangrun.jobs import JobState, Node, address_of
 from gangrun.plan import preload
 from gangrun.plan.place import Gang, Slot
+from gangrun.plan.render import Renderer
 from gangrun.policy.evidence import Evidence
 from gangrun.policy.lifecycle import Phase
 from gangrun.policy.outcome import Failure, Outcome
@@ -226,6 +227,8 @@ class State:
     """Roles that are being removed, each with the commands that wait for that."""
     waiters: dict[str, list[int]] = attrs.Factory(dict)
     """The ids of the `Await` commands that have no answer yet, under "UNTIL ROLE"."""
+    with_errors: set[str] = attrs.Factory(set)
+    """The jobs that have printed an error."""
     output_blocked_at: float = 0.0
     """When jobs were last held up because their logs could not be written."""
     plugin_warnings: set[str] = attrs.Factory(set)
@@ -253,6 +256,8 @@ class State:
     jobs: dict[str, JobEntry] = attrs.field(init=False, factory=dict)
     unfinished: Counter[str] = attrs.field(init=False, factory=Counter)
     """For each role that is to finish, how many of its gangs have yet to."""
+    renderer: Renderer | None = attrs.field(init=False, default=None)
+    """It is kept from step to step. Whoever changes a slot, or removes a gang, sets it to None."""
     by_phase: defaultdict[Phase, dict[str, set[int]]] = attrs.field(init=False)
     """The indexes of the gangs in each phase, by role. No set is empty."""
 
@@ -289,6 +294,7 @@ class State:
                 del self.jobs[job.name]
         for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
             table.pop(name, None)
+        self.renderer = None
 
     def complete(self, gang: GangEntry) -> None:
         gang.completed = True

@@ -1,7 +1,5 @@
 """One step of the supervisor: the state that it changes, and the actions that it gives."""
 
-import functools
-
 import attrs
 
 from gangrun.engine import MAIN_PORT, Role
@@ -67,15 +65,19 @@ class Step:
             gang.published = False
             self.do(actions.Withdraw(gang.role.name, gang.plan.index, gang.unadmitted))
 
-    @functools.cached_property
+    @property
     def renderer(self) -> Renderer:
-        """A renderer for the gangs as they now stand. Starts come last in a step."""
+        """A renderer for the gangs as they now stand."""
         state = self.state
-        nodes = [entry.node for entry in state.nodes.values()]
-        gangs = [gang.plan for gang in state.all_gangs() if not gang.removed]
-        blueprint = attrs.evolve(self.blueprint, roles=state.roles)
-        placement = Placement(nodes, (), gangs, ())
-        return Renderer(blueprint, placement, state.run_id, state.directory, self._warn_once)
+        if state.renderer is None:
+            nodes = [entry.node for entry in state.nodes.values()]
+            placement = Placement(
+                nodes, (), [g.plan for g in state.all_gangs() if not g.removed], ()
+            )
+            blueprint = attrs.evolve(self.blueprint, roles=state.roles)
+            state.renderer = Renderer(blueprint, placement, state.run_id, state.directory, self.say)
+        state.renderer.warn = self._warn_once
+        return state.renderer
 
     def _warn_once(self, text: str) -> None:
         if text not in self.state.plugin_warnings:

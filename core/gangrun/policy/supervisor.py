@@ -137,6 +137,7 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
         case commands.Activity(jobs, blocked):
             for name in jobs.keys() & state.jobs.keys():
                 state.jobs[name].evidence = jobs[name]
+            state.with_errors.update(name for name, seen in jobs.items() if seen.traceback_at)
             state.output_blocked_at = state.now if blocked else state.output_blocked_at
         case events.Reserved(name, ports) if ports:  # A release may be answered with no ports.
             starting.on_reserved(step, name, ports)
