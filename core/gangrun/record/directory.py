@@ -32,7 +32,7 @@ def path_for(run_id: str, spec: RunSpec) -> str:
 
 
 def log_path(directory: str, job: str) -> str:
-    return os.path.join(directory, LOGS, f"{job.replace('/', '.')}.log")
+    return f"{directory}/{LOGS}/{job.replace('/', '.')}.log"
 
 
 def copy_path(log_file: str, job: str) -> str:

@@ -108,7 +108,7 @@ class RunWriter:
 
     def append(self, name: str, text: str) -> None:
         """Add to one of the run directory's own files."""
-        self.files.append(os.path.join(self.path, name), text.encode(errors="backslashreplace"))
+        self.files.append(f"{self.path}/{name}", text.encode(errors="backslashreplace"))
 
     def log(self, job: str, data: bytes) -> None:
         self.files.append(directory.log_path(self.path, job), data)

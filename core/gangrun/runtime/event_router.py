@@ -23,7 +23,7 @@ from gangrun.runtime.replies import Replies
 from gangrun.stores.builtin import BuiltInStore
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class EventRouter:
     """`route` runs on the thread that reads the launcher's events, and the rest on the driver's."""
 
@@ -85,7 +85,7 @@ class EventRouter:
             case events.Started(job) if self._console and job == self._console.attached:
                 self.attached_started.set()
             case events.Ended(job):
-                self._recorder.end_log(job)
+                self._recorder.copy(job, None)
                 if self._console:
                     self._console.end(job)
         return event

@@ -15,7 +15,7 @@ from gangrun.threads import WorkQueue
 
 _PAUSE_AT, _DROP_AT = 16 << 20, 256 << 20
 """Bytes in a queue. At the first, jobs' output is held back on the nodes; at the second, lost."""
-_STALL = 1.0
+_STALL, _BATCH_LINES = 1.0, 100
 
 
 class Recorder:
@@ -34,6 +34,8 @@ class Recorder:
         self._lock = threading.Lock()
         self._copy_paths: dict[str, str] = {}
         self._refreshing = False
+        self._batch: list[str] = []
+        """The events at the queue's end, which further ones join. A write for each is slow."""
         self.queue = WorkQueue("record", self._pause_or_resume)
         self._copies = WorkQueue("log-files", self._pause_or_resume)
 
@@ -45,7 +47,11 @@ class Recorder:
     def event(self, name: str, fields: Mapping[str, object]) -> None:
         """Write a line of `events.jsonl`, and pass it to the plugins."""
         self._plugins.send(line := event_line(name, fields))
-        self._put(self.queue, len(line), self._write_event, line)
+        with self._lock:
+            if not 0 < len(self._batch) < _BATCH_LINES:
+                self._batch = []
+                self._put(self.queue, _BATCH_LINES * len(line), self._write_events, self._batch)
+            self._batch.append(line)
 
     def begin_log(self, job: str, log_file: str | None) -> None:
         self._copy_paths.pop(job, None)
@@ -56,13 +62,11 @@ class Recorder:
 
     def output(self, job: str, data: bytes) -> None:
         self._put(self.queue, len(data), self._writer.log, job, data)
-        self._copy(job, data)
+        self._end_batch()
+        self.copy(job, data)
         self._pause_or_resume()
         for queue in () if self._pause_output else (self.queue, self._copies):
             queue.wait(_STALL, lambda _: False, _PAUSE_AT)  # Only this slows such a launcher down.
-
-    def end_log(self, job: str) -> None:
-        self._copy(job, None)
 
     def stack(self, job: str, text: str) -> None:
         self._put(self.queue, len(text), self._writer.save_stack, job, text)
@@ -90,11 +94,17 @@ class Recorder:
             queue.put(files.close, 0)
             queue.close()
 
-    def _write_event(self, line: str) -> None:
-        self._writer.append(directory.EVENTS, line)
+    def _write_events(self, batch: list[str]) -> None:
+        self._end_batch()
+        self._writer.append(directory.EVENTS, "".join(batch))
         self._replies.on_event_written()
 
-    def _copy(self, job: str, data: bytes | None) -> None:
+    def _end_batch(self) -> None:
+        with self._lock:
+            self._batch = []
+
+    def copy(self, job: str, data: bytes | None) -> None:
+        """Add to the job's `log_file`, if it has one. None marks the job's end."""
         if path := self._copy_paths.get(job):
             append = self._writer.copies.append_lines
             self._put(self._copies, len(data or b""), append, path, job, data)
