@@ -14,7 +14,7 @@ COMMAND = ["sh", "-c", "echo $HF_TOKEN; exit 3", "--api-key", SECRETS[1], "--pas
 @pytest.mark.parametrize(
     ("backend", "calls"),
     [
-        ("local", ["gangrun.launcher running"]),
+        ("local", ["gangrun running"]),
         ("ssh", ["connecting to root@"]),
         ("slurm", ["running salloc", "running srun"]),
         ("detached", ["sbatch --parsable", "running srun", "scontrol --details show job"]),

@@ -3,14 +3,11 @@
 import sys
 from collections.abc import Iterator
 
-import attrs
-
 import gangrun
 from gangrun import Backend, Batch, Launcher, Node, Preview, Request
 from gangrun_slurm.options import Options
 
 
-@attrs.frozen(kw_only=True)
 class Slurm(Options, Backend):
     """The backend. Its fields are those of `Options`."""
 

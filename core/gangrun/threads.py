@@ -58,8 +58,8 @@ class WorkQueue:
 
     def drop_waiting(self) -> None:
         with self._changed:
-            while self._tasks:
-                self.backlog -= (self._tasks.pop() or (None, 0))[1]
+            self.backlog -= sum(size for _, size in filter(None, self._tasks))
+            self._tasks.clear()
 
     def close(self) -> None:
         """Let the thread end after the last task. A busy thread is not waited for."""

@@ -89,10 +89,8 @@ class _Keeper:
 
     def __init__(self, spec: JobSpec, fds: Descriptors) -> None:
         self._spec, self._fds = spec, fds
-        self._loop = Loop()
-        self._agent = Channel(
-            self._loop, fds.channel, fds.channel, self._on_message, self._on_hangup
-        )
+        self._loop = loop = Loop()
+        self._agent = Channel(loop, fds.channel, fds.channel, self._on_message, self._on_hangup)
         self._loop.on_signal(signal.SIGCHLD, self._reap)
         self._loop.on_signal(signal.SIGTERM, self._on_sigterm)
         self._pid: int | None = None

@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from . import procs
 
 _SPY_TIMEOUT = 10
-_BY_SPY = re.compile(r"^ +(?P<name>\S+) \((?P<file>.+):(?P<line>\d+)\)$", re.MULTILINE)
-_BY_HANDLER = re.compile(r'(?m)^ +File "(?P<file>.+)", line (?P<line>\d+) in (?P<name>.+)$')
+_BY_SPY = r"(?m)^ +(?P<name>\S+) \((?P<file>.+):(?P<line>\d+)\)$"
+_BY_HANDLER = r'(?m)^ +File "(?P<file>.+)", line (?P<line>\d+) in (?P<name>.+)$'
 
 
 def take(env: Mapping[str, str]) -> tuple[str, bool]:
@@ -38,8 +38,8 @@ def main_frames(dump: str) -> list[str]:
     """The main thread's frames, innermost first. The fault handler lists that thread last."""
     threads = re.split(r"^(?=(?:Current t|T)hread )", dump, flags=re.MULTILINE)[1:] or [""]
     main = next((thread for thread in threads if '"MainThread"' in thread), None)
-    main = main or threads[0 if _BY_SPY.search(dump) else -1]
-    frames = [*_BY_SPY.finditer(main), *_BY_HANDLER.finditer(main)]
+    main = main or threads[0 if re.search(_BY_SPY, dump) else -1]
+    frames = [*re.finditer(_BY_SPY, main), *re.finditer(_BY_HANDLER, main)]
     found = [f"{os.path.basename(f['file'])}:{f['line']} in {f['name']}" for f in frames]
     return [dump.partition("\n")[0], *found] if dump.startswith("stopped") else found
 

@@ -159,9 +159,8 @@ class SchedulerClient:
         deadline = None if timeout is None else time.monotonic() + timeout
         with self._changed:
             left = [name for name, job in self._jobs.items() if not job.dismissed]
-            while left := [
-                n for n in left if self._awaited(n, check_status, remove_status, update)
-            ]:
+            rules = check_status, remove_status, update
+            while left := [name for name in left if self._awaited(name, *rules)]:
                 if not self._changed.wait(deadline and max(deadline - time.monotonic(), 0)):
                     raise TimeoutError(f"{listed(left)} ran on after {timeout:g} s")
 

@@ -1,30 +1,27 @@
 """A `Stream` to a child process, for transports that reach a host through a command."""
 
 import contextlib
-import logging
 import os
 import shlex
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 
+from gangrun import log
 from gangrun.errors import Refusal
 from gangrun.threads import start_thread
 
 _STDERR_KEPT = 4096
-_LOGGER = logging.getLogger("gangrun.launcher")
+_Env = Mapping[str, str]
 
 
 class ProcessStream:
     """A `Stream` to `argv`, which runs in a session of its own so that Ctrl-C does not reach it."""
 
     def __init__(
-        self,
-        argv: Sequence[str],
-        env: Mapping[str, str] | None = None,
-        pass_fds: Sequence[int] = (),
+        self, argv: Sequence[str], env: _Env | None = None, pass_fds: Sequence[int] = ()
     ) -> None:
-        _LOGGER.debug("running %s", shlex.join(argv))
+        log.debug("running %s", shlex.join(argv))
         try:
             self._process = subprocess.Popen(
                 argv,

@@ -37,9 +37,8 @@ def check(
 def check_count(roles: Sized) -> None:
     """Refuse too many roles. This comes first, since each role is checked against every other."""
     if len(roles) > MOST_ROLES:
-        raise SpecError(
-            f"roles: a run has at most {MOST_ROLES} roles; use `replicas` for like ones"
-        )
+        remedy = "use `replicas` for like ones"
+        raise SpecError(f"roles: a run has at most {MOST_ROLES} roles; {remedy}")
 
 
 def check_size(roles: Mapping[str, Role]) -> Iterator[Problem]:

@@ -5,19 +5,16 @@ import os
 import queue
 import socket
 import threading
-import traceback
 from collections.abc import Iterator, Mapping
-from concurrent import futures
 from typing import Any
 
 from gangrun import events
+from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.request import request_for
 from gangrun.policy import commands
 from gangrun.policy.outcome import Outcome, final_report
-from gangrun.policy.state import State
-from gangrun.policy.supervisor import Supervisor
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
 from gangrun.record.debug_log import debug_log, log_step
@@ -60,8 +57,8 @@ class Driver:
         self._final: RunStatus | None = None
         self.culprit: str | None = None
         """The job whose failure ended the run."""
-        self._state = State(writer.id, writer.path, self._began, self._began, writer.next_attempt)
-        self._supervisor = Supervisor(blueprint, self._state)
+        self._first_attempt, self._roles = writer.next_attempt, dict[str, Role]()
+        self._has_nodes = False
         writer.warn = self._say
         try:
             self._start_parts(launcher or blueprint.backend.launcher())
@@ -82,7 +79,7 @@ class Driver:
 
     def status(self) -> RunStatus:
         with self._lock:
-            if self._final or not self._state.nodes:
+            if self._final or not self._has_nodes:
                 return self._final or RunStatus(state=RunState.PENDING)
             state = RunState.STOPPING if self._state.outcome else RunState.RUNNING
             return RunStatus(state=state, jobs=tuple(self._state.job_statuses()))
@@ -97,11 +94,20 @@ class Driver:
     def _outcome(self) -> Outcome:
         self._reader.put(self._read_events)
         self.recorder.queue.put(self._begin_record)
+        # Imported only now, while the agents start.
+        from gangrun.policy.state import State
+        from gangrun.policy.supervisor import Supervisor
+
+        run_id, path, now = self.writer.id, self.writer.path, self._began
+        self._state: State = State(run_id, path, now, now, self._first_attempt, roles=self._roles)
+        self._supervisor: Supervisor = Supervisor(self._blueprint, self._state)
         try:
             outcome = self._supervise()
         except Refusal as refusal:
             outcome = Outcome(RunState.REFUSED, 2, str(refusal))
         except (Exception, SystemExit):
+            import traceback
+
             reason = f"gangrun or one of its plugins has failed\n{traceback.format_exc()}"
             outcome = Outcome(RunState.FAILED, 1, reason)
         self._release_nodes()
@@ -115,7 +121,7 @@ class Driver:
         self._hooks = PluginEvents(plugins.implementations("event"), run_id, say)
         self.recorder = recorder = Recorder(self.writer, launcher, self._hooks, replies)
         self.router = router = EventRouter(
-            self._state.roles, recorder, self._console, self._meter, replies, self._clock, say
+            self._roles, recorder, self._console, self._meter, replies, self._clock, say
         )
         store = plugins.resolver(spec.name_resolve) if spec.name_resolve else router.store
         self._publisher = publisher = Publisher(store, say, on_idle=lambda: self._inbox.put(None))
@@ -130,7 +136,7 @@ class Driver:
         """Ask for nodes only once the record says how to reach us."""
         where = {"host": socket.gethostname(), "pid": os.getpid(), "socket": self._control.name}
         with self._errors_to_inbox():
-            self.writer.begin(supervisor=where, first_attempt=self._state.first_attempt)
+            self.writer.begin(supervisor=where, first_attempt=self._first_attempt)
             self._acquirer.put(self._acquire)
 
     def _acquire(self) -> None:
@@ -197,6 +203,7 @@ class Driver:
             self.writer.secrets.learn(to_document(event.spec))
         with self._lock:
             todo = self._supervisor.handle(event, self._clock())
+            self._has_nodes = bool(self._state.nodes)
         log_step(self.writer, event, todo)
         self._executor.perform(todo)
 
@@ -252,6 +259,8 @@ class Driver:
                 self.interrupt(commands.Interrupt(hard=kill))
                 return {}
             case {"op": "scale", "role": str(role), "count": int(count)}:
+                from concurrent import futures
+
                 done = RUN_ENDED
                 if self.status().state is RunState.RUNNING:
                     future = self.replies.send(commands.Scale, role, count)

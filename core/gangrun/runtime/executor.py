@@ -17,7 +17,7 @@ from gangrun.runtime.replies import Replies
 from gangrun.stores import layout
 
 
-@attrs.define
+@attrs.define(eq=False, repr=False)
 class Executor:
     """Hands each action to the part of the runtime that does it.
 

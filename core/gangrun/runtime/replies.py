@@ -1,13 +1,17 @@
 """Futures on which other threads wait for the supervisor."""
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gangrun.errors import Refusal
 from gangrun.policy.commands import Command
+
+if TYPE_CHECKING:  # It is slow to import, and most runs get no command.
+    from concurrent.futures import Future
 
 RUN_ENDED = object()
 """The result of every future that is still open when the run ends."""
@@ -42,6 +46,8 @@ class Replies:
             self.settle(self._event_readers.pop(), None)
 
     def settle(self, key: int, result: Any) -> None:
+        from concurrent.futures import InvalidStateError
+
         with contextlib.suppress(KeyError, InvalidStateError):  # Its caller has stopped waiting.
             future = self._open[key]
             (future.set_exception if isinstance(result, Refusal) else future.set_result)(result)
@@ -52,6 +58,8 @@ class Replies:
             self.settle(key, RUN_ENDED)
 
     def _new(self) -> tuple[int, Future[Any]]:
+        from concurrent.futures import Future
+
         future = self._open[key := next(self._ids)] = Future[Any]()
         future.add_done_callback(lambda _: self._open.pop(key))
         if self._closed:

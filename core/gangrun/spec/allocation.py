@@ -67,9 +67,8 @@ class Allocation:
     def from_str(cls, text: str) -> "Allocation":
         """Parse any generation of AReaL's syntax, or raise a `ValueError` that shows the spot."""
         if len(text) > _LONGEST:
-            raise AllocationError(
-                text[:40], 0, f"an allocation has at most {_LONGEST:,} characters"
-            )
+            too_long = f"an allocation has at most {_LONGEST:,} characters"
+            raise AllocationError(text[:40], 0, too_long)
         return cls(_Parser(text).allocation())
 
     @property

@@ -12,8 +12,8 @@ Document = dict[str, Any]
 
 _JSON_STRING = r'"(?:[^"\\\n]|\\.)*"?'
 _JSON_COMMENT = r"//[^\n]*|(?<!\w)#[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
-_JSON_PIECE = re.compile(rf"({_JSON_STRING}|true|false|null)|{_JSON_COMMENT}|[\t\xa0]")
-_JSON_REST = re.compile(r"[][{}:,\s0-9.eE+-]*")
+_JSON_PIECE = rf"({_JSON_STRING}|true|false|null)|{_JSON_COMMENT}|[\t\xa0]"
+_JSON_REST = r"[][{}:,\s0-9.eE+-]*"
 _BLANKS = re.compile(r"(?<![:,?-] )(?<![,[{])\xa0[ \xa0]*|[\t ]+(?=[\n\0#])")
 _PASTED_SPACE = "a colon is followed by a non-breaking space; type a plain one, or add quotes"
 _MOST_VALUES, _MOST_CHARACTERS, _DEEPEST = 100_000, 16 << 20, 50
@@ -43,8 +43,9 @@ def load(path: str | os.PathLike[str]) -> Document:
 def read_keys(path: str | os.PathLike[str], such_as: str) -> Document:
     """Read a file of YAML, or of JSON that may have comments. Raises `ValueError`."""
     text = read_text(path)
-    if _JSON_REST.fullmatch(_JSON_PIECE.sub("", text)):  # In YAML, `//` may be part of a value.
-        text = _JSON_PIECE.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    # Only if it is JSON throughout, since in YAML `//` may be part of a value.
+    if re.fullmatch(_JSON_REST, re.sub(_JSON_PIECE, "", text)):
+        text = re.sub(_JSON_PIECE, lambda found: found[1] or re.sub(".", " ", found[0]), text)
     try:
         document = parse(text)
     except ValueError as error:

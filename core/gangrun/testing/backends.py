@@ -230,11 +230,8 @@ class BackendConformance:
             await_mark("a.0", "a.1", "b.0")
         """
         command = harness.python(script)
-        roles = {
-            "a": {"size": 2, "gpus": 1, "command": command},
-            "b": {"gpus": 2, "command": command},
-        }
-        harness.run(roles, "--gpus-per-node", "4").ends_with(0)
+        a, b = {"size": 2, "gpus": 1, "command": command}, {"gpus": 2, "command": command}
+        harness.run({"a": a, "b": b}, "--gpus-per-node", "4").ends_with(0)
         seen = map(harness.await_mark, ("a.0", "a.1", "b.0"))
         devices = [(host, device) for host, mask in seen for device in mask.split(",")]
         assert len(devices) == len(set(devices)) == 4

@@ -15,6 +15,8 @@ from gangrun import events
 from gangrun.events import Event
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
 
+_Exits = Mapping[str, Sequence[int | None]]
+
 
 class FakeLauncher:
     """A `Launcher` whose jobs start and pass their probes at once, and run until they are ended.
@@ -23,12 +25,7 @@ class FakeLauncher:
     second, and so on. None lets that start run, and so does the end of the list.
     """
 
-    def __init__(
-        self,
-        nodes: int = 1,
-        gpus_per_node: int = 8,
-        exits: Mapping[str, Sequence[int | None]] | None = None,
-    ) -> None:
+    def __init__(self, nodes: int = 1, gpus_per_node: int = 8, exits: _Exits | None = None) -> None:
         devices = tuple(map(str, range(gpus_per_node)))
         names = (f"node{number}" for number in range(nodes))
         self._nodes = [Node(name=n, address=f"{n}.invalid", devices=devices, env={}) for n in names]
