@@ -1,4 +1,4 @@
-"""The socket on which jobs send requests to the supervisor, such as heartbeats and discovery's.
+"""The agent's end of the socket on which jobs send heartbeats and discovery requests.
 
 It is an abstract Unix socket, so that no file is ever left behind. Such sockets have no mode, so
 each side checks the other's user instead.

@@ -1,4 +1,4 @@
-"""What the supervisor is told besides a launcher's events: users' commands and the runtime's news.
+"""The supervisor's inputs that do not come from a launcher, such as `Scale` and `Interrupt`.
 
 A command that has an `id` is answered by a `Reply` to that id.
 """

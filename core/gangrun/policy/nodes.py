@@ -1,4 +1,4 @@
-"""The node table: which nodes and devices are free, and which node takes over from another."""
+"""Finding free nodes and devices, and choosing the spare that takes over from a node."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""One step of the supervisor: the state that it changes, and the actions that it gives."""
+"""The context in which one event is handled: the state, and the list of actions so far."""
 
 import attrs
 

@@ -1,4 +1,4 @@
-"""Writing the run directory and the roles' `log_file`s in the background."""
+"""The queues between a run and its disks, and the limits on what may wait in them."""
 
 import functools
 import threading

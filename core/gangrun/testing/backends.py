@@ -1,4 +1,4 @@
-"""The nine guarantees, as tests that any backend can be put through."""
+"""The conformance suite for backends: tests of the nine guarantees that the README gives."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""Worker functions as processes, with the test as their master."""
+"""A helper for users' tests: it runs their functions as a group of worker processes."""
 
 import contextlib
 import functools
