@@ -212,3 +212,20 @@ def test_a_server_that_logs_is_not_failed_for_the_time_that_the_launcher_was_sus
         harness.await_mark("missed")
     harness.mark("resumed")
     launch.ends_with(0)
+
+
+def test_an_error_in_one_write_or_one_command_ends_no_thread(monkeypatch, harness):
+    class Faulty(FakeLauncher):
+        def measure(self):
+            raise KeyError("a bug")
+
+    def fail(_):
+        harness.mark("failed")
+        raise OSError(24, "Too many open files")
+
+    monkeypatch.setattr("gangrun.record.writer.RunWriter.note_process", fail)
+    with gangrun.launch({"roles": {"t": {"command": "x"}}}, launcher=Faulty()) as run:
+        eventually(lambda: harness.marked("failed"))
+        harness.command("status", run.directory)
+        harness.command("stop", run.directory)
+    assert json.loads((run.directory / "run.json").read_text())["state"] == "CANCELLED"

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from gangrun import log
 from gangrun.errors import Refusal
 
 _Task = tuple[Callable[[], object], int]
@@ -21,7 +22,7 @@ def start_thread(name: str, target: Callable[..., object], *args: object) -> thr
 
 
 class WorkQueue:
-    """A thread that runs tasks in order, so that no caller waits for them. A task must not raise.
+    """A thread that runs tasks in order, so that no caller waits for them.
 
     The thread starts at once, since none may be had later. Callers bound the queue by `backlog`.
     """
@@ -75,7 +76,10 @@ class WorkQueue:
                 self._changed.wait_for(self._tasks.__len__)
                 if (item := self._tasks.popleft()) is None:
                     return
-            item[0]()
+            try:
+                item[0]()
+            except Exception as error:  # The tasks behind it must still be done.
+                log.debug("a task of %s failed: %r", self._thread.name, error)
             with self._changed:
                 self.backlog -= item[1]
                 self.progressed_at = time.monotonic()

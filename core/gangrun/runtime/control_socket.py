@@ -42,7 +42,7 @@ class ControlSocket:
             except OSError:  # Descriptors may have run out for a while.
                 self._closed.wait(_ACCEPT_RETRY)
                 continue
-            with connection, contextlib.suppress(OSError, wire.WireError):
+            with connection, contextlib.suppress(Exception):  # Later commands need this thread.
                 self._serve(connection)
 
     def _serve(self, connection: socket.socket) -> None:
