@@ -5,11 +5,14 @@ import json
 import os
 import signal
 import sys
+import threading
 
 import pytest
 
 import gangrun
 from gangrun import discovery
+from gangrun.runtime.publisher import Publisher
+from gangrun.stores.builtin import BuiltInStore
 from gangrun.testing import FakeLauncher
 from gangrun.testing.harness import Harness, eventually
 from support import install_plugin, isolated, python
@@ -17,7 +20,9 @@ from support import install_plugin, isolated, python
 SERVER = {
     "service": True,
     "restart": {"max": 3, "scope": "gang"},
-    "command": Harness.python('mark("s" + os.environ["GANGRUN_ATTEMPT"], os.getpid()); forever()'),
+    "command": Harness.python(
+        'print("listening"); mark("s" + os.environ["GANGRUN_ATTEMPT"], os.getpid()); forever()'
+    ),
 }
 
 
@@ -61,10 +66,12 @@ def test_a_stalled_log_file_holds_a_flood_back_but_loses_no_byte_and_is_no_hang(
     """
     role = {"command": harness.python(trainer), "hang_timeout": 4, "log_file": str(pipe)}
     timer = {"command": harness.python("time.sleep(6); mark('late')")}  # Longer than the time-out.
-    launch = harness.run({"s": SERVER, "t": role, "timer": timer}, "--show", "none")
+    server = SERVER | {"ready": {"log": "listening"}}
+    launch = harness.run({"s": server, "t": role, "timer": timer}, "--show", "none")
     harness.await_mark("late")
     assert not harness.marked("flooded")
     assert_a_dead_server_is_restarted(harness)
+    eventually(lambda: "s is up again" in launch.stderr)
     assert len(pipe.read_bytes()) == len(launch.ends_with(0).log("t/0")) == 40_000_000
 
 
@@ -229,3 +236,21 @@ def test_an_error_in_one_write_or_one_command_ends_no_thread(monkeypatch, harnes
         harness.command("status", run.directory)
         harness.command("stop", run.directory)
     assert json.loads((run.directory / "run.json").read_text())["state"] == "CANCELLED"
+
+
+def test_a_file_that_cannot_be_closed_holds_up_no_end(monkeypatch):
+    disk_is_back = threading.Event()
+    monkeypatch.setattr("gangrun.record.files.Files.close", lambda _: disk_is_back.wait())
+    fake = FakeLauncher(exits={"t/0": [0]})
+    assert gangrun.launch({"roles": {"t": {"command": "x"}}}, launcher=fake).wait(60).exit_code == 0
+    disk_is_back.set()
+
+
+def test_after_an_interrupt_no_change_to_the_store_is_waited_for():
+    store_is_back = threading.Event()
+    publisher = Publisher(BuiltInStore(), pytest.fail, lambda: None)
+    publisher.stop_waiting()
+    publisher.call("key", store_is_back.wait)
+    assert not publisher.is_catching_up
+    store_is_back.set()
+    publisher.close()

@@ -9,6 +9,8 @@ from gangrun import log
 from gangrun.errors import Refusal
 
 _Task = tuple[Callable[[], object], int]
+_JOIN_TIMEOUT = 1.0
+"""Even closing a file may block, on NFS."""
 
 
 def start_thread(name: str, target: Callable[..., object], *args: object) -> threading.Thread:
@@ -68,7 +70,7 @@ class WorkQueue:
             self._tasks.append(None)
             self._changed.notify_all()
         if not self.backlog:
-            self._thread.join()
+            self._thread.join(_JOIN_TIMEOUT)
 
     def _work(self) -> None:
         while True:

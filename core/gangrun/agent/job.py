@@ -172,7 +172,7 @@ class Job:
             self._loop.on_readable(self._output, self._readable)
 
     def _readable(self) -> None:
-        if self._uplink.congested:
+        if self._uplink.congested and not (self._readiness and self._readiness.needs_output):
             self._paused_at = time.monotonic()
             self._loop.forget(self._output)
             self._uplink.when_clear(self._resume)

@@ -8,6 +8,8 @@ from . import ports, wire
 from .loop import Loop
 from .probes import LogSearch, ProbeAttempt, Report
 
+_READ_AHEAD = 1 << 20
+
 
 class Readiness:
     """Probes a job until it passes, and reports if another process holds one of its ports."""
@@ -19,7 +21,7 @@ class Readiness:
         self._reserved, self._keeper = reserved, keeper
         self._search = LogSearch(probe["log"]) if probe["log"] else None
         self._since = self._closed_until = time.monotonic()
-        self._detail = ""
+        self._detail, self._seen = "", 0
         self.pending = True
         if self._search:
             self._result(False, "no line of its output matches yet")
@@ -27,7 +29,13 @@ class Readiness:
         if not self._search:
             self._try_probe()
 
+    @property
+    def needs_output(self) -> bool:
+        """It waits for a line, which must be read even while the launcher takes no output."""
+        return self.pending and bool(self._search) and self._seen < _READ_AHEAD
+
     def saw_output(self, data: bytes) -> None:
+        self._seen += len(data)
         if self.pending and self._search and self._search.found_in(data):
             self._result(True, "a line matches")
 

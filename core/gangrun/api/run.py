@@ -1,8 +1,10 @@
 """`launch`, `Run` and `AsyncRun`: starting and controlling a run from Python."""
 
 import contextlib
+import itertools
 import os
 import threading
+import time
 import warnings
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Mapping
 from concurrent import futures
@@ -29,8 +31,7 @@ from gangrun.stores.layout import Server
 from gangrun.threads import start_thread
 
 _Pending = futures.Future[Any]
-_LOG_WAIT = 1.0
-"""How long `results` waits for the logs to be written, which its caller may read next."""
+_LOG_PAUSES = (0.002,) * 10 + (0.05,) * 20
 
 
 class _RunBase:
@@ -82,11 +83,14 @@ class _RunBase:
         self._thread.join()  # Its last act was to answer us.
         return self.status()
 
+    def _log_pauses(self) -> Iterator[float]:
+        """Pauses of a second at most, until the logs are written. A caller may read them next."""
+        return itertools.takewhile(lambda _: not self._driver.recorder.is_idle, _LOG_PAUSES)
+
     def _results(self, role: str, answer: Any, return_exceptions: bool) -> list[Any]:
         from gangrun.in_job.function import outcome
 
         if answer is not RUN_ENDED:
-            self._driver.recorder.flush(_LOG_WAIT, lambda waited: waited > _LOG_WAIT)
             return [outcome(job, sent)[0] for job, sent in answer.items()]
         status, results = self._final(), self._driver.router.results
         jobs = [job for job in status.jobs if job.role == role]
@@ -152,6 +156,8 @@ class Run(_RunBase):
         job's exception stands in the list instead.
         """
         answer = self._answer(self._send(commands.Await, role, "done"), timeout, f"{role} runs on")
+        for pause in self._log_pauses():
+            time.sleep(pause)
         return self._results(role, answer, return_exceptions)
 
     def scale(self, role: str, count: int) -> None:
@@ -212,7 +218,11 @@ class AsyncRun(_RunBase):
         return list(self._done(await _awaitable(self._send(commands.Await, role, "up"))))
 
     async def results(self, role: str, *, return_exceptions: bool = False) -> list[Any]:
+        import asyncio
+
         answer = await _awaitable(self._send(commands.Await, role, "done"))
+        for pause in self._log_pauses():
+            await asyncio.sleep(pause)
         return self._results(role, answer, return_exceptions)
 
     async def scale(self, role: str, count: int) -> None:

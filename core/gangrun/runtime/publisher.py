@@ -20,7 +20,7 @@ class Publisher:
         self.store, self._warn, self._on_idle = store, warn, on_idle
         self._due: dict[Hashable, Callable[[], object]] = {}
         self._changed = threading.Condition()
-        self._worth_waiting_until = 0.0
+        self._worth_waiting_until, self._wait_limit = 0.0, _WAIT_LIMIT
         self._closed = False
         self._thread = start_thread("publisher", self._work)
 
@@ -30,8 +30,8 @@ class Publisher:
         return bool(self._due) and time.monotonic() < self._worth_waiting_until
 
     def stop_waiting(self) -> None:
-        """Take the store to be slow, until it has caught up."""
-        self._worth_waiting_until = 0.0
+        """Have nothing wait for the store any more, since the run is to stop."""
+        self._worth_waiting_until = self._wait_limit = 0.0
 
     def set(self, key: str, value: str | None) -> None:
         """Put an entry, or with None remove it."""
@@ -42,7 +42,7 @@ class Publisher:
         """Make a change after all earlier ones. It replaces a pending one that has the same key."""
         with self._changed:
             if not self._due:
-                self._worth_waiting_until = time.monotonic() + _WAIT_LIMIT
+                self._worth_waiting_until = time.monotonic() + self._wait_limit
             self._due.pop(key, None)
             self._due[key] = change
             self._changed.notify()
@@ -64,7 +64,7 @@ class Publisher:
             was_failing, error = error, next(filter(None, errors), None)
             if error and not was_failing:
                 self._warn(f"{error}; the run goes on, and discovery will catch up")
-                self.stop_waiting()
+                self._worth_waiting_until = 0.0
             self._on_idle()
             with self._changed:
                 self._changed.wait_for(lambda: self._closed, _RETRY if error else 0)

@@ -44,6 +44,10 @@ class Recorder:
         """Output has been paused for so long that jobs may be stuck in a write."""
         return time.monotonic() - (self._paused_at or time.monotonic()) > _STALL
 
+    @property
+    def is_idle(self) -> bool:
+        return not (self.queue.backlog or self._copies.backlog)
+
     def event(self, name: str, fields: Mapping[str, object]) -> None:
         """Write a line of `events.jsonl`, and pass it to the plugins."""
         self._plugins.send(line := event_line(name, fields))
@@ -86,7 +90,8 @@ class Recorder:
             self.queue.put(write)
 
     def flush(self, stall: float, give_up: Callable[[float], bool] = lambda _: False) -> bool:
-        """Wait for all writes, unless a disk makes no progress for `stall` seconds."""
+        """Wait for all writes, unless a disk makes no progress for `stall` seconds from now."""
+        self.queue.progressed_at = self._copies.progressed_at = time.monotonic()
         return all([queue.wait(stall, give_up) for queue in (self.queue, self._copies)])  # noqa: C419
 
     def close(self) -> None:
