@@ -298,9 +298,8 @@ def stuck_server(spares, **options):
     return run, stuck
 
 
-@pytest.mark.parametrize("start_ids", [True, False])
-def test_a_server_that_outlasts_sigkill_quarantines_its_node_and_moves(start_ids):
-    run, _ = stuck_server(spares=1, start_ids=start_ids)
+def test_a_server_that_outlasts_sigkill_quarantines_its_node_and_moves():
+    run, _ = stuck_server(spares=1)
     assert (run.outcome, attempts(run), nodes_of(run, "s/0")) == (None, {"t/0": 0, "s/0": 1}, "02")
     assert run.state.nodes["n0"].status is NodeStatus.QUARANTINED
     assert "needs 1 x 1" in str(run.replies[run.command(Scale, "s", 2)])
@@ -315,8 +314,11 @@ def test_the_late_end_of_a_stuck_start_is_not_taken_for_its_successors():
     assert stuck.start_id not in run.state.leases
 
 
-def test_with_no_spare_a_server_that_outlasts_sigkill_ends_the_run():
-    run, _ = stuck_server(spares=0)
+@pytest.mark.parametrize(("spares", "start_ids"), [(0, True), (1, False)])
+def test_with_no_spare_or_no_start_ids_a_server_that_outlasts_sigkill_ends_the_run(
+    spares, start_ids
+):
+    run, _ = stuck_server(spares=spares, start_ids=start_ids)
     assert "s/0 on n0 outlasted SIGKILL" in str(run.outcome.cause)
 
 
@@ -337,3 +339,12 @@ def test_time_in_which_logs_could_not_be_written_counts_toward_no_hang_and_no_re
     run.ready("s/0")
     run.wait(10)
     assert run.dumped == ["t/0"]
+
+
+def test_a_restart_is_over_when_its_last_gang_is_scaled_away():
+    server = {"service": True, "replicas": 2, "ready": {"tcp": True}}
+    run = Simulation({"s": server | {"restart": {"max": 1, "scope": "gang"}}})
+    run.ready("s/0", "s/1")
+    run.exit("s/1", -9)
+    run.command(Scale, "s", 1)
+    assert [record["event"] for record in run.records].count("recovered") == 1

@@ -214,6 +214,23 @@ def test_ports_that_were_meant_for_a_removed_role_are_not_given_to_its_successor
     assert run.running["x/0"].argv[1] == str(run.ports["n0", "x/0"]["rpc"])
 
 
+def test_a_role_that_is_being_removed_can_be_named_by_no_new_one():
+    run = Simulation({"s": {"service": True}, "t": {}})
+    run.command(Remove, "s")
+    refusal = run.replies[run.command(Add, "x", RoleSpec(command=["x", "{s.port}"]))]
+    assert str(refusal) == "'x' names s, which is being removed"
+    run.command(Add, "x", RoleSpec(command=["x"]))
+    assert "x/0" in run.running
+
+
+def test_a_role_does_not_inherit_the_preload_of_a_removed_one():
+    run = Simulation({"t": {}})
+    run.command(Add, "x", RoleSpec(command=["python", "p.py"], preload=["json"], after=["t"]))
+    run.command(Remove, "x")
+    run.command(Add, "x", RoleSpec(command=["python", "p.py"]))
+    assert list(run.running) == ["t/0", "x/0"]
+
+
 def test_an_illegal_transition_raises():
     run = Simulation({"t": {}})
     with pytest.raises(RuntimeError, match="from UP to STARTING"):

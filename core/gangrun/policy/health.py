@@ -16,12 +16,17 @@ _RECHECK_DELAY = 1.0
 
 def on_up(step: Step, gang: GangEntry) -> None:
     """Publish a gang, start its hang timer, and close the outages that waited for it."""
-    state = step.state
     step.publish(gang)
     if limit := gang.role.spec.hang_timeout:
         step.set_gang_timer("hang", limit, gang)
     if gang.role.ready:
         gang.port_retries = 0
+    leave_outages(step, gang)
+
+
+def leave_outages(step: Step, gang: GangEntry) -> None:
+    """Have no outage wait for this gang any longer, and close those that waited for it alone."""
+    state = step.state
     for key in gang.outages:
         outage = state.outages[key]
         outage.gangs_down -= 1

@@ -94,6 +94,8 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
         if state.outcome:
             if state.outcome.state is RunState.COMPLETED:
                 state.outcome = Outcome(RunState.FAILED, 1, cause=failure)
+        elif gang.wanted and not state.has_start_ids:  # Its exit would count for its successor.
+            stopping.fail_run(step, failure)
         elif not _evacuate(step, node, again) and gang.wanted and gang.is_on(node):
             stopping.fail_run(step, failure, _no_spare(step))
         elif again:

@@ -13,7 +13,7 @@ from gangrun.jobs import Node
 from gangrun.plan import preload
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.place import Gang, place, place_more
-from gangrun.policy import actions, nodes, starting, stopping
+from gangrun.policy import actions, health, nodes, starting, stopping
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
 from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, State
 from gangrun.policy.step import Step
@@ -40,8 +40,10 @@ def add_role(step: Step, name: str, spec: RoleSpec) -> None:
     state = step.state
     if name in state.roles:
         raise Refusal(f"the run has a role '{name}' already; choose another name")
-    staying = {other: role for other, role in state.roles.items() if other not in state.removing}
-    role = step.blueprint.role(name, spec, staying)
+    role = step.blueprint.role(name, spec, state.roles)
+    if leaving := sorted(state.removing.keys() & {*role.references, *(role.spec.after or ())}):
+        raise Refusal(f"'{name}' names {listed(leaving)}, which is being removed")
+    role = attrs.evolve(role, after=[other for other in role.after if other not in state.removing])
     plans = _place(step, role, first=0)
     state.roles[name] = role
     step.record("role_added", role=name)
@@ -120,6 +122,7 @@ def _place(step: Step, role: Role, first: int) -> list[Gang]:
 
 def _remove(step: Step, gang: GangEntry) -> None:
     gang.removed, step.state.renderer = True, None
+    health.leave_outages(step, gang)
     if gang.phase in IDLE:
         stopping.cancel(step, gang)
     elif gang.phase in LIVE:

@@ -205,6 +205,8 @@ class State:
     first_attempt: int = 0
     """It is above 0 in a run that the scheduler has requeued."""
     last_id: int = 0
+    has_start_ids: bool = False
+    """The launcher's events say which start they are about."""
 
     nodes: dict[str, NodeEntry] = attrs.Factory(dict)
     roles: dict[str, Role] = attrs.Factory(dict)
@@ -294,6 +296,7 @@ class State:
                 del self.jobs[job.name]
         for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
             table.pop(name, None)
+        self.unpreloaded.discard(name)
         self.renderer = None
 
     def complete(self, gang: GangEntry) -> None:

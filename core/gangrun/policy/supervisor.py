@@ -92,7 +92,7 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
         if isinstance(event, events.Ended):
             state.leases.pop(event.start_id or 0, None)
         return
-    gang = job.gang
+    gang, state.has_start_ids = job.gang, state.has_start_ids or bool(event.start_id)
     match event:
         case events.Started(_, pid):
             starting.on_started(step, job, pid)
