@@ -268,10 +268,11 @@ def launch(
         warnings.warn(warning, stacklevel=2)
     blueprint = validate(spec, plugins)
     hints = blueprint.review()
+    writer = RunWriter.create(blueprint.spec)  # A refusal must leave no console's thread behind.
     screen = Console(blueprint.spec.show) if console else None
     if screen and hints:
         screen.say("\n".join(hints))
-    driver = Driver(blueprint, RunWriter.create(blueprint.spec), screen, launcher)
+    driver = Driver(blueprint, writer, screen, launcher)
     return Run(driver, start_thread("supervisor", driver.run))
 
 
