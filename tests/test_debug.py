@@ -42,10 +42,11 @@ def test_gangrun_is_silent_unless_asked_and_a_run_logs_only_itself(caplog):
     quick = {"quick": {"command": "x"}}
     with run(debug=True) as debugged, run(roles=quick) as other:
         other.wait()
+        debugged.add("x", {"command": "x", "env": {"DSN": "hunter2"}})
     assert "event Interrupt" in (log := (debugged.directory / "debug.log").read_text())
     assert "quick" not in log
+    assert "hunter2" not in log
     assert not (other.directory / "debug.log").exists()
-    caplog.clear()
     run(roles=quick).wait()
     assert caplog.records == []
     with caplog.at_level(logging.DEBUG, "gangrun"):

@@ -10,6 +10,9 @@ import attrs
 from gangrun import log
 from gangrun.record.writer import RunWriter
 
+_settings: list[tuple[int, bool]] = []
+"""The logger's own level and propagation, once for each run that is being debugged."""
+
 
 @contextlib.contextmanager
 def debug_log(enabled: bool, run: RunWriter, write: Callable[[str], None]) -> Iterator[None]:
@@ -26,13 +29,19 @@ def debug_log(enabled: bool, run: RunWriter, write: Callable[[str], None]) -> It
 
     logger, handler = logging.getLogger("gangrun"), Handler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(message)s"))
+    # The program's own handlers get these lines only if it has asked for them.
+    _settings.append(_settings[0] if _settings else (logger.level, logger.propagate))
+    logger.propagate &= logger.isEnabledFor(logging.DEBUG)
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG)
     try:
         yield
     finally:
         logger.removeHandler(handler)
-        logger.setLevel(logging.DEBUG if logger.handlers else logging.NOTSET)
+        level, propagate = _settings.pop()
+        if not _settings:
+            logger.setLevel(level)
+            logger.propagate = propagate
 
 
 def log_step(run: RunWriter, event: object, actions: list[Any]) -> None:
@@ -45,9 +54,10 @@ def log_step(run: RunWriter, event: object, actions: list[Any]) -> None:
 
 
 def _fields(value: Any) -> Any:
-    """Nested dicts and lists, less jobs' output and what `repr` hides, such as environments."""
+    """Nested dicts and lists, less jobs' output, environments, and what `repr` hides."""
     if attrs.has(type(value)) and not callable(value):
-        value = {f.name: getattr(value, f.name) for f in attrs.fields(type(value)) if f.repr}
+        shown = (f.name for f in attrs.fields(type(value)) if f.repr and f.name != "env")
+        value = {name: getattr(value, name) for name in shown}
     value = value._asdict() if hasattr(value, "_asdict") else value
     if isinstance(value, Mapping):
         return {key: _fields(item) for key, item in value.items() if not isinstance(item, bytes)}
