@@ -17,7 +17,7 @@ from gangrun import Job, JobState, Refusal, Request, events
 from gangrun.agent import probes, procs, wire
 from gangrun.testing.harness import Harness, Site, eventually
 from gangrun_local import LocalTransport
-from support import isolated, need_root
+from support import isolated, need_root, python
 
 
 class Shell(LocalTransport):
@@ -154,8 +154,28 @@ def test_a_program_may_be_left_to_stop_its_own_children(launcher, stops_its_chil
     assert b"child" in b"".join(said)
 
 
-def test_a_filter_may_finish_writing_a_jobs_last_words(harness):
-    script = "exec > >(sleep 0.05; cat); echo last words; exit 3"
+KEEPER_WITH_NO_TIME_LIMIT = """
+import os, sys
+from gangrun.agent import keeper
+keeper._FILTER_TIMEOUT = 1e6
+channel, _, fds = keeper.open_descriptors(False, os.open(os.devnull, os.O_RDONLY))
+spec = keeper.JobSpec(["bash", "-c", sys.argv[1]], dict(os.environ), 0.1, False, False, "none")
+if not os.fork():
+    keeper.run(spec, fds, keeper.execute, ())
+os.close(fds.channel)
+print(b"".join(iter(lambda: os.read(channel, 999), b"")))
+"""
+
+
+@pytest.mark.parametrize("start", ["trap '' TERM", "exec > >(sort)"])
+def test_a_death_is_reported_without_waiting_for_the_jobs_children(tmp_path, start):
+    script = f"{start}; sleep 600 & until grep -q sleep /proc/$!/comm; do :; done; kill -9 $$"
+    assert "exited" in python(tmp_path, "-c", KEEPER_WITH_NO_TIME_LIMIT, script)
+
+
+@pytest.mark.parametrize("filter_", ["sleep 0.05; cat", "sort"])
+def test_a_filter_may_finish_writing_a_jobs_last_words(harness, filter_):
+    script = f"exec > >({filter_}); sleep 600 & echo last words; exit 3"
     assert "| last words" in harness.launch("--no-python", "bash", "-c", script).ends_with(3).stderr
 
 

@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-_KILL_INTERVAL, _LINGER = 0.02, 0.5
+_KILL_INTERVAL, _FILTER_TIMEOUT = 0.02, 0.5
 _IGNORED = [n for n in range(1, signal.NSIG) if signal.getsignal(n) is signal.SIG_IGN]
 _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
 
@@ -96,6 +96,7 @@ class _Keeper:
         self._pid: int | None = None
         self._code: int | None = None
         self._job_got_sigterm = self._all_got_sigterm = False
+        self._got_sigterm: list[int] = []
         self._has_children = True
 
     def run(self, start: Start) -> None:
@@ -141,12 +142,20 @@ class _Keeper:
 
     def _reap(self) -> None:
         codes, self._has_children = procs.reap()
-        if self._pid is not None and self._pid in codes:
+        is_news = self._pid is not None and self._pid in codes
+        if self._pid is not None and is_news:
             self._code, self._pid = codes[self._pid], None
-            # A filter such as `tee` is still writing the job's last words, and will end by itself.
-            self._loop.later(0 if self._job_got_sigterm else _LINGER, self._report_exit)
-        if not self._has_children:
+        if self._code is None:
+            return
+        filters = procs.filters() if self._has_children and not self._job_got_sigterm else []
+        if not filters:
             self._report_exit()
+        elif is_news:
+            # A filter such as `tee` has the job's last words. It ends when the others have.
+            self._got_sigterm = procs.signal_descendants(
+                signal.SIGTERM, signal.SIGCONT, but=filters
+            )
+            self._loop.later(_FILTER_TIMEOUT, self._report_exit)
 
     def _report_exit(self) -> None:
         if self._code is not None:
@@ -161,7 +170,7 @@ class _Keeper:
                 os.kill(self._pid, signal.SIGTERM)
                 procs.signal_descendants(signal.SIGCONT)
         elif not self._all_got_sigterm:  # Only once: what starts after this is part of a clean-up.
-            procs.signal_descendants(signal.SIGTERM, signal.SIGCONT)
+            procs.signal_descendants(signal.SIGTERM, signal.SIGCONT, but=self._got_sigterm)
             self._all_got_sigterm = True
         self._job_got_sigterm = True
         self._loop.later(grace, self._kill)

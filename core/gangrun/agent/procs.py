@@ -75,6 +75,16 @@ def descendants(root: int, but: Iterable[int] = ()) -> list[int]:
     return tree[1:]
 
 
+def filters() -> list[int]:
+    """Our descendants whose standard input is a pipe."""
+    found = []
+    for pid in descendants(os.getpid()):
+        with contextlib.suppress(OSError):
+            if os.readlink(f"/proc/{pid}/fd/0").startswith("pipe:"):
+                found.append(pid)
+    return found
+
+
 def signal_descendants(*signums: int, but: Iterable[int] = ()) -> list[int]:
     """Signal our descendants, but never a stranger who has just been given the pid of one."""
     tree = descendants(os.getpid(), but)
