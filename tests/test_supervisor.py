@@ -182,8 +182,8 @@ def test_the_report_has_a_whole_chain_of_tracebacks_and_little_else():
     run.print("t/0", "During handling of the above exception, another exception occurred:\n\n")
     run.raises("t/0", "10%\r\x1b[31mValueError")
     run.exit("t/0", 1)
-    words = run.outcome.cause.last_words
-    assert (words[2], words[-1], "noise" in words) == ("KeyError", "ValueError", False)
+    lines = run.outcome.cause.lines
+    assert (lines[1], lines[-1], "noise" in lines) == ("KeyError", "ValueError", False)
 
 
 def test_a_lost_node_fails_the_run_only_if_it_was_needed():

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gangrun import discovery, events, testing
     from gangrun.api.client import SchedulerClient
     from gangrun.api.run import AsyncRun, Run, launch, load
-    from gangrun.engine import Engine, JobContext, Program, Role
+    from gangrun.engine import Engine, JobContext, KnownError, Program, Role
     from gangrun.errors import NameResolveError, Refusal, RunError, SpecError
     from gangrun.hooks import hookimpl
     from gangrun.in_job.heartbeat import heartbeat
@@ -45,11 +45,11 @@ if TYPE_CHECKING:
     )
     from gangrun.spec.text import read_text
     from gangrun.spec.values import seconds
-    from gangrun.status import RunState, RunStatus
+    from gangrun.status import Cause, RunState, RunStatus
 
 _EXPORTS = {
     "api.client": "SchedulerClient",
-    "engine": "Engine JobContext Program Role",
+    "engine": "Engine JobContext KnownError Program Role",
     "errors": "NameResolveError Refusal RunError SpecError",
     "hooks": "hookimpl",
     "jobs": "Job JobException JobInfo JobState Node Request Shape",
@@ -58,7 +58,7 @@ _EXPORTS = {
     "launcher.shell": "RemoteShell",
     "in_job.heartbeat": "heartbeat",
     "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
-    "status": "RunState RunStatus",
+    "status": "Cause RunState RunStatus",
     "registry": "name_resolver",
     "api.run": "AsyncRun Run launch load",
     "spec.allocation": "Allocation Component",
@@ -70,14 +70,14 @@ _EXPORTS = {
 _MODULES = ("discovery", "events", "testing")
 
 __all__ = [
-    "AgentLauncher", "Allocation", "AllocationMode", "AsyncRun", "Backend", "Batch", "ClusterSpec",
-    "Component", "Count", "Duration", "Engine", "Host", "Job", "JobContext", "JobException",
-    "JobInfo", "JobState", "Launcher", "LiveSpec", "NameResolveError", "NameResolver", "Node",
-    "Preview", "ProcessStream", "Program", "ReadySpec", "Refusal", "RemoteShell", "Request",
-    "RestartSpec", "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus",
-    "SchedulerClient", "Shape", "Size", "SpecError", "Stream", "Transport", "discovery", "events",
-    "expand_hosts", "heartbeat", "hookimpl", "launch", "load", "name_resolver", "read_text",
-    "seconds", "testing",
+    "AgentLauncher", "Allocation", "AllocationMode", "AsyncRun", "Backend", "Batch", "Cause",
+    "ClusterSpec", "Component", "Count", "Duration", "Engine", "Host", "Job", "JobContext",
+    "JobException", "JobInfo", "JobState", "KnownError", "Launcher", "LiveSpec", "NameResolveError",
+    "NameResolver", "Node", "Preview", "ProcessStream", "Program", "ReadySpec", "Refusal",
+    "RemoteShell", "Request", "RestartSpec", "Role", "RoleSpec", "Run", "RunError", "RunSpec",
+    "RunState", "RunStatus", "SchedulerClient", "Shape", "Size", "SpecError", "Stream", "Transport",
+    "discovery", "events", "expand_hosts", "heartbeat", "hookimpl", "launch", "load",
+    "name_resolver", "read_text", "seconds", "testing",
 ]  # fmt: skip
 
 

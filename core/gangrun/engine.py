@@ -1,7 +1,7 @@
 """The `Engine` base class, the `Role` and `JobContext` that it is given, and its `Program`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, Literal, get_args
 
 import attrs
 
@@ -124,6 +124,35 @@ class Program:
     """On SIGTERM it drains and shuts down in order, which a SIGTERM to its children would spoil."""
 
 
+Meaning = Literal[
+    "own",
+    "harmless",
+    "wrapper",
+    "collective_timeout",
+    "rank_gone",
+    "connection_lost",
+    "connection_refused",
+    "bad_response",
+]
+
+
+def _lower_case(phrases: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(str.lower, [phrases] if isinstance(phrases, str) else phrases))
+
+
+@attrs.frozen
+class KnownError:
+    """What an error means, if its message has one of these phrases, in upper or lower case."""
+
+    phrases: tuple[str, ...] = attrs.field(converter=_lower_case)
+    means: Meaning = attrs.field(default="own", validator=attrs.validators.in_(get_args(Meaning)))
+    """`own` is a job's own fault, and a `wrapper` only points to another error in the same log.
+    The last five are complaints about another job."""
+    fatal: bool = False
+    """The process that prints it does not survive it."""
+    advice: str | None = None
+
+
 class Engine:
     """Turns a placed job into a program. This base class is the engine `command`."""
 
@@ -138,6 +167,8 @@ class Engine:
     ready: ClassVar[ReadySpec | None] = None
     live: ClassVar[LiveSpec | None] = None
     """The probes, unless the role has its own."""
+    known_errors: ClassVar[Sequence[KnownError]] = ()
+    """What its errors mean. The first that fits counts, and these come before gangrun's own."""
 
     def check(self, role: Role) -> Iterable[tuple[str, str]]:
         """The role's mistakes, each as its key and what to do about it."""

@@ -51,6 +51,23 @@ class JobStatus:
 
 
 @attrs.frozen(kw_only=True)
+class Cause:
+    """The failure that ended a run."""
+
+    job: str | None
+    """None if a node failed."""
+    node: str
+    what: str
+    """What happened to it, as in "exited with code 1"."""
+    exit_code: int
+    lines: Sequence[str] = ()
+    """Its error, or else its last lines."""
+    advice: str | None = None
+    doubt: str | None = None
+    """If the evidence is weak: who the other suspect is."""
+
+
+@attrs.frozen(kw_only=True)
 class RunStatus:
     """A run at one moment."""
 
@@ -59,9 +76,15 @@ class RunStatus:
     report: str = ""
     """How the run ended, as the console showed it."""
     jobs: Sequence[JobStatus] = ()
+    cause: Cause | None = None
 
     def as_data(self) -> dict[str, Any]:
         """As `run.json` and `status --json` have it."""
         keys = attrs.fields_dict(JobStatus)  # `asdict` is slow, and there may be 100,000 jobs.
         jobs = [{k: getattr(job, k) for k in keys} | {"state": job.state.name} for job in self.jobs]
-        return attrs.asdict(self, recurse=False) | {"state": self.state.name, "jobs": jobs}
+        parts = {
+            "state": self.state.name,
+            "jobs": jobs,
+            "cause": self.cause and attrs.asdict(self.cause),
+        }
+        return attrs.asdict(self, recurse=False) | parts

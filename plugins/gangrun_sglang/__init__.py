@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gangrun import Engine, JobContext, LiveSpec, Program, Role, hookimpl
+from gangrun import Engine, JobContext, KnownError, LiveSpec, Program, Role, hookimpl
 from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine
 
 _OUR_FLAGS = {
@@ -10,6 +10,13 @@ _OUR_FLAGS = {
     **dict.fromkeys(("--pp-size", "--pipeline-parallel-size"), FROM_SHAPE),
     **dict.fromkeys(("--nnodes", "--node-rank", "--base-gpu-id", "--gpu-id-step"), FROM_PLACEMENT),
     **dict.fromkeys(("--port", "--nccl-port", "--dist-init-addr", "--nccl-init-addr"), FROM_PORTS),
+}
+_DEFAULTS = {
+    # Or it would wait for its requests without limit, and meet SIGKILL with its memory held.
+    "SGL_FORCE_SHUTDOWN": "1",
+    "SGLANG_FORCE_SHUTDOWN": "1",
+    # Or it would look alive for another minute after one of its schedulers has crashed.
+    "SGLANG_CUDA_COREDUMP_BEFORE_CRASH": "0",
 }
 _CPU_FLAGS = {
     "--device": "cpu",
@@ -26,6 +33,25 @@ _FEATURE_PORTS = {
         "--engine-info-bootstrap-port",
     ),
 }
+_KNOWN_ERRORS = (
+    KnownError(
+        ["Prefill out of memory", "Decode out of memory"],
+        advice="SGLang's cache is full; lower --max-running-requests or --chunked-prefill-size",
+    ),
+    KnownError(
+        ["Not enough memory. Please try to increase", "memory capacity is unbalanced"],
+        advice="SGLang has too little device memory; free some, or raise --mem-fraction-static",
+    ),
+    KnownError(["hit an exception", "Received sigquit", "SIGQUIT received"], "wrapper", fatal=True),
+    KnownError(["Initialization failed. Please see", "crashed with exit code"], "wrapper"),
+    KnownError(["scheduler died during init", "scheduler is dead"], "wrapper"),
+    KnownError("self.soft=True", "harmless"),
+    KnownError(
+        "watchdog timeout (self.",
+        fatal=True,
+        advice="a step took longer than SGLang's --watchdog-timeout; the log has its stack",
+    ),
+)
 
 
 @hookimpl
@@ -38,6 +64,7 @@ class SGLang(InferenceEngine):
     # /health fails while generation is paused for a weight update. A scheduler that hangs behind a
     # live front end is caught by SGLang's own watchdog.
     live = LiveSpec(http="/model_info")
+    known_errors = _KNOWN_ERRORS
     model_flags, seed_flag, our_flags = ("--model-path", "--model"), "--random-seed", _OUR_FLAGS
 
     def check(self, role: Role) -> Iterator[tuple[str, str]]:
@@ -57,9 +84,7 @@ class SGLang(InferenceEngine):
             "SGLANG_TCP_STORE_PORT": str(job.members[0].ports["store"]),
         }
         argv = [job.python, "-m", job.role.spec.module or "sglang.launch_server"]
-        # Or it would wait for its requests without limit, and meet SIGKILL with its memory held.
-        defaults = {"SGL_FORCE_SHUTDOWN": "1", **(_cpu_environment(job) if job.cpu else {})}
-        return Program(argv, env, defaults)
+        return Program(argv, env, _DEFAULTS | (_cpu_environment(job) if job.cpu else {}))
 
     def flags(self, job: JobContext) -> Mapping[str, object]:
         own, leader = job.own, job.members[0]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from gangrun import Engine, JobContext, LiveSpec, Program, Role, hookimpl
+from gangrun import Engine, JobContext, KnownError, LiveSpec, Program, Role, hookimpl
 from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine, without
 
 _OUR_FLAGS = {
@@ -17,6 +17,27 @@ _OUR_FLAGS = {
     **dict.fromkeys(("--port", "--master-port"), FROM_PORTS),
 }
 _INTERNAL_PORTS = 32
+_KNOWN_ERRORS = (
+    KnownError(
+        "less than desired GPU memory utilization",
+        advice="something else holds device memory; end it, or lower --gpu-memory-utilization",
+    ),
+    KnownError(
+        ["No available memory for the cache blocks", "larger than the available KV cache",
+         "that can be stored in KV cache"],
+        advice="the cache does not fit; lower --max-model-len, or raise --gpu-memory-utilization",
+    ),
+    KnownError(
+        ["EngineCore failed to start", "WorkerProc failed to start", "encountered a fatal error"],
+        means="wrapper",
+        fatal=True,
+    ),
+    KnownError(
+        ["See root cause above", "See stack trace", "stack trace above for the root cause",
+         "died unexpectedly", "EngineDeadError", "RuntimeError: cancelled"],
+        means="wrapper",
+    ),
+)  # fmt: skip
 
 
 @hookimpl
@@ -27,6 +48,7 @@ def gangrun_engines() -> Mapping[str, Engine]:
 class Vllm(InferenceEngine):
     package = "vllm"
     live = LiveSpec(http="/health")  # It fails only for a dead engine, not for a paused one.
+    known_errors = _KNOWN_ERRORS
     model_flags, seed_flag, our_flags = ("--model",), "--seed", _OUR_FLAGS
 
     def ports(self, role: Role) -> Mapping[str, int]:

@@ -6,8 +6,8 @@ import attrs
 
 from gangrun import events
 from gangrun.plan.blueprint import validate
-from gangrun.policy import actions, commands
-from gangrun.policy.evidence import Evidence
+from gangrun.policy import actions, commands, known_errors
+from gangrun.policy.log_buffer import LogBuffer
 from gangrun.policy.state import State
 from gangrun.policy.supervisor import Supervisor
 from gangrun.registry import installed
@@ -28,7 +28,8 @@ class Simulation:
         self.running, self.stopping, self.published, self.ports = {}, {}, {}, {}
         self.submitted, self.said, self.records, self.dumped = [], [], [], []
         self.waiting, self.lost, self.replies, self.in_flight = {}, set(), {}, {}
-        self._numbers, self._evidence = itertools.count(1000), {}
+        self._numbers, self._logs = itertools.count(1000), {}
+        self._known = known_errors.of_engines(installed().engines.values())
         self.send(commands.Acquired(on or nodes(0, env={})))
 
     @property
@@ -80,17 +81,24 @@ class Simulation:
     def ready(self, *jobs):
         self.send(*(events.Probed(job, True) for job in jobs))
 
-    def print(self, job, text):
-        self._show(job, self._evidence[job].with_output(text.encode(), self.now))
+    def print(self, job, text, *, takes_time=True):
+        self._logs[job].feed(text if isinstance(text, bytes) else text.encode(), self.now)
+        self.now -= 0 if takes_time else 0.001
+        self._show(job)
 
     def beat(self, job):
-        self._show(job, self._evidence[job]._replace(heartbeat_at=self.now))
+        self._logs[job].note_heartbeat(self.now)
+        self._show(job)
 
     def raises(self, job, error):
-        self.print(job, f'Traceback (most recent call last):\n  File "t.py"\n{error}\n')
+        self.print(
+            job, f'Traceback (most recent call last):\n  File "t.py", line 1, in f\n{error}\n'
+        )
 
     def exit(self, job, code=0):
         self.stopping.pop(job, None)
+        self._logs[job].finish()
+        self._show(job)
         self.report(self.running.pop(job), events.Exited(job, code), events.Ended(job))
 
     def lose(self, node):
@@ -113,9 +121,8 @@ class Simulation:
         while self.stopping:
             self.exit(next(iter(self.stopping)), -15)
 
-    def _show(self, job, evidence):
-        self._evidence[job] = evidence
-        self.send(commands.Activity({job: evidence}))
+    def _show(self, job):
+        self.send(commands.Activity({job: self._logs[job].evidence()}))
 
     def _perform(self, action):
         """Returns a node and its answer, if there is one."""
@@ -131,7 +138,7 @@ class Simulation:
                 assert job.node not in self.lost
                 if not job.forks:
                     assert job.env["GANGRUN_PORT"] == str(self.ports[job.node, job.name]["main"])
-                self.running[job.name], self._evidence[job.name] = job, Evidence()
+                self.running[job.name], self._logs[job.name] = job, LogBuffer(self._known)
                 self.submitted.append(job)
                 start_id = job.start_id if self.start_ids else None
                 return job.node, events.Started(job.name, next(self._numbers), start_id=start_id)

@@ -96,7 +96,7 @@ class _RunBase:
         jobs = [job for job in status.jobs if job.role == role]
         unfinished = {job.name for job in jobs if job.state is not JobState.COMPLETED}
         if not jobs or (unfinished and not return_exceptions):
-            culprit = self._driver.culprit or ""
+            culprit = (status.cause and status.cause.job) or ""
             raise outcome(culprit, results.get(culprit))[1] or RunError(status.report)
         pairs = ((job.name, *outcome(job.name, results.get(job.name))) for job in jobs)
         stopped = unfinished - results.keys()

@@ -44,6 +44,14 @@ class Secrets:
             message = message.replace(value, MASK)
         return message
 
+    def hide_in(self, data: Any) -> Any:
+        """As `hide`, for each text in nested dicts and sequences."""
+        if isinstance(data, Mapping):
+            return {key: self.hide_in(value) for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return tuple(map(self.hide_in, data))
+        return self.hide(data) if isinstance(data, str) else data
+
     def _walk(self, data: object, name: str = "") -> Any:
         if isinstance(data, str):
             return MASK if self._is_secret(name, data) else self._text(data)

@@ -1,81 +1,63 @@
-"""Reading a job's output: its last lines, the error that ends them, and its latest progress."""
+"""What one start of a job has shown so far: its errors, its last lines and its progress.
 
-import re
-from collections.abc import Sequence
-from typing import NamedTuple
+Times are of arrival, on the supervisor's clock, since the nodes' clocks disagree. 0 means never.
+"""
 
-_KEPT = 32 << 10
-_TRACEBACK = "Traceback (most recent call last)"
-_CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
-_LAST_LINES, _MOST_LINES, _LONGEST_LINE = 20, 120, 1000
-_MOST_MESSAGE_LINES = 10
-"""An exception's message, and the warnings at exit. After more, the job has clearly carried on."""
-_NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_SOURCE_LINE = re.compile(r"(\[\w+\]: )?\s|$")
-_EXCEPTION = re.compile(r"^(?:\[\w+\]: )?([\w.]+)(?::|$)", re.MULTILINE)
-_HARDWARE = re.compile(r"CUDA error|\bECC\b|\bXid\b|NCCL|NVLink|Input/output error")
+from typing import Literal, NamedTuple
+
+import attrs
+
+from gangrun.engine import Meaning
+
+SAME_MOMENT = 2.0
+"""For so many seconds after an error, further output is no sign that the job has gone on."""
+SAME_FAILURE = 10.0
+"""Errors that lie further apart have nothing to do with each other, unless more says so."""
+LONGEST_SHUTDOWN = 60.0
+"""For so long, a job's other processes may go on after one of them has died."""
+
+Form = Literal["traceback", "abort", "dump", "line"]
 
 
-class Evidence(NamedTuple):
-    """What one start of a job has shown so far. A time of 0 means never.
+class Error(NamedTuple):
+    """One error in a log. A chain of exceptions is one error, and is named after its first."""
 
-    Times are of arrival, on the supervisor's clock, since the nodes' clocks disagree.
-    """
+    time: float
+    form: Form
+    kind: str
+    """The exception's type, if there is one."""
+    message: str
+    """The line that says what went wrong."""
+    place: str
+    """The innermost frame."""
+    lines: tuple[str, ...]
+    """What to show of it."""
+    source: str
+    """Which of the job's processes or threads printed it, if the log says so."""
+    means: Meaning
+    advice: str | None
+    fatal: bool
+    """Its process does not survive it."""
+    follows: bool
+    """Neither much time nor other work lies between the error before it and this one."""
+    handled: bool
+    """The job has made progress since."""
 
-    tail: bytes = b""
+
+@attrs.frozen
+class Evidence:
+    """The summary of a job's output and heartbeats that the supervisor gets."""
+
     printed_at: float = 0.0
-    traceback_at: float = 0.0
+    worked_at: float = 0.0
+    """When it last printed a line that was no error, no warning and not about shutting down."""
+    went_on: bool = False
+    """Such a line follows its last error."""
+    progressed_at: float = 0.0
+    """When it last printed a new step."""
     heartbeat_at: float = 0.0
-
-    def with_output(self, data: bytes, now: float) -> "Evidence":
-        text = self.tail + data
-        raised = text.find(_TRACEBACK.encode(), -(len(data) + len(_TRACEBACK) - 1)) >= 0
-        return Evidence(text[-_KEPT:], now, now if raised else self.traceback_at, self.heartbeat_at)
-
-    def raised_at(self, since: float) -> float | None:
-        """When the traceback that ends the output arrived, if there is one and it is that new."""
-        is_recent = self.traceback_at > max(since, 0)
-        is_final = is_recent and _final_traceback(self._lines()) is not None
-        return self.traceback_at if is_final else None
-
-    def last_words(self) -> tuple[str, ...]:
-        """The last lines, reaching back to the start of the tracebacks that end them."""
-        lines = self._lines()
-        start = max(0, len(lines) - _LAST_LINES)
-        for heading in reversed(_headings(lines) if _final_traceback(lines) is not None else []):
-            start = min(start, heading)
-            if not any(phrase in lines[max(heading - 2, 0)] for phrase in _CHAINED):
-                break
-        return tuple(lines[start:]) if any(lines) else ()
-
-    def _lines(self) -> list[str]:
-        text = self.tail.decode(errors="replace")
-        lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n")]
-        return [_NOISE.sub("", line)[:_LONGEST_LINE] for line in lines[-_MOST_LINES:]]
-
-
-def ordinary_exception(last_words: Sequence[str]) -> str | None:
-    """The type of the exception that ends these lines, unless it speaks of the hardware."""
-    text = complaint(last_words)
-    found = _TRACEBACK in text and not _HARDWARE.search(text) and _EXCEPTION.search(text)
-    return found[1] if found else None
-
-
-def complaint(last_words: Sequence[str]) -> str:
-    """The final error's own text, without source code, which may name errors that it handles."""
-    heading = _final_traceback(last_words)
-    return "\n".join(_messages(last_words[-5:] if heading is None else last_words[heading:]))
-
-
-def _final_traceback(lines: Sequence[str]) -> int | None:
-    last = _headings(lines)[-1:]
-    return last[0] if last and len(_messages(lines[last[0] + 1 :])) <= _MOST_MESSAGE_LINES else None
-
-
-def _headings(lines: Sequence[str]) -> list[int]:
-    return [index for index, line in enumerate(lines) if _TRACEBACK in line]
-
-
-def _messages(lines: Sequence[str]) -> list[str]:
-    # torch follows an error with its C++ stack, which is not indented.
-    return [line for line in lines if not _SOURCE_LINE.match(line) and "frame #" not in line]
+    errors: tuple[Error, ...] = attrs.field(default=(), repr=False)
+    last_lines: tuple[str, ...] = attrs.field(default=(), repr=False)
+    """Those after its last traceback, without warnings."""
+    unread: bytes = attrs.field(default=b"", repr=False)
+    """The end of what it has printed after those lines."""

@@ -6,7 +6,7 @@ from gangrun.engine import Role
 from gangrun.jobs import Job, JobState
 from gangrun.plan import preload
 from gangrun.plan.place import Gang, Slot
-from gangrun.policy import root_cause, starting, stopping
+from gangrun.policy import failures, root_cause, starting, stopping
 from gangrun.policy.lifecycle import LIVE, Phase
 from gangrun.policy.outcome import Failure
 from gangrun.policy.step import Step
@@ -48,5 +48,5 @@ def on_death(step: Step, death: Failure) -> None:
     for gang in state.gangs_in(role, *LIVE):
         here = (job for job in gang.jobs if job.slot.node == death.node)
         if job := next((job for job in here if job.state is JobState.RUNNING), None):
-            failure = root_cause.failure(state, job, f"lost its fork server, which {death.what}")
+            failure = failures.of_job(state, job, f"lost its fork server, which {death.what}")
             root_cause.report(state, attrs.evolve(failure, exit_code=death.exit_code))

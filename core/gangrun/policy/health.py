@@ -1,13 +1,12 @@
 """Watching gangs that are up: their liveness, their hangs, and their admission to discovery."""
 
-import attrs
-
 from gangrun import events
 from gangrun.errors import span
 from gangrun.jobs import JobState
-from gangrun.policy import actions, root_cause
+from gangrun.policy import actions, failures, root_cause
 from gangrun.policy.commands import Admit
 from gangrun.policy.lifecycle import Phase
+from gangrun.policy.outcome import Failure
 from gangrun.policy.state import GangEntry, JobEntry
 from gangrun.policy.step import Step
 
@@ -31,6 +30,7 @@ def leave_outages(step: Step, gang: GangEntry) -> None:
         outage = state.outages[key]
         outage.gangs_down -= 1
         if not outage.gangs_down:
+            state.recovered_at = state.now
             downtime = state.now - state.outages.pop(key).cause.onset
             step.say(f"{outage.what} is up again, after {span(downtime)}")
             step.record("recovered", cause=str(outage.cause), downtime=round(downtime, 3))
@@ -47,7 +47,7 @@ def on_probed(step: Step, job: JobEntry, event: events.Probed) -> None:
     step.withdraw(gang)
     if gang.role.live_is_vital:
         what = f"stopped answering ({event.detail})"
-        root_cause.report(state, root_cause.failure(state, job, what))
+        root_cause.report(state, failures.of_job(state, job, what))
     else:
         step.say(f"{job.name} is out of discovery until it answers again ({event.detail})")
         gang.unadmitted = gang.role.spec.admission == "manual"  # It may miss an update.
@@ -78,7 +78,11 @@ def check_for_hang(step: Step, gang: GangEntry) -> None:
         step.set_gang_timer("hang", wait if wait > 0 else _RECHECK_DELAY, gang)
         return
     what = f"hung: no {'heartbeat' if beats else 'output'} for {span(limit)}"
-    hang = attrs.evolve(root_cause.failure(state, running[0], what), onset=state.now - limit)
+    first, advice = running[0], "every Python job's stack is saved beside its log"
+    lines, onset = failures.last_lines(first), state.now - limit
+    hang = Failure(
+        node=first.slot.node, job=first.name, what=what, onset=onset, lines=lines, advice=advice
+    )
     root_cause.report_hang(state, hang, running)
     step.actions += (actions.Dump(job.name) for job in running)
     if gang.role.name in step.blueprint.trainers:

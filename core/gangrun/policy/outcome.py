@@ -1,16 +1,15 @@
 """Failures, the outcome of a run, and the final report with its advice."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 
 import attrs
 
+from gangrun.engine import Meaning
 from gangrun.errors import counted, span
 from gangrun.events import Evicted
 from gangrun.jobs import JobState
-from gangrun.policy.evidence import complaint
-from gangrun.status import JobStatus, RunState
+from gangrun.status import Cause, JobStatus, RunState
 
 _BRIEF = 5.0
 _ENDS = {
@@ -18,25 +17,9 @@ _ENDS = {
     JobState.LOST: "lost",
     JobState.CANCELLED: "stopped",
 }
-_ADVICE = {
-    r"^hung": "every Python job's stack is saved beside its log",
-    r"(CUDA|HIP|NPU)( error:)? out of memory|torch\S*OutOfMemoryError": (
-        "a device ran out of memory; lower the batch size, or a server's share of the memory"
-    ),
-    r"for lack of memory": "the node ran out of memory; ask for more `mem`, or use fewer workers",
-    r"address already in use|EADDRINUSE|not its own": (
-        "a port is taken; listen on {port} or a named port, which gangrun reserves"
-    ),
-    r"Argument list too long": "Linux passes no word of over 128 KB; use discovery, or a file",
-    r"No module named": "a module is missing; install it on that node, or set the role's `python`",
-    r"No space left on device|Disk quota exceeded": "a disk is full; check /dev/shm and /tmp too",
-    r"collective operation timeout|timed out waiting": (
-        "it timed out waiting for another rank; set `hang_timeout` to see where that one stands"
-    ),
-    r"connection ?(reset|closed)|ncclRemoteError": (
-        "a peer went away first, though no other job failed; check the network"
-    ),
-}
+COLLECTIVE = ("collective_timeout", "rank_gone")
+COMPLAINTS = ("connection_lost", "connection_refused", "bad_response", *COLLECTIVE)
+"""The meanings of errors that lay the blame on another job."""
 
 
 @attrs.frozen(kw_only=True)
@@ -49,9 +32,30 @@ class Failure:
     exit_code: int = 1
     onset: float
     """When it began to go wrong, which may be before the exit."""
-    last_words: tuple[str, ...] = ()
-    secondary: bool = False
-    """It looks like a result of another failure."""
+    lines: tuple[str, ...] = ()
+    error: str | None = None
+    """The one among them that says what went wrong."""
+    exception: str | None = None
+    """That error's type, unless it speaks of the hardware."""
+    means: Meaning = "own"
+    crashed: bool = False
+    advice: str | None = None
+    doubt: str | None = None
+
+    @property
+    def secondary(self) -> bool:
+        """It looks like a result of another failure."""
+        return self.means in COMPLAINTS
+
+    def as_data(self) -> dict[str, object]:
+        """The fields of a `Cause`."""
+        return {name: getattr(self, name) for name in attrs.fields_dict(Cause)}
+
+    def explained(self, *, brief: bool = False) -> list[str]:
+        """The lines that stand under it in a message."""
+        shown = ([self.error] if self.error else self.lines[-3:]) if brief else self.lines
+        notes = {"unsure": self.doubt, "advice": self.advice}
+        return [*(f"  | {line}" for line in shown), *(f"  {k}: {v}" for k, v in notes.items() if v)]
 
     def __str__(self) -> str:
         return f"{self.job} on {self.node} {self.what}" if self.job else f"{self.node} {self.what}"
@@ -94,14 +98,4 @@ def final_report(
     others = Counter(job.state for job in jobs if job.name != cause.job and job.pid)
     tolls = [f"{counted(others[s], 'other job')} {verb}" for s, verb in _ENDS.items() if others[s]]
     heading = [f"the run failed after {summary}", *tolls, outcome.reason]
-    lines = ["; ".join(filter(None, heading)), f"  cause: {cause}"]
-    lines += (f"  | {line}" for line in cause.last_words)
-    lines += advice(cause)
-    return "\n".join(lines)
-
-
-def advice(cause: Failure) -> list[str]:
-    """One line, if the cause is a common one."""
-    evidence = f"{cause.what}\n{complaint(cause.last_words)}"
-    found = (text for pattern, text in _ADVICE.items() if re.search(pattern, evidence, re.I))
-    return [f"  advice: {text}" for text in found][:1]
+    return "\n".join(["; ".join(filter(None, heading)), f"  cause: {cause}", *cause.explained()])

@@ -7,9 +7,9 @@ import attrs
 
 from gangrun.errors import counted, span
 from gangrun.jobs import JobState
-from gangrun.policy import actions, evidence, nodes, root_cause, starting, stopping
+from gangrun.policy import actions, failures, known_errors, nodes, root_cause, starting, stopping
 from gangrun.policy.lifecycle import LIVE, Phase
-from gangrun.policy.outcome import Failure, Outcome, advice
+from gangrun.policy.outcome import Failure, Outcome
 from gangrun.policy.state import GangEntry, JobEntry, NodeStatus, Outage, Restart, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
@@ -18,8 +18,6 @@ _MOST_PORT_RETRIES = 5
 _FAILURES_TO_MOVE, _MEMORY = 3, 6 * 3600.0
 """A gang moves to a spare after so many failures in a row on one node, within so many seconds."""
 _SLOWEST_BACKOFF = 60.0
-_VICTIM_WINDOW = 30.0
-"""A job that blames a peer this soon after a failure is only that failure's victim."""
 _STABLE = 600.0
 """A failure this long after the one before is no repeat."""
 
@@ -31,17 +29,14 @@ class _CannotRecover(Exception):
     """The run must end. The message says why, if the failure alone does not."""
 
 
-def recover(step: Step, cause: Failure, failures: Sequence[Failure]) -> None:
+def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
     """Restart each failed gang by its own role's rule, or else end the run."""
     state, again = step.state, _Delays()
-    ordered = sorted(failures, key=lambda failure: failure.job != cause.job)
+    ordered = sorted(seen, key=lambda failure: failure.job != cause.job)
     jobs = [state.jobs[failure.job] for failure in ordered if failure.job]
-    earlier = state.latest_cause
-    if not (cause.secondary and earlier and cause.onset - earlier.onset < _VICTIM_WINDOW):
-        state.latest_cause = cause
-    root = state.latest_cause or cause
+    root = root_cause.in_view_of_outages(state, cause)
     try:
-        for node in dict.fromkeys(failure.node for failure in failures if not failure.job):
+        for node in dict.fromkeys(failure.node for failure in seen if not failure.job):
             if not _evacuate(step, node, again):
                 raise _CannotRecover(_no_spare(step))
         for gang in (job.gang for job in jobs):
@@ -69,11 +64,11 @@ def on_port_taken(step: Step, job: JobEntry, port: int) -> None:
     if gang.port_retries > _MOST_PORT_RETRIES:
         gang.port_retries = 0
         what = f"found its port held by a process not its own, {_MOST_PORT_RETRIES + 1} times"
-        root_cause.report(state, root_cause.failure(state, job, what))
+        root_cause.report(state, failures.of_job(state, job, what, known_errors.PORT_IS_TAKEN))
         return
     step.record("port_taken", job=job.name, port=port)
     if gang.is_late and _users_of_address(state, gang):
-        _new_attempt(step, root_cause.failure(state, job, f"lost its port {port}"), {gang: 0})
+        _new_attempt(step, failures.of_job(state, job, f"lost its port {port}"), {gang: 0})
         return
     step.say(f"another process took port {port} of {job.name}; retrying on fresh ports")
     # Until a service has first come up, its variable is as good as a reference.
@@ -87,7 +82,7 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
     stuck = [job for job in gang.jobs if job.start_id and not job.fenced]
     for node, job in {state.leases[job.start_id or 0].node: job for job in stuck}.items():
         what = f"outlasted SIGKILL by {span(stopping.KILL_TIMEOUT)}; the node may need a reboot"
-        failure = attrs.evolve(root_cause.failure(state, job, what), node=node)
+        failure = attrs.evolve(failures.of_job(state, job, what), node=node)
         step.say(f"{failure}, and is quarantined")
         step.record("quarantined", node=node, reason=str(failure))
         state.nodes[node].status, again = NodeStatus.QUARANTINED, _Delays()
@@ -163,7 +158,7 @@ def _evacuate(step: Step, node: str, again: _Delays) -> bool:
 def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: _Delays) -> None:
     """Count a failure against the job's node, and move the gang if there have been too many."""
     state, gang, node = step.state, job.gang, job.slot.node
-    exception = evidence.ordinary_exception(cause.last_words)
+    exception = cause.exception
     if exception in gang.moved_for:
         if (left := state.nodes[gang.moved_for[exception]]).status is NodeStatus.SUSPECT:
             left.status = NodeStatus.SPARE
@@ -217,8 +212,7 @@ def _new_attempt(step: Step, cause: Failure, again: _Delays, job: str | None = N
         gang.attempt += gang.attempt == gang.started_as  # Unless that one has yet to start.
     state.restart_count += 1
     step.record("restart", cause=str(cause), job=job, node=cause.node, roles=roles)
-    lines = [f"{cause}; restarting {what}", *(f"  | {line}" for line in cause.last_words[-3:])]
-    step.say("\n".join([*lines, *advice(cause)]))
+    step.say("\n".join([f"{cause}; restarting {what}", *cause.explained(brief=True)]))
     _restart(step, again, new_attempt=True)
 
 

@@ -9,7 +9,7 @@ from gangrun.engine import Role
 from gangrun.errors import listed, span
 from gangrun.jobs import Job, JobState
 from gangrun.plan import preload
-from gangrun.policy import actions, health, root_cause
+from gangrun.policy import actions, failures, health, root_cause
 from gangrun.policy.evidence import Evidence
 from gangrun.policy.lifecycle import Phase
 from gangrun.policy.state import GangEntry, JobEntry, Lease, State
@@ -76,7 +76,7 @@ def start_waiting(step: Step, role: Role) -> None:
 def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[str, str]) -> None:
     """Start a waiting gang's jobs, each with a lease on its devices and ports."""
     state, ready = step.state, gang.role.ready
-    gang.started_as = gang.attempt
+    gang.started_as, gang.ready_at = gang.attempt, state.now
     gang.alive = gang.unfinished = len(gang.jobs)
     gang.awaited, gang.probe_detail = len(gang.jobs) + bool(ready), "it has not started"
     gang.unadmitted = gang.role.spec.admission == "manual" and gang.is_late
@@ -102,6 +102,7 @@ def on_started(step: Step, job: JobEntry, pid: int) -> None:
 def on_probed(step: Step, gang: GangEntry, event: events.Probed) -> None:
     gang.probe_detail = event.detail
     if event.ok:
+        gang.ready_at = step.state.now
         _count_down(step, gang)
 
 
@@ -113,7 +114,7 @@ def on_ready_timeout(step: Step, gang: GangEntry) -> None:
     limit = span(gang.role.ready.timeout)
     what = f"was not ready within {limit} ({gang.probe_detail}); see `ready.timeout`"
     what = f"has not made its imports within {limit}" if gang.is_fork_server else what
-    root_cause.report(step.state, root_cause.failure(step.state, gang.jobs[0], what))
+    root_cause.report(step.state, failures.of_job(step.state, gang.jobs[0], what))
 
 
 def show_progress(step: Step, role: str) -> None:

@@ -83,6 +83,7 @@ class JobEntry:
     """The id of its latest start, for as long as that may have a process."""
     pid: int | None = None
     exit_code: int | None = None
+    exited_at: float = 0.0
     stopped: bool = False
     """It was told to stop, so its exit is no failure."""
     fenced: bool = False
@@ -107,6 +108,8 @@ class GangEntry:
     """The attempt that was last started."""
     not_before: float = 0.0
     """When its back-off ends."""
+    ready_at: float = 0.0
+    """When this start passed its readiness probe; until then, when it was submitted."""
     added: bool = False
     """`scale` added it."""
     completed: bool = False
@@ -169,8 +172,8 @@ class Investigation:
     leading: Failure
     """The likeliest cause so far."""
     failures: list[Failure]
-    suspects: dict[str, Failure] = attrs.Factory(dict)
-    """Jobs that printed an error before the first failure, and have not exited."""
+    dying: dict[str, float] = attrs.Factory(dict)
+    """Jobs that printed an error just before the first failure and have not exited, and when."""
     stacks: dict[str, tuple[str, ...] | None] = attrs.Factory(dict)
     """After a hang: each job's frames, or None until they have come."""
 
@@ -237,6 +240,8 @@ class State:
 
     investigation: Investigation | None = None
     latest_cause: Failure | None = None
+    recovered_at: float = 0.0
+    """When an outage last ended."""
     budgets_spent: dict[str, list[float]] = attrs.Factory(dict)
     """The times of each role's restarts. The run's own stand under ""."""
     repeats: dict[str, tuple[int, float]] = attrs.Factory(dict)

@@ -12,6 +12,7 @@ from gangrun.plan.roles import waits_only_for_services
 from gangrun.policy import (
     actions,
     commands,
+    failures,
     fork_servers,
     health,
     recovery,
@@ -137,7 +138,7 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
         case commands.Activity(jobs, blocked):
             for name in jobs.keys() & state.jobs.keys():
                 state.jobs[name].evidence = jobs[name]
-            state.with_errors.update(name for name, seen in jobs.items() if seen.traceback_at)
+            state.with_errors.update(name for name, seen in jobs.items() if seen.errors)
             state.output_blocked_at = state.now if blocked else state.output_blocked_at
         case events.Reserved(name, ports) if ports:  # A release may be answered with no ports.
             starting.on_reserved(step, name, ports)
@@ -146,7 +147,7 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
         case events.NodeLost(node, reason):
             _on_node_lost(step, node, reason)
         case events.Warned(reason, signum):
-            step.say(f"{reason}; sending {root_cause.signal_name(signum)} to the trainers")
+            step.say(f"{reason}; sending {failures.signal_name(signum)} to the trainers")
             step.record("warning", reason=reason)
             for job in state.all_jobs():
                 if job.state is JobState.RUNNING and not job.gang.role.service:
@@ -175,16 +176,16 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
     state, gang = step.state, job.gang
     failed = bool(event.code) or gang.role.service
     job.state = JobState.of_exit(failed=failed, stopped=job.stopped)
-    job.exit_code = exit_code(event.code)
+    job.exit_code, job.exited_at = exit_code(event.code), state.now
     step.record("exited", gang, job=job.name, state=job.state.name, exit_code=job.exit_code)
     step.withdraw(gang)
     is_hung = root_cause.on_exit(state, job)
     if gang.phase not in LIVE or state.outcome:
         return
     if failed and gang.is_fork_server and gang.phase is Phase.UP:
-        fork_servers.on_death(step, root_cause.failure_of_exit(state, job, event))
+        fork_servers.on_death(step, failures.of_exit(state, job, event))
     elif failed:
-        root_cause.report(state, root_cause.failure_of_exit(state, job, event))
+        root_cause.report(state, failures.of_exit(state, job, event))
     else:
         gang.unfinished -= 1
         if not gang.unfinished and not is_hung:
@@ -224,8 +225,8 @@ def _conclude(step: Step) -> None:
     hit = (gang for gang in state.all_gangs() if gang.wanted and gang.is_on(cause.node))
     failed = [state.jobs[cause.job].gang] if cause.job else hit
     gangs = [(gang.plan.role, gang.plan.index) for gang in failed]
-    step.record("failure", cause=str(cause), job=cause.job, node=cause.node, gangs=gangs)
-    if cause.secondary:  # A service that only minded its last client's leaving.
+    step.record("failure", cause=str(cause), **cause.as_data(), gangs=gangs)
+    if investigation.leading.secondary:  # A service that only minded its last client's leaving.
         _end_if_done(step)
     if not state.outcome and state.eviction:
         stopping.fail_run(step, cause)

@@ -98,7 +98,10 @@ class RunWriter:
 
     def finish(self, status: RunStatus, **fields: object) -> None:
         """Record the outcome, or as much of it as fits into the space that was set aside."""
-        brief = attrs.evolve(status, jobs=(), report=status.report[: _ROOM_FOR_REPORT // 8])
+        cause = status.cause and attrs.evolve(status.cause, lines=(), doubt=None)
+        brief = attrs.evolve(
+            status, jobs=(), report=status.report[: _ROOM_FOR_REPORT // 8], cause=cause
+        )
         for version in (status, brief):
             try:
                 self._replace_manifest(_RESERVE, version.as_data() | fields)

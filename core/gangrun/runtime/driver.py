@@ -13,7 +13,7 @@ from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.request import request_for
-from gangrun.policy import commands
+from gangrun.policy import commands, known_errors
 from gangrun.policy.outcome import Outcome, final_report
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
@@ -30,7 +30,7 @@ from gangrun.runtime.publisher import Publisher
 from gangrun.runtime.recorder import Recorder
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec.read import to_document
-from gangrun.status import RunState, RunStatus
+from gangrun.status import Cause, RunState, RunStatus
 from gangrun.stores import layout
 from gangrun.threads import WorkQueue
 
@@ -55,8 +55,6 @@ class Driver:
         self._interrupted = self._hurried = False
         self._began, self._refreshed = self._clock(), 0.0
         self._final: RunStatus | None = None
-        self.culprit: str | None = None
-        """The job whose failure ended the run."""
         self._first_attempt, self._roles = writer.next_attempt, dict[str, Role]()
         self._has_nodes = False
         writer.warn = self._say
@@ -120,8 +118,9 @@ class Driver:
         self.replies = replies = Replies(self._inbox.put)
         self._hooks = PluginEvents(plugins.implementations("event"), run_id, say)
         self.recorder = recorder = Recorder(self.writer, launcher, self._hooks, replies)
+        known = known_errors.of_engines(plugins.engines.values())
         self.router = router = EventRouter(
-            self._roles, recorder, self._console, self._meter, replies, self._clock, say
+            self._roles, known, recorder, self._console, self._meter, replies, self._clock, say
         )
         store = plugins.resolver(spec.name_resolve) if spec.name_resolve else router.store
         self._publisher = publisher = Publisher(store, say, on_idle=lambda: self._inbox.put(None))
@@ -228,11 +227,13 @@ class Driver:
         state, writer, jobs = self._state, self.writer, self.status().jobs
         uptime = state.uptime if self._blueprint.trainers else None
         report = final_report(outcome, jobs, seconds, state.restart_count, uptime)
-        if culprit := outcome.cause.job if outcome.cause else None:
-            report += f"\n  log: {log_path(writer.path, culprit)}"
-        report, self.culprit = writer.secrets.hide(report), culprit
-        code = outcome.exit_code
-        final = RunStatus(state=outcome.state, exit_code=code, report=report, jobs=jobs)
+        cause = Cause(**writer.secrets.hide_in(outcome.cause.as_data())) if outcome.cause else None
+        if cause and cause.job:
+            report += f"\n  log: {log_path(writer.path, cause.job)}"
+        report, code = writer.secrets.hide(report), outcome.exit_code
+        final = RunStatus(
+            state=outcome.state, exit_code=code, report=report, jobs=jobs, cause=cause
+        )
         is_kept = "detached" in writer.manifest or self._blueprint.spec.debug
         if outcome.state is RunState.REFUSED and not is_kept:
             self.recorder.queue.put(writer.discard)

@@ -6,16 +6,17 @@ Output reaches the supervisor only as a summary, so that a flood of it delays no
 import base64
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from gangrun import events
-from gangrun.engine import Role
+from gangrun.engine import KnownError, Role
 from gangrun.jobs import Job
 from gangrun.policy.commands import Activity, Admit
 from gangrun.policy.evidence import Evidence
+from gangrun.policy.log_buffer import LogBuffer
 from gangrun.record.console import Console
 from gangrun.runtime.metrics import Meter
 from gangrun.runtime.recorder import Recorder
@@ -29,6 +30,7 @@ class EventRouter:
 
     _roles: Mapping[str, Role]
     """The supervisor's own table, which is only read here."""
+    _known_errors: Sequence[KnownError]
     _recorder: Recorder
     _console: Console | None
     _meter: Meter
@@ -40,6 +42,7 @@ class EventRouter:
     """What each job's function has returned or raised."""
     attached_started: threading.Event = attrs.Factory(threading.Event)
     _start_ids: dict[str, int | None] = attrs.Factory(dict)
+    _logs: dict[str, LogBuffer] = attrs.Factory(dict)
     _evidence: dict[str, Evidence] = attrs.Factory(dict)
     _active: set[str] = attrs.Factory(set)
 
@@ -51,7 +54,7 @@ class EventRouter:
         self._recorder.begin_log(job.name, role.spec.log_file if role else None)
 
     def forget(self, job: str) -> None:
-        for table in (self._start_ids, self._evidence, self.results):
+        for table in (self._start_ids, self._logs, self._evidence, self.results):
             table.pop(job, None)
 
     def take_activity(self) -> Activity | None:
@@ -65,8 +68,8 @@ class EventRouter:
         """Deal with an event, and return it if the supervisor must see it."""
         match event:
             case events.Output(job, data):
-                if event.start_id in (None, self._start_ids.get(job)):
-                    self._note(job, lambda seen: seen.with_output(data, self._clock()))
+                if self._is_current(event):
+                    self._note(job, lambda log: log.feed(data, self._clock()))
                 if self._console:
                     self._console.show(job, data)
                 self._recorder.output(job, data)
@@ -84,20 +87,27 @@ class EventRouter:
                 self._recorder.stack(job, text)
             case events.Started(job) if self._console and job == self._console.attached:
                 self.attached_started.set()
+            case events.Exited(job) if job in self._logs and self._is_current(event):
+                self._note(job, LogBuffer.finish)
             case events.Ended(job):
                 self._recorder.copy(job, None)
                 if self._console:
                     self._console.end(job)
         return event
 
-    def _note(self, job: str, change: Callable[[Evidence], Evidence]) -> None:
-        self._evidence[job] = change(self._evidence.get(job, Evidence()))
+    def _is_current(self, event: events.JobEvent) -> bool:
+        return event.start_id in (None, self._start_ids.get(event.job))
+
+    def _note(self, job: str, change: Callable[[LogBuffer], None]) -> None:
+        log = self._logs.get(job) or self._logs.setdefault(job, LogBuffer(self._known_errors))
+        change(log)
+        self._evidence[job] = log.evidence()
         self._active.add(job)
 
     def _answer(self, call: events.Call) -> None:
         match call.request:
             case {"op": "heartbeat", "job": str(job)}:
-                self._note(job, lambda seen: seen._replace(heartbeat_at=self._clock()))
+                self._note(job, lambda log: log.note_heartbeat(self._clock()))
             case {"op": "admit", "role": str(role), "index": int(index), "attempt": int(attempt)}:
                 future = self._replies.send(Admit, role, index, attempt)
                 future.add_done_callback(lambda f: call.reply({"admitted": f.result() is True}))

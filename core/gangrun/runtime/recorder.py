@@ -50,6 +50,8 @@ class Recorder:
 
     def event(self, name: str, fields: Mapping[str, object]) -> None:
         """Write a line of `events.jsonl`, and pass it to the plugins."""
+        if "cause" in fields:  # It may quote a job.
+            fields = self._writer.secrets.hide_in(fields)
         self._plugins.send(line := event_line(name, fields))
         with self._lock:
             if not 0 < len(self._batch) < _BATCH_LINES:

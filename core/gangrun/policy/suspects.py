@@ -1,0 +1,147 @@
+"""Looking for a failure's cause among the jobs that have not failed themselves."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import attrs
+
+from gangrun.errors import listed, span
+from gangrun.jobs import JobState
+from gangrun.policy import failures, known_errors
+from gangrun.policy.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
+from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
+from gangrun.policy.state import JobEntry, State
+
+SKEW = 1.0
+"""By so many seconds, word from one job may overtake word from another."""
+_SLOWEST_ANSWER = 30.0
+
+
+class Suspect(NamedTuple):
+    """A running job that printed an error before another job failed."""
+
+    job: JobEntry
+    error: Error
+
+    def as_cause(self, failed: Failure) -> Failure:
+        lead = failed.onset - self.error.time
+        when = span(lead) if lead > SKEW else "just"
+        what = f"printed this {when} before {failed.job} failed, though it did not exit"
+        found = failures.of_error(self.job, what, self.error)
+        return attrs.evolve(found, exit_code=failed.exit_code)
+
+
+def of(state: State, failed: Failure) -> list[Suspect]:
+    """The suspects in its own gang and among the services, the likeliest first."""
+    found = _suspects(state, state.jobs[failed.job], failed) if failed.job else ()
+    return sorted(found, key=lambda s: (not s.error.fatal, s.error.form == "line", s.error.time))
+
+
+def cause_of(state: State, failed: Failure) -> Failure:
+    """The job that brought this failure about, or else the failure itself."""
+    if not failed.job:
+        return failed
+    job, suspects = state.jobs[failed.job], of(state, failed)
+    own = [suspect for suspect in suspects if suspect.error.means not in COMPLAINTS]
+    for suspect in own:
+        if _explains(suspect, job, failed):
+            is_sure = suspect.error.fatal or failed.means in COLLECTIVE
+            return _doubted(suspect.as_cause(failed), None if is_sure else job, failed.error)
+    finished = (mate for mate in job.gang.jobs if mate.state is JobState.COMPLETED)
+    early = min(finished, key=lambda mate: mate.exited_at, default=None)
+    if early and failed.means in COLLECTIVE:
+        return _left_early(state, early, failed)
+    if early and failed.means == "connection_lost":
+        return _doubted(attrs.evolve(failed, advice=None), early)
+    if failed.means == "collective_timeout":
+        return _absent_rank(state, job, failed)
+    is_weak = failed.secondary or not (failed.error or failed.crashed)
+    recent = (s for s in own if s.error.fatal or s.error.time > failed.onset - SAME_FAILURE)
+    other = next(recent, None)
+    if other and (is_weak or other.error.fatal):
+        return _doubted(failed, other.job, other.error.message)
+    return failed
+
+
+def cause_of_hang(state: State, hang: Failure) -> Failure | None:
+    """The job whose error the hung gang has been waiting behind, if there is one."""
+    job = state.jobs[hang.job or ""]
+    own = [Suspect(job, error)] if (error := failures.open_error(job)) else []
+    for other, error in [*own, *of(state, attrs.evolve(hang, onset=state.now))]:
+        if error.means in COMPLAINTS:
+            continue
+        is_near = other.gang is job.gang and error.form != "line"
+        if error.fatal or (is_near and _progress_after(job, error) < SAME_MOMENT):
+            what = f"printed this, and then {job.gang.role.name} {hang.what}"
+            return attrs.evolve(failures.of_error(other, what, error), onset=hang.onset)
+    return None
+
+
+def _suspects(state: State, own: JobEntry, failed: Failure) -> Iterator[Suspect]:
+    latest = failed.onset + SKEW * failed.secondary
+    for job in filter(None, map(state.jobs.get, sorted(state.with_errors))):
+        is_near = job is not own and (job.gang is own.gang or job.gang.role.service)
+        if not is_near or job.state is not JobState.RUNNING or job.stopped:
+            continue
+        error = failures.open_error(job)
+        if failed.means == "bad_response" and job.gang.role.service and not error:
+            # A server lives on after it has failed a request.
+            error = failures.first_real_error(job.evidence.errors)
+            is_new = error and error.time > max(failed.onset - _SLOWEST_ANSWER, job.gang.ready_at)
+            error = error if is_new else None
+        if error and error.time < latest:
+            yield Suspect(job, error)
+
+
+def _explains(suspect: Suspect, job: JobEntry, failed: Failure) -> bool:
+    error, is_mate = suspect.error, suspect.job.gang is job.gang
+    age, progress = failed.onset - error.time, _progress_after(job, error)
+    if error.fatal:
+        return is_mate or failed.secondary or age < SAME_FAILURE
+    if error.form == "line" and not error.advice:
+        return False
+    if failed.means == "bad_response":
+        return suspect.job.gang.role.service and age < _SLOWEST_ANSWER
+    if failed.means in COLLECTIVE:
+        return progress < (LONGEST_SHUTDOWN if is_mate else SAME_MOMENT)
+    return failed.means == "connection_lost" and progress < SAME_MOMENT
+
+
+def _progress_after(job: JobEntry, error: Error) -> float:
+    """For how long the job's gang went on. Ranks keep step, so one's progress is that of all."""
+    seen = (mate.evidence for mate in job.gang.jobs)
+    return max(max(one.progressed_at, one.heartbeat_at) for one in seen) - error.time
+
+
+def _left_early(state: State, early: JobEntry, failed: Failure) -> Failure:
+    what = f"exited with code 0 while {failed.job} still needed it"
+    found = failures.of_job(state, early, what)
+    advice = found.advice if found.error else known_errors.SAME_CALLS
+    return attrs.evolve(found, exit_code=failed.exit_code, onset=early.exited_at, advice=advice)
+
+
+def _absent_rank(state: State, job: JobEntry, failed: Failure) -> Failure:
+    """Ranks that time out were waiting for one that does not, since it never got that far."""
+    running = (mate for mate in job.gang.jobs if mate.state is JobState.RUNNING)
+    silent = [
+        mate
+        for mate in running
+        if not (error := failures.open_error(mate)) or error.means not in COMPLAINTS
+    ]
+    if len(silent) == 1 and len(job.gang.jobs) > 2:
+        others = listed([mate.name for mate in job.gang.jobs if mate not in silent], 3)
+        found = failures.of_job(
+            state, silent[0], f"never reached the call in which {others} timed out"
+        )
+        found = attrs.evolve(found, exit_code=failed.exit_code, onset=failed.onset)
+        return _doubted(attrs.evolve(found, advice=known_errors.SEE_THE_STACKS), job, failed.error)
+    return _doubted(failed, min(silent, key=lambda m: m.evidence.printed_at, default=None))
+
+
+def _doubted(cause: Failure, other: JobEntry | None, line: str | None = None) -> Failure:
+    if not other:
+        return cause
+    line = line or "".join(failures.last_lines(other)[-1:])
+    said = f"its last line: {line}" if line else "it printed nothing"
+    ended = ", which had exited with code 0" if other.state is JobState.COMPLETED else ""
+    return attrs.evolve(cause, doubt=f"the other suspect is {other.name}{ended}; {said}")
