@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import sys
 
@@ -112,3 +113,23 @@ def test_our_flags_are_exactly_those_of_sglangs_parser(testbed, sglang_python, t
     assert [on_gpus[key] for key in ("tp_size", "pp_size", "nnodes", "port")] == [4, 2, 2, 1000]
     assert on_gpus["disaggregation_bootstrap_port"] != 8998
     assert on_cpu["device"] == "cpu"
+
+
+def test_the_error_of_a_failed_start_is_shown(harness, tiny_llama):
+    model = shutil.copytree(tiny_llama["model"], harness.folder / "model")
+    (model / "model.safetensors").write_text("half a download")
+    rollout = tiny_llama | {"engine": "sglang", "model": str(model)}
+    cause = harness.run({"rollout": rollout}, "--cpu").ends_with(137, 800).record["cause"]
+    assert (cause["job"], cause["advice"]) == ("rollout/0", None)
+    assert "SafetensorError" in "".join(cause["lines"]), cause
+
+
+def test_a_scheduler_that_fails_under_a_client_is_the_cause(harness, tiny_llama):
+    client = harness.python(ASK.replace("[1, 2, 3]", "[1, 2, 3], 'input_embeds': [[0.0]]"))
+    args = tiny_llama["args"] | {"disable_radix_cache": True}
+    rollout = tiny_llama | {"engine": "sglang", "args": args}
+    launch = harness.run({"rollout": rollout, "t": {"command": client}}, "--cpu")
+    cause = launch.ends_with(137, 800).record["cause"]
+    assert (cause["job"], cause["advice"]) == ("rollout/0", None)
+    assert "RuntimeError" in "".join(cause["lines"]), cause
+    assert b"coredump" not in launch.log("rollout/0").rpartition(b"hit an exception")[2]

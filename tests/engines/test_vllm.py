@@ -1,9 +1,11 @@
-"""vLLM's own wheel cannot serve on a CPU, but its parser runs there."""
+"""vLLM's own wheel cannot serve on a CPU, but its parser runs there, and its start fails."""
 
+import contextlib
 import json
 
 import pytest
 
+from gangrun.testing.harness import Harness
 from support import dry_run, isolated, nodes, python, rendered
 from support.areal import V10, words
 
@@ -42,3 +44,18 @@ def test_our_command_lines_pass_vllms_parser(python_with, harness):
     assert (leader["port"], leader["master_port"], follower["master_port"]) == (1000, 1020, 1020)
     assert (leader["api_server_count"], follower["api_server_count"]) == (2, None)
     assert (areal["seed"], areal["enable_prefix_caching"]) == (8, False)
+
+
+@pytest.mark.timeout(600)
+def test_the_error_of_a_failed_start_is_found_above_its_wrappers(python_with, testbed, tmp_path):
+    config = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "hidden_size": 128}
+    (tmp_path / "config.json").write_text(json.dumps(config | {"num_attention_heads": 2}))
+    role = {"engine": "vllm", "python": python_with("vllm"), "model": str(tmp_path)}
+    role["args"] = {"skip_tokenizer_init": True}
+    role["env"] = {"VLLM_NO_USAGE_STATS": "1", "HF_HUB_OFFLINE": "1"}
+    with contextlib.closing(Harness(testbed.site(), tmp_path)) as harness:
+        launch = harness.run({"rollout": role}, "--cpu").ends_with(1, 550)
+    assert b"See root cause above" in launch.log("rollout/0")
+    cause = launch.record["cause"]
+    assert (cause["job"], cause["advice"]) == ("rollout/0", None)
+    assert cause["lines"][-1].startswith("AttributeError: '_OpNamespace' '_C' object"), cause

@@ -1,0 +1,178 @@
+"""The report on written failures, and the reading of logs that it rests on."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gangrun import KnownError
+from gangrun.policy import known_errors
+from gangrun.policy.log_buffer import LogBuffer
+from gangrun.policy.log_reader import LogReader
+from gangrun.policy.root_cause import INVESTIGATION_TIMEOUT
+from support.replay import FAILURES, replay
+from support.simulation import Simulation
+
+HARMLESS = [
+    "/env/site-packages/torch/x.py:61: FutureWarning: pynvml is deprecated\n  import pynvml\n",
+    "[2025-03-01 10:00:00] Ignore import error when loading models.a: No module named 'vllm'\n",
+    "WARNING:urllib3:Retrying after connection broken by 'ConnectionResetError(104)'\n",
+    "[rank0]:[W301 10:00:00.1 ProcessGroupNCCL.cpp:1496] Warning: the group was not destroyed\n",
+    "E0000 00:00:1740.1 12 cuda_dnn.cc:8310] Unable to register cuDNN factory\n",
+    'INFO:     127.0.0.1:40112 - "GET /health HTTP/1.1" 200 OK\n',
+    "wandb: Find logs at: wandb/run-1/logs\n",
+    "n0:31:31 [0] NCCL INFO comm 0x55 rank 0 nranks 2 cudaDev 0 - Abort COMPLETE\n",
+    "\x1b[0m\n",
+    "Exception ignored in: <function Pool.__del__ at 0x7f00>\nTraceback (most recent call last):\n"
+    '  File "pool.py", line 271, in __del__\nOSError: [Errno 9] Bad file descriptor\n',
+]
+TRACEBACK = (
+    'Traceback (most recent call last):\n  File "a.py", line 7, in f\n    f()\nKeyError: 1\n'
+)
+
+
+def errors_in(text):
+    log = LogBuffer(known_errors.COMMON)
+    log.feed(text.encode(), 5)
+    log.finish()
+    return log.evidence().errors
+
+
+def check(case, outcome, report):
+    code = case["exit_code"]
+    assert (outcome.cause.job, outcome.exit_code) == (
+        case["cause"],
+        code if code > 0 else 128 - code,
+    )
+    assert case.get("line", "") in report
+    assert case.get("advice", "") in (outcome.cause.advice or "")
+    assert not [text for text in case.get("not", []) if text in report]
+
+
+@pytest.mark.parametrize("name", FAILURES)
+def test_the_report_names_the_cause(name):
+    outcome, report = replay(FAILURES[name])
+    print(report)
+    check(FAILURES[name], outcome, report)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(sorted(FAILURES)), st.integers(0, 1 << 32))
+def test_harmless_lines_and_the_cuts_between_chunks_change_no_verdict(name, seed):
+    case, chance = FAILURES[name], random.Random(seed)
+
+    def pieces(text):
+        around = [chance.choices(HARMLESS, k=chance.randrange(3)) for _ in range(2)]
+        data = "".join([*around[0], text, *around[1] * text.endswith("\n")]).encode()
+        cuts = sorted(chance.choices(range(len(data) + 1), k=chance.randrange(12)))
+        return [data[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
+
+    def verdict(outcome):
+        return str(outcome.cause), outcome.exit_code, outcome.cause.error, outcome.cause.advice
+
+    outcome, report = replay(case, pieces)
+    check(case, outcome, report)
+    assert verdict(outcome) == verdict(replay(case)[0])
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "",
+        "[rank3]: ",
+        "(EngineCore_DP0 pid=11) ERROR 03-01 10:00:0{n} [core.py:708] ",
+        "\x1b[36m(Worker pid=7, ip=10.0.0.2)\x1b[0m ",
+        "2025-03-01 10:00:00,12{n} | ERROR | ",
+        "node-2: ",
+    ],
+)
+def test_a_traceback_is_read_behind_any_prefix(prefix):
+    lines = TRACEBACK.splitlines()
+    (error,) = errors_in("".join(f"{prefix.format(n=n)}{x}\r\n" for n, x in enumerate(lines)))
+    assert (error.time, error.kind, error.message) == (5, "KeyError", "KeyError: 1")
+    assert error.lines == ('  File "a.py", line 7, in f', "    f()", "KeyError: 1")
+    assert error.place == 'File "a.py", line 7, in f'
+
+
+def test_interleaved_tracebacks_are_told_apart():
+    other = TRACEBACK.replace("a.py", "b.py").replace("KeyError", "OSError")
+    pairs = zip(TRACEBACK.splitlines(), other.splitlines(), strict=True)
+    errors = errors_in("".join(f"[rank0]: {a}\n[rank1]: {b}\n" for a, b in pairs))
+    assert [(e.kind, e.place[6:10]) for e in errors] == [("KeyError", "a.py"), ("OSError", "b.py")]
+
+
+def test_a_deep_traceback_keeps_its_innermost_frames_and_the_users_own():
+    frames = "".join(f'  File "/env/site-packages/m.py", line {n}, in g\n' for n in range(50))
+    (error,) = errors_in(TRACEBACK.replace("KeyError", f"{frames}KeyError"))
+    assert error.lines[:3] == ('  File "a.py", line 7, in f', "    f()", "  [45 more frames]")
+    assert error.lines[-2:] == ('  File "/env/site-packages/m.py", line 49, in g', "KeyError: 1")
+
+
+@pytest.mark.parametrize(
+    "flood",
+    ["x", "step 1\n", TRACEBACK, "ERROR: no\n", "Traceback (most recent call last):\n", "\r"],
+)
+def test_little_of_a_flood_is_read_or_kept_and_the_error_after_it_is_found(flood, monkeypatch):
+    sizes, read = [], LogReader.read
+
+    def counted(self, lines, now):
+        sizes.append(sum(len(line) + 1 for line in lines))
+        read(self, lines, now)
+
+    monkeypatch.setattr(LogReader, "read", counted)
+    log, chunk = LogBuffer(known_errors.COMMON), (flood * (65536 // len(flood))).encode()
+    for n in range(500):
+        log.feed(chunk, 1 + n / 1000)
+    log.feed(f"\n{TRACEBACK}".replace("KeyError", "OSError").encode(), 2)
+    log.finish()
+    evidence = log.evidence()
+    assert evidence.errors[-1].message == "OSError: 1"
+    assert sum(sizes) < 1 << 20
+    assert len(repr((evidence.errors, evidence.last_lines, evidence.unread))) < 50_000
+
+
+@given(st.lists(st.sampled_from([*TRACEBACK.splitlines(), *HARMLESS]) | st.text(), max_size=30))
+def test_any_output_gives_a_report(lines):
+    run = Simulation({"t": {}})
+    run.print("t/0", "\n".join(lines))
+    run.exit("t/0", 3)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert run.outcome.exit_code == 3
+    assert "\x1b" not in "".join(run.outcome.cause.lines)
+
+
+def test_a_failure_from_which_the_run_has_recovered_is_not_the_cause_of_a_later_one():
+    run = Simulation({"s": {"service": True, "restart": {"max": 1, "scope": "gang"}}, "t": {}})
+    run.exit("s/0", -11)
+    run.wait(8)
+    run.print("t/0", "the upload failed: 503 Service Unavailable\n")
+    run.exit("t/0", 7)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert (run.outcome.cause.job, run.outcome.exit_code) == ("t/0", 7)
+
+
+@pytest.mark.parametrize("sign", ["readiness", "heartbeat"])
+def test_readiness_or_a_heartbeat_shows_that_an_error_was_handled(sign):
+    run = Simulation({"s": {"service": True, "ready": {"tcp": True}}, "t": {"after": []}})
+    run.raises("s/0", "ImportError: no fast kernels")
+    run.wait(3)
+    run.ready("s/0") if sign == "readiness" else run.beat("s/0")
+    run.raises("t/0", "ConnectionResetError")
+    run.exit("t/0", 1)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert (run.outcome.cause.job, run.outcome.cause.doubt) == ("t/0", None)
+
+
+@pytest.mark.parametrize("rank", ["t/0", "t/1"])
+def test_a_hang_behind_a_rank_that_raised_shows_that_error(rank):
+    run = Simulation({"t": {"size": 2, "hang_timeout": 100}})
+    run.raises(rank, "ValueError: no labels")
+    run.wait(200)
+    assert (run.outcome.cause.job, run.outcome.cause.error) == (rank, "ValueError: no labels")
+    assert "hung: no output for 1 min 40 s" in run.outcome.cause.what
+
+
+def test_a_known_error_with_an_unknown_meaning_is_refused():
+    with pytest.raises(ValueError, match="'means' must be in"):
+        KnownError("lost", means="victim")
