@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 
+import psutil
 import pytest
 
 from gangrun.testing.harness import Harness, eventually
@@ -124,12 +125,14 @@ def test_the_error_of_a_failed_start_is_shown(harness, tiny_llama):
     assert "SafetensorError" in "".join(cause["lines"]), cause
 
 
-def test_a_scheduler_that_fails_under_a_client_is_the_cause(harness, tiny_llama):
-    client = harness.python(ASK.replace("[1, 2, 3]", "[1, 2, 3], 'input_embeds': [[0.0]]"))
-    args = tiny_llama["args"] | {"disable_radix_cache": True}
-    rollout = tiny_llama | {"engine": "sglang", "args": args}
+def test_a_scheduler_that_dies_under_a_client_is_the_cause(harness, tiny_llama):
+    client = harness.python("while True:" + ASK)
+    rollout = tiny_llama | {"engine": "sglang"}
     launch = harness.run({"rollout": rollout, "t": {"command": client}}, "--cpu")
-    cause = launch.ends_with(137, 800).record["cause"]
-    assert (cause["job"], cause["advice"]) == ("rollout/0", None)
-    assert "RuntimeError" in "".join(cause["lines"]), cause
-    assert b"coredump" not in launch.log("rollout/0").rpartition(b"hit an exception")[2]
+    eventually(lambda: harness.marked("tokens"), 600)
+    children = psutil.Process(latest_start(launch, "rollout/0")["pid"]).children()
+    next(child for child in children if "scheduler" in str(child.cmdline())).kill()
+    cause = launch.ends_with(137).record["cause"]
+    assert cause["job"] == "rollout/0"
+    assert "crashed with exit code -9" in "".join(cause["lines"]), cause
+    assert b"CUDA coredumps" not in launch.log("rollout/0")

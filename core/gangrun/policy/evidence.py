@@ -49,15 +49,15 @@ class Evidence:
     """The summary of a job's output and heartbeats that the supervisor gets."""
 
     printed_at: float = 0.0
-    worked_at: float = 0.0
-    """When it last printed a line that was no error, no warning and not about shutting down."""
+    last_line_at: float = 0.0
+    """When the last of `last_lines` came that is no warning."""
     went_on: bool = False
-    """Such a line follows its last error."""
+    """A line follows its last error that is no warning, and not about shutting down."""
     progressed_at: float = 0.0
-    """When it last printed a new step."""
+    """When it last printed a new step, or the like."""
     heartbeat_at: float = 0.0
     errors: tuple[Error, ...] = attrs.field(default=(), repr=False)
     last_lines: tuple[str, ...] = attrs.field(default=(), repr=False)
-    """Those after its last traceback, without warnings."""
+    """Those after its last traceback."""
     unread: bytes = attrs.field(default=b"", repr=False)
     """The end of what it has printed after those lines."""

@@ -1,5 +1,6 @@
 """Making a `Failure` of one job's evidence: which of its errors to show, and with what advice."""
 
+import enum
 import signal
 from collections.abc import Sequence
 
@@ -9,11 +10,12 @@ from gangrun.events import Exited
 from gangrun.jobs import exit_code
 from gangrun.policy import known_errors
 from gangrun.policy.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
-from gangrun.policy.log_reader import LAST_LINES, clean, folded, is_noise, split_lines
+from gangrun.policy.log_reader import clean, folded, is_routine, is_warning, split_lines
 from gangrun.policy.outcome import COMPLAINTS, Failure
 from gangrun.policy.state import JobEntry, State
 
 _CRASHES = (signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+_LAST_LINES, _LAST_WARNINGS = 10, 2
 _HARDWARE = ("CUDA error", "ECC", "Xid", "NCCL", "NVLink", "Input/output error")
 
 
@@ -34,7 +36,8 @@ def of_exit(state: State, job: JobEntry, event: Exited) -> Failure:
     what += f" ({event.hint})" if event.hint else ""
     code = exit_code(event.code)
     crashed = code - 128 in _CRASHES  # A shell passes on its child's signal in this way too.
-    found = (_of_signal if crashed or code == 128 + signal.SIGTERM else _of_code)(state, job, what)
+    is_signal = crashed or code == 128 + signal.SIGTERM
+    found = _of_signal(state, job, what) if is_signal else _of_code(state, job, what, code)
     advice = known_errors.look_up(event.hint).advice or found.advice
     if code == 128 + signal.SIGKILL and not found.error:
         advice = advice or known_errors.WHY_SIGKILL
@@ -56,54 +59,76 @@ def of_error(job: JobEntry, what: str, error: Error) -> Failure:
     )
 
 
-def open_error(job: JobEntry) -> Error | None:
-    """The error that the job's output ends with, unless the job has since shown that it is well."""
-    error = first_real_error(job.evidence.errors)
-    if not error or error.fatal:
-        return None if not error or error.handled else error
-    last = [error for error in job.evidence.errors if error.means != "harmless"][-1]
-    well_at = max(job.gang.ready_at, job.evidence.heartbeat_at - SAME_MOMENT)
-    return None if last.handled or last.time < well_at else error
+def open_error(job: JobEntry, leeway: float = SAME_MOMENT) -> Error | None:
+    """The error that the job's output ends with, unless the job has since shown that it is well.
+
+    Its gang's progress shows that too, if it came over `leeway` seconds later.
+    """
+    errors = [error for error in job.evidence.errors if error.means != "harmless"]
+    if not errors or errors[-1].handled:
+        return None
+    error = first_real_error(errors)
+    own_beat = job.evidence.heartbeat_at - SAME_MOMENT
+    well_at = max(job.gang.ready_at, own_beat, job.gang.progressed_at - leeway)
+    return error if error.fatal or errors[-1].time >= well_at else None
 
 
-def first_real_error(errors: Sequence[Error]) -> Error | None:
+def first_real_error(errors: Sequence[Error]) -> Error:
     """Of the errors that end a log, the one from which the others followed."""
-    best: Error | None = None
-    follows, later = True, 0.0
-    for error in reversed(errors):
-        is_linked = not error.handled and (follows or error.fatal)
-        is_pointed_to = best and best.means == "wrapper" and later - error.time < LONGEST_SHUTDOWN
-        if best and not (is_linked or is_pointed_to):
+    best = later = errors[-1]
+    for error in reversed(errors[:-1]):
+        is_linked = not error.handled and (later.follows or error.fatal)
+        # A wrapper may come from a parent that first let its other children work on.
+        is_pointed_to = best.means == "wrapper" and (
+            error.fatal or error.source or not error.handled
+        )
+        if not (is_linked or (is_pointed_to and later.time - error.time < LONGEST_SHUTDOWN)):
             break
-        if error.means != "harmless" and (not best or _is_better(error, best)):
+        if not _was_caught(error, best) and _tells(error) >= _tells(best):
             best = error
-        follows, later = error.follows, error.time
+        later = error
     return best
 
 
-def last_lines(job: JobEntry) -> tuple[str, ...]:
+def last_lines(job: JobEntry, warnings: int = _LAST_WARNINGS) -> tuple[str, ...]:
+    """The end of the job's output, with no warnings but a few at its very end."""
     unread = (clean(line) for line in split_lines(job.evidence.unread))
-    lines = [*job.evidence.last_lines, *(line for line in unread if not is_noise(line))]
-    return tuple(folded(lines[-LAST_LINES:]))
+    lines = [*job.evidence.last_lines, *(line for line in unread if not is_routine(line))]
+    end = len(lines) - warnings
+    kept = [line for n, line in enumerate(lines) if n >= end or not is_warning(line)]
+    return tuple(folded(kept[-_LAST_LINES:]))
 
 
 def signal_name(signum: int) -> str:
     return signal.Signals(signum).name if signum in set(signal.Signals) else f"signal {signum}"
 
 
-def _is_better(earlier: Error, later: Error) -> bool:
-    is_same_program = earlier.source == later.source and earlier.form == later.form == "traceback"
-    was_caught = is_same_program and not earlier.fatal and later.means != "wrapper"
-    if was_caught or (earlier.handled and later.means != "wrapper"):
-        return False
-    return _vagueness(earlier) <= _vagueness(later)
+class _Tells(enum.IntEnum):
+    """How much an error tells about a failure, the least first."""
+
+    NOTHING = enum.auto()
+    WHERE_TO_LOOK = enum.auto()
+    SOMETHING_IS_WRONG = enum.auto()
+    WHOM_IT_LOST = enum.auto()
+    WHAT_IS_WRONG = enum.auto()
 
 
-def _vagueness(error: Error) -> tuple[int, bool]:
-    is_logged = error.form == "line"
+def _tells(error: Error) -> tuple[_Tells, bool]:
+    has_frames = error.form != "line"
     if error.means == "own":
-        return (2 if is_logged and not (error.fatal or error.advice) else 0), is_logged
-    return (1 if error.means in COMPLAINTS else 3), is_logged
+        is_clear = has_frames or error.fatal or error.advice
+        return _Tells.WHAT_IS_WRONG if is_clear else _Tells.SOMETHING_IS_WRONG, has_frames
+    other = _Tells.WHERE_TO_LOOK if error.means == "wrapper" else _Tells.NOTHING
+    return _Tells.WHOM_IT_LOST if error.means in COMPLAINTS else other, has_frames
+
+
+def _was_caught(earlier: Error, later: Error) -> bool:
+    """Whether the program that printed the earlier error went on, and then met the later one."""
+    if earlier.fatal or later.means == "wrapper" or later.form == "line":
+        return False
+    is_crash_at_exit = later.form != "traceback" and later.time - earlier.time < SAME_MOMENT
+    is_same_program = earlier.form == "traceback" and earlier.source in ("", later.source)
+    return earlier.handled or (is_same_program and not is_crash_at_exit)
 
 
 def _of_signal(state: State, job: JobEntry, what: str) -> Failure:
@@ -117,11 +142,11 @@ def _of_signal(state: State, job: JobEntry, what: str) -> Failure:
     return found
 
 
-def _of_code(state: State, job: JobEntry, what: str) -> Failure:
-    error, lines = open_error(job), last_lines(job)
+def _of_code(state: State, job: JobEntry, what: str, code: int) -> Failure:
+    error, lines = open_error(job), last_lines(job, warnings=0)
     if error and error.form == "line" and (error.fatal or error.message in lines[-3:]):
         return attrs.evolve(of_error(job, what, error), lines=_including(error, lines))
-    if error and error.form != "line" and not _went_on(job, error):
+    if error and error.form != "line" and _explains_exit(job, error, code):
         found = of_error(job, what, error)
         is_unsure = lines and job.evidence.went_on and not error.fatal
         after = ("its last line:", lines[-1]) if is_unsure else ()
@@ -129,7 +154,14 @@ def _of_code(state: State, job: JobEntry, what: str) -> Failure:
     known = known_errors.look_up("".join(lines[-1:]))
     found = _without_error(state, job, what, known.advice)
     means = known.means if known.means in COMPLAINTS else "own"
-    return attrs.evolve(found, lines=_including(error, lines), means=means)
+    return attrs.evolve(found, lines=_including(error, found.lines), means=means)
+
+
+def _explains_exit(job: JobEntry, error: Error, code: int) -> bool:
+    """An uncaught exception gives the code 1, and only a shutdown is printed after it."""
+    printed_for = job.evidence.last_line_at - job.evidence.errors[-1].time
+    is_uncaught = code == 1 and not (job.evidence.went_on and printed_for > SAME_FAILURE)
+    return error.fatal or is_uncaught or printed_for < SAME_MOMENT
 
 
 def _including(error: Error | None, lines: tuple[str, ...]) -> tuple[str, ...]:
@@ -138,15 +170,10 @@ def _including(error: Error | None, lines: tuple[str, ...]) -> tuple[str, ...]:
     return (error.message, "...", *lines[-3:]) if lines else (error.message,)
 
 
-def _went_on(job: JobEntry, error: Error) -> bool:
-    latest = job.evidence.errors[-1].time
-    return not error.fatal and job.evidence.worked_at - latest > SAME_FAILURE
-
-
 def _before(job: JobEntry, error: Error) -> tuple[str, ...]:
     """An exception that was caught just before a complaint may still be what brought it about."""
-    errors = job.evidence.errors
-    earlier = first_real_error(errors[: errors.index(error)]) if error.follows else None
+    errors = job.evidence.errors[: job.evidence.errors.index(error)]
+    earlier = first_real_error(errors) if errors and error.follows else None
     if earlier and earlier.form == "traceback" and earlier.means == "own" != error.means:
         return earlier.message, "and just after that:"
     return ()

@@ -27,8 +27,8 @@ COMMON = (
         advice="the node ran out of memory; ask for more `mem`, or use fewer workers",
     ),
     KnownError(
-        ["(SIGKILL) received", "exitcode: -9", "return code = -9", "signal SIGKILL",
-         "SIGKILL: 9", "killed by signal: Killed"],
+        ["(SIGKILL) received", "exitcode: -9", "return code = -9", "with signal SIGKILL",
+         "SIGKILL: 9", "killed by signal: Killed", "exit code -9"],
         fatal=True,
         advice=WHY_SIGKILL,
     ),
@@ -57,7 +57,8 @@ COMMON = (
     KnownError(
         ["gloo/transport", "closed by peer", "closed by remote peer", "remote process exited",
          "ncclRemoteError", "communicator was aborted", "DistNetworkError", "DistStoreError",
-         "failed to recv", "from another rank", "remote process is exiting"],
+         "failed to recv", "from another rank",
+         "Software caused connection abort", "remote process is exiting"],
         means="rank_gone",
         advice=_PEER_IS_GONE,
     ),
@@ -114,7 +115,7 @@ COMMON = (
         means="connection_lost",
     ),
     # These say only that the process is about to end.
-    KnownError(["watchdog thread terminated", "Check failed:", " panicked at "], fatal=True),
+    KnownError(["watchdog thread terminated", "] Check failed:", " panicked at "], fatal=True),
 )  # fmt: skip
 
 

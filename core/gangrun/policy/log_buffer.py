@@ -11,6 +11,8 @@ _WINDOW = 16 << 10
 """The bytes that are read before and after an error's mark, and at the end of the output."""
 _ROUTINE_RATE, _ERROR_RATE = 4 << 10, 256 << 10
 """The bytes that are read in a second: of ordinary output, and around errors."""
+_SHORT_LINE = 40
+"""A shorter line takes as long to read as one of so many bytes."""
 _TAIL, _LONGEST_MARK = 2 << 10, max(map(len, ERROR_MARKS))
 
 
@@ -41,7 +43,9 @@ class LogBuffer:
         if not (is_due and rate == _ERROR_RATE):
             self._skip(self._unread_size - _WINDOW)
         if is_due:
-            self._busy_until[rate] = max(self._busy_until[rate], now) + self._unread_size / rate
+            lines = sum(piece.count(b"\n") + piece.count(b"\r") for _, piece in self._unread)
+            cost = max(self._unread_size, lines * _SHORT_LINE) / rate
+            self._busy_until[rate] = max(self._busy_until[rate], now) + cost
             self._read()
 
     def note_heartbeat(self, now: float) -> None:
@@ -56,7 +60,7 @@ class LogBuffer:
         reader, waiting = self._reader, self._unread_size + len(self._unfinished)
         return Evidence(
             self._printed_at,
-            reader.worked_at,
+            reader.last_line_at,
             reader.went_on,
             reader.progressed_at,
             self._heartbeat_at,

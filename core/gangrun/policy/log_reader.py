@@ -10,14 +10,15 @@ import attrs
 
 from gangrun.engine import KnownError
 from gangrun.errors import counted
-from gangrun.policy.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error, Form
+from gangrun.policy.evidence import SAME_FAILURE, SAME_MOMENT, Error, Form
 from gangrun.policy.known_errors import DEAD_WORKER, look_up
 
 ERROR_MARKS = (b"most recent call", b"terminate called", b"Fatal Python", b"GroupNCCL.cpp")
 """Every error but a logged message has one of these near its start."""
-LAST_LINES = 12
 _MOST_ERRORS, _MOST_STREAMS, _MOST_LINKS, _MOST_FRAMES, _MOST_MESSAGE_LINES = 24, 64, 5, 5, 12
-_HALF_LINE, _LINES_OF_PROGRESS, _MESSAGE_TIME = 500, 20, 0.5
+_HALF_LINE, _LINES_OF_PROGRESS, _MOST_LAST_LINES = 500, 20, 24
+_ONE_BURST = 0.3
+"""Lines that arrive within so many seconds may have been printed at once."""
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STAMP = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|\b\d{1,9}\.\d{1,9}")
@@ -25,7 +26,7 @@ _SOURCE = re.compile(r"pid=\d+|\[(?:rank|default) ?\d+\]|\b[DT]P\d+|Process \S+:
 _FRAME = re.compile(r'[ >] (File "[^"]{1,400}", line \d+(,? in \S+)?)')
 _LIBRARY = re.compile(r'-packages/|/lib/python3|"<')
 _OWN_WORKERS = re.compile(r"multiprocessing/(?:queues|pool|managers)\.py")
-_EXCEPTION = re.compile(r"((?:[\w<>]+\.)+\w+|_?[A-Z]\w*[a-z]\w*)(?:\([\w.]+\))?(?::(?: |$)|$)")
+_EXCEPTION = re.compile(r"((?:[\w<>]+\.)+\w+|_?[A-Z](?=\w*[a-z])\w+)(?:\([\w.]+\))?(?::(?: |$)|$)")
 _BARE_EXCEPTION = re.compile(r"(?:^|[\])|]:? )([\w.]{0,80}(?:Error|Exception)): ")
 _CRASH = re.compile(r"terminate called |Fatal Python error")
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct")
@@ -39,14 +40,16 @@ _LOGGED_ERROR = re.compile(
     r"|Segmentation fault|Bus error|double free|invalid pointer"
 )
 _LOG_RECORD = re.compile(r"[\[(]?(?:\d\d+[-/:.]|[IEF]\d{4} |INFO|DEBUG|ERROR|rank\d|\S+ pid=)")
-_NOISE = re.compile(
-    r"^\W*$|WARN|\bW\d{4} |\[W\d* |Warning\b|^\W*warn|warnings\.warn|[Ii]gnor(?:e|ing) "
-    r"|^wandb:|NCCL INFO|Extension modules:|\"GET /(?:health|ready|model_info|ping|metrics| )"
+_ROUTINE = re.compile(
+    r"^\W*$|^wandb:|NCCL INFO|Extension modules:|Ignore import error"
+    r"|\"GET /(?:health|ready|model_info|ping|metrics| )"
 )
+_WARNING = re.compile(r"WARN|\bW\d{4} |\[W\d* |Warning\b|^\W*warn|warnings\.warn|Ignor(?:e|ing) ")
 _SHUTDOWN = re.compile(
-    r"(?i)^\s|shut|clean|terminat|kill|signal|exit|abort|destroy|stopp|clos|dump|finished server"
+    r"(?i)shut|clean|terminat|kill|signal|exit|abort|destroy|stopp|clos|dump|finished server"
 )
-_STEP = re.compile(r"(?i)(?:step|iter|iteration|epoch|batch|loss)\W{0,3}[\d.]*\d|\| *\d+/\d+")
+_STEP = re.compile(r"(?i)\b(?:step|iter|iteration|epoch|batch|loss)\W{1,9}[\d.]{0,20}\d")
+_NUMBER = re.compile(r" *\d+")
 
 _T = TypeVar("_T")
 
@@ -66,9 +69,13 @@ def clean(line: bytes) -> str:
     return _CONTROL.sub("", shortened(line).decode(errors="replace")).rstrip()
 
 
-def is_noise(line: str) -> bool:
-    """Whether a job prints such a line whether or not it is well, as it does warnings."""
-    return bool(_NOISE.search(line))
+def is_routine(line: str) -> bool:
+    """Whether a line says nothing about the job, as the log of a health probe does."""
+    return bool(_ROUTINE.search(line))
+
+
+def is_warning(line: str) -> bool:
+    return bool(_WARNING.search(line))
 
 
 def folded(lines: Iterable[str]) -> list[str]:
@@ -86,8 +93,8 @@ class LogReader:
 
     def __init__(self, known: Sequence[KnownError]) -> None:
         self.errors: tuple[Error, ...] = ()
-        self.last_lines: collections.deque[str] = collections.deque(maxlen=LAST_LINES)
-        self.worked_at = self.progressed_at = 0.0
+        self.last_lines: collections.deque[str] = collections.deque(maxlen=_MOST_LAST_LINES)
+        self.last_line_at = self.progressed_at = self._worked_at = 0.0
         self.went_on = False
         self._known = known
         self._fatal = [phrase for error in known if error.fatal for phrase in error.phrases]
@@ -97,9 +104,10 @@ class LogReader:
         """The tracebacks that have no frame yet, by their first line."""
         self._introductions: dict[str, tuple[float, str]] = {}
         """For each source, the line that may say what its next traceback is."""
-        self._step: list[str] = []
+        self._by_shape: dict[str, str] = {}
+        """The latest ordinary lines, by their text without its numbers."""
         self._previous = ""
-        self._steps_since_error = self._lines_since_error = 0
+        self._ordinary_lines = 0
 
     def read(self, lines: Iterable[bytes], now: float) -> None:
         for line in filter(None, map(clean, lines)):
@@ -110,9 +118,8 @@ class LogReader:
     def skip(self, now: float) -> None:
         """Take note of output that there was too much of to read."""
         self.last_lines.clear()
-        if self._drafts and not self._drafts[-1].handled:
-            self._count_work(now, _LINES_OF_PROGRESS)
-            self._publish()
+        self._note_progress(now)
+        self._publish()
 
     def _publish(self) -> None:
         complete = (draft for draft in self._drafts if draft.links[0].message)
@@ -122,7 +129,10 @@ class LogReader:
         # A prefix is the same on each line, but for the time in it.
         unstamped = _STAMP.sub(lambda stamp: "0" * len(stamp[0]), line)
         prefix = max(filter(f"{unstamped} ".startswith, self._by_prefix), key=len, default=None)
-        if frame := _FRAME.search(line):
+        if "call last):\\n" in line:  # A logger has put a whole traceback on one line.
+            for part in line.replace('\\"', '"').split("\\n"):
+                self._read(part, now)
+        elif frame := _FRAME.search(line):
             self._read_frame(frame, unstamped[: frame.start()], now)
         elif "Traceback (most recent call last)" in line:
             _put(self._headings, unstamped, self._begin("traceback", line, now))
@@ -133,6 +143,8 @@ class LogReader:
             _put(self._introductions, _source(line), (now, line))
         elif prefix is None or not self._by_prefix[prefix].take(line[len(prefix) :], now):
             self._read_other(line, unstamped, now)
+        elif not self._by_prefix[prefix].is_harmless and line[len(prefix) :]:
+            self.went_on = False
 
     def _read_frame(self, frame: re.Match[str], prefix: str, now: float) -> None:
         draft = self._by_prefix.get(prefix)
@@ -153,39 +165,50 @@ class LogReader:
 
     def _read_other(self, line: str, unstamped: str, now: float) -> None:
         is_warnings_code = "Warning: " in self._previous and line.startswith("  ")
-        if is_noise(line) or is_warnings_code or _NATIVE_FRAME.match(line):
+        if is_routine(line) or is_warnings_code or _NATIVE_FRAME.match(line):
+            return
+        if is_warning(line):
+            self.last_lines.append(line)
             return
         bare, lowered = _BARE_EXCEPTION.search(line), line.lower()
-        if bare and self._headings and "│" not in line:  # Its frames had a form of their own.
-            start = bare.start(1)
+        last = _EXCEPTION.match(line) if self._previous.startswith("╰") else bare
+        if last and self._headings and "│" not in line:  # Its frames had a form of their own.
+            start = last.start(1)
             self._add(self._headings.popitem()[1], unstamped[:start], line[start:])
             return
         is_error = bare or _LOGGED_ERROR.search(line) or any(p in lowered for p in self._fatal)
         if is_error and look_up(line, self._known).means == "harmless":
             return
         self.last_lines.append(line)
+        self.last_line_at = now
         if is_error:
             _put(self._introductions, _source(line), (now, line))
             self._add(_Draft("line", now, _source(line)), None, line)
-        elif (step := _STEP.findall(line)) and step != self._step:
-            self._step, self.progressed_at = step, now
-            self._steps_since_error += 1
-            self._count_work(now, _LINES_OF_PROGRESS)
-        elif not (step or _SHUTDOWN.search(line)):
-            self._count_work(now, 1)
+        elif _STEP.search(line) or not _SHUTDOWN.search(line):
+            self._read_ordinary(line, unstamped, now)
 
-    def _count_work(self, now: float, lines: int) -> None:
-        """Errors are handled once two steps have followed, or one step or many lines later on."""
-        self.worked_at, self.went_on = now, True
-        if not self._drafts:
+    def _read_ordinary(self, line: str, unstamped: str, now: float) -> None:
+        """Progress is a step, a line that recurs with other numbers, or any 20 lines."""
+        if not line.startswith((" ", "\t")):
+            self._worked_at, self.went_on = now, True
+        self._ordinary_lines += 1
+        shape, steps = _NUMBER.sub("", line), "".join(_STEP.findall(line))
+        is_new = self._by_shape.get(shape, "" if steps else unstamped) != (steps or unstamped)
+        _put(self._by_shape, shape, steps or unstamped)
+        if is_new or self._ordinary_lines % _LINES_OF_PROGRESS == 0:
+            self._note_progress(now)
+
+    def _note_progress(self, now: float) -> None:
+        """One burst of progress may be a program's last act. Two show that it has gone on."""
+        before = self.progressed_at
+        if now - before < _ONE_BURST:
             return
-        is_late = now - self._drafts[-1].time > SAME_MOMENT
-        self._lines_since_error += lines * is_late
-        if self._steps_since_error > 1 or self._lines_since_error >= _LINES_OF_PROGRESS:
-            self._headings.clear()
-            for draft in self._drafts:
-                if not draft.error(self._known).fatal or now - draft.time > LONGEST_SHUTDOWN:
-                    draft.mark_handled()
+        self.progressed_at = now
+        for draft in self._drafts:
+            is_twice, is_late = before > draft.time + _ONE_BURST, now > draft.time + SAME_FAILURE
+            if (is_twice and is_late) if draft.error(self._known).fatal else (is_twice or is_late):
+                draft.mark_handled()
+        self._headings = {k: d for k, d in self._headings.items() if now - d.time < SAME_MOMENT}
 
     def _begin(self, form: Form, line: str, now: float) -> "_Draft":
         source = _source(line)
@@ -204,8 +227,8 @@ class LogReader:
             return
         if drafts and not drafts[-1].handled:
             at = drafts[-1].time
-            draft.follows = draft.time - at < SAME_FAILURE and self.worked_at - at < SAME_MOMENT
-        self._steps_since_error, self._lines_since_error, self.went_on = 0, 0, False
+            draft.follows = draft.time - at < SAME_FAILURE and self._worked_at - at < SAME_MOMENT
+        self.went_on = False
         if draft.form != "line":
             self.last_lines.clear()
         if len(drafts) == _MOST_ERRORS:  # The first and the last of a failure matter most.
@@ -273,7 +296,7 @@ class _Draft:
     @property
     def is_harmless(self) -> bool:
         """Python has ignored it, or it is part of a warning."""
-        found = _AT_EXIT.search(self.heading) or _NOISE.search(self.heading)
+        found = _AT_EXIT.search(self.heading) or _WARNING.search(self.heading)
         return self.form == "traceback" and bool(found)
 
     @property
@@ -325,7 +348,7 @@ class _Draft:
         elif text.startswith(" "):
             if link.frames and len(link.frames[-1]) == 1 and text.strip(" ^~"):
                 link.frames[-1].append(f"  {text.strip()}")
-        elif _EXCEPTION.match(text) and not _NOISE.match(text):
+        elif _EXCEPTION.match(text) and not _WARNING.match(text):
             link.message, link.message_at, self._error = [text], now, None
         else:
             return False
@@ -342,13 +365,11 @@ class _Draft:
 
     def _take_more(self, text: str, now: float) -> bool:
         link = self.links[-1]
-        if self.is_harmless or now - (link.message_at or self.time) > _MESSAGE_TIME:
+        if self.is_harmless or now - (link.message_at or self.time) > _ONE_BURST:
             return False
         if _NATIVE_FRAME.match(text):
             link.native_frames += "#" in text
-        elif "what():" not in text and (
-            _LOG_RECORD.match(text) or _STEP.search(text) or is_noise(text) or link.native_frames
-        ):
+        elif "what():" not in text and (link.native_frames or _is_other_output(text)):
             return False
         elif len(link.message) < _MOST_MESSAGE_LINES:
             link.message.append(text)
@@ -372,6 +393,7 @@ class _Draft:
         what = [line.partition("what():")[2].strip() for line in first.message[1:2]]
         message = "".join(what) or "".join(first.message[:1])
         kind = _EXCEPTION.match(message) if self.form == "traceback" else None
+        advice = [known.advice for _, known in links if known.advice and known.means == "own"]
         return Error(
             self.time,
             self.form,
@@ -381,11 +403,17 @@ class _Draft:
             tuple(lines),
             self.source,
             found.means,
-            next((found.advice for _, found in links if found.advice), None),
+            advice[-1] if advice else found.advice,
             fatal,
             self.follows,
             self.handled,
         )
+
+
+def _is_other_output(line: str) -> bool:
+    """Whether a line just after an error's message is unlikely to be part of it."""
+    is_step = _STEP.search(line) and not line[0].isspace()
+    return bool(is_step or _LOG_RECORD.match(line)) or is_routine(line) or is_warning(line)
 
 
 def _source(line: str) -> str:

@@ -92,6 +92,10 @@ class JobEntry:
     """Ports are still to be requested for its next start."""
     evidence: Evidence = attrs.Factory(Evidence)
 
+    def take(self, evidence: Evidence) -> None:
+        latest = max(self.gang.progressed_at, evidence.progressed_at, evidence.heartbeat_at)
+        self.evidence, self.gang.progressed_at = evidence, latest
+
 
 @attrs.define(eq=False)
 class GangEntry:
@@ -108,6 +112,8 @@ class GangEntry:
     """The attempt that was last started."""
     not_before: float = 0.0
     """When its back-off ends."""
+    progressed_at: float = 0.0
+    """When any of its jobs last made progress. Ranks keep step, and often only one prints."""
     ready_at: float = 0.0
     """When this start passed its readiness probe; until then, when it was submitted."""
     added: bool = False

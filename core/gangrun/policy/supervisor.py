@@ -137,7 +137,7 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
     match event:
         case commands.Activity(jobs, blocked):
             for name in jobs.keys() & state.jobs.keys():
-                state.jobs[name].evidence = jobs[name]
+                state.jobs[name].take(jobs[name])
             state.with_errors.update(name for name, seen in jobs.items() if seen.errors)
             state.output_blocked_at = state.now if blocked else state.output_blocked_at
         case events.Reserved(name, ports) if ports:  # A release may be answered with no ports.

@@ -14,7 +14,8 @@ from gangrun.policy.state import JobEntry, State
 
 SKEW = 1.0
 """By so many seconds, word from one job may overtake word from another."""
-_SLOWEST_ANSWER = 30.0
+_SLOWEST_ANSWER, _LAST_ANSWER = 30.0, 5.0
+"""Seconds from a server's error to its client's end, if it was silent since, and if it was not."""
 
 
 class Suspect(NamedTuple):
@@ -42,7 +43,9 @@ def cause_of(state: State, failed: Failure) -> Failure:
     if not failed.job:
         return failed
     job, suspects = state.jobs[failed.job], of(state, failed)
-    own = [suspect for suspect in suspects if suspect.error.means not in COMPLAINTS]
+    # A rank that has lost a server, or a file, is still the one that the other ranks wait for.
+    victims = COLLECTIVE if failed.means in COLLECTIVE else COMPLAINTS
+    own = [suspect for suspect in suspects if suspect.error.means not in victims]
     for suspect in own:
         if _explains(suspect, job, failed):
             is_sure = suspect.error.fatal or failed.means in COLLECTIVE
@@ -58,7 +61,7 @@ def cause_of(state: State, failed: Failure) -> Failure:
     is_weak = failed.secondary or not (failed.error or failed.crashed)
     recent = (s for s in own if s.error.fatal or s.error.time > failed.onset - SAME_FAILURE)
     other = next(recent, None)
-    if other and (is_weak or other.error.fatal):
+    if other and (is_weak or (other.error.fatal and not other.job.evidence.went_on)):
         return _doubted(failed, other.job, other.error.message)
     return failed
 
@@ -71,7 +74,7 @@ def cause_of_hang(state: State, hang: Failure) -> Failure | None:
         if error.means in COMPLAINTS:
             continue
         is_near = other.gang is job.gang and error.form != "line"
-        if error.fatal or (is_near and _progress_after(job, error) < SAME_MOMENT):
+        if error.fatal or is_near:
             what = f"printed this, and then {job.gang.role.name} {hang.what}"
             return attrs.evolve(failures.of_error(other, what, error), onset=hang.onset)
     return None
@@ -83,34 +86,39 @@ def _suspects(state: State, own: JobEntry, failed: Failure) -> Iterator[Suspect]
         is_near = job is not own and (job.gang is own.gang or job.gang.role.service)
         if not is_near or job.state is not JobState.RUNNING or job.stopped:
             continue
-        error = failures.open_error(job)
-        if failed.means == "bad_response" and job.gang.role.service and not error:
+        # Other ranks may take some steps alone, before they next wait for this one.
+        is_awaited = failed.means == "collective_timeout"
+        error = failures.open_error(job, LONGEST_SHUTDOWN if is_awaited else SAME_MOMENT)
+        if (
+            failed.means == "bad_response"
+            and job.gang.role.service
+            and job.evidence.errors
+            and not error
+        ):
             # A server lives on after it has failed a request.
             error = failures.first_real_error(job.evidence.errors)
-            is_new = error and error.time > max(failed.onset - _SLOWEST_ANSWER, job.gang.ready_at)
+            is_new = error.time > max(failed.onset - _LAST_ANSWER, job.gang.ready_at)
             error = error if is_new else None
         if error and error.time < latest:
             yield Suspect(job, error)
 
 
 def _explains(suspect: Suspect, job: JobEntry, failed: Failure) -> bool:
-    error, is_mate = suspect.error, suspect.job.gang is job.gang
-    age, progress = failed.onset - error.time, _progress_after(job, error)
+    (other, error), is_mate = suspect, suspect.job.gang is job.gang
+    age = failed.onset - error.time
     if error.fatal:
-        return is_mate or failed.secondary or age < SAME_FAILURE
+        is_silent = other.evidence.progressed_at < error.time + SAME_MOMENT
+        return failed.secondary or (is_silent and (is_mate or age < SAME_FAILURE))
     if error.form == "line" and not error.advice:
         return False
     if failed.means == "bad_response":
-        return suspect.job.gang.role.service and age < _SLOWEST_ANSWER
+        return other.gang.role.service and age < _SLOWEST_ANSWER
+    is_idle = job.gang.progressed_at < error.time + SAME_MOMENT
     if failed.means in COLLECTIVE:
-        return progress < (LONGEST_SHUTDOWN if is_mate else SAME_MOMENT)
-    return failed.means == "connection_lost" and progress < SAME_MOMENT
-
-
-def _progress_after(job: JobEntry, error: Error) -> float:
-    """For how long the job's gang went on. Ranks keep step, so one's progress is that of all."""
-    seen = (mate.evidence for mate in job.gang.jobs)
-    return max(max(one.progressed_at, one.heartbeat_at) for one in seen) - error.time
+        return is_mate or is_idle
+    # A server catches most exceptions. One that names its thread or process may have ended that.
+    may_be_stuck = is_mate or age < SAME_MOMENT or bool(error.source)
+    return failed.means == "connection_lost" and is_idle and may_be_stuck
 
 
 def _left_early(state: State, early: JobEntry, failed: Failure) -> Failure:
@@ -126,7 +134,7 @@ def _absent_rank(state: State, job: JobEntry, failed: Failure) -> Failure:
     silent = [
         mate
         for mate in running
-        if not (error := failures.open_error(mate)) or error.means not in COMPLAINTS
+        if not (error := failures.open_error(mate)) or error.means not in COLLECTIVE
     ]
     if len(silent) == 1 and len(job.gang.jobs) > 2:
         others = listed([mate.name for mate in job.gang.jobs if mate not in silent], 3)
@@ -141,7 +149,7 @@ def _absent_rank(state: State, job: JobEntry, failed: Failure) -> Failure:
 def _doubted(cause: Failure, other: JobEntry | None, line: str | None = None) -> Failure:
     if not other:
         return cause
-    line = line or "".join(failures.last_lines(other)[-1:])
+    line = line or "".join(failures.last_lines(other, warnings=0)[-1:])
     said = f"its last line: {line}" if line else "it printed nothing"
     ended = ", which had exited with code 0" if other.state is JobState.COMPLETED else ""
     return attrs.evolve(cause, doubt=f"the other suspect is {other.name}{ended}; {said}")

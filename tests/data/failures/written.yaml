@@ -231,7 +231,7 @@ cases:
     timeline:
       - {at: 1, job: t/0, prints: *grader}
       - {at: 2, job: t/0, prints: *steps}
-      - {at: 3, job: t/0, prints: "the loss is NaN; giving up", exits: 3}
+      - {at: 3, job: t/0, prints: "step 43 loss nan\nthe loss is NaN; giving up", exits: 3}
     cause: t/0
     exit_code: 3
     line: the loss is NaN
