@@ -1,31 +1,46 @@
 """Keeping secrets out of plans, records and gangrun's own messages."""
 
+import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 MASK = "***"
 
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# These three are matched against a name's words, in lower case and joined by spaces.
 _SURELY = re.compile(
-    r"(?!.*(eos|bos|pad|unk|stop|mask)[-_]token$)(.*[-_.])?"
     r"(token|secret|password|passwd|passphrase|credentials?|authorization|apikey"
-    r"|(api|access|secret|private|auth|license)[-_]key)",
-    re.IGNORECASE,
+    r"|(api|access|secret|private|auth|license) key)$"
 )
-_PERHAPS = re.compile(r".*[-_.](key|pass)|.*(secret|password).*", re.IGNORECASE)
-_RANDOM = re.compile(r"(?=.*[0-9])[^\s/]{16,}")
-# Within one text: name=value, "name": "value", or --name value.
-_SETTING = re.compile(
-    r"""(?<![\w.-])(?=([\w.-]{3,80})(?:["']?[=:] *|(?<=\w) +(?!-))"""
-    r"""(?:"([^"]+)"|'([^']+)'|([^\s"']+)))"""
+_PERHAPS = re.compile(
+    r"secret|passw|\b(token|keys?|pass|pwd|auth|pat|sig|signature|cookie|creds?)\b"
 )
-_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)(?=@)")
+_OF_A_MODEL = re.compile(
+    r"\b(eos|bos|pad|unk|sep|cls|stop|mask|start|end|image|per|next|first) token$"
+)
+_RANDOM = re.compile(
+    r"(?=\D*\d)(?=[^a-zA-Z]*[a-zA-Z])(?!.*\.[a-z]{1,11}$)([^\s/]{16,}|[\w/+]{16,}=+)"
+)
+_NAME = re.compile(r"""(?<![\w.-])([\w.-]{3,80})(?:["']?[=:] *|(?<=\w) +(?!-))""")
+"""Within one text: name=value, "name": "value", or --name value."""
+_SCHEME = r"(?i:(?:bearer|basic|token) +)?"
+_VALUE = re.compile(rf"""["]{_SCHEME}([^"]+)"|'{_SCHEME}([^']+)'|{_SCHEME}([^\s"']+)""")
+_SHORT_VALUE = re.compile(r"""["']?([^\s"',&;]{16,500})""")
+_BY_FORM = re.compile(
+    r"://[^/\s:@]{0,200}:([^/\s]{1,500})(?=@)"  # A URL's password,
+    r"|://(?=[^/\s:@]{0,200}\d)([^/\s:@]{20,500})(?=@)"  # or a token in place of its user.
+    r"|\bBearer +([\w.~+/=-]{8,})"
+    r"|\b((?:hf_|sk-|gh[opsu]_|github_pat_|glpat-|xox[abp]-|wandb_v1_)(?=[\w-]{0,99}[A-Z\d])[\w-]{30,}"
+    r"|AKIA[A-Z\d]{16}\b|eyJ[\w-]{10,999}\.eyJ[\w.-]{10,})"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)"
+)
 _DISTINCTIVE = 6
 """A shorter value would be found by chance in other text, so it is masked only where it is set."""
 
 
 class Secrets:
-    """Learns the values that secret-looking names have, and masks them wherever they turn up."""
+    """Learns secrets, by their names or their form, and masks them wherever they turn up."""
 
     def __init__(self) -> None:
         self._values: frozenset[str] = frozenset()
@@ -60,28 +75,56 @@ class Secrets:
         return list(self._words(data)) if isinstance(data, list | tuple) else data
 
     def _words(self, words: Iterable[Any]) -> Iterable[Any]:
-        flag = ""
+        flag, taken = "", 0
         for word in words:
             text = str(word.get("text", "") if isinstance(word, Mapping) else word)
-            yield self._walk(word, "" if text.startswith("--") else flag)
-            flag = text if re.fullmatch(r"-[\w.-]+", text) else ""
+            # Some flags take several keys.
+            is_value = not text.startswith("--") and (not taken or _RANDOM.fullmatch(text))
+            yield self._walk(word, flag if is_value else "")
+            if re.fullmatch(r"-[\w.-]+", text):
+                flag, taken = text, 0
+            else:
+                flag, taken = flag if is_value else "", taken + 1
 
     def _text(self, text: str) -> str:
-        spans = [url.span(1) for url in _IN_URL.finditer(text) if self._is_secret("secret", url[1])]
-        for found in _SETTING.finditer(text):
-            name, group = found[1], found.lastindex or 0
-            is_prose = not name.startswith("-") and text[found.end(1)] == " "
-            if not is_prose and self._is_secret(name, found[group]):
-                spans.append(found.span(group))
-        for start, end in sorted(spans, reverse=True):
-            text = text[:start] + "\0" * (end - start) + text[end:]
-        return self.hide(re.sub("\0+", MASK, text))
+        spans = [found.span(found.lastindex or 0) for found in _BY_FORM.finditer(text)]
+        pieces, done = [], 0
+        for start, end in sorted([*spans, *_settings(text)]):
+            self._remember(text[start:end])
+            pieces += [text[done:start], MASK] if start >= done else []
+            done = max(done, end)
+        return self.hide("".join([*pieces, text[done:]]))
 
     def _is_secret(self, name: str, value: str) -> bool:
-        name = name[-80:]
-        is_likely = _PERHAPS.fullmatch(name) and _RANDOM.fullmatch(value)
-        if not (value and (_SURELY.fullmatch(name) or is_likely)):
-            return False
-        if len(value) >= _DISTINCTIVE:
-            self._values |= {value}
-        return True
+        is_sure, is_possible = _judge(name[-80:])
+        is_secret = bool(value) and (is_sure or (is_possible and bool(_RANDOM.fullmatch(value))))
+        if is_secret:
+            self._remember(value)
+        return is_secret
+
+    def _remember(self, value: str) -> None:
+        if len(value) >= _DISTINCTIVE and value not in self._values:
+            self._values |= {value}  # A new set, since other threads read the old one.
+
+
+@functools.lru_cache(maxsize=4096)
+def _judge(name: str) -> tuple[bool, bool]:
+    """Whether a name is surely a secret's, and whether it is one if its value looks random."""
+    words = " ".join(_WORD.findall(name)).lower()
+    if _OF_A_MODEL.search(words):
+        return False, False
+    return bool(_SURELY.search(words)), bool(_PERHAPS.search(words))
+
+
+def _settings(text: str) -> Iterator[tuple[int, int]]:
+    """Where the values of secrets stand in a text. Each part of it is read at most a few times."""
+    at = 0
+    while name := _NAME.search(text, at):
+        at, (is_sure, is_possible) = name.end(), _judge(name[1])
+        is_prose = not name[1].startswith("-") and text[name.end(1)] == " "
+        if is_prose or not (is_sure or is_possible):
+            continue
+        value = (_VALUE if is_sure else _SHORT_VALUE).match(text, at)
+        if value and (is_sure or _RANDOM.fullmatch(value[1])):
+            at = value.end()
+            yield value.span(value.lastindex or 0)
