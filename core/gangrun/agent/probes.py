@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 import socket
 from collections.abc import Callable
 
@@ -12,7 +13,8 @@ from .loop import Loop
 
 Report = Callable[..., None]
 _STATUS_LINE = re.compile(rb"HTTP/\d\.\d (\d{3})")
-_LINE_LIMIT = 1 << 16
+_LINE_LIMIT, _LONGEST_LINE, _SEARCH_TIMEOUT = 1 << 16, 1 << 13, 0.25
+_ANY_START = re.compile(r"^\^?(\.\*\??(?![+{]))+")
 
 
 class ProbeAttempt:
@@ -81,10 +83,25 @@ class LogSearch:
     """Looks for a pattern in output that arrives in arbitrary pieces."""
 
     def __init__(self, pattern: str) -> None:
-        self._pattern = re.compile(pattern, re.MULTILINE)
+        # At the start it changes nothing, but for making the search quadratic.
+        self._pattern = re.compile(_ANY_START.sub("", pattern), re.MULTILINE)
         self._line = b""
 
     def found_in(self, data: bytes) -> bool:
-        text = (self._line + data).replace(b"\r\n", b"\n")
-        self._line = text.rpartition(b"\n")[2][-_LINE_LIMIT:]
-        return bool(self._pattern.search(text.decode(errors="replace")))
+        """Raises `TimeoutError` if the search is too slow. The agent must not stall on it."""
+        text = (self._line + data).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        self._line = text.rpartition(b"\n")[2][-_LONGEST_LINE:]
+        signal.signal(signal.SIGVTALRM, _time_out)
+        signal.setitimer(signal.ITIMER_VIRTUAL, _SEARCH_TIMEOUT)
+        try:
+            return bool(self._pattern.search(text.decode(errors="replace")))
+        except TimeoutError:
+            self._line = b""
+            raise
+        finally:
+            signal.signal(signal.SIGVTALRM, lambda *_: None)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def _time_out(*_: object) -> None:
+    raise TimeoutError

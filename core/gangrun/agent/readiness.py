@@ -36,8 +36,11 @@ class Readiness:
 
     def saw_output(self, data: bytes) -> None:
         self._seen += len(data)
-        if self.pending and self._search and self._search.found_in(data):
-            self._result(True, "a line matches")
+        try:
+            if self.pending and self._search and self._search.found_in(data):
+                self._result(True, "a line matches")
+        except TimeoutError:
+            self._result(False, "`ready.log` took too long on some output; simplify the pattern")
 
     def _watch_ports(self) -> None:
         if self.pending and not self._port_is_taken():
