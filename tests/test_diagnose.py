@@ -133,3 +133,18 @@ def test_help_teaches_by_example_without_colour(harness):
         said = harness.command(*words)
         assert "examples:\n  launch " in said
         assert "\x1b" not in said
+
+
+def test_the_doctor_finds_a_missing_model_or_module_and_knows_paddles_gpu_build(harness):
+    (info := harness.folder / "paddlepaddle_gpu-3.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: paddlepaddle-gpu\nVersion: 3.0")
+    (harness.folder / "mine").mkdir()
+    (harness.folder / "mine/train.py").touch()
+    roles = {"s": {"engine": "sglang", "model": "./no/model", "command": "true"}}
+    for name, module in (("a", "mine.train"), ("b", "mine.trian"), ("c", "json.tool")):
+        roles[name] = {"engine": "paddle", "command": ["python", "-u", "-m", module]}
+    (harness.folder / "run.json").write_text(json.dumps({"roles": roles}))
+    said = harness.command("doctor", "--cpu", "run.json", code=1)
+    assert "there is no model at ./no/model; copy it there, or set roles.s.model" in said
+    assert "a has paddlepaddle 3.0" in said
+    assert (said.count("has no module"), "has no module mine.trian" in said) == (1, True)

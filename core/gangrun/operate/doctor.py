@@ -7,11 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gangrun import events
+from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
 from gangrun.jobs import Job, Node
 from gangrun.operate import node_checks
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, place
+from gangrun.plan.preload import program_start
 from gangrun.plan.request import request_for
 from gangrun.protocols import Launcher
 from gangrun.record.directory import path_for
@@ -117,6 +119,12 @@ def _job(blueprint: Blueprint, plan: Placement, node: Node, ports: Mapping[str, 
         "cache": node.cache,
         "devices": sorted({device for slot in slots for device in slot.devices}),
         "targets": targets,
+        "models": [[role.name, role.model] for role in roles if _is_path(role)],
+        "modules": [
+            [role.name, role.spec.python or node.python, module, _python_path(role, node)]
+            for role in roles
+            if (module := _module(role))
+        ],
         "programs": [
             [role.name, role.spec.python or node.python, role.engine.package]
             for role in roles
@@ -128,3 +136,22 @@ def _job(blueprint: Blueprint, plan: Placement, node: Node, ports: Mapping[str, 
     source = Path(node_checks.__file__).read_text()
     argv = node.python, "-I", "-S", "-c", source, json.dumps(task)
     return Job(name=node.name, node=node.name, argv=argv, grace=1)
+
+
+def _is_path(role: Role) -> bool:
+    """Whether its model is a folder on the node. `org/name` may be one on a hub."""
+    model = "" if role.image or "{" in (role.model or "") else role.model or ""
+    return "://" not in model and (model.startswith(("/", ".", "~")) or model.count("/") > 1)
+
+
+def _module(role: Role) -> str | None:
+    """What the role runs with `python -m`."""
+    words = [getattr(word, "text", word) for word in role.spec.command]
+    at = program_start(list(map(str, words))) if role.runs_python else None
+    named = str(words[at + 1]) if at and words[at] == "-m" else role.spec.module
+    return None if role.image or role.spec.function else named
+
+
+def _python_path(role: Role, node: Node) -> str:
+    inherited = (node.env or {}).get("PYTHONPATH", "")
+    return (role.variable("PYTHONPATH") or inherited).replace("{env.PYTHONPATH}", inherited)

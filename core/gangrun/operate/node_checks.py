@@ -17,7 +17,22 @@ from typing import Any
 MARKER = "gangrun-checkup:"
 _GIGABYTE = 1 << 30
 _CONNECT_TIMEOUT = 5.0
-_ASK_VERSION = "import importlib.metadata as m, sys; print(m.version(sys.argv[1]))"
+# A package may be published under another name for each kind of device.
+_ASK_VERSION = """
+import importlib.metadata as m, sys
+names = [sys.argv[1] + end for end in ("", "-gpu", "-cpu", "-rocm", "-xpu", "-npu")]
+print(next(found for name in names for found in m.distributions(name=name)).version)
+"""
+# Unlike importlib.util.find_spec, this imports no parent package.
+_FIND_MODULE = """
+import sys
+from importlib.machinery import PathFinder
+path = None
+for part in sys.argv[1].split("."):
+    finders = [PathFinder] if path else sys.meta_path
+    spec = next(filter(None, (finder.find_spec(part, path) for finder in finders)))
+    path = list(spec.submodule_search_locations or ["/nowhere"])
+"""
 
 
 def programs(wanted: list[list[str]]) -> Iterator[tuple[bool, str]]:
@@ -32,6 +47,24 @@ def programs(wanted: list[list[str]]) -> Iterator[tuple[bool, str]]:
             yield False, f"{python} has no {package}; install it, or set roles.{role}.python"
         else:
             yield True, f"{role} has {package} {answer.stdout.strip()}"
+
+
+def modules(wanted: list[list[str]]) -> Iterator[tuple[bool, str]]:
+    for role, python, module, path in wanted:
+        command = [os.path.expanduser(python), "-c", _FIND_MODULE, module]
+        env = {**os.environ, "PYTHONPATH": path}
+        try:
+            is_found = not subprocess.run(command, env=env, capture_output=True).returncode
+        except OSError:
+            is_found = False
+        if not is_found:
+            yield False, f"{python} has no module {module}; install it, or set roles.{role}.python"
+
+
+def models(wanted: list[list[str]]) -> Iterator[tuple[bool, str]]:
+    for role, model in wanted:
+        if not os.path.exists(os.path.expanduser(model)):
+            yield False, f"there is no model at {model}; copy it there, or set roles.{role}.model"
 
 
 def folders_and_limits(cache: str) -> Iterator[tuple[bool, str]]:
@@ -71,7 +104,8 @@ def reach(targets: list[list[Any]]) -> Iterator[tuple[bool, str]]:
                 break
             except OSError as error:
                 if time.monotonic() > deadline:
-                    yield False, f"cannot reach {name} at {host}:{port} ({error}); {remedy}"
+                    where = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+                    yield False, f"cannot reach {name} at {where} ({error}); {remedy}"
                     break
                 time.sleep(0.1)
 
@@ -81,6 +115,7 @@ def run_checks(task: dict[str, Any]) -> None:
     with socket.create_server((task["address"], task["port"]), family=family):
         print(MARKER + json.dumps({"time": time.time()}), flush=True)
         findings = [*programs(task["programs"]), *folders_and_limits(task["cache"])]
+        findings += [*modules(task["modules"]), *models(task["models"])]
         findings += [*device_holders(task["devices"]), *reach(task["targets"])]
         print(MARKER + json.dumps({"findings": findings}), flush=True)
         signal.pause()  # Peers may still be connecting.
