@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from gangrun.testing.harness import Harness, Site
 from support import dry_run, isolated, python
 
 SCRIPT = """
@@ -75,3 +76,9 @@ def test_its_log_options(harness):
 )
 def test_what_has_no_meaning_here_gets_a_remedy(harness, line, remedy):
     assert remedy in harness.command(*line.split(), "t.py", code=2)
+
+
+def test_an_endpoint_on_this_machine_is_accepted_by_its_address(tmp_path):
+    harness = Harness(Site(prefix=isolated("ip address add 10.9.0.1/32 dev lo")), tmp_path)
+    for address, code in (("10.9.0.1", 0), ("10.9.0.2", 2)):
+        harness.launch("--rdzv_endpoint", f"{address}:29500", "-m", "this").ends_with(code)

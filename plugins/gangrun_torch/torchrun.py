@@ -1,5 +1,6 @@
 """torchrun's options that `launch` lacks, in terms of those that it has."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -69,4 +70,15 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
 
 def _is_here(endpoint: str) -> bool:
     host = re.sub(r":[0-9]+$", "", endpoint)
-    return host in _HERE or host.partition(".")[0] == os.uname().nodename.partition(".")[0]
+    if host in _HERE or host.partition(".")[0] == os.uname().nodename.partition(".")[0]:
+        return True
+    import socket
+
+    with contextlib.suppress(OSError, UnicodeError):  # Only an address of ours can be bound.
+        family, kind, *_, address = socket.getaddrinfo(
+            host.strip("[]"), 0, flags=socket.AI_NUMERICHOST
+        )[0]
+        with socket.socket(family, kind) as probe:
+            probe.bind(address)
+        return True
+    return False
