@@ -72,6 +72,13 @@ class Stack(JobEvent):
 
 
 @attrs.frozen
+class Uncaught(JobEvent):
+    """The answer to `Launcher.warn` if no process of the job catches the signal."""
+
+    signum: int
+
+
+@attrs.frozen
 class Exited(JobEvent):
     """The job's first process is gone. `code` is negative for a signal."""
 
@@ -91,6 +98,18 @@ class NodeLost(Event):
 
     node: str
     reason: str
+
+
+@attrs.frozen
+class NodeLeaving(NodeLost):
+    """A node is being shut down. Its jobs' events still come, unless a plain `NodeLost` follows."""
+
+
+@attrs.frozen
+class Suspended(Event):
+    """The scheduler has suspended all jobs or, with False, resumed them."""
+
+    is_suspended: bool
 
 
 @attrs.frozen

@@ -1,11 +1,15 @@
 """`launch logs`: printing and following jobs' logs."""
 
+import contextlib
 import os
 import time
 from typing import BinaryIO
 
+import attrs
+
 from gangrun.errors import Refusal, did_you_mean
 from gangrun.operate.run_client import RunClient
+from gangrun.record import attempts
 from gangrun.record.directory import LOGS
 
 _CHUNK = 1 << 20
@@ -20,15 +24,18 @@ def show(
     if wanted and names and wanted not in names:
         raise Refusal(f"the run has no job or role '{wanted}'; {did_you_mean(wanted, names)}")
     paths = _logs(run).items() if tail is not None else ()
-    offsets = {job: _start_of_tail(path, tail or 0) for job, path in paths}
+    readers = {job: _Reader(path, _start_of_tail(path, tail or 0)) for job, path in paths}
     active, asked = follow, 0.0
     while True:
         if active and time.monotonic() - asked > _STATE_POLL:
             active, asked = run.state().active, time.monotonic()
+        starts = attempts.starts(run.path)
         for job, path in _logs(run).items():
             if wanted in (None, job, job.partition("/")[0]):
                 prefix = b"" if job == wanted else f"[{job}] ".encode()
-                offsets[job] = _copy(path, offsets.get(job, 0), prefix, out, to_the_end=not active)
+                reader = readers.setdefault(job, _Reader(path))
+                with contextlib.suppress(FileNotFoundError):
+                    reader.copy(out, prefix, starts.get(job, []), to_the_end=not active)
         out.flush()
         if not active:
             return
@@ -37,15 +44,45 @@ def show(
 
 def _logs(run: RunClient) -> dict[str, str]:
     folder = os.path.join(run.path, LOGS)
-    parts = (name.rsplit(".", 2) for name in os.listdir(folder) if name.count(".") >= 2)
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    parts = (name.rsplit(".", 2) for name in names if name.count(".") >= 2)
     jobs = sorted((role, int(n)) for role, n, kind in parts if kind == "log" and n.isdecimal())
     return {f"{role}/{n}": os.path.join(folder, f"{role}.{n}.log") for role, n in jobs}
 
 
-def _copy(path: str, offset: int, prefix: bytes, out: BinaryIO, *, to_the_end: bool) -> int:
-    """Copy a log from `offset` on, and return the new offset. A prefixed line waits for its end."""
-    with open(path, "rb") as file:
-        while data := os.pread(file.fileno(), _CHUNK, offset):
+@attrs.define
+class _Reader:
+    """How far one log has been printed."""
+
+    path: str
+    offset: int = 0
+    _place: dict[str, int] | None = None
+    _marked: set[tuple[int, int]] = attrs.Factory(set)
+    _is_mid_line: bool = False
+
+    def copy(
+        self, out: BinaryIO, prefix: bytes, starts: list[tuple[int, int]], *, to_the_end: bool
+    ) -> None:
+        """Print what is new, with a line at the start of each attempt."""
+        if self._place and self._place != attempts.place(self.path, self.offset):
+            self.offset = 0  # It was removed or cut, and has begun again.
+        with open(self.path, "rb") as file:
+            for offset, attempt in starts:
+                if offset >= self.offset and (offset, attempt) not in self._marked:
+                    self._copy(file, out, prefix, offset, to_the_end=True)
+                    self._marked.add((offset, attempt))
+                    out.write(
+                        b"\n" * self._is_mid_line + prefix + b"--- attempt %d ---\n" % attempt
+                    )
+                    self._is_mid_line = False
+            self._copy(file, out, prefix, os.fstat(file.fileno()).st_size, to_the_end=to_the_end)
+        self._place = attempts.place(self.path, self.offset)
+
+    def _copy(
+        self, file: BinaryIO, out: BinaryIO, prefix: bytes, end: int, *, to_the_end: bool
+    ) -> None:
+        """A prefixed line waits for its end."""
+        while data := os.pread(file.fileno(), min(_CHUNK, max(end - self.offset, 0)), self.offset):
             if prefix:
                 whole = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
                 if not (data := whole or (data if to_the_end or len(data) == _CHUNK else b"")):
@@ -56,8 +93,8 @@ def _copy(path: str, offset: int, prefix: bytes, out: BinaryIO, *, to_the_end: b
                 out.write(b"".join(prefix + line + b"\n" for line in latest))
             else:
                 out.write(data)
-            offset += len(data)
-    return offset
+                self._is_mid_line = not data.endswith(b"\n")
+            self.offset += len(data)
 
 
 def _start_of_tail(path: str, lines: int) -> int:

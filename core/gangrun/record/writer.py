@@ -12,8 +12,8 @@ import attrs
 
 from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets
-from gangrun.record import directory, process
-from gangrun.record.directory import BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
+from gangrun.record import attempts, directory, process
+from gangrun.record.directory import ATTEMPTS, BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
 from gangrun.spec.model import RunSpec
 from gangrun.spec.read import to_document
@@ -35,7 +35,7 @@ class RunWriter:
         self.path, self.manifest = path, manifest
         self.id: str = manifest["id"]
         self.warn: Callable[[str], None] | None = None
-        self.files, self.copies = Files(self._on_error), Files(self._on_error)
+        self.files, self.copies = Files(self._on_error), Files(self._on_error, 0o777)
         self.secrets = Secrets()
         self.secrets.learn([dict(os.environ), to_document(spec)])
         self._made_folder = False
@@ -84,6 +84,7 @@ class RunWriter:
 
     def refresh(self, status: RunStatus) -> None:
         """Record the status. The file's age tells those who cannot reach us that we are alive."""
+        self.files.close_removed()
         try:
             try:
                 os.utime(os.path.join(self.path, MANIFEST))
@@ -116,11 +117,14 @@ class RunWriter:
     def log(self, job: str, data: bytes) -> None:
         self.files.append(directory.log_path(self.path, job), data)
 
-    def begin_copy(self, path: str) -> None:
-        """Create a role's `log_file`."""
-        with contextlib.suppress(OSError):  # The write will say why.
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-        self.copies.append(path, b"")
+    def begin_log(self, job: str, attempt: int) -> None:
+        """Create a job's log, or note where in it a later attempt begins."""
+        self.log(job, b"")
+        with contextlib.suppress(OSError):
+            if attempt:
+                path = directory.log_path(self.path, job)
+                place = attempts.place(path, os.path.getsize(path))
+                self.append(ATTEMPTS, json.dumps({"job": job, "attempt": attempt, **place}) + "\n")
 
     def save_stack(self, job: str, text: str) -> None:
         entry = f"{time.strftime('%F %T')}\n{text.strip()}\n\n".encode(errors="replace")

@@ -8,15 +8,16 @@ TICK = 1.0
 
 
 class Clock:
-    """Counts seconds, but not while this process is suspended, so that no job is late for that."""
+    """Counts seconds, but not while this process or its jobs are suspended."""
 
     def __init__(self) -> None:
         self._now, self._read_at = 1.0, time.monotonic()
         self._lock = threading.Lock()
+        self.is_paused = False
 
     def __call__(self) -> float:
         with self._lock:
             before, self._read_at = self._read_at, time.monotonic()
-            if (passed := self._read_at - before) < 3 * TICK:
+            if (passed := self._read_at - before) < 3 * TICK and not self.is_paused:
                 self._now += passed
             return self._now

@@ -18,6 +18,7 @@ from gangrun.policy.commands import Activity, Admit
 from gangrun.policy.evidence import Evidence
 from gangrun.policy.log_buffer import LogBuffer
 from gangrun.record.console import Console
+from gangrun.runtime.clock import Clock
 from gangrun.runtime.metrics import Meter
 from gangrun.runtime.recorder import Recorder
 from gangrun.runtime.replies import Replies
@@ -35,7 +36,7 @@ class EventRouter:
     _console: Console | None
     _meter: Meter
     _replies: Replies
-    _clock: Callable[[], float]
+    _clock: Clock
     _say: Callable[[str], None]
     store: BuiltInStore = attrs.Factory(BuiltInStore)
     results: dict[str, Mapping[str, Any]] = attrs.Factory(dict)
@@ -51,7 +52,8 @@ class EventRouter:
         self.forget(job.name)
         self._start_ids[job.name] = job.start_id
         role = self._roles.get(job.name.partition("/")[0])  # A fork server has none.
-        self._recorder.begin_log(job.name, role.spec.log_file if role else None)
+        attempt = int(job.env.get("GANGRUN_ATTEMPT") or 0)
+        self._recorder.begin_log(job.name, attempt, role.spec.log_file if role else None)
 
     def forget(self, job: str) -> None:
         for table in (self._start_ids, self._logs, self._evidence, self.results):
@@ -83,6 +85,8 @@ class EventRouter:
             case events.Usage():
                 self._meter.take(event)
                 return None
+            case events.Suspended(is_suspended):
+                self._clock.is_paused = is_suspended
             case events.Stack(job, text) if text:
                 self._recorder.stack(job, text)
             case events.Started(job) if self._console and job == self._console.attached:

@@ -59,12 +59,12 @@ class Recorder:
                 self._put(self.queue, _BATCH_LINES * len(line), self._write_events, self._batch)
             self._batch.append(line)
 
-    def begin_log(self, job: str, log_file: str | None) -> None:
+    def begin_log(self, job: str, attempt: int, log_file: str | None) -> None:
         self._copy_paths.pop(job, None)
         if log_file:
             self._copy_paths[job] = directory.copy_path(log_file, job)
-            self._put(self._copies, 1, self._writer.begin_copy, self._copy_paths[job])
-        self._put(self.queue, 1, self._writer.log, job, b"")
+            self._put(self._copies, 1, self._writer.copies.append, self._copy_paths[job], b"")
+        self._put(self.queue, 1, self._writer.begin_log, job, attempt)
 
     def output(self, job: str, data: bytes) -> None:
         self._put(self.queue, len(data), self._writer.log, job, data)
@@ -90,6 +90,8 @@ class Recorder:
         if not self._refreshing:
             self._refreshing = True
             self.queue.put(write)
+        if self._copy_paths and not self._copies.backlog:
+            self._copies.put(self._writer.copies.close_removed)
 
     def flush(self, stall: float, give_up: Callable[[float], bool] = lambda _: False) -> bool:
         """Wait for all writes, unless a disk makes no progress for `stall` seconds from now."""
