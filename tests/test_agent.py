@@ -159,7 +159,7 @@ import os, sys
 from gangrun.agent import keeper
 keeper._FILTER_TIMEOUT = 1e6
 channel, _, fds = keeper.open_descriptors(False, os.open(os.devnull, os.O_RDONLY))
-spec = keeper.JobSpec(["bash", "-c", sys.argv[1]], dict(os.environ), 0.1, False, False, "none")
+spec = keeper.JobSpec(["bash", "-c", sys.argv[1]], dict(os.environ), 0.1, False, False, "none", ())
 if not os.fork():
     keeper.run(spec, fds, keeper.execute, ())
 os.close(fds.channel)
@@ -306,3 +306,78 @@ def test_a_backend_that_gives_too_few_hosts_or_one_twice_is_refused():
         spec = {"cluster": {"n_nodes": count}}
         run = gangrun.launch(spec, console=False, launcher=gangrun.AgentLauncher(Careless()))
         assert said in run.wait().report
+
+
+def test_a_keeper_in_a_debugger_is_killed_with_its_job(harness):
+    script = """
+        import ctypes
+        keeper = os.getppid()
+        if not os.fork():
+            os.setsid()
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            mark("attached", ctypes.CDLL(None).ptrace(16, keeper, 0, 0))
+        be_alive(str(os.getpid()))
+        forever()
+    """
+    need_root()
+    launch = harness.run({"w": {"grace": 0.1, "command": harness.python(script)}})
+    assert harness.await_mark("attached") == 0
+    launch.send(signal.SIGTERM)
+    launch.ends_with(143)
+    assert harness.alive() == []
+
+
+@pytest.mark.parametrize("preload", [[], ["json"]])
+def test_a_warning_to_launch_reaches_the_process_that_catches_it_once(harness, preload):
+    script = """
+        signal.signal(signal.SIGUSR1, lambda *_: print("warned", flush=True))
+        os.fork() or forever()  # As a data loader's worker, it has the handler too.
+        mark("pids", [os.getppid(), agent_pid()])
+        await_mark("done")
+    """
+    command = harness.python(script)
+    if not preload:
+        command = ["sh", "-c", '"$0" "$@"; :', sys.executable, *command[1:]]
+    roles = {"t": {"command": command, "preload": preload}, "deaf": {"command": "sleep 600"}}
+    launch = harness.run(roles)
+    for pid in harness.await_mark("pids") if preload else ():
+        os.kill(pid, signal.SIGUSR2)
+    harness.await_mark("pids")
+    launch.send(signal.SIGUSR1)
+    eventually(lambda: launch.log("t/0"))
+    harness.mark("done")
+    eventually(lambda: launch.record["jobs"][0]["state"] == "COMPLETED")
+    launch.send(signal.SIGTERM)
+    assert launch.ends_with(143).log("t/0") == b"warned\n"
+
+
+def test_a_warning_that_no_trainer_catches_stops_the_run_in_order(harness):
+    script = "on_sigterm(lambda: (mark('saved'), quit())); be_alive(); forever()"
+    launch = harness.run({"t": {"command": harness.python(script)}})
+    harness.await_mark("t.0.up")
+    eventually(lambda: '"started"' in (launch.directory / "events.jsonl").read_text())
+    launch.send(signal.SIGUSR1)
+    assert "no trainer catches SIGUSR1" in launch.ends_with(138).stderr
+    assert harness.marked("saved")
+
+
+def test_time_spent_suspended_is_not_taken_from_a_jobs_grace(tmp_path):
+    script = """if True:
+        import os, time
+        from gangrun.agent.loop import Loop
+        loop, fired, began = Loop(), [], time.monotonic()
+        loop.later(1.5, lambda: fired.append(time.monotonic() - began))
+        os.system(f"(sleep 0.2; kill -STOP {os.getpid()}; sleep 3; kill -CONT {os.getpid()}) &")
+        loop.run_until(lambda: fired)
+        assert fired[0] > 3.6, fired
+    """
+    python(tmp_path, "-c", script)
+
+
+def test_a_slow_pattern_does_not_stall_the_search():
+    bar = b"x" * 60_000
+    assert probes.LogSearch(".*Started").found_in(bar * 9 + b" Started")
+    search = probes.LogSearch("(x+)+y")
+    with pytest.raises(TimeoutError):
+        search.found_in(bar)
+    assert search.found_in(b"xy")

@@ -296,3 +296,19 @@ def test_a_role_inherits_nothing_from_an_earlier_one_of_its_name():
         run.add("gate", {"command": "sleep 600"})
         run.add("a", {"function": lambda: "new", "after": "gate"})
     assert list(map(type, run.results("a", return_exceptions=True))) == [RunError]
+
+
+def test_a_fork_that_exits_leaves_the_run_alone(tmp_path):
+    program = """if True:
+        import os, sys, gangrun
+        with gangrun.launch({"roles": {"s": {"command": "sleep 600", "service": True}}}) as run:
+            run.endpoints("s")
+            if not (pid := os.fork()):
+                try:
+                    run.wait()
+                except gangrun.RunError as error:
+                    sys.exit(str(error))
+            assert os.waitpid(pid, 0)[1] == 256
+            assert run.status().state is gangrun.RunState.RUNNING
+    """
+    assert "can control this run, and not its fork" in python(tmp_path, "-c", program)

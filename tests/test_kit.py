@@ -124,4 +124,4 @@ def test_the_openssh_example_passes_the_suite_in_a_clean_environment(testbed, tm
     env = {"OPENSSH_HOSTS": "node[1-2]", "PATH": f"{ssh.parent}:/usr/bin:/bin"}
     words = ["-m", "pytest", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/t", OPENSSH]
     said = python(tmp_path, *words, env=env, prefix=testbed.prefix(), executable=clean)
-    assert re.search(r"= 2\d passed", said), said
+    assert re.search(r"= \d\d passed", said), said

@@ -76,7 +76,7 @@ def test_ranks_have_their_own_seeds_and_form_a_group_again_after_a_failure(harne
     ("ending", "code", "said"),
     [
         ("sys.exit(7)", 7, "exited with code 7"),
-        ("1 / 0", 1, 'Traceback (most recent call last):\n  |   File "<string>", line 7, in <mod'),
+        ("1 / 0", 1, 'code 1\n  |   File "<string>", line 7, in <module>\n  | ZeroDivisionError'),
         ("os.kill(os.getpid(), signal.SIGINT); forever()", 130, "KeyboardInterrupt"),
     ],
 )

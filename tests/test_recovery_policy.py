@@ -195,7 +195,7 @@ def test_a_lost_nodes_gangs_move_to_a_spare_only_once_they_must_have_ended():
     )
     run.lose("n0")
     run.obey()
-    run.wait(30 + 10)
+    run.wait(30 + 10 + 10)  # The silence, the grace of its clients elsewhere, and its own.
     assert attempts(run) == {"s/0": 0, "s/1": 0, "t/0": 0}
     run.expire("n0")
     run.wait(5)

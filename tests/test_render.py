@@ -209,3 +209,53 @@ def test_a_layout_comes_first_and_others_get_what_it_leaves():
     }
     with pytest.raises(Refusal, match="n1 has no device 1, but 0"):
         rendered({"roles": roles}, nodes(2, 1))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *({name: "SECRET"} for name in ("PGPASSWORD", "accessToken", "x-api-key", "clientSecret")),
+        {"HF_TOKEN_WRITE": "SECRET0123456789abc"},
+        {"AZURE_STORAGE_KEY": "SECRET/0123456789+abcdefghijklmnop=="},
+        {"HEADERS": "Authorization=Bearer SECRET,x=1"},
+        {"REPO": "https://SECRET0123456789abcdef@host/x.git"},
+        {"URL": "https://host/x?sv=1&sig=SECRET0123456789abcdef&se=2"},
+        {"ANY": "hf_SECRET0123456789abcdefghijklmnopqrst"},
+        {"PEM": "-----BEGIN OPENSSH PRIVATE KEY-----\nSECRET\n-----END OPENSSH PRIVATE KEY-----"},
+        ["--header", "Authorization: Basic SECRET"],
+        ['{"accessToken": "SECRET and more"}'],
+        ["--api-key", "SECRET", "SECRET0123456789abc"],
+    ],
+)
+def test_a_secret_is_known_by_the_words_of_its_name_or_by_its_form(data):
+    assert "SECRET" not in str(Secrets().mask(data))
+
+
+def test_what_only_sounds_like_a_secret_stays():
+    words = ["--max_tokens", "4096", "--maxNewTokens=9", "--token_budget", "100", "eosToken=</s>"]
+    words += ["--password_file", "/etc/secrets/db_password_1", "ssh://git@host/a", "hf_model_dir=x"]
+    words += ["--data.key=train/part-000001.parquet", "--api-key", "k", "train_config_2024_v1.yaml"]
+    assert Secrets().mask(words) == [*words[:-2], "***", words[-1]]
+
+
+@pytest.mark.parametrize("unit", ["key{}=1,", "token{}=", "a{}.", "://{}:", "Bearer {}", "hf_{}"])
+def test_masking_a_long_word_is_not_quadratic(unit):
+    """Quadratic work on these 2 MB would take hours, far beyond the suite's own time limit."""
+    assert Secrets().mask(["".join(map(unit.format, range(200_000)))])
+
+
+def test_an_ipv6_address_gets_brackets_where_a_port_or_a_scheme_meets_it():
+    words = ["{host}", "{host}:{port}", "http://{t.host}/", "[{host}]:80", "{host}:80"]
+    node = attrs.evolve(nodes(0, env={"http_proxy": "p"})[0], address="fd00::1")
+    job = rendered({"roles": {"t": {"command": ["x", *words]}}}, [node])["t/0"]
+    in_brackets = ["[fd00::1]:1000", "http://[fd00::1]/", "[fd00::1]:80", "[fd00::1]:80"]
+    assert job.argv[1:] == ("fd00::1", *in_brackets)
+    assert job.env["no_proxy"].endswith(",fd00::1,[fd00::1]")
+
+
+def test_an_inference_server_outlasts_a_warning_to_every_process(harness):
+    (harness.folder / "server.py").write_text(
+        "from job_helpers import *; os.kill(os.getpid(), signal.SIGUSR1); serve(); forever()"
+    )
+    server = {"engine": "sglang", "module": "server", "model": "m"}
+    harness.run({"s": server, "t": {"command": "true"}}, "--cpu").ends_with(0)

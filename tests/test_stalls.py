@@ -98,7 +98,7 @@ def test_the_outcome_survives_a_full_disk_even_with_a_report_that_does_not_fit(
     tmp_path, width, jobs
 ):
     (tmp_path / "t.py").write_text(
-        f"print(('é' * {width} + '\\n') * {1_000_000 // width}); exit(7)"
+        f"for n in range({1_000_000 // width}): print(n, 'é' * {width})\nexit(7)"
     )
     said = on_a_small_disk(tmp_path, "launch --show none t.py; cat disk/run/run.json")
     record = json.loads(said.splitlines()[-1])

@@ -93,6 +93,8 @@ class Request:
     interface: str | None = None
     """The interface, or the subnet, whose address each node advertises."""
     node_timeout: float = 60.0
+    start_timeout: float = 1800.0
+    """How long a node that was obtained may take to answer for the first time."""
     files: frozenset[str] = frozenset()
     """Programs and scripts to look for on each node; see `Node.missing`."""
 
@@ -160,6 +162,11 @@ class Job:
     ready: Probe | None = None
     live: Probe | None = None
     """It takes over once `ready` has passed."""
+    stop_order: int = 0
+    stop_delay: float = 0.0
+    """A node that has lost the launcher stops its jobs by their order, the lowest first, and none
+    before its delay has passed."""
+    ignored_signals: tuple[int, ...] = ()
     forks: bool = False
     forked_from: str | None = None
     """For `preload`: it is a fork server, or a fork of one. A launcher may ignore both."""
@@ -169,7 +176,12 @@ class Job:
 
 def address_of(host: str, port: int) -> str:
     """`host:port`, as a URL would hold it."""
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return f"{in_url(host)}:{port}"
+
+
+def in_url(host: str) -> str:
+    """An IPv6 address needs brackets there."""
+    return f"[{host}]" if ":" in host else host
 
 
 def exit_code(code: int) -> int:

@@ -22,6 +22,9 @@ class Launcher(Protocol):
 
     A launcher may also have `pause_output(paused)`, which holds back or resumes `Output` events
     alone. Without it, output is lost once a stalled disk has left 256 MB unwritten.
+
+    It may also have `warn(job, signum)`, which signals only a job that catches the signal, and
+    reports `Uncaught` for any other. Without it, `signal` is used.
     """
 
     def acquire(self, request: Request) -> Sequence[Node]:
@@ -101,7 +104,10 @@ class Transport(Protocol):
         """Get the hosts, or raise `Refusal`. `notify` takes events, now and until `close`."""
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
-        """Run Python with these arguments on `host`, or raise `Refusal`. Called in parallel."""
+        """Run Python with these arguments on `host`, or raise `Refusal`.
+
+        It is called for all hosts at once, and again for a host whose stream has ended.
+        """
 
     def explain(self, host: Host) -> Evicted | Notice | None:
         """The host's agent is gone, silent, or got SIGTERM. Is the whole run ending?
@@ -123,13 +129,16 @@ class Batch(Protocol):
         """Queue `argv`, and return a handle; or None, to have it run on this machine."""
 
     def state(self, handle: str) -> tuple[JobState | None, str]:
-        """Its state, which is None if the scheduler does not answer, and any reason for that."""
+        """Its state, which is None if the scheduler does not answer, and any reason for that.
+
+        While it is suspended, its state is `PENDING`.
+        """
 
     def open(self, handle: str, python_args: Sequence[str]) -> Stream:
         """Run Python beside the supervisor."""
 
     def cancel(self, handle: str) -> None:
-        """Take it out of the queue."""
+        """Take it out of the queue, or end it."""
 
 
 @attrs.frozen

@@ -46,7 +46,9 @@ class Address:
         )
 
     def __str__(self) -> str:
-        return ",".join(f"{host}:{port}" for host, port in self.endpoints)
+        return ",".join(
+            f"[{h}]:{port}" if ":" in h else f"{h}:{port}" for h, port in self.endpoints
+        )
 
 
 def _endpoint(text: str) -> tuple[str, int]:

@@ -87,9 +87,9 @@ def _endpoints(job: JobContext) -> list[str]:
         return [member.address() for member in job.members]
     ports: dict[str, int] = {}
     endpoints = []
-    for node in (member.node for member in job.members):
-        ports[node.name] = ports.get(node.name, int(first) - 1) + 1
-        endpoints.append(f"{node.address}:{ports[node.name]}")
+    for member in job.members:
+        ports[member.node.name] = port = ports.get(member.node.name, int(first) - 1) + 1
+        endpoints.append(f"{member.address().rpartition(':')[0]}:{port}")
     return endpoints
 
 

@@ -12,7 +12,7 @@ from support.testbed import Testbed
 
 JOBS = ["s/0", "s/1", "t/0", "t/1", "t/2"]
 SCRIPT = """
-    import job_helpers
+    import glob, job_helpers
     job_helpers.ME = ME = f"{ME}.{os.getpid()}.{os.urandom(3).hex()}"
     signal.signal(signal.SIGUSR1, lambda *_: quit(7))
     start_family()
@@ -20,7 +20,24 @@ SCRIPT = """
     print("up")
     while not (ROLE == "t" and marked("finish")):
         time.sleep(0.05)
+        for order in glob.glob("order.*.mark"):
+            with contextlib.suppress(FileNotFoundError):
+                victim, code = json.load(open(order))
+                if victim == f"{ROLE}/{INDEX}":
+                    os.unlink(order)
+                    exec(code)
 """
+# A job deals these itself. It then fails, so that each fault is followed by one recovery.
+SIDE_FAULTS = {
+    "freeze a keeper": "os.kill(os.getppid(), signal.SIGSTOP); quit(7)",
+    "kill a keeper": "os.kill(os.getppid(), signal.SIGKILL)",
+    "warn every process": "[os.kill(p, signal.SIGUSR1) for p in [*gangruns_pids(), os.getpid()]]",
+    "remove a log": "print('gone'); quit(7)",
+}
+NODE_FAULTS = {
+    "shut a node down": "os.kill(agent_pid(), signal.SIGTERM)",
+    "kill an agent and its keepers": "signal_at_once([agent_pid(), *children_of(agent_pid())], 9)",
+}
 FAULTS = {"kill": signal.SIGKILL, "crash": signal.SIGUSR1, "terminate": signal.SIGTERM}
 ENDINGS = {"finish": 0, "budget": 7, signal.SIGINT: 130, signal.SIGTERM: 143, signal.SIGKILL: -9}
 
@@ -43,9 +60,9 @@ def episode(site, bed, folder, seed, n_faults):
     """One run. Returns how often each fault was dealt; the ending counts as one."""
     rng = random.Random(seed)
     ending = rng.choice(list(ENDINGS))
-    faults = [rng.choice([*FAULTS, "freeze"]) for _ in range(n_faults - 1)]
+    faults = [rng.choice([*FAULTS, "freeze", *SIDE_FAULTS]) for _ in range(n_faults - 1)]
     if bed:  # The first, so that the spare is still there.
-        faults[0] = rng.choice(["cut", "crash a node"])
+        faults[0] = rng.choice(["cut", "crash a node", *NODE_FAULTS])
     victims = [rng.choice(JOBS[:2] if fault == "freeze" else JOBS) for fault in faults]
     common = {"grace": 0.2, "command": Harness.python(SCRIPT)}
     live = {"http": "/", "interval": 0.1, "timeout": 2, "failures": 2}
@@ -64,6 +81,10 @@ def episode(site, bed, folder, seed, n_faults):
             if fault in ("cut", "crash a node"):
                 harmed = fault, latest_start(launch, victim)["node"]
                 bed.do(fault.split()[0], harmed[1])
+            elif fault in SIDE_FAULTS | NODE_FAULTS:
+                if fault == "remove a log":
+                    (launch.directory / "logs" / f"{victim.replace('/', '.')}.log").unlink()
+                harness.mark(f"order.{dealt}", [victim, (SIDE_FAULTS | NODE_FAULTS)[fault]])
             else:
                 _hit(launch, bed, victim, FAULTS.get(fault, signal.SIGSTOP))
         _await_calm(harness, launch, len(faults))

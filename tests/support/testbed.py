@@ -13,7 +13,8 @@ from support.etcd import Etcd
 class Testbed:
     __test__ = False
 
-    def __init__(self, n_nodes, *, slurm=False):
+    def __init__(self, n_nodes, *, slurm=False, nodes="", partitions="", gres=""):
+        self._layout = [f"NODES={nodes}", f"PARTITIONS={partitions}", f"GRES={gres}"]
         need_root()
         for program in ("ip", "sshd", "ssh-keygen", *(["slurmctld", "munged"] if slurm else [])):
             need_program(program)
@@ -54,7 +55,8 @@ class Testbed:
         return done.stdout
 
     def site(self, *options, host="login"):
-        return Site(options, prefix=self.prefix(host), env=self.env)
+        holds = self.queue if "slurm" in options else list
+        return Site(options, prefix=self.prefix(host), env=self.env, holds_nodes=holds)
 
     def ssh_site(self, *options, host="login"):
         config = f"ssh.config={self.folder}/ssh_config"
@@ -80,4 +82,4 @@ class Testbed:
 
     def _command(self, verb, *words):
         script = Path(__file__).with_suffix(".sh")
-        return ["env", f"SERVERS={SERVERS}", script, verb, self.folder, *words]
+        return ["env", f"SERVERS={SERVERS}", *self._layout, script, verb, self.folder, *words]

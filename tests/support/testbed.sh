@@ -9,6 +9,7 @@
 #
 # DIR/run/HOST.pid names a process whose namespaces to enter. Hosts see $SERVERS/usr laid over /usr,
 # and have the users root and, with the same key, guest. Logs are in DIR/log.
+# $NODES, $PARTITIONS and $GRES replace the equal nodes of eight GPUs.
 set -euo pipefail
 SELF=$(realpath "$0")
 
@@ -54,20 +55,21 @@ write_slurm() {
     mkdir -p "$DIR"/{dev,state} $(hosts | sed "s|^|$DIR/spool/|")
     (umask 077; head -c 128 /dev/urandom >"$DIR/munge.key")
     for i in {0..7}; do mknod "$DIR/dev/gpu$i" c 1 3; done # Copies of /dev/null.
-    echo "Name=gpu Type=fake File=$DIR/dev/gpu[0-7]" >"$DIR/gres.conf"
+    local gres=${GRES:-"Name=gpu Type=fake File=DEV/gpu[0-7]"}
+    echo "${gres//DEV/$DIR/dev}" >"$DIR/gres.conf"
     # cred_expire is also how long a requeued job must wait.
     printf '%s\n' ClusterName=testbed SlurmctldHost=login SlurmUser=root \
         "AuthInfo=socket=$DIR/munge.sock,cred_expire=5" "StateSaveLocation=$DIR/state" \
         "SlurmdSpoolDir=$DIR/spool/%n" "SlurmctldLogFile=$DIR/log/slurmctld" \
         "SlurmdLogFile=$DIR/log/slurmd.%n" ProctrackType=proctrack/linuxproc TaskPlugin=task/none \
-        MpiDefault=none MailProg=/bin/true GresTypes=gpu SlurmdParameters=config_overrides \
+        MpiDefault=none MailProg=/bin/true GresTypes=gpu,shard SlurmdParameters=config_overrides \
         SelectType=select/cons_tres SelectTypeParameters=CR_Core_Memory DefMemPerCPU=1024 \
         SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1 \
         ReturnToService=2 SlurmdTimeout=15 KillWait=10 \
         PreemptType=preempt/partition_prio PreemptMode=REQUEUE \
-        "NodeName=node[1-$N] CPUs=32 RealMemory=256000 Gres=gpu:fake:8" \
-        "PartitionName=main Nodes=ALL Default=YES PriorityTier=1" \
         "PartitionName=urgent Nodes=ALL PriorityTier=2" >"$DIR/slurm.conf"
+    printf '%s\n' "${NODES:-NodeName=node[1-$N] CPUs=32 RealMemory=256000 Gres=gpu:fake:8}" \
+        "${PARTITIONS:-PartitionName=main Nodes=ALL Default=YES}" >>"$DIR/slurm.conf"
 }
 
 wire() {
@@ -131,7 +133,7 @@ init() { # A host's first process: it starts the daemons, and then reaps orphans
 all_idle() {
     local states
     states=$(SLURM_CONF=$DIR/slurm.conf nsenter -t "$(<"$DIR/run/login.pid")" --net --mount \
-        /usr/bin/sinfo -h -p main -t idle -o '%D %t')
+        /usr/bin/sinfo -h -p urgent -t idle -o '%D %t')
     [[ $states == "$N idle" ]]
 }
 

@@ -79,7 +79,8 @@ class _Server:
         self._agent, self._place = agent, place
         # The process as the imports have left it, which is how each job must find it.
         self._files = procs.open_descriptors() - {agent.fileno()}
-        self._handlers = {s: signal.getsignal(s) for s in (signal.SIGCHLD, signal.SIGTERM)}
+        self._handlers = {s: signal.getsignal(s) for s in signal.valid_signals()}
+        procs.survive_signals()
         self._file_limit = procs.raise_file_limit()
         gc.freeze()  # So that no job's collection copies the pages that all of them share.
         procs.become_subreaper("gangrun-preload")
@@ -112,7 +113,9 @@ class _Server:
 
     def _start(self, spec: keeper.JobSpec) -> NoReturn:
         for signum, handler in self._handlers.items():
-            signal.signal(signum, handler or signal.SIG_DFL)
+            if handler != signal.getsignal(signum):
+                signal.signal(signum, handler or signal.SIG_DFL)
+        keeper.ignore_signals(spec)
         resource.setrlimit(resource.RLIMIT_NOFILE, self._file_limit)
         procs.rename(os.path.basename(sys.executable))
         procs.close_all_but(self._files)

@@ -20,7 +20,7 @@ _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
 _DUMP_TIMEOUT, _FORK_TIMEOUT_AFTER_STOP, _FORK_TIMEOUT = 2.0, 10.0, 120.0
-_LONG_PAUSE = 0.1
+_LONG_PAUSE, _KEEPER_TIMEOUT = 0.1, 2.0
 _NEVER_FORKED = "its fork server never started it"
 _ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
@@ -42,6 +42,7 @@ class Job:
     ) -> None:
         self.name: str = message["job"]
         self.grace, self._terminal = message["grace"], message["terminal"]
+        self.stop_order, self.stop_delay = message["stop_order"], message["stop_delay"]
         self._measured = time.monotonic(), 0.0
         self._loop, self._uplink, self._reserved = loop, uplink, reserved
         self._probe: wire.Message | None = message["ready"]
@@ -55,7 +56,7 @@ class Job:
         self._paused_at = self._long_pause_ended = 0.0
         self._stopping = self._exited = self._ended = False
         self._keeper, self._output, self._on_end = 0, output, on_end
-        self._channel = Channel(loop, channel, channel, self._on_message, self._end)
+        self._channel = Channel(loop, channel, self._on_message, self._end)
         os.set_blocking(self._output, False)
         self._resume()
         self._fork_server = fork_server
@@ -65,9 +66,10 @@ class Job:
         self._stop_probing()
         self._channel.send({"op": "stop", "grace": grace})
         self._limit_fork_time(_FORK_TIMEOUT_AFTER_STOP)
+        self._loop.later(grace + _KEEPER_TIMEOUT, self._kill_frozen_keeper)
 
     def on_command(self, message: wire.Message) -> None:
-        """Take the launcher's `stop`, `write`, `signal` or `dump`. The keeper does the last two."""
+        """Take the launcher's command. All but `stop` and `write` are for the keeper."""
         if message["op"] == "stop":
             self.stop(message["grace"])
         elif message["op"] != "write":
@@ -95,6 +97,12 @@ class Job:
         self._on_end(self.name)
         self._report("ended")
 
+    def _kill_frozen_keeper(self) -> None:
+        """SIGCONT does not free a keeper from a debugger, so its work is done for it."""
+        if self._keeper and not self._ended and _is_frozen(self._keeper):
+            procs.signal_descendants(signal.SIGKILL, of=self._keeper)
+            procs.signal_if(self._keeper, _is_frozen, signal.SIGKILL)
+
     def _limit_fork_time(self, timeout: float) -> None:
         """End the fork server if it has not forked the job in time: a lock can hang a fork."""
 
@@ -113,6 +121,8 @@ class Job:
         elif message["op"] == "stack":
             self._stack = message["text"]
             self._loop.later(_DUMP_TIMEOUT if message["prints"] else 0, self._report_stack)
+        elif message["op"] == "uncaught":
+            self._report("uncaught", signum=message["signum"])
         else:
             self._keeper = message["keeper"]
             self._started(message["pid"])
@@ -198,3 +208,7 @@ class Job:
 
     def _report(self, op: str, **fields: object) -> None:
         self._uplink.send(op, job=self.name, **fields)
+
+
+def _is_frozen(pid: int) -> bool:
+    return procs.state(pid) in ("t", "T")

@@ -61,4 +61,4 @@ class JobSocket:
             del self._callers[caller]
             relay(None)
 
-        self._callers[caller] = Channel(self._loop, fd, fd, relay, hung_up)
+        self._callers[caller] = Channel(self._loop, fd, relay, hung_up)

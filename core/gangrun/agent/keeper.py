@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import gc
 import os
 import resource
@@ -18,12 +19,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-_KILL_INTERVAL, _FILTER_TIMEOUT = 0.02, 0.5
+_KILL_INTERVAL, _FILTER_TIMEOUT, _SAME_SIGNAL = 0.02, 0.5, 5.0
 _IGNORED = [n for n in range(1, signal.NSIG) if signal.getsignal(n) is signal.SIG_IGN]
 _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
-JobSpec = collections.namedtuple("JobSpec", "argv env grace stops_its_children terminal scratch")
+JobSpec = collections.namedtuple(
+    "JobSpec", "argv env grace stops_its_children terminal scratch ignored_signals"
+)
 Descriptors = collections.namedtuple("Descriptors", "channel output job_output job_input")
 """The descriptors that a keeper is given. When `channel` closes, it ends the job."""
 Start = Callable[[JobSpec], "NoReturn"]
@@ -49,6 +52,7 @@ def execute(spec: JobSpec) -> NoReturn:
     """Replace this process with the job's program. This is the `Start` without `preload`."""
     for signum in _IGNORED:  # Unlike handlers, these would outlast the exec.
         signal.signal(signum, signal.SIG_DFL)
+    ignore_signals(spec)
     resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)
     program = spec.argv[0]
     for folder in () if "/" in program else spec.env.get("PATH", "").split(":"):
@@ -56,6 +60,11 @@ def execute(spec: JobSpec) -> NoReturn:
         if os.access(path := f"{folder or '.'}/{program}", os.X_OK) and not os.path.isdir(path):
             os.execve(path, spec.argv, spec.env)
     os.execvpe(program, spec.argv, spec.env)
+
+
+def ignore_signals(spec: JobSpec) -> None:
+    for signum in spec.ignored_signals:
+        signal.signal(signum, signal.SIG_IGN)
 
 
 def run(spec: JobSpec, fds: Descriptors, start: Start, files: Iterable[int]) -> NoReturn:
@@ -90,9 +99,12 @@ class _Keeper:
     def __init__(self, spec: JobSpec, fds: Descriptors) -> None:
         self._spec, self._fds = spec, fds
         self._loop = loop = Loop()
-        self._agent = Channel(loop, fds.channel, fds.channel, self._on_message, self._on_hangup)
+        self._agent = Channel(loop, fds.channel, self._on_message, self._on_hangup)
         self._loop.on_signal(signal.SIGCHLD, self._reap)
         self._loop.on_signal(signal.SIGTERM, self._on_sigterm)
+        self._signalled_at: dict[int, float] = {}
+        for signum in (signal.SIGUSR1, signal.SIGUSR2):
+            loop.on_signal(signum, functools.partial(self._note_signal, signum))
         self._pid: int | None = None
         self._code: int | None = None
         self._job_got_sigterm = self._all_got_sigterm = False
@@ -120,6 +132,22 @@ class _Keeper:
             self._agent.send({"op": "stack", "text": text, "prints": prints})
         elif message["op"] == "signal" and self._pid is not None:
             self._forward_signal(self._pid, message["signum"])
+        elif message["op"] == "warn" and self._pid is not None:
+            self._warn(self._pid, message["signum"])
+
+    def _note_signal(self, signum: int) -> None:
+        self._signalled_at[signum] = self._loop.now()
+
+    def _warn(self, first: int, signum: int) -> None:
+        """Send a signal only to a process that catches it, and has not just had it from others."""
+        if self._loop.now() - self._signalled_at.get(signum, -_SAME_SIGNAL) < _SAME_SIGNAL:
+            return
+        catchers = procs.catchers(first, signum)
+        for pid in catchers:
+            with contextlib.suppress(OSError):
+                self._forward_signal(pid, signum)
+        if not catchers:
+            self._agent.send({"op": "uncaught", "signum": signum})
 
     def _forward_signal(self, pid: int, signum: int) -> None:
         # After a SIGTERM, another signal would kill a job that is saving, or have it save twice.

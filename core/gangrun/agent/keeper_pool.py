@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 from collections.abc import Collection
@@ -40,7 +41,15 @@ class KeeperPool:
         for fd in fds[1:]:
             os.close(fd)
 
+    def _resume_stopped(self) -> None:
+        """A stopped keeper would neither report its job's exit nor end it."""
+        with contextlib.suppress(ChildProcessError):
+            while stopped := os.waitid(os.P_ALL, 0, os.WSTOPPED | os.WNOHANG):
+                if stopped.si_pid in self._channels:
+                    os.kill(stopped.si_pid, signal.SIGCONT)
+
     def _reap(self) -> None:
+        self._resume_stopped()
         for pid, code in procs.reap()[0].items():
             if pid in self._channels:
                 (self._of_killed_keepers.append if code else os.close)(self._channels.pop(pid))

@@ -14,6 +14,7 @@ from . import wire
 
 Callback = Callable[[], object]
 OnMessage = Callable[[wire.Message], object]
+_TICK = 1.0
 
 
 def read_some(fd: int, size: int) -> bytes | None:
@@ -36,6 +37,7 @@ class Loop:
         self._registered: set[int] = set()
         self._timers: list[tuple[float, int, Callback]] = []
         self._order = itertools.count()
+        self._suspended = 0.0
         self._handlers: dict[int, Callback] = {}
         self._signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
@@ -55,18 +57,26 @@ class Loop:
         self._handlers[signum] = callback
         signal.signal(signum, lambda *_: None)
 
+    def now(self) -> float:
+        """The time in seconds, less any for which this process was suspended."""
+        return time.monotonic() - self._suspended
+
     def later(self, delay: float, callback: Callback) -> None:
-        heapq.heappush(self._timers, (time.monotonic() + delay, next(self._order), callback))
+        heapq.heappush(self._timers, (self.now() + delay, next(self._order), callback))
 
     def run_until(self, done: Callable[[], bool]) -> None:
         while not done():
-            wait = self._timers[0][0] - time.monotonic() if self._timers else 3600
-            for fd, events in self._epoll.poll(min(max(wait, 0), 3600)):
+            began = self.now()
+            wait = min(max(self._timers[0][0] - began, 0), _TICK) if self._timers else None
+            ready = self._epoll.poll(wait)
+            if wait is not None and (late := self.now() - began - wait) > _TICK:
+                self._suspended += late
+            for fd, events in ready:
                 if events & ~select.EPOLLOUT and fd in self._readers:
                     self._readers[fd]()
                 if events & ~select.EPOLLIN and fd in self._writers:
                     self._writers[fd]()
-            now = time.monotonic()
+            now = self.now()
             while self._timers and self._timers[0][0] <= now:
                 heapq.heappop(self._timers)[2]()
 
@@ -90,38 +100,52 @@ class Loop:
             self._handlers[signum]()
 
 
-class Channel:
-    """Sends and receives frames without blocking. It owns its descriptors."""
+class Sender:
+    """Sends frames without blocking."""
 
-    def __init__(
-        self, loop: Loop, source: int, sink: int, on_message: OnMessage, on_close: Callback
-    ) -> None:
-        self._loop, self._source, self._sink = loop, source, sink
-        self._on_message, self._on_close = on_message, on_close
-        self._decoder = wire.Decoder()
-        self._unsent = bytearray()
-        self.closed = False
-        os.set_blocking(source, False)
-        os.set_blocking(sink, False)
-        loop.on_readable(source, self._read)
+    def __init__(self, loop: Loop, fd: int) -> None:
+        self._loop, self._fd = loop, fd
+        self.unsent = bytearray()
+        os.set_blocking(fd, False)
 
     def send(self, message: Mapping[str, object], payload: bytes = b"") -> None:
+        self.unsent += wire.encode(message, payload)
+        self._write()
+
+    def _write(self) -> None:
+        try:
+            del self.unsent[: os.write(self._fd, self.unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.unsent.clear()  # The peer is gone, but its last frames are still to be read.
+        self._loop.on_writable(self._fd, self._write if self.unsent else None)
+
+
+class Channel:
+    """Receives and sends frames on one descriptor, which it owns, without blocking."""
+
+    def __init__(self, loop: Loop, fd: int, on_message: OnMessage, on_close: Callback) -> None:
+        self._loop, self._fd, self._sender = loop, fd, Sender(loop, fd)
+        self._on_message, self._on_close = on_message, on_close
+        self._decoder = wire.Decoder()
+        self.closed = False
+        loop.on_readable(fd, self._read)
+
+    def send(self, message: Mapping[str, object]) -> None:
         if not self.closed:
-            self._unsent += wire.encode(message, payload)
-            self._write()
+            self._sender.send(message)
 
     def close(self) -> None:
-        if self.closed:
-            return
-        self.closed = True
-        for fd in {self._source, self._sink}:
-            self._loop.forget(fd)
-            os.close(fd)
-        self._on_close()
+        if not self.closed:
+            self.closed = True
+            self._loop.forget(self._fd)
+            os.close(self._fd)
+            self._on_close()
 
     def _read(self) -> None:
         try:
-            data = os.read(self._source, 1 << 16)
+            data = os.read(self._fd, 1 << 16)
             frames = self._decoder.feed(data)
         except BlockingIOError:
             return
@@ -132,12 +156,3 @@ class Channel:
                 self._on_message(message)
         if not data:
             self.close()
-
-    def _write(self) -> None:
-        try:
-            del self._unsent[: os.write(self._sink, self._unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._unsent.clear()  # The peer is gone, but its last frames are still to be read.
-        self._loop.on_writable(self._sink, self._write if self._unsent else None)

@@ -6,7 +6,7 @@ import functools
 import os
 import signal
 
-from . import keeper, node, ports, procs, wire
+from . import keeper, leftovers, node, ports, procs, wire
 from .fork_client import ForkClient
 from .job import Job
 from .job_socket import JobSocket
@@ -19,6 +19,7 @@ def main() -> None:
     procs.become_subreaper("gangrun-agent")
     procs.close_all_but({0, 1, 2})
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    procs.survive_signals()
     procs.raise_file_limit()
     Agent().run()
     os._exit(0)  # Nothing is left to flush, and the launcher is waiting.
@@ -39,14 +40,17 @@ class Agent:
         self._keepers = KeeperPool(self._loop, keeper.execute)
         self._fork_clients: dict[str, ForkClient] = {}
         self._if_abandoned: list[str] = []
-        # A scheduler's SIGTERM reaches the jobs too. We stay, to relay what they then say.
-        for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        self._abandoned_at = 0.0
+        self._stopping: set[str] = set()
+        # These reach the jobs too. We stay, to relay what they then say.
+        for signum in (signal.SIGTERM, signal.SIGTSTP, signal.SIGCONT):
             report = functools.partial(self._uplink.send, "signalled", name=signum.name)
             self._loop.on_signal(signum, report)
 
     def run(self) -> None:
         try:
             self._loop.run_until(lambda: self._uplink.closed and not self._jobs)
+            self._uplink.flush()
         finally:
             if self._scratch:
                 node.remove(self._scratch)
@@ -60,12 +64,18 @@ class Agent:
             self._quit(str(error))
 
     def _on_hello(self, message: wire.Message) -> None:
+        procs.mark(message["mark"])
         cache, self._scratch = node.make_folders(self._env)
         own = {"cache": cache, "scratch": self._scratch, "socket": self._job_socket.name}
         facts = node.describe(self._env, message["files"])
         self._uplink.send("hello", version=wire.VERSION, **own, **facts)
         self._if_abandoned = message["if_abandoned"]
         self._uplink.beat(message["period"], message["limit"])
+
+    def _on_sweep(self, message: wire.Message) -> None:
+        """This takes the place of `hello`, for an agent that only cleans up after another."""
+        found = leftovers.end(message["mark"], message["grace"])
+        self._uplink.send("hello", version=wire.VERSION, **found)
 
     def _on_goodbye(self, message: wire.Message) -> None:
         self._if_abandoned = []
@@ -124,6 +134,9 @@ class Agent:
         del self._jobs[job]
         if job in self._fork_clients:
             self._fork_clients.pop(job).close()
+        self._stopping.discard(job)
+        if self._uplink.closed:
+            self._stop_next_jobs()
 
     def _quit(self, reason: str) -> None:
         self._uplink.send("quit", reason=reason)
@@ -131,5 +144,15 @@ class Agent:
 
     def _stop_all_jobs(self) -> None:
         self._job_socket.close()
-        for job in self._jobs.values():
-            job.stop(job.grace)
+        self._abandoned_at = self._loop.now()
+        self._stop_next_jobs()
+
+    def _stop_next_jobs(self) -> None:
+        """Stop the jobs whose turn it is, as the supervisor would have."""
+        if self._stopping or not self._jobs:
+            return
+        order = min(job.stop_order for job in self._jobs.values())
+        for job in (job for job in self._jobs.values() if job.stop_order == order):
+            self._stopping.add(job.name)
+            wait = self._abandoned_at + job.stop_delay - self._loop.now()
+            self._loop.later(wait, functools.partial(job.stop, job.grace))

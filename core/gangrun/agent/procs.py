@@ -12,6 +12,11 @@ from collections.abc import Callable, Iterable
 
 _prctl = ctypes.CDLL(None, use_errno=True).prctl
 _PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
+_RLIMIT_LOCKS = 10
+_NAMES = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM TSTP TTIN TTOU XCPU VTALRM PROF IO PWR"
+_SENT_TO_ALL = [signal.Signals[f"SIG{name}"] for name in _NAMES.split()]
+_SENT_TO_ALL += range(signal.SIGRTMIN, signal.SIGRTMAX + 1)  # type: ignore[arg-type]
+_DEFAULT_HANDLERS = (signal.SIG_DFL, signal.default_int_handler)
 
 
 def become_subreaper(name: str) -> None:
@@ -19,6 +24,46 @@ def become_subreaper(name: str) -> None:
     if _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "this kernel cannot make a process a subreaper")
     rename(name)
+
+
+def survive_signals() -> None:
+    """Let no signal end this process that a scheduler or a shell may send to all.
+
+    Handlers are used, since a program that we execute would inherit an ignored signal.
+    """
+    for signum in _SENT_TO_ALL:
+        if signal.getsignal(signum) in _DEFAULT_HANDLERS:
+            signal.signal(signum, lambda *_: None)
+
+
+def mark(number: int) -> None:
+    """Put a number on this process that all its descendants inherit, and anyone can read.
+
+    It is the limit on file locks, which Linux has not enforced since 2.4. Unlike a variable or a
+    descriptor, it survives a daemon's clean-up and a change of the process's title.
+    """
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(_RLIMIT_LOCKS, (number, resource.getrlimit(_RLIMIT_LOCKS)[1]))
+
+
+def marked(number: int) -> list[int]:
+    """The living processes that have this mark."""
+    return [
+        pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if has_mark(pid, number)
+    ]
+
+
+def has_mark(pid: int, number: int) -> bool:
+    with contextlib.suppress(OSError, IndexError):
+        limit = _read(f"/proc/{pid}/limits").partition(b"Max file locks")[2].split()[0]
+        return limit == b"%d" % number and state(pid) not in ("Z", "")
+    return False
+
+
+def name(pid: int) -> str:
+    with contextlib.suppress(OSError):
+        return os.fsdecode(_read(f"/proc/{pid}/comm")).strip()
+    return ""
 
 
 def rename(name: str) -> None:
@@ -76,28 +121,51 @@ def descendants(root: int, but: Iterable[int] = ()) -> list[int]:
 
 
 def filters() -> list[int]:
-    """Our descendants whose standard input is a pipe."""
+    """Our descendants whose standard input is a pipe, or in a fresh subshell is about to be."""
     found = []
     for pid in descendants(os.getpid()):
         with contextlib.suppress(OSError):
-            if os.readlink(f"/proc/{pid}/fd/0").startswith("pipe:"):
+            fds = os.listdir(f"/proc/{pid}/fd") if name(pid) == "bash" else ["0"]
+            if any(_reads_a_pipe(f"/proc/{pid}/fd/{fd}") for fd in [*fds, "0"]):
                 found.append(pid)
     return found
 
 
-def signal_descendants(*signums: int, but: Iterable[int] = ()) -> list[int]:
-    """Signal our descendants, but never a stranger who has just been given the pid of one."""
-    tree = descendants(os.getpid(), but)
-    family = {os.getpid(), *tree}
-    for pid in tree:
+def _reads_a_pipe(link: str) -> bool:
+    with contextlib.suppress(OSError):
+        return os.readlink(link).startswith("pipe:") and bool(os.lstat(link).st_mode & 0o400)
+    return False
+
+
+def catchers(pid: int, signum: int) -> list[int]:
+    """The topmost processes of a tree that catch a signal. Their forks share their handlers."""
+    found: list[int] = []
+    below: set[int] = set()
+    for member in [pid, *descendants(pid)]:
         with contextlib.suppress(OSError, IndexError):
-            handle = os.open(f"/proc/{pid}", os.O_DIRECTORY)
-            try:
-                if _parent("stat", handle) in family:
-                    for signum in signums:
-                        _send(pid, handle, signum)
-            finally:
-                os.close(handle)
+            if member not in below and signum in caught_signals(member):
+                found.append(member)
+                below.update(descendants(member))
+    return found
+
+
+def signal_if(pid: int, is_ours: Callable[[int], bool], *signums: int) -> None:
+    """Signal a process, but never a stranger who has just been given its pid."""
+    with contextlib.suppress(OSError, IndexError):
+        handle = os.open(f"/proc/{pid}", os.O_DIRECTORY)
+        try:
+            for signum in signums if is_ours(pid) else ():
+                _send(pid, handle, signum)
+        finally:
+            os.close(handle)
+
+
+def signal_descendants(*signums: int, but: Iterable[int] = (), of: int = 0) -> list[int]:
+    """Signal our descendants, or those `of` another process, and return them."""
+    tree = descendants(of or os.getpid(), but)
+    family = {os.getpid(), of, *tree}
+    for pid in tree:
+        signal_if(pid, lambda pid: _parent(pid) in family, *signums)
     return tree
 
 
@@ -147,9 +215,8 @@ def _send(pid: int, handle: int, signum: int) -> None:
             os.kill(pid, signum)
 
 
-def _parent(stat: str, folder: int | None = None) -> int:
-    with open(os.open(stat, os.O_RDONLY, dir_fd=folder), "rb") as file:
-        return int(file.read().rpartition(b")")[2].split()[1])
+def _parent(pid: int) -> int:
+    return int(_read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[1])
 
 
 _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
@@ -168,5 +235,5 @@ def _scanned_children() -> Callable[[int], list[int]]:
     table: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError):
-            table.setdefault(_parent(f"/proc/{name}/stat"), []).append(int(name))
+            table.setdefault(_parent(int(name)), []).append(int(name))
     return lambda pid: table.get(pid, [])

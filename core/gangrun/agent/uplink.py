@@ -5,14 +5,18 @@ from __future__ import annotations
 import os
 
 from . import wire
-from .loop import Callback, Channel, Loop, OnMessage
+from .loop import Callback, Channel, Loop, OnMessage, Sender
 
 WINDOW = 1 << 19
 """Output that may be on its way at once, and so the most that a control message waits behind."""
+_MOST_UNSENT, _FLUSH_TIMEOUT = 16 << 20, 2.0
 
 
 class Uplink:
-    """Exchanges frames and beats with the launcher, and limits how much output is under way."""
+    """Exchanges frames and beats with the launcher, and limits how much output is under way.
+
+    Once it is `closed`, it takes no more commands. It still sends what jobs print in their grace.
+    """
 
     def __init__(self, loop: Loop, on_message: OnMessage, on_close: Callback) -> None:
         self._loop, self._on_message, self._on_close = loop, on_message, on_close
@@ -22,7 +26,8 @@ class Uplink:
         self._parent = os.getppid()
         os.write(1, wire.GREETING)
         # Moved out of the way, so that no job inherits the stream and no stray print corrupts it.
-        self._channel = Channel(loop, os.dup(0), os.dup(1), self._receive, self._closed)
+        self._channel = Channel(loop, os.dup(0), self._receive, self._closed)
+        self._sender = Sender(loop, os.dup(1))
         null = os.open(os.devnull, os.O_RDWR)
         os.dup2(null, 0)
         os.dup2(null, 1)
@@ -38,7 +43,14 @@ class Uplink:
 
     def send(self, op: str, payload: bytes = b"", /, **fields: object) -> None:
         self._credit -= len(payload)
-        self._channel.send({"op": op, **fields}, payload)
+        if not self.closed or len(self._sender.unsent) < _MOST_UNSENT:
+            self._sender.send({"op": op, **fields}, payload)
+
+    def flush(self) -> None:
+        """Send what is left, unless nobody takes it."""
+        deadline = self._loop.now() + _FLUSH_TIMEOUT
+        self._loop.later(_FLUSH_TIMEOUT, lambda: None)
+        self._loop.run_until(lambda: not self._sender.unsent or self._loop.now() >= deadline)
 
     def when_clear(self, callback: Callback) -> None:
         self._waiting.append(callback)

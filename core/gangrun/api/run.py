@@ -1,5 +1,6 @@
 """`launch`, `Run` and `AsyncRun`: starting and controlling a run from Python."""
 
+import atexit
 import contextlib
 import itertools
 import os
@@ -22,7 +23,7 @@ from gangrun.record.reader import parse_events
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
-from gangrun.runtime.replies import RUN_ENDED
+from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec import document
 from gangrun.spec.model import RoleSpec, RunSpec
 from gangrun.spec.read import read, to_document
@@ -38,7 +39,19 @@ class _RunBase:
     """What `Run` and `AsyncRun` share: all but the way in which they wait."""
 
     def __init__(self, driver: Driver, thread: threading.Thread) -> None:
-        self._driver, self._thread, self._replies = driver, thread, driver.replies
+        self._driver, self._thread = driver, thread
+
+    @property
+    def _is_in_fork(self) -> bool:
+        return os.getpid() != self._driver.pid
+
+    @property
+    def _replies(self) -> Replies:
+        if self._is_in_fork:  # It has none of the run's threads, and would wait for ever.
+            raise RunError(
+                f"only process {self._driver.pid} can control this run, and not its fork"
+            )
+        return self._driver.replies
 
     @property
     def id(self) -> str:
@@ -71,8 +84,9 @@ class _RunBase:
         return self._send(commands.Scale, role, count)
 
     def _stopping(self, kill: bool) -> _Pending:
+        ended = self._replies.run_end()
         self._driver.interrupt(commands.Interrupt(hard=kill))
-        return self._replies.run_end()
+        return ended
 
     def _done(self, answer: Any) -> Any:
         if answer is RUN_ENDED:
@@ -122,7 +136,7 @@ class _RunBase:
 
 
 class Run(_RunBase):
-    """A run, supervised by a thread of this process. It ends when the process does.
+    """A run, supervised by a thread of this process. It is stopped when the program ends.
 
     A `timeout` raises `TimeoutError`, and changes nothing. What the run's end has made impossible
     raises `RunError`, and a mistake `Refusal`.
@@ -183,7 +197,8 @@ class Run(_RunBase):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
+        if not self._is_in_fork:
+            self.stop()
 
     def __await__(self) -> Generator[Any, None, RunStatus]:
         return self.aio.wait().__await__()
@@ -192,7 +207,8 @@ class Run(_RunBase):
         return self.aio
 
     async def __aexit__(self, *_: object) -> None:
-        await self.aio.stop()
+        if not self._is_in_fork:
+            await self.aio.stop()
 
     def _answer(self, future: _Pending, timeout: float | None = None, late: str = "") -> Any:
         try:
@@ -273,7 +289,22 @@ def launch(
     if screen and hints:
         screen.say("\n".join(hints))
     driver = Driver(blueprint, writer, screen, launcher)
-    return Run(driver, start_thread("supervisor", driver.run))
+
+    def supervise() -> None:
+        try:
+            driver.run()
+        finally:
+            atexit.unregister(stop_at_exit)
+
+    def stop_at_exit() -> None:
+        if os.getpid() == driver.pid:
+            driver.interrupt(commands.Interrupt("its program has ended"))
+            thread.join()
+
+    # This comes after the backend's imports, so it runs before their libraries' own clean-up.
+    atexit.register(stop_at_exit)
+    thread = start_thread("supervisor", supervise)
+    return Run(driver, thread)
 
 
 def load(source: str | os.PathLike[str] | Mapping[str, Any], *overrides: str) -> RunSpec:

@@ -1,11 +1,12 @@
-"""Turning Ctrl-C and other signals into a stop of the run. The library itself handles none."""
+"""Turning Ctrl-C and other signals into a stop or a warning. The library itself handles none."""
 
 import signal
 
+from gangrun.events import Warned
 from gangrun.policy.commands import Interrupt
 from gangrun.runtime.driver import Driver
 
-_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
 
 
 def supervise(driver: Driver) -> int:
@@ -17,7 +18,12 @@ def supervise(driver: Driver) -> int:
         received.add(signum)
         driver.interrupt(Interrupt(f"got {signal.Signals(signum).name}", 128 + signum, hard=again))
 
+    def pass_on(signum: int, _: object) -> None:
+        driver.warn(Warned(f"got {signal.Signals(signum).name}", signum))
+
     for signum in _STOPPING:
         if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # nohup
             signal.signal(signum, stop)
+    for signum in (signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(signum, pass_on)
     return driver.run()

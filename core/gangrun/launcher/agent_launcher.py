@@ -17,9 +17,9 @@ from gangrun.agent import wire
 from gangrun.errors import Refusal, listed
 from gangrun.events import Event
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
-from gangrun.launcher import addresses
+from gangrun.launcher import addresses, leftovers
 from gangrun.launcher.bundle import PYTHON_ARGS
-from gangrun.launcher.connection import Connection
+from gangrun.launcher.connection import CLOSED, Connection
 from gangrun.protocols import Host, Transport
 from gangrun.threads import start_thread
 
@@ -31,12 +31,15 @@ _EVENTS: Mapping[str, Callable[..., Event]] = {
     "probed": events.Probed,
     "port_taken": events.PortTaken,
     "stack": events.Stack,
+    "uncaught": events.Uncaught,
     "exited": events.Exited,
     "ended": events.Ended,
 }
-_SLOW_START, _GREETING_TIMEOUT = 10.0, 300.0
+_SLOW_START = 10.0
 _CREDIT_BATCH = 1 << 16
 _KILL_TIMEOUT = 5.0
+_OWN_SIGNAL_DELAY = 0.5
+"""A signal to every process reaches the launcher too, and is then the reason for what follows."""
 
 
 @attrs.define
@@ -45,8 +48,7 @@ class _Submitted:
 
     info: JobInfo
     connection: Connection
-    grace: float
-    start_id: int | None
+    job: Job
     stopped: bool = False
     ended: bool = False
 
@@ -82,7 +84,9 @@ class AgentLauncher:
         self._sent: dict[str, Mapping[str, str | None]] = {}
         self._events: queue.SimpleQueue[Event | _Credit | None] = queue.SimpleQueue()
         self._closed = threading.Event()
-        self._evicted = self._paused = False
+        self._evicted = self._paused = self._suspended = False
+        self._marks: dict[str, int] = {}
+        self._sweeps: list[threading.Thread | None] = []
         self._explanation: Event | None = None
         self._lock = threading.Lock()
         self._watchdog: threading.Thread | None = None
@@ -100,7 +104,8 @@ class AgentLauncher:
 
         def start_agent(host: Host) -> None:
             facts[host.name] = self._connect(host).greet(
-                _GREETING_TIMEOUT,
+                request.start_timeout,
+                mark=self._marks.setdefault(host.name, leftovers.new_mark()),
                 files=sorted(request.files),
                 if_abandoned=host.if_abandoned,
                 period=period,
@@ -119,7 +124,7 @@ class AgentLauncher:
         with self._lock:
             state = JobState.PENDING if connection.closed_because is None else JobState.LOST
             info = JobInfo(job.name, state, job.node, submit_time=time.time())
-            self._jobs[job.name] = _Submitted(info, connection, job.grace, job.start_id)
+            self._jobs[job.name] = _Submitted(info, connection, job)
             self._starts[job.node, job.name] = self._jobs[job.name]
             # A node's jobs differ in few variables, and those that list all servers are long.
             earlier, self._sent[job.node] = self._sent.get(job.node, {}), dict(job.env)
@@ -128,6 +133,9 @@ class AgentLauncher:
 
     def signal(self, job: str, signum: int) -> None:
         self._send("signal", job, signum=signum)
+
+    def warn(self, job: str, signum: int) -> None:
+        self._send("warn", job, signum=signum)
 
     def write(self, job: str, data: bytes) -> None:
         self._send("write", job, data=data.hex())
@@ -166,8 +174,7 @@ class AgentLauncher:
             if self._closed.is_set():
                 return
             self._closed.set()
-            graces = [job.grace for job in self._jobs.values() if not job.ended]
-        patience = max(graces, default=0) + _KILL_TIMEOUT
+            patience = 0 if self._suspended else _time_to_stop(self._jobs.values())
 
         def disconnect(connection: Connection) -> None:
             lost = connection.closed_because is not None and not self._evicted
@@ -177,6 +184,8 @@ class AgentLauncher:
 
         try:
             _in_parallel(disconnect, self._connections.values())
+            for sweep in filter(None, self._sweeps):
+                sweep.join(patience + leftovers.TIMEOUT)
         finally:
             try:
                 self._transport.close()
@@ -192,7 +201,7 @@ class AgentLauncher:
 
     def _connect(self, host: Host) -> Connection:
         stream = self._transport.open(host, PYTHON_ARGS)
-        connection = Connection(host, stream, self._receive, self._on_lost, self._is_evicted)
+        connection = Connection(host, stream, self._receive, self._on_lost, self._on_signal)
         with self._lock:
             if not self._closed.is_set():
                 self._connections[host.name] = connection
@@ -203,9 +212,11 @@ class AgentLauncher:
     def _send_beats(
         self, period: float, limit: int, hosts: Sequence[Host], greeted: Mapping[str, object]
     ) -> None:
+        notice_at = _SLOW_START
         # Beats are counted, not seconds, so that a launcher that was suspended blames no node.
         for beat in itertools.takewhile(lambda _: not self._closed.wait(period), itertools.count()):
-            if beat == round(_SLOW_START / period) and len(greeted) < len(hosts):
+            if beat * period >= notice_at and len(greeted) < len(hosts):
+                notice_at *= 4
                 slow = [host.name for host in hosts if host.name not in greeted]
                 self._events.put(events.Notice(f"no agent yet on {listed(slow)}"))
             for name in list(greeted):
@@ -241,14 +252,27 @@ class AgentLauncher:
         else:
             job = self._starts[connection.host.name, message["job"]]
             message |= {"data": payload} if op == "output" else {}
-            event = _EVENTS[op](**message, start_id=job.start_id)
+            event = _EVENTS[op](**message, start_id=job.job.start_id)
             job.update(event)
         self._events.put(event)
         if payload:
             self._events.put(_Credit(connection, len(payload)))
 
-    def _is_evicted(self, connection: Connection) -> bool:
-        return isinstance(self._explain(connection), events.Evicted)
+    def _on_signal(self, connection: Connection, name: str | None) -> None:
+        if name == "SIGCONT":
+            self._set_suspended(False)
+        elif name == "SIGTSTP":  # Slurm sends this two seconds before SIGSTOP.
+            self._set_suspended(
+                self._suspended or isinstance(self._explain(connection), events.Notice)
+            )
+        elif not isinstance(self._explain(connection), events.Evicted) and name:
+            self._closed.wait(_OWN_SIGNAL_DELAY)
+            self._events.put(events.NodeLeaving(connection.host.name, f"its agent got {name}"))
+
+    def _set_suspended(self, is_suspended: bool) -> None:
+        if is_suspended != self._suspended:
+            self._suspended = is_suspended
+            self._events.put(events.Suspended(is_suspended))
 
     def _explain(self, connection: Connection) -> Event | None:
         explanation = self._transport.explain(connection.host)
@@ -260,10 +284,28 @@ class AgentLauncher:
 
     def _on_lost(self, connection: Connection, reason: str) -> None:
         with self._lock:
-            for job in self._jobs.values():
-                if job.connection is connection and job.info.state.active:
-                    job.info = attrs.evolve(job.info, state=JobState.LOST)
+            jobs = [job for job in self._jobs.values() if job.connection is connection]
+            for job in (job for job in jobs if job.info.state.active):
+                job.info = attrs.evolve(job.info, state=JobState.LOST)
+        if reason == CLOSED and not self._evicted and not all(job.ended for job in jobs):
+            with contextlib.suppress(Refusal):
+                self._sweeps.append(start_thread("sweep", self._sweep, connection, jobs))
+        self._set_suspended(False)
         self._events.put(events.NodeLost(connection.host.name, reason))
+
+    def _sweep(self, lost: Connection, jobs: Sequence[_Submitted]) -> None:
+        """Let the keepers end their jobs. If they were killed with the agent, do it for them."""
+        lost.close(_time_to_stop(jobs))
+        grace = max(job.job.grace for job in jobs)
+        if text := leftovers.end(self._transport, lost.host, self._marks[lost.host.name], grace):
+            self._events.put(events.Notice(text))
+
+
+def _time_to_stop(submitted: Iterable[_Submitted]) -> float:
+    """The longest that an agent takes to end these jobs by itself."""
+    jobs = sorted((one.job for one in submitted if not one.ended), key=lambda job: job.grace)
+    graces = {job.stop_order: job.grace for job in jobs}
+    return max((job.stop_delay for job in jobs), default=0) + sum(graces.values()) + _KILL_TIMEOUT
 
 
 def _in_background(work: Callable[..., None], *args: object) -> threading.Thread | None:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gangrun.agent import wire
-from gangrun.errors import Refusal
+from gangrun.errors import Refusal, span
 from gangrun.launcher.bundle import bundle
 from gangrun.protocols import Host, Stream
 from gangrun.threads import start_thread
 
-_CLOSED = "the connection to its agent closed"
+CLOSED = "the connection to its agent closed"
 _BANNER_KEPT, _LINES_SHOWN = 2048, 6
 _CLOSE_TIMEOUT = 2.0
 
@@ -26,12 +26,13 @@ class Connection:
         stream: Stream,
         on_message: Callable[["Connection", wire.Message, bytes], None],
         on_loss: Callable[["Connection", str], None],
-        is_evicted: Callable[["Connection"], bool],
+        on_signal: Callable[["Connection", str | None], None],
     ) -> None:
+        """`on_signal` hears of a signal to the agent or, with None, of the stream's end."""
         self.host = host
         self.silent_beats = 0
         self._stream, self._on_message, self._on_loss = stream, on_message, on_loss
-        self._is_evicted = is_evicted
+        self._on_signal = on_signal
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._answered = threading.Event()
         self._facts: wire.Message | None = None
@@ -47,14 +48,18 @@ class Connection:
     def greeted(self) -> bool:
         return self._facts is not None
 
-    def greet(self, timeout: float, **settings: Any) -> wire.Message:
+    def greet(self, timeout: float, op: str = "hello", **settings: Any) -> wire.Message:
         """Introduce ourselves, and return what the agent says about its node."""
-        self.send("hello", **settings)
+        self.send(op, **settings)
         answered = self._answered.wait(timeout)
         if self._facts is not None and self._facts["version"] == wire.VERSION:
             return self._facts
         errors = self._stream.close(_CLOSE_TIMEOUT if answered else 0)
-        reason = self.closed_because if answered else f"no answer in {timeout:g} s"
+        reason = (
+            self.closed_because
+            if answered
+            else f"no answer in {span(timeout)}; see cluster.start_timeout"
+        )
         said = f"{self._banner.decode(errors='replace').strip()}\n{errors}".strip().splitlines()
         for line in [line for line in said if line.startswith("gangrun: ")]:
             reason = line.removeprefix("gangrun: ")
@@ -67,7 +72,7 @@ class Connection:
             self._outbox.put(wire.encode({"op": op, **fields}))
 
     def report_lost(self, reason: str) -> None:
-        """Report the node as lost, once, and never listen to it again."""
+        """Report the node as lost, once. From then on, only its jobs' output is taken."""
         with self._lock:
             if self.closed_because is None:
                 self.closed_because = reason
@@ -94,17 +99,18 @@ class Connection:
                 self._stream.write(data)
 
     def _read(self) -> None:
-        decoder = wire.Decoder()
+        decoder, is_garbled = wire.Decoder(), False
         for data in self._past_banner():
             self.silent_beats = 0
             try:
-                for message, payload in decoder.feed(data) if self.closed_because is None else ():
+                for message, payload in () if is_garbled else decoder.feed(data):
                     self._receive(message, payload)
             except wire.WireError as error:
+                is_garbled = True
                 self.report_lost(f"something else wrote to the agent's stream ({error})")
         if self.greeted and self.closed_because is None:
-            self._is_evicted(self)
-        self.report_lost(_CLOSED if self.greeted else "no agent started")
+            self._on_signal(self, None)
+        self.report_lost(CLOSED if self.greeted else "no agent started")
 
     def _past_banner(self) -> Iterator[bytes]:
         while data := self._stream.read():
@@ -120,11 +126,11 @@ class Connection:
             self._answered.set()
         elif message["op"] == "signalled":
             # Asking holds up this node's events, so that no exit is mistaken for a failure.
-            if not self._is_evicted(self):
-                self.report_lost(f"its agent got {message['name']}")
+            if self.closed_because is None:
+                self._on_signal(self, message["name"])
         elif message["op"] == "quit":
             self.report_lost(f"its agent quit: {message['reason']}")
         elif message["op"] != "beat":
             with self._lock:
-                if self.closed_because is None:
+                if self.closed_because is None or message["op"] == "output":
                     self._on_message(self, message, payload)

@@ -10,7 +10,9 @@ from typing import ClassVar
 import attrs
 
 _FAIL = 'fail() { printf "gangrun: %s\\n" "$1" >&2; exit 1; }'
-_IN_LOGIN_SHELL = """export GANGRUN_SCRIPT={}; exec bash -lc 'eval "$GANGRUN_SCRIPT"'"""
+_IN_LOGIN_SHELL = (
+    """export GANGRUN_PATH="$PATH" GANGRUN_SCRIPT={}; exec bash -lc 'eval "$GANGRUN_SCRIPT"'"""
+)
 # Each command of a line counts, but not those within a file that it sources.
 _STRICT = """trap 'c=$?; [ -n "$BASH_SOURCE" ] || fail "setup line {} gave code $c"' ERR"""
 _FIND_PYTHON = """
@@ -42,11 +44,16 @@ class RemoteShell:
     env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
     setup: Sequence[str] = ()
     """Lines for a login bash, whose environment Python inherits."""
+    keeps_path: bool = False
+    """That shell keeps the PATH that the command was given, which its profile would replace."""
 
     def script(self, python_args: Sequence[str]) -> bytes:
         body = "\n".join([_FAIL, *self._surroundings(), self._start(python_args)])
         if self.setup:
-            body = _IN_LOGIN_SHELL.format(shlex.quote(f"unset GANGRUN_SCRIPT\n{body}"))
+            path = "PATH=$GANGRUN_PATH; " * self.keeps_path
+            body = _IN_LOGIN_SHELL.format(
+                shlex.quote(f"{path}unset GANGRUN_SCRIPT GANGRUN_PATH\n{body}")
+            )
         # The stream is set aside, so that no set-up line can read from it.
         text = os.fsencode(f"exec 3<&0 </dev/null\n{body}")
         return re.sub(rb"[^ -\[\]-~]", lambda byte: b"\\0%03o" % byte[0][0], text) + b"\n"

@@ -1,6 +1,7 @@
 """The first step of planning: validating a spec, which gives a `Blueprint`."""
 
 import functools
+import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -59,6 +60,12 @@ class Blueprint:
             yield from [role.image] if role.image.startswith(("/", "./")) else ()
         elif roles.waits_only_for_services(role, self.roles):
             yield from _program_files(role)
+
+
+def beside_python(role: Role, program: str) -> str:
+    """Where else a program may be that is not on a node's own PATH."""
+    folder = "" if "/" in program else os.path.dirname(role.spec.python or "")
+    return os.path.join(folder, program)
 
 
 def _program_files(role: Role) -> list[str]:

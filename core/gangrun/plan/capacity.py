@@ -8,7 +8,7 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal, counted, did_you_mean, listed
 from gangrun.jobs import Node
-from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.pool import Piece, Pool
@@ -72,7 +72,8 @@ def check_files(
         if blueprint.roles[role].image and by_name[node].missing.issuperset(RUNTIMES):
             lacking.setdefault((role, " or ".join(RUNTIMES)), []).append(node)
         for file in by_name[node].missing.intersection(blueprint.files(blueprint.roles[role])):
-            lacking.setdefault((role, file), []).append(node)
+            if beside_python(blueprint.roles[role], file) in by_name[node].missing:
+                lacking.setdefault((role, file), []).append(node)
     problems = []
     for (role, file), where in lacking.items():
         remedy = "check the path" if "/" in file else "install it, or put it on PATH"

@@ -21,6 +21,10 @@ _LONGEST_WORD = 131_072  # Linux's limit on one argument or variable.
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
 _PATH = re.compile(r"/[!-~]*")
 _VISIBILITY = {name for names in devices.VARIABLES.values() for name in names}
+_CHOOSE_DEVICES = (
+    "gangrun sets this for each job. To choose devices, set it for `launch` itself, and over ssh"
+    " also name it in ssh.forward"
+)
 
 _Found = Iterator[tuple[str, str]]
 
@@ -65,8 +69,9 @@ def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
             yield key, f"there is no role '{name}'; {did_you_mean(name, roles)}"
     if run.attach and not re.fullmatch(r".+/[0-9]+", run.attach):
         yield "attach", f"name one job, as in {run.attach.partition('/')[0]}/0"
-    if run.cluster.node_timeout < 1:
-        yield "cluster.node_timeout", "give it at least 1 s"
+    for key in ("node_timeout", "start_timeout"):
+        if getattr(run.cluster, key) < 1:
+            yield f"cluster.{key}", "give it at least 1 s"
     if run.model and roles and not any(role.server for role in roles.values()):
         yield "model", "no role is an inference server; add an allocation such as sglang:d1+fsdp:d1"
     yield from _variables(run.env)
@@ -138,7 +143,7 @@ def _variables(env: Iterable[str]) -> _Found:
         if not name or "=" in name:
             yield "env", f"'{name}' cannot be the name of a variable"
         elif name in _VISIBILITY:
-            yield f"env.{name}", "gangrun sets this for each job; set it for `launch` itself"
+            yield f"env.{name}", _CHOOSE_DEVICES
         elif name in environment.IDENTITY:
             yield f"env.{name}", "gangrun sets this for each job; remove it"
 

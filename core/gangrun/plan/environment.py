@@ -1,6 +1,7 @@
 """The variables that every job gets, whatever its engine, and those that it must not inherit."""
 
 import functools
+import os
 import re
 from collections.abc import Iterable, Mapping
 
@@ -57,6 +58,15 @@ def defaults(role: Role, node: Node, *, pinned_interface: bool) -> dict[str, str
     if node.interface and pinned_interface:
         found["NCCL_SOCKET_IFNAME"] = f"={node.interface}"
     return found
+
+
+def programs_of(python: str, node: Node) -> dict[str, str]:
+    """A PATH that has an interpreter's console scripts first, as activating it would."""
+    if "/" not in python:
+        return {}
+    folder = os.path.normpath(os.path.join(node.folder or os.getcwd(), os.path.dirname(python)))
+    rest = f"<PATH on {node.name}>" if node.env is None else node.env.get("PATH", os.defpath)
+    return {"PATH": f"{folder}:{rest}"}
 
 
 def past_proxy(env: Mapping[str, str | None], hosts: str) -> dict[str, str]:

@@ -79,7 +79,20 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
     pool = attempt.pool
     bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
     notes = list(capacity.notes(pool, blueprint.roles.values(), bare))
+    notes += filter(None, (_lone_ranks(blueprint.roles[gang.role], gang) for gang in gangs))
     return Placement(nodes, spares, gangs, notes)
+
+
+def _lone_ranks(role: Role, gang: Gang) -> str | None:
+    """A note for a script that was not told how many ranks to run, and so uses one device each."""
+    is_unsized = role.takes_the_rest and not (role.spec.nproc_per_node or role.size)
+    devices = sum(len(slot.devices) for slot in gang.slots)
+    if gang.index or not (is_unsized and role.engine.collective and devices > len(gang.slots)):
+        return None
+    return (
+        f"{role.name} has {counted(len(gang.slots), 'rank')} for {devices} devices, and the rest"
+        " stay unused unless a rank takes several; --nproc-per-node gpu runs one rank on each"
+    )
 
 
 def _check_named_jobs(blueprint: Blueprint, jobs: Collection[str]) -> None:

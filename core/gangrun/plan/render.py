@@ -2,20 +2,26 @@
 
 import functools
 import itertools
+import signal
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
 from gangrun.engine import MAIN_PORT, JobContext, Member, Role
-from gangrun.jobs import Job, Probe, address_of
+from gangrun.jobs import Job, Probe, address_of, in_url
 from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, Slot
+from gangrun.plan.roles import stop_waves
 from gangrun.protocols import BUILT_IN_STORE
 from gangrun.registry import Warn
 from gangrun.spec import references
 from gangrun.spec.model import Each, LiveSpec, ReadySpec, Text, Word
+
+_LONGEST_STOP_DELAY = 10.0
+_WARNINGS = (int(signal.SIGUSR1), int(signal.SIGUSR2))
+"""A scheduler sends these to every process. Servers must outlast them, while trainers save."""
 
 
 class Renderer:
@@ -28,12 +34,20 @@ class Renderer:
         self._hooks = blueprint.plugins.implementations("environment")
         self._run_id, self._run_dir, self.warn = run_id, run_dir, warn
         self._nodes = nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
-        self._hosts = ",".join(node.address for node in self._nodes.values())
+        # Some clients compare a proxy rule with a bare IPv6 address, and others with its brackets.
+        spellings = (
+            name for node in nodes.values() for name in (node.address, in_url(node.address))
+        )
+        self._hosts = ",".join(dict.fromkeys(spellings))
         self._leaked = functools.cache(lambda name: environment.leaked(nodes[name]))
         self._gangs: dict[str, list[Gang]] = {name: [] for name in self._roles}
         for gang in placement.gangs:
             self._gangs[gang.role].append(gang)
         self._addresses: dict[str, str] = {}
+        self._stop_order = {
+            name: n for n, wave in enumerate(stop_waves(self._roles)) for name in wave
+        }
+        self._stop_delay = functools.cache(self._wait_for_other_nodes)
 
     def python(self, role: Role, where: str) -> str:
         node = self._nodes[where]
@@ -95,6 +109,7 @@ class Renderer:
         env: dict[str, str | None] = {
             **self._leaked(node.name),
             **{name: value for name, value in defaults.items() if name not in inherited},
+            **environment.programs_of(python if role.spec.python and not role.image else "", node),
             **program.env,
             **self._from_plugins(context),
             **{name: _variable(name, value, fill) for name, value in role.env.items()},
@@ -111,9 +126,24 @@ class Renderer:
             grace=role.spec.grace,
             terminal=slot.job == self._spec.attach,
             stops_its_children=program.stops_its_children,
+            stop_order=self._stop_order[role.name],
+            stop_delay=self._stop_delay(role.name, node.name),
+            ignored_signals=_WARNINGS if role.server and not role.spec.command else (),
             ready=_probe(role.ready, context.own) if context.rank == 0 else None,
             live=_probe(role.live, context.own) if context.rank == 0 else None,
         )
+
+    def _wait_for_other_nodes(self, role: str, node: str) -> float:
+        """A node that has lost the launcher cannot learn when a server's clients elsewhere end."""
+        earlier = (
+            name for name, order in self._stop_order.items() if order < self._stop_order[role]
+        )
+        graces = (
+            self._roles[name].spec.grace
+            for name in earlier
+            if any(slot.node != node for gang in self._gangs[name] for slot in gang.slots)
+        )
+        return min(max(graces, default=0), _LONGEST_STOP_DELAY)
 
     def _from_plugins(self, job: JobContext) -> dict[str, str]:
         found: dict[str, str] = {}

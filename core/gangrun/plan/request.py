@@ -8,7 +8,7 @@ import math
 from gangrun.errors import Refusal
 from gangrun.jobs import Demand, Node, Request, Shape
 from gangrun.plan import capacity
-from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.place import Placement, place
 from gangrun.spec.hosts import MOST_HOSTS
@@ -17,7 +17,8 @@ from gangrun.spec.model import RoleSpec
 
 def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) -> Request:
     spec, roles = blueprint.spec, blueprint.roles.values()
-    files = {file for role in roles for file in blueprint.files(role)}
+    named = ((role, file) for role in roles for file in blueprint.files(role))
+    files = {path for role, file in named for path in (file, beside_python(role, file))}
     sizes = (0 if spec.cpu else None, spec.cluster.n_gpus_per_node, spec.cluster.max_gpus_per_node)
     return Request(
         run_id=run_id,
@@ -30,6 +31,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
         grace=max((role.spec.grace for role in roles), default=RoleSpec().grace),
         interface=spec.cluster.interface,
         node_timeout=spec.cluster.node_timeout,
+        start_timeout=spec.cluster.start_timeout,
         files=frozenset(files.union(RUNTIMES) if any(role.image for role in roles) else files),
     )
 

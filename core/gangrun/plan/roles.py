@@ -211,3 +211,13 @@ def _words(args: Mapping[str, Any] | Sequence[Word], *, dashes: bool) -> Sequenc
         elif value:
             words += [flag] if value is True else [flag, *value]
     return tuple(words)
+
+
+def stop_waves(roles: Mapping[str, Role]) -> Iterator[list[str]]:
+    """The order of stopping: roles that finish, then each service after all that wait for it."""
+    yield [name for name, role in roles.items() if not role.service]
+    rest = [role for role in roles.values() if role.service]
+    while rest:
+        needed = {name for role in rest for name in role.after}
+        yield [role.name for role in rest if role.name not in needed]
+        rest = [role for role in rest if role.name in needed]

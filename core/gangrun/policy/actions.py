@@ -35,8 +35,8 @@ class Stop(NamedTuple):
     grace: float
 
 
-class Signal(NamedTuple):
-    """Send a signal to a job's first process."""
+class Warn(NamedTuple):
+    """Send a signal to a job, if it catches that."""
 
     job: str
     signum: int
@@ -104,6 +104,6 @@ class Record(NamedTuple):
     fields: Mapping[str, object]
 
 
-Ordered = Reserve | Release | Submit | Stop | Signal | Dump | Reply | ReplyResults
+Ordered = Reserve | Release | Submit | Stop | Warn | Dump | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""
 Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record

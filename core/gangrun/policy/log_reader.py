@@ -141,6 +141,8 @@ class LogReader:
             self._add(draft, unstamped[: crash.start()], line[crash.start() :])
         elif _AT_EXIT.search(line) or _INTRODUCTION.search(line):
             _put(self._introductions, _source(line), (now, line))
+        elif "Warning: " in self._previous and line.startswith("  "):
+            pass  # Python shows the code that a warning is about.
         elif prefix is None or not self._by_prefix[prefix].take(line[len(prefix) :], now):
             self._read_other(line, unstamped, now)
         elif not self._by_prefix[prefix].is_harmless and line[len(prefix) :]:
@@ -164,8 +166,7 @@ class LogReader:
             draft.add_frame(frame[1])
 
     def _read_other(self, line: str, unstamped: str, now: float) -> None:
-        is_warnings_code = "Warning: " in self._previous and line.startswith("  ")
-        if is_routine(line) or is_warnings_code or _NATIVE_FRAME.match(line):
+        if is_routine(line) or _NATIVE_FRAME.match(line):
             return
         if is_warning(line):
             self.last_lines.append(line)

@@ -85,7 +85,7 @@ def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[
         job = state.jobs[rendered.name]
         job.state, job.pid, job.exit_code = JobState.PENDING, None, None
         job.start_id, job.stopped, job.evidence = state.new_id(), False, Evidence()
-        ports = tuple(job.slot.ports.values())
+        job.stop_delay, ports = rendered.stop_delay, tuple(job.slot.ports.values())
         state.leases[job.start_id] = Lease(job.name, job.slot.node, job.slot.devices, ports)
         server = server_on.get(rendered.node)
         step.do(actions.Submit(attrs.evolve(rendered, start_id=job.start_id, forked_from=server)))

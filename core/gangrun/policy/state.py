@@ -86,6 +86,8 @@ class JobEntry:
     exited_at: float = 0.0
     stopped: bool = False
     """It was told to stop, so its exit is no failure."""
+    stop_delay: float = 0.0
+    """That of the submitted `Job`."""
     fenced: bool = False
     """Its node is lost, and a timer says when it must have ended."""
     needs_ports: bool = True
@@ -261,6 +263,9 @@ class State:
 
     eviction: Evicted | None = None
     """The scheduler is taking the nodes away, or has said that it will."""
+    possible_catchers: int = 0
+    """How many of the jobs that were last warned may have a handler for that signal."""
+    is_suspended: bool = False
     outcome: Outcome | None = None
     """It is set as soon as the run begins to end."""
     killing: bool = False

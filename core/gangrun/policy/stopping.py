@@ -1,13 +1,13 @@
 """Stopping gangs in order, ending the run, and knowing when nothing of a job is left."""
 
-from collections.abc import Iterator, Mapping
+import itertools
 
-from gangrun.engine import Role
 from gangrun.jobs import JobState
+from gangrun.plan.roles import stop_waves
 from gangrun.policy import actions, starting
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
 from gangrun.policy.outcome import Failure, Outcome
-from gangrun.policy.state import GangEntry, JobEntry
+from gangrun.policy.state import GangEntry, JobEntry, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 
@@ -56,7 +56,7 @@ def stop_in_turn(step: Step, gang: GangEntry) -> None:
 
 def stop_next_wave(step: Step) -> None:
     state = step.state
-    for wave in _waves(state.roles) if state.stop_queue else ():
+    for wave in stop_waves(state.roles) if state.stop_queue else ():
         for role in wave:
             for job in filter(None, map(state.jobs.get, state.stop_queue.pop(role, ()))):
                 if job.gang.phase is Phase.STOPPING:
@@ -77,9 +77,28 @@ def fence(step: Step, job: JobEntry) -> None:
     """Wait until a job must have ended, since the loss of its node does not prove that it has."""
     job.state, job.fenced = JobState.LOST if job.state.active else job.state, True
     step.withdraw(job.gang)
-    wait = step.blueprint.spec.cluster.node_timeout + _FENCE_MARGIN + job.gang.role.spec.grace
+    wait = step.blueprint.spec.cluster.node_timeout + _FENCE_MARGIN + _time_to_stop(step.state, job)
     is_replaced = not (step.state.outcome or job.gang.is_fork_server)
     step.state.set_timer("fence", wait if is_replaced else 0, job.name, job.start_id)
+
+
+def _time_to_stop(state: State, job: JobEntry) -> float:
+    """The longest that a node takes to end this job by itself, after the roles that go first."""
+    total, own = job.stop_delay + job.gang.role.spec.grace, job.gang.role.name
+    for wave in itertools.takewhile(lambda wave: own not in wave, stop_waves(state.roles)):
+        here = (
+            name for name in wave if any(gang.is_on(job.slot.node) for gang in state.gangs[name])
+        )
+        total += max((state.roles[name].spec.grace for name in here), default=0)
+    return total
+
+
+def give_up_suspended(step: Step) -> None:
+    """A suspended job cannot be stopped. The scheduler ends it once the nodes are given up."""
+    for job in step.state.jobs.values():
+        if job.start_id:
+            job.state = JobState.CANCELLED if job.state.active else job.state
+            on_ended(step, job)
 
 
 def expect_end(step: Step, gang: GangEntry, grace: float) -> None:
@@ -111,13 +130,3 @@ def _send_stop(step: Step, gang: GangEntry) -> None:
             job.stopped = True
             step.do(actions.Stop(job.name, grace))
     expect_end(step, gang, grace)
-
-
-def _waves(roles: Mapping[str, Role]) -> Iterator[list[str]]:
-    """The order of stopping: roles that finish, then each service after all that wait for it."""
-    yield [name for name, role in roles.items() if not role.service]
-    rest = [role for role in roles.values() if role.service]
-    while rest:
-        needed = {name for role in rest for name in role.after}
-        yield [role.name for role in rest if role.name not in needed]
-        rest = [role for role in rest if role.name in needed]

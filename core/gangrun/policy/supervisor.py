@@ -73,6 +73,8 @@ class Supervisor:
             _end_if_done(step)
         if not state.investigation:
             fork_servers.stop_unused(step)
+        if state.outcome and state.is_suspended:
+            stopping.give_up_suspended(step)
         stopping.stop_next_wave(step)
         if not state.outcome and not state.investigation:
             recovery.finish_restarts(step)
@@ -105,6 +107,8 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
             recovery.on_port_taken(step, job, port)
         case events.Stack(_, _, frames):
             root_cause.add_stack(state, job, frames)
+        case events.Uncaught(_, signum):
+            _on_uncaught(step, signum)
         case events.Exited():
             _on_exited(step, job, event)
         case events.Ended():
@@ -144,14 +148,12 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             starting.on_reserved(step, name, ports)
         case commands.Acquired(nodes):
             scaling.place_run(step, nodes)
-        case events.NodeLost(node, reason):
-            _on_node_lost(step, node, reason)
-        case events.Warned(reason, signum):
-            step.say(f"{reason}; sending {failures.signal_name(signum)} to the trainers")
-            step.record("warning", reason=reason)
-            for job in state.all_jobs():
-                if job.state is JobState.RUNNING and not job.gang.role.service:
-                    step.do(actions.Signal(job.name, signum))
+        case events.NodeLost():
+            _on_node_lost(step, event)
+        case events.Warned():
+            _on_warned(step, event)
+        case events.Suspended(is_suspended):
+            state.is_suspended = is_suspended
         case events.Evicted(reason):
             _stop_run(step, Outcome(RunState.FAILED, 1, reason))
         case commands.Interrupt(reason, code, hard):
@@ -193,21 +195,54 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
             stopping.expect_end(step, gang, gang.role.spec.grace)
 
 
-def _on_node_lost(step: Step, node: str, reason: str) -> None:
+def _on_warned(step: Step, event: events.Warned) -> None:
+    state, name = step.state, failures.signal_name(event.signum)
+    step.say(f"{event.reason}; sending {name} to the trainers")
+    step.record("warning", reason=event.reason)
+    trainers = (job for job in state.all_jobs() if not job.gang.role.service)
+    running = [job.name for job in trainers if job.state is JobState.RUNNING]
+    step.actions += (actions.Warn(job, event.signum) for job in running)
+    state.possible_catchers = len(running)
+
+
+def _on_uncaught(step: Step, signum: int) -> None:
+    """If no trainer can act on a warning, SIGTERM and its grace must do instead."""
     state = step.state
-    step.record("node_lost", node=node, reason=reason)
-    state.nodes[node].status = NodeStatus.LOST
-    for start_id, lease in state.leases.items():
+    state.possible_catchers -= 1
+    if not state.possible_catchers:
+        reason = f"no trainer catches {failures.signal_name(signum)}"
+        _stop_run(
+            step,
+            Outcome(
+                RunState.FAILED if state.eviction else RunState.CANCELLED, 128 + signum, reason
+            ),
+        )
+
+
+def _on_node_lost(step: Step, event: events.NodeLost) -> None:
+    state, node, reason = step.state, event.node, event.reason
+    is_leaving = isinstance(event, events.NodeLeaving)
+    for start_id, lease in () if is_leaving else state.leases.items():
         job = state.jobs.get(lease.job)
         if job and lease.node == node and job.start_id == start_id:
             stopping.fence(step, job)
+    if state.nodes[node].status is not NodeStatus.LOST and not (is_leaving and state.outcome):
+        _do_without(step, node, reason)
+    for name in (
+        [] if is_leaving else [name for name, asked in state.reserving.items() if asked == node]
+    ):
+        starting.on_reserved(step, name, None)
+
+
+def _do_without(step: Step, node: str, reason: str) -> None:
+    state = step.state
+    step.record("node_lost", node=node, reason=reason)
+    state.nodes[node].status = NodeStatus.LOST
     if not state.outcome and any(g.wanted and g.is_on(node) for g in state.all_gangs()):
         root_cause.report(state, Failure(node=node, what=f"was lost: {reason}", onset=state.now))
         _conclude(step)
     else:
         step.say(f"{node} was lost: {reason}")
-    for name in [name for name, asked in state.reserving.items() if asked == node]:
-        starting.on_reserved(step, name, None)
 
 
 def _note_eviction(state: State, event: object) -> None:

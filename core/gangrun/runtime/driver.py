@@ -55,6 +55,7 @@ class Driver:
         self._interrupted = self._hurried = False
         self._began, self._refreshed = self._clock(), 0.0
         self._final: RunStatus | None = None
+        self.pid = os.getpid()
         self._first_attempt, self._roles = writer.next_attempt, dict[str, Role]()
         self._has_nodes = False
         writer.warn = self._say
@@ -69,6 +70,10 @@ class Driver:
         self._interrupted, self._hurried = True, self._hurried or interrupt.hard
         self._publisher.stop_waiting()
         self._inbox.put(interrupt)
+
+    def warn(self, warning: events.Warned) -> None:
+        """Pass a signal on to the trainers. This is safe in a signal handler."""
+        self._inbox.put(warning)
 
     def write_input(self, data: bytes) -> None:
         """Pass input to the attached job, once that has started."""
@@ -133,7 +138,7 @@ class Driver:
 
     def _begin_record(self) -> None:
         """Ask for nodes only once the record says how to reach us."""
-        where = {"host": socket.gethostname(), "pid": os.getpid(), "socket": self._control.name}
+        where = {"host": socket.gethostname(), "pid": self.pid, "socket": self._control.name}
         with self._errors_to_inbox():
             self.writer.begin(supervisor=where, first_attempt=self._first_attempt)
             self._acquirer.put(self._acquire)

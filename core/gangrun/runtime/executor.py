@@ -77,8 +77,8 @@ class Executor:
                 self._launcher.submit(job)
             case actions.Stop(name, grace):
                 self._launcher.stop(name, grace)
-            case actions.Signal(name, signum):
-                self._launcher.signal(name, signum)
+            case actions.Warn(name, signum):
+                getattr(self._launcher, "warn", self._launcher.signal)(name, signum)
             case actions.Dump(name):
                 self._launcher.dump(name)
             case actions.Reply(to, result):

@@ -125,6 +125,7 @@ class ClusterSpec:
     spare_nodes: Natural = 0
     interface: str | None = None
     node_timeout: Duration = 60.0
+    start_timeout: Duration = 1800.0
     config_path: str | None = None
     max_nodes: Count | None = None
     max_gpus_per_node: Natural | None = None

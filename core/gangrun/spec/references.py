@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 import attrs
 
 from gangrun.errors import closest, did_you_mean
+from gangrun.jobs import in_url
 
 OWN = ("host", "port", "index", "count")
 RESERVED = (*OWN, "env")
@@ -33,7 +34,12 @@ def find(text: str, roles: Collection[str]) -> Iterator[Reference]:
 def fill(text: str, roles: Collection[str], value: Callable[[Reference], object]) -> str:
     def replace(found: re.Match[str]) -> str:
         reference = _parse(found[1], roles)
-        return str(value(reference)) if reference else found[0]
+        if not reference:
+            return found[0]
+        is_host = reference.field == "host" or reference.name == "GANGRUN_HOST"
+        before, after = text[max(found.start() - 3, 0) : found.start()], text[found.end() :][:2]
+        needs_brackets = is_host and (before == "://" or re.fullmatch(r":[{$\d]", after))
+        return (in_url if needs_brackets else str)(str(value(reference)))
 
     return _BRACES.sub(replace, text) if "{" in text else text
 

@@ -119,6 +119,12 @@ def items(value: object) -> Sequence[Any]:
     return value
 
 
+def anything(value: object) -> object:
+    """A value of no stated type. In an override, braces and brackets work as in a file."""
+    is_flow = isinstance(value, document.Unquoted) and (value[:1] == "{" or _is_flow_list(value))
+    return document.parse(str(value)) if is_flow else value
+
+
 def names(value: object) -> tuple[str, ...]:
     return tuple(expand_hosts(",".join(map(text, items(value)))))
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -41,7 +42,7 @@ class BackendConformance:
     @pytest.mark.parametrize(
         ("ending", "code"),
         [
-            *(("success", 0), ("crash", 3), ("agent killed", 1)),
+            *(("success", 0), ("crash", 3), ("agent killed", 1), ("keepers killed too", 1)),
             *(("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129), ("ignored SIGTERM", 143)),
             ("SIGKILL", -signal.SIGKILL),
         ],
@@ -49,14 +50,14 @@ class BackendConformance:
     def test_no_descendant_survives(self, harness: Harness, ending: str, code: int) -> None:
         script = f"""
             start_family(stubborn={ending == "ignored SIGTERM"})
-            until(lambda: marked("success") or INDEX == 5 and marked("crash")
-                or INDEX == 5 and marked("agent killed"))
-            if marked("agent killed") and agent_pid() == os.getppid():
+            until(lambda: marked({ending!r}) and (INDEX == 5 or marked("success")))
+            if {"killed" not in ending}:
+                quit(3 * marked("crash"))
+            if agent_pid() == os.getppid():
                 quit(1)  # This backend has none.
-            if marked("agent killed"):
-                os.kill(agent_pid(), signal.SIGKILL)
-                forever()
-            quit(3 * marked("crash"))
+            victims = [agent_pid(), *children_of(agent_pid()) * marked("keepers killed too")]
+            signal_at_once(victims, signal.SIGKILL)
+            forever()
         """
         launch = harness.run({"w": {"size": 8, "grace": 0.5, "command": harness.python(script)}})
         for index in range(8):
@@ -71,8 +72,12 @@ class BackendConformance:
             eventually(lambda: not harness.alive(), 30)
         assert harness.alive() == []
         eventually(lambda: not harness.survivors())
+        eventually(lambda: not harness.site.holds_nodes())
 
-    def test_servers_outlast_a_trainer_that_saves_its_checkpoint(self, harness: Harness) -> None:
+    @pytest.mark.parametrize(("signum", "code"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+    def test_servers_outlast_a_trainer_that_saves_its_checkpoint(
+        self, harness: Harness, signum: int, code: int
+    ) -> None:
         trainer = """
             def save():
                 time.sleep(1)  # The work that the grace is for.
@@ -91,8 +96,8 @@ class BackendConformance:
         saver = {"grace": 60, "command": harness.python(trainer)}
         launch = harness.run({"server": service, "trainer": saver})
         harness.await_mark("training")
-        launch.send(signal.SIGTERM)
-        launch.ends_with(143)
+        launch.send(signum)
+        launch.ends_with(code)
         assert harness.await_mark("checkpoint") == "server.0"
         assert harness.await_mark("stopped") is True
 
@@ -107,6 +112,32 @@ class BackendConformance:
         launch.send(signal.SIGKILL)
         eventually(lambda: not harness.alive(), 30)
         assert harness.marked("checkpoint")
+
+    def test_a_signal_to_every_process_ends_none_of_gangruns(self, harness: Harness) -> None:
+        script = """
+            names = "HUP INT QUIT USR1 USR2 ALRM XCPU RTMIN"
+            for signum in (signal.Signals[f"SIG{name}"] for name in names.split()):
+                for pid in gangruns_pids():
+                    os.kill(pid, signum)
+            from gangrun import discovery
+            discovery.servers("s")  # The agent and the supervisor still answer.
+        """
+        server = {"service": True, "command": "sleep 600"}
+        harness.run({"s": server, "w": {"command": harness.python(script)}}).ends_with(0)
+
+    def test_a_job_whose_keeper_was_frozen_is_stopped_in_order(self, harness: Harness) -> None:
+        script = """
+            on_sigterm(lambda: (mark("saved"), quit()))
+            for keeper in gangruns_pids()[:1]:
+                os.kill(keeper, signal.SIGSTOP)
+            be_alive()
+            forever()
+        """
+        launch = harness.run({"w": {"grace": "1h", "command": harness.python(script)}})
+        harness.await_mark("w.0.up")
+        launch.send(signal.SIGTERM)
+        launch.ends_with(143)
+        assert harness.marked("saved")
 
     def test_a_second_ctrl_c_skips_the_grace(self, harness: Harness) -> None:
         script = 'on_sigterm(lambda: mark("warned")); be_alive(); forever()'
@@ -222,6 +253,14 @@ class BackendConformance:
         assert arguments == _AWKWARD
         assert {name: environment.get(name) for name in variables} == variables
 
+    def test_a_roles_own_python_brings_its_programs(self, harness: Harness) -> None:
+        (folder := harness.folder / "venv/bin").mkdir(parents=True)
+        for name in ("python", "tool"):
+            (folder / name).write_text("#!/bin/sh\necho its own")
+            (folder / name).chmod(0o755)
+        launch = harness.run({"w": {"python": "venv/bin/python", "command": "tool"}})
+        assert launch.ends_with(0).log("w/0") == b"its own\n"
+
     # 6. No device is handed out twice.
 
     def test_each_device_has_one_owner(self, harness: Harness) -> None:
@@ -281,7 +320,39 @@ class BackendConformance:
         assert waited
         assert discovered == from_variable
 
+    def test_a_progress_bar_does_not_hold_up_the_search_for_a_line(self, harness: Harness) -> None:
+        server = """
+            for n in range(20_000):
+                os.write(2, b"\\rloading %d " % n + b"#" * 70)
+            print("started")
+            forever()
+        """
+        service = {
+            "service": True,
+            "ready": {"log": ".*started"},
+            "command": harness.python(server),
+        }
+        harness.run({"s": service, "t": {"command": "true"}}, "--show", "none").ends_with(0)
+
     # 8. Logs are whole.
+
+    def test_a_removed_log_frees_its_space_and_begins_again(self, harness: Harness) -> None:
+        script = "print('before'); await_mark('removed'); print('after')"
+        launch = harness.run({"w": {"command": harness.python(script)}})
+        log = launch.directory / "logs" / "w.0.log"
+        eventually(lambda: log.exists() and log.read_text() == "before\n")
+        shutil.rmtree(log.parent)
+        held = Path(f"/proc/{launch.process.pid}/fd")
+        eventually(lambda: not any(str(log) in os.path.realpath(fd) for fd in held.iterdir()))
+        harness.mark("removed")
+        assert launch.ends_with(0).log("w/0") == b"after\n"
+
+    def test_each_attempt_is_marked_in_launch_logs(self, harness: Harness) -> None:
+        script = "print('try', end=''); quit(os.environ['GANGRUN_ATTEMPT'] == '0')"
+        launch = harness.run({"w": {"command": harness.python(script)}}, "--max-restarts", "1")
+        assert launch.ends_with(0).log("w/0") == b"trytry"
+        shown = harness.command("logs", launch.directory, "w/0")
+        assert shown == "--- attempt 0 ---\ntry\n--- attempt 1 ---\ntry"
 
     def test_logs_have_every_byte_and_console_lines_are_whole(self, harness: Harness) -> None:
         script = """
@@ -298,6 +369,25 @@ class BackendConformance:
             assert launch.log(f"w/{index}") == "\n".join(lines).encode() + b"\n\xff\0 no newline"
             own = [line.removeprefix(prefix) for line in shown if line.startswith(prefix)]
             assert own[:-1] == lines
+
+    @pytest.mark.parametrize("launcher_too", [False, True])
+    def test_what_jobs_print_while_a_node_shuts_down_is_logged(
+        self, harness: Harness, launcher_too: bool
+    ) -> None:
+        script = """
+            on_sigterm(lambda: (time.sleep(1), print("saved"), quit(1)))
+            be_alive()
+            await_mark("shutdown")
+            for pid in [*gangruns_pids()[::-1], os.getpid()]:
+                os.kill(pid, signal.SIGTERM)
+            forever()
+        """
+        launch = harness.run({"w": {"grace": 60, "command": harness.python(script)}})
+        harness.await_mark("w.0.up")
+        if launcher_too:
+            launch.send(signal.SIGTERM)
+        harness.mark("shutdown")
+        assert launch.ends_with(143 if launcher_too else 1).log("w/0").startswith(b"saved\n")
 
     @pytest.mark.parametrize("console", ["stuck", "closed"])
     def test_a_bad_console_holds_up_no_job(self, harness: Harness, console: str) -> None:

@@ -29,6 +29,8 @@ class Site:
     prefix: Sequence[str] = attrs.field(default=(), kw_only=True)
     """A command that executes `launch` in place, with no fork."""
     env: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+    holds_nodes: Callable[[], object] = attrs.field(default=lambda: False, kw_only=True)
+    """Asks the scheduler whether a run still has nodes."""
 
 
 def eventually(condition: Callable[[], _T], timeout: float = TIMEOUT) -> _T:
@@ -138,7 +140,7 @@ class Harness:
 
         def is_set() -> bool:
             codes = [launch.process.poll() for launch in self._launches]
-            detached = "--detach" in str(self._launches[-1].process.args)
+            detached = not codes or "--detach" in str(self._launches[-1].process.args)
             hopeless = not detached and None not in codes and -signal.SIGKILL not in codes
             assert self.marked(name) or not hopeless, self._launches[-1].stderr
             return self.marked(name)

@@ -5,6 +5,7 @@ Jobs and tests share a folder, and signal each other with files in it, called ma
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
@@ -81,6 +82,28 @@ def agent_pid() -> int:
     with open(f"/proc/{os.getppid()}/stat") as stat:
         name, _, rest = stat.read().rpartition(")")
     return int(rest.split()[1]) if name.endswith("(gangrun-keeper") else os.getppid()
+
+
+def gangruns_pids() -> list[int]:
+    """Our keeper and our agent, if the backend has those."""
+    return [os.getppid(), agent_pid()] if agent_pid() != os.getppid() else []
+
+
+def children_of(parent: int) -> list[int]:
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat") as stat:
+            found += [int(pid)] * (int(stat.read().rpartition(")")[2].split()[1]) == parent)
+    return found
+
+
+def signal_at_once(pids: list[int], signum: int) -> None:
+    """Have a child do it, so that it goes on when the first of these takes us along."""
+    if not os.fork():
+        for sent in (signal.SIGSTOP, signum):
+            for pid in pids:
+                os.kill(pid, sent)
+        os._exit(0)
 
 
 def tcp_ports_of(pid: int) -> list[int]:

@@ -1,0 +1,31 @@
+"""Ending the processes of a run whose agent and keepers are gone."""
+
+from __future__ import annotations
+
+import signal
+import time
+
+from . import procs
+
+_POLL, _KILL_TIMEOUT = 0.05, 5.0
+
+
+def end(mark: int, grace: float) -> dict[str, list[str]]:
+    """End every process that has the mark. Returns those that were `found`, and those `left`."""
+    found = _described(procs.marked(mark))
+    _signal(mark, signal.SIGTERM, signal.SIGCONT)
+    kill_at = time.monotonic() + grace
+    while procs.marked(mark) and time.monotonic() < kill_at + _KILL_TIMEOUT:
+        if time.monotonic() >= kill_at:
+            _signal(mark, signal.SIGKILL)
+        time.sleep(_POLL)
+    return {"found": found, "left": _described(procs.marked(mark))}
+
+
+def _described(pids: list[int]) -> list[str]:
+    return [f"{pid} ({procs.name(pid)})" for pid in pids]
+
+
+def _signal(mark: int, *signums: int) -> None:
+    for pid in procs.marked(mark):
+        procs.signal_if(pid, lambda pid: procs.has_mark(pid, mark), *signums)
