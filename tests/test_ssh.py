@@ -11,7 +11,7 @@ import time
 import pytest
 
 from gangrun.testing.harness import Harness, eventually
-from support import ROOT
+from support import ROOT, python
 from support.example import EXAMPLE, assert_it_learnt
 from support.testbed import Testbed
 
@@ -279,3 +279,25 @@ def test_fifty_hosts_behind_one_jump_host_each_printing_10_mb(on, route):
     assert [log.stat().st_size for log in logs] == [size] * 50
     for log in logs:
         log.unlink()
+
+
+def test_the_advice_on_choosing_devices_works(testbed, tmp_path):
+    harness = Harness(testbed.ssh_site("--hosts", "node1"), tmp_path)
+    words, env = ["--no-python", "printenv", "CUDA_VISIBLE_DEVICES"], {"CUDA_VISIBLE_DEVICES": "5"}
+    advice = harness.launch(*words, env=env).ends_with(1).stderr.partition(", add ")[2].split()[:2]
+    launch = harness.launch(*advice, *words, env=env).ends_with(0)
+    assert launch.stdout == "[trainer/0] 5\n"
+    assert "does not reach" not in launch.stderr
+
+
+def test_a_program_that_ends_without_a_stop_has_its_run_stopped_in_order(testbed, tmp_path):
+    harness = Harness(testbed.site(), tmp_path)
+    job = harness.python("on_sigterm(lambda: (print('saved'), quit())); be_alive(); forever()")
+    ssh = {"hosts": "node1", "config": f"{testbed.folder}/ssh_config"}
+    spec = {"backend": "ssh", "ssh": ssh, "run_dir": "run", "roles": {"t": {"command": job}}}
+    program = (
+        f"import gangrun, job_helpers; gangrun.launch({spec}); job_helpers.await_mark('t.0.up')"
+    )
+    said = python(tmp_path, "-c", program, prefix=testbed.prefix(), env=testbed.env)
+    assert ("[t/0] saved" in said, "lost" in said) == (True, False)
+    assert json.loads((tmp_path / "run/run.json").read_text())["state"] == "CANCELLED"

@@ -120,3 +120,14 @@ def test_a_dry_run_of_a_declared_shape_contacts_nothing(harness):
     launch = harness.launch("--dry-run", "--json", *words, "--allocation", "d4", "train.py")
     jobs = json.loads(launch.ends_with(0).stdout)["jobs"]
     assert [job["node"] for job in jobs] == ["gpu1.invalid"] * 2 + ["gpu2.invalid"] * 2
+
+
+@pytest.mark.parametrize("slots", ["slots=2", "max_slots=2", "slots=2 max-slots=4"])
+def test_slots_limit_the_devices_and_unused_ones_are_pointed_out(harness, slots):
+    (harness.folder / "hosts").write_text(f"a {slots}\nb {slots}")
+    words = ["--dry-run", "--backend", "ssh", "--hostfile", "hosts", "-m", "train"]
+    launch = harness.launch(*words).ends_with(0)
+    assert "has 2 ranks for 4 devices" in launch.stdout + launch.stderr
+    launch = harness.launch("--nproc-per-node", "gpu", *words).ends_with(0)
+    assert "4 jobs" in launch.stdout
+    assert "unused" not in launch.stdout + launch.stderr

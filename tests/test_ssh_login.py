@@ -195,3 +195,16 @@ def test_the_users_config_may_allow_unknown_keys(login):
     assert (
         login.run("StrictHostKeyChecking no\nUserKnownHostsFile /dev/null", "node2") == "root@node2"
     )
+
+
+def test_a_key_that_cannot_be_read_is_passed_over(login):
+    unreadable = login.keygen("id_dsa", "-t", "dsa")
+    assert (
+        login.run(f"IdentityFile {login.bed.folder}/id\nIdentityFile {unreadable}") == "root@node1"
+    )
+
+
+def test_a_known_hosts_file_with_a_space_in_its_path(login):
+    (folder := login.harness.folder / "my keys").mkdir()
+    login.known_hosts.rename(folder / "known hosts")
+    assert login.run(f'UserKnownHostsFile /none "{folder}/known hosts" ~/none') == "root@node1"

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 
 import gangrun
-from gangrun import Backend, Launcher, Node, Preview, Request, hookimpl
+from gangrun import Backend, Launcher, Node, Preview, Request, RunSpec, hookimpl
 
 FORWARDED = (
     *("NCCL_*", "GLOO_*", "UCX_*", "FI_*", "TORCH_*", "PYTORCH_*", "SGLANG_*", "VLLM_*"),
@@ -21,6 +21,14 @@ FORWARDED = (
 @hookimpl
 def gangrun_backends() -> Mapping[str, type[Backend]]:
     return {"ssh": Ssh}
+
+
+@hookimpl
+def gangrun_review(spec: RunSpec) -> Iterator[str]:
+    section = str(spec.backend_options.get("ssh"))
+    for name in fnmatch.filter(os.environ, "*_VISIBLE_DEVICES") if spec.backend == "ssh" else ():
+        if os.environ[name] and name not in section and not name.startswith("NVIDIA"):
+            yield f"{name} does not reach the hosts; to use it there, add --set ssh.forward={name}"
 
 
 @attrs.frozen(kw_only=True)

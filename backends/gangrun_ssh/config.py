@@ -81,8 +81,25 @@ class Settings:
 
     def paths(self, key: str) -> list[str]:
         values = self._values.get(key, [])
-        listed = (value.split() if key.endswith("knownhostsfile") else [value] for value in values)
+        listed = (
+            self._split(value) if key.endswith("knownhostsfile") else [value] for value in values
+        )
         return [self.expand(path, is_path=True) for paths in listed for path in paths]
+
+    def _split(self, paths: str) -> list[str]:
+        """`ssh -G` prints a list of paths without their quotes. A space may be part of a name."""
+        found: list[str] = []
+        for word in paths.split(" "):
+            alone = (self.expand(path, is_path=True) for path in [word, *found[-1:]])
+            if (
+                not found
+                or word.startswith(("/", "~", "%", "$"))
+                or any(map(os.path.isfile, alone))
+            ):
+                found.append(word)
+            else:
+                found[-1] += f" {word}"
+        return found
 
     def expand(self, text: str, *, is_path: bool = False) -> str:
         account = _account()

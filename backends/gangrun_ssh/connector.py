@@ -166,7 +166,7 @@ def _tunnel(jump: paramiko.Transport, settings: Settings) -> paramiko.Channel:
     except (paramiko.SSHException, EOFError, OSError) as error:
         reason = "timed out" if "Timeout" in str(error) else "unknown name, refused or not allowed"
         raise Unreachable(
-            f"its jump host cannot reach {target[0]}:{target[1]} ({reason})"
+            f"its jump host cannot reach {Target(target[0], port=target[1])} ({reason})"
         ) from None
 
 

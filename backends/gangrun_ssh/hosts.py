@@ -93,17 +93,18 @@ def _numbered(path: str) -> Iterator[tuple[str, str]]:
 
 
 def _entry(line: str, *, one_item: bool) -> list[Target]:
-    slots = None
+    counts: dict[bool, int] = {}
     words: list[str] = []
     for word in "=".join(part.strip() for part in line.split("=")).split():
         if found := _SLOTS.fullmatch(word):
-            slots = slots if found[1] else int(found[2])
+            counts[bool(found[1])] = int(found[2])
         elif "=" in word or (one_item and words and not words[-1].endswith(",")):
             raise ValueError(f"did not expect '{word}'; write HOST, or HOST slots=N")
         else:
             words.append(word)
     if not words:
         raise ValueError("the host is missing; write HOST slots=N")
+    slots = min(counts.values(), default=None)  # `max_slots` is a limit too.
     return [attrs.evolve(Target.parse(n), slots=slots) for n in expand_hosts(" ".join(words))]
 
 

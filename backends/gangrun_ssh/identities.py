@@ -66,7 +66,7 @@ def _offers(
             pass
         except (TypeError, paramiko.PasswordRequiredException):
             problems.append(f"{path} has a passphrase, so load it with ssh-add")
-        except (OSError, ValueError, UnsupportedAlgorithm, paramiko.SSHException) as error:
+        except Exception as error:  # Each kind of key and of damage has an exception of its own.
             problems.append(f"{path} cannot be used ({error})")
     offers = []
     for path in [*settings.paths("certificatefile"), *(f"{file}-cert.pub" for file in files)]:
