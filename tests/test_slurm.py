@@ -1,51 +1,23 @@
 """Runs on a real slurmctld, with slurmd on three nodes."""
 
-import contextlib
 import json
 import shutil
 import signal
 
-import attrs
 import pytest
 
 from gangrun.testing.harness import Harness, eventually
 from support.example import EXAMPLE, assert_it_learnt
+from support.slurm import IDLE, WHERE, job_id, stage_on, within, wrap
 from support.testbed import Testbed
 
 OCCUPY = "sbatch --parsable --nodes=3 --exclusive --output=/dev/null"
-WHERE = "mark(ME, [os.uname().nodename, os.environ.get('CUDA_VISIBLE_DEVICES')])"
-IDLE = "be_alive(); forever()"
-
-
-def stage_on(bed, folder):
-    return contextlib.closing(Harness(bed.site("--backend", "slurm"), folder))
 
 
 @pytest.fixture
 def harness(slurm, tmp_path):
     with stage_on(slurm, tmp_path) as harness:
         yield harness
-
-
-def within(harness, *command):
-    harness.site = attrs.evolve(harness.site, prefix=[*harness.site.prefix, *command])
-
-
-def wrap(harness, program, script):
-    """Put some shell lines in front of one of Slurm's commands, as the launcher finds it."""
-    folder = harness.folder / "bin"
-    folder.mkdir(exist_ok=True)
-    (folder / program).write_text(
-        f'#!/bin/sh\ncd {harness.folder}\n{script}\nexec /usr/bin/{program} "$@"'
-    )
-    (folder / program).chmod(0o755)
-    harness.site = attrs.evolve(
-        harness.site, env={**harness.site.env, "PATH": f"{folder}:/usr/bin:/bin"}
-    )
-
-
-def job_id(slurm):
-    return eventually(slurm.queue)[0].split()[0]
 
 
 @pytest.mark.parametrize("way", ["foreground", "detached", "inside"])
@@ -296,3 +268,14 @@ def test_the_cluster_file_sets_the_site_up_once(slurm, tmp_path):
     )
     assert launch.ends_with(0).stdout == "[trainer/0] site mine urgent\n"
     assert len(list(tmp_path.glob("root/gangrun-root/*/run.json"))) == 1
+
+
+def test_a_trainer_with_no_handler_for_the_warning_is_stopped_in_order(harness):
+    running = "/usr/bin/squeue -h -t running $3 | grep -q ."
+    cut = "scontrol update job=${3#*=} EndTime=now+16"
+    wrap(harness, "squeue", f"{running} && mkdir cut && {cut}")
+    roles = {"t": {"grace": 1, "command": harness.python(f"on_sigterm(quit); {IDLE}")}}
+    launch = harness.run(roles, slurm={"time": "10", "signal": "USR1@8"}).ends_with(1)
+    assert "no trainer catches SIGUSR1" in launch.stderr
+    assert launch.stderr.endswith("is at its time limit\n")
+    assert launch.record["jobs"][0]["exit_code"] == 0

@@ -129,3 +129,9 @@ def test_no_answer_can_crash_the_readers(fields):
     line = "|".join(fields)
     assert isinstance(Report.parse(line), Report | None)
     assert commands.count_gpus(line) >= 0
+
+
+def test_salloc_waits_for_nodes_to_boot_and_an_array_is_refused():
+    assert request("fsdp:d1")[0]["wait-all-nodes"] == "1"
+    with pytest.raises(SpecError, match="call launch from your array's script"):
+        request("fsdp:d1", slurm={"args": "--array=0-3"})

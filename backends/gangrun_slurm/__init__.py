@@ -23,5 +23,10 @@ def gangrun_review(spec: RunSpec) -> Iterator[str]:
             f"srun has started launch {tasks} times, and each would start the whole run;"
             " run it once, without srun, and with --backend slurm"
         )
+    if spec.backend == "slurm" and int(os.environ.get("SLURM_HET_SIZE", 1)) > 1:
+        raise Refusal(
+            "this is a heterogeneous job, and a run can use only one plain allocation;"
+            " ask for all nodes in one, and choose among them with each role's `nodes`"
+        )
     if spec.backend == "local" and nodes.isdecimal() and int(nodes) > 1:
         yield f"this run stays on one machine; --backend slurm would use the {nodes} nodes you hold"

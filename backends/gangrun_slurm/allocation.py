@@ -11,10 +11,11 @@ import threading
 from collections.abc import Callable, Sequence
 
 from gangrun import Refusal
-from gangrun_slurm import commands, guard
+from gangrun_slurm import commands, environment, guard
+from gangrun_slurm.commands import JobId
 
 _GRANTED = "gangrun-granted"
-_HOLD = f'echo "{_GRANTED} $SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
+_HOLD = f'echo "{_GRANTED} $SLURM_JOB_ID $SLURM_JOB_NODELIST $SLURM_CLUSTER_NAME"; exec cat'
 _CLOSE_TIMEOUT = 30.0
 
 
@@ -43,7 +44,7 @@ class Salloc:
                 "-c",
                 _HOLD,
             ],
-            env=commands.environment(),
+            env=environment.for_commands(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -56,21 +57,21 @@ class Salloc:
         os.close(steps)
         self._listening = threading.Lock()
 
-    def wait(self, on_queued: Callable[[str], None]) -> tuple[str, str]:
-        """The job's id and its node list. Raises a `Refusal` with Slurm's own words."""
+    def wait(self, on_queued: Callable[[str], None]) -> tuple[JobId, str]:
+        """The job's id and its node list. Raises a `Refusal` whose problems are salloc's lines."""
         assert self._guard.stdout
         said = []
         with self._listening:
             for line in () if self._guard.stdout.closed else self._guard.stdout:
                 commands.LOGGER.debug("salloc says %r", line)
                 if line.startswith(_GRANTED):
-                    _, job, nodes = line.split()
-                    return job, nodes
-                if queued := re.search(r"Pending job allocation (\d+)", line):
+                    _, number, nodes, *cluster = line.split()
+                    return JobId(number, *cluster), nodes
+                if queued := re.search(r"(?:Pending|Granted) job allocation (\d+)", line):
                     on_queued(queued[1])
                 elif "queued and waiting" not in line:
                     said.append(line.strip())
-        raise refusal(said)
+        raise Refusal(*said)
 
     def close(self) -> None:
         os.close(self.held_by_steps)
@@ -82,10 +83,3 @@ class Salloc:
             assert self._guard.stdout
             with self._listening:
                 self._guard.stdout.close()
-
-
-def refusal(said: Sequence[str]) -> Refusal:
-    advice = (
-        "Slurm gave no nodes. --dry-run shows the request; slurm.args changes or drops any flag"
-    )
-    return Refusal("\n".join([advice, *(f"  | {line}" for line in said[-8:])]))

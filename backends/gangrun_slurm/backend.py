@@ -1,5 +1,6 @@
 """The Slurm backend as the core sees it: checks, a launcher, a batch system and a preview."""
 
+import contextlib
 import sys
 from collections.abc import Iterator
 
@@ -25,6 +26,9 @@ class Slurm(Options, Backend):
                     read(value)
             except ValueError as error:
                 yield key, str(error)
+        with contextlib.suppress(ValueError):
+            if flags.changes(self.args).get("array"):
+                yield "args", "all tasks would share one run; call launch from your array's script"
 
     def launcher(self) -> Launcher:
         from gangrun_slurm.transport import SlurmTransport

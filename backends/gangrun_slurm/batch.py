@@ -7,8 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from gangrun import JobState, ProcessStream, Refusal, RemoteShell, Request, Shape, Stream
-from gangrun_slurm import commands, flags
-from gangrun_slurm.allocation import refusal, require
+from gangrun_slurm import commands, environment, flags
+from gangrun_slurm.allocation import require
+from gangrun_slurm.commands import JobId
 from gangrun_slurm.options import Options
 from gangrun_slurm.transport import IN_OUR_BATCH
 
@@ -23,7 +24,7 @@ _SHARING = "--detach needs gangrun and the run directory on storage that the nod
 
 
 class SlurmBatch:
-    """The `Batch` of Slurm. A handle is a job id."""
+    """The `Batch` of Slurm. A handle is a job's id, as sbatch prints it."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
@@ -34,40 +35,45 @@ class SlurmBatch:
         if "SLURM_JOB_ID" in os.environ:
             return None
         require("sbatch")
+        shape = flags.shape_of(self._options, request)
         answer = subprocess.run(
-            _sbatch(self._options, request, flags.shape_of(self._options, request)),
+            _sbatch(self._options, request, shape),
             input=os.fsencode(_script(argv, directory)),
-            env=commands.environment(env),
+            env=environment.for_commands(env),
             capture_output=True,
         )
         if commands.logged(answer).returncode:
-            raise refusal(answer.stderr.decode(errors="replace").splitlines())
-        return answer.stdout.decode().split()[-1].partition(";")[0]
+            said = answer.stderr.decode(errors="replace").splitlines()
+            raise flags.refusal(self._options, request, shape, said)
+        return answer.stdout.decode().split()[-1]
 
     def state(self, handle: str) -> tuple[JobState | None, str]:
-        report = commands.report(handle)
+        report = commands.report(job := JobId.parse(handle))
         if report is None:
             return None, ""
         if report.state is JobState.PENDING:
-            return report.state, report.wait and f"Slurm job {handle} {report.wait}"
+            return report.state, report.wait and f"Slurm job {job} {report.wait}"
         if report.exit_code == _NOT_SHARED:
             return JobState.FAILED, f"{_SHARING}, but {report.nodes} cannot see them; see --run-dir"
-        return report.state, f"Slurm job {handle} is {report.word}"
+        state = JobState.PENDING if report.is_suspended else report.state
+        return state, f"Slurm job {job} is {report.word}"
 
     def open(self, handle: str, python_args: Sequence[str]) -> Stream:
-        answer = commands.run("squeue", "--noheader", f"--jobs={handle}", "--format=%B")
-        host = answer.stdout.strip() if answer else ""
+        job = JobId.parse(handle)
+        answer = commands.run("squeue", "--noheader", f"--jobs={job}", "--format=%B", *job.flags)
+        host = answer.stdout.strip().rpartition("\n")[2] if answer else ""
         if not host:
-            raise Refusal(f"Slurm does not say where job {handle} runs; try again")
+            raise Refusal(f"Slurm does not say where job {job} runs; try again")
         srun = flags.step(
-            handle, host, {"gres": "none", "immediate": 20, "job-name": "gangrun-control"}
+            job, host, {"gres": "none", "immediate": 20, "job-name": "gangrun-control"}
         )
-        stream = ProcessStream([*srun, *RemoteShell.COMMAND], commands.step_environment())
+        stream = ProcessStream([*srun, *RemoteShell.COMMAND], environment.for_srun())
         stream.write(RemoteShell().script(python_args))
         return stream
 
     def cancel(self, handle: str) -> None:
-        commands.run("scancel", handle)
+        job = JobId.parse(handle)
+        commands.run("scancel", *job.flags, job.number)
 
 
 def preview(options: Options, request: Request, shape: Shape) -> str:
@@ -76,7 +82,7 @@ def preview(options: Options, request: Request, shape: Shape) -> str:
         ask = f"{shlex.join(_sbatch(options, request, shape))} <<'END'\n{script}END"
     else:
         ask = shlex.join(["salloc", *flags.allocation(options, request, shape)])
-    lines = [ask, f"{shlex.join(flags.step('<job>', '<node>', options.srun_args))} <agent>"]
+    lines = [ask, f"{shlex.join(flags.step(JobId('<job>'), '<node>', options.srun_args))} <agent>"]
     if request.gpus_per_node is None and shape.gpus_per_node:
         lines.append(
             "# This assumes nodes of 8 GPUs. A real run asks sinfo, or takes --gpus-per-node."

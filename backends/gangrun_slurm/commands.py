@@ -1,25 +1,19 @@
-"""Running squeue, sinfo and scontrol, and parsing their answers. No answer is None."""
+"""Running Slurm's commands, and parsing what they say about a job. No answer is None."""
 
 import logging
-import os
 import re
 import shlex
 import subprocess
 import time
-from collections.abc import Mapping
 from typing import AnyStr
 
 import attrs
 
-from gangrun import JobState, Refusal, expand_hosts
+from gangrun import JobState, expand_hosts
+from gangrun_slurm import environment
 
 LOGGER = logging.getLogger("gangrun.slurm")
 _TIMEOUT = 30.0
-_KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-# Ours, or an outer job's. SLURM_LABELIO, for one, would corrupt the agent's stream.
-_DROPPED = re.compile(
-    r"(SLURM|SLURMD|SRUN|SQUEUE|SINFO|SCANCEL|GANGRUN_SLURM)_.*|.*_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
-)
 _FIELDS = "State Reason StartTime EndTime PreemptTime RestartCnt NodeList exit_code"
 
 STATES = {
@@ -32,6 +26,26 @@ STATES = {
     JobState.LOST: "NODE_FAIL",
     JobState.NOT_FOUND: "FORGOTTEN",
 }
+
+
+@attrs.frozen
+class JobId:
+    """A job's number and, on a site that has several, its cluster."""
+
+    number: str
+    cluster: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "JobId":
+        """From `NUMBER` or `NUMBER;CLUSTER`, as sbatch prints it."""
+        return cls(*text.split(";", 1))
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"--clusters={self.cluster}"] if self.cluster else []
+
+    def __str__(self) -> str:
+        return self.number
 
 
 @attrs.frozen
@@ -55,8 +69,11 @@ class Report:
         word, reason, start, end, preempted, restarts, nodes, code = (
             "" if field in ("None", "N/A", "(null)", "Unknown") else field for field in fields
         )
+        # A requeued job may still show the time of its last preemption.
+        is_stale = word == "RUNNING" and (_moment(preempted) or 0) < (_moment(start) or 0)
+        is_preempted = bool(preempted) and not is_stale
         return cls(
-            word, reason, _moment(start), _moment(end), bool(preempted), int(restarts), nodes,
+            word, reason, _moment(start), _moment(end), is_preempted, int(restarts), nodes,
             _exit_code(code),
         )  # fmt: skip
 
@@ -65,21 +82,16 @@ class Report:
         return next((state for state, words in STATES.items() if self.word in words.split()), None)
 
     @property
+    def is_suspended(self) -> bool:
+        return self.word in ("SUSPENDED", "STOPPED")
+
+    @property
     def wait(self) -> str:
+        if self.word in ("CONFIGURING", "POWER_UP_NODE"):
+            return "waits for its nodes to boot"
         when = self.start and time.strftime("%Y-%m-%d %H:%M", time.localtime(self.start))
         start = f"; expected to start at {when}" if when else ""
         return f"waits in the queue ({self.reason}){start}" if self.reason else ""
-
-
-def environment(env: Mapping[str, str] = os.environ) -> dict[str, str]:
-    return {
-        name: value for name, value in env.items() if name in _KEPT or not _DROPPED.fullmatch(name)
-    }
-
-
-def step_environment() -> dict[str, str]:
-    """From Slurm 26.05 on, srun refuses to start with a token."""
-    return {name: value for name, value in environment().items() if name != "SLURM_JWT"}
 
 
 def run(*argv: str) -> subprocess.CompletedProcess[str] | None:
@@ -87,7 +99,7 @@ def run(*argv: str) -> subprocess.CompletedProcess[str] | None:
     try:
         answer = subprocess.run(
             argv,
-            env=environment() | {"SLURM_TIME_FORMAT": "%s"},
+            env=environment.for_commands() | {"SLURM_TIME_FORMAT": "%s"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -107,32 +119,29 @@ def logged(answer: subprocess.CompletedProcess[AnyStr]) -> subprocess.CompletedP
     return answer
 
 
-def report(job: str) -> Report | None:
+def report(job: JobId) -> Report | None:
     """Ask squeue about a job. This needs no accounting, and no --json, which 22.05 gets wrong."""
-    columns = ",".join(f"{field}:|" for field in _FIELDS.split())
-    answer = run("squeue", "--noheader", "--states=all", f"--jobs={job}", f"--Format={columns}")
+    columns = ",".join(f"{field}:|" for field in ["JobID", *_FIELDS.split()])
+    query = ["--states=all", f"--jobs={job}", f"--Format={columns}", *job.flags]
+    answer = run("squeue", "--noheader", *query)
     if answer is None:
         return None
     if answer.returncode:
         return Report("FORGOTTEN") if "Invalid job id" in answer.stderr else None
-    lines = answer.stdout.splitlines()
-    return next(filter(None, map(Report.parse, lines)), None) if lines else Report("FORGOTTEN")
+    # One task of an array has the array's own id, and a query for it returns every task.
+    rows = [line.partition("|") for line in answer.stdout.splitlines()]
+    own = [rest for number, _, rest in rows if number.strip() == job.number]
+    if not own and all(number.strip().isdecimal() for number, bar, _ in rows if bar):
+        return Report("FORGOTTEN")
+    return next(filter(None, map(Report.parse, own)), None)
 
 
-def gpus_per_node(partition: str | None, gpu_type: str | None) -> int | None:
-    """The most common number of GPUs among the partition's nodes that have any."""
-    scope = [f"--partition={partition}"] if partition else []
-    answer = run("sinfo", "--noheader", "--exact", "--format=%P|%D|%G", *scope)
-    rows = [line.split("|") for line in answer.stdout.splitlines()] if answer else []
-    rows = [row for row in rows if len(row) == 3 and row[1].isdecimal()]
-    rows = [row for row in rows if row[0].endswith("*") and not partition] or rows
-    sizes = [(int(count), count_gpus(gres, gpu_type)) for _, count, gres in rows]
-    if gpu_type and sizes and not any(size for _, size in sizes):
-        offered = ", ".join(sorted({gres for *_, gres in rows}))
-        raise Refusal(
-            f"cluster.gpu_type: no node has GPUs of type '{gpu_type}'; there are {offered}"
-        )
-    return max(sizes, key=lambda row: (row[1] > 0, row))[1] if sizes else None
+def requeues_on_preemption(job: JobId) -> bool:
+    """Whether Slurm would put the job back in the queue, if it ran until its grace time was up."""
+    record = _show(job) or ""
+    partition = re.search(r"\bPartition=(\S+)", record)
+    rules = partition and run("scontrol", *job.flags, "show", "partition", partition[1])
+    return bool(rules and "Requeue=1" in record and re.search(r"PreemptMode=\S*REQ", rules.stdout))
 
 
 def count_gpus(gres: str, gpu_type: str | None = None) -> int:
@@ -142,21 +151,35 @@ def count_gpus(gres: str, gpu_type: str | None = None) -> int:
     return sum(int(count) for kind, count in found if gpu_type in (None, kind) or not kind)
 
 
-def granted(job: str) -> tuple[dict[str, int], str] | None:
+def granted(job: JobId) -> tuple[dict[str, int], str] | None:
     """Each node's GPUs, and the flag by which a step must name its share, if it must."""
-    answer = run("scontrol", "--details", "show", "job", job)
-    return parse_granted(answer.stdout) if answer and not answer.returncode else None
+    record = _show(job)
+    return None if record is None else parse_granted(record)
 
 
 def parse_granted(text: str) -> tuple[dict[str, int], str]:
     rows = re.findall(r"^\s+Nodes=(\S+) CPU_IDs=.*?GRES(?:_IDX)?=(\S*)", text, re.MULTILINE)
     try:
-        gpus = {node: count_gpus(gres) for nodes, gres in rows for node in expand_hosts(nodes)}
+        gpus = {node: _usable(gres) for nodes, gres in rows for node in expand_hosts(nodes)}
     except ValueError:  # A garbled answer is none.
         return {}, ""
     uneven = re.search(r"TresPer(?:Job|Task)=\S*?(gres/)?gpu", text)
     # Slurm 24.11, which writes `gres/gpu`, would hold a step with --gpus back for ever.
     return gpus, ("--gres=gpu:" if uneven[1] else "--gpus=") if uneven else ""
+
+
+def _usable(gres: str) -> int:
+    """A job's shards on a node are all part of one GPU."""
+    return count_gpus(gres) or int(bool(re.search(r"(^|,)(shard|mps)[:(]", gres)))
+
+
+def _show(job: JobId) -> str | None:
+    """What scontrol says about the job, less the other tasks of its array."""
+    answer = run("scontrol", *job.flags, "--details", "show", "job", job.number)
+    if not answer or answer.returncode:
+        return None
+    records = re.split(r"(?m)^(?=JobId=)", answer.stdout)
+    return next((record for record in records if record.startswith(f"JobId={job} ")), "")
 
 
 def _moment(text: str) -> float | None:

@@ -2,13 +2,15 @@
 
 import contextlib
 import math
+import os
 import re
 import shlex
 import signal
 from collections.abc import Mapping, Sequence
 
-from gangrun import Request, Shape, seconds
-from gangrun_slurm import commands
+from gangrun import Refusal, Request, Shape, seconds
+from gangrun_slurm import commands, offer
+from gangrun_slurm.commands import JobId
 from gangrun_slurm.options import Options
 
 Flags = dict[str, object]
@@ -18,8 +20,11 @@ _USUAL_NODE = 8
 _MEMORY_PER_GPU, _MEMORY_PER_JOB = 32 << 30, 2 << 30
 _SLURM_TIME = re.compile(r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}|(?i:unlimited|infinite)")
 _SHORT = {"A": "account", "C": "constraint", "c": "cpus-per-task", "G": "gpus", "J": "job-name"}
+_SHORT |= {"M": "clusters", "a": "array"}
 _SHORT |= {"N": "nodes", "p": "partition", "q": "qos", "t": "time", "w": "nodelist", "x": "exclude"}
 _WORDS = {"true": True, "false": None, "null": None, "~": None, "": None}
+_KEYS = ("partition", "account", "qos", "constraint", "reservation")
+_INHERITED = ("partition", "constraint", "clusters", "gpus", "gpus-per-node", "gpus-per-task")
 # Slurm refuses each of ours beside any of these.
 _CONFLICTS = {
     "mem": ("mem-per-cpu", "mem-per-gpu"),
@@ -28,12 +33,66 @@ _CONFLICTS = {
 }
 
 
+def chosen(options: Options, *, detached: bool) -> Flags:
+    """The user's flags for the allocation: from variables, then from keys, then from `args`."""
+    prefix = "SBATCH_" if detached else "SALLOC_"
+    inherited = {
+        name: os.environ.get(prefix + name.upper().replace("-", "_")) for name in _INHERITED
+    }
+    keys = {name: getattr(options, name) for name in _KEYS}
+    keys |= {"nodelist": ",".join(options.nodelist), "exclude": ",".join(options.exclude)}
+    given: Flags = {"clusters": os.environ.get("SLURM_CLUSTERS")}
+    given |= {k: v for flags in (inherited, keys) for k, v in flags.items() if v}
+    return given | changes(options.args)
+
+
+def chooses_gpus(given: Flags) -> bool:
+    return any(map(given.get, ("gres", *_CONFLICTS["gres"])))
+
+
+def has_container(options: Options) -> bool:
+    """Whether steps run under Pyxis."""
+    names = changes(options.srun_args).keys() & {"container-image", "container-name"}
+    return bool(names or os.environ.get("PYXIS_CONTAINER_IMAGE"))
+
+
 def shape_of(options: Options, request: Request, *, ask_slurm: bool = True) -> Shape:
     assert request.shape
     size = request.gpus_per_node
     if size is None and ask_slurm:
-        size = commands.gpus_per_node(options.partition, request.gpu_type)
-    return request.shape(_USUAL_NODE if size is None else size)
+        offered = offer.kinds(chosen(options, detached=request.detached))
+        size = offer.gpus_per_node(offered, request.gpu_type)
+    try:
+        return request.shape(_USUAL_NODE if size is None else size)
+    except Refusal:
+        if size == 0 and request.gpus_per_node is None and (hint := where_gpus_are()):
+            raise Refusal(hint) from None
+        raise
+
+
+def where_gpus_are() -> str | None:
+    """What to say to a run whose nodes have no GPUs, if others have."""
+    others = " or ".join(offer.partitions_with_gpus())
+    return (
+        f"these nodes have no GPUs; set slurm.partition to {others}, or pass --cpu"
+        if others
+        else None
+    )
+
+
+def refusal(options: Options, request: Request, shape: Shape, said: Sequence[str]) -> Refusal:
+    """Slurm's own words, with the numbers if the nodes have too few cores."""
+    asked = changes(allocation(options, request, shape)).get("cpus-per-task")
+    offered = offer.kinds(chosen(options, detached=request.detached))
+    able = (kind for kind in offered if commands.count_gpus(kind.gres) >= shape.gpus_per_node)
+    most = max((kind.cores for kind in able), default=0)
+    advice = "--dry-run shows the request; slurm.args changes or drops any flag"
+    if most and str(asked).isdecimal() and int(str(asked)) > most:
+        advice = (
+            f"The run needs {asked} cores on a node, and the largest has {most};"
+            f" lower slurm.cpus_per_gpu ({options.cpus_per_gpu}) or the roles' `cpus`"
+        )
+    return Refusal("\n".join([f"Slurm gave no nodes. {advice}", *(f"  | {s}" for s in said[-8:])]))
 
 
 def allocation(options: Options, request: Request, shape: Shape, **more: object) -> list[str]:
@@ -58,21 +117,19 @@ def allocation(options: Options, request: Request, shape: Shape, **more: object)
         "gres": ":".join(filter(None, ["gpu", request.gpu_type, str(gpus)])) if gpus else None,
         "mem": f"{math.ceil(memory / 2**20)}M" if memory else None,
         "no-kill": True,  # The loss of one node is ours to deal with.
+        "wait-all-nodes": 1,  # Or salloc returns before powered-down nodes have booted.
         "time": options.time and time_limit(options.time),
         "nodelist": ",".join([*shape.named, *options.nodelist]) or None,
         "exclude": ",".join(options.exclude) or None,
-        **{
-            k: getattr(options, k)
-            for k in ("partition", "account", "qos", "constraint", "reservation")
-        },
+        **{name: getattr(options, name) for name in _KEYS},
         **{name.replace("_", "-"): value for name, value in more.items()},
     }
     return words(ours, options.args)
 
 
-def step(job: str, node: str, extra: object = (), share: str = "") -> list[str]:
+def step(job: JobId, node: str, extra: object = (), share: str = "") -> list[str]:
     ours: Flags = {"jobid": job, "nodelist": node, "nodes": 1, "ntasks": 1}
-    ours |= changes(share)
+    ours |= changes(share) | changes(job.flags)
     ours |= {"job-name": "gangrun", "export": "ALL", "mpi": "none", "cpu-bind": "none"}
     # Without --unbuffered, output would be held back until a newline.
     ours |= dict.fromkeys(("overlap", "unbuffered", "quiet"), True)

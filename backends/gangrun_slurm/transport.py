@@ -12,30 +12,44 @@ from gangrun import (
     Refusal,
     RemoteShell,
     Request,
+    Shape,
     Stream,
     Transport,
     expand_hosts,
 )
 from gangrun.events import Event, Evicted, Notice, Warned
-from gangrun_slurm import commands, flags
+from gangrun_slurm import commands, environment, flags, offer
 from gangrun_slurm.allocation import Salloc, require
+from gangrun_slurm.commands import JobId
 from gangrun_slurm.options import Options
 from gangrun_slurm.watch import Watch
 
 IN_OUR_BATCH = "GANGRUN_SLURM_BATCH"
 # Under --no-kill a job outlives its batch host, and would hold its nodes with no supervisor.
 # A node that was merely cut off must not end the run, so it takes the controller's word.
-_FREE_THE_ALLOCATION = """
+_CANCEL_IF_NODE_IS_DOWN = """
+job=$1 node=$2; shift 2
 for pause in $(seq 100); do
-    sinfo --noheader --nodes="$2" --format=%T | grep -q 'down\\|fail\\|[*]' && scancel "$1" && exit
+    sinfo "$@" --noheader --nodes="$node" --format=%T | grep -q 'down\\|fail\\|[*]' &&
+        scancel "$@" "$job" && exit
     sleep "$pause"
 done
 """
-
-
-def _path() -> dict[str, str]:
-    """The launcher's PATH, which a login shell's profile would otherwise replace."""
-    return {"PATH": os.environ.get("PATH", os.defpath)}
+# An allocation also outlives a login host that has crashed, and then every agent is abandoned.
+# The one with the first step waits for the others to end, and cancels the job once it is alone.
+_CANCEL_IF_ALONE = """
+job=$1; shift
+command -v squeue || exit
+for pause in 0.2 0.5 $(seq 1000); do
+    steps=$(squeue "$@" --noheader --steps --jobs="$job" --sort=i --format='%j %i') &&
+        case $(echo "$steps" | sed -n 's/^gangrun .*[.]//p' | sort -n | xargs) in
+            "$SLURM_STEP_ID") scancel "$@" "$job" && exit ;;
+            "$SLURM_STEP_ID "*) ;;
+            *) exit ;;
+        esac
+    sleep "$pause"
+done
+"""
 
 
 class SlurmTransport(Transport):
@@ -44,8 +58,8 @@ class SlurmTransport(Transport):
     def __init__(self, options: Options) -> None:
         self._options = options
         self._warning = flags.warning(options.signal) if options.signal else None
-        self._job = os.environ.get("SLURM_JOB_ID", "")
-        self._detached = bool(self._job) and os.environ.get(IN_OUR_BATCH) == self._job
+        self._job = _surrounding_job()
+        self._detached = os.environ.get(IN_OUR_BATCH) == self._job.number
         self._shares: dict[str, str] = {}
         self._salloc: Salloc | None = None
         self._watch: Watch | None = None
@@ -56,36 +70,30 @@ class SlurmTransport(Transport):
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         self._notify = notify
         require("srun")
-        if self._job:
+        if self._job.number:
             return self._hosts_held(request)
-        shape = flags.shape_of(self._options, request)
-        with self._still_open():
-            self._salloc = Salloc(flags.allocation(self._options, request, shape), request.grace)
-        try:
-            self._job, nodes = self._salloc.wait(lambda job: self._start_watch(job, request))
-        except Refusal:
-            if self._watch and not self._closed and (eviction := self._watch.eviction()):
-                notify(eviction)
-            raise
-        self._start_watch(self._job, request)
-        if {"gpus", "gpus-per-task"} & flags.changes(self._options.args).keys():
+        shape, given = (
+            flags.shape_of(self._options, request),
+            flags.chosen(self._options, detached=False),
+        )
+        nodes = self._allocate(request, shape, str(given["clusters"] or ""))
+        if flags.chooses_gpus(given):
             return self._hosts_held(request)  # Slurm has chosen how to spread those.
-        changes = flags.changes(self._options.args)
-        if (
-            shape.gpus_per_node
-            and changes.get("gres", True) is None
-            and not changes.get("exclusive")
-        ):
+        if shape.gpus_per_node and given.get("gres", True) is None and not given.get("exclusive"):
             notify(Notice("without --gres or --exclusive, other jobs may be given the same GPUs"))
-        return [Host(node, slots=shape.gpus_per_node) for node in expand_hosts(nodes)]
+        if not shape.gpus_per_node and request.gpus_per_node is None:
+            self._say_where_gpus_are(request)
+        return [self._host(node, shape.gpus_per_node) for node in expand_hosts(nodes)]
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
-        options = self._options
+        options, env = self._options, environment.for_jobs()
         srun = flags.step(self._job, host.name, options.srun_args, self._shares.get(host.name, ""))
-        shell = RemoteShell(python=options.python, setup=options.setup, env=_path())
+        # The launcher's own Python may be visible in a container, through a mounted home.
+        python = options.python or ("python3" if flags.has_container(options) else None)
+        shell = RemoteShell(python=python, setup=options.setup, env=env, keeps_path=True)
         with self._still_open():
             held = [self._salloc.held_by_steps] if self._salloc else []
-            stream = ProcessStream([*srun, *shell.COMMAND], commands.step_environment(), held)
+            stream = ProcessStream([*srun, *shell.COMMAND], environment.for_srun(), held)
         with contextlib.suppress(OSError):  # Its reader will learn why.
             stream.write(shell.script(python_args))
         return stream
@@ -105,12 +113,49 @@ class SlurmTransport(Transport):
         with self._lock:
             self._closed = True
         if self._watch:
-            # Slurm's SIGTERM may have reached this supervisor, and ended the run, before any agent.
-            if self._detached and (eviction := self._watch.eviction()):
+            # Slurm's SIGTERM may have ended the run, through a job or through us, before any agent.
+            if self._job.number and (eviction := self._watch.eviction()):
                 self._notify(eviction)
             self._watch.close()
         if self._salloc:
             self._salloc.close()
+
+    def _allocate(self, request: Request, shape: Shape, clusters: str) -> str:
+        """Wait for an allocation of our own, and return its node list."""
+
+        def on_queued(number: str) -> None:
+            if "," not in clusters:  # Otherwise, only the grant says which cluster has the job.
+                self._start_watch(JobId(number, clusters), request)
+
+        with self._still_open():
+            self._salloc = Salloc(flags.allocation(self._options, request, shape), request.grace)
+        try:
+            job, nodes = self._salloc.wait(on_queued)
+        except Refusal as said:
+            if self._closed:
+                raise
+            if self._watch and (eviction := self._watch.eviction()):
+                self._notify(eviction)
+            raise flags.refusal(self._options, request, shape, said.problems) from None
+        self._job = job if clusters else JobId(job.number)
+        self._start_watch(self._job, request)
+        return nodes
+
+    def _say_where_gpus_are(self, request: Request) -> None:
+        """A script takes whatever GPUs its nodes have, and so would silently run on none."""
+        assert request.shape
+        with contextlib.suppress(Refusal):
+            if request.shape(1).gpus_per_node and (hint := flags.where_gpus_are()):
+                self._notify(Notice(hint))
+
+    def _host(self, node: str, gpus: int | None) -> Host:
+        here, job = os.environ.get("SLURMD_NODENAME") or socket.gethostname(), self._job
+        free: Sequence[str] = ()
+        if self._salloc:
+            free = "sh", "-c", _CANCEL_IF_ALONE, "sh", job.number, *job.flags
+        elif self._detached and node != here:
+            free = "sh", "-c", _CANCEL_IF_NODE_IS_DOWN, "sh", job.number, here, *job.flags
+        return Host(node, slots=gpus, if_abandoned=free)
 
     def _hosts_held(self, request: Request) -> Sequence[Host]:
         answers = (commands.granted(self._job) for _ in range(3))
@@ -125,20 +170,13 @@ class SlurmTransport(Transport):
             )
         self._shares = {node: f"{flag}{count}" for node, count in gpus.items() if count and flag}
         # Where Slurm manages GPUs, a job that was granted none has none.
-        managed = any(gpus.values()) or commands.gpus_per_node(None, None)
+        managed = any(gpus.values()) or offer.gpus_per_node(offer.kinds({}))
         self._start_watch(self._job, request)
-        here = os.environ.get("SLURMD_NODENAME") or socket.gethostname()
-        free = ("sh", "-c", _FREE_THE_ALLOCATION, "sh", self._job, here) if self._detached else ()
-        return [
-            Host(
-                node,
-                slots=gpus[node] if managed else None,
-                if_abandoned=free if node != here else (),
-            )
-            for node in list(gpus)[: request.n_nodes]
-        ]
+        if managed and self._detached and not any(gpus.values()) and request.gpus_per_node is None:
+            self._say_where_gpus_are(request)
+        return [self._host(n, gpus[n] if managed else None) for n in list(gpus)[: request.n_nodes]]
 
-    def _start_watch(self, job: str, request: Request) -> None:
+    def _start_watch(self, job: JobId, request: Request) -> None:
         restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0)) if self._detached else None
         with self._still_open():
             self._watch = self._watch or Watch(
@@ -147,7 +185,7 @@ class SlurmTransport(Transport):
                 grace=request.grace,
                 warning=self._warning,
                 restarts=restarts,
-                requeue=bool(self._options.requeue),
+                requeue=self._options.requeue,
             )
             self._watch.poll_now()
 
@@ -157,3 +195,12 @@ class SlurmTransport(Transport):
             if self._closed:
                 raise Refusal("the run was stopped")
             yield
+
+
+def _surrounding_job() -> JobId:
+    """The allocation that `launch` was started in. Its number is empty if there is none."""
+    # On a node, every job has a working cluster. salloc sets one only if it is not the local one.
+    is_remote = "SLURM_WORKING_CLUSTER" in os.environ and "SLURMD_NODENAME" not in os.environ
+    has_several = is_remote or "SLURM_CLUSTERS" in os.environ
+    cluster = os.environ.get("SLURM_CLUSTER_NAME", "") if has_several else ""
+    return JobId(os.environ.get("SLURM_JOB_ID", ""), cluster)

@@ -81,7 +81,11 @@ class RunClient:
         status.setdefault("cause", None)  # The first release recorded none.
         seen = f"{self.last_seen:%F %T}"
         status |= {"state": state.name, "directory": self.path}
-        if state.active and "supervisor" in status:
+        batch = self._batch() if state is RunState.RUNNING else None
+        in_batch, why = batch[0].state(batch[1]) if batch else (None, "")
+        if in_batch is JobState.PENDING:
+            status["report"] = why
+        elif state.active and "supervisor" in status:
             try:
                 return status | self.send(_STATUS_TIMEOUT, op="status")
             except Refusal as refusal:
@@ -96,24 +100,48 @@ class RunClient:
 
     def stop(self, *, kill: bool) -> None:
         """Stop the run, and wait until it has ended."""
-        if not self.state().active:
-            return
-        if (batch := self._batch()) and batch[0].state(batch[1])[0] is JobState.PENDING:
-            from gangrun.record.writer import RunWriter
+        state, batch = self.state(), self._batch()
+        in_batch = (
+            batch[0].state(batch[1])[0] if batch and self._is_unfinished else JobState.NOT_FOUND
+        )
+        if batch and in_batch is None and not state.active:
+            raise Refusal("neither its supervisor nor the scheduler answers; try again")
+        if (
+            batch
+            and in_batch
+            and in_batch.active
+            and (in_batch is JobState.PENDING or not state.active)
+        ):
+            self._cancel(*batch)
+        elif state.active:
+            self.send(op="stop", kill=kill)
+            while self.state().active:
+                time.sleep(2 if batch else 0.05)
 
-            batch[0].cancel(batch[1])
-            report = "the run was stopped while it waited in the queue"
-            final = RunStatus(state=RunState.CANCELLED, exit_code=143, report=report)
+    @property
+    def _is_unfinished(self) -> bool:
+        return RunState[self.manifest["state"]].active
+
+    def _cancel(self, batch: Batch, handle: str) -> None:
+        """Have the scheduler end a run whose supervisor is queued, suspended or gone."""
+        from gangrun.record.writer import RunWriter
+
+        has_run = self.manifest["state"] != RunState.PENDING.name
+        batch.cancel(handle)
+        while has_run and (batch.state(handle)[0] or JobState.RUNNING).active:
+            time.sleep(1)
+        self.manifest = read_manifest(self.path)
+        if self._is_unfinished:
+            why = "its supervisor was not running" if has_run else "it waited in the queue"
+            final = RunStatus(
+                state=RunState.CANCELLED, exit_code=143, report=f"the run was stopped while {why}"
+            )
             RunWriter(self.path, self.manifest).finish(final, jobs=self.manifest["jobs"])
-            return
-        self.send(op="stop", kill=kill)
-        while self.state().active:
-            time.sleep(2 if batch else 0.05)
 
     def send(self, timeout: float = _COMMAND_TIMEOUT, **request: Any) -> wire.Message:
         """Send the supervisor a command, and return its answer. Raises `Refusal`."""
         where = self.manifest.get("supervisor")
-        if not where or not RunState[self.manifest["state"]].active:
+        if not where or not self._is_unfinished:
             raise Refusal(f"the run is {self.manifest['state']}, so it takes no commands")
         try:
             answer = request_once(where["socket"], timeout, **request)
@@ -140,7 +168,7 @@ class RunClient:
             state, _ = batch[0].state(batch[1])
             if state is JobState.CANCELLED and not where:
                 return RunState.CANCELLED
-            queued = recorded is RunState.PENDING
+            queued = recorded is RunState.PENDING or state is JobState.PENDING
             is_alive = (state is None or state.active) and (queued or fresh)
             return recorded if is_alive else RunState.LOST
         if where and where["host"] == socket.gethostname():
