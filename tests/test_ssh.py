@@ -301,3 +301,17 @@ def test_a_program_that_ends_without_a_stop_has_its_run_stopped_in_order(testbed
     said = python(tmp_path, "-c", program, prefix=testbed.prefix(), env=testbed.env)
     assert ("[t/0] saved" in said, "lost" in said) == (True, False)
     assert json.loads((tmp_path / "run/run.json").read_text())["state"] == "CANCELLED"
+
+
+def test_a_host_whose_connection_is_closed_stops_its_jobs_in_order(on, testbed):
+    trainer = """
+        on_sigterm(lambda: (time.sleep(4), mark("saved", fetch(address)), quit()))
+        address = os.environ["GANGRUN_S_ADDRS"]
+        with open(f"/proc/{agent_pid()}/stat") as stat:
+            os.kill(int(stat.read().split()[3]), signal.SIGKILL)  # This connection's sshd.
+        forever()
+    """
+    harness = on(testbed, "node1")
+    launch = harness.run({"s": SERVER, "t": {"command": harness.python(trainer)}}).ends_with(1)
+    assert harness.await_mark("saved") == "s.0"
+    assert "ended what was left" not in launch.stderr

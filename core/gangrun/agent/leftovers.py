@@ -10,8 +10,14 @@ from . import procs
 _POLL, _KILL_TIMEOUT = 0.05, 5.0
 
 
-def end(mark: int, grace: float) -> dict[str, list[str]]:
-    """End every process that has the mark. Returns those that were `found`, and those `left`."""
+def end(mark: int, grace: float, patience: float) -> dict[str, list[str]]:
+    """End every process that has the mark. Returns those that were `found`, and those `left`.
+
+    An agent or a keeper that still lives is given `patience` seconds to end its jobs in order.
+    """
+    deadline = time.monotonic() + patience
+    while any(map(procs.is_gangrun, procs.marked(mark))) and time.monotonic() < deadline:
+        time.sleep(_POLL)
     found = _described(procs.marked(mark))
     _signal(mark, signal.SIGTERM, signal.SIGCONT)
     kill_at = time.monotonic() + grace

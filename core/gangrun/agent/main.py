@@ -74,7 +74,7 @@ class Agent:
 
     def _on_sweep(self, message: wire.Message) -> None:
         """This takes the place of `hello`, for an agent that only cleans up after another."""
-        found = leftovers.end(message["mark"], message["grace"])
+        found = leftovers.end(message["mark"], message["grace"], message["patience"])
         self._uplink.send("hello", version=wire.VERSION, **found)
 
     def _on_goodbye(self, message: wire.Message) -> None:

@@ -66,6 +66,10 @@ def name(pid: int) -> str:
     return ""
 
 
+def is_gangrun(pid: int) -> bool:
+    return name(pid) in ("gangrun-agent", "gangrun-keeper")
+
+
 def rename(name: str) -> None:
     _prctl(_PR_SET_NAME, os.fsencode(name), 0, 0, 0)
 

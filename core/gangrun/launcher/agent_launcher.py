@@ -295,9 +295,11 @@ class AgentLauncher:
 
     def _sweep(self, lost: Connection, jobs: Sequence[_Submitted]) -> None:
         """Let the keepers end their jobs. If they were killed with the agent, do it for them."""
-        lost.close(_time_to_stop(jobs))
-        grace = max(job.job.grace for job in jobs)
-        if text := leftovers.end(self._transport, lost.host, self._marks[lost.host.name], grace):
+        deadline = time.monotonic() + _time_to_stop(jobs)
+        lost.close(deadline - time.monotonic())
+        mark, grace = self._marks[lost.host.name], max(job.job.grace for job in jobs)
+        patience = max(deadline - time.monotonic(), 0)
+        if text := leftovers.end(self._transport, lost.host, mark, grace, patience):
             self._events.put(events.Notice(text))
 
 

@@ -17,14 +17,15 @@ def new_mark() -> int:
     return 1 << 62 | int.from_bytes(os.urandom(7), "big")
 
 
-def end(transport: Transport, host: Host, mark: int, grace: float) -> str | None:
+def end(transport: Transport, host: Host, mark: int, grace: float, patience: float) -> str | None:
     """End a host's processes that have the mark. Returns what to tell the user, if anything."""
     try:
         stream = transport.open(host, PYTHON_ARGS)
         connection = Connection(host, stream, *[lambda *_: None] * 3)
         with contextlib.ExitStack() as stack:
             stack.callback(connection.close, 1)
-            answer = connection.greet(grace + TIMEOUT, "sweep", mark=mark, grace=grace)
+            order = {"mark": mark, "grace": grace, "patience": patience}
+            answer = connection.greet(patience + grace + TIMEOUT, "sweep", **order)
     except (Refusal, OSError):
         return f"{host.name} cannot be reached; unless it has gone down, jobs may be left there"
     if answer["left"]:
