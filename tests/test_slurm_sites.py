@@ -151,6 +151,16 @@ def test_a_run_that_is_preempted_with_a_grace_time_returns_each_time(harness, be
     assert not events_of(launch, "node_lost")
 
 
+def test_a_run_that_is_stopped_while_it_is_preempted_does_not_return(harness, bed):
+    script = f"on_sigterm(lambda: mark('preempted')); {IDLE}"
+    roles = {"t": {"grace": 60, "command": harness.python(script)}}
+    launch = harness.run(roles, "--detach", slurm={"requeue": True}).ends_with(0)
+    harness.await_mark("t.0.up")
+    bed.sh("login", "sbatch -w node1 --exclusive -o /dev/null --partition=urgent --wrap true")
+    eventually(lambda: "preempted" in (launch.directory / "supervisor.log").read_text())
+    assert harness.command("stop", "--kill", launch.directory).endswith(": CANCELLED\n")
+
+
 @pytest.mark.parametrize("options", [(), ("--detach",)])
 def test_a_suspended_run_can_be_stopped(harness, bed, options):
     launch = harness.run({"t": {"command": harness.python(IDLE)}}, *options)

@@ -116,7 +116,10 @@ class RunClient:
         elif state.active:
             self.send(op="stop", kill=kill)
             while self.state().active:
-                time.sleep(2 if batch else 0.05)
+                if batch and batch[0].state(batch[1])[0] is JobState.PENDING:  # It was requeued.
+                    self._cancel(*batch)
+                else:
+                    time.sleep(2 if batch else 0.05)
 
     @property
     def _is_unfinished(self) -> bool:
