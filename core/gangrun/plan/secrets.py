@@ -10,8 +10,10 @@ MASK = "***"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These three are matched against a name's words, in lower case and joined by spaces.
 _SURELY = re.compile(
-    r"(token|secret|password|passwd|passphrase|credentials?|authorization|apikey"
-    r"|(api|access|secret|private|auth|license) key)$"
+    r"(token|secret( value)?|password|passwd|passphrase|credentials?|authorization|apikey"
+    r"|(db|user|admin|root|smtp|redis|proxy) (pass|pwd)"
+    r"|(api|access|secret|private|auth|license|signing|encryption) keys?)"
+    r"( (prod|production|dev|staging|test|old|new))?$"
 )
 _PERHAPS = re.compile(
     r"secret|passw|\b(token|keys?|pass|pwd|auth|pat|sig|signature|cookie|creds?)\b"
@@ -20,9 +22,11 @@ _OF_A_MODEL = re.compile(
     r"\b(eos|bos|pad|unk|sep|cls|stop|mask|start|end|image|per|next|first) token$"
 )
 _RANDOM = re.compile(
-    r"(?=\D*\d)(?=[^a-zA-Z]*[a-zA-Z])(?!.*\.[a-z]{1,11}$)([^\s/]{16,}|[\w/+]{16,}=+)"
+    r"(?=\D*\d)(?=[^a-zA-Z]*[a-zA-Z])(?!.*\.[a-z]{1,11}$)"
+    r"(?!([a-z][a-z\d]{0,11}_){2,}[a-z\d]{1,12}$)"  # A name in snake case is not random.
+    r"([^\s/]{16,}|[\w/+]{16,}=+)"
 )
-_NAME = re.compile(r"""(?<![\w.-])([\w.-]{3,80})(?:["']?[=:] *|(?<=\w) +(?!-))""")
+_NAME = re.compile(r"""(?<![\w.-])([\w.-]{3,80})(?:["']?(?: {0,8}=|:) *|(?<=\w) +(?!-))""")
 """Within one text: name=value, "name": "value", or --name value."""
 _SCHEME = r"(?i:(?:bearer|basic|token) +)?"
 _VALUE = re.compile(rf"""["]{_SCHEME}([^"]+)"|'{_SCHEME}([^']+)'|{_SCHEME}([^\s"']+)""")
@@ -31,7 +35,8 @@ _BY_FORM = re.compile(
     r"://[^/\s:@]{0,200}:([^/\s]{1,500})(?=@)"  # A URL's password,
     r"|://(?=[^/\s:@]{0,200}\d)([^/\s:@]{20,500})(?=@)"  # or a token in place of its user.
     r"|\bBearer +([\w.~+/=-]{8,})"
-    r"|\b((?:hf_|sk-|gh[opsu]_|github_pat_|glpat-|xox[abp]-|wandb_v1_)(?=[\w-]{0,99}[A-Z\d])[\w-]{30,}"
+    r"|\b((?:sk-|github_pat_|glpat-|xox[abp]-|wandb_v1_)(?=[\w-]{0,99}[A-Z\d])[\w-]{30,}"
+    r"|(?:hf|gh[opsu])_[A-Za-z\d]{30,}"
     r"|AKIA[A-Z\d]{16}\b|eyJ[\w-]{10,999}\.eyJ[\w.-]{10,})"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)"
 )
@@ -121,7 +126,7 @@ def _settings(text: str) -> Iterator[tuple[int, int]]:
     at = 0
     while name := _NAME.search(text, at):
         at, (is_sure, is_possible) = name.end(), _judge(name[1])
-        is_prose = not name[1].startswith("-") and text[name.end(1)] == " "
+        is_prose = not name[1].startswith("-") and text[name.end(1) : at].isspace()
         if is_prose or not (is_sure or is_possible):
             continue
         value = (_VALUE if is_sure else _SHORT_VALUE).match(text, at)
