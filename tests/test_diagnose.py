@@ -143,6 +143,9 @@ def test_the_doctor_finds_a_missing_model_or_module_and_knows_paddles_gpu_build(
     roles = {"s": {"engine": "sglang", "model": "./no/model", "command": "true"}}
     for name, module in (("a", "mine.train"), ("b", "mine.trian"), ("c", "json.tool")):
         roles[name] = {"engine": "paddle", "command": ["python", "-u", "-m", module]}
+    env = {"PYTHONPATH": "{env.PWD}/mine:{env.PYTHONPATH}"}
+    roles["d"] = {"engine": "paddle", "command": ["python", "-m", "train"], "env": env}
+    harness.site.env["PWD"] = str(harness.folder)
     (harness.folder / "run.json").write_text(json.dumps({"roles": roles}))
     said = harness.command("doctor", "--cpu", "run.json", code=1)
     assert "there is no model at ./no/model; copy it there, or set roles.s.model" in said

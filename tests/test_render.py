@@ -225,6 +225,9 @@ def test_a_layout_comes_first_and_others_get_what_it_leaves():
         ["--header", "Authorization: Basic SECRET"],
         ['{"accessToken": "SECRET and more"}'],
         ["--api-key", "SECRET", "SECRET0123456789abc"],
+        *([flag, "SECRET.xyz"] for flag in ("--secret_value", "--signing_key", "--api-keys")),
+        *([flag, "SECRET"] for flag in ("--API_KEY_PROD", "--db-pass")),
+        ["api_key = SECRET"],
     ],
 )
 def test_a_secret_is_known_by_the_words_of_its_name_or_by_its_form(data):
@@ -234,6 +237,8 @@ def test_a_secret_is_known_by_the_words_of_its_name_or_by_its_form(data):
 def test_what_only_sounds_like_a_secret_stays():
     words = ["--max_tokens", "4096", "--maxNewTokens=9", "--token_budget", "100", "eosToken=</s>"]
     words += ["--password_file", "/etc/secrets/db_password_1", "ssh://git@host/a", "hf_model_dir=x"]
+    words += ["/models/hf_Meta-Llama-3-8B-Instruct-v2-merged", "--forward_pass", "two"]
+    words += ["--metric_key_prefix", "eval_gsm8k_pass_at_1"]
     words += ["--data.key=train/part-000001.parquet", "--api-key", "k", "train_config_2024_v1.yaml"]
     assert Secrets().mask(words) == [*words[:-2], "***", words[-1]]
 
@@ -259,3 +264,9 @@ def test_an_inference_server_outlasts_a_warning_to_every_process(harness):
     )
     server = {"engine": "sglang", "module": "server", "model": "m"}
     harness.run({"s": server, "t": {"command": "true"}}, "--cpu").ends_with(0)
+
+
+def test_a_path_that_a_role_extends_keeps_its_pythons_folder():
+    role = {"python": "/env/bin/python", "command": "tool", "env": {"PATH": "/own:{env.PATH}"}}
+    job = rendered({"roles": {"t": role}}, nodes(0, env={"PATH": "/bin"}))["t/0"]
+    assert job.env["PATH"] == "/own:/env/bin:/bin"

@@ -19,6 +19,7 @@ from gangrun.protocols import Launcher
 from gangrun.record.directory import path_for
 from gangrun.record.writer import check_free
 from gangrun.registry import Warn, installed
+from gangrun.spec import references
 
 _PEERS = 3
 _MOST_SKEW = 5.0
@@ -153,5 +154,6 @@ def _module(role: Role) -> str | None:
 
 
 def _python_path(role: Role, node: Node) -> str:
-    inherited = (node.env or {}).get("PYTHONPATH", "")
-    return (role.variable("PYTHONPATH") or inherited).replace("{env.PYTHONPATH}", inherited)
+    inherited = node.env or {}
+    typed = role.variable("PYTHONPATH") or "{env.PYTHONPATH}"
+    return references.fill(typed, (), lambda found: inherited.get(found.name or "", ""))

@@ -93,8 +93,9 @@ class Renderer:
     ) -> Job:
         role, node = self._roles[slot.role], self._nodes[slot.node]
         identity = self._identity(slot, attempt)
-        fill = functools.partial(self._fill, job=slot, identity=identity)
         python = self.python(role, node.name)
+        path = environment.programs_of(python if role.spec.python and not role.image else "", node)
+        fill = functools.partial(self._fill, job=slot, ours=identity | path)
         command = list(self._words(role.spec.command, fill))
         context = complete(
             python=python,
@@ -109,7 +110,7 @@ class Renderer:
         env: dict[str, str | None] = {
             **self._leaked(node.name),
             **{name: value for name, value in defaults.items() if name not in inherited},
-            **environment.programs_of(python if role.spec.python and not role.image else "", node),
+            **path,
             **program.env,
             **self._from_plugins(context),
             **{name: _variable(name, value, fill) for name, value in role.env.items()},
@@ -191,7 +192,7 @@ class Renderer:
                 yield word.text if isinstance(word, Text) else fill(word)
 
     def _fill(
-        self, text: str, subject: Slot | None = None, *, job: Slot, identity: Mapping[str, str]
+        self, text: str, subject: Slot | None = None, *, job: Slot, ours: Mapping[str, str]
     ) -> str:
         """Within `each`, `{host}`, `{port}` and `{index}` are the subject's, not the job's."""
 
@@ -210,7 +211,7 @@ class Renderer:
                     return self._addrs(slot.role)
             name, inherited = reference.name or "", self._nodes[job.node].env
             unseen = f"<{name} on {job.node}>" if inherited is None else inherited.get(name, "")
-            return identity.get(name, unseen)
+            return ours.get(name, unseen)
 
         return references.fill(text, self._roles, value)
 
