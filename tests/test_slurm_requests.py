@@ -135,3 +135,9 @@ def test_salloc_waits_for_nodes_to_boot_and_an_array_is_refused():
     assert request("fsdp:d1")[0]["wait-all-nodes"] == "1"
     with pytest.raises(SpecError, match="call launch from your array's script"):
         request("fsdp:d1", slurm={"args": "--array=0-3"})
+
+
+def test_an_abandoned_allocation_is_held_for_the_graces_of_all_roles_in_turn():
+    roles = {name: {"command": "x", "grace": 100, "service": name == "s"} for name in "abs"}
+    asked = request_for(validate({"roles": roles}, installed()), "id")
+    assert (asked.grace, asked.total_grace) == (100, 200)

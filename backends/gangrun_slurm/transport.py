@@ -128,7 +128,9 @@ class SlurmTransport(Transport):
                 self._start_watch(JobId(number, clusters), request)
 
         with self._still_open():
-            self._salloc = Salloc(flags.allocation(self._options, request, shape), request.grace)
+            self._salloc = Salloc(
+                flags.allocation(self._options, request, shape), request.total_grace
+            )
         try:
             job, nodes = self._salloc.wait(on_queued)
         except Refusal as said:

@@ -90,6 +90,8 @@ class Request:
     """Given the most devices that a node can have, what to ask a scheduler for."""
     grace: float = 0.0
     """The longest that any job may take to stop."""
+    total_grace: float = 0.0
+    """The longest that all may take, since servers are stopped only after their clients."""
     interface: str | None = None
     """The interface, or the subnet, whose address each node advertises."""
     node_timeout: float = 60.0

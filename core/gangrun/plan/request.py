@@ -11,6 +11,7 @@ from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.place import Placement, place
+from gangrun.plan.roles import stop_waves
 from gangrun.spec.hosts import MOST_HOSTS
 from gangrun.spec.model import RoleSpec
 
@@ -20,6 +21,10 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
     named = ((role, file) for role in roles for file in blueprint.files(role))
     files = {path for role, file in named for path in (file, beside_python(role, file))}
     sizes = (0 if spec.cpu else None, spec.cluster.n_gpus_per_node, spec.cluster.max_gpus_per_node)
+
+    def longest_grace(names: list[str]) -> float:
+        return max((blueprint.roles[name].spec.grace for name in names), default=0)
+
     return Request(
         run_id=run_id,
         name=spec.name,
@@ -29,6 +34,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
         gpu_type=spec.cluster.gpu_type,
         shape=functools.partial(_shape, blueprint),
         grace=max((role.spec.grace for role in roles), default=RoleSpec().grace),
+        total_grace=max(sum(map(longest_grace, stop_waves(blueprint.roles))), RoleSpec().grace),
         interface=spec.cluster.interface,
         node_timeout=spec.cluster.node_timeout,
         start_timeout=spec.cluster.start_timeout,
