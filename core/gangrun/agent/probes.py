@@ -13,8 +13,8 @@ from .loop import Loop
 
 Report = Callable[..., None]
 _STATUS_LINE = re.compile(rb"HTTP/\d\.\d (\d{3})")
-_LINE_LIMIT, _LONGEST_LINE, _SEARCH_TIMEOUT = 1 << 16, 1 << 13, 0.25
-_ANY_START = re.compile(r"^\^?(\.\*\??(?![+{]))+")
+_LINE_LIMIT, _LONGEST_LINE, _SHORT, _SEARCH_TIMEOUT = 1 << 16, 1 << 13, 500, 0.25
+_ANY_START = re.compile(r"^(\(\?[a-z]+\))?\^?(\.\*\??(?![+{]))+")
 
 
 class ProbeAttempt:
@@ -84,20 +84,27 @@ class LogSearch:
 
     def __init__(self, pattern: str) -> None:
         # At the start it changes nothing, but for making the search quadratic.
-        self._pattern = re.compile(_ANY_START.sub("", pattern), re.MULTILINE)
+        self._pattern = re.compile(_ANY_START.sub(r"\1", pattern), re.MULTILINE)
         self._line = b""
 
     def found_in(self, data: bytes) -> bool:
         """Raises `TimeoutError` if the search is too slow. The agent must not stall on it."""
         text = (self._line + data).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         self._line = text.rpartition(b"\n")[2][-_LONGEST_LINE:]
+        output = text.decode(errors="replace")
+        try:
+            return self._search(output)
+        except TimeoutError:
+            self._line = b""
+            if self._search("\n".join(line for line in output.split("\n") if len(line) < _SHORT)):
+                return True
+            raise
+
+    def _search(self, text: str) -> bool:
         signal.signal(signal.SIGVTALRM, _time_out)
         signal.setitimer(signal.ITIMER_VIRTUAL, _SEARCH_TIMEOUT)
         try:
-            return bool(self._pattern.search(text.decode(errors="replace")))
-        except TimeoutError:
-            self._line = b""
-            raise
+            return bool(self._pattern.search(text))
         finally:
             signal.signal(signal.SIGVTALRM, lambda *_: None)
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
