@@ -337,7 +337,7 @@ def test_a_warning_to_launch_reaches_the_process_that_catches_it_once(harness, p
     """
     command = harness.python(script)
     if not preload:
-        command = ["sh", "-c", '"$0" "$@"; :', sys.executable, *command[1:]]
+        command = ["bash", "-c", 'trap : EXIT; "$0" "$@"; :', sys.executable, *command[1:]]
     roles = {"t": {"command": command, "preload": preload}, "deaf": {"command": "sleep 600"}}
     launch = harness.run(roles)
     for pid in harness.await_mark("pids") if preload else ():
@@ -381,3 +381,5 @@ def test_a_slow_pattern_does_not_stall_the_search():
     with pytest.raises(TimeoutError):
         search.found_in(bar)
     assert search.found_in(b"xy")
+    assert search.found_in(bar + b"\nxy\n")
+    assert probes.LogSearch("(?i).*started").found_in(bar * 9 + b" Started")

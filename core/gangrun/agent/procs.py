@@ -147,10 +147,17 @@ def catchers(pid: int, signum: int) -> list[int]:
     below: set[int] = set()
     for member in [pid, *descendants(pid)]:
         with contextlib.suppress(OSError, IndexError):
-            if member not in below and signum in caught_signals(member):
+            if member not in below and _has_handler(member, signum):
                 found.append(member)
                 below.update(descendants(member))
     return found
+
+
+def _has_handler(pid: int, signum: int) -> bool:
+    caught = caught_signals(pid)
+    # With a trap on EXIT, bash catches every fatal signal, and still dies of it.
+    traps_exit = signal.SIGSEGV in caught and os.readlink(f"/proc/{pid}/exe").endswith("/bash")
+    return signum in caught and not traps_exit
 
 
 def signal_if(pid: int, is_ours: Callable[[int], bool], *signums: int) -> None:
