@@ -176,3 +176,14 @@ def test_a_hang_behind_a_rank_that_raised_shows_that_error(rank):
 def test_a_known_error_with_an_unknown_meaning_is_refused():
     with pytest.raises(ValueError, match="'means' must be in"):
         KnownError("lost", means="victim")
+
+
+@pytest.mark.parametrize(("job", "shutdown"), [("t/0", 0), ("t/1", 0), ("t/1", 4)])
+def test_an_error_that_races_with_the_gangs_readiness_is_shown(job, shutdown):
+    run = Simulation({"t": {"size": 2, "ready": {"log": "up"}}})
+    run.raises(job, "KeyError: 1")
+    run.ready("t/0")
+    run.wait(shutdown)
+    run.exit(job, 1)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert run.outcome.cause.error == "KeyError: 1"

@@ -69,7 +69,10 @@ def open_error(job: JobEntry, leeway: float = SAME_MOMENT) -> Error | None:
         return None
     error = first_real_error(errors)
     own_beat = job.evidence.heartbeat_at - SAME_MOMENT
-    well_at = max(job.gang.ready_at, own_beat, job.gang.progressed_at - leeway)
+    # Only a gang's first job is probed, and it may have passed just before it printed the error.
+    has_just_exited = not job.state.active and job.exited_at - errors[-1].time < SAME_MOMENT
+    ready_at = job.gang.ready_at - leeway * (has_just_exited or job is not job.gang.jobs[0])
+    well_at = max(ready_at, own_beat, job.gang.progressed_at - leeway)
     return error if error.fatal or errors[-1].time >= well_at else None
 
 
