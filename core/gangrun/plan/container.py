@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from gangrun.agent.devices import CUDA, HIP, ROCR
 from gangrun.engine import Role
 from gangrun.jobs import Node
 
 RUNTIMES = ("apptainer", "singularity")
-_DEVICE_FLAGS = {"CUDA": "--nv", "HIP": "--rocm", "ROCR": "--rocm"}
+_DEVICE_FLAGS = {ROCR: "--rocm", HIP: "--rocm", CUDA: "--nv"}  # An AMD node has all three.
 
 
 def wrap(
@@ -18,7 +19,8 @@ def wrap(
     runtime = next(name for name in RUNTIMES if name not in node.missing)
     # With this prefix a value beats the image's own, and stays off the command line.
     env |= {f"{runtime.upper()}ENV_{name}": value for name, value in env.items()}
-    flag = _DEVICE_FLAGS.get(node.visibility[0].partition("_")[0]) if devices else None
+    flags = (flag for variable, flag in _DEVICE_FLAGS.items() if variable in node.visibility)
+    flag = next(flags, None) if devices else None
     binds = (word for mount in (node.cache, *role.mounts) for word in ("--bind", mount))
     # Without --no-eval, the runtime would have a shell expand the variables.
     return [runtime, "exec", "--no-eval", *filter(None, [flag]), *binds, role.image, *argv]
