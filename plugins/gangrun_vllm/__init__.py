@@ -1,6 +1,6 @@
 """The engine `vllm`: vLLM's OpenAI server, on one node or across several."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import attrs
 
@@ -10,7 +10,6 @@ from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEng
 _OUR_FLAGS = {
     **dict.fromkeys(("--tensor-parallel-size", "-tp"), FROM_SHAPE),
     **dict.fromkeys(("--pipeline-parallel-size", "-pp"), FROM_SHAPE),
-    **dict.fromkeys(("--data-parallel-size", "-dp"), "it needs more devices; run more servers"),
     **dict.fromkeys(("--prefill-context-parallel-size", "-pcp"), "it needs more devices"),
     **dict.fromkeys(("-n", "-r"), FROM_PLACEMENT),
     **dict.fromkeys(("--nnodes", "--node-rank", "--master-addr", "--headless"), FROM_PLACEMENT),
@@ -49,11 +48,22 @@ class Vllm(InferenceEngine):
     package = "vllm"
     live = LiveSpec(http="/health")  # It fails only for a dead engine, not for a paused one.
     known_errors = _KNOWN_ERRORS
+    memory_flags = ("--gpu-memory-utilization", "--kv-cache-memory-bytes")
     model_flags, seed_flag, our_flags = ("--model",), "--seed", _OUR_FLAGS
+
+    def check(self, role: Role) -> Iterator[tuple[str, str]]:
+        yield from super().check(role)
+        if role.spec.command or (size := _data_parallel_size(role)) == 1:
+            return
+        if not role.has_flag("--enable-expert-parallel", "-ep"):
+            yield "args", "--data-parallel-size needs --enable-expert-parallel; or run more servers"
+        elif not size or role.tp % size:
+            yield "args", f"--data-parallel-size must divide the server's {role.tp} devices"
 
     def ports(self, role: Role) -> Mapping[str, int]:
         transfers = {"nixl": 1} if role.has_flag("--kv-transfer-config") else {}
-        return {"master": 1, "internal": _INTERNAL_PORTS, **transfers}
+        ranks = {"dp": 1} if _data_parallel_size(role) != 1 else {}
+        return {"master": 1, "internal": _INTERNAL_PORTS, **transfers, **ranks}
 
     def render(self, job: JobContext) -> Program:
         if job.rank and not job.command:  # A headless node refuses this flag.
@@ -88,7 +98,16 @@ class Vllm(InferenceEngine):
         serving = {"--host": job.own.node.address, "--port": job.own.ports["main"]}
         return {
             **({"--headless": True} if job.rank else serving),
-            "--tensor-parallel-size": job.role.tp,
+            "--tensor-parallel-size": job.role.tp // _data_parallel_size(job.role),
             "--pipeline-parallel-size": job.role.pp,
             **(across_nodes if len(job.members) > 1 else {}),
+            **({"--data-parallel-address": leader.node.address} if "dp" in leader.ports else {}),
+            **({"--data-parallel-rpc-port": leader.ports["dp"]} if "dp" in leader.ports else {}),
         }
+
+
+def _data_parallel_size(role: Role) -> int:
+    """Into how many groups for attention a server's devices are split. 0 if that is no number."""
+    given = (without(role.words, flag)[1] for flag in ("--data-parallel-size", "-dp"))
+    text = next(filter(None, given), "1")
+    return int(text) if text.isdecimal() else 0

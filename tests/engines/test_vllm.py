@@ -35,15 +35,20 @@ def test_our_command_lines_pass_vllms_parser(python_with, harness):
     }
     lines = [job.argv[3:] for job in rendered(keys, nodes(4, 4)).values()]
     lines.append(["serve", *dry_run(harness, *words(harness, V10))["llm_server/1"]["argv"][3:]])
+    keys["roles"]["rollout"]["args"] = {"data_parallel_size": "4", "enable_expert_parallel": True}
+    lines += [
+        job.argv[3:] for job in rendered(keys | {"allocation": "vllm:t8"}, nodes(4, 4)).values()
+    ]
     how = {"env": {"VLLM_TARGET_DEVICE": "cpu"}, "executable": python_with("vllm")}
     said = python(harness.folder, "-c", PARSE, json.dumps(lines), prefix=isolated(), **how)
-    leader, follower, areal = json.loads(said.splitlines()[-1])
+    leader, follower, areal, *experts = json.loads(said.splitlines()[-1])
     names = "model_tag tensor_parallel_size pipeline_parallel_size nnodes node_rank headless"
     assert [leader[name] for name in names.split()] == ["m", 4, 2, 2, 0, False]
     assert [follower[name] for name in names.split()] == ["m", 4, 2, 2, 1, True]
     assert (leader["port"], leader["master_port"], follower["master_port"]) == (1000, 1020, 1020)
     assert (leader["api_server_count"], follower["api_server_count"]) == (2, None)
     assert (areal["seed"], areal["enable_prefix_caching"]) == (8, False)
+    assert [(e["tensor_parallel_size"], e["data_parallel_size"]) for e in experts] == [(2, 4)] * 2
 
 
 @pytest.mark.timeout(600)
