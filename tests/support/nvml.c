@@ -1,0 +1,108 @@
+/* A stand-in for libnvidia-ml.so.1. Each call reads its answer from a file in $NVML_STAND_IN.
+ *
+ * count, error (a code for every call), hang (while it is not 0), and for device N:
+ * N.error, N.memory, N.utilization, N.power, N.temperature, N.ecc, N.cores (a mask),
+ * N.instances (a number), and N.holders (lines of a pid and its bytes).
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SUCCESS, INVALID_ARGUMENT = 2, NOT_FOUND = 6, INSUFFICIENT_SIZE, NOT_LOADED = 9, LOST = 15 };
+enum { NO_DEVICE = -1, INSTANCE = 100 };
+typedef unsigned long long u64;
+typedef long Device; /* Its index + 1, plus INSTANCE for each step to a MIG instance. */
+typedef struct { u64 total, free, used; } Memory;
+typedef struct { unsigned gpu, memory; } Utilization;
+typedef struct { unsigned pid; u64 usedGpuMemory; unsigned gpuInstanceId, computeInstanceId; } Process;
+
+static FILE *file_of(long index, const char *name) {
+    char path[4096], *folder = getenv("NVML_STAND_IN");
+    if (index == NO_DEVICE) snprintf(path, sizeof path, "%s/%s", folder, name);
+    else snprintf(path, sizeof path, "%s/%ld.%s", folder, index, name);
+    return fopen(path, "r");
+}
+
+static u64 number(long index, const char *name) {
+    u64 value = 0;
+    FILE *file = file_of(index, name);
+    if (file && fscanf(file, "%llu", &value) != 1) value = 0;
+    if (file) fclose(file);
+    return value;
+}
+
+static long index_of(Device device) { return device % INSTANCE - 1; }
+
+static int status(long index) {
+    while (number(NO_DEVICE, "hang")) usleep(10000);
+    int code = number(NO_DEVICE, "error");
+    return code ? code : (int)number(index, "error");
+}
+
+static int answer(Device device, const char *name, unsigned *value) {
+    *value = number(index_of(device), name);
+    return status(index_of(device));
+}
+
+const char *nvmlErrorString(int code) {
+    return code == LOST ? "GPU is lost" : code == NOT_LOADED ? "Driver Not Loaded" : "Unknown Error";
+}
+
+int nvmlInit_v2(void) { return status(NO_DEVICE); }
+int nvmlInitWithFlags(unsigned flags) { return flags ? INVALID_ARGUMENT : nvmlInit_v2(); }
+int nvmlDeviceGetCount_v2(unsigned *count) { return answer(0, "count", count); }
+int nvmlDeviceGetPowerUsage(Device d, unsigned *milliwatts) { return answer(d, "power", milliwatts); }
+int nvmlDeviceGetMaxMigDeviceCount(Device d, unsigned *count) { return answer(d, "instances", count); }
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *device) {
+    *device = index + 1;
+    return index < number(NO_DEVICE, "count") ? status(index) : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned index, Device *instance) {
+    *instance = device + (index + 1) * INSTANCE;
+    return index < number(index_of(device), "instances") ? SUCCESS : NOT_FOUND;
+}
+
+int nvmlDeviceGetUUID(Device device, char *text, unsigned size) {
+    snprintf(text, size, "%s-%08lx", device > INSTANCE ? "MIG" : "GPU", device);
+    return status(index_of(device));
+}
+
+int nvmlDeviceGetTemperature(Device device, int sensor, unsigned *degrees) {
+    return sensor ? INVALID_ARGUMENT : answer(device, "temperature", degrees);
+}
+
+int nvmlDeviceGetUtilizationRates(Device device, Utilization *use) {
+    use->memory = 7;
+    return answer(device, "utilization", &use->gpu);
+}
+
+int nvmlDeviceGetMemoryInfo(Device device, Memory *memory) {
+    u64 total = 80ULL << 30, used = number(index_of(device), "memory");
+    *memory = (Memory){total, total - used, used};
+    return status(index_of(device));
+}
+
+int nvmlDeviceGetTotalEccErrors(Device device, int uncorrected, int aggregate, u64 *count) {
+    /* Corrected errors, and those from before the last reset, are no fault. */
+    *count = uncorrected && !aggregate ? number(index_of(device), "ecc") : 99;
+    return status(index_of(device));
+}
+
+int nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long *mask) {
+    memset(mask, 0, words * sizeof *mask);
+    mask[0] = number(index_of(device), "cores");
+    return status(index_of(device));
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned *count, Process *processes) {
+    unsigned room = *count;
+    Process one = {0, 0, -1, -1};
+    FILE *file = file_of(index_of(device), "holders");
+    for (*count = 0; file && fscanf(file, "%u %llu", &one.pid, &one.usedGpuMemory) == 2; ++*count)
+        if (*count < room) processes[*count] = one;
+    if (file) fclose(file);
+    return *count > room ? INSUFFICIENT_SIZE : status(index_of(device));
+}
