@@ -6,7 +6,7 @@ import pytest
 
 from gangrun.agent.devices import VARIABLES
 from gangrun.testing.harness import Harness, Site
-from support import SERVERS
+from support import SERVERS, nvml
 from support.etcd import Etcd
 from support.testbed import Testbed
 
@@ -19,6 +19,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+os.environ.setdefault("REAL_VISIBLE_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 os.environ["PATH"] += f":{SERVERS}/usr/bin:{SERVERS}/usr/sbin:/usr/sbin:/sbin"
 for variable in {name for names in VARIABLES.values() for name in names}:
     os.environ.pop(variable, None)
@@ -37,12 +38,38 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def _private_home(tmp_path, monkeypatch):
     monkeypatch.setenv("GANGRUN_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("GANGRUN_LEASE_SCOPE", str(tmp_path))  # Tests run side by side.
 
 
 @pytest.fixture
 def harness(tmp_path):
     with contextlib.closing(Harness(Site(), tmp_path)) as harness:
         yield harness
+
+
+@pytest.fixture(scope="session")
+def _nvml_library(tmp_path_factory):
+    return nvml.build(tmp_path_factory.mktemp("nvml"))
+
+
+@pytest.fixture
+def driver(_nvml_library, tmp_path, monkeypatch):
+    """Gives this machine two NVIDIA devices, as far as the test's processes can tell."""
+    driver = nvml.Driver(_nvml_library, tmp_path / "drivers/here", 2)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    for name, value in driver.env.items():
+        monkeypatch.setenv(name, value)
+    return driver
+
+
+@pytest.fixture
+def gpu_hosts(_nvml_library, testbed, tmp_path):
+    """A harness on three SSH hosts of two devices each, and each host's driver."""
+    drivers = {n: nvml.Driver(_nvml_library, tmp_path / "drivers" / n, 2) for n in testbed.nodes}
+    setup = f"export LD_LIBRARY_PATH={_nvml_library} NVML_STAND_IN={tmp_path}/drivers/$HOSTNAME"
+    site = testbed.ssh_site("--hosts", "node[1-3]", "--set", f"ssh.setup={setup}")
+    with contextlib.closing(Harness(site, tmp_path)) as harness:
+        yield harness, drivers
 
 
 @pytest.fixture

@@ -159,7 +159,8 @@ import os, sys
 from gangrun.agent import keeper
 keeper._FILTER_TIMEOUT = 1e6
 channel, _, fds = keeper.open_descriptors(False, os.open(os.devnull, os.O_RDONLY))
-spec = keeper.JobSpec(["bash", "-c", sys.argv[1]], dict(os.environ), 0.1, False, False, "none", ())
+argv = ["bash", "-c", sys.argv[1]]
+spec = keeper.JobSpec(argv, dict(os.environ), 0.1, False, False, "none", (), ())
 if not os.fork():
     keeper.run(spec, fds, keeper.execute, ())
 os.close(fds.channel)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gangrun.agent.devices import CUDA, HIP, ROCR, find
+from gangrun.agent.devices import CUDA, HIP, ROCR, find, reader
 
 ASCEND, XPU = "ASCEND_RT_VISIBLE_DEVICES", "XPU_VISIBLE_DEVICES"
 MIG = """GPU 0: NVIDIA A100 (UUID: GPU-aa)
@@ -32,7 +32,7 @@ def write(path, text=""):
     ],
 )
 def test_an_inherited_variable_gives_the_devices(tmp_path, env, variable, tokens):
-    found, variables = find(env, str(tmp_path))
+    found, variables = find(env, None, str(tmp_path))
     assert (variables[0], found) == (variable, tokens)
 
 
@@ -42,7 +42,7 @@ def test_an_inherited_variable_gives_the_devices(tmp_path, env, variable, tokens
 def test_device_files_are_counted(tmp_path, prefix, variable):
     for name in ("2", "5", "ctl", "_manager"):
         write(tmp_path / "dev" / f"{prefix}{name}")
-    assert find({"PATH": ""}, str(tmp_path)) == (["0", "1"], [variable])
+    assert find({"PATH": ""}, None, str(tmp_path)) == (["0", "1"], [variable])
 
 
 def test_amd_devices_are_those_with_a_render_node(tmp_path):
@@ -51,8 +51,8 @@ def test_amd_devices_are_those_with_a_render_node(tmp_path):
     for node, minor in enumerate((0, 128, 129, 130)):
         properties = tmp_path / f"sys/class/kfd/kfd/topology/nodes/{node}/properties"
         write(properties, f"simd_count 4\ndrm_render_minor {minor}\n")
-    assert find({}, str(tmp_path)) == (["0", "1"], [HIP, ROCR, CUDA])
-    assert find({CUDA: "1", ROCR: "1"}, str(tmp_path)) == (["1"], [ROCR, HIP, CUDA])
+    assert find({}, None, str(tmp_path)) == (["0", "1"], [HIP, ROCR, CUDA])
+    assert find({CUDA: "1", ROCR: "1"}, None, str(tmp_path)) == (["1"], [ROCR, HIP, CUDA])
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,8 @@ def test_amd_devices_are_those_with_a_render_node(tmp_path):
 )
 def test_nvidia_smi_is_asked_where_there_is_one(tmp_path, listing, tokens):
     write(tmp_path / "nvidia-smi", f"#!/bin/sh\necho '{listing}'").chmod(0o755)
-    assert find({"PATH": str(tmp_path)}, str(tmp_path))[0] == tokens
+    env = {"PATH": str(tmp_path)}
+    assert find(env, reader(env)()["devices"], str(tmp_path))[0] == tokens
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_the_doctor_names_each_problem_once_with_its_remedy(tmp_path):
     for expected in (
         "ok      node2: trainer has torch 2.",
         "has no sglang; install it, or set roles.rollout.python",
-        "PROBLEM node2: /dev/shm has 64 MB free",
+        "PROBLEM node2: /dev/shm has 63 MB free",
         "PROBLEM node2: cannot reach node1 at 10.77.0.2:",
         "PROBLEM node1: the open-file limit is 1024",
         "PROBLEM node1: http_proxy is set",

@@ -47,7 +47,7 @@ def comparable(action):
 
 
 def unordered(text):
-    sets = ("unreserved", "unpreloaded", "references", "with_errors")
+    sets = ("unreserved", "unpreloaded", "references", "with_errors", "checking")
     return json.loads(text, object_hook=lambda o: o | {k: sorted(o[k]) for k in sets if k in o})
 
 
@@ -63,8 +63,9 @@ class Chaos(RuleBasedStateMachine):
         preload=st.booleans(),
         start_ids=st.booleans(),
         warm=st.booleans(),
+        has_driver=st.booleans(),
     )
-    def start(self, scope, trainer_scope, budget, preload, start_ids, warm):
+    def start(self, scope, trainer_scope, budget, preload, start_ids, warm, has_driver):
         server = {"service": True, "replicas": 2, "size": 2, "gpus": 1, "admission": "manual"}
         server |= {"ready": {"tcp": True}, "live": {"tcp": True}, "drain": 3}
         trainer = {"size": 3, "gpus": 1, "hang_timeout": 50, "command": "python t.py"}
@@ -75,9 +76,10 @@ class Chaos(RuleBasedStateMachine):
         }
         roles["t"]["preload"] = ["torch"] * preload
         keys = {"cluster": {"spare_nodes": 2, "node_timeout": 20}, "restart": {"max": budget}}
-        on = nodes(*[4] * len(NODES), env={})
+        on = nodes(*[4] * len(NODES), env={}, has_driver=has_driver)
         self.run = Doubled(roles, on, delayed=True, start_ids=start_ids, **keys)
         self.budget, self.deadlines, self.unkillable, self.probed = budget, {}, [], set()
+        self.n_seen, self.barred = 0, set()
         if warm:
             self.all_goes_well()
 
@@ -152,6 +154,10 @@ class Chaos(RuleBasedStateMachine):
             ]:
                 del self.run.running[name]  # It holds no device, so it need not be waited for.
 
+    @rule(node=st.sampled_from(NODES))
+    def a_device_breaks(self, node):
+        self.run.faulty.add(node)
+
     @rule(count=st.integers(1, 4))
     def the_servers_are_scaled(self, count):
         self.run.command(commands.Scale, "s", count)
@@ -216,6 +222,12 @@ class Chaos(RuleBasedStateMachine):
                     job.env["CUDA_VISIBLE_DEVICES"],
                 )
                 assert int(job.env["GANGRUN_PORT"]) in lease.ports
+
+    @invariant()
+    def nothing_starts_on_a_quarantined_node(self):
+        assert not [job for job in self.run.submitted[self.n_seen :] if job.node in self.barred]
+        self.barred = {r["node"] for r in self.run.records if r["event"] == "quarantined"}
+        self.n_seen = len(self.run.submitted)
 
     @invariant()
     def each_transition_is_in_the_table(self):

@@ -167,6 +167,8 @@ class Engine:
     ready: ClassVar[ReadySpec | None] = None
     live: ClassVar[LiveSpec | None] = None
     """The probes, unless the role has its own."""
+    memory_flags: ClassVar[Sequence[str]] = ()
+    """A server's flags for its share of a device's memory. One is needed if it shares devices."""
     known_errors: ClassVar[Sequence[KnownError]] = ()
     """What its errors mean. The first that fits counts, and these come before gangrun's own."""
 
@@ -177,6 +179,10 @@ class Engine:
 
     def ports(self, role: Role) -> Mapping[str, int]:
         """Blocks of consecutive ports to reserve for each job, besides its main port."""
+        return {}
+
+    def for_trainers(self, role: Role) -> Mapping[str, str]:
+        """Default variables for the run's trainers, which must agree with those of this role."""
         return {}
 
     def render(self, job: JobContext) -> Program:

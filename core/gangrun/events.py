@@ -157,3 +157,16 @@ class Usage(Event):
 
     node: str
     jobs: Mapping[str, Sequence[float]]
+    devices: Mapping[str, Mapping[str, float]] = attrs.Factory(dict)
+    """Any of `utilization` from 0 to 1, `memory` in bytes, `power` in W and `temperature` in °C."""
+
+
+@attrs.frozen
+class Checked(Event):
+    """The answer to `Launcher.check`. A node with no `problem` has passed."""
+
+    node: str
+    problem: str = ""
+    lines: Sequence[str] = ()
+    """The end of what a failed command printed."""
+    notice: str = ""

@@ -1,7 +1,7 @@
 """What the supervisor and a launcher talk about: nodes, jobs and their states."""
 
 import enum
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import attrs
 
@@ -130,6 +130,39 @@ class Node:
     """The socket on which jobs reach the agent."""
     missing: frozenset[str] = frozenset()
     """Those of `Request.files` that are not there."""
+    present: tuple[str, ...] | None = None
+    """The devices that a driver or a device file shows, if that is known."""
+    taken: tuple[str, ...] = ()
+    """The devices that the run must leave to others."""
+    has_driver: bool = False
+    """The launcher can check and measure its devices."""
+    near: Mapping[str, Sequence[int]] = attrs.field(factory=dict, hash=False)
+    """The cores next to each device."""
+    mark: int | None = None
+    """The number that the run's processes carry on this node."""
+
+    @property
+    def free_devices(self) -> list[str]:
+        return [device for device in self.devices or () if device not in self.taken]
+
+    @property
+    def absent_devices(self) -> list[str]:
+        """Those that are only declared."""
+        return (
+            [] if self.present is None else [d for d in self.devices or () if d not in self.present]
+        )
+
+    def cores_near(self, devices: Iterable[str]) -> tuple[int, ...]:
+        near = {core for device in devices for core in self.near.get(device, ())}
+        return tuple(sorted(near.intersection(self.cpus)))
+
+
+@attrs.frozen
+class Holder:
+    """Somebody else who uses a device: another run, with a lease, or any other process."""
+
+    who: str
+    has_lease: bool
 
 
 @attrs.frozen(kw_only=True)
@@ -169,6 +202,8 @@ class Job:
     """A node that has lost the launcher stops its jobs by their order, the lowest first, and none
     before its delay has passed."""
     ignored_signals: tuple[int, ...] = ()
+    cores: tuple[int, ...] = ()
+    """The only ones that it may run on, if there are any."""
     forks: bool = False
     forked_from: str | None = None
     """For `preload`: it is a fork server, or a fork of one. A launcher may ignore both."""

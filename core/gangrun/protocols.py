@@ -25,6 +25,8 @@ class Launcher(Protocol):
 
     It may also have `warn(job, signum)`, which signals only a job that catches the signal, and
     reports `Uncaught` for any other. Without it, `signal` is used.
+
+    `AgentLauncher` shows three more that are optional: `lease`, `check` and `end_leftovers`.
     """
 
     def acquire(self, request: Request) -> Sequence[Node]:

@@ -48,6 +48,9 @@ class JobStatus:
     cpu: float | None = None
     """Cores in use, since the previous measurement."""
     memory: int | None = None
+    device_utilization: float | None = None
+    """The share of the time that its devices are busy, whoever else uses them."""
+    device_memory: int | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -1,11 +1,13 @@
-"""Finding a node's accelerators, without loading any of their libraries."""
+"""Finding a node's accelerators, from its variables, its driver's list or its device files."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+
+from . import wire
 
 CUDA, HIP, ROCR = "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
 VARIABLES = {
@@ -14,10 +16,18 @@ VARIABLES = {
     "ascend": ("ASCEND_RT_VISIBLE_DEVICES",),
     "xpu": ("XPU_VISIBLE_DEVICES",),
 }
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    _Listed = Sequence[wire.Message] | None
 
 
-def find(env: Mapping[str, str], root: str = "/") -> tuple[list[str], list[str]]:
-    """The devices' tokens, and the variables that select them, the one to set first."""
+def find(
+    env: Mapping[str, str], listed: _Listed = None, root: str = "/"
+) -> tuple[list[str], list[str]]:
+    """The devices' tokens, and the variables that select them, the one to set first.
+
+    Only NVIDIA's driver, which has `listed` them, knows about MIG and about what a cgroup hides.
+    """
     hardware = _hardware(root)
     vendor = next((vendor for vendor, count in hardware.items() if count), None) or _guess(env)
     variables = VARIABLES[vendor]
@@ -28,9 +38,45 @@ def find(env: Mapping[str, str], root: str = "/") -> tuple[list[str], list[str]]
             tokens = _narrow(tokens, _tokens(env[inherited[1]]))
     else:
         chosen = HIP if vendor == "amd" else variables[0]
-        listed = _ask_nvidia_smi(env) if vendor == "nvidia" else None
-        tokens = [str(index) for index in range(hardware[vendor])] if listed is None else listed
+        count = len(listed) if listed and vendor == "nvidia" else hardware[vendor]
+        tokens = [str(index) for index in range(count)]
+        if listed and any(device.get("instances") for device in listed):
+            tokens = [
+                name for one in listed for name in one.get("instances") or [one.get("uuid", "")]
+            ]
     return tokens, [chosen, *(name for name in variables if name != chosen)]
+
+
+def by_token(listed: _Listed, token: str) -> wire.Message | None:
+    """The driver's entry for a number, the start of a UUID, or a MIG instance."""
+    for index, device in enumerate(listed or ()):
+        is_named = len(token) > 4 and device.get("uuid", "").startswith(token)
+        if token == str(index) or is_named or token in device.get("instances", ()):
+            return device
+    return None
+
+
+def count_files() -> int:
+    return sum(_hardware("/").values())
+
+
+def reader(env: Mapping[str, str]) -> Callable[[], wire.Message] | None:
+    """A function that asks NVIDIA's driver about its devices, if this node has one."""
+    from .nvml import DriverError, Nvml
+
+    try:
+        library: Nvml | None = Nvml()
+    except OSError:
+        library = None
+    has_tool = any(os.access(f"{folder}/nvidia-smi", os.X_OK) for folder in os.get_exec_path(env))
+
+    def read() -> wire.Message:
+        try:
+            return {"devices": library.devices() if library else _ask_nvidia_smi(env), "error": ""}
+        except (DriverError, OSError) as error:
+            return {"devices": [], "error": str(error)}
+
+    return read if library or has_tool else None
 
 
 def _guess(env: Mapping[str, str]) -> str:
@@ -75,24 +121,16 @@ def _count_amd(root: str) -> int:
     return found
 
 
-def _ask_nvidia_smi(env: Mapping[str, str]) -> list[str] | None:
-    """Only the driver knows about MIG, and about devices that a cgroup hides."""
-    folders = env.get("PATH", os.defpath).split(":")
-    if not any(os.access(f"{folder}/nvidia-smi", os.X_OK) for folder in folders):
-        return None
+def _ask_nvidia_smi(env: Mapping[str, str]) -> list[wire.Message]:
+    """Where the library cannot be loaded, its tool still lists the devices."""
     import subprocess
 
-    try:
-        answer = subprocess.run(
-            ["nvidia-smi", "-L"], env=env, capture_output=True, text=True, timeout=30, check=True
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
+    answer = subprocess.run(["nvidia-smi", "-L"], env=env, capture_output=True, text=True)
+    if answer.returncode:
+        raise OSError(" ".join(f"nvidia-smi says: {answer.stdout} {answer.stderr}".split())[:300])
     gpus = re.split(r"^(?=GPU \d+:)", answer.stdout, flags=re.MULTILINE)[1:]
-    if "UUID: MIG-" not in answer.stdout:
-        return [str(index) for index in range(len(gpus))]
-    uuids = [re.findall(r"UUID: ([^)\s]+)", gpu) for gpu in gpus]
-    return [uuid for whole, *slices in uuids for uuid in slices or [whole]]
+    uuids = [re.findall(r"UUID: ([^)\s]+)", gpu) or [""] for gpu in gpus]
+    return [{"uuid": whole, "instances": instances} for whole, *instances in uuids]
 
 
 def _listing(folder: str) -> list[str]:

@@ -81,7 +81,7 @@ class _Server:
         self._files = procs.open_descriptors() - {agent.fileno()}
         self._handlers = {s: signal.getsignal(s) for s in signal.valid_signals()}
         procs.survive_signals()
-        self._file_limit = procs.raise_file_limit()
+        self._file_limit = procs.raise_limit(resource.RLIMIT_NOFILE)
         gc.freeze()  # So that no job's collection copies the pages that all of them share.
         procs.become_subreaper("gangrun-preload")
         self._loop = Loop()
@@ -115,7 +115,7 @@ class _Server:
         for signum, handler in self._handlers.items():
             if handler != signal.getsignal(signum):
                 signal.signal(signum, handler or signal.SIG_DFL)
-        keeper.ignore_signals(spec)
+        keeper.apply_settings(spec)
         resource.setrlimit(resource.RLIMIT_NOFILE, self._file_limit)
         procs.rename(os.path.basename(sys.executable))
         procs.close_all_but(self._files)

@@ -25,7 +25,7 @@ _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
 JobSpec = collections.namedtuple(
-    "JobSpec", "argv env grace stops_its_children terminal scratch ignored_signals"
+    "JobSpec", "argv env grace stops_its_children terminal scratch ignored_signals cores"
 )
 Descriptors = collections.namedtuple("Descriptors", "channel output job_output job_input")
 """The descriptors that a keeper is given. When `channel` closes, it ends the job."""
@@ -52,7 +52,7 @@ def execute(spec: JobSpec) -> NoReturn:
     """Replace this process with the job's program. This is the `Start` without `preload`."""
     for signum in _IGNORED:  # Unlike handlers, these would outlast the exec.
         signal.signal(signum, signal.SIG_DFL)
-    ignore_signals(spec)
+    apply_settings(spec)
     resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)
     program = spec.argv[0]
     for folder in () if "/" in program else spec.env.get("PATH", "").split(":"):
@@ -62,7 +62,9 @@ def execute(spec: JobSpec) -> NoReturn:
     os.execvpe(program, spec.argv, spec.env)
 
 
-def ignore_signals(spec: JobSpec) -> None:
+def apply_settings(spec: JobSpec) -> None:
+    if spec.cores:  # Linux then takes memory from the node of these cores.
+        os.sched_setaffinity(0, spec.cores)
     for signum in spec.ignored_signals:
         signal.signal(signum, signal.SIG_IGN)
 

@@ -16,16 +16,20 @@ def end(mark: int, grace: float, patience: float) -> dict[str, list[str]]:
     An agent or a keeper that still lives is given `patience` seconds to end its jobs in order.
     """
     deadline = time.monotonic() + patience
-    while any(map(procs.is_gangrun, procs.marked(mark))) and time.monotonic() < deadline:
+    while any(map(procs.is_gangrun, _marked(mark))) and time.monotonic() < deadline:
         time.sleep(_POLL)
-    found = _described(procs.marked(mark))
+    found = _described(_marked(mark))
     _signal(mark, signal.SIGTERM, signal.SIGCONT)
     kill_at = time.monotonic() + grace
-    while procs.marked(mark) and time.monotonic() < kill_at + _KILL_TIMEOUT:
+    while _marked(mark) and time.monotonic() < kill_at + _KILL_TIMEOUT:
         if time.monotonic() >= kill_at:
             _signal(mark, signal.SIGKILL)
         time.sleep(_POLL)
-    return {"found": found, "left": _described(procs.marked(mark))}
+    return {"found": found, "left": _described(_marked(mark))}
+
+
+def _marked(mark: int) -> list[int]:
+    return procs.by_mark().get(mark, [])
 
 
 def _described(pids: list[int]) -> list[str]:
@@ -33,5 +37,5 @@ def _described(pids: list[int]) -> list[str]:
 
 
 def _signal(mark: int, *signums: int) -> None:
-    for pid in procs.marked(mark):
-        procs.signal_if(pid, lambda pid: procs.has_mark(pid, mark), *signums)
+    for pid in _marked(mark):
+        procs.signal_if(pid, lambda pid: procs.mark_of(pid) == mark, *signums)

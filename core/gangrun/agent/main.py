@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 import os
+import resource
 import signal
+from collections.abc import Callable
 
 from . import keeper, leftovers, node, ports, procs, wire
 from .fork_client import ForkClient
+from .hardware import Hardware
 from .job import Job
 from .job_socket import JobSocket
 from .keeper_pool import KeeperPool
@@ -20,7 +23,8 @@ def main() -> None:
     procs.close_all_but({0, 1, 2})
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     procs.survive_signals()
-    procs.raise_file_limit()
+    procs.raise_limit(resource.RLIMIT_NOFILE)
+    procs.raise_limit(resource.RLIMIT_MEMLOCK)  # NCCL needs that for InfiniBand.
     Agent().run()
     os._exit(0)  # Nothing is left to flush, and the launcher is waiting.
 
@@ -41,6 +45,7 @@ class Agent:
         self._fork_clients: dict[str, ForkClient] = {}
         self._if_abandoned: list[str] = []
         self._abandoned_at = 0.0
+        self._hardware: Hardware | None = None
         self._stopping: set[str] = set()
         # These reach the jobs too. We stay, to relay what they then say.
         for signum in (signal.SIGTERM, signal.SIGTSTP, signal.SIGCONT):
@@ -54,6 +59,8 @@ class Agent:
         finally:
             if self._scratch:
                 node.remove(self._scratch)
+            if self._hardware:
+                self._hardware.close()
         if self._if_abandoned:
             os.execvp(self._if_abandoned[0], self._if_abandoned)
 
@@ -64,13 +71,24 @@ class Agent:
             self._quit(str(error))
 
     def _on_hello(self, message: wire.Message) -> None:
-        procs.mark(message["mark"])
         cache, self._scratch = node.make_folders(self._env)
         own = {"cache": cache, "scratch": self._scratch, "socket": self._job_socket.name}
         facts = node.describe(self._env, message["files"])
-        self._uplink.send("hello", version=wire.VERSION, **own, **facts)
+        self._hardware = Hardware(self._loop, self._keepers, self._env, message)
+        self._hardware.describe(self._sender("hello", version=wire.VERSION, **own, **facts))
         self._if_abandoned = message["if_abandoned"]
         self._uplink.beat(message["period"], message["limit"])
+
+    def _sender(self, op: str, **fields: object) -> Callable[..., None]:
+        return functools.partial(self._uplink.send, op, **fields)
+
+    def _on_lease(self, message: wire.Message) -> None:
+        assert self._hardware
+        self._hardware.lease(message, self._sender("answer", id=message["id"]))
+
+    def _on_check(self, message: wire.Message) -> None:
+        assert self._hardware
+        self._hardware.check(message, self._sender("checked"))
 
     def _on_sweep(self, message: wire.Message) -> None:
         """This takes the place of `hello`, for an agent that only cleans up after another."""
@@ -108,7 +126,9 @@ class Agent:
         self._fork_clients.get(message["forked_from"], self._keepers).fork(spec, fds)
 
     def _on_measure(self, message: wire.Message) -> None:
-        self._uplink.send("usage", jobs={name: job.usage() for name, job in self._jobs.items()})
+        assert self._hardware
+        jobs = {name: job.usage() for name, job in self._jobs.items()}
+        self._hardware.measure(self._sender("usage", jobs=jobs))
 
     def _on_job_command(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):

@@ -8,7 +8,7 @@ import stat
 import sys
 from collections.abc import Iterable, Mapping
 
-from . import devices, network, wire
+from . import network, wire
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "fuse.", "wekafs")
 
@@ -24,14 +24,11 @@ def inherited_environment() -> dict[str, str]:
 
 
 def describe(env: Mapping[str, str], files: Iterable[str]) -> wire.Message:
-    tokens, visibility = devices.find(env)
     return {
         "machine": _machine(),
         "folder": os.getcwd(),
         "addresses": network.addresses(),
         "default_interfaces": network.default_interfaces(),
-        "devices": tokens,
-        "visibility": visibility,
         "cpus": sorted(os.sched_getaffinity(0)),
         "memory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
         "python": sys.executable,

@@ -46,18 +46,20 @@ def mark(number: int) -> None:
         resource.setrlimit(_RLIMIT_LOCKS, (number, resource.getrlimit(_RLIMIT_LOCKS)[1]))
 
 
-def marked(number: int) -> list[int]:
-    """The living processes that have this mark."""
-    return [
-        pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if has_mark(pid, number)
-    ]
+def by_mark() -> dict[int, list[int]]:
+    """The living processes that have a mark."""
+    found: dict[int, list[int]] = {}
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        if number := mark_of(pid):
+            found.setdefault(number, []).append(pid)
+    return found
 
 
-def has_mark(pid: int, number: int) -> bool:
-    with contextlib.suppress(OSError, IndexError):
-        limit = _read(f"/proc/{pid}/limits").partition(b"Max file locks")[2].split()[0]
-        return limit == b"%d" % number and state(pid) not in ("Z", "")
-    return False
+def mark_of(pid: int) -> int | None:
+    with contextlib.suppress(OSError, IndexError, ValueError):
+        limit = int(_read(f"/proc/{pid}/limits").partition(b"Max file locks")[2].split()[0])
+        return limit if state(pid) not in ("Z", "") else None
+    return None
 
 
 def name(pid: int) -> str:
@@ -74,11 +76,11 @@ def rename(name: str) -> None:
     _prctl(_PR_SET_NAME, os.fsencode(name), 0, 0, 0)
 
 
-def raise_file_limit() -> tuple[int, int]:
-    """Raise the limit of open files as far as allowed, and return what it was."""
-    limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+def raise_limit(kind: int) -> tuple[int, int]:
+    """Raise a soft limit as far as allowed, and return what it was."""
+    limit = resource.getrlimit(kind)
     with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (limit[1], limit[1]))
+        resource.setrlimit(kind, (limit[1], limit[1]))
     return limit
 
 

@@ -8,7 +8,7 @@ import signal as signals
 import threading
 import time
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
@@ -26,6 +26,7 @@ from gangrun.protocols import Launcher
 from gangrun.record import directory
 from gangrun.record.files import Files
 from gangrun.registry import installed
+from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.spec import values
 from gangrun.threads import start_thread
 
@@ -87,6 +88,8 @@ class SchedulerClient:
         with contextlib.ExitStack() as undo:
             undo.callback(self._launcher.close)
             found = self._launcher.acquire(request)
+            self._leases = DeviceLeases(blueprint, self._launcher, warnings.warn)
+            self._leases.acquire(found, warnings.warn)
             self._pool = Pool(capacity.usable(blueprint, found)[0], limit_resources=False)
             os.makedirs(self._folder, 0o700, exist_ok=True)
             undo.pop_all()
@@ -119,8 +122,11 @@ class SchedulerClient:
         except ValueError as error:
             raise Refusal(f"{job_name}: {error}") from None
         with self._changed:
-            for argv, node in zip(argvs, self._nodes_for(job_name, count, gpu), strict=True):
-                self._start(job_name, argv, env, node, gpu)
+            try:
+                for argv, node in zip(argvs, self._nodes_for(job_name, count, gpu), strict=True):
+                    self._start(job_name, argv, env, node, gpu)
+            finally:
+                self._trim_leases()
 
     def find(self, job_name: str) -> JobInfo:
         """Look a job up by its whole name, as in `trainer/0`, or by that of an array of one."""
@@ -189,14 +195,30 @@ class SchedulerClient:
             raise Refusal("this client holds no node any more; make another")
         pool, piece = self._pool, Piece(gpu)
         place = functools.partial(pool.pack, fit=Fit.SNUG) if gpu else pool.spread
-        chosen = place(piece, count, nodes)
-        if chosen is None:
-            free = listed([f"{len(pool.free[node])} on {node}" for node in nodes])
-            raise Refusal(
-                f"{array} needs {count} x {gpu} = {counted(count * gpu, 'device')}, but free are"
-                f" {free}; stop other jobs first, or declare devices with gpus_per_node"
-            )
-        return chosen
+        forbidden, contested = self._leases.take_free() if gpu else ({}, {})
+        busy = self._busy_devices() if gpu else {}
+        for avoided in (contested, forbidden):
+            for name in nodes if gpu else ():
+                unfree = {*busy[name], *avoided.get(name, ())}
+                pool.free[name] = [d for d in pool.nodes[name].free_devices if d not in unfree]
+            if chosen := place(piece, count, nodes):
+                return chosen
+        free = listed([f"{len(pool.free[node])} on {node}" for node in nodes])
+        others = f", and {self._leases.holders()}" if forbidden else ""
+        raise Refusal(
+            f"{array} needs {count} x {gpu} = {counted(count * gpu, 'device')}, but free are"
+            f" {free}{others}; stop other jobs first, or declare devices with gpus_per_node"
+        )
+
+    def _busy_devices(self) -> dict[str, set[str]]:
+        busy: dict[str, set[str]] = defaultdict(set)
+        for job in (job for job in self._jobs.values() if not job.ended):
+            busy[job.node].update(job.devices)
+        return busy
+
+    def _trim_leases(self) -> None:
+        if self._leases.holds_any:
+            self._leases.keep_only(self._busy_devices())
 
     def _start(
         self, array: str, argv: tuple[str, ...], env: Mapping[str, str], where: str, gpu: int
@@ -270,8 +292,9 @@ class SchedulerClient:
         job = self._jobs[name]
         if not job.ended:
             self._files.append_lines(self.log_path_of(name), name, None)
-            self._pool.give_back(job.node, job.devices)
+            self._pool.jobs[job.node] -= 1
             job.ended = True
+            self._trim_leases()
 
 
 def _argv(command: _Command) -> tuple[str, ...]:

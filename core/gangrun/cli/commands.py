@@ -94,6 +94,10 @@ def stop(argv: Sequence[str]) -> int:
     options = parser.parse_args(argv)
     run = RunClient.find(options.run)
     run.stop(kill=options.kill)
+    if run.state() is RunState.LOST:
+        from gangrun.operate import leftovers
+
+        _print(leftovers.end(run.manifest))
     _print([f"{run.manifest['id']}: {run.state().name}"])
     return 0
 

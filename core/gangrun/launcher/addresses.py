@@ -28,7 +28,7 @@ class _Address:
 def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
     _refuse_duplicates(hosts)
     chosen = _pinned(hosts, interface) if interface else _best(hosts)
-    plain = ("memory", "python", "env", "cache", "scratch", "socket")
+    plain = ("memory", "python", "env", "cache", "scratch", "socket", "has_driver", "near", "mark")
     return [
         Node(
             name=host.name,
@@ -40,6 +40,7 @@ def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
             cpus=tuple(facts["cpus"]),
             folder=None if host.local or facts["folder"] == os.getcwd() else facts["folder"],
             missing=frozenset(facts["missing"]),
+            present=tuple(facts["present"]),
             **{key: facts[key] for key in plain},
         )
         for host, facts in hosts.items()

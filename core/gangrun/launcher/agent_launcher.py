@@ -3,11 +3,12 @@
 import contextlib
 import itertools
 import math
+import os
 import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import attrs
@@ -16,7 +17,7 @@ from gangrun import events
 from gangrun.agent import wire
 from gangrun.errors import Refusal, listed
 from gangrun.events import Event
-from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
+from gangrun.jobs import Holder, Job, JobInfo, JobState, Node, Request, exit_code
 from gangrun.launcher import addresses, leftovers
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import CLOSED, Connection
@@ -24,6 +25,7 @@ from gangrun.protocols import Host, Transport
 from gangrun.threads import start_thread
 
 _T = TypeVar("_T")
+_Devices = Mapping[str, Collection[str]]
 
 _EVENTS: Mapping[str, Callable[..., Event]] = {
     "output": events.Output,
@@ -36,6 +38,7 @@ _EVENTS: Mapping[str, Callable[..., Event]] = {
     "ended": events.Ended,
 }
 _SLOW_START = 10.0
+_SCOPE = "GANGRUN_LEASE_SCOPE"
 _CREDIT_BATCH = 1 << 16
 _KILL_TIMEOUT = 5.0
 _OWN_SIGNAL_DELAY = 0.5
@@ -106,6 +109,8 @@ class AgentLauncher:
             facts[host.name] = self._connect(host).greet(
                 request.start_timeout,
                 mark=self._marks.setdefault(host.name, leftovers.new_mark()),
+                run_id=request.run_id,
+                scope={name: os.environ[name] for name in os.environ.keys() & {_SCOPE}},
                 files=sorted(request.files),
                 if_abandoned=host.if_abandoned,
                 period=period,
@@ -114,7 +119,52 @@ class AgentLauncher:
 
         self._watchdog = start_thread("watchdog", self._send_beats, period, limit, hosts, facts)
         _in_parallel(start_agent, hosts)
+        for host in hosts:
+            facts[host.name]["mark"] = self._marks[host.name]
+            for note in facts[host.name]["notes"]:
+                self._events.put(events.Notice(f"{host.name}: {note}"))
         return addresses.nodes({host: facts[host.name] for host in hosts}, request.interface)
+
+    def lease(self, wanted: _Devices, among: _Devices) -> dict[str, dict[str, Holder]]:
+        """Hold just the `wanted` devices that are free, and say who uses any `among` the rest.
+
+        All three are by node. This waits for the nodes' answers.
+        """
+        asked = {
+            node: self._connections[node].ask("lease", wanted=[*wanted.get(node, ())], among=[*own])
+            for node, own in among.items()
+        }
+        answers = {node: wait() or {"leased": {}, "foreign": {}} for node, wait in asked.items()}
+        return {
+            node: {
+                d: Holder(who, kind == "leased")
+                for kind in ("leased", "foreign")
+                for d, who in answer[kind].items()
+            }
+            for node, answer in answers.items()
+        }
+
+    def check(
+        self,
+        node: str,
+        devices: Sequence[str],
+        in_use: Sequence[str],
+        commands: Sequence[Sequence[str]],
+        timeout: float,
+    ) -> None:
+        """Report `Checked` once ended jobs' memory is free. Jobs still run on `in_use`."""
+        order = {"devices": devices, "in_use": in_use, "commands": commands, "timeout": timeout}
+        self._connections[node].send("check", **order)
+
+    def end_leftovers(self, marks: Mapping[str, int], grace: float) -> list[str]:
+        """In place of `acquire`: end an earlier run's processes, by its nodes' `mark`s."""
+        said: list[str | None] = []
+
+        def end(node: str) -> None:
+            said.append(leftovers.end(self._transport, Host(node), marks[node], grace, grace))
+
+        _in_parallel(end, marks)
+        return sorted(filter(None, said))
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
         self._connections[node].send("reserve", job=job, blocks=dict(blocks))
@@ -241,7 +291,9 @@ class AgentLauncher:
         if op == "reserved":
             event = events.Reserved(**message)
         elif op == "usage":
-            event = events.Usage(connection.host.name, message["jobs"])
+            event = events.Usage(connection.host.name, message["jobs"], message["devices"])
+        elif op == "checked":
+            event = events.Checked(connection.host.name, **message)
         elif op == "call":
             caller = message["caller"]
             event = events.Call(

@@ -1,6 +1,7 @@
 """The launcher's end of the stream to one agent."""
 
 import contextlib
+import itertools
 import queue
 import threading
 from collections.abc import Callable, Iterator
@@ -37,6 +38,8 @@ class Connection:
         self._answered = threading.Event()
         self._facts: wire.Message | None = None
         self._banner = b""
+        self._questions: dict[int, queue.SimpleQueue[wire.Message]] = {}
+        self._ids = itertools.count()
         self._lock = threading.Lock()
         self.closed_because: str | None = None
         """Why nothing more is heard from the agent."""
@@ -66,6 +69,19 @@ class Connection:
             said.remove(line)
         lines = [f"{self.host.name}: {reason}", *(f"  | {line}" for line in said[-_LINES_SHOWN:])]
         raise Refusal("\n".join(lines))
+
+    def ask(self, op: str, **fields: Any) -> Callable[[], wire.Message | None]:
+        """Send a question. The result waits for the answer, which is None if the agent is gone."""
+        answers = self._questions[key := next(self._ids)] = queue.SimpleQueue[wire.Message]()
+        self.send(op, id=key, **fields)
+
+        def wait() -> wire.Message | None:
+            while self.closed_because is None:
+                with contextlib.suppress(queue.Empty):
+                    return answers.get(timeout=0.1)
+            return None
+
+        return wait
 
     def send(self, op: str, **fields: Any) -> None:
         if self.closed_because is None:
@@ -128,6 +144,8 @@ class Connection:
             # Asking holds up this node's events, so that no exit is mistaken for a failure.
             if self.closed_because is None:
                 self._on_signal(self, message["name"])
+        elif message["op"] == "answer":
+            self._questions.pop(message["id"]).put(message)
         elif message["op"] == "quit":
             self.report_lost(f"its agent quit: {message['reason']}")
         elif message["op"] != "beat":

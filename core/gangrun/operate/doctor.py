@@ -49,7 +49,41 @@ def examine(blueprint: Blueprint, say: Warn) -> list[Finding]:
             if node.folder:
                 remedy = "copy it there, or set the backend's folder"
                 findings.append((False, node.name, f"jobs would run in {node.folder}; {remedy}"))
+        findings += [*_holders(launcher, gangs), *_health(launcher, blueprint, nodes, say)]
         return [*findings, *_check_nodes(launcher, blueprint, Placement(nodes, (), gangs, ()), say)]
+
+
+def _holders(launcher: Launcher, gangs: Sequence[Gang]) -> Iterator[Finding]:
+    wanted: dict[str, set[str]] = {}
+    for slot in (slot for gang in gangs for slot in gang.slots if slot.devices):
+        wanted.setdefault(slot.node, set()).update(slot.devices)
+    for node, holders in getattr(launcher, "lease", lambda *_: {})({}, wanted).items():
+        for device, holder in sorted(holders.items()):
+            yield False, node, f"{holder.who} holds device {device}; a run would avoid it, or wait"
+
+
+def _health(
+    launcher: Launcher, blueprint: Blueprint, nodes: Sequence[Node], say: Warn
+) -> Iterator[Finding]:
+    """The checks that a run makes before it starts."""
+    if not (check := getattr(launcher, "check", None)):
+        return
+    spec, pending = blueprint.spec, {node.name for node in nodes}
+    for node in nodes:
+        devices = () if spec.cpu else node.devices or ()
+        check(node.name, devices, (), spec.cluster.check_commands, spec.cluster.check_timeout)
+    for event in launcher.events():
+        match event:
+            case events.Checked(name, problem, lines) if problem:
+                yield False, name, "; ".join([problem, *lines[-1:]])
+            case events.NodeLost(name, reason):
+                raise Refusal(f"{name} was lost: {reason}")
+            case events.Notice(text):
+                say(text)
+        if isinstance(event, events.Checked):
+            pending.discard(event.node)
+        if not pending:
+            return
 
 
 def _store(url: str | None) -> Iterator[Finding]:

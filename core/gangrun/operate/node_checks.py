@@ -67,7 +67,7 @@ def models(wanted: list[list[str]]) -> Iterator[tuple[bool, str]]:
             yield False, f"there is no model at {model}; copy it there, or set roles.{role}.model"
 
 
-def folders_and_limits(cache: str) -> Iterator[tuple[bool, str]]:
+def folders_and_limits(cache: str, has_devices: bool) -> Iterator[tuple[bool, str]]:
     for folder, remedy in (
         ("/dev/shm", "NCCL and data loaders need more; enlarge it"),
         (cache, "compile caches need more; free some, or set TMPDIR"),
@@ -80,6 +80,10 @@ def folders_and_limits(cache: str) -> Iterator[tuple[bool, str]]:
     if (files := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) < 4096:
         remedy = "raise it with `ulimit -n 65536`, as in `setup`"
         yield False, f"the open-file limit is {files}; {remedy}"
+    locked = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    if has_devices and locked != resource.RLIM_INFINITY and locked < _GIGABYTE:
+        remedy = "NCCL over InfiniBand needs more; raise `memlock` in /etc/security/limits.conf"
+        yield False, f"at most {locked >> 10} KB of memory can be locked; {remedy}"
     for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
         if os.environ.get(name):
             yield False, f"{name} is set; unset it if a client of the servers ignores no_proxy"
@@ -114,7 +118,10 @@ def run_checks(task: dict[str, Any]) -> None:
     family = socket.AF_INET6 if ":" in task["address"] else socket.AF_INET
     with socket.create_server((task["address"], task["port"]), family=family):
         print(MARKER + json.dumps({"time": time.time()}), flush=True)
-        findings = [*programs(task["programs"]), *folders_and_limits(task["cache"])]
+        findings = [
+            *programs(task["programs"]),
+            *folders_and_limits(task["cache"], bool(task["devices"])),
+        ]
         findings += [*modules(task["modules"]), *models(task["models"])]
         findings += [*device_holders(task["devices"]), *reach(task["targets"])]
         print(MARKER + json.dumps({"findings": findings}), flush=True)

@@ -77,7 +77,9 @@ class RunClient:
 
     def status(self) -> dict[str, Any]:
         state = self.state()
-        status = {key: value for key, value in self.manifest.items() if key != "spec"}
+        status = {
+            key: value for key, value in self.manifest.items() if key not in ("spec", "leftovers")
+        }
         status.setdefault("cause", None)  # The first release recorded none.
         seen = f"{self.last_seen:%F %T}"
         status |= {"state": state.name, "directory": self.path}

@@ -1,5 +1,6 @@
 """`launch timeline`: a run's history as one HTML page, with no script and nothing to fetch."""
 
+import itertools
 import time
 from collections.abc import Iterable, Mapping
 from html import escape
@@ -9,6 +10,7 @@ import attrs
 
 from gangrun.errors import span
 from gangrun.operate.run_client import RunClient
+from gangrun.record.metrics import samples
 from gangrun.status import RunState
 
 _COLOURS = {
@@ -20,7 +22,7 @@ _COLOURS = {
     "stopping": "#6b7686",
 }
 _KINDS = {"STARTING": "starting", "UP": "ready", "DRAINING": "stopping", "STOPPING": "stopping"}
-_TICKS = 5
+_TICKS, _COLUMNS = 5, 200
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -32,6 +34,8 @@ h1 {{ font-size: 18px }} h2 {{ font-size: 15px; margin-top: 24px }}
 .lane {{ position: relative; height: 20px }}
 .lane * {{ position: absolute; height: 100%; min-width: 4px; white-space: nowrap }}
 .lane small {{ transform: translateX(-50%); color: #616e7c }}
+.lane .use {{ bottom: 0; min-width: 0; background: #3b78c4 }}
+.lane .scale {{ width: 100%; background: #eef2f7 }}
 .key {{ display: inline-block; width: 12px; height: 12px; margin: 0 5px -1px 14px }}
 .failed {{ z-index: 1 }} td {{ padding-right: 16px; vertical-align: top }}
 pre {{ background: #f3f5f7; padding: 12px; white-space: pre-wrap }}
@@ -71,6 +75,8 @@ def page(run: RunClient) -> str:
         return f'<div class="{part.kind}" style="{place}" title="{escape(tip)}"></div>'
 
     rows = [(escape(name), "".join(map(bar, spans))) for name, spans in lanes.items()]
+    uses = _device_use(samples(run.path), start, length)
+    rows += ((f"{escape(role)}: devices busy", _columns(shares)) for role, shares in uses.items())
     ticks = (n / _TICKS for n in range(_TICKS + 1))
     axis = (f'<small style="left:{t:.0%}">{span(t * length)}</small>' for t in ticks)
     rows.append(("", "".join(axis)))
@@ -88,6 +94,32 @@ def page(run: RunClient) -> str:
     )
 
 
+def _device_use(
+    taken: Iterable[Mapping[str, Any]], start: float, length: float
+) -> dict[str, dict[int, list[float]]]:
+    """For each role and each column of the chart, the sum and the number of its samples."""
+    roles: dict[str, dict[int, list[float]]] = {}
+    for sample in taken:
+        column = min(int((sample["time"] - start) / length * _COLUMNS), _COLUMNS - 1)
+        for device in (d for d in sample["devices"].values() if "utilization" in d):
+            for role in device["roles"]:
+                total = roles.setdefault(role, {}).setdefault(column, [0, 0])
+                total[:] = total[0] + device["utilization"], total[1] + 1
+    return roles
+
+
+def _columns(totals: Mapping[int, list[float]]) -> str:
+    """A column reaches back to the one before it, since samples may be further apart."""
+    ends = [column + 1 for column in sorted(totals)]
+    first = max(2 * ends[0] - ends[1], 0) if len(ends) > 1 else ends[0] - 1
+    html = '<div class="scale"></div>'
+    for left, right in itertools.pairwise([first, *ends]):
+        share = totals[right - 1][0] / totals[right - 1][1]
+        place = f"left:{left / _COLUMNS:.1%};width:{(right - left) / _COLUMNS:.1%}"
+        html += f'<div class="use" style="{place};height:{share:.0%}" title="{share:.0%}"></div>'
+    return html
+
+
 def _replay(
     events: Iterable[Mapping[str, Any]], start: float
 ) -> tuple[dict[str, list[_Span]], list[tuple[float, str]]]:
@@ -100,6 +132,8 @@ def _replay(
         if event["event"] == "failure":
             causes.append((now, event["cause"]))
             failed = {f"{role} {index}" for role, index in event["gangs"]}
+        elif event["event"] == "quarantined":
+            causes.append((now, event["reason"]))
         elif event["event"] == "ending":
             ending = True
         elif event["event"] == "gang":

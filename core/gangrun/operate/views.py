@@ -10,7 +10,10 @@ _URGENCY = {"failed": 0, "lost": 0, "pending": 1, "running": 1, "cancelled": 3, 
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [["-" if c in (None, "") else str(c) for c in row] for row in (headings, *rows)]
+    cells = [
+        ["-" if c in (None, "") else str(c) for c in row[: len(headings)]]
+        for row in (headings, *rows)
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
@@ -26,15 +29,17 @@ def status(run: _Status, height: int | None = None) -> list[str]:
     jobs: Sequence[_Status] = run["jobs"]
     code = "" if run["exit_code"] is None else f" with code {run['exit_code']}"
     lines = [f"{run['id']}: {run['state']}{code}, on {run['backend']}, in {run['directory']}", ""]
+    has_devices = any(job.get("device_memory") is not None for job in jobs)
+    use = ("CPU", "MEMORY", *("BUSY", "DEVICE MEMORY") * has_devices)
     roles: dict[str, list[_Status]] = {}
     for job in jobs:
         roles.setdefault(job["role"], []).append(job)
-    headings = ("ROLE", "JOBS", "NODES", "DEVICES", "CPU", "MEMORY")
+    headings = ("ROLE", "JOBS", "NODES", "DEVICES", *use)
     lines += table(headings, [_role_row(*role) for role in roles.items()])
     room = len(jobs) if height is None else max(0, height - len(lines) - 4)
     if room < len(jobs):
         jobs = sorted(jobs, key=lambda job: (_URGENCY.get(_state(job), 2), -job["attempt"]))
-    headings_ = ("JOB", "STATE", "NODE", "DEVICES", "ADDRESS", "PID", "ATTEMPT", "CPU", "MEMORY")
+    headings_ = ("JOB", "STATE", "NODE", "DEVICES", "ADDRESS", "PID", "ATTEMPT", *use)
     lines += ["", *table(headings_, list(map(_job_row, jobs[:room])))]
     if room < len(jobs):
         lines.append(f"and {len(jobs) - room} more")
@@ -60,11 +65,19 @@ def _state(job: _Status) -> str:
     return "ready" if job["ready"] else str(job["state"]).lower()
 
 
-def _usage(jobs: Sequence[_Status]) -> tuple[str, str]:
-    measured = [job for job in jobs if job.get("memory") is not None]
-    cpu, memory = (sum(job[key] for job in measured) for key in ("cpu", "memory"))
-    size = f"{memory / 2**30:.1f}G" if memory >= 2**30 else f"{memory / 2**20:.0f}M"
-    return (f"{cpu:.0%}", size) if measured else ("", "")
+def _usage(jobs: Sequence[_Status]) -> tuple[str, ...]:
+    keys = ("cpu", "memory", "device_utilization", "device_memory")
+    cpu, memory, busy, on_devices = ([j[k] for j in jobs if j.get(k) is not None] for k in keys)
+    return (
+        f"{sum(cpu):.0%}" if cpu else "",
+        _size(sum(memory)) if memory else "",
+        f"{sum(busy) / len(busy):.0%}" if busy else "",
+        _size(sum(on_devices)) if on_devices else "",
+    )
+
+
+def _size(size: int) -> str:
+    return f"{size / 2**30:.1f}G" if size >= 2**30 else f"{size / 2**20:.0f}M"
 
 
 def _when(moment: float) -> str:

@@ -1,7 +1,7 @@
 """Whether the nodes have the devices and programs that a run needs, and the messages if not."""
 
 import math
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
 
@@ -97,22 +97,6 @@ def shortage(
         f"{who} needs {count} x {piece.devices} = {counted(count * piece.devices, 'device')}, each"
         f" {piece.devices} on one node{limit}, but free are {free}; add nodes, or change the sizes"
     )
-
-
-def notes(pool: Pool, roles: Collection[Role], bare: Container[str]) -> Iterator[str]:
-    """Warnings about a placement. `bare` are the roles with a job that was left with no device."""
-    for role in roles:
-        if role.engine.collective and role.spec.gpus is None and role.name in bare:
-            yield f"not every rank of {role.name} has a device of its own"
-    idle = sum(map(len, pool.free.values()))
-    total = sum(len(node.devices or ()) for node in pool.nodes.values())
-    if idle and roles and not any(role.spec.shares_devices for role in roles):
-        yield f"{idle} of {total} devices will stay idle"
-    if moved := [node for node in pool.nodes.values() if node.folder]:
-        yield f"on {listed([node.name for node in moved])}, jobs run in {moved[0].folder}"
-    for what, left in (("cpus", pool.cpus), ("mem", pool.memory)):
-        if short := [node for node, amount in left.items() if amount < 0]:
-            yield f"the jobs on {listed(short)} ask for more `{what}` than there is"
 
 
 def _devices(node: Node, declared: int | None) -> tuple[str, ...]:

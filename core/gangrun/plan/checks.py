@@ -69,9 +69,20 @@ def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
             yield key, f"there is no role '{name}'; {did_you_mean(name, roles)}"
     if run.attach and not re.fullmatch(r".+/[0-9]+", run.attach):
         yield "attach", f"name one job, as in {run.attach.partition('/')[0]}/0"
-    for key in ("node_timeout", "start_timeout"):
+    for key in ("node_timeout", "start_timeout", "check_timeout"):
         if getattr(run.cluster, key) < 1:
             yield f"cluster.{key}", "give it at least 1 s"
+    if run.cluster.wait_for_devices and run.cluster.share_devices:
+        yield (
+            "cluster.share_devices",
+            "a run that shares never waits; drop it, or `wait_for_devices`",
+        )
+    if not all(
+        words and all(isinstance(w, str | Text) for w in words) for words in run.cluster.checks
+    ):
+        yield "cluster.checks", "each is one command, as in [./check.sh, 'test -d /data']"
+    if 0 < run.metrics_interval < 0.1:
+        yield "metrics_interval", "give it at least 0.1 s, or 0 for no metrics"
     if run.model and roles and not any(role.server for role in roles.values()):
         yield "model", "no role is an inference server; add an allocation such as sglang:d1+fsdp:d1"
     yield from _variables(run.env)

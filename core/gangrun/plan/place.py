@@ -11,7 +11,7 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal, counted
 from gangrun.jobs import Node
-from gangrun.plan import capacity, layout
+from gangrun.plan import capacity, layout, notes
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.pool import Fit, Piece, Pool
 
@@ -76,23 +76,8 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
     used.update(capacity.failovers(blueprint, spares))
     capacity.check_files(blueprint, [*nodes, *spares], used)
     _check_named_jobs(blueprint, {slot.job for gang in gangs for slot in gang.slots})
-    pool = attempt.pool
-    bare = {s.role for g in gangs for s in g.slots if pool.nodes[s.node].devices and not s.devices}
-    notes = list(capacity.notes(pool, blueprint.roles.values(), bare))
-    notes += filter(None, (_lone_ranks(blueprint.roles[gang.role], gang) for gang in gangs))
-    return Placement(nodes, spares, gangs, notes)
-
-
-def _lone_ranks(role: Role, gang: Gang) -> str | None:
-    """A note for a script that was not told how many ranks to run, and so uses one device each."""
-    is_unsized = role.takes_the_rest and not (role.spec.nproc_per_node or role.size)
-    devices = sum(len(slot.devices) for slot in gang.slots)
-    if gang.index or not (is_unsized and role.engine.collective and devices > len(gang.slots)):
-        return None
-    return (
-        f"{role.name} has {counted(len(gang.slots), 'rank')} for {devices} devices, and the rest"
-        " stay unused unless a rank takes several; --nproc-per-node gpu runs one rank on each"
-    )
+    slots = ((blueprint.roles[s.role], s.node, s.devices) for g in gangs for s in g.slots)
+    return Placement(nodes, spares, gangs, list(notes.about(blueprint, attempt.pool, slots)))
 
 
 def _check_named_jobs(blueprint: Blueprint, jobs: Collection[str]) -> None:
@@ -139,7 +124,7 @@ def place_more(
 
 def _tightest(blueprint: Blueprint, nodes: Sequence[Node], limit_resources: bool) -> "_Attempt":
     """The placement that keeps the devices on the fewest nodes."""
-    largest_first = sorted(nodes, key=lambda node: -len(node.devices or ()))
+    largest_first = sorted(nodes, key=lambda node: -len(node.free_devices))
     fits: dict[int, _Attempt] = {}
     failures: dict[int, _NoRoom] = {}
 
@@ -154,7 +139,7 @@ def _tightest(blueprint: Blueprint, nodes: Sequence[Node], limit_resources: bool
                 failures.setdefault(count, error)
         return False
 
-    totals = list(itertools.accumulate(len(node.devices or ()) for node in largest_first))
+    totals = list(itertools.accumulate(len(node.free_devices) for node in largest_first))
     least = min(bisect.bisect_left(totals, capacity.demand(blueprint)) + 1, len(nodes))
     if not fits_on(least):
         if least == len(nodes) or not fits_on(len(nodes)):

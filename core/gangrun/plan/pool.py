@@ -38,7 +38,7 @@ class Pool:
         """With `limit_resources`, it gives out no more cores and memory than a node has."""
         self._limit_resources = limit_resources
         self.nodes = {node.name: node for node in nodes}
-        self.free = {name: list(node.devices or ()) for name, node in self.nodes.items()}
+        self.free = {name: node.free_devices for name, node in self.nodes.items()}
         self.cpus = {name: len(node.cpus) or math.inf for name, node in self.nodes.items()}
         self.memory = {name: node.memory or math.inf for name, node in self.nodes.items()}
         self.jobs = dict.fromkeys(self.nodes, 0)
@@ -84,12 +84,6 @@ class Pool:
 
     def claim(self, node: str, devices: Container[str]) -> None:
         self.free[node] = [device for device in self.free[node] if device not in devices]
-
-    def give_back(self, node: str, devices: Iterable[str]) -> None:
-        """Free the devices of a job that has ended."""
-        free = {*self.free[node], *devices}
-        self.free[node] = [device for device in self.nodes[node].devices or () if device in free]
-        self.jobs[node] -= 1
 
     def charge(self, node: str, cpus: int | None, memory: int | None) -> None:
         """Account for one job."""

@@ -44,6 +44,9 @@ class Renderer:
         for gang in placement.gangs:
             self._gangs[gang.role].append(gang)
         self._addresses: dict[str, str] = {}
+        self._for_trainers = ChainMap(
+            *(dict(r.engine.for_trainers(r)) for r in self._roles.values())
+        )
         self._stop_order = {
             name: n for n, wave in enumerate(stop_waves(self._roles)) for name in wave
         }
@@ -64,7 +67,7 @@ class Renderer:
             node: _interleaved([gang.slots[rank].devices for rank in ranks], role)
             for node, ranks in by_node.items()
         }
-        visible = [shared[s.node] if role.engine.collective else s.devices for s in gang.slots]
+        visible = [_visible(role, slot.devices, shared[slot.node]) for slot in gang.slots]
         members = [
             Member(self._nodes[slot.node], slot.devices, slot.ports, seen)
             for slot, seen in zip(gang.slots, visible, strict=True)
@@ -106,7 +109,12 @@ class Renderer:
         program = role.engine.render(context)
         inherited = node.env or {}
         pinned = bool(self._spec.cluster.interface)
-        defaults = {**program.defaults, **environment.defaults(role, node, pinned_interface=pinned)}
+        agreed = self._for_trainers if role.engine.collective else {}
+        defaults = {
+            **agreed,
+            **program.defaults,
+            **environment.defaults(role, node, pinned_interface=pinned),
+        }
         env: dict[str, str | None] = {
             **self._leaked(node.name),
             **{name: value for name, value in defaults.items() if name not in inherited},
@@ -130,6 +138,7 @@ class Renderer:
             stop_order=self._stop_order[role.name],
             stop_delay=self._stop_delay(role.name, node.name),
             ignored_signals=_WARNINGS if role.server and not role.spec.command else (),
+            cores=node.cores_near(slot.devices) if role.spec.bind == "numa" else (),
             ready=_probe(role.ready, context.own) if context.rank == 0 else None,
             live=_probe(role.live, context.own) if context.rank == 0 else None,
         )
@@ -214,6 +223,12 @@ class Renderer:
             return ours.get(name, unseen)
 
         return references.fill(text, self._roles, value)
+
+
+def _visible(role: Role, own: Sequence[str], of_gang: Sequence[str]) -> Sequence[str]:
+    if own and own[0].startswith("MIG-") and role.engine.collective:
+        return own[:1]  # A process sees one MIG instance, whatever its mask lists.
+    return of_gang if role.engine.collective else own
 
 
 def _interleaved(devices: Sequence[Sequence[str]], role: Role) -> list[str]:

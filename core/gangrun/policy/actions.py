@@ -48,6 +48,14 @@ class Dump(NamedTuple):
     job: str
 
 
+class Check(NamedTuple):
+    """Have a node checked, with these devices. Running jobs have those that are `in_use`."""
+
+    node: str
+    devices: Sequence[str]
+    in_use: Sequence[str]
+
+
 class Reply(NamedTuple):
     """Answer the command with the id `to`. The result may be a `Refusal`."""
 
@@ -104,6 +112,6 @@ class Record(NamedTuple):
     fields: Mapping[str, object]
 
 
-Ordered = Reserve | Release | Submit | Stop | Warn | Dump | Reply | ReplyResults
+Ordered = Reserve | Release | Submit | Stop | Warn | Dump | Check | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""
 Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record

@@ -4,7 +4,7 @@ A command that has an `id` is answered by a `Reply` to that id.
 """
 
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from gangrun.events import Event
@@ -17,6 +17,14 @@ class Acquired(NamedTuple):
     """The launcher has obtained the run's nodes."""
 
     nodes: Sequence[Node]
+
+
+class Taken(NamedTuple):
+    """By node, the devices that others use. It comes before each command that places jobs."""
+
+    forbidden: Mapping[str, Collection[str]]
+    contested: Mapping[str, Collection[str]]
+    """These are used only if no others will do."""
 
 
 class Activity(NamedTuple):
@@ -75,6 +83,7 @@ class Await(NamedTuple):
     until: Literal["up", "done"]
 
 
+Placing = Scale | Add
 Command = Admit | Scale | Add | Remove | Await
-Input = Event | Command | Acquired | Activity | Interrupt | None
+Input = Event | Command | Acquired | Taken | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+import attrs
+
 from gangrun.jobs import Node
 from gangrun.plan.capacity import named_by
 from gangrun.plan.place import Slot
+from gangrun.policy.commands import Taken
 from gangrun.policy.state import GangEntry, Lease, NodeStatus, State
 from gangrun.policy.step import Step
 
@@ -32,6 +35,21 @@ def busy_devices(state: State, but: Collection[str] = ()) -> dict[str, set[str]]
     return busy
 
 
+def set_taken(state: State, taken: Taken) -> None:
+    for name, entry in state.nodes.items():
+        entry.node = attrs.evolve(entry.node, taken=tuple(taken.forbidden.get(name, ())))
+        entry.contested = tuple(taken.contested.get(name, ()))
+
+
+def needed_devices(state: State) -> dict[str, set[str]]:
+    """Each node's devices that are busy, or are held back on a spare."""
+    needed = busy_devices(state)
+    for name, entry in state.nodes.items():
+        if entry.status in (NodeStatus.SPARE, NodeStatus.SUSPECT):
+            needed[name].update(entry.node.free_devices)
+    return needed
+
+
 def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: NodeStatus) -> bool:
     """Place what these gangs have on `node` on one other node, for their next start.
 
@@ -43,7 +61,7 @@ def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: Nod
     busy = busy_devices(state, but={job.name for job in jobs})
     for spare in (e for kind in kinds for e in state.nodes.values() if e.status is kind):
         name = spare.node.name
-        free = [device for device in spare.node.devices or () if device not in busy[name]]
+        free = [device for device in spare.node.free_devices if device not in busy[name]]
         allowed = (name in (named_by(g.role) or [name]) and not g.is_on(name) for g in gangs)
         if len(free) >= len(held) and all(allowed):
             break

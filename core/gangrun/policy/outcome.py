@@ -82,15 +82,22 @@ class Outcome:
 
 
 def final_report(
-    outcome: Outcome, jobs: Iterable[JobStatus], seconds: float, restarts: int, uptime: float | None
+    outcome: Outcome,
+    jobs: Iterable[JobStatus],
+    seconds: float,
+    restarts: int,
+    uptime: float | None,
+    idle: float | None = None,
 ) -> str:
-    """The run's last message. `uptime` is None for a run with no trainer."""
+    """The run's last message. `uptime` is None with no trainer, and `idle` with no device."""
     cause = outcome.cause
     if outcome.state is RunState.REFUSED:
         return outcome.reason
     summary = span(seconds) + (f" and {counted(restarts, 'restart')}" * bool(restarts))
     if uptime is not None and (restarts or seconds > _BRIEF):
         summary += f", with trainers up {uptime / seconds:.0%} of the time"
+    if idle is not None:
+        summary += f", while its devices sat idle {idle:.0%} of the time"
     if outcome.state is RunState.COMPLETED:
         return f"the run completed in {summary}"
     if cause is None:

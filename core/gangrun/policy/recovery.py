@@ -6,8 +6,18 @@ from collections.abc import Collection, Sequence
 import attrs
 
 from gangrun.errors import counted, span
+from gangrun.events import Checked
 from gangrun.jobs import JobState
-from gangrun.policy import actions, failures, known_errors, nodes, root_cause, starting, stopping
+from gangrun.policy import (
+    actions,
+    failures,
+    known_errors,
+    node_checks,
+    nodes,
+    root_cause,
+    starting,
+    stopping,
+)
 from gangrun.policy.lifecycle import LIVE, Phase
 from gangrun.policy.outcome import Failure, Outcome
 from gangrun.policy.state import GangEntry, JobEntry, NodeStatus, Outage, Restart, State
@@ -100,6 +110,33 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
         stopping.on_ended(step, job, keep_lease=True)
 
 
+def on_checked(step: Step, event: Checked) -> None:
+    """Quarantine a node that has failed its check, and go on without it if that can be done."""
+    state, node, again = step.state, event.node, _Delays()
+    state.checking.remove(node)
+    if event.notice:
+        step.say(f"on {node}, {event.notice}; starting anyway")
+    if not event.problem or state.outcome:
+        return
+    what, lines = f"failed its check: {event.problem}", tuple(event.lines)
+    failure = Failure(node=node, what=what, onset=state.now, lines=lines)
+    step.record("quarantined", node=node, reason=str(failure))
+    state.nodes[node].status = NodeStatus.QUARANTINED
+    has_begun = any(gang.started_as is not None for gang in state.all_gangs())
+    if _evacuate(step, node, again):
+        step.say("\n".join([f"{failure}, and is quarantined", *failure.explained()]))
+        if any(gang.phase in (*LIVE, Phase.ENDED) for gang in again):
+            _new_attempt(step, failure, again)
+        elif again:
+            _restart(step, again, new_attempt=False)
+    elif has_begun:
+        stopping.fail_run(step, failure, _no_spare(step))
+    else:
+        remedy = "mend it, leave it out, or set cluster.spare_nodes"
+        reason = "\n".join([f"{failure}; {remedy}", *failure.explained()])
+        stopping.end_run(step, Outcome(RunState.REFUSED, 2, reason))
+
+
 def finish_restarts(step: Step) -> None:
     """Let the roles of a restart start, once its old jobs are gone."""
     state = step.state
@@ -111,6 +148,7 @@ def finish_restarts(step: Step) -> None:
         state.restarts.remove(restart)
         if restart.new_attempt:
             step.do(actions.NotifyRestart(restart.roles, restart.whole_run))
+            node_checks.request(step, restart.nodes)
         if restart.whole_run:
             state.whole_restart_count += 1
             step.do(actions.Announce("restarts", state.whole_restart_count))
@@ -225,7 +263,10 @@ def _restart(step: Step, again: _Delays, *, new_attempt: bool) -> None:
         elif gang.phase is not Phase.STOPPING:
             starting.prepare(step, gang)
     whole_run = new_attempt and _is_whole_run(state, again)
-    state.restarts.append(Restart(roles, [gang.name for gang in again], new_attempt, whole_run))
+    where = sorted({slot.node for gang in again for slot in gang.plan.slots})
+    state.restarts.append(
+        Restart(roles, [gang.name for gang in again], where, new_attempt, whole_run)
+    )
 
 
 def _roles_of(state: State, gangs: Collection[GangEntry]) -> list[str]:

@@ -3,6 +3,7 @@
 A function that raises `Refusal` has changed nothing.
 """
 
+import contextlib
 from collections.abc import Sequence
 
 import attrs
@@ -13,7 +14,7 @@ from gangrun.jobs import Node
 from gangrun.plan import preload
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.place import Gang, place, place_more
-from gangrun.policy import actions, health, nodes, starting, stopping
+from gangrun.policy import actions, health, node_checks, nodes, starting, stopping
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
 from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, State
 from gangrun.policy.step import Step
@@ -34,6 +35,7 @@ def place_run(step: Step, found: Sequence[Node]) -> None:
     for gang in gangs:
         gang.attempt = state.first_attempt
         starting.prepare(step, gang)
+    node_checks.request(step, state.nodes)
 
 
 def add_role(step: Step, name: str, spec: RoleSpec) -> None:
@@ -117,7 +119,16 @@ def _place(step: Step, role: Role, first: int) -> list[Gang]:
     if not (usable := nodes.usable(state)):
         raise Refusal("all the run's nodes have been lost; start another run")
     placed = [gang.plan for gang in state.all_gangs() if not gang.removed]
-    return place_more(step.blueprint, usable, placed, nodes.busy_devices(state), role, first)
+    busy = nodes.busy_devices(state)
+    avoided = {name: busy[name].union(entry.contested) for name, entry in state.nodes.items()}
+    with contextlib.suppress(Refusal):
+        return place_more(step.blueprint, usable, placed, avoided, role, first)
+    try:
+        return place_more(step.blueprint, usable, placed, busy, role, first)
+    except Refusal as refusal:
+        if where := [node.name for node in usable if node.taken]:
+            raise Refusal(f"{refusal}; other runs hold devices on {listed(where)}") from None
+        raise
 
 
 def _remove(step: Step, gang: GangEntry) -> None:

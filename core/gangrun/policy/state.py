@@ -34,7 +34,7 @@ class NodeStatus(enum.Enum):
     SUSPECT = "suspect"
     """A gang left it after repeated failures. It serves as a spare if no other is left."""
     QUARANTINED = "quarantined"
-    """A process on it outlasted SIGKILL, so nothing new is placed there."""
+    """It failed a check, or a process outlasted SIGKILL. Nothing new is placed there."""
     LOST = "lost"
     """The launcher has lost contact with it for good."""
 
@@ -45,6 +45,8 @@ class NodeEntry:
 
     node: Node
     status: NodeStatus
+    contested: tuple[str, ...] = ()
+    """Devices that others use, and that new gangs get only if no others will do."""
 
 
 class Lease(NamedTuple):
@@ -192,6 +194,7 @@ class Restart:
 
     roles: list[str]
     stopping: list[str]
+    nodes: list[str]
     new_attempt: bool
     whole_run: bool
 
@@ -230,6 +233,8 @@ class State:
 
     reserving: dict[str, str] = attrs.Factory(dict)
     """For each job whose request for ports has no answer yet, the node that was asked."""
+    checking: set[str] = attrs.Factory(set)
+    """The nodes whose check is under way."""
     unpreloaded: set[str] = attrs.Factory(set)
     """Roles whose waiting gangs may lack a fork server."""
     loading_since: dict[str, float] = attrs.Factory(dict)

@@ -15,6 +15,7 @@ from gangrun.policy import (
     failures,
     fork_servers,
     health,
+    nodes,
     recovery,
     root_cause,
     scaling,
@@ -52,6 +53,9 @@ class Supervisor:
     def deadline(self) -> float | None:
         """When `handle` is due again, even with no event."""
         return self.state.timers[0].due if self.state.timers else None
+
+    def needed_devices(self) -> dict[str, set[str]]:
+        return nodes.needed_devices(self.state)
 
     def handle(self, event: commands.Input, now: float) -> list[actions.Action]:
         state, step = self.state, Step(self._blueprint, self.state)
@@ -146,8 +150,12 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             state.output_blocked_at = state.now if blocked else state.output_blocked_at
         case events.Reserved(name, ports) if ports:  # A release may be answered with no ports.
             starting.on_reserved(step, name, ports)
-        case commands.Acquired(nodes):
-            scaling.place_run(step, nodes)
+        case commands.Acquired(found):
+            scaling.place_run(step, found)
+        case commands.Taken():
+            nodes.set_taken(state, event)
+        case events.Checked(node) if node in state.checking:
+            recovery.on_checked(step, event)
         case events.NodeLost():
             _on_node_lost(step, event)
         case events.Warned():
@@ -238,6 +246,7 @@ def _do_without(step: Step, node: str, reason: str) -> None:
     state = step.state
     step.record("node_lost", node=node, reason=reason)
     state.nodes[node].status = NodeStatus.LOST
+    state.checking.discard(node)
     if not state.outcome and any(g.wanted and g.is_on(node) for g in state.all_gangs()):
         root_cause.report(state, Failure(node=node, what=f"was lost: {reason}", onset=state.now))
         _conclude(step)
@@ -283,7 +292,7 @@ def _stop_run(step: Step, outcome: Outcome) -> None:
 
 def _start_waiting_gangs(step: Step) -> None:
     state = step.state
-    if state.by_phase[Phase.RESERVING]:  # Any job may be told any address.
+    if state.by_phase[Phase.RESERVING] or state.checking:  # Any job may be told any address.
         return
     for name in filter(state.by_phase[Phase.WAITING].__contains__, state.roles):
         role = state.roles[name]

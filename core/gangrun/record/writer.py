@@ -12,7 +12,7 @@ import attrs
 
 from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets
-from gangrun.record import attempts, directory, process
+from gangrun.record import attempts, directory, metrics, process
 from gangrun.record.directory import ATTEMPTS, BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
 from gangrun.spec.model import RunSpec
@@ -76,6 +76,11 @@ class RunWriter:
         except OSError as error:
             raise _cannot_write(self.path, error) from None
 
+    def note(self, **fields: object) -> None:
+        """Have the next `refresh` record these fields."""
+        self.manifest |= fields
+        self._written = None
+
     def note_process(self) -> None:
         """Have the next `refresh` record how to recognise this process."""
         identity = {"started": process.start_time(os.getpid()), "pids": process.pid_namespace()}
@@ -113,6 +118,14 @@ class RunWriter:
     def append(self, name: str, text: str) -> None:
         """Add to one of the run directory's own files."""
         self.files.append(f"{self.path}/{name}", text.encode(errors="backslashreplace"))
+
+    def sample(self, line: str) -> None:
+        """Add to `metrics.jsonl`, and thin that if it has grown too large."""
+        self.append(directory.METRICS, line)
+        with contextlib.suppress(OSError):
+            if os.path.getsize(path := f"{self.path}/{directory.METRICS}") > metrics.LIMIT:
+                metrics.thin(path)
+                self.files.close_removed()
 
     def log(self, job: str, data: bytes) -> None:
         self.files.append(directory.log_path(self.path, job), data)

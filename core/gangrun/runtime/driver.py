@@ -13,7 +13,7 @@ from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.request import request_for
-from gangrun.policy import commands, known_errors
+from gangrun.policy import actions, commands, known_errors
 from gangrun.policy.outcome import Outcome, final_report
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
@@ -22,6 +22,7 @@ from gangrun.record.directory import log_path
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.clock import TICK, Clock
 from gangrun.runtime.control_socket import ControlSocket
+from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.executor import Executor
 from gangrun.runtime.metrics import Meter
@@ -52,12 +53,13 @@ class Driver:
         self._blueprint, self.writer, self._console = blueprint, writer, console
         self._clock, self._lock = Clock(), threading.Lock()
         self._inbox: queue.SimpleQueue[commands.Input | Exception] = queue.SimpleQueue()
-        self._interrupted = self._hurried = False
+        self._interrupted = self._hurried = self._is_ending = False
         self._began, self._refreshed = self._clock(), 0.0
         self._final: RunStatus | None = None
         self.pid = os.getpid()
         self._first_attempt, self._roles = writer.next_attempt, dict[str, Role]()
-        self._has_nodes = False
+        self._has_nodes, self._waits_because = False, ""
+        self._sample_at = self._began + blueprint.spec.metrics_interval
         writer.warn = self._say
         try:
             self._start_parts(launcher or blueprint.backend.launcher())
@@ -83,7 +85,7 @@ class Driver:
     def status(self) -> RunStatus:
         with self._lock:
             if self._final or not self._has_nodes:
-                return self._final or RunStatus(state=RunState.PENDING)
+                return self._final or RunStatus(state=RunState.PENDING, report=self._waits_because)
             state = RunState.STOPPING if self._state.outcome else RunState.RUNNING
             return RunStatus(state=state, jobs=tuple(self._state.job_statuses()))
 
@@ -119,10 +121,12 @@ class Driver:
 
     def _start_parts(self, launcher: Launcher) -> None:
         spec, plugins, run_id = self._blueprint.spec, self._blueprint.plugins, self.writer.id
-        self._launcher, self._meter, say = launcher, Meter(launcher), self._say
-        self.replies = replies = Replies(self._inbox.put)
+        self._launcher, say = launcher, self._say
+        self._leases = DeviceLeases(self._blueprint, launcher, say)
+        self.replies = replies = Replies(self._deliver)
         self._hooks = PluginEvents(plugins.implementations("event"), run_id, say)
         self.recorder = recorder = Recorder(self.writer, launcher, self._hooks, replies)
+        self._meter = Meter(launcher, recorder.sample)
         known = known_errors.of_engines(plugins.engines.values())
         self.router = router = EventRouter(
             self._roles, known, recorder, self._console, self._meter, replies, self._clock, say
@@ -131,26 +135,70 @@ class Driver:
         self._publisher = publisher = Publisher(store, say, on_idle=lambda: self._inbox.put(None))
         hooks = plugins.implementations("restart")
         self._executor = Executor(
-            run_id, launcher, router, publisher, recorder, replies, hooks, say
+            run_id, launcher, router, publisher, recorder, replies, hooks, say, self._check
         )
         self._acquirer, self._reader, self._closer = map(WorkQueue, ("acquire", "events", "close"))
         self._control = ControlSocket(self._answer)
+        self._is_recorded, self._has_placed = threading.Event(), threading.Event()
+        self._acquirer.put(self._acquire)
 
     def _begin_record(self) -> None:
         """Ask for nodes only once the record says how to reach us."""
         where = {"host": socket.gethostname(), "pid": self.pid, "socket": self._control.name}
         with self._errors_to_inbox():
             self.writer.begin(supervisor=where, first_attempt=self._first_attempt)
-            self._acquirer.put(self._acquire)
+            self._is_recorded.set()
 
     def _acquire(self) -> None:
+        self._is_recorded.wait()
+        if self._is_ending:
+            return
         run_id, roles = self.writer.id, self._blueprint.roles
         with self._errors_to_inbox():
             services = [name for name, role in roles.items() if role.service]
             self._publisher.store.put(*layout.about_entry(run_id, "services", services))
-            nodes = self._launcher.acquire(request_for(self._blueprint, run_id))
+            if self._blueprint.spec.cluster.checks and not hasattr(self._launcher, "check"):
+                raise Refusal("cluster.checks: this backend cannot run checks; remove them")
+            nodes = self._launcher.acquire(request := request_for(self._blueprint, run_id))
             self.writer.secrets.learn([node.env for node in nodes])
-            self._inbox.put(commands.Acquired(nodes))
+            marks = {node.name: node.mark for node in nodes if node.mark}
+            left = {"marks": marks, "grace": request.grace, "folder": os.getcwd()}
+            self.recorder.queue.put(lambda: self.writer.note(leftovers=left))
+            self._inbox.put(commands.Acquired(self._leases.acquire(nodes, self._on_wait)))
+
+    def _on_wait(self, reason: str) -> None:
+        self._say(reason)
+        self._waits_because = reason
+        self.recorder.refresh(self.status)
+
+    def _deliver(self, command: commands.Command) -> None:
+        """A command that places jobs needs leases first, and those take a word with each node."""
+
+        def with_leases() -> None:
+            self._has_placed.clear()
+            with self._errors_to_inbox():
+                self._inbox.put(commands.Taken(*self._leases.take_free()))
+                self._inbox.put(command)
+                if not self._is_ending:
+                    self._has_placed.wait()
+                    self._trim_leases()
+
+        if isinstance(command, commands.Placing):
+            self._acquirer.put(with_leases)
+        else:
+            self._inbox.put(command)
+
+    def _trim_leases(self) -> None:
+        with self._lock:
+            needed = self._supervisor.needed_devices()
+        self._leases.keep_only(needed)
+
+    def _check(self, order: actions.Check) -> None:
+        cluster = self._blueprint.spec.cluster
+        if check := getattr(self._launcher, "check", None):
+            check(*order, cluster.check_commands, cluster.check_timeout)
+        else:
+            self._inbox.put(events.Checked(order.node))
 
     def _read_events(self) -> None:
         with self._errors_to_inbox():
@@ -193,7 +241,13 @@ class Driver:
                 self.recorder.queue.put(self.writer.note_process)
             self._refreshed = now
             self.recorder.refresh(self.status)
-        wait = min((self._supervisor.deadline or now + TICK) - now, TICK)
+            if self._has_nodes and self._leases.holds_any and not self._acquirer.backlog:
+                self._acquirer.put(self._trim_leases)
+        interval = self._blueprint.spec.metrics_interval
+        if interval and now >= self._sample_at:
+            self._sample_at = now + interval
+            self._meter.sample(self.status())
+        wait = min((self._supervisor.deadline or now + TICK) - now, TICK, interval or TICK)
         try:
             event = self._inbox.get(timeout=max(wait, 0))
         except queue.Empty:
@@ -208,6 +262,8 @@ class Driver:
         with self._lock:
             todo = self._supervisor.handle(event, self._clock())
             self._has_nodes = bool(self._state.nodes)
+        if isinstance(event, commands.Placing):
+            self._has_placed.set()
         log_step(self.writer, event, todo)
         self._executor.perform(todo)
 
@@ -220,6 +276,10 @@ class Driver:
             except Exception as error:
                 self._say(f"the backend could not clean up: {error!r}")
 
+        self._is_ending = True
+        self._is_recorded.set()
+        self._has_placed.set()
+        self._leases.close()
         self._closer.put(close)
         for worker in (self._closer, self._reader):
             worker.wait(float("inf"), lambda waited: self._hurried and waited > TICK)
@@ -231,7 +291,9 @@ class Driver:
         """Write the outcome to the record and the console, and wake all who wait for it."""
         state, writer, jobs = self._state, self.writer, self.status().jobs
         uptime = state.uptime if self._blueprint.trainers else None
-        report = final_report(outcome, jobs, seconds, state.restart_count, uptime)
+        report = final_report(
+            outcome, jobs, seconds, state.restart_count, uptime, self._meter.idle_share
+        )
         cause = Cause(**writer.secrets.hide_in(outcome.cause.as_data())) if outcome.cause else None
         if cause and cause.job:
             report += f"\n  log: {log_path(writer.path, cause.job)}"

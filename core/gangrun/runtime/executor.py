@@ -33,6 +33,7 @@ class Executor:
     _replies: Replies
     _restart_hooks: Sequence[Implementation]
     _say: Callable[[str], None]
+    _check: Callable[[actions.Check], None]
     held: collections.deque[actions.Ordered] = attrs.Factory(collections.deque)
 
     def perform(self, todo: Iterable[actions.Action]) -> None:
@@ -79,6 +80,8 @@ class Executor:
                 self._launcher.stop(name, grace)
             case actions.Warn(name, signum):
                 getattr(self._launcher, "warn", self._launcher.signal)(name, signum)
+            case actions.Check():
+                self._check(action)
             case actions.Dump(name):
                 self._launcher.dump(name)
             case actions.Reply(to, result):

@@ -77,6 +77,9 @@ class Recorder:
     def stack(self, job: str, text: str) -> None:
         self._put(self.queue, len(text), self._writer.save_stack, job, text)
 
+    def sample(self, line: str) -> None:
+        self._put(self.queue, len(line), self._writer.sample, line)
+
     def debug(self, line: str) -> None:
         self._put(self.queue, len(line), self._writer.append, directory.DEBUG, line)
 

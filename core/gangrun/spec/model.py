@@ -114,6 +114,7 @@ class RoleSpec:
     beside: str | None = None
     layout: Sequence[Pin] = ()
     shares_devices: bool = False
+    bind: Literal["none", "numa"] = "none"
 
 
 @attrs.frozen(kw_only=True)
@@ -126,6 +127,10 @@ class ClusterSpec:
     interface: str | None = None
     node_timeout: Duration = 60.0
     start_timeout: Duration = 1800.0
+    wait_for_devices: Duration = 0.0
+    share_devices: bool = False
+    checks: Sequence[Command] = ()
+    check_timeout: Duration = 60.0
     config_path: str | None = None
     max_nodes: Count | None = None
     max_gpus_per_node: Natural | None = None
@@ -135,6 +140,10 @@ class ClusterSpec:
     gpu_infer_image: str | None = None
     cpu_image: str | None = None
     default_mount: Sequence[str] = ()
+
+    @property
+    def check_commands(self) -> list[list[str]]:
+        return [[w.text if isinstance(w, Text) else str(w) for w in words] for words in self.checks]
 
 
 @attrs.frozen(kw_only=True)
@@ -157,3 +166,4 @@ class RunSpec:
     show: Names | None = None
     attach: str | None = None
     debug: bool = False
+    metrics_interval: Duration = 10.0

@@ -1,0 +1,129 @@
+"""Checking a node: its driver, its devices, their memory, and the commands of `cluster.checks`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+
+from . import devices, keeper, procs, wire
+from .driver_reader import DriverReader
+from .keeper_pool import KeeperPool
+from .loop import Channel, Loop, read_some
+
+_SLACK, _POLL, _KEPT = 256 << 20, 0.05, 4096
+
+
+class Checker:
+    """Runs one node's checks, and remembers how much memory its devices used before any job."""
+
+    def __init__(self, loop: Loop, driver: DriverReader, keepers: KeeperPool) -> None:
+        self._loop, self._driver, self._keepers = loop, driver, keepers
+        self._baseline: dict[str, int] = {}
+        self._expected: list[str] = []
+        """The devices that the node was found to have. Any other is only declared."""
+
+    def note(self, tokens: list[str], answer: wire.Message) -> None:
+        self._expected = tokens
+        for token in tokens:
+            if device := devices.by_token(answer["devices"], token):
+                self._baseline.setdefault(token, _unowned_memory(device))
+
+    def check(self, order: wire.Message, spec: keeper.JobSpec, done: Callable[..., None]) -> None:
+        """Calls `done` with a `problem`, or else with none; and with `lines` and a `notice`."""
+        commands, deadline = iter(order["commands"]), self._loop.now() + order["timeout"]
+
+        def on_devices(answer: wire.Message) -> None:
+            if problem := self._problem(order, answer):
+                done(problem=problem)
+            elif not (unfreed := self._unfreed(order, answer)):
+                run_next("")
+            elif self._loop.now() < deadline:
+                self._loop.later(_POLL, lambda: self._driver.ask(order["timeout"], on_devices))
+            else:
+                run_next(f"{unfreed}, after {order['timeout']:g} s")
+
+        def run_next(notice: str) -> None:
+            def on_end(problem: str, lines: list[str]) -> None:
+                done(problem=problem, lines=lines) if problem else run_next(notice)
+
+            if argv := next(commands, None):
+                _Command(
+                    self._loop, self._keepers, spec._replace(argv=argv), order["timeout"], on_end
+                )
+            else:
+                done(notice=notice)
+
+        self._driver.ask(order["timeout"], on_devices) if order["devices"] else run_next("")
+
+    def _problem(self, order: wire.Message, answer: wire.Message) -> str:
+        if answer["error"]:
+            return f"its driver fails: {answer['error']}"
+        for token in order["devices"] if answer["devices"] is not None else ():
+            device = devices.by_token(answer["devices"], token)
+            if device is None and token in self._expected:
+                return f"device {token} is missing"
+            if device and device.get("error"):
+                return f"device {token} is faulty ({device['error']})"
+        return ""
+
+    def _unfreed(self, order: wire.Message, answer: wire.Message) -> str:
+        for token in order["devices"]:
+            device = devices.by_token(answer["devices"], token) or {}
+            # In a container, the driver's pids are not ours, so a living job looks dead.
+            is_unclear = token in order["in_use"] and not _living_holders(device)
+            excess = _unowned_memory(device) - self._baseline.get(token, 1 << 62)
+            if excess > _SLACK and not is_unclear:
+                return f"device {token} still has {excess >> 20} MB in use by no living process"
+        return ""
+
+
+def _living_holders(device: Mapping[str, list[list[int]]]) -> list[int]:
+    return [size for pid, size in device.get("holders", ()) if procs.state(pid) not in ("", "Z")]
+
+
+def _unowned_memory(device: wire.Message) -> int:
+    return int(device.get("memory", 0)) - sum(_living_holders(device))
+
+
+class _Command:
+    """One check that runs under a keeper, as a job does, so that nothing of it is left."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        keepers: KeeperPool,
+        spec: keeper.JobSpec,
+        timeout: float,
+        on_end: Callable[[str, list[str]], None],
+    ) -> None:
+        self._loop, self._name, self._tail = loop, " ".join(spec.argv), b""
+        self._on_end: Callable[[str, list[str]], None] | None = on_end
+        channel, self._output, fds = keeper.open_descriptors(False)
+        self._channel = Channel(loop, channel, self._on_message, self._on_close)
+        os.set_blocking(self._output, False)
+        loop.on_readable(self._output, self._read)
+        loop.later(timeout, lambda: self._finish(f"did not end within {timeout:g} s"))
+        keepers.fork(spec, fds)
+
+    def _read(self) -> None:
+        data = read_some(self._output, 1 << 16)
+        self._tail = (self._tail + (data or b""))[-_KEPT:]
+        if data == b"":
+            self._loop.forget(self._output)
+
+    def _on_message(self, message: wire.Message) -> None:
+        if message["op"] == "exited":
+            self._finish(f"exited with code {message['code']}" if message["code"] else "")
+
+    def _on_close(self) -> None:
+        self._finish("was killed")
+        self._loop.forget(self._output)
+        os.close(self._output)
+
+    def _finish(self, what: str) -> None:
+        if on_end := self._on_end:
+            self._on_end = None
+            self._read()
+            self._channel.send({"op": "stop", "grace": 0})
+            lines = self._tail.decode(errors="replace").splitlines()
+            on_end(what and f"`{self._name}` {what}", lines[-5:])

@@ -1,0 +1,91 @@
+"""The agent's commands about devices: describing, leasing, checking and measuring them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from . import devices, keeper, procs, wire
+from .checks import Checker
+from .driver_reader import DriverReader
+from .keeper_pool import KeeperPool
+from .leases import Leases, scope_of
+from .loop import Loop
+
+_FIRST_TIMEOUT, _TIMEOUT = 30.0, 2.0
+_FIGURES = ("utilization", "memory", "power", "temperature")
+Done = Callable[..., None]
+
+
+class Hardware:
+    """Each method calls `done` with its answer's fields, once the driver has answered or not."""
+
+    def __init__(
+        self, loop: Loop, keepers: KeeperPool, env: Mapping[str, str], hello: wire.Message
+    ) -> None:
+        scope, self._mark, self._env = scope_of({**env, **hello["scope"]}), hello["mark"], env
+        procs.mark(self._mark)
+        self._leases = Leases(hello["run_id"], self._mark, scope)
+        self._driver = DriverReader(loop, env)
+        self._checker = Checker(loop, self._driver, keepers)
+        self._tokens: list[str] = []
+        self._first: list[wire.Message] = []
+
+    def describe(self, done: Done) -> None:
+        def on_answer(answer: wire.Message) -> None:
+            self._first = listed = answer["devices"] or []
+            self._tokens, visibility = devices.find(self._env, answer["devices"])
+            self._checker.note(self._tokens, answer)
+            known = {t: found for t in self._tokens if (found := devices.by_token(listed, t))}
+            has_hardware = answer["devices"] is None and devices.count_files()
+            notes = [f"its driver fails: {answer['error']}"] if answer["error"] else []
+            done(
+                devices=self._tokens,
+                visibility=visibility,
+                present=self._tokens if has_hardware else list(known),
+                has_driver=answer["devices"] is not None,
+                near={token: device.get("cores", []) for token, device in known.items()},
+                notes=notes + [f"it has {text}" for text in self._leases.leftovers()],
+            )
+
+        self._driver.ask(_FIRST_TIMEOUT, on_answer)
+
+    def lease(self, order: wire.Message, done: Done) -> None:
+        keys = {token: self._key(token) for token in order["among"]}
+        holders = self._leases.hold([keys[token] for token in order["wanted"]], keys.values())
+        leased = {token: holders[key] for token, key in keys.items() if key in holders}
+
+        def on_answer(answer: wire.Message) -> None:
+            foreign = {}
+            for token in keys.keys() - leased.keys():
+                for pid, size in (devices.by_token(answer["devices"], token) or {}).get(
+                    "holders", ()
+                ):
+                    if procs.mark_of(pid) != self._mark:
+                        foreign[token] = f"process {pid}, with {size >> 20} MB"
+            done(leased=leased, foreign=foreign)
+
+        self._driver.ask(_TIMEOUT, on_answer)
+
+    def check(self, order: wire.Message, done: Done) -> None:
+        env = {**self._env, "GANGRUN_DEVICES": ",".join(order["devices"])}
+        spec = keeper.JobSpec([], env, 0, False, False, "", (), ())
+        self._checker.check(order, spec, done)
+
+    def measure(self, done: Done) -> None:
+        def on_answer(answer: wire.Message) -> None:
+            known = ((t, devices.by_token(answer["devices"], t) or {}) for t in self._tokens)
+            figures = {t: {k: found[k] for k in _FIGURES if k in found} for t, found in known}
+            done(devices={token: own for token, own in figures.items() if own})
+
+        if any("memory" in device for device in self._first):
+            self._driver.ask(_TIMEOUT, on_answer)
+        else:
+            done(devices={})
+
+    def close(self) -> None:
+        self._leases.close()
+
+    def _key(self, token: str) -> str:
+        """One run may name a device by its number, and another by its UUID."""
+        device = {} if token.startswith("MIG-") else devices.by_token(self._first, token) or {}
+        return str(device.get("uuid") or token)

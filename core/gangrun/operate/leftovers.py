@@ -1,0 +1,24 @@
+"""Ending the processes that a run has left behind, when all of gangrun's own were killed."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gangrun.registry import installed
+from gangrun.spec.read import read
+
+
+def end(manifest: Mapping[str, Any]) -> Iterator[str]:
+    """Go to each of the run's nodes again. Gives what the user should be told."""
+    name, left = manifest["backend"], manifest.get("leftovers")
+    if not left or name not in installed().backends:
+        return
+    section = manifest["spec"].get("backend_options", {}).get(name, {})
+    with contextlib.suppress(OSError):  # A hostfile's path may be relative.
+        os.chdir(left["folder"])
+    backend = read(section, installed().backends[name])[0]
+    if backend is None or backend.batch():  # A scheduler ends a job's processes with the job.
+        return
+    with contextlib.closing(backend.launcher()) as launcher:
+        yield from getattr(launcher, "end_leftovers", lambda *_: ())(left["marks"], left["grace"])

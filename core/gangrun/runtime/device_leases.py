@@ -1,0 +1,155 @@
+"""Leasing a run's devices against other runs on the same nodes, and waiting for them."""
+
+import random
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import attrs
+
+from gangrun.errors import Refusal, listed, span
+from gangrun.jobs import Holder, Node
+from gangrun.plan import capacity
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.place import place
+
+Devices = Mapping[str, Collection[str]]
+"""By node."""
+_Holders = Mapping[tuple[str, str], Holder]
+"""By node and device."""
+_POLL, _RETRY = 1.0, 0.05
+_REMEDY = "wait with cluster.wait_for_devices=2h, or go ahead with cluster.share_devices=true"
+
+
+class DeviceLeases:
+    """Leases all of a run's devices or none, so that runs which wait cannot block each other.
+
+    Its methods wait for the nodes, and only one thread at a time may call them.
+    """
+
+    def __init__(self, blueprint: Blueprint, launcher: object, say: Callable[[str], None]) -> None:
+        self._blueprint, self._cluster, self._say = blueprint, blueprint.spec.cluster, say
+        self._lease = getattr(launcher, "lease", None)
+        self._all: Devices = {}
+        self._absent: set[tuple[str, str]] = set()
+        self._wanted: set[tuple[str, str]] = set()
+        self._holders: _Holders = {}
+        self._shared: set[tuple[str, str]] = set()
+        self._closed = threading.Event()
+
+    @property
+    def holds_any(self) -> bool:
+        return bool(self._wanted)
+
+    def acquire(self, found: Sequence[Node], on_wait: Callable[[str], None]) -> Sequence[Node]:
+        """The nodes, each with the devices that the run must leave alone. Raises `Refusal`."""
+        nodes = [node for kind in capacity.usable(self._blueprint, found) for node in kind]
+        self._all = {node.name: node.devices for node in nodes if node.devices and self._lease}
+        self._absent = _pairs({node.name: node.absent_devices for node in nodes})
+        if not (self._all and self._blueprint.roles):
+            return found
+        wait = self._cluster.wait_for_devices
+        deadline, has_waited = time.monotonic() + wait, False
+        while not self._closed.is_set():
+            self._hold(set())
+            leased = self._leased()
+            # From the most that it would like to avoid, to the least that it must.
+            choices = [set(self._holders), leased, leased if wait else self._forbidden()]
+            plan = next(filter(None, (self._plan(found, avoided) for avoided in choices)), None)
+            if plan:
+                self._hold(plan[1])
+                if (self._leased() - leased).isdisjoint(plan[1]):
+                    self._warn_of_sharing()
+                    return plan[0]
+                self._hold(set())  # Another run was quicker.
+                self._closed.wait(random.uniform(0, _RETRY))
+                continue
+            place(self._blueprint, found)  # A run that could never fit is refused for that.
+            shortage = f"too few devices are free: {self._describe(leased)}"
+            if time.monotonic() >= deadline:
+                raise Refusal(f"after {span(wait)}, " * has_waited + f"{shortage}; {_REMEDY}")
+            if not has_waited:
+                on_wait(f"{shortage}; waiting for up to {span(wait)}")
+            has_waited = True
+            self._closed.wait(random.uniform(_POLL / 2, _POLL))
+        raise Refusal("the run was stopped")
+
+    def take_free(self) -> tuple[Devices, Devices]:
+        """Lease all that is free, before more is placed.
+
+        Returns the devices that must be left alone, and all those that had better be.
+        """
+        self._hold(_pairs(self._all))
+        return _by_node(self._forbidden()), _by_node(set(self._holders))
+
+    def keep_only(self, needed: Devices) -> None:
+        """Leave all other devices to other runs."""
+        if (wanted := self._wanted & _pairs(needed)) != self._wanted:
+            self._hold(wanted)
+        self._warn_of_sharing()
+
+    def holders(self) -> str:
+        """In words, who has the devices that `take_free` said to leave alone."""
+        return self._describe(self._forbidden())
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _hold(self, wanted: set[tuple[str, str]]) -> None:
+        if self._lease and self._all:
+            found = self._lease(_by_node(wanted), self._all)
+            self._holders = {(n, d): holder for n in found for d, holder in found[n].items()}
+            self._wanted = wanted
+
+    def _leased(self) -> set[tuple[str, str]]:
+        return {device for device, holder in self._holders.items() if holder.has_lease}
+
+    def _forbidden(self) -> set[tuple[str, str]]:
+        return set() if self._cluster.share_devices else self._leased() - self._absent
+
+    def _plan(
+        self, found: Sequence[Node], avoided: set[tuple[str, str]]
+    ) -> tuple[list[Node], set[tuple[str, str]]] | None:
+        """The nodes, and the devices to lease, if the run fits without those that are `avoided`."""
+        roles = self._blueprint.roles
+        # A script that has not asked for a number of devices sees them all.
+        has_number = any(role.spec.gpus or role.devices for role in roles.values())
+        taken = _by_node(avoided) if has_number else {}
+        nodes = [attrs.evolve(node, taken=tuple(taken.get(node.name, ()))) for node in found]
+        try:
+            placement = place(self._blueprint, nodes)
+        except Refusal:
+            return None
+        wanted = _pairs({spare.name: spare.free_devices for spare in placement.spares})
+        for slot in (slot for gang in placement.gangs for slot in gang.slots):
+            role = roles[slot.role]
+            own = _pairs({slot.node: slot.devices[:1] if role.takes_the_rest else slot.devices})
+            only_warns = role.takes_the_rest and not self._cluster.wait_for_devices
+            if own & avoided and not (only_warns or role.spec.shares_devices):
+                return None
+            wanted |= own
+        return nodes, wanted
+
+    def _warn_of_sharing(self) -> None:
+        shared = self._wanted & self._holders.keys()
+        if shared - self._shared:
+            self._say(f"this run shares devices: {self._describe(shared)}")
+        self._shared = shared
+
+    def _describe(self, devices: set[tuple[str, str]]) -> str:
+        groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for node, device in sorted(devices):
+            groups[self._holders[node, device].who, node].append(device)
+        return listed([f"{who} holds {','.join(own)} on {n}" for (who, n), own in groups.items()])
+
+
+def _pairs(devices: Devices) -> set[tuple[str, str]]:
+    return {(node, device) for node, own in devices.items() for device in own}
+
+
+def _by_node(devices: set[tuple[str, str]]) -> Devices:
+    found = defaultdict(list)
+    for node, device in sorted(devices):
+        found[node].append(device)
+    return dict(found)

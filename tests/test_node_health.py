@@ -1,0 +1,172 @@
+"""Checking nodes before a start and after a failure, against a stand-in for NVIDIA's driver."""
+
+import ctypes
+import json
+import os
+
+import pynvml
+import pytest
+
+from gangrun.agent import nvml as ours
+from gangrun.testing.harness import eventually
+from support import nvml, python
+from support.example import events_of
+
+FAIL_ONCE = """
+    attempt = os.environ["GANGRUN_ATTEMPT"]
+    mark(f"attempt {attempt}", os.uname().nodename)
+    attempt == "0" and (await_mark("fail"), quit(3))
+"""
+BY_NVIDIA = """
+import json, pynvml as n
+n.nvmlInit()
+d = n.nvmlDeviceGetHandleByIndex(n.nvmlDeviceGetCount() - 1)
+instances = (n.nvmlDeviceGetMigDeviceHandleByIndex(d, i) for i in range(n.nvmlDeviceGetMaxMigDeviceCount(d)))
+errors = n.nvmlDeviceGetTotalEccErrors(d, n.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, n.NVML_VOLATILE_ECC)
+print(json.dumps({
+    "uuid": n.nvmlDeviceGetUUID(d),
+    "instances": list(map(n.nvmlDeviceGetUUID, instances)),
+    "error": f"uncorrectable ECC errors: {errors}",
+    "cores": [bit for bit in range(64) if n.nvmlDeviceGetCpuAffinity(d, 1)[0] >> bit & 1],
+    "holders": [[p.pid, p.usedGpuMemory or 0] for p in n.nvmlDeviceGetComputeRunningProcesses(d)],
+    "memory": n.nvmlDeviceGetMemoryInfo(d).used,
+    "utilization": n.nvmlDeviceGetUtilizationRates(d).gpu / 100,
+    "power": n.nvmlDeviceGetPowerUsage(d) // 1000,
+    "temperature": n.nvmlDeviceGetTemperature(d, n.NVML_TEMPERATURE_GPU),
+}))
+"""  # noqa: E501
+
+
+def failing_once(harness, *options, **cluster):
+    role = {"gpus": 2, "command": harness.python(FAIL_ONCE)}
+    launch = harness.run({"t": role}, "--max-restarts", "1", *options, cluster=cluster)
+    harness.await_mark("attempt 0")
+    return launch
+
+
+def test_nvidias_own_binding_reads_the_same_as_ours(driver, tmp_path):
+    driver.set(
+        1, memory=70 << 30, utilization=93, power=412_000, temperature=61, ecc=2, cores=0b110
+    )
+    driver.set(1, instances=2, holders=f"11 {5 << 30}\n12 {2**64 - 1}")
+    script = "import json, gangrun.agent.nvml as n; print(json.dumps(n.Nvml().devices()[1]))"
+    read = json.loads(python(tmp_path, "-c", script))
+    assert read == json.loads(python(tmp_path, "-W", "ignore", "-c", BY_NVIDIA))
+    assert (read["holders"], read["power"]) == ([[11, 5 << 30], [12, 0]], 412)
+
+
+@pytest.mark.parametrize(
+    ("mine", "theirs"),
+    [
+        (ours.Memory, pynvml.c_nvmlMemory_t),
+        (ours.Utilization, pynvml.c_nvmlUtilization_t),
+        (ours.Process, pynvml.c_nvmlProcessInfo_t),
+    ],
+)
+def test_our_structures_are_nvidias(mine, theirs):
+    assert list(mine._fields_) == theirs._fields_
+    assert ctypes.sizeof(mine) == ctypes.sizeof(theirs)
+
+
+def test_the_stand_ins_codes_are_nvidias():
+    assert nvml.NOT_LOADED == pynvml.NVML_ERROR_DRIVER_NOT_LOADED
+    assert nvml.LOST == pynvml.NVML_ERROR_GPU_IS_LOST
+
+
+@pytest.mark.parametrize(
+    ("device", "fault", "said"),
+    [
+        (None, {"error": nvml.NOT_LOADED}, "its driver fails: Driver Not Loaded"),
+        (None, {"hang": 1}, "its driver fails: no answer in 3 s"),
+        (None, {"count": 1}, "device 1 is missing"),
+        (1, {"error": nvml.LOST}, "device 1 is faulty (GPU is lost)"),
+        (0, {"ecc": 2}, "device 0 is faulty (uncorrectable ECC errors: 2)"),
+    ],
+)
+def test_a_node_that_fails_its_check_after_a_failure_is_named(harness, driver, device, fault, said):
+    launch = failing_once(harness, check_timeout=3, node_timeout=2)
+    driver.set(device, **fault)
+    harness.mark("fail")
+    report = launch.ends_with(1).stderr.rpartition("gangrun: ")[2]
+    assert f"cause: localhost failed its check: {said}" in report
+    assert not harness.marked("attempt 1")
+    eventually(lambda: not harness.survivors())
+
+
+def test_a_faulty_device_refuses_only_a_run_that_would_use_it(harness, driver):
+    driver.set(1, ecc=1)
+    harness.run({"t": {"gpus": 1, "command": "true"}}).ends_with(0)
+    said = harness.run({"t": {"gpus": 2, "command": "touch started"}}).ends_with(2).stderr
+    assert "localhost failed its check: device 1 is faulty" in said
+    assert not (harness.folder / "started").exists()
+    assert "device 1 is faulty" in harness.command("doctor", "--no-python", "true", code=1)
+
+
+def test_a_node_whose_nvidia_smi_fails_is_not_healthy(harness, monkeypatch):
+    tool = harness.folder / "nvidia-smi"
+    tool.write_text("#!/bin/sh\necho 'Failed to initialize NVML: Unknown Error'; exit 255")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{harness.folder}:{os.environ['PATH']}")
+    roles = {"t": {"gpus": 1, "command": "true"}}
+    launch = harness.run(roles, "--gpus-per-node", "1").ends_with(2)
+    assert "failed its check: its driver fails: nvidia-smi says: Failed to" in launch.stderr
+    harness.run(roles, "--cpu").ends_with(0)
+
+
+def test_a_spare_takes_over_from_a_node_that_fails_at_once(gpu_hosts):
+    harness, drivers = gpu_hosts
+    drivers["node1"].set(0, ecc=1)
+    launch = failing_once(harness, "--nnodes", "1", spare_nodes=2)
+    assert harness.await_mark("attempt 0") == "node2"
+    drivers["node2"].set(1, error=nvml.LOST)
+    harness.mark("fail")
+    assert harness.await_mark("attempt 1") == "node3"
+    launch.ends_with(0)
+    assert [event["node"] for event in events_of(launch, "quarantined")] == ["node1", "node2"]
+
+
+@pytest.mark.parametrize(
+    ("check", "said"),
+    [
+        ("echo $GANGRUN_DEVICES is too hot; exit 4", "exited with code 4; mend it"),
+        ("echo 0 is too hot; setsid sleep 600 & sleep 600", "did not end within 2 s; mend it"),
+    ],
+)
+def test_each_of_the_users_checks_must_pass(harness, driver, check, said):
+    cluster = {"checks": ["true", ["sh", "-c", check]], "check_timeout": 2}
+    launch = harness.run({"t": {"gpus": 1, "command": "true"}}, cluster=cluster).ends_with(2)
+    assert f"localhost failed its check: `sh -c {check}` {said}" in launch.stderr
+    assert launch.stderr.endswith("| 0 is too hot\n")
+    assert harness.survivors() == []
+    assert "is too hot" in harness.command("doctor", "run0.json", code=1)
+
+
+def test_the_users_checks_run_again_after_a_failure(harness):
+    launch = failing_once(harness, "--cpu", checks=["test ! -e fail.mark"])
+    harness.mark("fail")
+    assert "failed its check: `test ! -e fail.mark`" in launch.ends_with(1).stderr
+
+
+@pytest.mark.parametrize("is_freed", [True, False])
+def test_a_restart_waits_for_the_memory_of_the_dead(harness, driver, is_freed):
+    driver.set(0, memory=1 << 30)  # A display, say.
+    launch = failing_once(harness, check_timeout=60 if is_freed else 2)
+    driver.set(0, memory=41 << 30)
+    asked = driver.folder / "0.ecc"
+    os.mkfifo(asked)
+    harness.mark("fail")
+    for _ in range(3):
+        asked.write_text("0")  # This returns when the driver is asked.
+    with asked.open("w"):
+        asked.unlink()
+    assert not harness.marked("attempt 1")
+    driver.set(0, memory=1 << 30 if is_freed else 41 << 30)
+    waited = "device 0 still has 40960 MB in use by no living process, after 2 s; starting anyway"
+    assert (waited in launch.ends_with(0).stderr) != is_freed
+
+
+def test_a_restart_does_not_wait_for_the_memory_of_a_living_process(harness, driver):
+    launch = failing_once(harness, check_timeout="1h")
+    driver.set(0, memory=40 << 30, holders=f"{os.getpid()} {40 << 30}")
+    harness.mark("fail")
+    launch.ends_with(0)
