@@ -71,7 +71,6 @@ def test_its_log_options(harness):
         ("--rdzv_endpoint head:29400", "run launch once for all nodes"),
         ("--nnodes=1:4", "cluster.spare_nodes"),
         ("--master_port abc", "a port from 0 to 65535"),
-        ("--numa-binding=node", "numactl"),
     ],
 )
 def test_what_has_no_meaning_here_gets_a_remedy(harness, line, remedy):

@@ -64,7 +64,7 @@ class SGLang(InferenceEngine):
     # /health fails while generation is paused for a weight update. A scheduler that hangs behind a
     # live front end is caught by SGLang's own watchdog.
     live = LiveSpec(http="/model_info")
-    known_errors = _KNOWN_ERRORS
+    known_errors, memory_flags = _KNOWN_ERRORS, ("--mem-fraction-static",)
     model_flags, seed_flag, our_flags = ("--model-path", "--model"), "--random-seed", _OUR_FLAGS
 
     def check(self, role: Role) -> Iterator[tuple[str, str]]:
@@ -77,6 +77,15 @@ class SGLang(InferenceEngine):
         features = (name for name, (flag, _) in _FEATURE_PORTS.items() if role.has_flag(flag))
         # DP attention takes the six ports after dist-init's, and the thirteenth.
         return {"dist": 14, "nccl": 1, "store": 1, **dict.fromkeys(features, 1)}
+
+    def for_trainers(self, role: Role) -> Mapping[str, str]:
+        """SGLang sets these in itself, and a NCCL group with a trainer hangs if they differ."""
+        symmetric = role.has_flag("--enable-symm-mem")
+        own = {
+            "NCCL_CUMEM_ENABLE": symmetric,
+            "NCCL_NVLS_ENABLE": symmetric or role.has_flag("--enable-nccl-nvls"),
+        }
+        return {name: role.variable(name) or str(int(is_on)) for name, is_on in own.items()}
 
     def program(self, job: JobContext) -> Program:
         env = {

@@ -35,7 +35,8 @@ class Torch(Engine):
         errors = f"{job.own.node.scratch}/{job.role.name}.{job.gang}.{job.rank}.{job.attempt}.json"
         env = {
             "RANK": job.rank,
-            "LOCAL_RANK": job.local_rank,
+            # It is the device's index, and on MIG a rank sees only its own instance.
+            "LOCAL_RANK": 0 if "".join(job.own.visible).startswith("MIG-") else job.local_rank,
             "GROUP_RANK": job.node_rank,
             "ROLE_RANK": job.rank,
             "ROLE_NAME": job.role.name,

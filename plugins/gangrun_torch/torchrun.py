@@ -15,6 +15,7 @@ _SAME: Mapping[str, Callable[[str], Sequence[str]]] = {
     "--master-addr": lambda host: ["-e", f"MASTER_ADDR={host}"],
     "--master-port": lambda port: ["-e", f"MASTER_PORT={port}"] if port != "0" else [],
     "--local-addr": lambda host: [] if host in _HERE else ["--set", f"cluster.interface={host}"],
+    "--numa-binding": lambda _: ["--set", "roles.trainer.bind=numa"],
     "--role": lambda name: ["-e", f"ROLE_NAME={name}"],
     "--log-dir": lambda path: ["--set", f"roles.trainer.log_file={path}/trainer.{{index}}.log"],
     "--shutdown-timeout": lambda seconds: ["--set", f"roles.trainer.grace={seconds}"],
@@ -28,7 +29,6 @@ _NEEDLESS = {
     **dict.fromkeys(("--monitor-interval", "--start-method"), "exits are seen at once"),
 }
 _LACKING = {
-    "--numa-binding": "run numactl from a wrapper, with --no-python",
     "--virtual-local-rank": "use LOCAL_RANK as the device's index",
     "--signals-to-handle": "SIGINT, SIGTERM, SIGHUP and SIGQUIT stop the run; remove it",
     **dict.fromkeys(("--logs-specs", "--event-log-handler"), "see `log_file` and events.jsonl"),
@@ -59,6 +59,8 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
         raise Refusal(f"{flag} needs a value")
     if flag == "--master-port" and not (value.isdecimal() and int(value) < 65536):
         raise Refusal(f"{flag} takes a port from 0 to 65535, not '{value}'")
+    if flag == "--numa-binding" and value != "node":
+        say(f"{flag} {value} is taken as `node`: each rank gets all the cores next to its device")
     if flag in _SAME:
         return [*_SAME[flag](value), *rest]
     elsewhere = {"--node-rank": value != "0", "--rdzv-endpoint": not _is_here(value)}
