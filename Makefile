@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # The tests' temporary files are kept only after a failure.
 pytest = export TMPDIR=$$(mktemp -d /tmp/gr.XXXX) && $(BIN)/pytest $(1) && rm -rf $$TMPDIR
 
-.PHONY: demo test lint test-engines engines bench
+.PHONY: demo test lint test-engines test-gpu engines bench
 
 demo: .venv/installed
 	cd examples/rl && $(BIN)/launch run.yaml
@@ -25,6 +25,9 @@ lint: .venv/installed
 test-engines: .venv/installed engines
 	-scripts/get-servers
 	$(call pytest,-m engines)
+
+test-gpu: .venv/installed
+	$(call pytest,-m gpu)
 
 engines:
 	for engine in sglang paddle paddle-ps etcd3; do scripts/get-engine $$engine || exit; done

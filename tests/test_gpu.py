@@ -1,0 +1,130 @@
+"""What needs a real NVIDIA device. `make test-gpu` runs these, on the first one that is visible.
+
+The jobs need only torch. `GPU_PYTHON` names an interpreter that has it, if not this one.
+"""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gangrun.record import metrics
+from gangrun.testing.harness import eventually
+
+pytestmark = pytest.mark.gpu
+
+DEVICE = os.environ["REAL_VISIBLE_DEVICES"].split(",")[0]
+GIGABYTE = 1 << 30
+FILL = "held = torch.empty(torch.cuda.mem_get_info()[0] * 3 // 4, dtype=torch.uint8, device='cuda')"
+
+
+@pytest.fixture
+def run(harness, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", DEVICE)
+
+    def run(*lines, interval=10, **keys):
+        command = harness.python("\n".join(["import torch", *lines]))
+        role = {
+            "engine": "torch",
+            "gpus": 1,
+            "python": os.environ.get("GPU_PYTHON", sys.executable),
+        }
+        return harness.run({"t": role | {"command": command} | keys}, metrics_interval=interval)
+
+    return run
+
+
+def nvidia_smi(field):
+    query = [
+        "nvidia-smi",
+        f"--id={DEVICE}",
+        f"--query-gpu={field}",
+        "--format=csv,noheader,nounits",
+    ]
+    return subprocess.check_output(query, text=True).strip()
+
+
+def test_devices_are_detected(harness, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    listed = subprocess.check_output(["nvidia-smi", "-L"], text=True).splitlines()
+    launch = harness.launch("--no-python", "printenv", "CUDA_VISIBLE_DEVICES").ends_with(0)
+    assert len(launch.log("trainer/0").split(b",")) == len(listed)
+    assert "declared" not in launch.stderr
+
+
+@pytest.mark.parametrize("preload", [[], ["torch"]])
+def test_a_rank_reduces_with_nccl(run, preload):
+    launch = run(
+        "torch.cuda.set_device(int(os.environ['LOCAL_RANK']))",
+        "torch.distributed.init_process_group('nccl')",
+        "torch.distributed.all_reduce(total := torch.full([1], 7, device='cuda'))",
+        "print('total', total.item())",
+        "torch.distributed.destroy_process_group()",
+        preload=preload,
+    )
+    assert b"total 7\n" in launch.ends_with(0).log("t/0")
+
+
+def test_a_preloaded_module_that_starts_cuda_is_named(harness, run):
+    (harness.folder / "eager.py").write_text("import torch; torch.zeros(1, device='cuda')")
+    launch = run("pass", preload=["eager"])
+    assert launch.process.wait() != 0
+    assert "eager" in launch.stderr.rpartition("gangrun: ")[2]
+
+
+def test_memory_is_free_after_the_run(harness, run):
+    before = int(nvidia_smi("memory.used"))
+    launch = run("os.fork() and forever()", "os.setsid()", FILL, "mark('full')", "forever()")
+    harness.await_mark("full")
+    assert int(nvidia_smi("memory.used")) > before + 1024
+    harness.command("stop", launch.directory)
+    assert int(nvidia_smi("memory.used")) < before + 256
+
+
+def test_memory_is_free_at_a_restart(harness, run):
+    launch = run(
+        "mark(attempt := os.environ['GANGRUN_ATTEMPT'], torch.cuda.mem_get_info()[0])",
+        FILL,
+        "attempt == '0' and os.kill(os.getpid(), signal.SIGKILL)",
+        restart={"max": 1},
+        preload=["torch"],
+    )
+    assert "starting anyway" not in launch.ends_with(0).stderr
+    assert harness.await_mark("1") > harness.await_mark("0") - GIGABYTE
+
+
+def test_a_busy_device_shows_in_the_metrics(harness, run):
+    launch = run(
+        "x = torch.rand(8192, 8192, device='cuda')",
+        "while not marked('done'): (x @ x).sum().item()",
+        interval=0.5,
+    )
+
+    def busy():
+        taken = (one["devices"].get(DEVICE, {}) for one in metrics.samples(str(launch.directory)))
+        return [device for device in taken if device.get("utilization", 0) > 0.5]
+
+    device = eventually(busy)[0]
+    assert device["memory"] > GIGABYTE / 4
+    assert device["power"] > 5 < device["temperature"]
+    harness.mark("done")
+    assert "sat idle" in launch.ends_with(0).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "error", "advice"),
+    [
+        ("torch.empty(1 << 42, device='cuda')", "out of memory", "memory"),
+        (
+            "torch.zeros(4, device='cuda')[torch.tensor([9], device='cuda')].item()",
+            "device-side assert",
+            "CUDA_LAUNCH_BLOCKING",
+        ),
+    ],
+)
+def test_the_report_explains_a_devices_error(run, line, error, advice):
+    launch = run(line)
+    assert launch.process.wait() != 0
+    assert error in "\n".join(launch.record["cause"]["lines"])
+    assert advice in launch.record["cause"]["advice"]
