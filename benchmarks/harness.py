@@ -4,13 +4,14 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
-from support import CACHE, SERVERS, isolated  # noqa: E402
+from support import CACHE, SERVERS, isolated, nvml  # noqa: E402
 
 os.environ["PATH"] += f":{SERVERS}/usr/bin:{SERVERS}/usr/sbin:/usr/sbin:/sbin"
 
@@ -28,6 +29,13 @@ def alone():
     """Peers look up their own address, so all run where there is only loopback."""
     overlay = f"mount -t overlay overlay -o lowerdir={CACHE}/peers/mpi/usr:/usr /usr"
     return isolated(overlay)
+
+
+def with_devices():
+    """A prefix under which a command finds eight devices, in the stand-in for NVIDIA's driver."""
+    folder = Path(tempfile.mkdtemp())
+    driver = nvml.Driver(nvml.build(folder), folder / "driver", 8)
+    return ["env", *map("=".join, driver.env.items())]
 
 
 def torchrun():

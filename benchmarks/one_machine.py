@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import psutil
-from harness import alone, compare, mpirun, output_of, stamps, torchrun, torchx, whole
+from harness import alone, compare, mpirun, output_of, stamps, torchrun, torchx, whole, with_devices
 
 from gangrun.testing.harness import eventually
 
@@ -90,7 +90,8 @@ def restart(launch):
         return seconds
 
     title = "one of 8 dies, until its replacement runs, s"
-    compare(title, rounds=11, gangrun=contestant(launch), torchrun=contestant(*torchrun()))
+    ours = {"gangrun": contestant(launch), "devices": contestant(*with_devices(), launch)}
+    compare(title, rounds=11, **ours, torchrun=contestant(*torchrun()))
 
 
 def preload(launch):
@@ -163,7 +164,7 @@ def rest(launch):
     compare(
         ["all but the 8 jobs, at rest: PSS, MB", "the same: % of a core"],
         rounds=1,
-        gangrun=contestant(launch),
+        gangrun=contestant(*with_devices(), launch),
         torchrun=contestant(*torchrun()),
     )
 
