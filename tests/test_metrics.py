@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from pathlib import Path
 
 from gangrun.record import metrics
 from gangrun.record.writer import RunWriter
@@ -16,11 +17,13 @@ def samples(launch):
 
 
 def test_use_is_recorded_and_shown(harness, driver):
-    driver.set(count=3)  # The third is not ours.
+    driver.set(count=3)
+    driver.set(2, utilization=50)  # It is soon given back.
     driver.set(0, utilization=90, memory=40 << 30, power=412_000, temperature=61)
     driver.set(1, utilization=10, memory=1 << 30)
     roles = {name: {"gpus": 1, "command": harness.python(BUSY)} for name in ("a", "b")}
-    launch = harness.run(roles, metrics_interval=0.2)
+    launch = harness.run(roles | {"done": {"gpus": 1, "command": "true"}}, metrics_interval=0.2)
+    eventually(lambda: '"exited"' in "".join(map(Path.read_text, launch.directory.glob("events*"))))
     harness.await_mark("a.0")
     seen = len(samples(launch))
     sample = eventually(lambda: samples(launch)[seen + 2 :])[0]

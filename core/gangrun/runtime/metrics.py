@@ -35,7 +35,8 @@ class Meter:
     def sample(self, status: RunStatus) -> None:
         by_node: dict[str, list[JobStatus]] = {}
         for job in status.jobs:
-            if job.state is not JobState.LOST and (job.state.active or not job.removed):
+            is_over = job.removed or job.state in (JobState.LOST, JobState.COMPLETED)
+            if job.state.active or not is_over:
                 by_node.setdefault(job.node, []).append(job)
         with self._arrived:
             self._sampled = dict(by_node)
