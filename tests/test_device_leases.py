@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import signal
+import subprocess
 import sys
 
 import psutil
@@ -60,6 +62,8 @@ def test_a_run_may_wait_share_or_give_up(harness, driver):
     first, _ = holding(harness, "a", 2)
     sharer, seen = holding(harness, "b", 1, share_devices=True)
     assert (seen, "this run shares devices" in sharer.stderr) == ("0", True)
+    harness.mark("b.done")
+    sharer.ends_with(0)
     assert "after 1.0 s, too few" in start(harness, "c", 1, wait_for_devices=1).ends_with(2).stderr
     waiter, quitter = (start(harness, who, 2, wait_for_devices="1h") for who in "de")
     eventually(lambda: all("waiting for up to" in one.stderr for one in (waiter, quitter)))
@@ -68,6 +72,16 @@ def test_a_run_may_wait_share_or_give_up(harness, driver):
     assert not harness.marked("d.0")
     first.send(signal.SIGKILL)
     assert harness.await_mark("d.0") == "0,1"
+
+
+def test_a_run_that_began_by_sharing_takes_the_lease_over(harness, driver):
+    first, _ = holding(harness, "a", 2)
+    second, _ = holding(harness, "b", 2, share_devices=True)
+    harness.mark("a.done")
+    first.ends_with(0)
+    harness.mark("c.done")
+    eventually(lambda: start(harness, "c", 1).process.wait() == 2)
+    assert f"{second.record['id']} holds 0,1" in start(harness, "c", 1).ends_with(2).stderr
 
 
 def test_a_detached_run_that_waits_returns_at_once_and_says_so(harness, driver):
@@ -113,7 +127,7 @@ def test_scaling_takes_free_devices_and_gives_them_back(harness, request, is_rea
     harness.command("scale", "a", "t", 2)
     assert harness.await_mark("a.1") == "2"
     if is_real:
-        assert "other runs hold devices" in harness.command("scale", "a", "t", 3, code=2)
+        assert "other runs or faults keep it" in harness.command("scale", "a", "t", 3, code=2)
     harness.command("scale", "a", "t", 1)
     assert holding(harness, "c", 1, n_gpus_per_node=3, wait_for_devices="1h")[1] == "2"
 
@@ -215,3 +229,28 @@ def test_twenty_waiting_runs_share_three_hosts_and_no_device_is_held_twice(gpu_h
     for launch in launches:
         assert "shares" not in launch.ends_with(0).stderr
     assert len(list(harness.folder.glob("*.lock"))) == 6
+
+
+def test_scaling_passes_over_a_faulty_device(harness, driver):
+    driver.set(count=3)
+    driver.set(1, ecc=1)
+    holding(harness, "a", 1, role={"service": True})
+    harness.command("scale", "a", "t", 2)
+    assert harness.await_mark("a.1") == "2"
+    harness.command("scale", "a", "t", 3, code=2)
+
+
+def test_a_process_on_one_mig_instance_leaves_the_others_free(harness, driver):
+    driver.set(count=1)
+    driver.set(0, instances=2, holders=f"{os.getpid()} 1")
+    driver.set(100, holders=f"{os.getpid()} 1")
+    launch, seen = holding(harness, "a", 1)
+    assert (seen, "shares" in launch.stderr) == ("MIG-000000c9", False)
+
+
+def test_the_doctor_minds_a_holder_only_if_the_run_would_not_fit(harness, driver):
+    holding(harness, "a", 1)
+    for gpus, verdict in ((1, "ok     "), (2, "PROBLEM")):
+        words = [sys.executable, "-m", "gangrun", "doctor", "run0.json", f"roles.t.gpus={gpus}"]
+        said = subprocess.run(words, cwd=harness.folder, capture_output=True, text=True).stdout
+        assert re.search(f"{verdict} localhost: .* holds device 0", said), said

@@ -25,7 +25,7 @@ instances = (n.nvmlDeviceGetMigDeviceHandleByIndex(d, i) for i in range(n.nvmlDe
 errors = n.nvmlDeviceGetTotalEccErrors(d, n.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, n.NVML_VOLATILE_ECC)
 print(json.dumps({
     "uuid": n.nvmlDeviceGetUUID(d),
-    "instances": list(map(n.nvmlDeviceGetUUID, instances)),
+    "instances": {n.nvmlDeviceGetUUID(i): {"holders": [], "memory": n.nvmlDeviceGetMemoryInfo(i).used} for i in instances},
     "error": f"uncorrectable ECC errors: {errors}",
     "cores": [bit for bit in range(64) if n.nvmlDeviceGetCpuAffinity(d, 1)[0] >> bit & 1],
     "holders": [[p.pid, p.usedGpuMemory or 0] for p in n.nvmlDeviceGetComputeRunningProcesses(d)],
@@ -170,3 +170,27 @@ def test_a_restart_does_not_wait_for_the_memory_of_a_living_process(harness, dri
     driver.set(0, memory=40 << 30, holders=f"{os.getpid()} {40 << 30}")
     harness.mark("fail")
     launch.ends_with(0)
+
+
+def test_a_broken_sensor_is_no_fault(harness, driver):
+    driver.set(0, sensors=999)
+    harness.run({"t": {"gpus": 2, "command": "true"}}).ends_with(0)
+
+
+def test_declared_devices_are_only_warned_of_where_no_driver_is_loaded(harness, driver):
+    driver.set(error=nvml.NOT_LOADED)
+    launch = harness.run({"t": {"gpus": 1, "command": "true"}}, "--gpus-per-node", "8")
+    assert "Driver Not Loaded" in launch.ends_with(0).stderr
+    assert "its driver shows no device" in harness.command("doctor", "--no-python", "true", code=1)
+
+
+def test_a_run_on_the_cpu_does_not_ask_the_driver(harness, driver):
+    driver.set(error=nvml.LOST)
+    assert "its driver" not in harness.launch("--cpu", "--no-python", "true").ends_with(0).stderr
+
+
+def test_a_check_sees_only_the_runs_devices_and_has_no_shell(harness, driver):
+    roles, mask = {"t": {"gpus": 1, "command": "true"}}, 'test "$CUDA_VISIBLE_DEVICES" = 0'
+    harness.run(roles, cluster={"checks": [["sh", "-c", mask]]}).ends_with(0)
+    launch = harness.run(roles, cluster={"checks": ["echo 3 | grep 8"]}).ends_with(2)
+    assert "no shell runs a check" in launch.stderr

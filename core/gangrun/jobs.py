@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal
 
 import attrs
 
@@ -159,10 +160,10 @@ class Node:
 
 @attrs.frozen
 class Holder:
-    """Somebody else who uses a device: another run, with a lease, or any other process."""
+    """What stands in the way of using a device: another run's lease, any process, or a fault."""
 
     who: str
-    has_lease: bool
+    kind: Literal["lease", "process", "fault"]
 
 
 @attrs.frozen(kw_only=True)

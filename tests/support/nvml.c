@@ -3,6 +3,7 @@
  * count, error (a code for every call), hang (while it is not 0), and for device N:
  * N.error, N.memory, N.utilization, N.power, N.temperature, N.ecc, N.cores (a mask),
  * N.instances (a number), and N.holders (lines of a pid and its bytes).
+ * MIG instance I has its own memory and holders, as N + 100 * (I + 1). N.sensors is a code.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,7 +53,6 @@ const char *nvmlErrorString(int code) {
 int nvmlInit_v2(void) { return status(NO_DEVICE); }
 int nvmlInitWithFlags(unsigned flags) { return flags ? INVALID_ARGUMENT : nvmlInit_v2(); }
 int nvmlDeviceGetCount_v2(unsigned *count) { return answer(0, "count", count); }
-int nvmlDeviceGetPowerUsage(Device d, unsigned *milliwatts) { return answer(d, "power", milliwatts); }
 int nvmlDeviceGetMaxMigDeviceCount(Device d, unsigned *count) { return answer(d, "instances", count); }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *device) {
@@ -70,6 +70,11 @@ int nvmlDeviceGetUUID(Device device, char *text, unsigned size) {
     return status(index_of(device));
 }
 
+int nvmlDeviceGetPowerUsage(Device device, unsigned *milliwatts) {
+    int code = number(index_of(device), "sensors");
+    return code ? code : answer(device, "power", milliwatts);
+}
+
 int nvmlDeviceGetTemperature(Device device, int sensor, unsigned *degrees) {
     return sensor ? INVALID_ARGUMENT : answer(device, "temperature", degrees);
 }
@@ -80,7 +85,7 @@ int nvmlDeviceGetUtilizationRates(Device device, Utilization *use) {
 }
 
 int nvmlDeviceGetMemoryInfo(Device device, Memory *memory) {
-    u64 total = 80ULL << 30, used = number(index_of(device), "memory");
+    u64 total = 80ULL << 30, used = number(device - 1, "memory");
     *memory = (Memory){total, total - used, used};
     return status(index_of(device));
 }
@@ -100,7 +105,7 @@ int nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long *mask)
 int nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned *count, Process *processes) {
     unsigned room = *count;
     Process one = {0, 0, -1, -1};
-    FILE *file = file_of(index_of(device), "holders");
+    FILE *file = file_of(device - 1, "holders");
     for (*count = 0; file && fscanf(file, "%u %llu", &one.pid, &one.usedGpuMemory) == 2; ++*count)
         if (*count < room) processes[*count] = one;
     if (file) fclose(file);

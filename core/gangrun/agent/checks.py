@@ -11,6 +11,7 @@ from .keeper_pool import KeeperPool
 from .loop import Channel, Loop, read_some
 
 _SLACK, _POLL, _KEPT = 256 << 20, 0.05, 4096
+_NOT_LOADED = "Driver Not Loaded"
 
 
 class Checker:
@@ -19,11 +20,13 @@ class Checker:
     def __init__(self, loop: Loop, driver: DriverReader, keepers: KeeperPool) -> None:
         self._loop, self._driver, self._keepers = loop, driver, keepers
         self._baseline: dict[str, int] = {}
+        self._first_error = ""
+        """With one, we have not learnt which device is which, even if the driver recovers."""
         self._expected: list[str] = []
         """The devices that the node was found to have. Any other is only declared."""
 
     def note(self, tokens: list[str], answer: wire.Message) -> None:
-        self._expected = tokens
+        self._expected, self._first_error = tokens, answer["error"]
         for token in tokens:
             if device := devices.by_token(answer["devices"], token):
                 self._baseline.setdefault(token, _unowned_memory(device))
@@ -56,8 +59,10 @@ class Checker:
         self._driver.ask(order["timeout"], on_devices) if order["devices"] else run_next("")
 
     def _problem(self, order: wire.Message, answer: wire.Message) -> str:
-        if answer["error"]:
-            return f"its driver fails: {answer['error']}"
+        if error := answer["error"] or self._first_error:
+            # A machine with no device may have the same image as those with some.
+            is_plain_machine = error == _NOT_LOADED and not self._expected
+            return "" if is_plain_machine else f"its driver fails: {error}"
         for token in order["devices"] if answer["devices"] is not None else ():
             device = devices.by_token(answer["devices"], token)
             if device is None and token in self._expected:

@@ -51,8 +51,10 @@ def by_token(listed: _Listed, token: str) -> wire.Message | None:
     """The driver's entry for a number, the start of a UUID, or a MIG instance."""
     for index, device in enumerate(listed or ()):
         is_named = len(token) > 4 and device.get("uuid", "").startswith(token)
-        if token == str(index) or is_named or token in device.get("instances", ()):
+        if token == str(index) or is_named:
             return device
+        if token in device.get("instances", ()):
+            return {**device, **device["instances"][token]}
     return None
 
 
@@ -130,7 +132,7 @@ def _ask_nvidia_smi(env: Mapping[str, str]) -> list[wire.Message]:
         raise OSError(" ".join(f"nvidia-smi says: {answer.stdout} {answer.stderr}".split())[:300])
     gpus = re.split(r"^(?=GPU \d+:)", answer.stdout, flags=re.MULTILINE)[1:]
     uuids = [re.findall(r"UUID: ([^)\s]+)", gpu) or [""] for gpu in gpus]
-    return [{"uuid": whole, "instances": instances} for whole, *instances in uuids]
+    return [{"uuid": whole, "instances": {name: {} for name in parts}} for whole, *parts in uuids]
 
 
 def _listing(folder: str) -> list[str]:

@@ -17,11 +17,12 @@ Answer = Callable[[wire.Message], object]
 class DriverReader:
     """Keeps a child that reads the driver on request. Callers who ask at once share one answer."""
 
-    def __init__(self, loop: Loop, env: Mapping[str, str]) -> None:
+    def __init__(self, loop: Loop, env: Mapping[str, str], *, is_wanted: bool) -> None:
         self._loop, self._env = loop, env
         self._channel: Channel | None = None
         self._waiting: list[Answer] = []
-        self._is_asked = self._has_no_driver = self._was_retried = False
+        self._is_asked = self._was_retried = False
+        self._has_no_driver = not is_wanted
 
     def ask(self, timeout: float, answer: Answer) -> None:
         def give_up() -> None:

@@ -25,22 +25,23 @@ class Hardware:
         scope, self._mark, self._env = scope_of({**env, **hello["scope"]}), hello["mark"], env
         procs.mark(self._mark)
         self._leases = Leases(hello["run_id"], self._mark, scope)
-        self._driver = DriverReader(loop, env)
+        self._driver = DriverReader(loop, env, is_wanted=hello["uses_devices"])
         self._checker = Checker(loop, self._driver, keepers)
         self._tokens: list[str] = []
+        self._visibility: list[str] = []
         self._first: list[wire.Message] = []
 
     def describe(self, done: Done) -> None:
         def on_answer(answer: wire.Message) -> None:
             self._first = listed = answer["devices"] or []
-            self._tokens, visibility = devices.find(self._env, answer["devices"])
+            self._tokens, self._visibility = devices.find(self._env, answer["devices"])
             self._checker.note(self._tokens, answer)
             known = {t: found for t in self._tokens if (found := devices.by_token(listed, t))}
             has_hardware = answer["devices"] is None and devices.count_files()
             notes = [f"its driver fails: {answer['error']}"] if answer["error"] else []
             done(
                 devices=self._tokens,
-                visibility=visibility,
+                visibility=self._visibility,
                 present=self._tokens if has_hardware else list(known),
                 has_driver=answer["devices"] is not None,
                 near={token: device.get("cores", []) for token, device in known.items()},
@@ -51,23 +52,25 @@ class Hardware:
 
     def lease(self, order: wire.Message, done: Done) -> None:
         keys = {token: self._key(token) for token in order["among"]}
-        holders = self._leases.hold([keys[token] for token in order["wanted"]], keys.values())
-        leased = {token: holders[key] for token, key in keys.items() if key in holders}
+        leased = self._leases.hold([keys[token] for token in order["wanted"]], keys.values())
+        found = {token: (leased[key], "lease") for token, key in keys.items() if key in leased}
 
         def on_answer(answer: wire.Message) -> None:
-            foreign = {}
-            for token in keys.keys() - leased.keys():
-                for pid, size in (devices.by_token(answer["devices"], token) or {}).get(
-                    "holders", ()
-                ):
+            for token in keys.keys() - found.keys():
+                device = devices.by_token(answer["devices"], token) or {}
+                for pid, size in device.get("holders", ()):
                     if procs.mark_of(pid) != self._mark:
-                        foreign[token] = f"process {pid}, with {size >> 20} MB"
-            done(leased=leased, foreign=foreign)
+                        found[token] = f"process {pid}, with {size >> 20} MB", "process"
+                if device.get("error"):
+                    found[token] = f"a fault ({device['error']})", "fault"
+            done(holders=found)
 
         self._driver.ask(_TIMEOUT, on_answer)
 
     def check(self, order: wire.Message, done: Done) -> None:
-        env = {**self._env, "GANGRUN_DEVICES": ",".join(order["devices"])}
+        names = ("GANGRUN_DEVICES", self._visibility[0])
+        inherited = {k: v for k, v in self._env.items() if k not in self._visibility}
+        env = inherited | dict.fromkeys(names, ",".join(order["devices"]))
         spec = keeper.JobSpec([], env, 0, False, False, "", (), ())
         self._checker.check(order, spec, done)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 
 from . import wire
@@ -65,12 +66,14 @@ class Nvml:
         return found
 
     def _describe(self, device: ctypes.c_void_p) -> wire.Message:
-        memory, use, errors = Memory(), Utilization(), ctypes.c_ulonglong()
+        use, errors = Utilization(), ctypes.c_ulonglong()
         milliwatts, degrees = ctypes.c_uint(), ctypes.c_uint()
         cores = (ctypes.c_ulong * (_MOST_CORES // 64))()
 
         def get(what: str, *arguments: object) -> bool:
-            return self._call(f"nvmlDeviceGet{what}", device, *arguments)
+            with contextlib.suppress(DriverError):  # A broken sensor is no broken device.
+                return self._call(f"nvmlDeviceGet{what}", device, *arguments)
+            return False
 
         get("TotalEccErrors", _UNCORRECTED, _SINCE_THE_RESET, ctypes.byref(errors))
         get("CpuAffinity", len(cores), cores)
@@ -81,10 +84,8 @@ class Nvml:
             "cores": [
                 64 * n + b for n, w in enumerate(cores) if w for b in range(64) if w >> b & 1
             ],
-            "holders": self._holders(device),
+            **self._memory(device),
         }
-        if get("MemoryInfo", ctypes.byref(memory)):
-            found["memory"] = memory.used
         if get("UtilizationRates", ctypes.byref(use)):
             found["utilization"] = use.gpu / 100
         if get("PowerUsage", ctypes.byref(milliwatts)):
@@ -98,15 +99,20 @@ class Nvml:
         self._call("nvmlDeviceGetUUID", device, text, _UUID_SIZE)
         return text.value.decode()
 
-    def _instances(self, device: ctypes.c_void_p) -> list[str]:
-        """The UUIDs of its MIG instances."""
+    def _memory(self, device: ctypes.c_void_p) -> wire.Message:
+        memory = Memory()
+        is_known = self._call("nvmlDeviceGetMemoryInfo", device, ctypes.byref(memory))
+        return {"holders": self._holders(device), **({"memory": memory.used} if is_known else {})}
+
+    def _instances(self, device: ctypes.c_void_p) -> dict[str, wire.Message]:
+        """Its MIG instances by their UUIDs, each with its own memory."""
         most, instance = ctypes.c_uint(), ctypes.c_void_p()
         self._call("nvmlDeviceGetMaxMigDeviceCount", device, ctypes.byref(most))
-        return [
-            self._uuid(instance)
+        return {
+            self._uuid(instance): self._memory(instance)
             for n in range(most.value)
             if self._call("nvmlDeviceGetMigDeviceHandleByIndex", device, n, ctypes.byref(instance))
-        ]
+        }
 
     def _holders(self, device: ctypes.c_void_p) -> list[tuple[int, int]]:
         """Each process that computes on the device, with its bytes there."""

@@ -110,6 +110,7 @@ class AgentLauncher:
                 request.start_timeout,
                 mark=self._marks.setdefault(host.name, leftovers.new_mark()),
                 run_id=request.run_id,
+                uses_devices=request.gpus_per_node != 0,
                 scope={name: os.environ[name] for name in os.environ.keys() & {_SCOPE}},
                 files=sorted(request.files),
                 if_abandoned=host.if_abandoned,
@@ -134,13 +135,9 @@ class AgentLauncher:
             node: self._connections[node].ask("lease", wanted=[*wanted.get(node, ())], among=[*own])
             for node, own in among.items()
         }
-        answers = {node: wait() or {"leased": {}, "foreign": {}} for node, wait in asked.items()}
+        answers = {node: wait() or {"holders": {}} for node, wait in asked.items()}
         return {
-            node: {
-                d: Holder(who, kind == "leased")
-                for kind in ("leased", "foreign")
-                for d, who in answer[kind].items()
-            }
+            node: {device: Holder(*holder) for device, holder in answer["holders"].items()}
             for node, answer in answers.items()
         }
 

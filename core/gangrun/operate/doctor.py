@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import attrs
+
 from gangrun import events
 from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
@@ -49,17 +51,27 @@ def examine(blueprint: Blueprint, say: Warn) -> list[Finding]:
             if node.folder:
                 remedy = "copy it there, or set the backend's folder"
                 findings.append((False, node.name, f"jobs would run in {node.folder}; {remedy}"))
-        findings += [*_holders(launcher, gangs), *_health(launcher, blueprint, nodes, say)]
+        findings += [
+            *_holders(launcher, blueprint, nodes),
+            *_health(launcher, blueprint, nodes, say),
+        ]
         return [*findings, *_check_nodes(launcher, blueprint, Placement(nodes, (), gangs, ()), say)]
 
 
-def _holders(launcher: Launcher, gangs: Sequence[Gang]) -> Iterator[Finding]:
-    wanted: dict[str, set[str]] = {}
-    for slot in (slot for gang in gangs for slot in gang.slots if slot.devices):
-        wanted.setdefault(slot.node, set()).update(slot.devices)
-    for node, holders in getattr(launcher, "lease", lambda *_: {})({}, wanted).items():
+def _holders(launcher: Launcher, blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[Finding]:
+    """Who else uses the nodes' devices. That is a problem if the run does not fit beside them."""
+    devices = {node.name: node.devices for node in nodes if node.devices and not blueprint.spec.cpu}
+    lease = getattr(launcher, "lease", None)
+    held = lease({}, devices) if lease else {}
+    rest = [attrs.evolve(node, taken=tuple(held.get(node.name, ()))) for node in nodes]
+    fits = False
+    with contextlib.suppress(Refusal):
+        fits = bool(place(blueprint, rest)) and any(r.devices for r in blueprint.roles.values())
+    for node, holders in held.items():
         for device, holder in sorted(holders.items()):
-            yield False, node, f"{holder.who} holds device {device}; a run would avoid it, or wait"
+            if holder.kind != "fault":
+                remedy = "" if fits else "; end it, wait for it, or use other devices"
+                yield fits, node, f"{holder.who} holds device {device}{remedy}"
 
 
 def _health(
@@ -71,6 +83,12 @@ def _health(
     spec, pending = blueprint.spec, {node.name for node in nodes}
     for node in nodes:
         devices = () if spec.cpu else node.devices or ()
+        if node.has_driver and not node.devices and node.visibility[0] not in (node.env or {}):
+            yield (
+                False,
+                node.name,
+                "its driver shows no device; see nvidia-smi there, or pass --cpu",
+            )
         check(node.name, devices, (), spec.cluster.check_commands, spec.cluster.check_timeout)
     for event in launcher.events():
         match event:

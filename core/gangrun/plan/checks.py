@@ -19,6 +19,7 @@ MOST_JOBS, MOST_ROLES = 100_000, 256
 _MOST_PORTS, _MOST_DEVICES = 1000, 1024
 _LONGEST_WORD = 131_072  # Linux's limit on one argument or variable.
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
+_OPERATORS = ("|", "||", "&&", ";", ">", "<")
 _PATH = re.compile(r"/[!-~]*")
 _VISIBILITY = {name for names in devices.VARIABLES.values() for name in names}
 _CHOOSE_DEVICES = (
@@ -81,6 +82,8 @@ def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
         words and all(isinstance(w, str | Text) for w in words) for words in run.cluster.checks
     ):
         yield "cluster.checks", "each is one command, as in [./check.sh, 'test -d /data']"
+    elif any(word in _OPERATORS for words in run.cluster.checks for word in words):
+        yield "cluster.checks", "no shell runs a check; write one that needs it as [sh, -c, '...']"
     if 0 < run.metrics_interval < 0.1:
         yield "metrics_interval", "give it at least 0.1 s, or 0 for no metrics"
     if run.model and roles and not any(role.server for role in roles.values()):

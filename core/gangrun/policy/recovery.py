@@ -132,7 +132,7 @@ def on_checked(step: Step, event: Checked) -> None:
     elif has_begun:
         stopping.fail_run(step, failure, _no_spare(step))
     else:
-        remedy = "mend it, leave it out, or set cluster.spare_nodes"
+        remedy = "mend it, leave that node or device out, or set cluster.spare_nodes"
         reason = "\n".join([f"{failure}; {remedy}", *failure.explained()])
         stopping.end_run(step, Outcome(RunState.REFUSED, 2, reason))
 

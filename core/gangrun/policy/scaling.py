@@ -127,7 +127,9 @@ def _place(step: Step, role: Role, first: int) -> list[Gang]:
         return place_more(step.blueprint, usable, placed, busy, role, first)
     except Refusal as refusal:
         if where := [node.name for node in usable if node.taken]:
-            raise Refusal(f"{refusal}; other runs hold devices on {listed(where)}") from None
+            raise Refusal(
+                f"{refusal}; other runs or faults keep it from devices on {listed(where)}"
+            ) from None
         raise
 
 

@@ -53,13 +53,17 @@ class DeviceLeases:
         deadline, has_waited = time.monotonic() + wait, False
         while not self._closed.is_set():
             self._hold(set())
-            leased = self._leased()
+            leased = self._held_by("lease")
             # From the most that it would like to avoid, to the least that it must.
-            choices = [set(self._holders), leased, leased if wait else self._forbidden()]
+            choices = [
+                self._held_by("lease", "process"),
+                leased,
+                leased if wait else self._forbidden(),
+            ]
             plan = next(filter(None, (self._plan(found, avoided) for avoided in choices)), None)
             if plan:
                 self._hold(plan[1])
-                if (self._leased() - leased).isdisjoint(plan[1]):
+                if (self._held_by("lease") - leased).isdisjoint(plan[1]):
                     self._warn_of_sharing()
                     return plan[0]
                 self._hold(set())  # Another run was quicker.
@@ -81,17 +85,18 @@ class DeviceLeases:
         Returns the devices that must be left alone, and all those that had better be.
         """
         self._hold(_pairs(self._all))
-        return _by_node(self._forbidden()), _by_node(set(self._holders))
+        return _by_node(self._forbidden() | self._held_by("fault")), _by_node(set(self._holders))
 
     def keep_only(self, needed: Devices) -> None:
         """Leave all other devices to other runs."""
-        if (wanted := self._wanted & _pairs(needed)) != self._wanted:
+        wanted = self._wanted & _pairs(needed)
+        if wanted != self._wanted or wanted & self._held_by("lease"):  # That one may have ended.
             self._hold(wanted)
         self._warn_of_sharing()
 
     def holders(self) -> str:
         """In words, who has the devices that `take_free` said to leave alone."""
-        return self._describe(self._forbidden())
+        return self._describe(self._forbidden() | self._held_by("fault"))
 
     def close(self) -> None:
         self._closed.set()
@@ -102,11 +107,11 @@ class DeviceLeases:
             self._holders = {(n, d): holder for n in found for d, holder in found[n].items()}
             self._wanted = wanted
 
-    def _leased(self) -> set[tuple[str, str]]:
-        return {device for device, holder in self._holders.items() if holder.has_lease}
+    def _held_by(self, *kinds: str) -> set[tuple[str, str]]:
+        return {device for device, holder in self._holders.items() if holder.kind in kinds}
 
     def _forbidden(self) -> set[tuple[str, str]]:
-        return set() if self._cluster.share_devices else self._leased() - self._absent
+        return set() if self._cluster.share_devices else self._held_by("lease") - self._absent
 
     def _plan(
         self, found: Sequence[Node], avoided: set[tuple[str, str]]
@@ -132,7 +137,7 @@ class DeviceLeases:
         return nodes, wanted
 
     def _warn_of_sharing(self) -> None:
-        shared = self._wanted & self._holders.keys()
+        shared = self._wanted & self._held_by("lease", "process")
         if shared - self._shared:
             self._say(f"this run shares devices: {self._describe(shared)}")
         self._shared = shared
