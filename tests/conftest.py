@@ -19,7 +19,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-os.environ.setdefault("REAL_VISIBLE_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+os.environ.setdefault("GPU_TEST_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 os.environ["PATH"] += f":{SERVERS}/usr/bin:{SERVERS}/usr/sbin:/usr/sbin:/sbin"
 for variable in {name for names in VARIABLES.values() for name in names}:
     os.environ.pop(variable, None)

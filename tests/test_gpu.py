@@ -14,7 +14,7 @@ from gangrun.testing.harness import eventually
 
 pytestmark = pytest.mark.gpu
 
-DEVICE = os.environ["REAL_VISIBLE_DEVICES"].split(",")[0]
+DEVICE = os.environ["GPU_TEST_DEVICES"].split(",")[0]
 GIGABYTE = 1 << 30
 FILL = "held = torch.empty(torch.cuda.mem_get_info()[0] * 3 // 4, dtype=torch.uint8, device='cuda')"
 
