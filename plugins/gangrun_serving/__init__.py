@@ -11,6 +11,7 @@ from gangrun import Engine, JobContext, Program, ReadySpec, Role
 FROM_PLACEMENT = "it follows from the placement"
 FROM_SHAPE = "it follows from the allocation, or from `gpus` and `size`"
 FROM_PORTS = "gangrun reserves the ports"
+_SEED_STEP = 1_000_003
 
 
 class InferenceEngine(Engine, abc.ABC):
@@ -50,12 +51,18 @@ class InferenceEngine(Engine, abc.ABC):
         args, seed = without(job.args, self.seed_flag)
         seed = seed or "1"
         given = {word.partition("=")[0] for word in args}
-        seeded = {self.seed_flag: int(seed) + job.gang if seed.isdecimal() else seed}
+        seeded = {self.seed_flag: _own_seed(int(seed), job) if seed.isdecimal() else seed}
         argv = list(program.argv)
         for flag, value in {**self.flags(job), **seeded}.items():
             if flag not in given:
                 argv += [flag] if value is True else [flag, str(value)]
         return attrs.evolve(program, argv=[*argv, *args], stops_its_children=True)
+
+
+def _own_seed(seed: int, job: JobContext) -> int:
+    """With its first seed, a restarted server would repeat its first samples."""
+    first = seed + job.gang
+    return (first + job.attempt * _SEED_STEP) % 2**31 if job.attempt else first
 
 
 def without(args: Sequence[str], flag: str) -> tuple[list[str], str | None]:
