@@ -144,7 +144,7 @@ def test_bare_hosts_behind_a_jump_host_as_an_ordinary_user(on, own_bed):
     script = "print(os.getuid(), sys.executable, fetch(os.environ['GANGRUN_S_ADDRS']))"
     (harness.folder / "train.py").write_text(f"from job_helpers import *\n{script}")
     roles = {"s": SERVER, "t": {"command": ["python", "train.py"]}}
-    assert "there is no such folder as ours" in harness.run(roles).ends_with(2).stderr
+    assert "jobs there run in /" in harness.run(roles).ends_with(2).stderr
     launch = harness.run(roles, ssh={"sync": True}).ends_with(0)
     assert launch.log("t/0") == b"4242 /usr/bin/python3 s.0\n"
     assert [job["node"] for job in launch.record["jobs"]] == ["node1", "node2"]

@@ -26,6 +26,12 @@ def gangrun_backends() -> Mapping[str, type[Backend]]:
 @hookimpl
 def gangrun_review(spec: RunSpec) -> Iterator[str]:
     section = str(spec.backend_options.get("ssh"))
+    if (
+        spec.snapshot
+        and spec.backend == "ssh"
+        and spec.backend_options.get("ssh", {}).get("workdir")
+    ):
+        raise gangrun.Refusal("ssh.workdir: `snapshot` chooses the folder; remove one of them")
     for name in fnmatch.filter(os.environ, "*_VISIBLE_DEVICES") if spec.backend == "ssh" else ():
         if os.environ[name] and name not in section and not name.startswith("NVIDIA"):
             yield f"{name} does not reach the hosts; to use it there, add --set ssh.forward={name}"

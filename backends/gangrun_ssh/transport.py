@@ -1,18 +1,17 @@
 """The SSH `Transport`: one connection and one agent for each host."""
 
-import os
+import functools
 from collections.abc import Callable, Sequence
 
 import attrs
 
-from gangrun import Host, Refusal, RemoteShell, Request, Stream, Transport
+from gangrun import CodeSync, Host, Refusal, RemoteShell, Request, Stream, Transport
 from gangrun.events import Event, Notice
 from gangrun_ssh import hosts
 from gangrun_ssh.config import Unreachable
 from gangrun_ssh.connector import Connector
 from gangrun_ssh.hosts import Target
 from gangrun_ssh.stream import ChannelStream
-from gangrun_ssh.sync import Tree
 
 
 class SshTransport(Transport):
@@ -24,25 +23,31 @@ class SshTransport(Transport):
         self._targets = {target.name: target for target in targets}
         self._shell, self._sync = shell, sync
         self._connector = Connector(config)
-        self._tree: Tree | None = None
+        self._code: CodeSync | None = None
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         chosen = hosts.choose(list(self._targets.values()), request)
         if self._sync:
-            self._tree = Tree(os.getcwd())
-            notify(Notice(f"syncing {self._tree}"))
-        return [Host(target.name, slots=target.slots) for target in chosen]
+            self._code = CodeSync(request)
+            notify(Notice(f"syncing {self._code}"))
+        return [Host(target.name, slots=target.slots, has_code=self._sync) for target in chosen]
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         shell = self._shell
         try:
             connection = self._connector.connect(self._targets[host.name])
-            if self._tree:
-                folder = self._tree.copy_to(connection, host.name)
-                shell = attrs.evolve(shell, folder=folder)
+            if self._code:
+                run_python = functools.partial(ChannelStream, connection, RemoteShell())
+                shell = attrs.evolve(shell, folder=self._code.folder_on(host.name, run_python))
             return ChannelStream(connection, shell, python_args)
         except (Unreachable, ValueError) as error:
             raise Refusal(f"{host.name}: {error}") from None
 
+    def copy_code(self, hosts: Sequence[Host]) -> None:
+        if self._code:
+            self._code.renew(host.name for host in hosts)
+
     def close(self) -> None:
+        if self._code:
+            self._code.close()
         self._connector.close()

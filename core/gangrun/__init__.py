@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gangrun.launcher.agent_launcher import AgentLauncher
     from gangrun.launcher.process_stream import ProcessStream
     from gangrun.launcher.shell import RemoteShell
+    from gangrun.launcher.sync import CodeSync
     from gangrun.protocols import (
         AllocationMode,
         Backend,
@@ -56,6 +57,7 @@ _EXPORTS = {
     "launcher.agent_launcher": "AgentLauncher",
     "launcher.process_stream": "ProcessStream",
     "launcher.shell": "RemoteShell",
+    "launcher.sync": "CodeSync",
     "in_job.heartbeat": "heartbeat",
     "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
     "status": "Cause RunState RunStatus",
@@ -71,7 +73,8 @@ _MODULES = ("discovery", "events", "testing")
 
 __all__ = [
     "AgentLauncher", "Allocation", "AllocationMode", "AsyncRun", "Backend", "Batch", "Cause",
-    "ClusterSpec", "Component", "Count", "Duration", "Engine", "Host", "Job", "JobContext",
+    "ClusterSpec", "CodeSync", "Component", "Count", "Duration", "Engine", "Host", "Job",
+    "JobContext",
     "JobException", "JobInfo", "JobState", "KnownError", "Launcher", "LiveSpec", "NameResolveError",
     "NameResolver", "Node", "Preview", "ProcessStream", "Program", "ReadySpec", "Refusal",
     "RemoteShell", "Request", "RestartSpec", "Role", "RoleSpec", "Run", "RunError", "RunSpec",

@@ -100,6 +100,8 @@ class Request:
     """How long a node that was obtained may take to answer for the first time."""
     files: frozenset[str] = frozenset()
     """Programs and scripts to look for on each node; see `Node.missing`."""
+    snapshot: str | None = None
+    """The folder with the copy of the code that jobs must run in, if the run keeps one."""
 
 
 @attrs.frozen(kw_only=True)

@@ -26,7 +26,8 @@ class Launcher(Protocol):
     It may also have `warn(job, signum)`, which signals only a job that catches the signal, and
     reports `Uncaught` for any other. Without it, `signal` is used.
 
-    `AgentLauncher` shows three more that are optional: `lease`, `check` and `end_leftovers`.
+    `AgentLauncher` shows more that are optional: `lease`, `check`, `end_leftovers`, `renew_code`
+    and `capture`.
     """
 
     def acquire(self, request: Request) -> Sequence[Node]:
@@ -78,6 +79,8 @@ class Host:
     """It is the launcher's own, so no network can come between them."""
     slots: int | None = attrs.field(default=None, kw_only=True)
     """See `Node.slots`."""
+    has_code: bool = attrs.field(default=False, kw_only=True)
+    """The transport starts Python in its own copy of the code, as with `CodeSync`."""
     if_abandoned: Sequence[str] = attrs.field(default=(), kw_only=True)
     """A command that the agent runs last, if the launcher went away without a goodbye."""
 
@@ -100,7 +103,10 @@ class Stream(Protocol):
 
 @runtime_checkable
 class Transport(Protocol):
-    """All that `AgentLauncher` needs from a backend."""
+    """All that `AgentLauncher` needs from a backend.
+
+    If its hosts have `has_code`, it also needs `copy_code(hosts)`, which renews their copies.
+    """
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         """Get the hosts, or raise `Refusal`. `notify` takes events, now and until `close`."""

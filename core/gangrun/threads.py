@@ -1,13 +1,16 @@
-"""Background threads: starting one, and giving one slow work to do in order."""
+"""Background threads: starting one, working side by side, and doing slow work in order."""
 
 import collections
+import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from gangrun import log
 from gangrun.errors import Refusal
 
+_T = TypeVar("_T")
 _Task = tuple[Callable[[], object], int]
 _JOIN_TIMEOUT = 1.0
 """Even closing a file may block, on NFS."""
@@ -21,6 +24,36 @@ def start_thread(name: str, target: Callable[..., object], *args: object) -> thr
     except RuntimeError:
         raise Refusal("cannot start a thread; end some processes, or raise `ulimit -u`") from None
     return thread
+
+
+def in_background(work: Callable[..., None], *args: object) -> threading.Thread | None:
+    """Do the work on a new thread or, if none can be had, on this one."""
+    with contextlib.suppress(Refusal):
+        return start_thread("node", work, *args)
+    work(*args)
+    return None
+
+
+def in_parallel(work: Callable[[_T], None], items: Iterable[_T]) -> None:
+    """Do all the work even if some fails, then raise every refusal as one."""
+    errors: dict[int, Exception] = {}
+
+    def attempt(index: int, item: _T) -> None:
+        try:
+            work(item)
+        except Exception as error:
+            errors[index] = error
+
+    threads = [in_background(attempt, *numbered) for numbered in enumerate(items)]
+    for thread in filter(None, threads):
+        thread.join()
+    problems: list[str] = []
+    for _, error in sorted(errors.items()):
+        if not isinstance(error, Refusal):
+            raise error
+        problems += error.problems
+    if problems:
+        raise Refusal(*dict.fromkeys(problems))
 
 
 class WorkQueue:

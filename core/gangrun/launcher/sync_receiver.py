@@ -1,0 +1,154 @@
+"""The host's side of `CodeSync`. It is sent as text, and needs only the standard library.
+
+It holds one copy of a folder's code for as long as it runs, so that no other run changes that.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import itertools
+import json
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Container
+from pathlib import Path
+from typing import Any
+
+MARKER = "gangrun-sync:"
+
+
+def stamp(path: str) -> list[int] | str:
+    """What tells one version of a file from another; for a link, its target."""
+    info = os.lstat(path)
+    if stat.S_ISLNK(info.st_mode):
+        return os.readlink(path)
+    return [info.st_size, info.st_mtime_ns, stat.S_IMODE(info.st_mode)]
+
+
+def receive(name: str) -> None:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    first = os.path.join(cache, "gangrun", "sync", name)
+    os.makedirs(first, 0o700, exist_ok=True)
+    folder = next(filter(_claim, (f"{first}.{n}" if n else first for n in itertools.count())))
+    os.makedirs(folder, 0o700, exist_ok=True)
+    os.chdir(folder)
+    while line := sys.stdin.buffer.readline():
+        copies = (
+            str(file)[: -len(".json")]
+            for file in Path(first).parent.iterdir()
+            if file.suffix == ".json"
+        )
+        others = {
+            copy: _record(copy) for copy in copies if copy.startswith(first) and copy != folder
+        }
+        _update(folder, json.loads(line), others)
+        _answer(folder)
+
+
+def _claim(folder: str) -> bool:
+    try:
+        fcntl.flock(
+            os.open(f"{folder}.lock", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB
+        )
+    except OSError as error:  # Some shared file systems have no locks.
+        return not isinstance(error, BlockingIOError)
+    return True
+
+
+def _update(folder: str, offered: dict[str, Any], others: dict[str, dict[str, Any]]) -> None:
+    copied = _record(folder)
+    _save(folder, dict.fromkeys(offered) | copied)  # Or other runs would take these for output.
+    for path in copied.keys() - offered.keys():  # What jobs wrote here is not ours to remove.
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+            os.removedirs(os.path.dirname(path))
+    stale = [path for path in offered if copied.get(path) != [offered[path], _here(path)]]
+    missing = [path for path in stale if not _take_from(others, path, offered[path])]
+    _answer([path for path in missing if not isinstance(offered[path], str)])
+    for path in missing:
+        _write(path, offered[path])
+    _save(folder, {path: [theirs, _here(path)] for path, theirs in offered.items()})
+    for other, record in others.items():
+        folders = {str(parent) for path in record for parent in Path(path).parents}
+        _link_output(other, Path(), record, folders)
+
+
+def _record(folder: str) -> dict[str, Any]:
+    """For each file that was copied there: its stamp at the launcher, and its own."""
+    with contextlib.suppress(OSError, ValueError):
+        return dict(json.loads(Path(f"{folder}.json").read_text()))
+    return {}
+
+
+def _save(folder: str, record: dict[str, Any]) -> None:
+    Path(f"{folder}.draft").write_text(json.dumps(record))
+    os.replace(f"{folder}.draft", f"{folder}.json")
+
+
+def _take_from(others: dict[str, dict[str, Any]], path: str, theirs: list[int] | str) -> bool:
+    """Copy a file from another run's copy, if that has the right version."""
+    for other, record in () if isinstance(theirs, str) else others.items():
+        with contextlib.suppress(OSError):
+            if record.get(path) == [theirs, _here(f"{other}/{path}")]:
+                shutil.copy(f"{other}/{path}", draft := _draft_for(path))
+                is_unchanged = record[path][1] == _here(f"{other}/{path}")
+                os.replace(draft, path)
+                return bool(is_unchanged)
+    return False
+
+
+def _link_output(other: str, below: Path, files: Container[str], folders: Container[str]) -> None:
+    """Show here what jobs have written into another copy, such as their checkpoints."""
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(other / below):
+            path = below / entry.name
+            is_output = str(path) not in files and not entry.name.startswith(".gangrun-")
+            if not is_output or entry.is_symlink() or entry.name == "__pycache__":
+                continue
+            if path.is_dir() and not path.is_symlink():
+                _link_output(other, path, files, folders)
+            elif str(path) not in folders and not os.path.lexists(path):
+                path.symlink_to(entry.path)
+
+
+def _here(path: str) -> list[int] | str | None:
+    return stamp(path) if os.path.lexists(path) else None
+
+
+def _draft_for(path: str) -> str:
+    """A new name beside the path. Files are replaced by a rename, since jobs may be reading."""
+    for parent in reversed(Path(path).parents):
+        if parent.is_symlink() and Path.cwd().parent in parent.resolve().parents:
+            parent.unlink()  # It led to another copy.
+        parent.mkdir(exist_ok=True)
+    return os.path.join(os.path.dirname(path), f".gangrun-{os.urandom(4).hex()}")
+
+
+def _write(path: str, theirs: list[int] | str) -> None:
+    draft = _draft_for(path)
+    if isinstance(theirs, str):
+        os.symlink(theirs, draft)
+    else:
+        with open(draft, "wb") as file:
+            while (header := sys.stdin.buffer.read(4)) != bytes(4):
+                if not header:
+                    os.unlink(draft)
+                    sys.exit("the launcher hung up")
+                file.write(sys.stdin.buffer.read(int.from_bytes(header, "big")))
+        os.chmod(draft, theirs[2])
+    try:
+        os.replace(draft, path)
+    except IsADirectoryError:
+        os.unlink(draft)
+        sys.exit(f"{os.path.abspath(path)} is a folder that jobs wrote to; move it away")
+
+
+def _answer(value: object) -> None:
+    print(MARKER + json.dumps(value), flush=True)
+
+
+if __name__ == "__main__":
+    receive(sys.argv[1])
