@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+import attrs
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -16,6 +17,7 @@ from support import nodes
 from support.simulation import Simulation
 
 NODES = ["n0", "n1", "n2", "n3", "n4"]
+IF_SPENT = [{}, {"on_failure": "continue"}, {"on_failure": "hold", "hold_timeout": 100}]
 ADDED = [
     {"service": True, "gpus": 1, "command": ["python", "x.py", {"text": "{a}"}], "preload": "m"},
     {"service": True, "command": "x {port.rpc}", "ports": ["rpc"], "env": {"A": {"text": "{a}"}}},
@@ -47,7 +49,7 @@ def comparable(action):
 
 
 def unordered(text):
-    sets = ("unreserved", "unpreloaded", "references", "with_errors", "checking")
+    sets = ("unreserved", "unpreloaded", "references", "with_errors", "checking", "inspected")
     return json.loads(text, object_hook=lambda o: o | {k: sorted(o[k]) for k in sets if k in o})
 
 
@@ -64,8 +66,12 @@ class Chaos(RuleBasedStateMachine):
         start_ids=st.booleans(),
         warm=st.booleans(),
         has_driver=st.booleans(),
+        rules=st.lists(st.sampled_from(IF_SPENT), min_size=2, max_size=2),
+        min_ready=st.sampled_from([None, 1]),
     )
-    def start(self, scope, trainer_scope, budget, preload, start_ids, warm, has_driver):
+    def start(
+        self, scope, trainer_scope, budget, preload, start_ids, warm, has_driver, rules, min_ready
+    ):
         server = {"service": True, "replicas": 2, "size": 2, "gpus": 1, "admission": "manual"}
         server |= {"ready": {"tcp": True}, "live": {"tcp": True}, "drain": 3}
         trainer = {"size": 3, "gpus": 1, "hang_timeout": 50, "command": "python t.py"}
@@ -74,6 +80,8 @@ class Chaos(RuleBasedStateMachine):
             "r": {"service": True, "command": "x {s.addrs}"},
             "t": trainer | {"restart": {"max": budget, "scope": trainer_scope}},
         }
+        roles["s"] |= rules[0] | {"min_ready": min_ready}
+        roles["t"] |= rules[1]
         roles["t"]["preload"] = ["torch"] * preload
         keys = {"cluster": {"spare_nodes": 2, "node_timeout": 20}, "restart": {"max": budget}}
         on = nodes(*[4] * len(NODES), env={}, has_driver=has_driver)
@@ -161,6 +169,13 @@ class Chaos(RuleBasedStateMachine):
     @rule(count=st.integers(1, 4))
     def the_servers_are_scaled(self, count):
         self.run.command(commands.Scale, "s", count)
+
+    @rule(what=st.sampled_from([None, "s", "s/2", "t", "r", "x"]), ports=st.booleans())
+    def a_restart_is_asked_for(self, what, ports):
+        roles = self.run.state.roles
+        more = {"ports": {"rpc": 1}} if ports else {}
+        specs = {what: attrs.evolve(roles[what].spec, **more)} if what in roles else {}
+        self.run.command(commands.Restart, what, (), specs)
 
     @rule(keys=st.sampled_from(ADDED))
     def a_role_is_added(self, keys):
@@ -265,7 +280,7 @@ class Chaos(RuleBasedStateMachine):
             self.time_passes(20)
         assert self.run.supervisor.finished
         assert not self.reachable()
-        self.run.send(commands.Interrupt("too late", 130))
+        self.run.send(commands.Interrupt("too late", 2))
         assert self.run.outcome.state in (RunState.COMPLETED, RunState.FAILED)
 
 

@@ -36,7 +36,7 @@ def test_after_a_role_that_finishes_means_after_its_success():
 def test_shutdown_goes_from_users_to_what_they_use():
     run = Simulation({"s": SERVER, "router": SERVER | {"after": ["s"]}, "t": {"grace": 120}})
     run.ready("s/0", "router/0")
-    run.send(Interrupt("got SIGTERM", 143))
+    run.send(Interrupt("got SIGTERM", 15))
     assert (run.stopping, len(run.published)) == ({"t/0": 120}, 2)
     run.exit("t/0", 1)
     assert (run.stopping, list(run.published)) == ({"router/0": 10}, [("s", 0)])
@@ -48,7 +48,7 @@ def test_shutdown_goes_from_users_to_what_they_use():
 def test_a_hard_interrupt_kills_every_wave_at_once_and_keeps_the_first_outcome():
     run = Simulation({"s": {"service": True}, "t": {"size": 2}})
     run.exit("t/0", 5)
-    run.send(Interrupt("got SIGINT", 130, hard=True))
+    run.send(Interrupt("got SIGINT", 2, hard=True))
     assert (run.stopping, run.outcome.exit_code) == ({"t/1": 0, "s/0": 0}, 5)
 
 

@@ -158,6 +158,8 @@ class Engine:
 
     server: ClassVar[bool] = False
     """Its roles are inference servers, and its flags are spelt with dashes."""
+    router: ClassVar[bool] = False
+    """Its roles are services that by default come `after` all inference servers."""
     collective: ClassVar[bool] = False
     """A gang's jobs on a node see each other's devices, and by default take all there are."""
     divides_evenly: ClassVar[bool] = False

@@ -55,7 +55,7 @@ class JobStatus:
 
 @attrs.frozen(kw_only=True)
 class Cause:
-    """The failure that ended a run."""
+    """A failure of a job or a node."""
 
     job: str | None
     """None if a node failed."""
@@ -77,9 +77,12 @@ class RunStatus:
     state: RunState
     exit_code: int | None = None
     report: str = ""
-    """How the run ended, as the console showed it."""
+    """How the run ended, or what it waits for, as the console showed it."""
     jobs: Sequence[JobStatus] = ()
     cause: Cause | None = None
+    """The failure that ended the run, or for which it now holds."""
+    failures: Sequence[Cause] = ()
+    """Those after which it went on without a gang, or held one."""
 
     def as_data(self) -> dict[str, Any]:
         """As `run.json` and `status --json` have it."""
@@ -89,5 +92,6 @@ class RunStatus:
             "state": self.state.name,
             "jobs": jobs,
             "cause": self.cause and attrs.asdict(self.cause),
+            "failures": list(map(attrs.asdict, self.failures)),
         }
         return attrs.asdict(self, recurse=False) | parts

@@ -151,7 +151,7 @@ class Simulation:
                 return node, events.Checked(node, "it is hot" * (node in self.faulty))
             case actions.Dump(job):
                 self.dumped.append(job)
-            case actions.Reply(to, result) | actions.ReplyResults(to, result):
+            case actions.Reply(to, result) | actions.ReplyResults(to, result, _):
                 assert to not in self.replies
                 self.replies[to] = result
             case actions.Record(event, fields):

@@ -36,6 +36,12 @@ class Blueprint:
         finishing = {name for name, role in self.roles.items() if not role.service}
         return {name for name in finishing if self.roles[name].engine.collective} or finishing
 
+    @property
+    def portable_spec(self) -> RunSpec:
+        """The spec with its backend's section read, so that it means the same after JSON."""
+        section = {self.spec.backend: to_document(self.backend)}
+        return attrs.evolve(self.spec, backend_options={k: v for k, v in section.items() if v})
+
     def role(self, name: str, spec: RoleSpec, beside: Mapping[str, Role]) -> Role:
         """Check a further role, for a run that has those `beside` it. Raises `SpecError`."""
         checks.check_count([*beside, name])
@@ -46,6 +52,13 @@ class Blueprint:
         if problems := problems or list(found):
             raise SpecError(*map(str, problems))
         return built[name]
+
+    def changed(self, role: Role, spec: RoleSpec, beside: Mapping[str, Role]) -> Role:
+        """Check a running role with another `command`, `args` or `env`. Raises `SpecError`."""
+        role = roles.with_program(role, spec, list(beside))
+        if problems := list(checks.check_role(role, {**beside, role.name: role}, None)):
+            raise SpecError(*map(str, problems))
+        return role
 
     def review(self) -> list[str]:
         """What plugins have to say before the run starts. They may raise `Refusal`."""

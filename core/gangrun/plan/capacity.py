@@ -78,7 +78,7 @@ def check_files(
     for (role, file), where in lacking.items():
         remedy = "check the path" if "/" in file else "install it, or put it on PATH"
         if (folder := by_name[where[0]].folder) and "/" in file[1:] and file[0] != "/":
-            remedy = f"there is no such folder as ours there, so jobs run in {folder}; copy it over"
+            remedy = f"jobs there run in {folder}; check the path, or copy it over"
         problems.append(f"roles.{role}: there is no {file} on {listed(where)}; {remedy}")
     if problems:
         raise Refusal(*problems)

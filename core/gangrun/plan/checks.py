@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sized
 
 from gangrun.agent import devices
 from gangrun.engine import MAIN_PORT, Role
-from gangrun.errors import SpecError, closest, did_you_mean
+from gangrun.errors import SpecError, closest, counted, did_you_mean
 from gangrun.plan import environment
 from gangrun.plan.preload import program_start
 from gangrun.plan.roles import FUNCTION_COMMAND, repeats, texts, waits_for
@@ -200,6 +200,12 @@ def _recovery(role: Role) -> _Found:
         yield "live", "its interval and its timeout must be more than 0 s"
     if spec.admission == "manual" and not role.service:
         yield "admission", "only a service is in discovery; add `service: true`, or remove this"
+    if spec.min_ready and not role.service:
+        yield "min_ready", "only a service has it; see `on_failure: continue` for other roles"
+    elif (spec.min_ready or 0) > role.replicas:
+        yield "min_ready", f"the role has only {counted(role.replicas, 'gang')}; lower it"
+    if spec.hold_timeout is not None and (spec.on_failure != "hold" or not spec.hold_timeout):
+        yield "hold_timeout", "it takes `on_failure: hold`, and more than 0 s"
     if spec.restart.scope and spec.restart.max is None and not role.restart.max:
         yield "restart", "say how many restarts are allowed, as in {max: 3, scope: gang}"
 

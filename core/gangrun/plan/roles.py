@@ -67,6 +67,12 @@ def build(
     return ordered, problems
 
 
+def with_program(role: Role, spec: RoleSpec, names: Sequence[str]) -> Role:
+    """The role with this spec's `command` and `args`, and with its `env` alone."""
+    role = attrs.evolve(role, spec=spec, args=_words(spec.args, role.engine), env=spec.env)
+    return attrs.evolve(role, references=frozenset(_referenced(role, names)))
+
+
 def texts(role: Role) -> Iterator[tuple[str, str]]:
     """Every text in which references are filled in, with its key."""
     for key, words in (("command", role.spec.command), ("args", role.args)):
@@ -131,13 +137,13 @@ def _role(
         spec=spec,
         engine=engine,
         engine_name=kind,
-        args=_words(spec.args, dashes=engine.server),
+        args=_words(spec.args, engine),
         env={**run.env, **spec.env},
         model=spec.model or (run.model if server else None),
         image=_image(run, spec, server=server, on_cpu=run.cpu or devices == 0),
         mounts=run.cluster.default_mount if spec.mounts is None else spec.mounts,
         server=server,
-        service=(service := server if spec.service is None else spec.service),
+        service=(service := server or engine.router if spec.service is None else spec.service),
         ready=(ready := _ready(spec.ready, engine.ready)),
         live=_live(spec.live or engine.live, engine.live, ready, service=service),
         live_is_vital=bool(spec.live or engine.live),
@@ -185,6 +191,8 @@ def _restart(own: RestartSpec, usual: RestartSpec) -> RestartSpec:
 
 
 def _after(role: Role, roles: Mapping[str, Role]) -> Sequence[str]:
+    if role.spec.after is None and role.engine.router:
+        return tuple(other.name for other in roles.values() if other.server and other.service)
     if role.spec.after is not None or role.service:
         return role.after
     services = (other for other in roles.values() if other.service)
@@ -200,10 +208,11 @@ def _referenced(role: Role, names: Sequence[str]) -> Iterator[str]:
         yield from (ref.role for ref in references.find(text, names) if ref.role)
 
 
-def _words(args: Mapping[str, Any] | Sequence[Word], *, dashes: bool) -> Sequence[Word]:
+def _words(args: Mapping[str, Any] | Sequence[Word], engine: Engine) -> Sequence[Word]:
     if not isinstance(args, Mapping):
         return args
     words: list[Word] = []
+    dashes = engine.server or engine.router
     for key, value in args.items():
         flag = key if key.startswith("-") else "--" + (key.replace("_", "-") if dashes else key)
         if isinstance(value, str):

@@ -73,6 +73,10 @@ class Secrets:
         return self.hide(data) if isinstance(data, str) else data
 
     def _walk(self, data: object, name: str = "") -> Any:
+        if name == "notify" and "://" in str(data):  # Whoever has a webhook's URL can post to it.
+            urls = re.findall(r"\w+://[^\s'\",\]]+", str(data))
+            self._values |= set(urls)
+            return [MASK] * len(urls) if isinstance(data, list | tuple) else MASK
         if isinstance(data, str):
             return MASK if self._is_secret(name, data) else self._text(data)
         if isinstance(data, Mapping):

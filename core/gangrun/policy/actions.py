@@ -56,6 +56,13 @@ class Check(NamedTuple):
     in_use: Sequence[str]
 
 
+class Inspect(NamedTuple):
+    """Record a role's versions. `job` is one of its own, with its command cut after the Python."""
+
+    role: str
+    job: Job
+
+
 class Reply(NamedTuple):
     """Answer the command with the id `to`. The result may be a `Refusal`."""
 
@@ -68,6 +75,8 @@ class ReplyResults(NamedTuple):
 
     to: int
     jobs: Sequence[str]
+    failures: Mapping[str, str]
+    """For each job that the run went on without, the reason."""
 
 
 class Publish(NamedTuple):
@@ -112,6 +121,6 @@ class Record(NamedTuple):
     fields: Mapping[str, object]
 
 
-Ordered = Reserve | Release | Submit | Stop | Warn | Dump | Check | Reply | ReplyResults
+Ordered = Reserve | Release | Submit | Stop | Warn | Dump | Check | Inspect | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""
 Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record

@@ -3,7 +3,6 @@
 A command that has an `id` is answered by a `Reply` to that id.
 """
 
-import signal
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -22,6 +21,7 @@ class Acquired(NamedTuple):
 class Taken(NamedTuple):
     """By node, the devices that others use. It comes before each command that places jobs."""
 
+    id: int
     forbidden: Mapping[str, Collection[str]]
     contested: Mapping[str, Collection[str]]
     """These are used only if no others will do."""
@@ -36,10 +36,10 @@ class Activity(NamedTuple):
 
 
 class Interrupt(NamedTuple):
-    """Stop the run. `hard` skips the grace."""
+    """Stop the run, on request or because of a signal. `hard` skips the grace."""
 
     reason: str = "it was asked to stop"
-    exit_code: int = 128 + signal.SIGTERM
+    signum: int | None = None
     hard: bool = False
 
 
@@ -75,6 +75,16 @@ class Remove(NamedTuple):
     role: str
 
 
+class Restart(NamedTuple):
+    """Start a role or a job again, or with no target what is held, or else everything."""
+
+    id: int
+    target: str | None
+    overrides: Sequence[str]
+    specs: Mapping[str, RoleSpec] = {}
+    """The runtime makes these of the overrides, one for each role that is to restart."""
+
+
 class Await(NamedTuple):
     """Reply with a role's addresses once it is up, or with its results once it is done."""
 
@@ -83,7 +93,7 @@ class Await(NamedTuple):
     until: Literal["up", "done"]
 
 
-Placing = Scale | Add
-Command = Admit | Scale | Add | Remove | Await
-Input = Event | Command | Acquired | Taken | Activity | Interrupt | None
+Placing = Scale | Add | Restart
+Command = Admit | Scale | Add | Remove | Restart | Await | Taken
+Input = Event | Command | Acquired | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

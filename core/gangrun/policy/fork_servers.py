@@ -16,7 +16,8 @@ def start_missing(step: Step, role: Role) -> None:
     """Start a fork server on each node where a waiting gang of the role has none."""
     state, name = step.state, role.name + preload.SUFFIX
     state.unpreloaded.remove(role.name)
-    served = {s.plan.slots[0].node for s in state.gangs_in(name, *LIVE) if s.jobs[0].state.active}
+    servers = (server for server in state.gangs_in(name, *LIVE) if not server.removed)
+    served = {server.plan.slots[0].node for server in servers if server.jobs[0].state.active}
     unserved: dict[str, list[Job]] = {}
     for gang in state.gangs_in(role.name, Phase.WAITING):
         if any(slot.node not in served for slot in gang.plan.slots):
@@ -32,11 +33,16 @@ def start_missing(step: Step, role: Role) -> None:
 
 
 def stop_unused(step: Step) -> None:
-    """Stop the fork servers of roles that have ended."""
+    """Stop the fork servers of roles that have ended, and outdated ones that have no fork left."""
     state = step.state
-    for role in state.roles:
-        if role + preload.SUFFIX in state.gangs and state.all_in(role, Phase.ENDED):
-            for server in state.gangs_in(role + preload.SUFFIX, *LIVE):
+    for role in (role for role in state.roles if role + preload.SUFFIX in state.gangs):
+        servers, has_ended = (
+            state.gangs_in(role + preload.SUFFIX, *LIVE),
+            state.all_in(role, Phase.ENDED),
+        )
+        if outdated := [server for server in servers if server.removed or has_ended]:
+            used = {job.forked_from for g in state.gangs[role] for job in g.jobs if job.start_id}
+            for server in (server for server in outdated if server.name not in used):
                 server.removed = True
                 stopping.stop_now(step, server)
 
@@ -46,7 +52,7 @@ def on_death(step: Step, death: Failure) -> None:
     state, role = step.state, str(death.job).partition(preload.SUFFIX)[0]
     step.say(str(death))
     for gang in state.gangs_in(role, *LIVE):
-        here = (job for job in gang.jobs if job.slot.node == death.node)
+        here = (job for job in gang.jobs if job.forked_from == death.job)
         if job := next((job for job in here if job.state is JobState.RUNNING), None):
             failure = failures.of_job(state, job, f"lost its fork server, which {death.what}")
             root_cause.report(state, attrs.evolve(failure, exit_code=death.exit_code))

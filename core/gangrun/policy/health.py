@@ -15,6 +15,10 @@ _RECHECK_DELAY = 1.0
 
 def on_up(step: Step, gang: GangEntry) -> None:
     """Publish a gang, start its hang timer, and close the outages that waited for it."""
+    spec = gang.role.spec
+    # The trainers have not waited for it, so it may have missed an update.
+    is_extra = spec.min_ready and step.state.count(gang.role.name, Phase.UP) > spec.min_ready
+    gang.unadmitted |= bool(is_extra) and spec.admission == "manual"
     step.publish(gang)
     if limit := gang.role.spec.hang_timeout:
         step.set_gang_timer("hang", limit, gang)
@@ -23,15 +27,16 @@ def on_up(step: Step, gang: GangEntry) -> None:
     leave_outages(step, gang)
 
 
-def leave_outages(step: Step, gang: GangEntry) -> None:
+def leave_outages(step: Step, gang: GangEntry, *, recovered: bool = True) -> None:
     """Have no outage wait for this gang any longer, and close those that waited for it alone."""
     state = step.state
     for key in gang.outages:
         outage = state.outages[key]
         outage.gangs_down -= 1
         if not outage.gangs_down:
-            state.recovered_at = state.now
-            downtime = state.now - state.outages.pop(key).cause.onset
+            del state.outages[key]
+        if recovered and not outage.gangs_down:
+            state.recovered_at, downtime = state.now, state.now - outage.cause.onset
             step.say(f"{outage.what} is up again, after {span(downtime)}")
             step.record("recovered", cause=str(outage.cause), downtime=round(downtime, 3))
     gang.outages = []

@@ -70,7 +70,7 @@ def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: Nod
     spare.status, twin = NodeStatus.HEALTHY, dict(zip(held, free, strict=False))
     for job in jobs:
         job.slot.node, job.slot.devices = name, tuple(twin[device] for device in job.slot.devices)
-        job.needs_ports, job.gang.recent_failures = True, []
+        job.needs_ports, job.gang.recent_failures, job.gang.has_first_place = True, [], False
     state.renderer = None
     step.say(f"the spare {name} takes over from {node}")
     step.record("moved", node=node, spare=name)

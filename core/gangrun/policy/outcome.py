@@ -1,7 +1,7 @@
 """Failures, the outcome of a run, and the final report with its advice."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import attrs
 
@@ -11,7 +11,7 @@ from gangrun.events import Evicted
 from gangrun.jobs import JobState
 from gangrun.status import Cause, JobStatus, RunState
 
-_BRIEF = 5.0
+_BRIEF, _MOST_LISTED = 5.0, 20
 _ENDS = {
     JobState.FAILED: "failed as a consequence",
     JobState.LOST: "lost",
@@ -61,6 +61,21 @@ class Failure:
         return f"{self.job} on {self.node} {self.what}" if self.job else f"{self.node} {self.what}"
 
 
+@attrs.frozen(order=True)
+class Hold:
+    """A failure for which the run waits to be mended, instead of ending."""
+
+    id: int
+    cause: Failure = attrs.field(order=False)
+    seconds: float
+
+    def report(self, run_id: str) -> str:
+        heading = f"the run holds for up to {span(self.seconds)}; mend it, and then"
+        commands = f"`launch restart {run_id}`, or `launch stop` it"
+        lines = [f"{heading} {commands}", f"  cause: {self.cause}", *self.cause.explained()]
+        return "\n".join(lines)
+
+
 @attrs.frozen
 class Outcome:
     """How a run ended."""
@@ -87,7 +102,8 @@ def final_report(
     seconds: float,
     restarts: int,
     uptime: float | None,
-    idle: float | None = None,
+    idle: float | None,
+    failures: Sequence[Failure],
 ) -> str:
     """The run's last message. `uptime` is None with no trainer, and `idle` with no device."""
     cause = outcome.cause
@@ -98,11 +114,20 @@ def final_report(
         summary += f", with trainers up {uptime / seconds:.0%} of the time"
     if idle is not None:
         summary += f", while its devices sat idle {idle:.0%} of the time"
+    also = list(_listed([failure for failure in failures if failure != cause]))
     if outcome.state is RunState.COMPLETED:
-        return f"the run completed in {summary}"
+        return "\n".join([f"the run completed in {summary}", *also])
     if cause is None:
-        return f"the run ended after {summary}: {outcome.reason}"
+        return "\n".join([f"the run ended after {summary}: {outcome.reason}", *also])
     others = Counter(job.state for job in jobs if job.name != cause.job and job.pid)
     tolls = [f"{counted(others[s], 'other job')} {verb}" for s, verb in _ENDS.items() if others[s]]
     heading = [f"the run failed after {summary}", *tolls, outcome.reason]
-    return "\n".join(["; ".join(filter(None, heading)), f"  cause: {cause}", *cause.explained()])
+    lines = ["; ".join(filter(None, heading)), *also, f"  cause: {cause}", *cause.explained()]
+    return "\n".join(lines)
+
+
+def _listed(failures: Sequence[Failure]) -> Iterable[str]:
+    for failure in failures[:_MOST_LISTED]:
+        yield f"  failed: {failure}" + (f": {failure.error}" if failure.error else "")
+    if more := failures[_MOST_LISTED:]:
+        yield f"  and {len(more)} more; see launch status --json"

@@ -1,7 +1,7 @@
-"""What starts again after a failure, where and when: budgets, back-off, and moves to spares."""
+"""What follows a failure: budgets, back-off, moves to spares, holds, and going on without."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import attrs
 
@@ -9,18 +9,18 @@ from gangrun.errors import counted, span
 from gangrun.events import Checked
 from gangrun.jobs import JobState
 from gangrun.policy import (
-    actions,
     failures,
     known_errors,
-    node_checks,
     nodes,
+    on_failure,
+    restarting,
     root_cause,
-    starting,
     stopping,
 )
 from gangrun.policy.lifecycle import LIVE, Phase
 from gangrun.policy.outcome import Failure, Outcome
-from gangrun.policy.state import GangEntry, JobEntry, NodeStatus, Outage, Restart, State
+from gangrun.policy.restarting import Delays
+from gangrun.policy.state import GangEntry, JobEntry, NodeStatus, Outage, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 
@@ -31,36 +31,31 @@ _SLOWEST_BACKOFF = 60.0
 _STABLE = 600.0
 """A failure this long after the one before is no repeat."""
 
-_Delays = dict[GangEntry, float]
-"""The gangs that are to start again, each with its back-off."""
-
-
-class _CannotRecover(Exception):
-    """The run must end. The message says why, if the failure alone does not."""
-
 
 def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
-    """Restart each failed gang by its own role's rule, or else end the run."""
-    state, again = step.state, _Delays()
+    """Deal with each failed gang by its own role's rules, or else end the run."""
+    state, again = step.state, Delays()
     ordered = sorted(seen, key=lambda failure: failure.job != cause.job)
-    jobs = [state.jobs[failure.job] for failure in ordered if failure.job]
+    failed = [(failure, state.jobs[failure.job].gang) for failure in ordered if failure.job]
     root = root_cause.in_view_of_outages(state, cause)
-    try:
-        for node in dict.fromkeys(failure.node for failure in seen if not failure.job):
-            if not _evacuate(step, node, again):
-                raise _CannotRecover(_no_spare(step))
-        for gang in (job.gang for job in jobs):
-            # One that has never started was added in place of the one that failed.
-            if gang not in again and not gang.removed and gang.started_as is not None:
-                _spend_budget(state, gang)
-                _add_scope(state, gang, again)
-    except _CannotRecover as why:
-        stopping.fail_run(step, root, str(why))
-        return
+    for failure in {failure.node: failure for failure in seen if not failure.job}.values():
+        if not _evacuate(step, failure, again):
+            stopping.fail_run(step, root, _no_spare(step))
+            return
+    for failure, gang in failed:
+        # One that has never started was added in place of the one that failed.
+        if gang in again or gang.removed or gang.failure or gang.held or gang.started_as is None:
+            continue
+        own = root if failure.secondary or failure is ordered[0] else failure
+        if (spent := _spend_budget(state, gang)) is None:
+            _add_scope(state, gang, again)
+        elif not on_failure.apply(step, gang, own):
+            stopping.fail_run(step, root, spent)
+            return
     if cause.job and not cause.secondary and state.jobs[cause.job].gang in again:
         _suspect_node(step, state.jobs[cause.job], cause, again)
     if again:
-        _new_attempt(step, root, again, jobs[0].name if jobs and cause.job else None)
+        _new_attempt(step, root, again, failed[0][0].job if failed and cause.job else None)
 
 
 def on_port_taken(step: Step, job: JobEntry, port: int) -> None:
@@ -77,13 +72,15 @@ def on_port_taken(step: Step, job: JobEntry, port: int) -> None:
         root_cause.report(state, failures.of_job(state, job, what, known_errors.PORT_IS_TAKEN))
         return
     step.record("port_taken", job=job.name, port=port)
-    if gang.is_late and _users_of_address(state, gang):
+    if gang.is_late and restarting.users_of_address(state, gang):
         _new_attempt(step, failures.of_job(state, job, f"lost its port {port}"), {gang: 0})
         return
     step.say(f"another process took port {port} of {job.name}; retrying on fresh ports")
     # Until a service has first come up, its variable is as good as a reference.
-    users = _users_of_address(state, gang, by_variable=gang.role.service and not gang.is_late)
-    _restart(step, dict.fromkeys([gang, *users], 0.0), new_attempt=False)
+    users = restarting.users_of_address(
+        state, gang, by_variable=gang.role.service and not gang.is_late
+    )
+    restarting.begin(step, dict.fromkeys([gang, *users], 0.0), new_attempt=False)
 
 
 def on_stop_timeout(step: Step, gang: GangEntry) -> None:
@@ -95,13 +92,13 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
         failure = attrs.evolve(failures.of_job(state, job, what), node=node)
         step.say(f"{failure}, and is quarantined")
         step.record("quarantined", node=node, reason=str(failure))
-        state.nodes[node].status, again = NodeStatus.QUARANTINED, _Delays()
+        state.nodes[node].status, again = NodeStatus.QUARANTINED, Delays()
         if state.outcome:
             if state.outcome.state is RunState.COMPLETED:
                 state.outcome = Outcome(RunState.FAILED, 1, cause=failure)
         elif gang.wanted and not state.has_start_ids:  # Its exit would count for its successor.
             stopping.fail_run(step, failure)
-        elif not _evacuate(step, node, again) and gang.wanted and gang.is_on(node):
+        elif not _evacuate(step, failure, again) and gang.wanted and gang.is_on(node):
             stopping.fail_run(step, failure, _no_spare(step))
         elif again:
             _new_attempt(step, failure, again)
@@ -112,7 +109,7 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
 
 def on_checked(step: Step, event: Checked) -> None:
     """Quarantine a node that has failed its check, and go on without it if that can be done."""
-    state, node, again = step.state, event.node, _Delays()
+    state, node, again = step.state, event.node, Delays()
     state.checking.remove(node)
     if event.notice:
         step.say(f"on {node}, {event.notice}; starting anyway")
@@ -123,12 +120,12 @@ def on_checked(step: Step, event: Checked) -> None:
     step.record("quarantined", node=node, reason=str(failure))
     state.nodes[node].status = NodeStatus.QUARANTINED
     has_begun = any(gang.started_as is not None for gang in state.all_gangs())
-    if _evacuate(step, node, again):
+    if _evacuate(step, failure, again):
         step.say("\n".join([f"{failure}, and is quarantined", *failure.explained()]))
         if any(gang.phase in (*LIVE, Phase.ENDED) for gang in again):
             _new_attempt(step, failure, again)
         elif again:
-            _restart(step, again, new_attempt=False)
+            restarting.begin(step, {g: 0 for g in again if g.wanted}, new_attempt=False)
     elif has_begun:
         stopping.fail_run(step, failure, _no_spare(step))
     else:
@@ -137,32 +134,12 @@ def on_checked(step: Step, event: Checked) -> None:
         stopping.end_run(step, Outcome(RunState.REFUSED, 2, reason))
 
 
-def finish_restarts(step: Step) -> None:
-    """Let the roles of a restart start, once its old jobs are gone."""
-    state = step.state
-    for restart in list(state.restarts):
-        while restart.stopping and not _is_stopping(state, restart.stopping[-1]):
-            restart.stopping.pop()
-        if restart.stopping:
-            continue
-        state.restarts.remove(restart)
-        if restart.new_attempt:
-            step.do(actions.NotifyRestart(restart.roles, restart.whole_run))
-            node_checks.request(step, restart.nodes)
-        if restart.whole_run:
-            state.whole_restart_count += 1
-            step.do(actions.Announce("restarts", state.whole_restart_count))
-
-
-def _is_stopping(state: State, gang: str) -> bool:
-    return gang in state.jobs and state.jobs[gang].gang.phase is Phase.STOPPING
-
-
 def _no_spare(step: Step) -> str:
     return "no spare node can take its place" if step.blueprint.spec.cluster.spare_nodes else ""
 
 
-def _spend_budget(state: State, gang: GangEntry) -> None:
+def _spend_budget(state: State, gang: GangEntry) -> str | None:
+    """Spend one restart. If none is left, return what to say of that."""
     rule = gang.role.restart
     owner = "" if rule.scope == "run" else gang.role.name
     spent = state.budgets_spent.setdefault(owner, [])
@@ -170,11 +147,12 @@ def _spend_budget(state: State, gang: GangEntry) -> None:
     if recent >= (rule.max or 0):
         within = f" within {span(rule.window)}" if rule.window else ""
         used = f"{owner or 'the run'} has had its {counted(recent, 'restart')}{within}"
-        raise _CannotRecover(used if recent else "")
+        return used if recent else ""
     spent.append(state.now)
+    return None
 
 
-def _add_scope(state: State, gang: GangEntry, again: _Delays) -> None:
+def _add_scope(state: State, gang: GangEntry, again: Delays) -> None:
     """Add the gang's whole restart scope, with the back-off that a repeat has earned."""
     scope, role = gang.role.restart.scope, gang.role.name
     unit = {"gang": gang.name, "role": role}.get(scope or "", "")
@@ -184,16 +162,25 @@ def _add_scope(state: State, gang: GangEntry, again: _Delays) -> None:
     delay = min(2.0 ** min(repeats - 1, 10), _SLOWEST_BACKOFF) if repeats else 0.0
     wider = state.gangs[role] if scope == "role" else state.all_gangs()
     for other in [gang] if scope == "gang" else wider:
-        if other.wanted:
+        if other.wanted and not other.held:
             again[other] = max(delay, again.get(other, 0))
 
 
-def _evacuate(step: Step, node: str, again: _Delays) -> bool:
-    gangs = [gang for gang in step.state.all_gangs() if gang.wanted and gang.is_on(node)]
-    return not gangs or _move(step, gangs, node, again, NodeStatus.SPARE, NodeStatus.SUSPECT)
+def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
+    """Move a failed node's gangs to a spare, or else those that the run cannot do without."""
+    state, node, kinds = step.state, failure.node, (NodeStatus.SPARE, NodeStatus.SUSPECT)
+    gangs = [gang for gang in state.all_gangs() if gang.wanted and gang.is_on(node)]
+    if not gangs or _move(step, gangs, node, again, *kinds):
+        return True
+    extra = dict.fromkeys(on_failure.dispensable(state, gangs))
+    needed = [gang for gang in gangs if gang not in extra]
+    if needed and not (extra and _move(step, needed, node, again, *kinds)):
+        return False
+    on_failure.go_without(step, list(extra), failure)
+    return True
 
 
-def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: _Delays) -> None:
+def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> None:
     """Count a failure against the job's node, and move the gang if there have been too many."""
     state, gang, node = step.state, job.gang, job.slot.node
     exception = cause.exception
@@ -216,7 +203,7 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: _Delays) -> 
             state.nodes[node].status = NodeStatus.SUSPECT
 
 
-def _move(step: Step, gangs: list[GangEntry], node: str, again: _Delays, *to: NodeStatus) -> bool:
+def _move(step: Step, gangs: list[GangEntry], node: str, again: Delays, *to: NodeStatus) -> bool:
     if not nodes.move_to_spare(step, gangs, node, *to):
         return False
     for gang in gangs:
@@ -226,52 +213,19 @@ def _move(step: Step, gangs: list[GangEntry], node: str, again: _Delays, *to: No
     return True
 
 
-def _users_of_address(state: State, gang: GangEntry, by_variable: bool = False) -> list[GangEntry]:
-    """The running gangs that were told the address which `gang` is about to lose."""
-    roles = state.roles.values()
-    told = (r for r in roles if gang.role.name in r.references or (by_variable and not r.service))
-    return [user for role in told for user in state.gangs_in(role.name, *LIVE) if user.wanted]
-
-
-def _new_attempt(step: Step, cause: Failure, again: _Delays, job: str | None = None) -> None:
+def _new_attempt(step: Step, cause: Failure, again: Delays, job: str | None = None) -> None:
     """Announce a restart and begin it, together with the gangs that hold an outdated address."""
     state = step.state
     for gang in [gang for gang in again if gang.jobs[0].needs_ports]:
-        for other in _users_of_address(state, gang):
+        for other in restarting.users_of_address(state, gang):
             if other not in again:
                 _add_scope(state, other, again)
-    roles = _roles_of(state, again)
-    what = "the run" if len(roles) > 1 and _is_whole_run(state, again) else " and ".join(roles)
-    if len(again) == 1 and (only := next(iter(again))).role.replicas > 1:
-        what = only.name
-    state.outages[key := state.new_id()] = Outage(cause, what, len(again))
-    for gang in again:
-        gang.outages.append(key)
-        gang.attempt += gang.attempt == gang.started_as  # Unless that one has yet to start.
-    state.restart_count += 1
-    step.record("restart", cause=str(cause), job=job, node=cause.node, roles=roles)
-    step.say("\n".join([f"{cause}; restarting {what}", *cause.explained(brief=True)]))
-    _restart(step, again, new_attempt=True)
-
-
-def _restart(step: Step, again: _Delays, *, new_attempt: bool) -> None:
-    state, roles = step.state, _roles_of(step.state, again)
-    for gang, delay in again.items():
-        gang.not_before = max(gang.not_before, state.now + delay)
-        if gang.phase in LIVE:
-            (stopping.stop_in_turn if len(roles) > 1 else stopping.stop_now)(step, gang)
-        elif gang.phase is not Phase.STOPPING:
-            starting.prepare(step, gang)
-    whole_run = new_attempt and _is_whole_run(state, again)
-    where = sorted({slot.node for gang in again for slot in gang.plan.slots})
-    state.restarts.append(
-        Restart(roles, [gang.name for gang in again], where, new_attempt, whole_run)
-    )
-
-
-def _roles_of(state: State, gangs: Collection[GangEntry]) -> list[str]:
-    return list(filter({gang.role.name for gang in gangs}.__contains__, state.roles))
-
-
-def _is_whole_run(state: State, gangs: Collection[GangEntry]) -> bool:
-    return all(gang in gangs for gang in state.all_gangs() if gang.wanted)
+    again = {gang: delay for gang, delay in again.items() if gang.wanted}
+    if expected := [gang for gang in again if not gang.held]:
+        what, roles = restarting.describe(state, expected), restarting.roles_of(state, expected)
+        state.outages[key := state.new_id()] = Outage(cause, what, len(expected))
+        for gang in expected:
+            gang.outages.append(key)
+        step.record("restart", cause=str(cause), job=job, node=cause.node, roles=roles)
+        step.say("\n".join([f"{cause}; restarting {what}", *cause.explained(brief=True)]))
+    restarting.begin(step, again, new_attempt=bool(expected))

@@ -33,7 +33,7 @@ def place_run(step: Step, found: Sequence[Node]) -> None:
     for text in (f"run {state.run_id}: {size}, logs in {state.directory}", *placement.notes):
         step.say(text)
     for gang in gangs:
-        gang.attempt = state.first_attempt
+        gang.attempt, gang.has_first_place = state.first_attempt, True
         starting.prepare(step, gang)
     node_checks.request(step, state.nodes)
 
@@ -90,6 +90,8 @@ def scale(step: Step, name: str, count: int) -> str:
     if role.spec.layout or not role.spec.scalable:
         why = "its `layout`" if role.spec.layout else "`scalable: false`, for its clients' sake"
         raise Refusal(f"the size of {name} is fixed by {why}; start a run of another size")
+    if count - sum(bool(gang.failure) for gang in gangs[:count]) < (role.spec.min_ready or 0):
+        raise Refusal(f"{name} would have fewer gangs than its `min_ready`; ask for more")
     present = sum(not gang.removed for gang in gangs)
     if count > present:
         if any(gang.phase is not Phase.ENDED for gang in gangs[present:]):

@@ -11,12 +11,12 @@ from gangrun.jobs import Job, JobState
 from gangrun.plan import preload
 from gangrun.policy import actions, failures, health, root_cause
 from gangrun.policy.evidence import Evidence
-from gangrun.policy.lifecycle import Phase
+from gangrun.policy.lifecycle import IDLE, Phase
 from gangrun.policy.state import GangEntry, JobEntry, Lease, State
 from gangrun.policy.step import Step
 
 _FIRST_PROGRESS, _SLOWEST_PROGRESS = 5.0, 60.0
-_STARTED = (Phase.UP, Phase.DRAINING, Phase.ENDED)
+_COMING = (*IDLE, Phase.STARTING, Phase.STOPPING)
 
 
 def prepare(step: Step, gang: GangEntry) -> None:
@@ -68,7 +68,7 @@ def start_waiting(step: Step, role: Role) -> None:
         state.loading_since[role.name] = state.now
         state.set_timer("progress", _FIRST_PROGRESS, role.name, None)
     servers = state.gangs_in(role.name + preload.SUFFIX, Phase.UP)
-    server_on = {server.plan.slots[0].node: server.name for server in servers if server.all_running}
+    server_on = {s.plan.slots[0].node: s.name for s in servers if s.all_running and not s.removed}
     for gang in state.gangs_in(role.name, Phase.WAITING):
         submit(step, gang, step.renderer.render(gang.plan, gang.attempt), server_on)
 
@@ -85,10 +85,13 @@ def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[
         job = state.jobs[rendered.name]
         job.state, job.pid, job.exit_code = JobState.PENDING, None, None
         job.start_id, job.stopped, job.evidence = state.new_id(), False, Evidence()
-        job.stop_delay, ports = rendered.stop_delay, tuple(job.slot.ports.values())
+        job.stop_delay, job.forked_from = rendered.stop_delay, server_on.get(rendered.node)
+        ports = tuple(job.slot.ports.values())
         state.leases[job.start_id] = Lease(job.name, job.slot.node, job.slot.devices, ports)
-        server = server_on.get(rendered.node)
-        step.do(actions.Submit(attrs.evolve(rendered, start_id=job.start_id, forked_from=server)))
+        start = attrs.evolve(rendered, start_id=job.start_id, forked_from=job.forked_from)
+        step.do(actions.Submit(start))
+    if gang.role.name not in state.inspected and not gang.is_fork_server:
+        _inspect(step, gang.role, rendered)
     if ready:
         step.set_gang_timer("ready", ready.timeout, gang)
 
@@ -129,16 +132,27 @@ def show_progress(step: Step, role: str) -> None:
     state.set_timer("progress", min(waited + _FIRST_PROGRESS, _SLOWEST_PROGRESS), role, None)
 
 
+def _inspect(step: Step, role: Role, job: Job) -> None:
+    """Have the record say which interpreter a role runs, and which version of its engine."""
+    python = step.renderer.python(role, job.node)
+    step.state.inspected.add(role.name)
+    argv = job.argv[: job.argv.index(python) + 1] if python in job.argv else ()
+    step.do(actions.Inspect(role.name, attrs.evolve(job, argv=argv)))
+
+
 def _request_ports(step: Step, job: JobEntry) -> None:
     if job.name not in step.state.reserving:
         job.needs_ports, step.state.reserving[job.name] = False, job.slot.node
-        step.do(actions.Reserve(job.name, job.slot.node, job.gang.role.ports))
+        job.gang.port_blocks = job.gang.role.ports
+        step.do(actions.Reserve(job.name, job.slot.node, job.gang.port_blocks))
 
 
 def _queue_if_reserved(step: Step, gang: GangEntry) -> None:
     if gang.unreserved:
         return
-    if (pause := gang.not_before - step.state.now) > 0:
+    if gang.held:
+        step.move(gang, Phase.RESTING)
+    elif (pause := gang.not_before - step.state.now) > 0:
         step.move(gang, Phase.RESTING)
         step.set_gang_timer("backoff", pause, gang)
     else:
@@ -147,9 +161,13 @@ def _queue_if_reserved(step: Step, gang: GangEntry) -> None:
 
 def _lets_others_start(state: State, name: str) -> bool:
     role = state.roles.get(name)
-    if role is None or role.service:
-        return state.all_in(name, *_STARTED)
-    return state.all_in(name, Phase.ENDED, *([Phase.UP] if role.ready else []))
+    if role and not role.service:
+        return state.all_in(name, Phase.ENDED, *([Phase.UP] if role.ready else []))
+    if role and role.spec.min_ready and state.count(name, Phase.UP) >= role.spec.min_ready:
+        return True
+    coming = (state.gangs[name][n] for p in _COMING for n in state.by_phase[p].get(name, ()))
+    is_short = bool(role and role.spec.min_ready)
+    return not any(gang.wanted and (is_short or not gang.added) for gang in coming)
 
 
 def _count_down(step: Step, gang: GangEntry) -> None:

@@ -19,8 +19,8 @@ from gangrun.plan import preload
 from gangrun.plan.place import Gang, Slot
 from gangrun.plan.render import Renderer
 from gangrun.policy.evidence import Evidence
-from gangrun.policy.lifecycle import Phase
-from gangrun.policy.outcome import Failure, Outcome
+from gangrun.policy.lifecycle import IDLE, Phase
+from gangrun.policy.outcome import Failure, Hold, Outcome
 from gangrun.status import JobStatus
 
 
@@ -58,7 +58,9 @@ class Lease(NamedTuple):
     ports: tuple[int, ...]
 
 
-TimerKind = Literal["backoff", "ready", "hang", "drain", "stop", "fence", "progress", "wake"]
+TimerKind = Literal[
+    "backoff", "ready", "hang", "drain", "stop", "fence", "hold", "progress", "wake"
+]
 
 
 class Timer(NamedTuple):
@@ -70,7 +72,7 @@ class Timer(NamedTuple):
     subject: str
     """A gang; for `fence` a job, and for `progress` a role."""
     stamp: int | None
-    """The gang's `stamp`, or the job's `start_id`. Once that changes, the timer does nothing."""
+    """The gang's `stamp`, or the id of a start or a hold. Once that changes, it does nothing."""
 
 
 @attrs.define(eq=False)
@@ -89,7 +91,8 @@ class JobEntry:
     stopped: bool = False
     """It was told to stop, so its exit is no failure."""
     stop_delay: float = 0.0
-    """That of the submitted `Job`."""
+    forked_from: str | None = None
+    """Both are those of the submitted `Job`."""
     fenced: bool = False
     """Its node is lost, and a timer says when it must have ended."""
     needs_ports: bool = True
@@ -122,9 +125,17 @@ class GangEntry:
     """When this start passed its readiness probe; until then, when it was submitted."""
     added: bool = False
     """`scale` added it."""
+    has_first_place: bool = False
+    """It is where the run's first placement put it."""
     completed: bool = False
     removed: bool = False
-    """`scale` or `remove` took it away."""
+    """`scale` or `remove` took it away. A fork server is used for no further start."""
+    failure: Failure | None = None
+    """The run goes on without it, after this."""
+    held: Hold | None = None
+    """It rests until it is restarted on request."""
+    port_blocks: dict[str, int] = attrs.Factory(dict)
+    """The ports that were last requested for each of its jobs."""
     published: bool = False
     unadmitted: bool = False
     """Discovery lists it as waiting, until a trainer admits it."""
@@ -156,7 +167,7 @@ class GangEntry:
 
     @property
     def wanted(self) -> bool:
-        return not (self.completed or self.removed)
+        return not (self.completed or self.removed or self.failure)
 
     @property
     def is_late(self) -> bool:
@@ -249,6 +260,8 @@ class State:
     """The jobs that have printed an error."""
     output_blocked_at: float = 0.0
     """When jobs were last held up because their logs could not be written."""
+    inspected: set[str] = attrs.Factory(set)
+    """The roles whose versions were asked for."""
     plugin_warnings: set[str] = attrs.Factory(set)
 
     investigation: Investigation | None = None
@@ -318,11 +331,30 @@ class State:
         for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
             table.pop(name, None)
         self.unpreloaded.discard(name)
+        self.inspected.discard(name)
         self.renderer = None
 
     def complete(self, gang: GangEntry) -> None:
         gang.completed = True
         self.unfinished[gang.plan.role] -= not gang.is_fork_server
+
+    def give_up(self, gang: GangEntry, failure: Failure) -> None:
+        gang.failure, gang.held, self.renderer = failure, None, None
+        self.unfinished[gang.plan.role] -= not gang.role.service
+
+    def reopen(self, gang: GangEntry) -> None:
+        """Have a gang run again that was held, or had ended for good."""
+        self.unfinished[gang.plan.role] += not (gang.wanted or gang.role.service)
+        gang.completed, gang.failure, gang.held, self.renderer = False, None, None, None
+
+    def first_hold(self) -> Hold | None:
+        idle = (g for role in self.roles for g in self.gangs_in(role, *IDLE, Phase.STOPPING))
+        return min(filter(None, (gang.held for gang in idle if gang.wanted)), default=None)
+
+    def failures(self) -> list[Failure]:
+        """Those after which the run went on without a gang, or held it."""
+        found = (gang.held.cause if gang.held else gang.failure for gang in self.all_gangs())
+        return list(dict.fromkeys(filter(None, found)))
 
     def set_phase(self, gang: GangEntry, phase: Phase) -> None:
         self._unindex(gang)
@@ -374,7 +406,7 @@ class State:
             job.slot, job.gang, job.name = slot, gang, slot.job
             self.jobs[job.name] = job
         self.by_phase[gang.phase].setdefault(gang.plan.role, set()).add(gang.plan.index)
-        if not (role.service or gang.is_fork_server or gang.completed):
+        if not (role.service or gang.is_fork_server or gang.completed or gang.failure):
             self.unfinished[role.name] += 1
 
     def _unindex(self, gang: GangEntry) -> None:

@@ -71,13 +71,17 @@ class Step:
         state = self.state
         if state.renderer is None:
             nodes = [entry.node for entry in state.nodes.values()]
-            placement = Placement(
-                nodes, (), [g.plan for g in state.all_gangs() if not g.removed], ()
-            )
+            plans = [gang.plan for role in state.roles for gang in self._addressed(role)]
+            placement = Placement(nodes, (), plans, ())
             blueprint = attrs.evolve(self.blueprint, roles=state.roles)
             state.renderer = Renderer(blueprint, placement, state.run_id, state.directory, self.say)
         state.renderer.warn = self._warn_once
         return state.renderer
+
+    def _addressed(self, role: str) -> list[GangEntry]:
+        """The gangs that references to a role stand for."""
+        gangs = [gang for gang in self.state.gangs[role] if not gang.removed]
+        return [gang for gang in gangs if not (gang.failure and gang.role.service)] or gangs
 
     def _warn_once(self, text: str) -> None:
         if text not in self.state.plugin_warnings:

@@ -1,11 +1,12 @@
 """The policy's entry point: it hands each event to the module that decides about it."""
 
 import heapq
+import signal
 from collections.abc import Iterable
 
 from gangrun import events
-from gangrun.errors import Refusal
-from gangrun.jobs import JobState, exit_code
+from gangrun.errors import Refusal, span
+from gangrun.jobs import JobState, Node, exit_code
 from gangrun.plan import preload
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.roles import waits_only_for_services
@@ -16,7 +17,9 @@ from gangrun.policy import (
     fork_servers,
     health,
     nodes,
+    on_failure,
     recovery,
+    restarting,
     root_cause,
     scaling,
     starting,
@@ -54,6 +57,13 @@ class Supervisor:
         """When `handle` is due again, even with no event."""
         return self.state.timers[0].due if self.state.timers else None
 
+    def nodes_of(self, target: str | None) -> dict[str, list[Node]]:
+        """The roles that a `Restart` of this target is about, with their nodes. It may refuse."""
+        found: dict[str, dict[str, Node]] = {}
+        for slot in (s for gang in restarting.chosen(self.state, target) for s in gang.plan.slots):
+            found.setdefault(slot.role, {})[slot.node] = self.state.nodes[slot.node].node
+        return {role: list(own.values()) for role, own in found.items()}
+
     def needed_devices(self) -> dict[str, set[str]]:
         return nodes.needed_devices(self.state)
 
@@ -81,7 +91,7 @@ class Supervisor:
             stopping.give_up_suspended(step)
         stopping.stop_next_wave(step)
         if not state.outcome and not state.investigation:
-            recovery.finish_restarts(step)
+            restarting.finish(step)
             _start_waiting_gangs(step)
         waiters.answer(step)
         return step.actions
@@ -120,6 +130,8 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
 
 
 def _on_command(step: Step, command: commands.Command) -> None:
+    if isinstance(command, commands.Restart):  # It would stop the jobs that are being weighed.
+        _conclude(step)
     try:
         match command:
             case commands.Admit():
@@ -128,11 +140,16 @@ def _on_command(step: Step, command: commands.Command) -> None:
                 waiters.add(step, command)
             case _ if step.state.outcome:
                 pass  # Whoever asked is told how the run has ended.
+            case commands.Taken():
+                nodes.set_taken(step.state, command)
+                step.do(actions.Reply(command.id))
             case commands.Scale(_, role, count):
                 step.do(actions.Reply(command.id, scaling.scale(step, role, count)))
             case commands.Add(_, role, spec):
                 scaling.add_role(step, role, spec)
                 step.do(actions.Reply(command.id))
+            case commands.Restart(_, target, _, specs):
+                step.do(actions.Reply(command.id, restarting.on_request(step, target, specs)))
             case commands.Remove(_, role):
                 scaling.remove_role(step, role, command.id)
     except Refusal as refusal:
@@ -152,8 +169,6 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             starting.on_reserved(step, name, ports)
         case commands.Acquired(found):
             scaling.place_run(step, found)
-        case commands.Taken():
-            nodes.set_taken(state, event)
         case events.Checked(node) if node in state.checking:
             recovery.on_checked(step, event)
         case events.NodeLost():
@@ -164,9 +179,11 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             state.is_suspended = is_suspended
         case events.Evicted(reason):
             _stop_run(step, Outcome(RunState.FAILED, 1, reason))
-        case commands.Interrupt(reason, code, hard):
+        case commands.Interrupt(reason, signum, hard):
             _conclude(step)
-            _stop_run(step, Outcome(RunState.CANCELLED, code, reason))
+            if not (signum or state.outcome) and (hold := state.first_hold()):
+                on_failure.end_hold(step, hold, reason)
+            _stop_run(step, Outcome(RunState.CANCELLED, 128 + (signum or signal.SIGTERM), reason))
             if hard:
                 step.say("killing all jobs, without their grace")
                 stopping.kill_all(step)
@@ -178,6 +195,10 @@ def _on_timer(step: Step, timer: Timer) -> None:
         starting.show_progress(step, timer.subject)
     elif job and timer.kind == "fence" and job.start_id == timer.stamp:
         stopping.on_ended(step, job)
+    elif job and timer.kind == "hold":
+        hold = job.gang.held
+        if hold and hold.id == timer.stamp and job.gang.wanted and not step.state.outcome:
+            on_failure.end_hold(step, hold, f"nobody restarted it within {span(hold.seconds)}")
     elif job and job.gang.stamp == timer.stamp:
         _GANG_TIMERS[timer.kind](step, job.gang)
 
@@ -280,8 +301,16 @@ def _conclude(step: Step) -> None:
 
 def _end_if_done(step: Step) -> None:
     """A run that began with services alone, or with nothing, goes on until it is stopped."""
-    if step.state.nodes and step.blueprint.trainers and not any(step.state.unfinished.values()):
+    state = step.state
+    if not (state.nodes and step.blueprint.trainers) or any(state.unfinished.values()):
+        return
+    if any(gang.completed for gang in state.all_gangs()) or not (failed := state.failures()):
         stopping.end_run(step, Outcome(RunState.COMPLETED, 0))
+    else:
+        first = min(failed, key=lambda failure: failure.onset)
+        stopping.end_run(
+            step, Outcome(RunState.FAILED, first.exit_code, "nothing succeeded", first)
+        )
 
 
 def _stop_run(step: Step, outcome: Outcome) -> None:

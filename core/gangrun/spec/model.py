@@ -100,6 +100,9 @@ class RoleSpec:
     log_file: str | None = None
 
     restart: RestartSpec = RestartSpec()
+    on_failure: Literal["end", "continue", "hold"] = "end"
+    hold_timeout: Duration | None = None
+    min_ready: Count | None = None
     admission: Literal["auto", "manual"] = "auto"
     live: LiveSpec | None = None
     hang_timeout: Duration | None = None
@@ -167,3 +170,5 @@ class RunSpec:
     attach: str | None = None
     debug: bool = False
     metrics_interval: Duration = 10.0
+    snapshot: bool = False
+    notify: Sequence[str] = attrs.field(default=(), repr=False)
