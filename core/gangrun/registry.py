@@ -68,6 +68,12 @@ class Registry:
             found.append((kind.removeprefix("name_").removesuffix("s"), name, origin))
         return sorted(found)
 
+    @property
+    def version(self) -> str:
+        """gangrun's own, without the slow import of `importlib.metadata`."""
+        packages = (entry.package.partition(" ") for entry in self._entries.values())
+        return next((version for name, _, version in packages if name == "gangrun"), "")
+
     def implementations(self, hook: str) -> list[Implementation]:
         """In the order of calling: `tryfirst`, then ours, then other plugins', then `trylast`."""
         found = getattr(self._manager.hook, f"gangrun_{hook}").get_hookimpls()

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
 
-from . import devices, keeper, procs, wire
+from . import devices, procs, wire
+from .command import Command
 from .driver_reader import DriverReader
 from .keeper_pool import KeeperPool
-from .loop import Channel, Loop, read_some
+from .loop import Loop
 
-_SLACK, _POLL, _KEPT = 256 << 20, 0.05, 4096
+_SLACK, _POLL = 256 << 20, 0.05
 _NOT_LOADED = "Driver Not Loaded"
 
 
@@ -31,7 +31,7 @@ class Checker:
             if device := devices.by_token(answer["devices"], token):
                 self._baseline.setdefault(token, _unowned_memory(device))
 
-    def check(self, order: wire.Message, spec: keeper.JobSpec, done: Callable[..., None]) -> None:
+    def check(self, order: wire.Message, env: Mapping[str, str], done: Callable[..., None]) -> None:
         """Calls `done` with a `problem`, or else with none; and with `lines` and a `notice`."""
         commands, deadline = iter(order["commands"]), self._loop.now() + order["timeout"]
 
@@ -50,9 +50,7 @@ class Checker:
                 done(problem=problem, lines=lines) if problem else run_next(notice)
 
             if argv := next(commands, None):
-                _Command(
-                    self._loop, self._keepers, spec._replace(argv=argv), order["timeout"], on_end
-                )
+                Command(self._loop, self._keepers, argv, env, order["timeout"], on_end)
             else:
                 done(notice=notice)
 
@@ -88,47 +86,3 @@ def _living_holders(device: Mapping[str, list[list[int]]]) -> list[int]:
 
 def _unowned_memory(device: wire.Message) -> int:
     return int(device.get("memory", 0)) - sum(_living_holders(device))
-
-
-class _Command:
-    """One check that runs under a keeper, as a job does, so that nothing of it is left."""
-
-    def __init__(
-        self,
-        loop: Loop,
-        keepers: KeeperPool,
-        spec: keeper.JobSpec,
-        timeout: float,
-        on_end: Callable[[str, list[str]], None],
-    ) -> None:
-        self._loop, self._name, self._tail = loop, " ".join(spec.argv), b""
-        self._on_end: Callable[[str, list[str]], None] | None = on_end
-        channel, self._output, fds = keeper.open_descriptors(False)
-        self._channel = Channel(loop, channel, self._on_message, self._on_close)
-        os.set_blocking(self._output, False)
-        loop.on_readable(self._output, self._read)
-        loop.later(timeout, lambda: self._finish(f"did not end within {timeout:g} s"))
-        keepers.fork(spec, fds)
-
-    def _read(self) -> None:
-        data = read_some(self._output, 1 << 16)
-        self._tail = (self._tail + (data or b""))[-_KEPT:]
-        if data == b"":
-            self._loop.forget(self._output)
-
-    def _on_message(self, message: wire.Message) -> None:
-        if message["op"] == "exited":
-            self._finish(f"exited with code {message['code']}" if message["code"] else "")
-
-    def _on_close(self) -> None:
-        self._finish("was killed")
-        self._loop.forget(self._output)
-        os.close(self._output)
-
-    def _finish(self, what: str) -> None:
-        if on_end := self._on_end:
-            self._on_end = None
-            self._read()
-            self._channel.send({"op": "stop", "grace": 0})
-            lines = self._tail.decode(errors="replace").splitlines()
-            on_end(what and f"`{self._name}` {what}", lines[-5:])

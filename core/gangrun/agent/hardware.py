@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from . import devices, keeper, procs, wire
+from . import devices, procs, wire
 from .checks import Checker
 from .driver_reader import DriverReader
 from .keeper_pool import KeeperPool
@@ -71,8 +71,7 @@ class Hardware:
         names = ("GANGRUN_DEVICES", self._visibility[0])
         inherited = {k: v for k, v in self._env.items() if k not in self._visibility}
         env = inherited | dict.fromkeys(names, ",".join(order["devices"]))
-        spec = keeper.JobSpec([], env, 0, False, False, "", (), ())
-        self._checker.check(order, spec, done)
+        self._checker.check(order, env, done)
 
     def measure(self, done: Done) -> None:
         def on_answer(answer: wire.Message) -> None:

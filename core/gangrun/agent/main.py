@@ -9,6 +9,7 @@ import signal
 from collections.abc import Callable
 
 from . import keeper, leftovers, node, ports, procs, wire
+from .command import Command
 from .fork_client import ForkClient
 from .hardware import Hardware
 from .job import Job
@@ -71,6 +72,8 @@ class Agent:
             self._quit(str(error))
 
     def _on_hello(self, message: wire.Message) -> None:
+        if message["folder"]:
+            node.enter_snapshot(message["folder"], self._env)
         cache, self._scratch = node.make_folders(self._env)
         own = {"cache": cache, "scratch": self._scratch, "socket": self._job_socket.name}
         facts = node.describe(self._env, message["files"])
@@ -89,6 +92,20 @@ class Agent:
     def _on_check(self, message: wire.Message) -> None:
         assert self._hardware
         self._hardware.check(message, self._sender("checked"))
+
+    def _on_find(self, message: wire.Message) -> None:
+        missing = node.missing(message["files"], self._env)
+        self._uplink.send("answer", id=message["id"], missing=missing)
+
+    def _on_capture(self, message: wire.Message) -> None:
+        def on_end(problem: str, lines: list[str]) -> None:
+            self._uplink.send("answer", id=message["id"], lines=[] if problem else lines)
+
+        env = {k: v for k, v in {**self._env, **message["env"]}.items() if v is not None}
+        try:
+            Command(self._loop, self._keepers, message["argv"], env, message["timeout"], on_end)
+        except OSError as error:  # That is no reason to end the jobs.
+            on_end(str(error), [])
 
     def _on_sweep(self, message: wire.Message) -> None:
         """This takes the place of `hello`, for an agent that only cleans up after another."""

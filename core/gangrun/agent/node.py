@@ -33,8 +33,20 @@ def describe(env: Mapping[str, str], files: Iterable[str]) -> wire.Message:
         "memory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
         "python": sys.executable,
         "env": env,
-        "missing": [file for file in files if not _exists(file, env)],
+        "missing": missing(files, env),
     }
+
+
+def missing(files: Iterable[str], env: Mapping[str, str]) -> list[str]:
+    return [file for file in files if not _exists(file, env)]
+
+
+def enter_snapshot(folder: str, env: dict[str, str]) -> None:
+    if not os.path.isdir(folder):
+        remedy = "put the run directory on shared storage, or have the backend sync the code"
+        raise OSError(f"it cannot see the snapshot in {folder}; {remedy}")
+    os.chdir(folder)
+    env["PWD"] = folder
 
 
 def make_folders(env: Mapping[str, str]) -> tuple[str, str]:

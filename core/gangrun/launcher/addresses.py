@@ -38,13 +38,18 @@ def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
             slots=host.slots,
             visibility=tuple(facts["visibility"]),
             cpus=tuple(facts["cpus"]),
-            folder=None if host.local or facts["folder"] == os.getcwd() else facts["folder"],
+            folder=_folder(host, facts),
             missing=frozenset(facts["missing"]),
             present=tuple(facts["present"]),
             **{key: facts[key] for key in plain},
         )
         for host, facts in hosts.items()
     ]
+
+
+def _folder(host: Host, facts: wire.Message) -> str | None:
+    is_ours = (host.local or facts["folder"] == os.getcwd()) and not facts["is_copy"]
+    return None if is_ours else str(facts["folder"])
 
 
 def _refuse_duplicates(hosts: _HostFacts) -> None:

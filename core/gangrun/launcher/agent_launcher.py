@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import attrs
 
@@ -22,9 +22,8 @@ from gangrun.launcher import addresses, leftovers
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import CLOSED, Connection
 from gangrun.protocols import Host, Transport
-from gangrun.threads import start_thread
+from gangrun.threads import in_background, in_parallel, start_thread
 
-_T = TypeVar("_T")
 _Devices = Mapping[str, Collection[str]]
 
 _EVENTS: Mapping[str, Callable[..., Event]] = {
@@ -112,6 +111,7 @@ class AgentLauncher:
                 run_id=request.run_id,
                 uses_devices=request.gpus_per_node != 0,
                 scope={name: os.environ[name] for name in os.environ.keys() & {_SCOPE}},
+                folder=None if host.has_code else request.snapshot,
                 files=sorted(request.files),
                 if_abandoned=host.if_abandoned,
                 period=period,
@@ -119,9 +119,9 @@ class AgentLauncher:
             )
 
         self._watchdog = start_thread("watchdog", self._send_beats, period, limit, hosts, facts)
-        _in_parallel(start_agent, hosts)
+        in_parallel(start_agent, hosts)
         for host in hosts:
-            facts[host.name]["mark"] = self._marks[host.name]
+            facts[host.name] |= {"mark": self._marks[host.name], "is_copy": bool(request.snapshot)}
             for note in facts[host.name]["notes"]:
                 self._events.put(events.Notice(f"{host.name}: {note}"))
         return addresses.nodes({host: facts[host.name] for host in hosts}, request.interface)
@@ -153,6 +153,20 @@ class AgentLauncher:
         order = {"devices": devices, "in_use": in_use, "commands": commands, "timeout": timeout}
         self._connections[node].send("check", **order)
 
+    def renew_code(self, files: Collection[str]) -> dict[str, frozenset[str]]:
+        """Renew any copies of the code. Returns the `files` that each node then lacks."""
+        live = {name: c for name, c in self._connections.items() if c.closed_because is None}
+        if hosts := [connection.host for connection in live.values() if connection.host.has_code]:
+            self._transport.copy_code(hosts)  # type: ignore[attr-defined]
+        asked = {name: connection.ask("find", files=[*files]) for name, connection in live.items()}
+        return {name: frozenset((wait() or {}).get("missing", ())) for name, wait in asked.items()}
+
+    def capture(self, job: Job, timeout: float) -> Callable[[], list[str]]:
+        """Run a short command, with no events. The result waits for its last lines."""
+        order = {"argv": job.argv, "env": dict(job.env), "timeout": timeout}
+        wait = self._connections[job.node].ask("capture", **order)
+        return lambda: list((wait() or {}).get("lines", ()))
+
     def end_leftovers(self, marks: Mapping[str, int], grace: float) -> list[str]:
         """In place of `acquire`: end an earlier run's processes, by its nodes' `mark`s."""
         said: list[str | None] = []
@@ -160,7 +174,7 @@ class AgentLauncher:
         def end(node: str) -> None:
             said.append(leftovers.end(self._transport, Host(node), marks[node], grace, grace))
 
-        _in_parallel(end, marks)
+        in_parallel(end, marks)
         return sorted(filter(None, said))
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
@@ -230,7 +244,7 @@ class AgentLauncher:
                 self._events.put(events.Notice(f"last words from {connection.host.name}: {errors}"))
 
         try:
-            _in_parallel(disconnect, self._connections.values())
+            in_parallel(disconnect, self._connections.values())
             for sweep in filter(None, self._sweeps):
                 sweep.join(patience + leftovers.TIMEOUT)
         finally:
@@ -273,7 +287,7 @@ class AgentLauncher:
                 if connection.silent_beats == limit + 1 and connection.closed_because is None:
                     reason = f"it was silent for {period * (limit - 1):.3g} s"
                     # The transport may be slow to answer, and the other nodes need their beats.
-                    _in_background(self._on_silence, connection, reason)
+                    in_background(self._on_silence, connection, reason)
 
     def _on_silence(self, connection: Connection, reason: str) -> None:
         if isinstance(self._explain(connection), events.Notice):
@@ -357,33 +371,3 @@ def _time_to_stop(submitted: Iterable[_Submitted]) -> float:
     jobs = sorted((one.job for one in submitted if not one.ended), key=lambda job: job.grace)
     graces = {job.stop_order: job.grace for job in jobs}
     return max((job.stop_delay for job in jobs), default=0) + sum(graces.values()) + _KILL_TIMEOUT
-
-
-def _in_background(work: Callable[..., None], *args: object) -> threading.Thread | None:
-    """Do the work on a new thread or, if none can be had, on this one."""
-    with contextlib.suppress(Refusal):
-        return start_thread("node", work, *args)
-    work(*args)
-    return None
-
-
-def _in_parallel(work: Callable[[_T], None], items: Iterable[_T]) -> None:
-    """Do all the work even if some fails, then raise every refusal as one."""
-    errors: dict[int, Exception] = {}
-
-    def attempt(index: int, item: _T) -> None:
-        try:
-            work(item)
-        except Exception as error:
-            errors[index] = error
-
-    threads = [_in_background(attempt, *numbered) for numbered in enumerate(items)]
-    for thread in filter(None, threads):
-        thread.join()
-    problems: list[str] = []
-    for _, error in sorted(errors.items()):
-        if not isinstance(error, Refusal):
-            raise error
-        problems += error.problems
-    if problems:
-        raise Refusal(*dict.fromkeys(problems))

@@ -10,7 +10,7 @@ from gangrun.spec.model import RunSpec
 FORMAT = 1
 MANIFEST, EVENTS, LOGS, MESSAGES = "run.json", "events.jsonl", "logs", "supervisor.log"
 BATCH, DEBUG, ATTEMPTS = "batch.id", "debug.log", "attempts.jsonl"
-METRICS = "metrics.jsonl"
+METRICS, CODE = "metrics.jsonl", "code"
 _INDEX = re.compile(r"\{index(\+[0-9]{1,9})?\}")
 
 

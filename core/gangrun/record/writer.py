@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import shutil
+import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import attrs
 
 from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets
-from gangrun.record import attempts, directory, metrics, process
+from gangrun.record import attempts, code, directory, metrics, origin, process
 from gangrun.record.directory import ATTEMPTS, BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
 from gangrun.spec.model import RunSpec
@@ -22,6 +24,7 @@ from gangrun.status import RunState, RunStatus
 _REMEDY = "choose another with --run-dir"
 _FILES = (MANIFEST, EVENTS, MESSAGES, BATCH)
 _DRAFT, _RESERVE = f"{MANIFEST}.draft", f"{MANIFEST}.final"
+_CODE_LIST = f"{directory.CODE}.json"
 _ROOM_FOR_REPORT = 16 << 10
 
 
@@ -42,22 +45,28 @@ class RunWriter:
         self._written: RunStatus | None = None
 
     @classmethod
-    def create(cls, spec: RunSpec) -> "RunWriter":
-        """Claim a directory for a new run, or raise `Refusal`."""
+    def create(cls, spec: RunSpec, earlier: Mapping[str, Any] | None = None) -> "RunWriter":
+        """Claim a directory for a new run, or raise `Refusal`.
+
+        `earlier` has the `directory` and the `git` of a run whose snapshot this one takes over.
+        """
         run_id = directory.new_run_id(spec.name)
         path = directory.path_for(run_id, spec)
         manifest = {"format": FORMAT, "id": run_id, "name": spec.name, "backend": spec.backend}
         writer = cls(path, manifest, spec)
         writer._made_folder = not os.path.isdir(path)
-        check_free(path)
+        check_free(path, [directory.CODE, _CODE_LIST] * spec.snapshot)
         try:
             writer._make_folders()
             os.close(private(os.path.join(path, MANIFEST), os.O_CREAT | os.O_EXCL))
         except OSError as error:
             raise _cannot_write(path, error) from None
+        masked = writer.secrets.mask({"argv": sys.argv, "spec": to_document(spec)})
         try:
-            writer.begin(created=round(time.time(), 3), spec=writer.secrets.mask(to_document(spec)))
-        except Refusal:
+            writer.begin(created=round(time.time(), 3), **masked, **origin.at_start())
+            if spec.snapshot:
+                writer.begin(git=writer.keep_code(earlier))
+        except (Refusal, KeyboardInterrupt):
             writer.discard()
             raise
         return writer
@@ -67,6 +76,17 @@ class RunWriter:
         """A run that was requeued goes on from the attempts that it had reached."""
         reached = (job["attempt"] + 1 for job in self.manifest["jobs"])
         return int(max(reached, default=self.manifest.get("first_attempt", 0)))
+
+    @property
+    def code_folder(self) -> str:
+        return os.path.join(self.path, directory.CODE)
+
+    def keep_code(self, earlier: Mapping[str, Any] | None = None) -> object:
+        """Take or renew the snapshot, and return its state in git. Raises `Refusal`."""
+        folder = self.manifest["folder"]
+        source = os.path.join(earlier["directory"], directory.CODE) if earlier else None
+        code.keep(folder, self.code_folder, source)
+        return earlier["git"] if earlier else origin.git_state(folder)
 
     def begin(self, **fields: object) -> None:
         """Record the run as pending, with these further fields. Raises `Refusal`."""
@@ -106,7 +126,7 @@ class RunWriter:
         """Record the outcome, or as much of it as fits into the space that was set aside."""
         cause = status.cause and attrs.evolve(status.cause, lines=(), doubt=None)
         brief = attrs.evolve(
-            status, jobs=(), report=status.report[: _ROOM_FOR_REPORT // 8], cause=cause
+            status, jobs=(), report=status.report[: _ROOM_FOR_REPORT // 8], cause=cause, failures=()
         )
         for version in (status, brief):
             try:
@@ -146,7 +166,11 @@ class RunWriter:
     def discard(self) -> None:
         """Remove what a refused run has written, so that the corrected one can have its place."""
         self.files.close()
-        files = (os.path.join(self.path, name) for name in (*_FILES, _DRAFT, _RESERVE))
+        names = [*_FILES, _DRAFT, _RESERVE]
+        if self.manifest.get("spec", {}).get("snapshot"):
+            shutil.rmtree(self.code_folder, ignore_errors=True)
+            names.append(_CODE_LIST)
+        files = (os.path.join(self.path, name) for name in names)
         for file in (*files, os.path.join(directory.home(), self.id)):
             with contextlib.suppress(OSError):
                 os.unlink(file)
@@ -192,9 +216,9 @@ def event_line(name: str, fields: Mapping[str, object]) -> str:
     return json.dumps({"time": round(time.time(), 3), "event": name, **fields}) + "\n"
 
 
-def check_free(path: str) -> None:
+def check_free(path: str, more: Sequence[str] = ()) -> None:
     """Refuse a directory that a new run could not have."""
-    for name in _FILES:
+    for name in (*_FILES, *more):
         if os.path.lexists(os.path.join(path, name)):
             raise Refusal(f"{path} already holds a run's {name}; {_REMEDY}")
     nearest = next(folder for folder in (Path(path), *Path(path).parents) if folder.exists())
