@@ -124,6 +124,11 @@ def test_a_run_directory_of_format_1_opens_whole(harness):
     assert "[trainer/1] the loss is nan" in harness.command("logs", run)
     page = Path(harness.command("timeline", run).strip()).read_text()
     assert "server/0 on localhost exited with code 9" in page
+    assert "cause: trainer/1" in harness.command("wait", run, code=3)
+    assert "recorded by an older gangrun, without its folder" in harness.command(
+        "rerun", run, code=2
+    )
+    assert "the run is FAILED" in harness.command("restart", run, code=2)
 
 
 if __name__ == "__main__":

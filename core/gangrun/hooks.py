@@ -90,5 +90,7 @@ class Hooks(Protocol):
         """
 
     @hookspec
-    def gangrun_event(self, run_id: str, event: Mapping[str, Any]) -> None:
+    def gangrun_event(
+        self, run_id: str, event: Mapping[str, Any], spec: RunSpec, say: Callable[[str], None]
+    ) -> None:
         """Each line of `events.jsonl`, in order, on a thread that only this plugin can hold up."""

@@ -7,7 +7,7 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import AsyncIterator, Callable, Generator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Mapping, Sequence
 from concurrent import futures
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,11 @@ class _RunBase:
             raise SpecError(f"a count is a whole number, not {count!r}")
         return self._send(commands.Scale, role, count)
 
+    def _restarting(self, target: str | None, overrides: Sequence[str]) -> _Pending:
+        if not all(isinstance(word, str) for word in (target or "", *overrides)):
+            raise SpecError('give a role and overrides as text, as in restart("t", "env.SEED=2")')
+        return self._replies.send(commands.Restart, target, overrides)
+
     def _stopping(self, kill: bool) -> _Pending:
         ended = self._replies.run_end()
         self._driver.interrupt(commands.Interrupt(hard=kill))
@@ -105,7 +110,12 @@ class _RunBase:
         from gangrun.in_job.function import outcome
 
         if answer is not RUN_ENDED:
-            return [outcome(job, sent)[0] for job, sent in answer.items()]
+            sent, failures = answer
+            ends = {job: outcome(job, result) for job, result in sent.items()}
+            errors = {job: ends[job][1] or RunError(text) for job, text in failures.items()}
+            if errors and not return_exceptions:
+                raise errors[min(errors, key=lambda job: not ends[job][1])]
+            return [errors.get(job, value) for job, (value, _) in ends.items()]
         status, results = self._final(), self._driver.router.results
         jobs = [job for job in status.jobs if job.role == role]
         unfinished = {job.name for job in jobs if job.state is not JobState.COMPLETED}
@@ -178,6 +188,10 @@ class Run(_RunBase):
         """Give a service this many gangs. `endpoints` waits for the new ones."""
         self._done(self._answer(self._scaling(role, count)))
 
+    def restart(self, target: str | None = None, *overrides: str) -> None:
+        """As `launch restart`. It returns once the old jobs have been told to stop."""
+        self._done(self._answer(self._restarting(target, overrides)))
+
     def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
         """Place a further role on the nodes that the run holds, and have it start."""
         self._done(self._answer(self._adding(role, spec)))
@@ -244,6 +258,9 @@ class AsyncRun(_RunBase):
     async def scale(self, role: str, count: int) -> None:
         self._done(await _awaitable(self._scaling(role, count)))
 
+    async def restart(self, target: str | None = None, *overrides: str) -> None:
+        self._done(await _awaitable(self._restarting(target, overrides)))
+
     async def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
         self._done(await _awaitable(self._adding(role, spec)))
 
@@ -284,7 +301,8 @@ def launch(
         warnings.warn(warning, stacklevel=2)
     blueprint = validate(spec, plugins)
     hints = blueprint.review()
-    writer = RunWriter.create(blueprint.spec)  # A refusal must leave no console's thread behind.
+    # First, since a refusal must leave no console's thread behind.
+    writer = RunWriter.create(blueprint.portable_spec)
     screen = Console(blueprint.spec.show) if console else None
     if screen and hints:
         screen.say("\n".join(hints))

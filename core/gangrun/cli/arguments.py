@@ -12,6 +12,7 @@ from gangrun.errors import Refusal, SpecError, closest
 from gangrun.plan.roles import role_names
 from gangrun.registry import installed
 from gangrun.spec import cluster_file, document
+from gangrun.spec.changes import RunFile
 from gangrun.spec.document import Document
 from gangrun.spec.read import to_document
 
@@ -19,7 +20,8 @@ _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch [OPTIONS] train.py [ARGS ...]
        launch [OPTIONS] -m MODULE [ARGS ...]
        launch [OPTIONS] --no-python PROGRAM [ARGS ...]
-       launch ps | status RUN | logs RUN [JOB] | stop RUN | scale RUN ROLE N | timeline RUN
+       launch ps | status RUN | logs RUN [JOB] | wait RUN | stop RUN | timeline RUN
+       launch restart RUN [ROLE] [key=value ...] | scale RUN ROLE N | rerun RUN [key=value ...]
        launch doctor [OPTIONS] ... | plugins | schema"""
 
 _RUN_FILES = (".yaml", ".yml", ".json")
@@ -69,6 +71,7 @@ def parser() -> argparse.ArgumentParser:
     add("--hosts", metavar="LIST", help="the backend's hosts, as in 'gpu[01-16],user@head:2222'")
     add("--hostfile", metavar="FILE", help="the same, one a line, each with an optional slots=N")
     add("--nproc-per-node", metavar="N", help="trainer ranks on each node; or gpu, cpu or auto")
+    add("--preload", metavar="MODULES", help="have the trainer's nodes import these only once")
     add("--cpu", action="store_true", help="assign no devices, and have engines use the CPU")
     add("-e", dest="env", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="set any run-file key")
@@ -79,6 +82,7 @@ def parser() -> argparse.ArgumentParser:
     add("--debug", action="store_true", help="write gangrun's own log to the run directory")
     add("--version", action=_Version, nargs=0, help="print gangrun's version")
     add("--json", action="store_true", help="print the plan for programs")
+    parser.set_defaults(run_file=None)
     return parser
 
 
@@ -91,20 +95,38 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
     if (foreign := _from_plugins(options, target, rest)) is not None:
         keys = foreign
     elif target.lower().endswith(_RUN_FILES) and not (options.module or options.no_python):
-        while rest:  # After a run file, options are still ours.
-            more, override, rest = _split(rest)
-            words += [*more, *(["--set", override] if override else [])]
-        options = parser().parse_args(words)
-        keys = document.load(target)
+        options, keys = _with_overrides(words, rest), document.load(target)
+        options.run_file = RunFile(os.path.abspath(target), to_document(keys))
     else:
         keys = {"name": target if options.module else document.stem(target)} if target else {}
         command = _command(options, target, rest)
+    apply(options, keys, command)
+    return options, keys
+
+
+def parse_rerun(argv: Sequence[str]) -> tuple[argparse.Namespace, str]:
+    """The options of `launch rerun`, and the run that it names."""
+    words, run, rest = _split(argv)
+    options = _with_overrides(words, rest)
+    if options.module or options.no_python or not run:
+        raise SpecError("name a run, and no program, as in launch rerun grpo env.SEED=2")
+    return options, run
+
+
+def apply(options: argparse.Namespace, keys: Document, command: Sequence[object] = ()) -> None:
     _apply_plain(options, keys)
     _apply_hosts(options, keys)
     _apply_trainer(options, keys, command)
     if options.json and not options.dry_run:
         raise SpecError("--json prints a plan; add --dry-run")
-    return options, keys
+
+
+def _with_overrides(words: list[str], rest: Sequence[str]) -> argparse.Namespace:
+    """After a run or its file, options are still ours, and any other word is an override."""
+    while rest:
+        more, override, rest = _split(rest)
+        words = [*words, *more, *(["--set", override] if override else [])]
+    return parser().parse_args(words)
 
 
 def _from_plugins(options: argparse.Namespace, target: str, rest: Sequence[str]) -> Document | None:
@@ -173,9 +195,10 @@ def _apply_trainer(options: argparse.Namespace, keys: Document, command: Sequenc
         trainer = _trainer(keys, "a script")
         document.assign(keys, ["roles", trainer, "command"], command)
         keys["roles"][trainer].setdefault("engine", "torch")
-    if options.nproc_per_node is not None:
-        trainer = _trainer(keys, "--nproc-per-node")
-        document.assign(keys, ["roles", trainer, "nproc_per_node"], options.nproc_per_node)
+    for key in ("nproc_per_node", "preload"):
+        if (value := getattr(options, key)) is not None:
+            trainer = _trainer(keys, f"--{key.replace('_', '-')}")
+            document.assign(keys, ["roles", trainer, key], value)
 
 
 def _apply_hosts(options: argparse.Namespace, keys: Document) -> None:

@@ -27,6 +27,7 @@ def ps(argv: Sequence[str]) -> int:
         if (state := run.state()).active or options.all or age < _RECENT:
             facts = {k: run.manifest[k] for k in ("id", "name", "backend", "created", "exit_code")}
             size = len(run.manifest["jobs"])
+            facts["held"] = state.active and bool(run.manifest.get("cause"))
             summaries.append({**facts, "state": state.name, "jobs": size, "directory": run.path})
     _print([json.dumps(summaries)] if options.json else views.runs(summaries))
     return 0
@@ -109,9 +110,51 @@ def scale(argv: Sequence[str]) -> int:
     parser.add_argument("role", metavar="ROLE", help="a service")
     parser.add_argument("count", metavar="N", type=_number, help="how many gangs it is to have")
     options = parser.parse_args(argv)
-    answer = RunClient.find(options.run).send(op="scale", role=options.role, count=options.count)
-    _print([answer["done"]])
+    run = RunClient.find(options.run)
+    _print([run.command(op="scale", role=options.role, count=options.count)])
     return 0
+
+
+def restart(argv: Sequence[str]) -> int:
+    about = "Stop a role in order, and start it with today's code. That spends no budget."
+    parser = Parser("launch restart", about, "launch restart grpo actor args.lr=3e-6 env.SEED=2")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    default = "by default what is held, or else everything"
+    parser.add_argument("target", metavar="ROLE", nargs="?", help=f"a role or a job; {default}")
+    parser.add_argument("keys", metavar="key=value", nargs="*", help="its command, args or env")
+    options = parser.parse_args(argv)
+    target, overrides = options.target, options.keys
+    if "=" in (target or ""):
+        target, overrides = None, [target, *overrides]
+    run = RunClient.find(options.run)
+    if not (state := run.state()).active:
+        raise Refusal(f"the run is {state.name}; start a new one with launch rerun {options.run}")
+    _print([run.command(op="restart", target=target, overrides=overrides)])
+    return 0
+
+
+def wait(argv: Sequence[str]) -> int:
+    about = "Wait until a run has ended, and exit with its code."
+    parser = Parser("launch wait", about, "launch wait grpo && launch eval.yaml")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    run = RunClient.find(parser.parse_args(argv).run)
+    state, final = run.wait(), run.status()
+    say(final["report"] or f"the run is {state.name}")
+    return 1 if final["exit_code"] is None or state is RunState.LOST else int(final["exit_code"])
+
+
+def rerun(argv: Sequence[str]) -> int:
+    from gangrun.cli import running
+
+    about = "Start a new run from an old one's spec, its folder and, if it was kept, its code."
+    examples = "launch rerun grpo roles.actor.args.lr=3e-6", "launch rerun grpo --detach"
+    parser = Parser("launch rerun", about, *examples)
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    rest = "overrides, and any options of `launch`"
+    parser.add_argument("rest", metavar="key=value", nargs=argparse.REMAINDER, help=rest)
+    if not argv or argv[0] in ("-h", "--help"):
+        parser.parse_args(argv)
+    return running.rerun(argv)
 
 
 def timeline(argv: Sequence[str]) -> int:

@@ -10,7 +10,8 @@ import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from gangrun.cli.parser import say
 from gangrun.cli.signals import supervise
@@ -26,6 +27,7 @@ from gangrun.record.reader import read_manifest
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
+from gangrun.spec.changes import RunFile
 from gangrun.spec.read import to_document
 from gangrun.status import RunState
 
@@ -37,15 +39,15 @@ _LONGEST_SPEC = 130_000
 _QUEUE_TIMEOUT = 10.0
 
 
-def start(blueprint: Blueprint) -> str:
+def start(blueprint: Blueprint, run_file: RunFile | None, earlier: Mapping[str, Any] | None) -> str:
     """Start a detached run, and return its id once it has its nodes or a place in a queue."""
-    text = json.dumps(to_document(blueprint.spec))
+    text = json.dumps(to_document([blueprint.portable_spec, run_file]))
     packed = base64.b64encode(zlib.compress(text.encode())).decode()
     if len(packed) > _LONGEST_SPEC:
         raise Refusal("the spec is too large to detach; move its long values into files")
     for signum in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(signum, lambda received, _: sys.exit(128 + received))
-    writer = RunWriter.create(blueprint.spec)
+    writer = RunWriter.create(blueprint.portable_spec, earlier)
     argv = [sys.executable, "-c", _PROGRAM, writer.path]
     env = {**os.environ, _SPEC: packed}
     debug = debug_log(blueprint.spec.debug, writer, functools.partial(writer.append, DEBUG))
@@ -116,10 +118,10 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
 
 def resume(path: str) -> int:
     """Be the detached supervisor of the run in this directory."""
-    keys = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
+    keys, file = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
     manifest = read_manifest(path) | {"detached": True}
     if manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
         return 0  # It was requeued just as it ended.
     blueprint = validate(keys, installed(), say)
     writer = RunWriter(path, manifest, blueprint.spec)
-    return supervise(Driver(blueprint, writer, Console(show=()), None))
+    return supervise(Driver(blueprint, writer, Console(show=()), None, file and RunFile(**file)))

@@ -4,7 +4,8 @@ import argparse
 import contextlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from gangrun.cli import arguments
 from gangrun.cli.parser import say
@@ -22,7 +23,51 @@ _CTRL_D, _CTRL_D_INTERVAL = b"\x04", 0.5
 
 
 def launch(argv: Sequence[str]) -> int:
-    options, blueprint = prepare(argv)
+    return _start(*prepare(argv))
+
+
+def rerun(argv: Sequence[str]) -> int:
+    import getpass
+
+    from gangrun.operate import rerun
+    from gangrun.operate.run_client import RunClient
+
+    options, name = arguments.parse_rerun(argv)
+    run = RunClient.find(name)
+    options.run_dir = options.run_dir and os.path.abspath(options.run_dir)
+    keys = rerun.keys_of(run)
+    arguments.apply(options, keys)
+    rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)
+    blueprint = _validate(keys)
+    if blueprint.spec.snapshot and run.manifest["spec"].get("snapshot"):
+        return _start(options, blueprint, {"directory": run.path, "git": run.manifest["git"]})
+    if note := rerun.note_on_code(run):
+        say(note)
+    return _start(options, blueprint)
+
+
+def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:
+    for warning in installed().warnings:
+        say(warning)
+    options, keys = arguments.parse(argv or ["--help"])
+    return options, _validate(keys)
+
+
+def _validate(keys: Mapping[str, Any]) -> Blueprint:
+    try:
+        blueprint = validate(keys, installed(), say)
+    except Refusal as refusal:
+        secrets = Secrets()
+        secrets.learn(keys)
+        raise Refusal(*map(secrets.hide, refusal.problems)) from None
+    if not blueprint.roles:
+        raise SpecError("roles: there is nothing to run; add a role, an allocation or a script")
+    return blueprint
+
+
+def _start(
+    options: argparse.Namespace, blueprint: Blueprint, earlier: Mapping[str, Any] | None = None
+) -> int:
     spec = blueprint.spec
     if options.dry_run:
         from gangrun.cli import dry_run
@@ -36,28 +81,13 @@ def launch(argv: Sequence[str]) -> int:
 
         if spec.attach:
             raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
-        print(detach.start(blueprint))
+        print(detach.start(blueprint, options.run_file, earlier))
         return 0
-    console = Console(spec.show, spec.attach)
-    driver = Driver(blueprint, RunWriter.create(spec), console, None)
+    writer = RunWriter.create(blueprint.portable_spec, earlier)
+    driver = Driver(blueprint, writer, Console(spec.show, spec.attach), None, options.run_file)
     if spec.attach:
         start_thread("input", _relay_input, driver)
     return supervise(driver)
-
-
-def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:
-    for warning in installed().warnings:
-        say(warning)
-    options, keys = arguments.parse(argv or ["--help"])
-    try:
-        blueprint = validate(keys, installed(), say)
-    except Refusal as refusal:
-        secrets = Secrets()
-        secrets.learn(keys)
-        raise Refusal(*map(secrets.hide, refusal.problems)) from None
-    if not blueprint.roles:
-        raise SpecError("roles: there is nothing to run; add a role, an allocation or a script")
-    return options, blueprint
 
 
 def _relay_input(driver: Driver) -> None:

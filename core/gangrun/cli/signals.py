@@ -16,7 +16,7 @@ def supervise(driver: Driver) -> int:
         # Only a person presses Ctrl-C twice. Other signals often arrive twice, through a wrapper.
         again = signum == signal.SIGINT and signum in received
         received.add(signum)
-        driver.interrupt(Interrupt(f"got {signal.Signals(signum).name}", 128 + signum, hard=again))
+        driver.interrupt(Interrupt(f"got {signal.Signals(signum).name}", signum, hard=again))
 
     def pass_on(signum: int, _: object) -> None:
         driver.warn(Warned(f"got {signal.Signals(signum).name}", signum))

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
-SUBCOMMANDS = ("ps", "status", "logs", "stop", "scale", "timeline", "doctor", "plugins", "schema")
+SUBCOMMANDS = (
+    *("ps", "status", "logs", "wait", "stop", "restart", "scale", "rerun", "timeline"),
+    *("doctor", "plugins", "schema"),
+)
 
 
 def subcommand(name: str, argv: Sequence[str]) -> int:

@@ -16,7 +16,7 @@ def end(manifest: Mapping[str, Any]) -> Iterator[str]:
         return
     section = manifest["spec"].get("backend_options", {}).get(name, {})
     with contextlib.suppress(OSError):  # A hostfile's path may be relative.
-        os.chdir(left["folder"])
+        os.chdir(manifest["folder"])
     backend = read(section, installed().backends[name])[0]
     if backend is None or backend.batch():  # A scheduler ends a job's processes with the job.
         return

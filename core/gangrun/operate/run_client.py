@@ -80,7 +80,7 @@ class RunClient:
         status = {
             key: value for key, value in self.manifest.items() if key not in ("spec", "leftovers")
         }
-        status.setdefault("cause", None)  # The first release recorded none.
+        status = {"cause": None, "failures": []} | status  # The first release recorded neither.
         seen = f"{self.last_seen:%F %T}"
         status |= {"state": state.name, "directory": self.path}
         batch = self._batch() if state is RunState.RUNNING else None
@@ -160,6 +160,20 @@ class RunClient:
         if "refusal" in answer:
             raise Refusal(answer["refusal"])
         return answer
+
+    def command(self, **request: Any) -> str:
+        """Have the supervisor do something, and return what it did in words. Raises `Refusal`."""
+        answer = self.send(**request)
+        while "ticket" in answer:
+            answer = self.send(op="result", ticket=answer["ticket"])
+        return str(answer["done"])
+
+    def wait(self) -> RunState:
+        """Wait until the run has ended."""
+        pause = 0.05
+        while (state := self.state()).active:
+            time.sleep(pause := min(pause * 1.2, 10 if self._batch() else 0.5))
+        return state
 
     def events(self) -> Iterator[dict[str, Any]]:
         path = os.path.join(self.path, directory.EVENTS)

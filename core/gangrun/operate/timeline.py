@@ -132,6 +132,8 @@ def _replay(
         if event["event"] == "failure":
             causes.append((now, event["cause"]))
             failed = {f"{role} {index}" for role, index in event["gangs"]}
+        elif event["event"] == "restart" and not event["node"]:
+            causes.append((now, f"{' and '.join(event['roles'])} restarted, as asked"))
         elif event["event"] == "quarantined":
             causes.append((now, event["reason"]))
         elif event["event"] == "ending":

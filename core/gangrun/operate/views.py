@@ -20,7 +20,8 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str
 
 def runs(summaries: Sequence[_Status]) -> list[str]:
     keys = ("id", "state", "exit_code", "backend", "jobs")
-    rows = [(*(run[key] for key in keys), _when(run["created"])) for run in summaries]
+    shown = ({**run, "state": run["state"] + " (held)" * run["held"]} for run in summaries)
+    rows = [(*(run[key] for key in keys), _when(run["created"])) for run in shown]
     return table(("RUN", "STATE", "CODE", "BACKEND", "JOBS", "STARTED"), rows)
 
 

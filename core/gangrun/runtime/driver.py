@@ -1,41 +1,50 @@
 """The main loop of a run: it feeds events to the supervisor, and has its actions carried out."""
 
 import contextlib
+import functools
 import os
 import queue
 import socket
 import threading
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import attrs
 
 from gangrun import events
 from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.request import request_for
 from gangrun.policy import actions, commands, known_errors
-from gangrun.policy.outcome import Outcome, final_report
+from gangrun.policy.outcome import Failure, Outcome, final_report
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
 from gangrun.record.debug_log import debug_log, log_step
 from gangrun.record.directory import log_path
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.clock import TICK, Clock
+from gangrun.runtime.control import Control
 from gangrun.runtime.control_socket import ControlSocket
 from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.executor import Executor
 from gangrun.runtime.metrics import Meter
+from gangrun.runtime.origin import Origin
 from gangrun.runtime.plugin_events import PluginEvents
+from gangrun.runtime.preparer import Preparer
 from gangrun.runtime.publisher import Publisher
 from gangrun.runtime.recorder import Recorder
-from gangrun.runtime.replies import RUN_ENDED, Replies
+from gangrun.runtime.replies import Replies
+from gangrun.spec.changes import RunFile
 from gangrun.spec.read import to_document
 from gangrun.status import Cause, RunState, RunStatus
 from gangrun.stores import layout
 from gangrun.threads import WorkQueue
 
-_REFRESH_INTERVAL, _COMMAND_TIMEOUT = 2.0, 10.0
+if TYPE_CHECKING:
+    from gangrun.policy.supervisor import Supervisor
+
+_REFRESH_INTERVAL = 2.0
 _DISK_TIMEOUT, _DISK_TIMEOUT_IF_INTERRUPTED = 60.0, 5.0
 """How long a stalled disk is waited for, once the jobs are gone and the nodes given up."""
 
@@ -49,6 +58,7 @@ class Driver:
         writer: RunWriter,
         console: Console | None,
         launcher: Launcher | None,
+        run_file: RunFile | None = None,
     ) -> None:
         self._blueprint, self.writer, self._console = blueprint, writer, console
         self._clock, self._lock = Clock(), threading.Lock()
@@ -62,7 +72,7 @@ class Driver:
         self._sample_at = self._began + blueprint.spec.metrics_interval
         writer.warn = self._say
         try:
-            self._start_parts(launcher or blueprint.backend.launcher())
+            self._start_parts(launcher or blueprint.backend.launcher(), run_file)
         except Exception:
             writer.discard()
             raise
@@ -86,8 +96,15 @@ class Driver:
         with self._lock:
             if self._final or not self._has_nodes:
                 return self._final or RunStatus(state=RunState.PENDING, report=self._waits_because)
-            state = RunState.STOPPING if self._state.outcome else RunState.RUNNING
-            return RunStatus(state=state, jobs=tuple(self._state.job_statuses()))
+            state = self._state
+            hold = None if state.outcome else state.first_hold()
+            return RunStatus(
+                state=RunState.STOPPING if state.outcome else RunState.RUNNING,
+                report=self.writer.secrets.hide(hold.report(state.run_id)) if hold else "",
+                jobs=tuple(state.job_statuses()),
+                cause=self._masked(hold.cause) if hold else None,
+                failures=tuple(map(self._masked, state.failures())),
+            )
 
     def run(self) -> int:
         """Supervise the run, and return its exit code when nothing of it is left."""
@@ -119,12 +136,13 @@ class Driver:
         late = (self._inbox.get() for _ in range(self._inbox.qsize()))
         return self._supervisor.final_outcome(outcome, late)
 
-    def _start_parts(self, launcher: Launcher) -> None:
+    def _start_parts(self, launcher: Launcher, run_file: RunFile | None) -> None:
         spec, plugins, run_id = self._blueprint.spec, self._blueprint.plugins, self.writer.id
         self._launcher, say = launcher, self._say
-        self._leases = DeviceLeases(self._blueprint, launcher, say)
-        self.replies = replies = Replies(self._deliver)
-        self._hooks = PluginEvents(plugins.implementations("event"), run_id, say)
+        self.replies = replies = Replies(
+            self._inbox.put, lambda command: self._prepare(self._preparer.carry_out, command)
+        )
+        self._hooks = PluginEvents(plugins.implementations("event"), run_id, spec, say)
         self.recorder = recorder = Recorder(self.writer, launcher, self._hooks, replies)
         self._meter = Meter(launcher, recorder.sample)
         known = known_errors.of_engines(plugins.engines.values())
@@ -135,12 +153,35 @@ class Driver:
         self._publisher = publisher = Publisher(store, say, on_idle=lambda: self._inbox.put(None))
         hooks = plugins.implementations("restart")
         self._executor = Executor(
-            run_id, launcher, router, publisher, recorder, replies, hooks, say, self._check
+            run_id,
+            launcher,
+            router,
+            publisher,
+            recorder,
+            replies,
+            hooks,
+            say,
+            self._check,
+            self._inspect,
+        )
+        leases = DeviceLeases(self._blueprint, launcher, say)
+        self._preparer = Preparer(
+            self._blueprint,
+            self.writer,
+            run_file,
+            launcher,
+            leases,
+            replies,
+            self._paused,
+            self._note,
         )
         self._acquirer, self._reader, self._closer = map(WorkQueue, ("acquire", "events", "close"))
-        self._control = ControlSocket(self._answer)
-        self._is_recorded, self._has_placed = threading.Event(), threading.Event()
-        self._acquirer.put(self._acquire)
+        self._origin = Origin(self.writer, launcher, self._note)
+        self._control = ControlSocket(
+            Control(self.status, self.interrupt, self._meter, replies).answer
+        )
+        self._is_recorded = threading.Event()
+        self._prepare(self._acquire)
 
     def _begin_record(self) -> None:
         """Ask for nodes only once the record says how to reach us."""
@@ -151,47 +192,26 @@ class Driver:
 
     def _acquire(self) -> None:
         self._is_recorded.wait()
-        if self._is_ending:
-            return
-        run_id, roles = self.writer.id, self._blueprint.roles
-        with self._errors_to_inbox():
-            services = [name for name, role in roles.items() if role.service]
-            self._publisher.store.put(*layout.about_entry(run_id, "services", services))
-            if self._blueprint.spec.cluster.checks and not hasattr(self._launcher, "check"):
-                raise Refusal("cluster.checks: this backend cannot run checks; remove them")
-            nodes = self._launcher.acquire(request := request_for(self._blueprint, run_id))
-            self.writer.secrets.learn([node.env for node in nodes])
-            marks = {node.name: node.mark for node in nodes if node.mark}
-            left = {"marks": marks, "grace": request.grace, "folder": os.getcwd()}
-            self.recorder.queue.put(lambda: self.writer.note(leftovers=left))
-            self._inbox.put(commands.Acquired(self._leases.acquire(nodes, self._on_wait)))
+        if not self._is_ending:
+            services = [name for name, role in self._blueprint.roles.items() if role.service]
+            self._publisher.store.put(*layout.about_entry(self.writer.id, "services", services))
+            self._inbox.put(commands.Acquired(self._preparer.acquire(self._on_wait)))
 
     def _on_wait(self, reason: str) -> None:
         self._say(reason)
         self._waits_because = reason
         self.recorder.refresh(self.status)
 
-    def _deliver(self, command: commands.Command) -> None:
-        """A command that places jobs needs leases first, and those take a word with each node."""
+    def _prepare(self, work: Callable[..., None], *args: object) -> None:
+        self._acquirer.put(self._errors_to_inbox()(functools.partial(work, *args)))
 
-        def with_leases() -> None:
-            self._has_placed.clear()
-            with self._errors_to_inbox():
-                self._inbox.put(commands.Taken(*self._leases.take_free()))
-                self._inbox.put(command)
-                if not self._is_ending:
-                    self._has_placed.wait()
-                    self._trim_leases()
-
-        if isinstance(command, commands.Placing):
-            self._acquirer.put(with_leases)
-        else:
-            self._inbox.put(command)
-
-    def _trim_leases(self) -> None:
+    @contextlib.contextmanager
+    def _paused(self) -> Iterator["Supervisor"]:
         with self._lock:
-            needed = self._supervisor.needed_devices()
-        self._leases.keep_only(needed)
+            yield self._supervisor
+
+    def _note(self, **fields: object) -> None:
+        self.recorder.queue.put(lambda: self.writer.note(**fields))
 
     def _check(self, order: actions.Check) -> None:
         cluster = self._blueprint.spec.cluster
@@ -199,6 +219,10 @@ class Driver:
             check(*order, cluster.check_commands, cluster.check_timeout)
         else:
             self._inbox.put(events.Checked(order.node))
+
+    def _inspect(self, order: actions.Inspect) -> None:
+        if role := self._roles.get(order.role):
+            self._origin.inspect(role, order.job)
 
     def _read_events(self) -> None:
         with self._errors_to_inbox():
@@ -241,8 +265,8 @@ class Driver:
                 self.recorder.queue.put(self.writer.note_process)
             self._refreshed = now
             self.recorder.refresh(self.status)
-            if self._has_nodes and self._leases.holds_any and not self._acquirer.backlog:
-                self._acquirer.put(self._trim_leases)
+            if self._has_nodes and self._preparer.leases.holds_any and not self._acquirer.backlog:
+                self._prepare(self._preparer.trim_leases)
         interval = self._blueprint.spec.metrics_interval
         if interval and now >= self._sample_at:
             self._sample_at = now + interval
@@ -262,8 +286,6 @@ class Driver:
         with self._lock:
             todo = self._supervisor.handle(event, self._clock())
             self._has_nodes = bool(self._state.nodes)
-        if isinstance(event, commands.Placing):
-            self._has_placed.set()
         log_step(self.writer, event, todo)
         self._executor.perform(todo)
 
@@ -278,8 +300,8 @@ class Driver:
 
         self._is_ending = True
         self._is_recorded.set()
-        self._has_placed.set()
-        self._leases.close()
+        self._preparer.leases.close()
+        self._origin.close(lambda: self._interrupted)
         self._closer.put(close)
         for worker in (self._closer, self._reader):
             worker.wait(float("inf"), lambda waited: self._hurried and waited > TICK)
@@ -289,23 +311,30 @@ class Driver:
 
     def _finish(self, outcome: Outcome, seconds: float) -> None:
         """Write the outcome to the record and the console, and wake all who wait for it."""
-        state, writer, jobs = self._state, self.writer, self.status().jobs
+        state, writer, status = self._state, self.writer, self.status()
         uptime = state.uptime if self._blueprint.trainers else None
         report = final_report(
-            outcome, jobs, seconds, state.restart_count, uptime, self._meter.idle_share
+            outcome,
+            status.jobs,
+            seconds,
+            state.restart_count,
+            uptime,
+            self._meter.idle_share,
+            state.failures(),
         )
-        cause = Cause(**writer.secrets.hide_in(outcome.cause.as_data())) if outcome.cause else None
+        cause = self._masked(outcome.cause) if outcome.cause else None
         if cause and cause.job:
             report += f"\n  log: {log_path(writer.path, cause.job)}"
         report, code = writer.secrets.hide(report), outcome.exit_code
-        final = RunStatus(
-            state=outcome.state, exit_code=code, report=report, jobs=jobs, cause=cause
+        final = attrs.evolve(
+            status, state=outcome.state, exit_code=code, report=report, cause=cause
         )
         is_kept = "detached" in writer.manifest or self._blueprint.spec.debug
         if outcome.state is RunState.REFUSED and not is_kept:
             self.recorder.queue.put(writer.discard)
         else:
-            self.recorder.event("end", {"state": final.state.name, "exit_code": code})
+            ending = {"state": final.state.name, "exit_code": code, "report": report}
+            self.recorder.event("end", ending | {"failure": cause and attrs.asdict(cause)})
             self.recorder.queue.put(lambda: writer.finish(final))
         stall = _DISK_TIMEOUT_IF_INTERRUPTED if self._interrupted else _DISK_TIMEOUT
         if not self.recorder.flush(stall, lambda waited: self._hurried and waited > TICK):
@@ -318,26 +347,8 @@ class Driver:
         self.replies.close()
         self._control.close()
 
-    def _answer(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Answer `launch status`, `stop` or `scale`, on the control socket's thread."""
-        match request:
-            case {"op": "status"}:
-                return self._meter.measured(self.status()).as_data()
-            case {"op": "stop", "kill": bool(kill)}:
-                self.interrupt(commands.Interrupt(hard=kill))
-                return {}
-            case {"op": "scale", "role": str(role), "count": int(count)}:
-                from concurrent import futures
-
-                done = RUN_ENDED
-                if self.status().state is RunState.RUNNING:
-                    future = self.replies.send(commands.Scale, role, count)
-                    if futures.wait([future], _COMMAND_TIMEOUT).done:
-                        done = future.exception() or future.result()
-                if done is RUN_ENDED:
-                    done = Refusal(f"the run is {self.status().state.name}, and cannot be scaled")
-                return {"refusal" if isinstance(done, Refusal) else "done": str(done)}
-        return {"refusal": "the run's own gangrun is too old for this command"}
+    def _masked(self, failure: Failure) -> Cause:
+        return Cause(**self.writer.secrets.hide_in(failure.as_data()))
 
     def _say(self, text: str) -> None:
         if self._console:

@@ -34,6 +34,7 @@ class Executor:
     _restart_hooks: Sequence[Implementation]
     _say: Callable[[str], None]
     _check: Callable[[actions.Check], None]
+    _inspect: Callable[[actions.Inspect], None]
     held: collections.deque[actions.Ordered] = attrs.Factory(collections.deque)
 
     def perform(self, todo: Iterable[actions.Action]) -> None:
@@ -55,16 +56,22 @@ class Executor:
                 self._say(text)
             case actions.Publish(server, waiting):
                 key = layout.server_key(run_id, server.role, server.index, waiting=waiting)
-                publisher.set(key, layout.encode(server))
+                self._set(key, layout.encode(server))
             case actions.Withdraw(role, index, waiting):
-                publisher.set(layout.server_key(run_id, role, index, waiting=waiting), None)
+                self._set(layout.server_key(run_id, role, index, waiting=waiting), None)
             case actions.Announce(name, value):
-                publisher.set(*layout.about_entry(run_id, name, value))
+                self._set(*layout.about_entry(run_id, name, value))
             case actions.NotifyRestart(roles, whole_run):
                 facts = {"run_id": run_id, "store": publisher.store, **action._asdict()}
                 for hook in self._restart_hooks:
                     call = functools.partial(hook, self._say, NameResolveError, **facts)
                     publisher.call((hook, whole_run, *roles), call)
+
+    def _set(self, key: str, value: str | None) -> None:
+        """Jobs can ask their agent for the servers, whichever store the run has."""
+        self._publisher.set(key, value)
+        if (own := self._router.store) is not self._publisher.store:
+            own.delete(key) if value is None else own.put(key, value)
 
     def _perform_in_order(self, action: actions.Ordered) -> None:
         match action:
@@ -82,9 +89,12 @@ class Executor:
                 getattr(self._launcher, "warn", self._launcher.signal)(name, signum)
             case actions.Check():
                 self._check(action)
+            case actions.Inspect():
+                self._inspect(action)
             case actions.Dump(name):
                 self._launcher.dump(name)
             case actions.Reply(to, result):
                 self._replies.settle(to, result)
-            case actions.ReplyResults(to, jobs):
-                self._replies.settle(to, {name: self._router.results.get(name) for name in jobs})
+            case actions.ReplyResults(to, jobs, failures):
+                results = {name: self._router.results.get(name) for name in jobs}
+                self._replies.settle(to, (results, failures))

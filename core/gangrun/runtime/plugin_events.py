@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 
 from gangrun.registry import Implementation, Warn
+from gangrun.spec.model import RunSpec
 from gangrun.threads import WorkQueue
 
 _MOST_QUEUED = 100_000
@@ -16,20 +17,20 @@ _CLOSE_TIMEOUT = 5.0
 class PluginEvents:
     """Gives each hook a thread and a bounded queue. A faulty hook costs one warning."""
 
-    def __init__(self, hooks: Sequence[Implementation], run_id: str, warn: Warn) -> None:
-        self._run_id, self._warn = run_id, warn
+    def __init__(
+        self, hooks: Sequence[Implementation], run_id: str, spec: RunSpec, warn: Warn
+    ) -> None:
+        self._facts, self._warn = {"run_id": run_id, "spec": spec, "say": warn}, warn
         self._warned_of: set[Implementation] = set()
         self._queues = {hook: WorkQueue("plugin") for hook in hooks}
 
     def send(self, line: str) -> None:
         """Pass on a line of `events.jsonl`."""
         for hook, queue in self._queues.items():
-            warn = functools.partial(self._warn_once, hook)
             if queue.backlog < _MOST_QUEUED:
-                event = json.loads(line)
-                queue.put(functools.partial(hook, warn, run_id=self._run_id, event=event))
+                queue.put(functools.partial(self._call, hook, line))
             else:
-                warn(f"the plugin {hook.plugin} is too slow, and misses events")
+                self._warn_once(hook, f"the plugin {hook.plugin} is too slow, and misses events")
 
     def close(self) -> None:
         """Give the hooks a moment to catch up. The nodes have been given up by now."""
@@ -38,6 +39,9 @@ class PluginEvents:
             if not queue.wait(math.inf, lambda _: time.monotonic() > deadline):
                 self._warn(f"the plugin {hook.plugin} has not taken the last events")
             queue.close()
+
+    def _call(self, hook: Implementation, line: str) -> None:
+        hook(functools.partial(self._warn_once, hook), event=json.loads(line), **self._facts)
 
     def _warn_once(self, hook: Implementation, text: str) -> None:
         if hook not in self._warned_of:

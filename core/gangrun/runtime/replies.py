@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from gangrun.errors import Refusal
-from gangrun.policy.commands import Command
+from gangrun.policy.commands import Command, Placing
 
 if TYPE_CHECKING:  # It is slow to import, and most runs get no command.
     from concurrent.futures import Future
@@ -20,16 +20,25 @@ RUN_ENDED = object()
 class Replies:
     """Gives each command an id, and settles its future when the reply to that id comes."""
 
-    def __init__(self, deliver: Callable[[Command], None]) -> None:
-        self._deliver = deliver
+    def __init__(
+        self, deliver: Callable[[Command], None], prepare: Callable[[Placing], None]
+    ) -> None:
+        """A command that places jobs goes to `prepare` first."""
+        self._deliver, self._prepare = deliver, prepare
         self._ids = itertools.count()
         self._open: dict[int, Future[Any]] = {}
         self._event_readers: list[int] = []
         self._closed = False
 
-    def send(self, kind: Callable[..., Command], *fields: object) -> Future[Any]:
+    def send(
+        self, kind: Callable[..., Command], *fields: object, is_prepared: bool = False
+    ) -> Future[Any]:
         key, future = self._new()
-        self._deliver(kind(key, *fields))
+        command = kind(key, *fields)
+        if isinstance(command, Placing) and not is_prepared:
+            self._prepare(command)
+        else:
+            self._deliver(command)
         return future
 
     def run_end(self) -> Future[Any]:

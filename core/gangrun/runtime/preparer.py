@@ -1,0 +1,84 @@
+"""The slow work that comes before the supervisor can place jobs: nodes, leases and code."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import attrs
+
+from gangrun.errors import Refusal
+from gangrun.jobs import Node
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.request import request_for
+from gangrun.policy import commands
+from gangrun.protocols import Launcher
+from gangrun.record.writer import RunWriter
+from gangrun.runtime.device_leases import DeviceLeases
+from gangrun.runtime.replies import RUN_ENDED, Replies
+from gangrun.spec.changes import RunFile
+
+if TYPE_CHECKING:
+    from gangrun.policy.supervisor import Supervisor
+
+
+@attrs.define(eq=False, repr=False)
+class Preparer:
+    """Its methods wait for nodes and disks. One thread calls them, in turn."""
+
+    _blueprint: Blueprint
+    _writer: RunWriter
+    _run_file: RunFile | None
+    _launcher: Launcher
+    leases: DeviceLeases
+    _replies: Replies
+    _supervisor: Callable[[], contextlib.AbstractContextManager["Supervisor"]]
+    """While it is entered, the supervisor stands still."""
+    _note: Callable[..., None]
+
+    def acquire(self, on_wait: Callable[[str], None]) -> Sequence[Node]:
+        spec, writer = self._blueprint.spec, self._writer
+        if spec.cluster.checks and not hasattr(self._launcher, "check"):
+            raise Refusal("cluster.checks: this backend cannot run checks; remove them")
+        request = request_for(self._blueprint, writer.id)
+        snapshot = writer.code_folder if spec.snapshot else None
+        nodes = self._launcher.acquire(attrs.evolve(request, snapshot=snapshot))
+        if snapshot and not all(node.folder for node in nodes):
+            raise Refusal("snapshot: this backend cannot run jobs from one; remove it")
+        writer.secrets.learn([node.env for node in nodes])
+        marks = {node.name: node.mark for node in nodes if node.mark}
+        self._note(leftovers={"marks": marks, "grace": request.grace})
+        return self.leases.acquire(nodes, on_wait)
+
+    def carry_out(self, command: commands.Placing) -> None:
+        """Lease all free devices while the supervisor takes up a command, and answer that."""
+        try:
+            result = self._ask(commands.Taken, *self.leases.take_free())
+            if result is not RUN_ENDED and isinstance(command, commands.Restart):
+                result = self._restart(command)
+            elif result is not RUN_ENDED:
+                result = self._ask(type(command), *command[1:])
+        except Refusal as refusal:
+            result = type(refusal)(*map(self._writer.secrets.hide, refusal.problems))
+        self._replies.settle(command.id, result)
+        self.trim_leases()
+
+    def trim_leases(self) -> None:
+        if self.leases.holds_any:
+            with self._supervisor() as supervisor:
+                needed = supervisor.needed_devices()
+            self.leases.keep_only(needed)
+
+    def _restart(self, command: commands.Restart) -> object:
+        from gangrun.runtime.renewal import Renewal
+
+        with self._supervisor() as supervisor:
+            roles, places = dict(supervisor.state.roles), supervisor.nodes_of(command.target)
+        renewal = Renewal(self._blueprint, self._writer, self._run_file, roles, places)
+        renewal.prepare(command.overrides, self._launcher)
+        if (done := self._ask(commands.Restart, command.target, (), renewal.specs)) is RUN_ENDED:
+            return done
+        renewal.record(self._note)
+        return "\n".join([*renewal.notes, str(done)])
+
+    def _ask(self, kind: Callable[..., commands.Command], *fields: object) -> object:
+        return self._replies.send(kind, *fields, is_prepared=True).result()

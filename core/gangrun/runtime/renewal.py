@@ -1,0 +1,90 @@
+"""Getting ready for a restart that was asked for: the new specs, and today's code."""
+
+import copy
+import os
+from collections.abc import Callable, Mapping, Sequence
+
+import attrs
+
+from gangrun.engine import Role
+from gangrun.errors import listed
+from gangrun.jobs import Node
+from gangrun.plan import capacity
+from gangrun.plan.blueprint import Blueprint, beside_python
+from gangrun.record import origin
+from gangrun.record.writer import RunWriter
+from gangrun.spec import changes, document
+from gangrun.spec.changes import RunFile
+from gangrun.spec.model import RoleSpec
+from gangrun.spec.read import to_document
+
+
+@attrs.define
+class Renewal:
+    """One restart's preparation. Until `record`, a `Refusal` has changed no job and no spec."""
+
+    _blueprint: Blueprint
+    _writer: RunWriter
+    _file: RunFile | None
+    _roles: Mapping[str, Role]
+    """All of the run's."""
+    _places: Mapping[str, Sequence[Node]]
+    """The nodes of each role that is to restart."""
+    specs: dict[str, RoleSpec] = attrs.Factory(dict)
+    notes: list[str] = attrs.Factory(list)
+    _file_keys: document.Document = attrs.Factory(dict)
+    _git: object = None
+
+    def prepare(self, overrides: Sequence[str], launcher: object) -> None:
+        blueprint, roles = self._blueprint, self._roles
+        keys = self._from_file()
+        for assignment in overrides:
+            changes.override(keys, assignment)
+        self._writer.secrets.learn(keys)
+        self.specs = {name: changes.applied(roles[name].spec, name, keys[name]) for name in keys}
+        changed = {n: blueprint.changed(roles[n], spec, roles) for n, spec in self.specs.items()}
+        folder, has_snapshot = self._writer.manifest["folder"], blueprint.spec.snapshot
+        self._git = self._writer.keep_code() if has_snapshot else origin.git_state(folder)
+        if renew_code := getattr(launcher, "renew_code", None):
+            self._check_files(attrs.evolve(blueprint, roles={**roles, **changed}), renew_code)
+
+    def record(self, note: Callable[..., None]) -> None:
+        """Note what now runs, once the supervisor has taken it up."""
+        keys, shared = copy.deepcopy(self._writer.manifest["spec"]), self._blueprint.spec.env
+        for name in self.specs.keys() & self._blueprint.roles.keys():
+            spec, before = self.specs[name], self._roles[name]
+            own = {variable: v for variable, v in spec.env.items() if shared.get(variable) != v}
+            old = {"command": before.spec.command, "args": before.spec.args, "env": before.env}
+            new = {"command": spec.command, "args": spec.args, "env": own}
+            altered = {key: new[key] for key in old if old[key] != getattr(spec, key)}
+            section = keys.setdefault("roles", {}).setdefault(name, {})
+            section |= self._writer.secrets.mask(to_document(altered))
+        if self._file:
+            self._file.applied |= dict.fromkeys(self.specs, self._file_keys)
+        note(spec=keys, git=self._git)
+
+    def _from_file(self) -> dict[str, document.Document]:
+        """Each role's present keys, with what has been edited in the run file."""
+        file, keys = self._file or RunFile("", {}), {}
+        self._file_keys = document.load(file.path) if os.path.exists(file.path) else file.keys
+        for name in self._places:
+            role, old = self._roles[name], file.applied.get(name, file.keys)
+            spec = attrs.evolve(role.spec, env=role.env)
+            keys[name], edits = changes.edited(spec, name, old, self._file_keys)
+            self.notes += [f"{name} takes {listed(edits)} from {file.path}"] if edits else []
+        if changes.differs_elsewhere(file.keys, self._file_keys):
+            self.notes.append(
+                f"edits of {file.path} beyond `command`, `args` and `env` need a new run"
+            )
+        return keys
+
+    def _check_files(
+        self, blueprint: Blueprint, renew_code: Callable[..., Mapping[str, frozenset[str]]]
+    ) -> None:
+        roles, places = blueprint.roles, self._places
+        named = ((roles[name], file) for name in places for file in blueprint.files(roles[name]))
+        missing = renew_code({p for role, file in named for p in (file, beside_python(role, file))})
+        found = {node.name: node for own in places.values() for node in own}
+        nodes = [attrs.evolve(n, missing=missing.get(n.name, frozenset())) for n in found.values()]
+        used = [(name, node.name) for name, own in places.items() for node in own]
+        capacity.check_files(blueprint, nodes, used)
