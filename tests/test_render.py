@@ -3,7 +3,9 @@ import pytest
 
 from gangrun import Refusal, SpecError
 from gangrun.plan.secrets import Secrets
+from gangrun.policy import commands
 from support import nodes, rendered
+from support.simulation import Simulation
 
 
 def flags(job):
@@ -270,3 +272,24 @@ def test_a_path_that_a_role_extends_keeps_its_pythons_folder():
     role = {"python": "/env/bin/python", "command": "tool", "env": {"PATH": "/own:{env.PATH}"}}
     job = rendered({"roles": {"t": role}}, nodes(0, env={"PATH": "/bin"}))["t/0"]
     assert job.env["PATH"] == "/own:/env/bin:/bin"
+
+
+@pytest.mark.parametrize(("engine", "flag"), [("sglang", "--random-seed"), ("vllm", "--seed")])
+def test_each_start_of_each_server_has_a_seed_of_its_own(engine, flag):
+    role = {"engine": engine, "replicas": 3, "model": "m", "command": [], "args": [flag, "40"]}
+    run = Simulation({"rollout": role}, nodes(3, env={}))
+    for _ in range(3):
+        run.command(commands.Restart, "rollout", ())
+        run.obey()
+    seeds = [int(job.argv[job.argv.index(flag) + 1]) for job in run.submitted]
+    assert (seeds[:3], len(set(seeds))) == ([40, 41, 42], 12)
+
+
+def test_a_router_comes_after_the_servers_and_takes_no_list_of_them():
+    keys = {"allocation": "sglang[a]:d1+sglang[b]:d1", "model": "m"}
+    job = rendered(keys | {"roles": {"r": {"engine": "sglang-router"}}})["r/0"]
+    assert (job.env["GANGRUN_ROUTER_ROLES"], job.env["CUDA_VISIBLE_DEVICES"]) == ("a,b", "")
+    with pytest.raises(SpecError, match="remove --worker-urls: its workers are the roles in"):
+        rendered(keys | {"roles": {"r": {"engine": "sglang-router", "args": {"worker_urls": "x"}}}})
+    with pytest.raises(SpecError, match="the run has no inference server"):
+        rendered({"roles": {"r": {"engine": "sglang-router"}}})

@@ -1,9 +1,10 @@
-"""The engine `sglang`: SGLang's HTTP server, on one node or across several."""
+"""The engine `sglang`: SGLang's HTTP server, on one node or across several; and its router."""
 
 from collections.abc import Iterator, Mapping
 
 from gangrun import Engine, JobContext, KnownError, LiveSpec, Program, Role, hookimpl
 from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine
+from gangrun_sglang.router import Router
 
 _OUR_FLAGS = {
     **dict.fromkeys(("--tp-size", "--tensor-parallel-size", "--tp"), FROM_SHAPE),
@@ -56,7 +57,7 @@ _KNOWN_ERRORS = (
 
 @hookimpl
 def gangrun_engines() -> Mapping[str, Engine]:
-    return {"sglang": SGLang()}
+    return {"sglang": SGLang(), "sglang-router": Router()}
 
 
 class SGLang(InferenceEngine):
