@@ -94,6 +94,22 @@ def restart(launch):
     compare(title, rounds=11, **ours, torchrun=contestant(*torchrun()))
 
 
+def edit(launch):
+    folder = Path(tempfile.mkdtemp())
+    (folder / "train.py").write_text("import time; print('first', time.time()); time.sleep(600)")
+    log = folder / "run/logs/trainer.0.log"
+
+    def seconds():
+        seen, began = len(stamps(log.read_text(), "first")), time.time()
+        output_of(launch, "restart", folder / "run", "trainer")
+        return eventually(lambda: stamps(log.read_text(), "first")[seen:])[0] - began
+
+    work = ["--run-dir", folder / "run", "--nproc-per-node", "4", folder / "train.py"]
+    with _running(launch, *work):
+        eventually(lambda: log.exists() and log.read_text())
+        compare("from `launch restart` to the first line of 4 new ranks, s", 11, gangrun=seconds)
+
+
 def preload(launch):
     script = Path(os.environ["TMPDIR"], "all_reduce.py")
     script.write_text(ALL_REDUCE)

@@ -13,7 +13,7 @@ import scale
 BENCHMARKS = {
     name: getattr(module, name)
     for module, names in (
-        (one_machine, "start many failure restart preload logs rest volume"),
+        (one_machine, "start many failure restart edit preload logs rest volume"),
         (cluster, "ssh slurm discovery fleet"),
         (scale, "scale status"),
         (faults, "recovery chaos"),
