@@ -51,7 +51,8 @@ def test_a_failure_a_hold_and_the_end_are_posted_as_text_and_as_data(harness, re
 def test_a_lost_node_is_posted_once(harness, receiver):
     url, posts = receiver
     role = {"command": harness.python("os.kill(agent_pid(), signal.SIGKILL); forever()")}
-    harness.run({"t": role}, notify=[f"{url}/good"]).ends_with(1)
+    harness.site.env["HOOK"] = f"{url}/good"
+    harness.run({"t": role}, notify=["{env.HOOK}"]).ends_with(1)
     assert [(post["event"], post["cause"]["node"]) for post in posts] == [
         ("node_lost", "localhost"),
         ("end", "localhost"),
@@ -72,6 +73,9 @@ def test_each_dead_receiver_costs_one_warning_and_holds_up_no_other(harness, rec
     assert ("T0KEN" in launch.stderr, "plugin" in launch.stderr, len(posts)) == (False, False, 4)
 
 
-def test_what_is_no_url_is_refused(harness):
-    launch = harness.run({"t": {"command": "true"}}, notify=["hooks.example/T0KEN"]).ends_with(2)
-    assert ("entry 1 is no URL" in launch.stderr, "T0KEN" in launch.stderr) == (True, False)
+@pytest.mark.parametrize(
+    "url", ["h/T0KEN", "http://h/T0KEN/{env.UNSET}", "http://h/T0KEN,http://i"]
+)
+def test_what_is_no_url_is_refused(harness, url):
+    launch = harness.run({"t": {"command": "true"}}, notify=[url]).ends_with(2)
+    assert ("notify: entry 1 " in launch.stderr, "T0KEN" in launch.stderr) == (True, False)

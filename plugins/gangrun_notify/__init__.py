@@ -1,5 +1,6 @@
 """The key `notify`: webhooks that hear of a run's failures, its holds and its end."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,12 @@ _webhooks: dict[str, "Webhooks"] = {}
 
 @hookimpl
 def gangrun_review(spec: RunSpec) -> Iterator[str]:
-    for number, url in enumerate(spec.notify, 1):
+    for number, url in enumerate(_urls(spec), 1):
         if not _URL.fullmatch(url):
-            raise Refusal(f"notify: entry {number} is no URL; give one that starts with https://")
+            remedy = "give one that starts with https://, or {env.NAME} of a variable that has one"
+            raise Refusal(f"notify: entry {number} is no URL; {remedy}")
+        if re.search(",https?://", url):
+            raise Refusal(f"notify: entry {number} has several URLs; write a list, as in [A, B]")
     return iter(())
 
 
@@ -32,6 +36,11 @@ def gangrun_event(
     from gangrun_notify.webhooks import Webhooks
 
     if body := message(run_id, spec.name, event):
-        _webhooks.setdefault(run_id, Webhooks(spec.notify, say)).post(body)
+        _webhooks.setdefault(run_id, Webhooks(_urls(spec), say)).post(body)
     if event["event"] == "end":
         _webhooks.pop(run_id).close()
+
+
+def _urls(spec: RunSpec) -> list[str]:
+    """An unset variable leaves a space, which no URL has."""
+    return [re.sub(r"\{env\.(\w+)\}", lambda m: os.getenv(m[1], " "), url) for url in spec.notify]
