@@ -34,6 +34,12 @@ def test_a_run_in_which_nothing_succeeds_has_failed(harness):
     assert "nothing succeeded" in harness.run(roles).ends_with(3).stderr
 
 
+def test_a_role_does_not_start_if_nothing_before_it_has_succeeded(harness):
+    first = {"replicas": 2, "on_failure": "continue", "command": "sh -c 'exit 3'"}
+    launch = harness.run({"first": first, "then": {"after": "first", "command": "true"}})
+    assert launch.ends_with(3).record["jobs"][2]["pid"] is None
+
+
 def test_a_trainer_starts_and_goes_on_with_some_of_its_servers(harness):
     server = "INDEX == 2 and await_mark('late'); serve(); forever()"
     trainer = """

@@ -32,14 +32,15 @@ def apply(step: Step, gang: GangEntry, failure: Failure) -> bool:
 def dispensable(state: State, gangs: Iterable[GangEntry]) -> list[GangEntry]:
     """Those of these gangs that the run can do without, all at once."""
     left: dict[str, int] = {}
-    found = []
+    found: list[GangEntry] = []
     for gang in gangs:
         name, spec = gang.role.name, gang.role.spec
         if spec.min_ready and name not in left:
             left[name] = sum(other.wanted and not other.held for other in state.gangs[name])
         if spec.min_ready:
             left[name] -= not gang.held
-        if spec.on_failure == "continue" or (spec.min_ready and left[name] >= spec.min_ready):
+        may_go = spec.on_failure == "continue" and not _is_awaited(state, gang, found)
+        if may_go or (spec.min_ready and left[name] >= spec.min_ready):
             found.append(gang)
     return found
 
@@ -61,6 +62,15 @@ def go_without(step: Step, gangs: Sequence[GangEntry], failure: Failure) -> None
 def end_hold(step: Step, hold: Hold, why: str) -> None:
     step.say(f"{why}; stopping the run")
     stopping.end_run(step, Outcome(RunState.FAILED, hold.cause.exit_code, why, hold.cause))
+
+
+def _is_awaited(state: State, gang: GangEntry, leaving: Sequence[GangEntry]) -> bool:
+    """It is the last of its role, and a role that comes after that has yet to start."""
+    name = gang.role.name
+    later = (other for other, role in state.roles.items() if name in role.after)
+    if not any(g.wanted and g.started_as is None for other in later for g in state.gangs[other]):
+        return False
+    return all(g.failure or g.removed or g is gang or g in leaving for g in state.gangs[name])
 
 
 def _hold(step: Step, gangs: Sequence[GangEntry], failure: Failure, seconds: float) -> None:
