@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 
+import attrs
 import pytest
 
 from gangrun.testing.harness import Harness, Site, eventually
@@ -153,9 +154,11 @@ def test_a_restart_spends_no_budget_and_may_be_of_one_job_or_of_all(project):
     project.shows("first 0 -", "t/1")
     assert project.do("restart", "t/1") == "restarting t/1\n"
     project.shows("first 1 -", "t/1")
+    assert "the changes hold for t/0 too" in project.do("restart", "t/1", "env.Y=1")
+    project.shows("first 2 -", "t/1")
     assert project.do("restart", "env.X=all") == "restarting the run\n"
     project.shows("first 1 all")
-    eventually(lambda: len(events_of(run, "started")) == 7)
+    eventually(lambda: len(events_of(run, "started")) == 8)
     os.kill(latest_start(run, "t/0")["pid"], signal.SIGKILL)
     project.shows("first 2 all")
 
@@ -167,11 +170,13 @@ def test_a_restart_takes_up_edits_of_the_run_file(project):
     project.describe({"args": {"a": 9, "c": 3}, "grace": 1}, env={"X": "x"})
     said = project.do("restart", "t")
     project.shows("first 1 --c mine --a 9 x")
-    assert "t takes args.b, env.X, args.a from" in said
+    assert "t takes env.X, args.a, no args.b from" in said
     assert "beyond `command`, `args` and `env` need a new run" in said
     project.do("restart", "t", "args.a=typed")
     assert "t takes " not in project.do("restart", "t")
     project.shows("first 3 --c mine --a typed x")
+    project.describe({"arg": {"a": 9}})
+    assert "roles.t.arg: unknown key; did you mean 'args'?" in project.do("restart", "t", code=2)
     (project.folder / "run.json").write_text("roles: [")
     assert "run.json: line 1" in project.do("restart", "t", code=2)
 
@@ -250,6 +255,30 @@ def test_a_snapshot_links_what_git_ignores_and_refuses_too_much(project):
     refused = project.harness.launch("run.json", cwd=project.folder).ends_with(2)
     assert "over 200 MB, with weights (300 MB)" in refused.stderr
     assert not refused.directory.exists()
+
+
+def test_a_snapshot_keeps_no_secret_and_loses_nothing_to_a_restart(project):
+    (project.folder / "score").write_text("none")
+    project.write("first", f"print(open('score').read()); open('score', 'w').write('1'); {IDLE}")
+    run = project.start(snapshot=True, env={"HF_TOKEN": "the token"})
+    copy = run.directory / "code"
+    eventually(lambda: (copy / "score").read_text() == "1")
+    assert (copy / "run.json").is_symlink()
+    (project.folder / "train.py").rename(project.folder / "moved.py")
+    assert "there is no ./train.py" in project.do("restart", "t", code=2)
+    assert ((copy / "train.py").exists(), (copy / "moved.py").exists()) == (True, False)
+    project.do("restart", "t", "command=python moved.py")
+    project.shows("1")
+    project.do("stop")
+    again = project.harness.folder / "again"
+    project.do("rerun", "--detach", "--run-dir", again, "env.HF_TOKEN=another one")
+    project.run = attrs.evolve(run, directory=again)
+    try:
+        project.shows("none")
+        project.describe({"args": "new"}, snapshot=True, env={"HF_TOKEN": "the token"})
+        assert "t takes args from" in project.do("restart", "t")
+    finally:
+        project.do("stop")
 
 
 def test_a_host_that_cannot_see_the_snapshot_refuses(testbed, tmp_path):

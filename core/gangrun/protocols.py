@@ -26,8 +26,8 @@ class Launcher(Protocol):
     It may also have `warn(job, signum)`, which signals only a job that catches the signal, and
     reports `Uncaught` for any other. Without it, `signal` is used.
 
-    `AgentLauncher` shows more that are optional: `lease`, `check`, `end_leftovers`, `renew_code`
-    and `capture`.
+    `AgentLauncher` shows more that are optional: `lease`, `check`, `end_leftovers`,
+    `missing_files`, `renew_code` and `capture`.
     """
 
     def acquire(self, request: Request) -> Sequence[Node]:

@@ -86,6 +86,8 @@ class _RunBase:
     def _restarting(self, target: str | None, overrides: Sequence[str]) -> _Pending:
         if not all(isinstance(word, str) for word in (target or "", *overrides)):
             raise SpecError('give a role and overrides as text, as in restart("t", "env.SEED=2")')
+        if target and "=" in target:
+            return self._restarting(None, [target, *overrides])
         return self._replies.send(commands.Restart, target, overrides)
 
     def _stopping(self, kill: bool) -> _Pending:

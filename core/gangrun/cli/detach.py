@@ -47,7 +47,7 @@ def start(blueprint: Blueprint, run_file: RunFile | None, earlier: Mapping[str, 
         raise Refusal("the spec is too large to detach; move its long values into files")
     for signum in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(signum, lambda received, _: sys.exit(128 + received))
-    writer = RunWriter.create(blueprint.portable_spec, earlier)
+    writer = RunWriter.create(blueprint.portable_spec, run_file, earlier)
     argv = [sys.executable, "-c", _PROGRAM, writer.path]
     env = {**os.environ, _SPEC: packed}
     debug = debug_log(blueprint.spec.debug, writer, functools.partial(writer.append, DEBUG))

@@ -36,6 +36,7 @@ def rerun(argv: Sequence[str]) -> int:
     run = RunClient.find(name)
     options.run_dir = options.run_dir and os.path.abspath(options.run_dir)
     keys = rerun.keys_of(run)
+    options.run_file = rerun.run_file_of(run)
     arguments.apply(options, keys)
     rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)
     blueprint = _validate(keys)
@@ -83,7 +84,7 @@ def _start(
             raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
         print(detach.start(blueprint, options.run_file, earlier))
         return 0
-    writer = RunWriter.create(blueprint.portable_spec, earlier)
+    writer = RunWriter.create(blueprint.portable_spec, options.run_file, earlier)
     driver = Driver(blueprint, writer, Console(spec.show, spec.attach), None, options.run_file)
     if spec.attach:
         start_thread("input", _relay_input, driver)

@@ -88,6 +88,7 @@ class AgentLauncher:
         self._closed = threading.Event()
         self._evicted = self._paused = self._suspended = False
         self._marks: dict[str, int] = {}
+        self._folder, self._with_copy = os.getcwd(), set[str]()
         self._sweeps: list[threading.Thread | None] = []
         self._explanation: Event | None = None
         self._lock = threading.Lock()
@@ -99,6 +100,7 @@ class AgentLauncher:
             raise Refusal("the backend has obtained no host; check its section of the run file")
         if twice := [name for name, uses in Counter(h.name for h in hosts).items() if uses > 1]:
             raise Refusal(f"the host {twice[0]} is named twice; remove one")
+        self._with_copy = {host.name for host in hosts if host.has_code or request.snapshot}
         period = min(1.0, request.node_timeout / 20)
         # One beat more, since a silence may begin just before a beat is due.
         limit = math.ceil(request.node_timeout / period) + 1
@@ -153,13 +155,19 @@ class AgentLauncher:
         order = {"devices": devices, "in_use": in_use, "commands": commands, "timeout": timeout}
         self._connections[node].send("check", **order)
 
-    def renew_code(self, files: Collection[str]) -> dict[str, frozenset[str]]:
-        """Renew any copies of the code. Returns the `files` that each node then lacks."""
-        live = {name: c for name, c in self._connections.items() if c.closed_because is None}
-        if hosts := [connection.host for connection in live.values() if connection.host.has_code]:
+    def missing_files(self, files: Collection[str]) -> dict[str, frozenset[str]]:
+        """Those of the files that each node would lack after `renew_code`."""
+        code = frozenset(file for file in files if "/" in file and file[0] not in "/~")
+        gone = {file for file in code if not os.path.exists(os.path.join(self._folder, file))}
+        asked = {name: c.ask("find", files=[*files]) for name, c in self._connections.items()}
+        found = {name: frozenset((wait() or {}).get("missing", ())) for name, wait in asked.items()}
+        return {n: own - code | gone if n in self._with_copy else own for n, own in found.items()}
+
+    def renew_code(self) -> None:
+        """Bring the transport's copies of the code up to date."""
+        live = (c.host for c in self._connections.values() if c.closed_because is None)
+        if hosts := [host for host in live if host.has_code]:
             self._transport.copy_code(hosts)  # type: ignore[attr-defined]
-        asked = {name: connection.ask("find", files=[*files]) for name, connection in live.items()}
-        return {name: frozenset((wait() or {}).get("missing", ())) for name, wait in asked.items()}
 
     def capture(self, job: Job, timeout: float) -> Callable[[], list[str]]:
         """Run a short command, with no events. The result waits for its last lines."""

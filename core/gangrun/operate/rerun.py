@@ -1,5 +1,6 @@
 """The keys for `launch rerun`: an earlier run's spec, with its masked secrets given again."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,8 +9,10 @@ from gangrun.errors import Refusal
 from gangrun.operate.run_client import RunClient
 from gangrun.plan.secrets import MASK
 from gangrun.record import code, directory, origin
+from gangrun.spec import document
+from gangrun.spec.changes import RunFile
 from gangrun.spec.document import Document
-from gangrun.spec.read import Path
+from gangrun.spec.read import Path, to_document
 
 
 class _Masked(str):
@@ -23,8 +26,9 @@ def keys_of(run: RunClient) -> Document:
         old = f"{manifest['id']} was recorded by an older gangrun, without its folder"
         raise Refusal(f"{old}; start it as you did then, with the `spec` in its run.json")
     keys: Document = _marked(manifest["spec"])
-    if any("function" in role for role in keys.get("roles", {}).values()):
-        raise Refusal("its roles are Python functions, which are not recorded; run its program")
+    roles = keys.get("roles", {}).values()
+    if not (roles or "allocation" in keys) or any("function" in role for role in roles):
+        raise Refusal("its roles were made by a Python program; run that again")
     kept = os.path.join(run.path, directory.CODE) if keys.get("snapshot") else None
     if kept and not code.files_of(kept):
         raise Refusal(f"its snapshot in {kept} is gone; start it anew from {manifest['folder']}")
@@ -35,6 +39,14 @@ def keys_of(run: RunClient) -> Document:
     keys.pop("run_dir", None)
     keys |= keys.pop("backend_options", {})
     return keys
+
+
+def run_file_of(run: RunClient) -> RunFile | None:
+    """The run's file as it is now, so that a restart of the new run takes up later edits."""
+    with contextlib.suppress(Refusal):
+        if path := run.manifest["run_file"]:
+            return RunFile(path, to_document(document.load(path)))
+    return None
 
 
 def unmask(keys: Document, ask: Callable[[str], str] | None) -> None:
@@ -50,16 +62,17 @@ def unmask(keys: Document, ask: Callable[[str], str] | None) -> None:
             question = f"{name}: " if value == MASK else f"{name}, for *** in {value}: "
             section[key] = first + "".join(ask(question) + piece for piece in rest)
         else:
-            lacking.append(".".join(_settable(path)))
+            is_part = len(above) + 1 < len(path) and path[len(above) + 1] != "text"
+            lacking.append(".".join([*above, last]) + ("=THE_WHOLE_LIST" if is_part else "=..."))
     if lacking:
-        given = " ".join(f"{name}=..." for name in dict.fromkeys(lacking))
+        given = " ".join(dict.fromkeys(lacking))
         raise Refusal(f"secrets are not recorded; add {given}, or run this on a terminal")
 
 
 def note_on_code(run: RunClient) -> str | None:
     """What to say if the run's code was not kept, and is not known to be the same."""
     then, now = run.manifest.get("git"), origin.git_state(os.getcwd())
-    if then and then == now and not then["dirty"]:
+    if then and then == now and then["commit"] and not then["dirty"]:
         return None
     had = f"; it had the commit {then['commit']}{', with edits' * then['dirty']}" if then else ""
     return f"this runs today's code in {os.getcwd()}, since no snapshot is used{had}"

@@ -32,6 +32,7 @@ def chosen(state: State, target: str | None) -> list[GangEntry]:
         raise Refusal(f"the run has no role or job '{target}'; {remedy}")
     if not (gangs := [gang for gang in gangs if not gang.removed]):
         raise Refusal(f"nothing of {target or 'the run'} is left to restart; see launch status")
+    _check_places(state, [gang for gang in gangs if not gang.wanted])
     return gangs
 
 
@@ -39,7 +40,7 @@ def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) ->
     """Restart with these new specs, at no cost to any budget. A `Refusal` has changed nothing."""
     state, gangs = step.state, chosen(step.state, target)
     roles = [step.blueprint.changed(step.role(n), spec, state.roles) for n, spec in specs.items()]
-    _check_places(state, [gang for gang in gangs if not gang.wanted])
+    altered = [role.name for role in roles if _program(role) != _program(state.roles[role.name])]
     for role in roles:
         _replace_role(state, role)
     again = dict.fromkeys(gangs, 0.0)
@@ -59,7 +60,13 @@ def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) ->
     )
     step.say(f"restarting {what}, as asked")
     begin(step, again, new_attempt=True)
-    return f"restarting {what}"
+    notes = [f"restarting {what}"]
+    if others := [g.name for name in altered for g in state.gangs[name] if g not in again]:
+        notes.append(f"the changes hold for {listed(others)} too, once restarted")
+    before = {name for gang in gangs for name in gang.role.after}
+    if held := [g.name for n in sorted(before) for g in state.gangs.get(n, ()) if g.held]:
+        notes.append(f"it may wait for {listed(held)}, which is held")
+    return "; ".join(notes)
 
 
 def begin(step: Step, again: Delays, *, new_attempt: bool) -> None:
@@ -133,6 +140,10 @@ def _check_places(state: State, ended: Collection[GangEntry]) -> None:
             raise Refusal(f"{slot.job} ran on {slot.node}, which is {entry.status.value}")
         if used := sorted({*busy[slot.node], *entry.node.taken}.intersection(slot.devices)):
             raise Refusal(f"others now use the devices of {slot.job}: {listed(used)}")
+
+
+def _program(role: Role) -> tuple[object, ...]:
+    return role.spec.command, role.args, role.env
 
 
 def _replace_role(state: State, role: Role) -> None:

@@ -23,8 +23,8 @@ print("{_MARKER}" + json.dumps([sys.executable, sys.version.split()[0], (found o
 """
 
 
-def at_start() -> dict[str, str]:
-    return {"folder": os.getcwd(), "version": installed().version}
+def at_start(run_file: str | None) -> dict[str, str | None]:
+    return {"folder": os.getcwd(), "run_file": run_file, "version": installed().version}
 
 
 def git_state(folder: str) -> dict[str, object] | None:

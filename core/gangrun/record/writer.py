@@ -17,6 +17,7 @@ from gangrun.plan.secrets import Secrets
 from gangrun.record import attempts, code, directory, metrics, origin, process
 from gangrun.record.directory import ATTEMPTS, BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
+from gangrun.spec.changes import RunFile
 from gangrun.spec.model import RunSpec
 from gangrun.spec.read import to_document
 from gangrun.status import RunState, RunStatus
@@ -45,7 +46,9 @@ class RunWriter:
         self._written: RunStatus | None = None
 
     @classmethod
-    def create(cls, spec: RunSpec, earlier: Mapping[str, Any] | None = None) -> "RunWriter":
+    def create(
+        cls, spec: RunSpec, file: RunFile | None = None, earlier: Mapping[str, Any] | None = None
+    ) -> "RunWriter":
         """Claim a directory for a new run, or raise `Refusal`.
 
         `earlier` has the `directory` and the `git` of a run whose snapshot this one takes over.
@@ -63,7 +66,11 @@ class RunWriter:
             raise _cannot_write(path, error) from None
         masked = writer.secrets.mask({"argv": sys.argv, "spec": to_document(spec)})
         try:
-            writer.begin(created=round(time.time(), 3), **masked, **origin.at_start())
+            writer.begin(
+                created=round(time.time(), 3),
+                **masked,
+                **origin.at_start(file.path if file else None),
+            )
             if spec.snapshot:
                 writer.begin(git=writer.keep_code(earlier))
         except (Refusal, KeyboardInterrupt):
@@ -85,7 +92,11 @@ class RunWriter:
         """Take or renew the snapshot, and return its state in git. Raises `Refusal`."""
         folder = self.manifest["folder"]
         source = os.path.join(earlier["directory"], directory.CODE) if earlier else None
-        code.keep(folder, self.code_folder, source)
+        file, secret = Path(self.manifest["run_file"] or ""), []
+        text = file.read_text(errors="replace") if file.is_file() else ""
+        if self.secrets.hide(text) != text:
+            secret.append(os.path.relpath(file, folder))
+        code.keep(folder, self.code_folder, source, secret)
         return earlier["git"] if earlier else origin.git_state(folder)
 
     def begin(self, **fields: object) -> None:

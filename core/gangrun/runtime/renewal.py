@@ -43,10 +43,11 @@ class Renewal:
         self._writer.secrets.learn(keys)
         self.specs = {name: changes.applied(roles[name].spec, name, keys[name]) for name in keys}
         changed = {n: blueprint.changed(roles[n], spec, roles) for n, spec in self.specs.items()}
+        if find := getattr(launcher, "missing_files", None):
+            self._check_files(attrs.evolve(blueprint, roles={**roles, **changed}), find)
         folder, has_snapshot = self._writer.manifest["folder"], blueprint.spec.snapshot
         self._git = self._writer.keep_code() if has_snapshot else origin.git_state(folder)
-        if renew_code := getattr(launcher, "renew_code", None):
-            self._check_files(attrs.evolve(blueprint, roles={**roles, **changed}), renew_code)
+        getattr(launcher, "renew_code", lambda: None)()
 
     def record(self, note: Callable[..., None]) -> None:
         """Note what now runs, once the supervisor has taken it up."""
@@ -66,7 +67,11 @@ class Renewal:
     def _from_file(self) -> dict[str, document.Document]:
         """Each role's present keys, with what has been edited in the run file."""
         file, keys = self._file or RunFile("", {}), {}
-        self._file_keys = document.load(file.path) if os.path.exists(file.path) else file.keys
+        self._file_keys = file.keys
+        if os.path.exists(file.path):
+            self._file_keys = file.load()
+        elif file.path:
+            self.notes.append(f"{file.path} is gone, so no edit is taken from it")
         for name in self._places:
             role, old = self._roles[name], file.applied.get(name, file.keys)
             spec = attrs.evolve(role.spec, env=role.env)
@@ -79,11 +84,11 @@ class Renewal:
         return keys
 
     def _check_files(
-        self, blueprint: Blueprint, renew_code: Callable[..., Mapping[str, frozenset[str]]]
+        self, blueprint: Blueprint, find: Callable[..., Mapping[str, frozenset[str]]]
     ) -> None:
         roles, places = blueprint.roles, self._places
         named = ((roles[name], file) for name in places for file in blueprint.files(roles[name]))
-        missing = renew_code({p for role, file in named for p in (file, beside_python(role, file))})
+        missing = find({p for role, file in named for p in (file, beside_python(role, file))})
         found = {node.name: node for own in places.values() for node in own}
         nodes = [attrs.evolve(n, missing=missing.get(n.name, frozenset())) for n in found.values()]
         used = [(name, node.name) for name, own in places.items() for node in own]

@@ -8,7 +8,7 @@ import attrs
 from gangrun.errors import SpecError, listed
 from gangrun.spec import document
 from gangrun.spec.document import Document
-from gangrun.spec.model import RoleSpec
+from gangrun.spec.model import RoleSpec, RunSpec
 from gangrun.spec.read import Path, read, to_document
 
 KEYS = ("command", "args", "env")
@@ -23,6 +23,14 @@ class RunFile:
     applied: dict[str, Document] = attrs.Factory(dict)
     """Its keys at each role's latest restart."""
 
+    def load(self) -> Document:
+        """Its keys now. A mistake that it did not have raises `SpecError`."""
+        keys = document.load(self.path)
+        known = read(self.keys, RunSpec)[1]  # To this reader, a backend's section is one.
+        if new := [problem for problem in read(keys, RunSpec)[1] if problem not in known]:
+            raise SpecError(*(f"{self.path}: {problem.located(keys)}" for problem in new))
+        return keys
+
 
 def edited(spec: RoleSpec, role: str, old: Document, new: Document) -> tuple[Document, list[str]]:
     """A role's `KEYS` with the edits between two versions of a run file, and the edited paths."""
@@ -31,8 +39,10 @@ def edited(spec: RoleSpec, role: str, old: Document, new: Document) -> tuple[Doc
     for *section, key in (gone := sorted(before.keys() - after.keys())):
         _section(keys.get(section[0]) if section else keys).pop(key, None)
     for path in (changed := [path for path in after if before.get(path) != after[path]]):
+        if len(path) > 1 and not isinstance(keys[path[0]], dict):  # An override made it a list.
+            keys[path[0]] = {}
         document.assign(keys, list(path), after[path])
-    return keys, [".".join(path) for path in (*gone, *changed)]
+    return keys, [*map(".".join, changed), *(f"no {'.'.join(path)}" for path in gone)]
 
 
 def differs_elsewhere(old: Document, new: Document) -> bool:
