@@ -90,7 +90,7 @@ def interface(help_of):
         flags = re.findall(r"(?<= )--?[a-z][a-z_]*", help_of(command).partition("options:")[2])
         yield from (f"flag launch {command} {flag}" for flag in flags)
     yield from (f"{kind} {name}" for kind, name, _ in installed().origins)
-    yield from keys(schema(installed().backends, []), "")
+    yield from keys(schema(installed().backends, installed().sections, []), "")
 
 
 def snapshot():

@@ -35,6 +35,13 @@ class Hooks(Protocol):
         """Engines, by the name that a role's `engine:` takes."""
 
     @hookspec
+    def gangrun_sections(self) -> Mapping[str, type]:
+        """Top-level sections of the run file, each with the attrs class that checks it.
+
+        A spec has them, as they were typed, in `plugin_options`.
+        """
+
+    @hookspec
     def gangrun_name_resolvers(self) -> Mapping[str, Callable[[str], NameResolver]]:
         """For each URL scheme, a function from a URL to a resolver.
 

@@ -55,6 +55,7 @@ class Registry:
             self._register(entry)
         self.backends: dict[str, type[Backend]] = self._collect("backends", {})
         self.engines: dict[str, Engine] = self._collect("engines", {"command": Engine()})
+        self.sections: dict[str, type] = self._collect("sections", {})
         self.resolvers: dict[str, Callable[[str], NameResolver]]
         self.resolvers = self._collect("name_resolvers", {})
         self.commands: dict[str, Callable[[Sequence[str]], int]] = self._collect("commands", {})
@@ -131,10 +132,11 @@ class Registry:
 def _problem_with(kind: str, name: str, offer: object) -> str:
     if kind == "engines":
         return "" if isinstance(offer, Engine) else "must be an instance of gangrun.Engine"
-    if kind != "backends":
+    if kind not in ("backends", "sections"):
         return "" if callable(offer) else "must be a function"
-    if not (isinstance(offer, type) and issubclass(offer, Backend) and attrs.has(offer)):
-        return "must be an attrs class that subclasses gangrun.Backend"
+    base = Backend if kind == "backends" else object
+    if not (isinstance(offer, type) and issubclass(offer, base) and attrs.has(offer)):
+        return "must be an attrs class" + " that subclasses gangrun.Backend" * (base is Backend)
     return "is a key of the run file" if name in attrs.fields_dict(RunSpec) else ""
 
 

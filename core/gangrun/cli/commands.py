@@ -209,7 +209,8 @@ def schema(argv: Sequence[str]) -> int:
 
     about = "Print a JSON Schema of the run file, for editors."
     Parser("launch schema", about, "launch schema > run.schema.json").parse_args(argv)
-    _print([json.dumps(schema(installed().backends, list(installed().engines)), indent=2)])
+    found = installed()
+    _print([json.dumps(schema(found.backends, found.sections, list(found.engines)), indent=2)])
     return 0
 
 

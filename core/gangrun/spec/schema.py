@@ -33,11 +33,13 @@ _KNOWN: Mapping[object, Mapping[str, Any]] = {
 }
 
 
-def schema(backends: Mapping[str, type], engines: Sequence[str]) -> dict[str, Any]:
+def schema(
+    backends: Mapping[str, type], sections: Mapping[str, type], engines: Sequence[str]
+) -> dict[str, Any]:
     run = _of(model.RunSpec)
     keys = run["properties"]
-    del keys["backend_options"]
-    keys |= {name: _of(options) for name, options in backends.items()}
+    del keys["backend_options"], keys["plugin_options"]
+    keys |= {name: _of(options) for name, options in {**backends, **sections}.items()}
     keys["backend"] = {"enum": sorted(backends)}
     role = keys["roles"]["additionalProperties"]["properties"]
     role["engine"] = {"enum": sorted(engines)}
