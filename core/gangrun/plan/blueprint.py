@@ -30,10 +30,15 @@ class Blueprint:
     """The roles, grouped by the devices that they share."""
     plugins: Registry
 
+    @property
+    def first_roles(self) -> dict[str, Role]:
+        """Those that start with the run."""
+        return {name: role for name, role in self.roles.items() if not role.spec.placeholder}
+
     @functools.cached_property
     def trainers(self) -> set[str]:
         """The collective roles that finish, or else all roles that finish."""
-        finishing = {name for name, role in self.roles.items() if not role.service}
+        finishing = {name for name, role in self.first_roles.items() if not role.service}
         return {name for name in finishing if self.roles[name].engine.collective} or finishing
 
     @property
@@ -45,6 +50,8 @@ class Blueprint:
     def role(self, name: str, spec: RoleSpec, beside: Mapping[str, Role]) -> Role:
         """Check a further role, for a run that has those `beside` it. Raises `SpecError`."""
         checks.check_count([*beside, name])
+        if spec.placeholder:
+            raise SpecError(f"roles.{name}.placeholder: a role that is added starts; remove this")
         run = attrs.evolve(self.spec, roles={name: spec})
         built, problems = roles.build(run, {}, self.plugins.engines, beside)
         everyone = {**beside, **built}
@@ -72,7 +79,7 @@ class Blueprint:
         if role.image:  # Its program is in there.
             yield from [role.image] if role.image.startswith(("/", "./")) else ()
         elif roles.waits_only_for_services(role, self.roles):
-            yield from _program_files(role)
+            yield from dict.fromkeys(chain(*map(_program_files, roles.variants(role))))
 
 
 def beside_python(role: Role, program: str) -> str:
@@ -102,6 +109,7 @@ def validate(
     spec, problems = _read_spec(document, registry)
     problems += site_problems
     backends = _read_backends(spec, registry, problems)
+    problems += _check_sections(spec, registry)
     try:
         text = spec.allocation
         groups = roles.role_names(registry.allocation(text, warn)) if text else []
@@ -131,11 +139,26 @@ def _hides(cause: Problem, problem: Problem) -> bool:
 
 
 def _read_spec(document: dict[str, Any], registry: Registry) -> tuple[RunSpec, list[Problem]]:
-    sections = {name: document.pop(name) for name in registry.backends if name in document}
-    spec, problems = read(document, RunSpec, other_keys=list(registry.backends))
+    of_backends, of_plugins = (
+        {name: document.pop(name) for name in names if name in document}
+        for names in (registry.backends, registry.sections)
+    )
+    spec, problems = read(document, RunSpec, other_keys=[*registry.backends, *registry.sections])
     if spec is None:
         raise SpecError(*map(str, problems))
-    return attrs.evolve(spec, backend_options={**spec.backend_options, **sections}), problems
+    return attrs.evolve(
+        spec,
+        backend_options={**spec.backend_options, **of_backends},
+        plugin_options={**spec.plugin_options, **of_plugins},
+    ), problems
+
+
+def _check_sections(spec: RunSpec, registry: Registry) -> Iterator[Problem]:
+    for name, section in spec.plugin_options.items():
+        if name in registry.sections:
+            yield from read(section, registry.sections[name], at=(name,))[1]
+        else:
+            yield Problem((name,), f"no plugin has this; {did_you_mean(name, registry.sections)}")
 
 
 def _read_backends(

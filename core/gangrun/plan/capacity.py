@@ -12,6 +12,7 @@ from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.pool import Piece, Pool
+from gangrun.plan.roles import variants
 
 
 def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], list[Node]]:
@@ -40,7 +41,11 @@ def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], lis
 def demand(blueprint: Blueprint) -> int:
     if blueprint.spec.cpu:
         return 0
-    return sum(role.replicas * (role.devices or 0) for role, *_ in blueprint.groups)
+    return sum(_demand_of(role) for role, *_ in blueprint.groups)
+
+
+def _demand_of(role: Role) -> int:
+    return sum(one.replicas * (one.devices or 0) for one in variants(role))
 
 
 def per_node(role: Role, node: Node) -> int:
@@ -132,9 +137,9 @@ def _too_few_devices(blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[st
     if need <= have:
         return
     terms = " + ".join(
-        f"{'|'.join(role.name for role in group)} {group[0].replicas * group[0].devices}"
+        f"{'|'.join(role.name for role in group)} {_demand_of(group[0])}"
         for group in blueprint.groups
-        if group[0].devices
+        if _demand_of(group[0])
     )
     needs = f"the run needs {counted(need, 'device')} ({terms})"
     if have:

@@ -8,7 +8,7 @@ from gangrun.engine import MAIN_PORT, Role
 from gangrun.errors import SpecError, closest, counted, did_you_mean
 from gangrun.plan import environment
 from gangrun.plan.preload import program_start
-from gangrun.plan.roles import FUNCTION_COMMAND, repeats, texts, waits_for
+from gangrun.plan.roles import FUNCTION_COMMAND, neighbour, repeats, texts, variants, waits_for
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
 from gangrun.spec.hosts import MOST_HOSTS
@@ -52,9 +52,11 @@ def check_size(roles: Mapping[str, Role]) -> Iterator[Problem]:
 
 
 def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) -> Iterator[Problem]:
-    found = [*_name(role, roles), *_program(role, roles), *_preload(role), *_shape(role, part)]
-    found += [*_variables(role.spec.env), *_ports(role), *_probe(role), *_recovery(role)]
-    for key, message in [*found, *_order(role, roles), *_words(role, roles)]:
+    found = [*_name(role, roles), *_shape(role, part), *_workers(role, part)]
+    for one in variants(role):
+        found += [*_program(one, roles), *_preload(one), *_variables(one.spec.env)]
+        found += [*_ports(one), *_probe(one), *_order(one, roles), *_words(one, roles)]
+    for key, message in dict.fromkeys([*found, *_recovery(role)]):
         yield Problem(("roles", role.name, *filter(None, key.split("."))), message)
 
 
@@ -152,6 +154,20 @@ def _shape(role: Role, part: Component | None) -> _Found:
         yield "gpus", f"the allocation ({part}) decides this; change that, or remove this"
 
 
+def _workers(role: Role, part: Component | None) -> _Found:
+    spec = role.spec
+    is_placed = part or role.server or spec.layout or spec.shares_devices or spec.nproc_per_node
+    for key in ("colocate", "per_replica"):
+        if getattr(spec, key) and (is_placed or role.devices is None or not role.size):
+            yield key, "it is for a role that has only `replicas`, `size` and `gpus` to shape it"
+    if spec.colocate and (spec.nodes or spec.beside or any(r.spec.gpus for r in variants(role))):
+        yield "colocate", "it says where each job runs; remove `nodes`, `beside` and `gpus`"
+    if spec.per_replica and len(spec.per_replica) != role.replicas:
+        yield "per_replica", f"it needs one entry for each of the {role.replicas} replicas"
+    if spec.per_replica and spec.preload:
+        yield "per_replica", "one fork server cannot serve different programs; remove `preload`"
+
+
 def _variables(env: Iterable[str]) -> _Found:
     for name in env:
         if not name or "=" in name:
@@ -213,21 +229,25 @@ def _recovery(role: Role) -> _Found:
 def _order(role: Role, roles: Mapping[str, Role]) -> _Found:
     named = [("after", name) for name in role.after]
     named += [(key, repeat.each) for key, repeat in repeats(role)]
-    named += [("beside", role.spec.beside)] if role.spec.beside else []
+    near = "colocate" if role.spec.colocate else "beside"
+    named += [(near, name) for name in [neighbour(role)] if name]
     for key, name in named:
         if name not in roles:
             yield key, f"there is no role '{name}'; {did_you_mean(name, roles)}"
+    for name in sorted(role.references.union(name for _, name in named) & roles.keys()):
+        if roles[name].spec.placeholder and not role.spec.placeholder:
+            yield "", f"it names '{name}', which is a placeholder and does not start"
     if role.spec.after and role.name in waits_for(role, roles):
         yield "after", "it ends up waiting for itself; break the circle with `after: []`"
     finishing = [other for other in roles.values() if not other.service]
     awaited = waits_for(role, roles) if role.service else ()
     if finishing and all(other.name in awaited and not other.ready for other in finishing):
         yield "after", "the run would end before this service starts; remove `after` or `service`"
-    neighbour = role
+    other = role
     for _ in roles:
-        neighbour = roles.get(neighbour.spec.beside or "", neighbour)
-        if neighbour is role and role.spec.beside in roles:
-            yield "beside", "it ends up beside itself; remove one `beside`"
+        other = roles.get(neighbour(other) or "", other)
+        if other.name == role.name and neighbour(role) in roles:
+            yield near, f"it ends up beside itself; remove one `{near}`"
             break
 
 

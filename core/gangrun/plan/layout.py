@@ -1,4 +1,4 @@
-"""Placing the jobs of roles that have a `layout`, or `shares_devices`."""
+"""Placing the jobs of roles that have a `layout`, `colocate` or `shares_devices`."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -32,6 +32,17 @@ def laid_out(role: Role, pool: Pool, *, cpu: bool) -> Iterator[Spot]:
         else:
             pool.claim(pin.node, pin.devices)
             yield pin.node, pin.devices
+
+
+def colocated(role: Role, of_target: Sequence[Spot], pool: Pool) -> Sequence[Spot]:
+    """The places of the target's jobs, if the role can have them."""
+    key, target = f"roles.{role.name}.colocate", role.spec.colocate
+    if (jobs := role.replicas * (role.size or 1)) != len(of_target):
+        theirs = counted(len(of_target), "job")
+        raise Refusal(f"{key}: {target} has {theirs}, and this role {jobs}; make them equal")
+    if gone := sorted({node for node, _ in of_target} - pool.nodes.keys()):
+        raise Refusal(f"{key}: {target} is on {listed(gone)}, which can no longer be used")
+    return of_target
 
 
 def in_turn(spots: Sequence[Spot], pool: Pool) -> Iterator[Spot]:

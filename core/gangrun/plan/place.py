@@ -14,6 +14,7 @@ from gangrun.jobs import Node
 from gangrun.plan import capacity, layout, notes
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.pool import Fit, Piece, Pool
+from gangrun.plan.roles import neighbour, variants
 
 _MOST_ORDERS = 120
 
@@ -152,10 +153,10 @@ def _orders(blueprint: Blueprint) -> Iterator[list[_Group]]:
     """The order as written, then the largest pieces first, then others, for the hard cases."""
 
     def precedence(group: _Group) -> tuple[bool, int, bool, bool]:
-        depth, role = 0, max(group, key=lambda role: bool(role.spec.beside))
-        is_last = role.takes_the_rest or group[0].devices == 0
-        while role.spec.beside:
-            depth, role = depth + 1, blueprint.roles[role.spec.beside]
+        depth, role = 0, max(group, key=lambda role: bool(neighbour(role)))
+        is_last = role.takes_the_rest or all(one.devices == 0 for one in variants(group[0]))
+        while name := neighbour(role):
+            depth, role = depth + 1, blueprint.roles[name]
         fixed = any(role.spec.nodes or role.devices is None for role in group)
         return not group[0].spec.layout, depth, is_last, not fixed
 
@@ -191,16 +192,37 @@ class _Attempt:
         self._preferred = preferred
         self.gangs = dict(earlier or {})
         for group in order:
-            if group[0].spec.layout:
-                self._add(group[0], list(layout.laid_out(group[0], pool, cpu=self._cpu)))
-            elif group[0].devices and not self._cpu:
-                self._pack(group)
-            else:
-                for role in group:
-                    self._spread(role)
+            self._place(group)
         for role, *_ in order:
             if role.takes_the_rest:
                 self._share_remaining(role)
+            if role.spec.colocate:  # Its target may only now have its devices.
+                for own, theirs in zip(
+                    *map(self._slots, (role.name, role.spec.colocate)), strict=True
+                ):
+                    own.devices = theirs.devices
+
+    def _place(self, group: _Group) -> None:
+        first = group[0]
+        if first.spec.layout:
+            self._add(first, list(layout.laid_out(first, self.pool, cpu=self._cpu)))
+        elif target := first.spec.colocate:
+            spots = [(slot.node, slot.devices) for slot in self._slots(target)]
+            self._add(first, layout.colocated(first, spots, self.pool))
+        elif first.spec.per_replica:
+            slots = []
+            for one in variants(first):
+                self._place([one])
+                slots += self._slots(first.name)
+            self._form_gangs(first, [attrs.evolve(slot, index=i) for i, slot in enumerate(slots)])
+        elif first.devices and not self._cpu:
+            self._pack(group)
+        else:
+            for role in group:
+                self._spread(role)
+
+    def _slots(self, role: str) -> list[Slot]:
+        return [slot for gang in self.gangs.get(role, ()) for slot in gang.slots]
 
     def _allowed(self, group: _Group) -> list[str]:
         allowed = set(self.pool.nodes)
@@ -208,7 +230,7 @@ class _Attempt:
             if role.spec.nodes:
                 allowed &= set(role.spec.nodes)
             if role.spec.beside in self.gangs:
-                allowed &= {s.node for gang in self.gangs[role.spec.beside] for s in gang.slots}
+                allowed &= {slot.node for slot in self._slots(role.spec.beside)}
         if not allowed:
             raise _NoRoom(f"roles.{group[0].name}: `nodes` and `beside` leave it no node; drop one")
         return self.pool.in_order(allowed)
@@ -275,13 +297,13 @@ class _Attempt:
 
     def _share_remaining(self, role: Role) -> None:
         """Deal each node's free devices out to the role's jobs there, until none is left."""
-        jobs = Counter(slot.node for gang in self.gangs[role.name] for slot in gang.slots)
+        jobs = Counter(slot.node for slot in self._slots(role.name))
         rest = {node: self.pool.take(node, len(self.pool.free[node])) for node in jobs}
         if not any(rest.values()) and any(self.pool.nodes[node].devices for node in jobs):
             raise _NoRoom(f"roles.{role.name}: other roles hold all devices; give each role `gpus`")
         turns = {node: itertools.count() for node in jobs}
 
-        for slot in (slot for gang in self.gangs[role.name] for slot in gang.slots):
+        for slot in self._slots(role.name):
             devices, turn, count = rest[slot.node], next(turns[slot.node]), jobs[slot.node]
             each, odd = divmod(len(devices), count)
             if odd and role.engine.divides_evenly:
@@ -298,6 +320,9 @@ class _Attempt:
         slots = [Slot(role.name, i, node, tuple(taken)) for i, (node, taken) in enumerate(spots)]
         for slot in slots:
             self.pool.charge(slot.node, role.spec.cpus, role.spec.mem)
+        self._form_gangs(role, slots)
+
+    def _form_gangs(self, role: Role, slots: Sequence[Slot]) -> None:
         size = len(slots) // role.replicas
         self.gangs[role.name] = [
             Gang(role.name, index, tuple(slots[index * size : (index + 1) * size]))

@@ -13,7 +13,7 @@ from gangrun.jobs import Job, Probe, address_of, in_url
 from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, Slot
-from gangrun.plan.roles import stop_waves
+from gangrun.plan.roles import replica, stop_waves
 from gangrun.protocols import BUILT_IN_STORE
 from gangrun.registry import Warn
 from gangrun.spec import references
@@ -59,7 +59,7 @@ class Renderer:
         return (node.env or {}).get("HOME", "~") + python[1:] if at_home else python
 
     def render(self, gang: Gang, attempt: int) -> Iterator[Job]:
-        role = self._roles[gang.role]
+        role = replica(self._roles[gang.role], gang.index)
         by_node: dict[str, list[int]] = {}
         for rank, slot in enumerate(gang.slots):
             by_node.setdefault(slot.node, []).append(rank)
@@ -89,12 +89,17 @@ class Renderer:
                     node_rank=node_rank,
                     n_nodes=len(by_node),
                 )
-                yield self._job(slot, attempt, members[rank].visible, context)
+                yield self._job(role, slot, attempt, members[rank].visible, context)
 
     def _job(
-        self, slot: Slot, attempt: int, visible: Sequence[str], complete: Callable[..., JobContext]
+        self,
+        role: Role,
+        slot: Slot,
+        attempt: int,
+        visible: Sequence[str],
+        complete: Callable[..., JobContext],
     ) -> Job:
-        role, node = self._roles[slot.role], self._nodes[slot.node]
+        node = self._nodes[slot.node]
         identity = self._identity(slot, attempt)
         python = self.python(role, node.name)
         path = environment.programs_of(python if role.spec.python and not role.image else "", node)

@@ -11,7 +11,7 @@ from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.place import Placement, place
-from gangrun.plan.roles import stop_waves
+from gangrun.plan.roles import replica, stop_waves
 from gangrun.spec.hosts import MOST_HOSTS
 from gangrun.spec.model import RoleSpec
 
@@ -71,9 +71,11 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     size = next(n for n in range(least, node_size + 1) if n == node_size or fits(count, n))
     placement = on(count, size)
     demands: dict[str, list[Demand]] = {n.name: [] for n in (*placement.nodes, *placement.spares)}
-    for slot in (slot for gang in placement.gangs for slot in gang.slots):
-        spec = blueprint.roles[slot.role].spec
-        demands[slot.node].append(Demand(len(slot.devices), spec.cpus, spec.mem))
+    for gang in placement.gangs:
+        spec = replica(blueprint.roles[gang.role], gang.index).spec
+        for slot in gang.slots:
+            devices = 0 if spec.colocate else len(slot.devices)
+            demands[slot.node].append(Demand(devices, spec.cpus, spec.mem))
     return Shape(size, list(demands.values()), named)
 
 
@@ -81,7 +83,7 @@ def _least_devices(blueprint: Blueprint, placement: Placement, node_size: int) -
     """The fewest devices per node that split nothing which the full size keeps together."""
     least = 0
     for gang in placement.gangs:
-        role = blueprint.roles[gang.role]
+        role = replica(blueprint.roles[gang.role], gang.index)
         wanted = role.spec.nproc_per_node
         if role.spec.shares_devices or any(pin.devices for pin in role.spec.layout):
             least = node_size

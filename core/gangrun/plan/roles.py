@@ -73,6 +73,28 @@ def with_program(role: Role, spec: RoleSpec, names: Sequence[str]) -> Role:
     return attrs.evolve(role, references=frozenset(_referenced(role, names)))
 
 
+def replica(role: Role, index: int) -> Role:
+    """The role as it is for one of its gangs."""
+    if not role.spec.per_replica:
+        return role
+    own = role.spec.per_replica[index]
+    keys = {k: v for k, v in attrs.asdict(own, recurse=False).items() if v or v == 0}
+    spec = attrs.evolve(role.spec, **keys, per_replica=())
+    devices = role.devices if own.gpus is None else (role.size or 1) * own.gpus
+    args, env = _words(spec.args, role.engine), {**role.env, **own.env}
+    return attrs.evolve(role, spec=spec, args=args, env=env, devices=devices, replicas=1)
+
+
+def variants(role: Role) -> list[Role]:
+    """A role for each entry of `per_replica`, or else the role itself."""
+    return [replica(role, index) for index in range(len(role.spec.per_replica) or 1)]
+
+
+def neighbour(role: Role) -> str | None:
+    """The role whose nodes this one must use."""
+    return role.spec.colocate or role.spec.beside
+
+
 def texts(role: Role) -> Iterator[tuple[str, str]]:
     """Every text in which references are filled in, with its key."""
     for key, words in (("command", role.spec.command), ("args", role.args)):
@@ -114,7 +136,7 @@ def _role(
     run: RunSpec, name: str, spec: RoleSpec, part: Component | None, kind: str, engine: Engine
 ) -> Role:
     server = engine.server or bool(part and part.inference)
-    replicas, size, tp, pp = spec.replicas or 1, spec.size, 1, 1
+    replicas, size, tp, pp = spec.replicas or len(spec.per_replica) or 1, spec.size, 1, 1
     devices: int | None
     if spec.layout and not part:
         size = size or max(len(spec.layout) // replicas, 1)
@@ -130,8 +152,14 @@ def _role(
             size = 1
         takes_all = spec.gpus is None and engine.collective and not run.allocation
         devices = None if takes_all or (spec.gpus and not size) else (size or 0) * (spec.gpus or 0)
-        if spec.shares_devices or any(pin.devices is not None for pin in spec.layout):
+        if (
+            spec.shares_devices
+            or spec.colocate
+            or any(pin.devices is not None for pin in spec.layout)
+        ):
             devices = 0  # It is placed by other rules, and adds nothing to what the run needs.
+    borrows = spec.shares_devices or spec.colocate or any(pin.devices for pin in spec.layout)
+    has_devices = devices != 0 or borrows or any(own.gpus for own in spec.per_replica)
     return Role(
         name=name,
         spec=spec,
@@ -140,7 +168,7 @@ def _role(
         args=_words(spec.args, engine),
         env={**run.env, **spec.env},
         model=spec.model or (run.model if server else None),
-        image=_image(run, spec, server=server, on_cpu=run.cpu or devices == 0),
+        image=_image(run, spec, server=server, on_cpu=run.cpu or not has_devices),
         mounts=run.cluster.default_mount if spec.mounts is None else spec.mounts,
         server=server,
         service=(service := server or engine.router if spec.service is None else spec.service),
@@ -191,6 +219,7 @@ def _restart(own: RestartSpec, usual: RestartSpec) -> RestartSpec:
 
 
 def _after(role: Role, roles: Mapping[str, Role]) -> Sequence[str]:
+    roles = {name: other for name, other in roles.items() if not other.spec.placeholder}
     if role.spec.after is None and role.engine.router:
         return tuple(other.name for other in roles.values() if other.server and other.service)
     if role.spec.after is not None or role.service:
@@ -200,8 +229,8 @@ def _after(role: Role, roles: Mapping[str, Role]) -> Sequence[str]:
 
 
 def _referenced(role: Role, names: Sequence[str]) -> Iterator[str]:
-    found = [text for _, text in texts(role)]
-    for _, repeat in repeats(role):
+    found = [text for one in variants(role) for _, text in texts(one)]
+    for _, repeat in (pair for one in variants(role) for pair in repeats(one)):
         yield repeat.each
         found += repeat.args
     for text in found:

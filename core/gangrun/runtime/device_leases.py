@@ -13,6 +13,7 @@ from gangrun.jobs import Holder, Node
 from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import place
+from gangrun.plan.roles import variants
 
 Devices = Mapping[str, Collection[str]]
 """By node."""
@@ -119,7 +120,9 @@ class DeviceLeases:
         """The nodes, and the devices to lease, if the run fits without those that are `avoided`."""
         roles = self._blueprint.roles
         # A script that has not asked for a number of devices sees them all.
-        has_number = any(role.spec.gpus or role.devices for role in roles.values())
+        has_number = any(
+            r.spec.gpus or r.devices for role in roles.values() for r in variants(role)
+        )
         taken = _by_node(avoided) if has_number else {}
         nodes = [attrs.evolve(node, taken=tuple(taken.get(node.name, ()))) for node in found]
         try:

@@ -9,7 +9,7 @@ from gangrun.errors import SpecError, listed
 from gangrun.spec import document
 from gangrun.spec.document import Document
 from gangrun.spec.model import RoleSpec, RunSpec
-from gangrun.spec.read import Path, read, to_document
+from gangrun.spec.read import Path, read, role_spec, to_document
 
 KEYS = ("command", "args", "env")
 
@@ -73,9 +73,7 @@ def override(roles: Mapping[str, Document], assignment: str) -> None:
 
 
 def applied(spec: RoleSpec, role: str, keys: Document) -> RoleSpec:
-    given, problems = read(keys, RoleSpec, at=("roles", role))
-    if problems:
-        raise SpecError(*map(str, problems))
+    given = role_spec(role, keys)
     return attrs.evolve(spec, **{key: getattr(given, key) for key in KEYS})
 
 

@@ -75,6 +75,18 @@ class Pin:
 
 
 @attrs.frozen(kw_only=True)
+class ReplicaSpec:
+    """One entry of a role's `per_replica`: the keys in which a gang differs from the role."""
+
+    command: Command = ()
+    args: Args = ()
+    env: Mapping[str, Value] = attrs.field(factory=dict)
+    gpus: Natural | None = None
+    cpus: Count | None = None
+    mem: Size | None = None
+
+
+@attrs.frozen(kw_only=True)
 class RoleSpec:
     """One entry of `roles`."""
 
@@ -118,6 +130,10 @@ class RoleSpec:
     layout: Sequence[Pin] = ()
     shares_devices: bool = False
     bind: Literal["none", "numa"] = "none"
+    per_replica: Sequence[ReplicaSpec] = ()
+    colocate: str | None = None
+    controller: bool = False
+    placeholder: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -163,6 +179,8 @@ class RunSpec:
     backend: str = "local"
     backend_options: Mapping[str, Any] = attrs.field(factory=dict)
     """Each backend's section, by its name. In a run file these stand at the top level."""
+    plugin_options: Mapping[str, Any] = attrs.field(factory=dict)
+    """The same for the sections of other plugins."""
     cluster: ClusterSpec = ClusterSpec()
     name_resolve: str | None = attrs.field(default=None, repr=False)
     run_dir: str | None = None

@@ -12,8 +12,9 @@ import cattrs
 from cattrs.cols import list_structure_factory, mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn
 
-from gangrun.errors import closest, did_you_mean
+from gangrun.errors import SpecError, closest, did_you_mean
 from gangrun.spec import document, values
+from gangrun.spec.model import RoleSpec
 
 _T = TypeVar("_T")
 _Hook = Callable[[Any, Any], Any]
@@ -58,6 +59,14 @@ def read(
         for problem in found:
             data = _without(data, problem.path[len(at) :])
     return None, problems
+
+
+def role_spec(name: str, keys: object) -> RoleSpec:
+    """The spec for a role's keys. Raises `SpecError`."""
+    spec, problems = read(keys, RoleSpec, at=("roles", name))
+    if problems or not spec:
+        raise SpecError(*map(str, problems))
+    return spec
 
 
 def to_document(value: object) -> Any:
