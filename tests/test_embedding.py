@@ -39,6 +39,7 @@ def test_the_embedded_framework_learns(backend, request, tmp_path):
     before, after = map(float, re.findall(r"reward \w+: (.*)", said))
     assert before < 0.5
     assert after > 0.8
+    assert "trainer/0 said last: mean reward" in said
 
 
 @EITHER_FAKE

@@ -183,7 +183,7 @@ class Chaos(RuleBasedStateMachine):
 
     @rule(role=st.sampled_from("xxr"))
     def a_role_is_removed(self, role):
-        self.run.command(commands.Remove, role)
+        self.run.command(commands.Remove, role, [f"{role}/0"] * (self.run.state.last_id % 2))
 
     @rule(role=st.sampled_from("stx"), until=st.sampled_from(["up", "done"]))
     def a_caller_waits(self, role, until):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gangrun import discovery, events, testing
     from gangrun.api.client import SchedulerClient
+    from gangrun.api.current_run import CurrentRun, current_run
     from gangrun.api.run import AsyncRun, Run, launch, load
     from gangrun.engine import Engine, JobContext, KnownError, Program, Role
     from gangrun.errors import NameResolveError, Refusal, RunError, SpecError
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
         Duration,
         LiveSpec,
         ReadySpec,
+        ReplicaSpec,
         RestartSpec,
         RoleSpec,
         RunSpec,
@@ -46,10 +48,11 @@ if TYPE_CHECKING:
     )
     from gangrun.spec.text import read_text
     from gangrun.spec.values import seconds
-    from gangrun.status import Cause, RunState, RunStatus
+    from gangrun.status import Cause, JobFailed, RunState, RunStatus
 
 _EXPORTS = {
     "api.client": "SchedulerClient",
+    "api.current_run": "CurrentRun current_run",
     "engine": "Engine JobContext KnownError Program Role",
     "errors": "NameResolveError Refusal RunError SpecError",
     "hooks": "hookimpl",
@@ -60,12 +63,13 @@ _EXPORTS = {
     "launcher.sync": "CodeSync",
     "in_job.heartbeat": "heartbeat",
     "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
-    "status": "Cause RunState RunStatus",
+    "status": "Cause JobFailed RunState RunStatus",
     "registry": "name_resolver",
     "api.run": "AsyncRun Run launch load",
     "spec.allocation": "Allocation Component",
     "spec.hosts": "expand_hosts",
-    "spec.model": "ClusterSpec Count Duration LiveSpec ReadySpec RestartSpec RoleSpec RunSpec Size",
+    "spec.model": "ClusterSpec Count Duration LiveSpec ReadySpec ReplicaSpec RestartSpec RoleSpec"
+    " RunSpec Size",
     "spec.text": "read_text",
     "spec.values": "seconds",
 }
@@ -73,14 +77,14 @@ _MODULES = ("discovery", "events", "testing")
 
 __all__ = [
     "AgentLauncher", "Allocation", "AllocationMode", "AsyncRun", "Backend", "Batch", "Cause",
-    "ClusterSpec", "CodeSync", "Component", "Count", "Duration", "Engine", "Host", "Job",
-    "JobContext",
-    "JobException", "JobInfo", "JobState", "KnownError", "Launcher", "LiveSpec", "NameResolveError",
-    "NameResolver", "Node", "Preview", "ProcessStream", "Program", "ReadySpec", "Refusal",
-    "RemoteShell", "Request", "RestartSpec", "Role", "RoleSpec", "Run", "RunError", "RunSpec",
-    "RunState", "RunStatus", "SchedulerClient", "Shape", "Size", "SpecError", "Stream", "Transport",
-    "discovery", "events", "expand_hosts", "heartbeat", "hookimpl", "launch", "load",
-    "name_resolver", "read_text", "seconds", "testing",
+    "ClusterSpec", "CodeSync", "Component", "Count", "CurrentRun", "Duration", "Engine", "Host",
+    "Job", "JobContext", "JobException", "JobFailed", "JobInfo", "JobState", "KnownError",
+    "Launcher", "LiveSpec", "NameResolveError", "NameResolver", "Node", "Preview", "ProcessStream",
+    "Program", "ReadySpec", "Refusal", "RemoteShell", "ReplicaSpec", "Request", "RestartSpec",
+    "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus", "SchedulerClient",
+    "Shape", "Size", "SpecError", "Stream", "Transport", "current_run", "discovery", "events",
+    "expand_hosts", "heartbeat", "hookimpl", "launch", "load", "name_resolver", "read_text",
+    "seconds", "testing",
 ]  # fmt: skip
 
 

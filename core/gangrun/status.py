@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from gangrun.errors import RunError
 from gangrun.jobs import JobState
 
 
@@ -68,6 +69,19 @@ class Cause:
     advice: str | None = None
     doubt: str | None = None
     """If the evidence is weak: who the other suspect is."""
+
+
+class JobFailed(RunError):
+    """A job, or its node, has failed and is not restarted. `cause` says which, and how."""
+
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        cause = self.cause
+        who = f"{cause.job} on {cause.node}" if cause.job else cause.node
+        return "\n  | ".join([f"{who} {cause.what}", *cause.lines])
 
 
 @attrs.frozen(kw_only=True)

@@ -33,12 +33,14 @@ def chances(weights: Sequence[float]) -> list[float]:
 
 def sample(weights: Sequence[float], seed: int) -> list[Pull]:
     dice = random.Random(seed)
-    arms = dice.choices(range(len(weights)), chances(weights), k=PULLS)
+    heat = float(os.environ.get("TEMPERATURE", 1))
+    arms = dice.choices(range(len(weights)), chances([w / heat for w in weights]), k=PULLS)
     return [(arm, float(dice.random() < PAYOUTS[arm])) for arm in arms]
 
 
 def gradient(weights: Sequence[float], pulls: Sequence[Pull]) -> list[float]:
     mean = sum(reward for _, reward in pulls) / len(pulls)
+    print(f"mean reward {mean:.2f}")
     return [
         sum((reward - mean) * ((pulled == arm) - chance) for pulled, reward in pulls) / len(pulls)
         for arm, chance in enumerate(chances(weights))
@@ -61,21 +63,28 @@ def serve(method: Callable[..., object]) -> None:
     TCPServer(address, Handler).serve_forever()
 
 
-async def call(worker: Server, *args: object) -> Any:
-    reader, writer = await asyncio.open_connection(worker.host, worker.port)
-    writer.write(json.dumps(args).encode() + b"\n")
-    answer = await reader.read()
-    writer.close()
-    return json.loads(answer)
+async def call(run: gangrun.AsyncRun, worker: Server, *args: object) -> Any:
+    try:
+        reader, writer = await asyncio.open_connection(worker.host, worker.port)
+        writer.write(json.dumps(args).encode() + b"\n")
+        answer = await reader.read()
+        writer.close()
+        return json.loads(answer)
+    except (OSError, ValueError):
+        await asyncio.wait_for(run.watch(worker.role), 10)  # It raises what befell the worker.
+        raise
 
 
-async def hire(run: gangrun.AsyncRun, role: str, method: Callable[..., object]) -> list[Server]:
+async def hire(
+    run: gangrun.AsyncRun, role: str, method: Callable[..., object], **keys: Any
+) -> list[Server]:
     spec = gangrun.RoleSpec(
         function=functools.partial(serve, method),
         service=True,
-        replicas=2,
         ready=gangrun.ReadySpec(tcp=True),
+        on_failure="continue",
         drain=0,
+        **keys,
     )
     await run.add(role, spec)
     return await run.endpoints(role)
@@ -91,20 +100,25 @@ async def score(run: gangrun.AsyncRun, weights: Sequence[float]) -> float:
 async def main(backend: str = "local", *settings: str) -> None:
     options = dict(setting.split("=", 1) for setting in settings)
     spec = gangrun.RunSpec(backend=backend, backend_options={backend: options}, cpu=True)
-    async with gangrun.launch(spec) as run:
-        servers, trainers = await asyncio.gather(
-            hire(run, "rollout", sample), hire(run, "trainer", gradient)
-        )
+    async with gangrun.launch(spec, console=False) as run:
+        for node in await run.nodes():
+            print(f"{node.name} has {len(node.free_devices)} free devices")
+        # One server explores more than the other. Each has a trainer on its node and devices.
+        heats = [gangrun.ReplicaSpec(env={"TEMPERATURE": heat}) for heat in ("1", "2")]
+        servers = await hire(run, "rollout", sample, per_replica=heats)
+        trainers = await hire(run, "trainer", gradient, replicas=2, colocate="rollout")
         weights = [0.0] * len(PAYOUTS)
         print(f"reward before: {await score(run, weights):.2f}")
         for step in range(STEPS):
             batches = await asyncio.gather(
-                *(call(s, weights, step * len(servers) + s.index) for s in servers)
+                *(call(run, s, weights, step * len(servers) + s.index) for s in servers)
             )
             parts = await asyncio.gather(
-                *(call(t, weights, batch) for t, batch in zip(trainers, batches, strict=True))
+                *(call(run, t, weights, batch) for t, batch in zip(trainers, batches, strict=True))
             )
             weights = [w + LEARNING_RATE * sum(g) for w, *g in zip(weights, *parts, strict=True)]
+        print(f"trainer/0 said last: {await run.log('trainer/0', lines=1)}", end="")
+        await run.remove("trainer", last=["trainer/0"])  # Rank 0 often hosts the others' store.
         print(f"reward after: {await score(run, weights):.2f}")
 
 

@@ -12,22 +12,22 @@ from concurrent import futures
 from pathlib import Path
 from typing import Any
 
-from gangrun.errors import RunError, SpecError
-from gangrun.jobs import JobState
+from gangrun.errors import Refusal, RunError, SpecError
+from gangrun.jobs import JobState, Node
 from gangrun.plan.blueprint import validate
 from gangrun.policy import commands
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
 from gangrun.record.directory import EVENTS
-from gangrun.record.reader import parse_events
+from gangrun.record.reader import log_tail, parse_events
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec import document
 from gangrun.spec.model import RoleSpec, RunSpec
-from gangrun.spec.read import read, to_document
-from gangrun.status import RunStatus
+from gangrun.spec.read import role_spec, to_document
+from gangrun.status import JobFailed, RunState, RunStatus
 from gangrun.stores.layout import Server
 from gangrun.threads import start_thread
 
@@ -61,6 +61,11 @@ class _RunBase:
     def directory(self) -> Path:
         return Path(self._driver.writer.path)
 
+    @property
+    def spec(self) -> RunSpec:
+        """The spec that the run began with."""
+        return self._driver.spec
+
     def status(self) -> RunStatus:
         """The run's present status. It waits for nothing."""
         return self._driver.status()
@@ -73,10 +78,23 @@ class _RunBase:
 
     def _adding(self, role: str, source: RoleSpec | Mapping[str, Any]) -> _Pending:
         """The spec is read here, so that pickling a function holds up no supervisor."""
-        spec, problems = read(to_document(source), RoleSpec, at=("roles", str(role)))
-        if problems:
-            raise SpecError(*map(str, problems))
-        return self._send(commands.Add, role, spec)
+        return self._send(commands.Add, role, role_spec(str(role), to_document(source)))
+
+    def _removing(self, role: str, last: Sequence[str]) -> _Pending:
+        if isinstance(last, str):
+            raise SpecError(f"last: give a list of jobs, as in [{last!r}]")
+        return self._send(commands.Remove, role, list(map(str, last)))
+
+    def _log(self, job: str, lines: int, answer: Any) -> str:
+        if answer is RUN_ENDED and isinstance(
+            answer := log_tail(str(self.directory), job, lines), Refusal
+        ):
+            raise answer
+        return str(answer)
+
+    def _watched(self, answer: Any) -> None:
+        if answer is RUN_ENDED and (final := self._final()).state is not RunState.COMPLETED:
+            raise JobFailed(final.cause) if final.cause else RunError(final.report)
 
     def _scaling(self, role: str, count: int) -> _Pending:
         if not isinstance(count, int):
@@ -114,7 +132,7 @@ class _RunBase:
         if answer is not RUN_ENDED:
             sent, failures = answer
             ends = {job: outcome(job, result) for job, result in sent.items()}
-            errors = {job: ends[job][1] or RunError(text) for job, text in failures.items()}
+            errors = {job: ends[job][1] or failed for job, failed in failures.items()}
             if errors and not return_exceptions:
                 raise errors[min(errors, key=lambda job: not ends[job][1])]
             return [errors.get(job, value) for job, (value, _) in ends.items()]
@@ -198,9 +216,22 @@ class Run(_RunBase):
         """Place a further role on the nodes that the run holds, and have it start."""
         self._done(self._answer(self._adding(role, spec)))
 
-    def remove(self, role: str) -> None:
-        """Stop a role, and wait until its name and its devices are free."""
-        self._done(self._answer(self._send(commands.Remove, role)))
+    def remove(self, role: str, *, last: Sequence[str] = ()) -> None:
+        """Stop a role, the jobs in `last` after the others, and wait until nothing is left."""
+        self._done(self._answer(self._removing(role, last)))
+
+    def nodes(self) -> list[Node]:
+        """The nodes that the run holds, once it does. `add` can use their `free_devices`."""
+        return list(self._done(self._answer(self._replies.send(commands.Nodes))))
+
+    def watch(self, role: str, timeout: float | None = None) -> None:
+        """Wait until a role has finished or is removed. Its first failure raises `JobFailed`."""
+        sent = self._send(commands.Await, role, "failed")
+        self._watched(self._answer(sent, timeout, f"{role} runs on"))
+
+    def log(self, job: str, lines: int = 100) -> str:
+        """The last lines that a job has printed."""
+        return self._log(job, lines, self._answer(self._driver.recorder.read_log(job, lines)))
 
     def events(self) -> Iterator[dict[str, Any]]:
         """The lines of `events.jsonl`, from the first, until the run has ended."""
@@ -266,8 +297,17 @@ class AsyncRun(_RunBase):
     async def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
         self._done(await _awaitable(self._adding(role, spec)))
 
-    async def remove(self, role: str) -> None:
-        self._done(await _awaitable(self._send(commands.Remove, role)))
+    async def remove(self, role: str, *, last: Sequence[str] = ()) -> None:
+        self._done(await _awaitable(self._removing(role, last)))
+
+    async def nodes(self) -> list[Node]:
+        return list(self._done(await _awaitable(self._replies.send(commands.Nodes))))
+
+    async def watch(self, role: str) -> None:
+        self._watched(await _awaitable(self._send(commands.Await, role, "failed")))
+
+    async def log(self, job: str, lines: int = 100) -> str:
+        return self._log(job, lines, await _awaitable(self._driver.recorder.read_log(job, lines)))
 
     async def events(self) -> AsyncIterator[dict[str, Any]]:
         for events, news in self._event_batches():

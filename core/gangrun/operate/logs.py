@@ -11,6 +11,7 @@ from gangrun.errors import Refusal, did_you_mean
 from gangrun.operate.run_client import RunClient
 from gangrun.record import attempts
 from gangrun.record.directory import LOGS
+from gangrun.record.reader import start_of_tail
 
 _CHUNK = 1 << 20
 _POLL, _STATE_POLL = 0.1, 2.0
@@ -24,7 +25,7 @@ def show(
     if wanted and names and wanted not in names:
         raise Refusal(f"the run has no job or role '{wanted}'; {did_you_mean(wanted, names)}")
     paths = _logs(run).items() if tail is not None else ()
-    readers = {job: _Reader(path, _start_of_tail(path, tail or 0)) for job, path in paths}
+    readers = {job: _Reader(path, start_of_tail(path, tail or 0)) for job, path in paths}
     active, asked = follow, 0.0
     while True:
         if active and time.monotonic() - asked > _STATE_POLL:
@@ -95,18 +96,3 @@ class _Reader:
                 out.write(data)
                 self._is_mid_line = not data.endswith(b"\n")
             self.offset += len(data)
-
-
-def _start_of_tail(path: str, lines: int) -> int:
-    with open(path, "rb") as file:
-        end = file.seek(0, os.SEEK_END)
-        if not lines:
-            return end
-        end -= 1  # The last newline ends a line, and starts none.
-        while end > 0:
-            start = max(0, end - _CHUNK)
-            data = os.pread(file.fileno(), end - start, start)
-            if (found := data.count(b"\n")) >= lines:
-                return start + len(data.rsplit(b"\n", lines)[0]) + 1
-            lines, end = lines - found, start
-    return 0

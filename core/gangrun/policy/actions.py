@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gangrun.jobs import Job
+from gangrun.policy.outcome import Failure
 from gangrun.stores.layout import Server
 
 
@@ -64,7 +65,7 @@ class Inspect(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """Answer the command with the id `to`. The result may be a `Refusal`."""
+    """Answer the command with the id `to`. The result may be a `Refusal` or a `Failure`."""
 
     to: int
     result: object = None
@@ -75,7 +76,7 @@ class ReplyResults(NamedTuple):
 
     to: int
     jobs: Sequence[str]
-    failures: Mapping[str, str]
+    failures: Mapping[str, Failure]
     """For each job that the run went on without, the reason."""
 
 

@@ -66,6 +66,14 @@ class Add(NamedTuple):
     id: int
     role: str
     spec: RoleSpec
+    owner: str | None = None
+    """The job that asks, if one does. The role is removed when that has ended."""
+
+
+class Nodes(NamedTuple):
+    """Reply with the nodes on which roles can be added, each with its busy devices as `taken`."""
+
+    id: int
 
 
 class Remove(NamedTuple):
@@ -73,6 +81,8 @@ class Remove(NamedTuple):
 
     id: int
     role: str
+    last: Sequence[str] = ()
+    """Jobs that are stopped only when the others have gone."""
 
 
 class Restart(NamedTuple):
@@ -86,14 +96,14 @@ class Restart(NamedTuple):
 
 
 class Await(NamedTuple):
-    """Reply with a role's addresses once it is up, or with its results once it is done."""
+    """Reply with a role's addresses once it is up, its results once done, or its first failure."""
 
     id: int
     role: str
-    until: Literal["up", "done"]
+    until: Literal["up", "done", "failed"]
 
 
-Placing = Scale | Add | Restart
-Command = Admit | Scale | Add | Remove | Restart | Await | Taken
+Placing = Scale | Add | Restart | Nodes
+Command = Placing | Admit | Remove | Await | Taken
 Input = Event | Command | Acquired | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

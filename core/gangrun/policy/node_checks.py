@@ -21,6 +21,8 @@ def request(step: Step, names: Iterable[str]) -> None:
     in_use: dict[str, set[str]] = {name: set() for name in planned}
     for job in state.all_jobs() if due else ():
         planned.get(job.slot.node, set()).update(job.slot.devices if job.gang.wanted else ())
+    for name, own in planned.items():
+        own.update(*(kept.get(name, ()) for kept in state.kept.values()))
     for lease in state.leases.values() if due else ():
         in_use.get(lease.node, set()).update(lease.devices)
     for node, status in ((entry.node, entry.status) for entry in due):

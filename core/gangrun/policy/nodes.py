@@ -24,6 +24,13 @@ def usable(state: State) -> list[Node]:
     ]
 
 
+def with_free_devices(state: State) -> list[Node]:
+    """The usable nodes, with all devices that a new role could not have as `taken`."""
+    busy = busy_devices(state)
+    taken = ((node, tuple(sorted(busy[node.name].union(node.taken)))) for node in usable(state))
+    return [attrs.evolve(node, taken=devices, env=None) for node, devices in taken]
+
+
 def busy_devices(state: State, but: Collection[str] = ()) -> dict[str, set[str]]:
     """Each node's devices that a start has leased or a gang will use, except for the jobs `but`."""
     holders: list[Slot | Lease] = list(state.leases.values())
@@ -42,9 +49,10 @@ def set_taken(state: State, taken: Taken) -> None:
 
 
 def needed_devices(state: State) -> dict[str, set[str]]:
-    """Each node's devices that are busy, or are held back on a spare."""
+    """Each node's devices that are busy, or are held back for a placeholder or on a spare."""
     needed = busy_devices(state)
     for name, entry in state.nodes.items():
+        needed[name].update(*(own.get(name, ()) for own in state.kept.values()))
         if entry.status in (NodeStatus.SPARE, NodeStatus.SUSPECT):
             needed[name].update(entry.node.free_devices)
     return needed

@@ -19,6 +19,8 @@ from gangrun.policy.state import Investigation, JobEntry, State
 INVESTIGATION_TIMEOUT = 5.0
 """How long a job that may be the cause gets to finish dying, before we stop it."""
 _STACK_TIMEOUT = 15.0
+_CONTROLLER_SHUTDOWN = 120.0
+"""For so long after a worker's failure, that of its controller follows from it."""
 _MOST_SHOWN = 8
 _COLLECTIVE = re.compile(r"c10d|all_reduce|all_gather|barrier|broadcast|_run_backward")
 
@@ -78,6 +80,11 @@ def cause(state: State, case: Investigation) -> Failure:
 
 def in_view_of_outages(state: State, cause: Failure) -> Failure:
     """An earlier failure is the cause of a complaint, unless the run had recovered from it."""
+    worker = state.jobs[cause.job].worker_failure if cause.job and not cause.crashed else None
+    if worker:
+        is_named = any((worker.job or worker.node) in line for line in cause.lines)
+        if is_named or cause.onset < worker.onset + _CONTROLLER_SHUTDOWN:
+            return worker
     earlier = state.latest_cause
     if cause.job and cause.secondary and earlier:
         is_open = bool(state.outages) or cause.onset < state.recovered_at + suspects.SKEW

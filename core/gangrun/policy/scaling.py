@@ -16,7 +16,7 @@ from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.place import Gang, place, place_more
 from gangrun.policy import actions, health, node_checks, nodes, starting, stopping
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
-from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, State
+from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, Owner, State
 from gangrun.policy.step import Step
 from gangrun.spec.model import RoleSpec
 
@@ -26,9 +26,11 @@ def place_run(step: Step, found: Sequence[Node]) -> None:
     state, placement = step.state, place(step.blueprint, found)
     state.nodes = {node.name: NodeEntry(node, NodeStatus.HEALTHY) for node in placement.nodes}
     state.nodes |= {node.name: NodeEntry(node, NodeStatus.SPARE) for node in placement.spares}
-    state.roles.update(step.blueprint.roles)
+    state.roles.update(step.blueprint.first_roles)
     state.began = state.now
-    gangs = [state.add_gang(plan) for plan in placement.gangs]
+    gangs = [state.add_gang(plan) for plan in placement.gangs if plan.role in state.roles]
+    for slot in (s for plan in placement.gangs for s in plan.slots if s.role not in state.roles):
+        state.kept.setdefault(slot.role, {}).setdefault(slot.node, []).extend(slot.devices)
     size = f"{counted(len(state.jobs), 'job')} on {counted(len(found), 'node')}"
     for text in (f"run {state.run_id}: {size}, logs in {state.directory}", *placement.notes):
         step.say(text)
@@ -38,8 +40,11 @@ def place_run(step: Step, found: Sequence[Node]) -> None:
     node_checks.request(step, state.nodes)
 
 
-def add_role(step: Step, name: str, spec: RoleSpec) -> None:
+def add_role(step: Step, name: str, spec: RoleSpec, owner: str | None) -> None:
     state = step.state
+    asker = state.jobs.get(owner or "")
+    if owner and not (asker and asker.start_id):
+        raise Refusal(f"{owner} has ended")
     if name in state.roles:
         raise Refusal(f"the run has a role '{name}' already; choose another name")
     role = step.blueprint.role(name, spec, state.roles)
@@ -48,28 +53,46 @@ def add_role(step: Step, name: str, spec: RoleSpec) -> None:
     role = attrs.evolve(role, after=[other for other in role.after if other not in state.removing])
     plans = _place(step, role, first=0)
     state.roles[name] = role
+    if asker and asker.start_id:
+        state.owners[name], asker.worker_failure = Owner(asker.name, asker.start_id), None
     step.record("role_added", role=name)
     step.do(actions.Announce("services", _services(state)))
     for plan in plans:
         starting.prepare(step, state.add_gang(plan))
 
 
-def remove_role(step: Step, name: str, command_id: int) -> None:
+def remove_role(step: Step, name: str, command_id: int, last: Sequence[str]) -> None:
     state = step.state
     step.role(name)
     others = (role for role in state.roles.values() if role.name != name)
     users = [role.name for role in others if name in {*role.references, *(role.spec.after or ())}]
     if users:
         raise Refusal(f"'{name}' is named by {listed(users)}; remove that first")
+    own = {job.name: gang for gang in state.gangs[name] for job in gang.jobs}
+    if unknown := [job for job in last if job not in own]:
+        raise Refusal(f"last: '{name}' has no job {listed(unknown)}; name them as in {name}/0")
+    if split := [job for job in last if any(mate.name not in last for mate in own[job].jobs)]:
+        raise Refusal(f"last: {split[0]} stops with its gang; give the role `replicas` instead")
     state.removing.setdefault(name, []).append(command_id)
+    state.removed_last.setdefault(name, []).extend(own[job].name for job in last)
     for gang in state.gangs[name]:
-        _remove(step, gang)
+        _remove(step, gang, waits=gang.name in last)
 
 
 def finish_removals(step: Step) -> None:
-    """Forget each role that is being removed and has no process left."""
+    """Remove the roles whose owner has ended, and forget those that have no process left."""
     state = step.state
+    for name in (name for name in state.orphans() if name not in state.removing):
+        state.removing[name] = []
+        for gang in state.gangs[name]:
+            _remove(step, gang)
     for name in list(state.removing):
+        last = [state.jobs[gang].gang for gang in state.removed_last.get(name, ())]
+        waiting = [gang for gang in last if gang.phase is Phase.DRAINING]
+        if len(waiting) + state.count(name, Phase.ENDED) == len(state.gangs[name]):
+            state.removed_last.pop(name, None)
+            for gang in waiting:
+                stopping.stop_now(step, gang)
         if state.all_in(name, Phase.ENDED) and state.all_in(name + preload.SUFFIX, Phase.ENDED):
             slots = (slot for gang in state.gangs[name] for slot in gang.plan.slots)
             step.actions += (actions.Release(slot.job, slot.node) for slot in slots)
@@ -87,8 +110,9 @@ def scale(step: Step, name: str, count: int) -> str:
     if not 1 <= count <= MOST_JOBS:
         raise Refusal(f"a service has from 1 to {MOST_JOBS:,} servers")
     role, gangs = state.roles[name], state.gangs[name]
-    if role.spec.layout or not role.spec.scalable:
-        why = "its `layout`" if role.spec.layout else "`scalable: false`, for its clients' sake"
+    fixed = [key for key in ("layout", "colocate", "per_replica") if getattr(role.spec, key)]
+    if fixed or not role.spec.scalable:
+        why = f"its `{fixed[0]}`" if fixed else "`scalable: false`, for its clients' sake"
         raise Refusal(f"the size of {name} is fixed by {why}; start a run of another size")
     if count - sum(bool(gang.failure) for gang in gangs[:count]) < (role.spec.min_ready or 0):
         raise Refusal(f"{name} would have fewer gangs than its `min_ready`; ask for more")
@@ -123,8 +147,14 @@ def _place(step: Step, role: Role, first: int) -> list[Gang]:
     placed = [gang.plan for gang in state.all_gangs() if not gang.removed]
     busy = nodes.busy_devices(state)
     avoided = {name: busy[name].union(entry.contested) for name, entry in state.nodes.items()}
-    with contextlib.suppress(Refusal):
-        return place_more(step.blueprint, usable, placed, avoided, role, first)
+    own = state.kept.get(role.name, {})
+    kept = {n.name: {d for k in state.kept.values() for d in k.get(n.name, ())} for n in usable}
+    # First its placeholder's devices alone, and then any that no placeholder has.
+    others = {n.name: set(n.devices or ()).difference(own.get(n.name, ())) for n in usable}
+    for spared in [others, kept] if own else [kept]:
+        with contextlib.suppress(Refusal):
+            unfree = {name: avoided[name].union(spared[name]) for name in kept}
+            return place_more(step.blueprint, usable, placed, unfree, role, first)
     try:
         return place_more(step.blueprint, usable, placed, busy, role, first)
     except Refusal as refusal:
@@ -135,7 +165,7 @@ def _place(step: Step, role: Role, first: int) -> list[Gang]:
         raise
 
 
-def _remove(step: Step, gang: GangEntry) -> None:
+def _remove(step: Step, gang: GangEntry, *, waits: bool = False) -> None:
     gang.removed, step.state.renderer = True, None
     health.leave_outages(step, gang)
     if gang.phase in IDLE:
@@ -144,4 +174,5 @@ def _remove(step: Step, gang: GangEntry) -> None:
         drain = gang.role.spec.drain if gang.published else 0
         step.withdraw(gang)
         step.move(gang, Phase.DRAINING)
-        step.set_gang_timer("drain", drain, gang)
+        if not waits:
+            step.set_gang_timer("drain", drain, gang)

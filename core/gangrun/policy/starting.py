@@ -57,6 +57,8 @@ def may_start(state: State, role: Role) -> bool:
     """Whether the roles before this one are ready, and no address that it is told will change."""
     if any(role.name in restart.roles for restart in state.restarts):
         return False
+    if any(owner.job.partition("/")[0] == role.name for owner in state.orphans().values()):
+        return False  # It will want their names and their devices.
     named = (gang for name in role.references for gang in state.gangs_in(name, Phase.STOPPING))
     moving = (gang.jobs[0].needs_ports for gang in named)
     return all(_lets_others_start(state, name) for name in role.after) and not any(moving)
@@ -85,6 +87,7 @@ def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[
         job = state.jobs[rendered.name]
         job.state, job.pid, job.exit_code = JobState.PENDING, None, None
         job.start_id, job.stopped, job.evidence = state.new_id(), False, Evidence()
+        job.worker_failure = None
         job.stop_delay, job.forked_from = rendered.stop_delay, server_on.get(rendered.node)
         ports = tuple(job.slot.ports.values())
         state.leases[job.start_id] = Lease(job.name, job.slot.node, job.slot.devices, ports)

@@ -58,6 +58,13 @@ class Lease(NamedTuple):
     ports: tuple[int, ...]
 
 
+class Owner(NamedTuple):
+    """The start of a job that has added a role."""
+
+    job: str
+    start_id: int
+
+
 TimerKind = Literal[
     "backoff", "ready", "hang", "drain", "stop", "fence", "hold", "progress", "wake"
 ]
@@ -98,6 +105,8 @@ class JobEntry:
     needs_ports: bool = True
     """Ports are still to be requested for its next start."""
     evidence: Evidence = attrs.Factory(Evidence)
+    worker_failure: Failure | None = None
+    """The first failure in the roles that this start has added, unless it has added one since."""
 
     def take(self, evidence: Evidence) -> None:
         latest = max(self.gang.progressed_at, evidence.progressed_at, evidence.heartbeat_at)
@@ -254,6 +263,12 @@ class State:
     """By role, the gangs that wait for their turn to be stopped."""
     removing: dict[str, list[int]] = attrs.Factory(dict)
     """Roles that are being removed, each with the commands that wait for that."""
+    removed_last: dict[str, list[str]] = attrs.Factory(dict)
+    """For some of those roles, the gangs that wait until the others have gone."""
+    owners: dict[str, Owner] = attrs.Factory(dict)
+    """By role."""
+    kept: dict[str, dict[str, list[str]]] = attrs.Factory(dict)
+    """For each placeholder, its devices by node."""
     waiters: dict[str, list[int]] = attrs.Factory(dict)
     """The ids of the `Await` commands that have no answer yet, under "UNTIL ROLE"."""
     with_errors: set[str] = attrs.Factory(set)
@@ -330,6 +345,7 @@ class State:
                 del self.jobs[job.name]
         for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
             table.pop(name, None)
+        self.owners.pop(name, None)
         self.unpreloaded.discard(name)
         self.inspected.discard(name)
         self.renderer = None
@@ -341,6 +357,12 @@ class State:
     def give_up(self, gang: GangEntry, failure: Failure) -> None:
         gang.failure, gang.held, self.renderer = failure, None, None
         self.unfinished[gang.plan.role] -= not gang.role.service
+        if (owner := self.owners.get(gang.plan.role)) and (job := self.jobs.get(owner.job)):
+            job.worker_failure = job.worker_failure or failure
+
+    def orphans(self) -> dict[str, Owner]:
+        """The roles whose owner has ended."""
+        return {role: own for role, own in self.owners.items() if own.start_id not in self.leases}
 
     def reopen(self, gang: GangEntry) -> None:
         """Have a gang run again that was held, or had ended for good."""

@@ -145,13 +145,15 @@ def _on_command(step: Step, command: commands.Command) -> None:
                 step.do(actions.Reply(command.id))
             case commands.Scale(_, role, count):
                 step.do(actions.Reply(command.id, scaling.scale(step, role, count)))
-            case commands.Add(_, role, spec):
-                scaling.add_role(step, role, spec)
+            case commands.Nodes():
+                step.do(actions.Reply(command.id, nodes.with_free_devices(step.state)))
+            case commands.Add(_, role, spec, owner):
+                scaling.add_role(step, role, spec, owner)
                 step.do(actions.Reply(command.id))
             case commands.Restart(_, target, _, specs):
                 step.do(actions.Reply(command.id, restarting.on_request(step, target, specs)))
-            case commands.Remove(_, role):
-                scaling.remove_role(step, role, command.id)
+            case commands.Remove(_, role, last):
+                scaling.remove_role(step, role, command.id, last)
     except Refusal as refusal:
         step.do(actions.Reply(command.id, refusal))
 

@@ -1,11 +1,18 @@
-"""Answering `Run.endpoints` and `Run.results`, which wait for a role to be up or done."""
+"""Answering `Run.endpoints`, `results` and `watch`, which wait for something to befall a role."""
+
+import functools
+from collections.abc import Callable
 
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState
 from gangrun.policy import actions
 from gangrun.policy.commands import Await
-from gangrun.policy.lifecycle import Phase
+from gangrun.policy.lifecycle import IDLE, Phase
+from gangrun.policy.state import State
 from gangrun.policy.step import Step
+
+_Reply = Callable[[int], actions.Action]
+"""Makes the reply to the command that has this id."""
 
 
 def add(step: Step, command: Await) -> None:
@@ -18,26 +25,49 @@ def answer(step: Step) -> None:
     state = step.state
     for key in list(state.waiters):
         until, role = key.split()
-        if role not in state.roles:
-            refusal = Refusal(f"the role '{role}' was removed")
-            step.actions += (actions.Reply(to, refusal) for to in state.waiters.pop(key))
-        elif until == "done":
-            if not state.unfinished[role] and state.all_in(role, Phase.ENDED):
-                jobs = [job.name for gang in state.gangs[role] for job in gang.jobs]
-                failed = {
-                    job.name: "\n".join([str(gang.failure), *gang.failure.explained()])
-                    for gang in state.gangs[role]
-                    for job in gang.jobs
-                    if gang.failure and job.state is not JobState.COMPLETED
-                }
-                waiting = state.waiters.pop(key)
-                step.actions += (actions.ReplyResults(to, jobs, failed) for to in waiting)
-        elif not state.outcome and state.all_in(role, Phase.UP, Phase.DRAINING, Phase.ENDED):
-            gangs = [gang for gang in state.gangs[role] if not (gang.removed or gang.failure)]
-            if not gangs and (failure := state.gangs[role][0].failure):
-                refusal = Refusal(f"nothing of '{role}' is left: {failure}")
-                step.actions += (actions.Reply(to, refusal) for to in state.waiters.pop(key))
-            # Otherwise the role is being removed, or one of its servers has just failed.
-            if gangs and all(gang.all_running or not gang.role.service for gang in gangs):
-                servers = list(map(step.server, gangs))
-                step.actions += (actions.Reply(to, servers) for to in state.waiters.pop(key))
+        if reply := _REPLIES[until](step, role) if role in state.roles else _removed(until, role):
+            step.actions += map(reply, state.waiters.pop(key))
+
+
+def _with(result: object) -> _Reply:
+    return functools.partial(actions.Reply, result=result)
+
+
+def _removed(until: str, role: str) -> _Reply:
+    return _with(None if until == "failed" else Refusal(f"the role '{role}' was removed"))
+
+
+def _when_up(step: Step, role: str) -> _Reply | None:
+    state = step.state
+    if state.outcome or not state.all_in(role, Phase.UP, Phase.DRAINING, Phase.ENDED):
+        return None
+    gangs = [gang for gang in state.gangs[role] if not (gang.removed or gang.failure)]
+    if not gangs:  # Unless they have all failed, the role is being removed.
+        return _when_failed(step, role)
+    # Otherwise one of its servers has just failed.
+    is_up = all(gang.all_running or not gang.role.service for gang in gangs)
+    return _with(list(map(step.server, gangs))) if is_up else None
+
+
+def _when_done(step: Step, role: str) -> _Reply | None:
+    if not _is_done(step.state, role):
+        return None
+    jobs = [job for gang in step.state.gangs[role] for job in gang.jobs]
+    unfinished = (job for job in jobs if job.state is not JobState.COMPLETED)
+    failed = {job.name: job.gang.failure for job in unfinished if job.gang.failure}
+    return functools.partial(actions.ReplyResults, jobs=[job.name for job in jobs], failures=failed)
+
+
+def _when_failed(step: Step, role: str) -> _Reply | None:
+    gangs = step.state.gangs_in(role, *IDLE, Phase.STOPPING, Phase.ENDED)
+    if failures := [*filter(None, (g.held.cause if g.held else g.failure for g in gangs))]:
+        return _with(min(failures, key=lambda failure: (failure.secondary, failure.onset)))
+    has_finished = not step.state.roles[role].service and _is_done(step.state, role)
+    return _with(None) if has_finished else None
+
+
+def _is_done(state: State, role: str) -> bool:
+    return not state.unfinished[role] and state.all_in(role, Phase.ENDED)
+
+
+_REPLIES = {"up": _when_up, "done": _when_done, "failed": _when_failed}

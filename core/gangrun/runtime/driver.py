@@ -16,7 +16,7 @@ from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
 from gangrun.plan.blueprint import Blueprint
 from gangrun.policy import actions, commands, known_errors
-from gangrun.policy.outcome import Failure, Outcome, final_report
+from gangrun.policy.outcome import Outcome, final_report
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
 from gangrun.record.debug_log import debug_log, log_step
@@ -28,6 +28,7 @@ from gangrun.runtime.control_socket import ControlSocket
 from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.executor import Executor
+from gangrun.runtime.job_commands import JobCommands
 from gangrun.runtime.metrics import Meter
 from gangrun.runtime.origin import Origin
 from gangrun.runtime.plugin_events import PluginEvents
@@ -37,7 +38,7 @@ from gangrun.runtime.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.spec.changes import RunFile
 from gangrun.spec.read import to_document
-from gangrun.status import Cause, RunState, RunStatus
+from gangrun.status import RunState, RunStatus
 from gangrun.stores import layout
 from gangrun.threads import WorkQueue
 
@@ -102,8 +103,8 @@ class Driver:
                 state=RunState.STOPPING if state.outcome else RunState.RUNNING,
                 report=self.writer.secrets.hide(hold.report(state.run_id)) if hold else "",
                 jobs=tuple(state.job_statuses()),
-                cause=self._masked(hold.cause) if hold else None,
-                failures=tuple(map(self._masked, state.failures())),
+                cause=self.recorder.masked(hold.cause) if hold else None,
+                failures=tuple(map(self.recorder.masked, state.failures())),
             )
 
     def run(self) -> int:
@@ -146,8 +147,18 @@ class Driver:
         self.recorder = recorder = Recorder(self.writer, launcher, self._hooks, replies)
         self._meter = Meter(launcher, recorder.sample)
         known = known_errors.of_engines(plugins.engines.values())
+        self.spec = self._blueprint.portable_spec
+        jobs = JobCommands(self.spec, self._roles, self.status, replies, recorder)
         self.router = router = EventRouter(
-            self._roles, known, recorder, self._console, self._meter, replies, self._clock, say
+            self._roles,
+            jobs,
+            known,
+            recorder,
+            self._console,
+            self._meter,
+            replies,
+            self._clock,
+            say,
         )
         store = plugins.resolver(spec.name_resolve) if spec.name_resolve else router.store
         self._publisher = publisher = Publisher(store, say, on_idle=lambda: self._inbox.put(None))
@@ -193,7 +204,7 @@ class Driver:
     def _acquire(self) -> None:
         self._is_recorded.wait()
         if not self._is_ending:
-            services = [name for name, role in self._blueprint.roles.items() if role.service]
+            services = [name for name, role in self._blueprint.first_roles.items() if role.service]
             self._publisher.store.put(*layout.about_entry(self.writer.id, "services", services))
             self._inbox.put(commands.Acquired(self._preparer.acquire(self._on_wait)))
 
@@ -322,7 +333,7 @@ class Driver:
             self._meter.idle_share,
             state.failures(),
         )
-        cause = self._masked(outcome.cause) if outcome.cause else None
+        cause = self.recorder.masked(outcome.cause) if outcome.cause else None
         if cause and cause.job:
             report += f"\n  log: {log_path(writer.path, cause.job)}"
         report, code = writer.secrets.hide(report), outcome.exit_code
@@ -346,9 +357,6 @@ class Driver:
             self._console.close(report, lambda: self._hurried)
         self.replies.close()
         self._control.close()
-
-    def _masked(self, failure: Failure) -> Cause:
-        return Cause(**self.writer.secrets.hide_in(failure.as_data()))
 
     def _say(self, text: str) -> None:
         if self._console:

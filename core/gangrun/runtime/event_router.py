@@ -19,6 +19,7 @@ from gangrun.policy.evidence import Evidence
 from gangrun.policy.log_buffer import LogBuffer
 from gangrun.record.console import Console
 from gangrun.runtime.clock import Clock
+from gangrun.runtime.job_commands import JobCommands
 from gangrun.runtime.metrics import Meter
 from gangrun.runtime.recorder import Recorder
 from gangrun.runtime.replies import Replies
@@ -31,6 +32,7 @@ class EventRouter:
 
     _roles: Mapping[str, Role]
     """The supervisor's own table, which is only read here."""
+    _commands: JobCommands
     _known_errors: Sequence[KnownError]
     _recorder: Recorder
     _console: Console | None
@@ -117,6 +119,8 @@ class EventRouter:
                 future.add_done_callback(lambda f: call.reply({"admitted": f.result() is True}))
             case {"op": "function", "role": str(name)} if found := self._roles.get(name):
                 call.reply(_function_payload(found.spec.function))
+            case {"op": "run"}:
+                self._commands.answer(call)
             case {"op": "result", "job": str(job)}:
                 self.results[job] = call.request or {}
                 call.reply({})

@@ -8,12 +8,14 @@ import attrs
 
 from gangrun.errors import NameResolveError
 from gangrun.policy import actions
+from gangrun.policy.outcome import Failure
 from gangrun.protocols import Launcher
 from gangrun.registry import Implementation
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.publisher import Publisher
 from gangrun.runtime.recorder import Recorder
 from gangrun.runtime.replies import Replies
+from gangrun.status import JobFailed
 from gangrun.stores import layout
 
 
@@ -93,8 +95,11 @@ class Executor:
                 self._inspect(action)
             case actions.Dump(name):
                 self._launcher.dump(name)
+            case actions.Reply(to, Failure() as failure):
+                self._replies.settle(to, JobFailed(self._recorder.masked(failure)))
             case actions.Reply(to, result):
                 self._replies.settle(to, result)
             case actions.ReplyResults(to, jobs, failures):
                 results = {name: self._router.results.get(name) for name in jobs}
-                self._replies.settle(to, (results, failures))
+                errors = {job: JobFailed(self._recorder.masked(f)) for job, f in failures.items()}
+                self._replies.settle(to, (results, errors))

@@ -4,14 +4,20 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
+from gangrun.policy.outcome import Failure
 from gangrun.protocols import Launcher
 from gangrun.record import directory
+from gangrun.record.reader import log_tail
 from gangrun.record.writer import RunWriter, event_line
 from gangrun.runtime.plugin_events import PluginEvents
 from gangrun.runtime.replies import Replies
-from gangrun.status import RunStatus
+from gangrun.status import Cause, RunStatus
 from gangrun.threads import WorkQueue
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 _PAUSE_AT, _DROP_AT = 16 << 20, 256 << 20
 """Bytes in a queue. At the first, jobs' output is held back on the nodes; at the second, lost."""
@@ -73,6 +79,15 @@ class Recorder:
         self._pause_or_resume()
         for queue in () if self._pause_output else (self.queue, self._copies):
             queue.wait(_STALL, lambda _: False, _PAUSE_AT)  # Only this slows such a launcher down.
+
+    def read_log(self, job: str, lines: int) -> "Future[Any]":
+        """The end of a log, once all that the job has printed so far is in it."""
+        return self._replies.compute(
+            self.queue.put, lambda: log_tail(self._writer.path, job, lines)
+        )
+
+    def masked(self, failure: Failure) -> Cause:
+        return Cause(**self._writer.secrets.hide_in(failure.as_data()))
 
     def stack(self, job: str, text: str) -> None:
         self._put(self.queue, len(text), self._writer.save_stack, job, text)

@@ -7,7 +7,6 @@ import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from gangrun.errors import Refusal
 from gangrun.policy.commands import Command, Placing
 
 if TYPE_CHECKING:  # It is slow to import, and most runs get no command.
@@ -41,6 +40,14 @@ class Replies:
             self._deliver(command)
         return future
 
+    def compute(
+        self, put: Callable[[Callable[[], None]], None], work: Callable[[], object]
+    ) -> Future[Any]:
+        """A future for the result of work that is `put` on a queue."""
+        key, future = self._new()
+        put(lambda: self.settle(key, work()))
+        return future
+
     def run_end(self) -> Future[Any]:
         return self._new()[1]
 
@@ -59,7 +66,7 @@ class Replies:
 
         with contextlib.suppress(KeyError, InvalidStateError):  # Its caller has stopped waiting.
             future = self._open[key]
-            (future.set_exception if isinstance(result, Refusal) else future.set_result)(result)
+            (future.set_exception if isinstance(result, Exception) else future.set_result)(result)
 
     def close(self) -> None:
         self._closed = True
