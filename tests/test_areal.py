@@ -8,11 +8,23 @@ import socket
 import pytest
 
 import gangrun
-from support import dry_run, flag
+from support import dry_run, flag, python
 from support.areal import V03, V04, V10, words
 
 TRIAL = f"{getpass.getuser()}/sums/first"
 SERVER = "from job_helpers import *; serve(); forever()"
+PAUSED_SERVER = """
+import http.server
+from job_helpers import *
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+    def do_POST(self):
+        mark("resumed", self.path)
+        self.do_GET()
+http.server.HTTPServer(("127.0.0.1", int(os.environ["GANGRUN_PORT"])), Handler).serve_forever()
+"""
 
 
 def stand_in(harness, trainer):
@@ -80,7 +92,7 @@ def test_v10_with_vllm(harness):
     halves = words(harness, V10, "~actor.backend", "+allocation_mode=vllm:d2t2+d2")
     assert list(dry_run(harness, *halves))[-1] == "trainer/1"
     said = harness.command("--dry-run", *words(harness, V10, "+actor.use_lora=true"))
-    assert "LoRA works only under its single controller" in said
+    assert "running its single controller, for LoRA" in said
 
 
 def test_defaults_lists_a_cluster_file_and_offload(harness):
@@ -117,7 +129,12 @@ def test_defaults_lists_a_cluster_file_and_offload(harness):
         ("", V03, "sed=1", "Could not override 'sed'"),
         ("", V03, "trial_name=..", "trial_name: it names a folder"),
         ("", V03, "allocation_mode=sglang:d9+d4", "needs 13 devices"),
-        ("", V03, "cluster.name_resolve.type=ray", "choose nfs or etcd3"),
+        ("", V03, "cluster.name_resolve.type=ray", "as by adding cluster.name_resolve.type=nfs ++"),
+        ("", V10, "+rollout.return_routed_experts=true", "only for sglang"),
+        ("", V10, "areal.mode=controller", "put --set areal.mode=controller before the script"),
+        ("--set=areal.mode=control", V10, "seed=1", "areal.mode: "),
+        ("--set=areal.mode=controller", V04, "seed=1", "the single controller is for AReaL v1.0"),
+        ("--set=areal.mode=controller --nproc-per-node=2", V10, "seed=1", "is one controller"),
         ("", V04, "recover.mode=always", "recover.mode: choose from"),
         ("", V10, "enable_offload=true", "install torch_memory_saver"),
         ("", f"mode: ray{V03}", "seed=1", "AReaL's older system"),
@@ -191,3 +208,78 @@ def test_a_trial_is_free_if_its_holders_pid_now_belongs_to_another_process(tmp_p
         locks.put("gangrun/areal/u/e/t/old", f"{socket.gethostname()} {os.getpid()}")
         with pytest.raises(gangrun.NameResolveError, match="in use by the run old"):
             claim("new")
+
+
+@pytest.mark.parametrize(
+    ("override", "script", "is_controller"),
+    [
+        ("seed=1", "# areal.workflow.openai.math_agent", False),
+        ("seed=1", "workflow = 'areal.workflow.openai.math_agent.MathAgent'", True),
+        ("+rollout.agent.mode=inline", "", True),
+        ("+actor.use_lora=true", "", True),
+        ("+actor._version=v2", "", True),
+        ("~actor", "", True),
+    ],
+)
+def test_the_controller_is_chosen_only_where_it_is_needed(harness, override, script, is_controller):
+    line = words(harness, V10, override, "rollout.scheduling_spec=[{gpu:1}]")
+    (harness.folder / "train.py").write_text(script)
+    assert ("controller/0" in dry_run(harness, *line)) == is_controller
+
+
+def test_a_dry_run_shows_the_workers_that_the_config_implies(harness):
+    ref = "+ref={backend:'fsdp:d4',scheduling_strategy:{type:colocation,target:actor}}"
+    line = words(harness, V10, ref, "+actor.scheduling_spec.0.gpu=1", "+rollout.agent.mode=inline")
+    jobs = dry_run(harness, "--backend", "slurm", *line, "+train_dataset.path=x")
+    places = {}
+    for job in jobs.values():
+        places.setdefault(job["role"], []).append((job["node"], *job["devices"]))
+    assert places["ref"] == places["actor"] == [("<node0>", str(n)) for n in range(4)]
+    assert places["rollout"] == [("<node1>", "0", "1"), ("<node1>", "2", "3")]
+    assert places["eval-rollout"] == places["proxy-eval-rollout"] == places["rollout"]
+    assert len(places["data-data"]) == len(places["controller"]) == 1
+    assert jobs["controller/0"]["argv"][3:-2] == line
+
+
+def test_spmd_honours_the_launchers_keys_or_says_that_it_does_not(harness):
+    beside = "+rollout.scheduling_strategy={type:colocation,target:actor}"
+    more = [
+        "+rollout.return_routed_experts=true",
+        "+actor.megatron.use_deterministic_algorithms=true",
+    ]
+    line = words(harness, V10, "rollout.backend=sglang:d2p2", beside, *more, "+post_exit_hook=ls")
+    jobs = dry_run(harness, *line)
+    assert (jobs["llm_server/1"]["devices"], jobs["trainer/3"]["devices"]) == (["2", "3"], ["3"])
+    assert jobs["llm_server/0"]["node"] == jobs["trainer/0"]["node"]
+    assert "--enable-return-routed-experts" in (argv := jobs["llm_server/0"]["argv"])
+    assert argv[2] == "areal.experimental.inference_service.sglang.launch_server"
+    assert jobs["trainer/0"]["env"]["NVTE_ALLOW_NONDETERMINISTIC_ALGO"] == "0"
+    assert "post_exit_hook is not run" in harness.command("--dry-run", *line)
+    alone = words(harness, V10, "~actor", "vllm.model=m", "rollout.scheduling_spec=[]")
+    assert list(dry_run(harness, "--set", "areal.mode=spmd", *alone))[-1] == "trainer/0"
+
+
+def test_areals_launcher_and_a_stray_mode_are_refused_with_the_right_line(harness):
+    said = harness.command("-m", "areal.infra.launcher.slurm", *words(harness, V10), code=2)
+    assert "write launch --backend slurm train.py --config x.yaml" in said
+    said = harness.command("--set", "areal.mode=controller", "train.py", code=2)
+    assert "with a config of AReaL's" in said
+
+
+def test_a_trainer_that_restarts_alone_finds_no_entries_and_no_paused_server(harness):
+    line = words(harness, V04, "allocation_mode=sglang:d1+d1")
+    entry = harness.folder / "names" / TRIAL / "ENTRY"
+    script = (
+        f"assert not os.path.exists('{entry}'); open('{entry}', 'w'); quit(not marked('resumed'))"
+    )
+    stand_in(harness, f"assert sys.argv[1:] == {line[1:]} and __name__ == '__main__'\n{script}")
+    (harness.folder / "sglang/launch_server.py").write_text(PAUSED_SERVER)
+    launch = harness.launch("--cpu", "--set", "roles.trainer.restart.scope=role", *line)
+    assert [job["attempt"] for job in launch.ends_with(0).record["jobs"]] == [0, 1]
+    assert harness.await_mark("resumed") == "/continue_generation"
+
+
+def test_areal_is_imported_only_for_the_scheduler(tmp_path):
+    said = python(tmp_path, "-c", "import gangrun_areal as a; print('loaded'); a.Scheduler", code=1)
+    assert said.startswith("loaded")
+    assert "No module named 'areal'" in said

@@ -6,11 +6,12 @@ from gangrun import Allocation, Component, Refusal
 from gangrun_areal.config import Config
 
 SERVER, TRAINER = "llm_server", "trainer"
+_PARTS = ("rollout", "actor")
 
 
 def has_backend_strings(config: Config) -> bool:
     """From v1.0 on. Before that, `actor.backend` was a bare `fsdp`."""
-    return any(":" in str(config.get(f"{part}.backend", "")) for part in ("actor", "rollout"))
+    return any(":" in str(config.get(f"{part}.backend", "")) for part in _PARTS)
 
 
 def allocation_of(config: Config, option: str | None) -> Allocation:
@@ -18,12 +19,13 @@ def allocation_of(config: Config, option: str | None) -> Allocation:
     key = "allocation_mode"
     stated = _parsed(config, key, config.get(key)) if config.get(key) else None
     if has_backend_strings(config):
-        texts = (config.get(f"{part}.backend") for part in ("rollout", "actor"))
+        texts = (config.get(f"{part}.backend") for part in _PARTS)
         key = "rollout.backend and actor.backend"
-        chosen = _parsed(config, key, "+".join(map(str, filter(None, texts))))
+        parts = [*map(str, filter(None, texts)), *["eval"] * (not config.has("actor"))]
+        chosen = _parsed(config, key, ("|" if _is_colocated(config) else "+").join(parts))
         if stated and any(part not in _shape(stated) for part in _shape(chosen)):
             raise config.refusal("allocation_mode", f"it differs from {key}, {chosen}; remove it")
-        chosen = stated or chosen  # Only that can say that they share devices.
+        chosen = chosen if _is_colocated(config) else stated or chosen
     elif stated is None:
         raise config.refusal(key, "say how to divide the devices, as in sglang:d4+fsdp:d4")
     else:
@@ -41,6 +43,14 @@ def allocation_of(config: Config, option: str | None) -> Allocation:
         for group in chosen.groups
     )
     return Allocation(tuple(filter(None, groups)))
+
+
+def _is_colocated(config: Config) -> bool:
+    strategies = {part: config.section(f"{part}.scheduling_strategy") for part in _PARTS}
+    return any(
+        own.get("type") == "colocation" and {part, own.get("target")} == set(_PARTS)
+        for part, own in strategies.items()
+    )
 
 
 def _parsed(config: Config, key: str, text: object) -> Allocation:

@@ -42,6 +42,13 @@ class Config:
     def has(self, key: str) -> bool:
         return key in self._root.keys()  # noqa: SIM118  `in` alone would pass over `???`.
 
+    def is_null(self, key: str) -> bool:
+        """It is there, and null."""
+        from omegaconf import OmegaConf
+
+        with self._explained():
+            return OmegaConf.select(self._root, key, default=False) is None
+
     def section(self, key: str) -> Mapping[str, Any]:
         if not isinstance(found := self.get(key, {}), Mapping):
             raise self.refusal(key, "expected keys with values")
@@ -86,9 +93,14 @@ def recognise(argv: Sequence[str]) -> Config | None:
         if keys >= _IDENTITY and keys & {"allocation_mode", "cluster"}:
             raise
         return None
-    marks = config.has("allocation_mode") or (config.has("cluster") and config.has("actor"))
+    has_engine = config.has("actor") or config.has("rollout")
+    marks = config.has("allocation_mode") or (config.has("cluster") and has_engine)
     if not (marks and all(map(config.has, _IDENTITY))):
         return None
+    if ours := [word for word in overrides if word.lstrip("+").startswith("areal.mode=")]:
+        raise Refusal(
+            f"that is no key of the config; put --set {ours[0].lstrip('+')} before the script"
+        )
     return Config(path, overrides) if overrides else config
 
 

@@ -9,6 +9,7 @@ import attrs
 
 from gangrun_areal.config import Config
 
+FOR_ALL = {"TOKENIZERS_PARALLELISM": "true", "CUDA_DEVICE_MAX_CONNECTIONS": "1"}
 _THREADS = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     *("VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"),
@@ -29,14 +30,16 @@ class Resources:
     site: Mapping[str, Any]
 
     @classmethod
+    def at(cls, config: Config, key: str, cpus: int = 8, gigabytes: int = 32) -> "Resources":
+        """Those of one `SchedulingSpec`."""
+        _check(config, key, site := config.section(key))
+        cpus, memory = config.count(f"{key}.cpu", cpus), config.count(f"{key}.mem", gigabytes) << 10
+        return cls(cpus=cpus, megabytes=memory, env=config.section(f"{key}.env_vars"), site=site)
+
+    @classmethod
     def of(cls, config: Config, *, server: bool) -> "Resources":
-        key = f"{'rollout' if server else 'actor'}.scheduling_spec.0"
-        if site := config.section(key):
-            _check(config, key, site)
-            cpus, memory = config.count(f"{key}.cpu", 8), config.count(f"{key}.mem", 32) << 10
-            return cls(
-                cpus=cpus, megabytes=memory, env=config.section(f"{key}.env_vars"), site=site
-            )
+        if config.section(key := f"{'rollout' if server else 'actor'}.scheduling_spec.0"):
+            return cls.at(config, key)
         who = "inference_server" if server else "trainer"
         site = config.section("launcher.slurm")
         _check(config, "launcher.slurm", site)
@@ -53,8 +56,7 @@ class Resources:
         )
 
     def variables(self) -> dict[str, object]:
-        threads = {name: os.environ.get(name, self.cpus) for name in _THREADS}
-        return {name: {"text": value} for name, value in {**threads, **self.env}.items()}
+        return {k: {"text": v} for k, v in {**thread_variables(self.cpus), **self.env}.items()}
 
     def on_a_cluster(self, devices: int) -> dict[str, Any]:
         """The keys of a role with that many devices in each job."""
@@ -64,6 +66,10 @@ class Resources:
         elif image := self.site.get("image"):
             keys |= {"image": image, "mounts": _items(self.site.get("mount")) or None}
         return keys
+
+
+def thread_variables(cpus: int) -> dict[str, object]:
+    return {name: os.environ.get(name, cpus) for name in _THREADS}
 
 
 def slurm_section(roles: Sequence[Resources]) -> dict[str, Any]:

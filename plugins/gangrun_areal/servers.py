@@ -1,10 +1,13 @@
 """The `sglang` and `vllm` sections, as a server's keys."""
 
+import glob
 import importlib.util
 import json
 import os
+from collections.abc import Sequence
 from typing import Any
 
+from gangrun import Component
 from gangrun_areal.allocation import has_backend_strings
 from gangrun_areal.config import Config
 
@@ -36,12 +39,19 @@ _VLLM = {
     "uvicorn_log_level": "warning",
 }
 _VLLM_PACKAGES = ("areal.engine.vllm_ext", "areal.thirdparty.vllm")
+_SGLANG_PACKAGES = (
+    "areal.experimental.inference_service.sglang",
+    "areal.v2.inference_service.sglang",
+)
 
 
-def keys_of(config: Config, engine: str, *, cpu: bool) -> dict[str, Any]:
+def keys_of(config: Config, part: Component, *, cpu: bool) -> dict[str, Any]:
     keys: dict[str, Any] = {}
+    engine, is_v1 = part.engine, has_backend_strings(config)
     if engine == "vllm":
-        package, model_key = _vllm_package(config), "model"
+        if config.get("rollout.return_routed_experts"):
+            raise config.refusal("rollout.return_routed_experts", "AReaL has that only for sglang")
+        package, model_key = _installed(_VLLM_PACKAGES[:: 1 if is_v1 else -1]), "model"
         extension = f"{package}.vllm_worker_extension.VLLMWorkerExtension"
         flags = {**_VLLM, "worker_extension_cls": extension, **config.section(engine)}
         keys["module"] = f"{package}.areal_vllm_server"  # Stock vLLM takes no weight updates.
@@ -50,6 +60,10 @@ def keys_of(config: Config, engine: str, *, cpu: bool) -> dict[str, Any]:
         flags = {**_SGLANG, "attention_backend": None if cpu else "fa3", **config.section(engine)}
         if flags.pop("enable_multithread_load", None):
             flags["model_loader_extra_config"] = json.dumps({"enable_multithread_load": True})
+        if config.get("rollout.return_routed_experts"):
+            flags["enable_return_routed_experts"] = True
+        if is_v1 and part.pp > 1:  # Stock SGLang cannot update the weights of a pipeline's stages.
+            keys["module"] = f"{_installed(_SGLANG_PACKAGES)}.launch_server"
         if flags.get("dp_size") == 1:
             del flags["dp_size"]
     if not (model := flags.pop(model_key, None)):
@@ -58,13 +72,11 @@ def keys_of(config: Config, engine: str, *, cpu: bool) -> dict[str, Any]:
     return {**keys, "model": model, "args": {"trust_remote_code": True, **args}}
 
 
-def _vllm_package(config: Config) -> str:
-    """That of the AReaL installed here, or else that of the config's generation."""
+def _installed(packages: Sequence[str]) -> str:
+    """The one that the AReaL installed here has, or else the first."""
     spec = importlib.util.find_spec("areal")
     for folder in (spec and spec.submodule_search_locations) or ():
-        for package in _VLLM_PACKAGES:
-            if os.path.isfile(
-                os.path.join(folder, *package.split(".")[1:], "areal_vllm_server.py")
-            ):
+        for package in packages:
+            if glob.glob("*_server.py", root_dir=os.path.join(folder, *package.split(".")[1:])):
                 return package
-    return _VLLM_PACKAGES[not has_backend_strings(config)]
+    return packages[0]

@@ -7,7 +7,7 @@ import re
 import shutil
 import socket
 from collections.abc import Iterator, Mapping
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from gangrun import NameResolveError, name_resolver
 
@@ -16,11 +16,17 @@ _SERVER = re.compile(r"gangrun/v1/[^/]+/servers/([^/]+)/([0-9]+)")
 
 
 class TrialStore:
-    """`areal+nfs:///ROOT?trial=USER/EXPERIMENT/TRIAL`, or `areal+etcd://HOST:PORT?trial=...`."""
+    """`areal+nfs:///ROOT?trial=USER/EXPERIMENT/TRIAL`, or `areal+etcd://HOST:PORT?trial=...`.
+
+    The option `trainer` names the role at whose restart the trial's entries are cleared, and with
+    `servers=none` the run's services are not shown to AReaL.
+    """
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
-        self._trial = parse_qs(parts.query).get("trial", [""])[0]
+        options = dict(parse_qsl(parts.query))
+        self._trial, self.trainer = options.get("trial", ""), options.get("trainer")
+        self._publishes = options.get("servers") != "none"
         names = self._trial.split("/")
         if len(names) != 3 or {"", ".", ".."} & set(names):
             raise ValueError("expected the option ?trial=USER/EXPERIMENT/TRIAL")
@@ -35,7 +41,7 @@ class TrialStore:
         if not self._claimed and (run := _OF_RUN.match(key)):
             self._claim(run[1])
             self.clear()
-        if server := _SERVER.fullmatch(key):
+        if self._publishes and (server := _SERVER.fullmatch(key)):
             self._publish(self._entry(server), json.loads(value)["address"])
         self._store.put(key, value)
 

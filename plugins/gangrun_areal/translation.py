@@ -3,71 +3,113 @@
 import getpass
 import importlib.util
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import gangrun
-from gangrun import Allocation
-from gangrun_areal import RECOVER_MODE, servers
+from gangrun import Allocation, Refusal
+from gangrun_areal import RECOVER_MODE, mode, servers, workers
 from gangrun_areal.allocation import allocation_of, has_backend_strings
 from gangrun_areal.config import Config
-from gangrun_areal.resources import Resources, slurm_section
+from gangrun_areal.resources import FOR_ALL, Resources, slurm_section
 
 _RECOVER_MODES = ("disabled", "off", "on", "auto", "fault", "resume")
-_FOR_ALL = {"TOKENIZERS_PARALLELISM": "true", "CUDA_DEVICE_MAX_CONNECTIONS": "1"}
-_ONLY_WITH_A_CONTROLLER = {
-    "LoRA works": ("actor.use_lora", "rollout.use_lora"),
-    "proxy workflows work": ("rollout.openai", "rollout.agent"),
-}
 _DEVICE_SIGNS = ("CUDA_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES")
+_CONTROLLER_MEMORY = "8G"
+_Keys = dict[str, Any]
 
 
 def run_for(
     config: Config, argv: Sequence[str], given: Mapping[str, Any], say: Callable[[str], None]
-) -> dict[str, Any]:
+) -> _Keys:
     if given.get("name_resolve"):
         raise config.refusal("cluster.name_resolve", "the script reads this; drop --name-resolve")
-    allocation = allocation_of(config, given.get("allocation"))
     names = [_name(config, key) for key in ("experiment_name", "trial_name")]
-    trial = "/".join([getpass.getuser(), *names])
-    backend, cluster = _cluster(config, given, allocation)
-    logs = os.path.join(cluster["fileroot"], "logs", trial)
-    mode = _recover_mode(config)
-    roles, needs = {}, []
+    trial, need = "/".join([getpass.getuser(), *names]), mode.need_for_controller(config, argv)
+    is_controller = mode.is_controller(config, given, need)
+    keys = (_with_controller if is_controller else _in_every_rank)(config, argv, given, trial)
+    logs, recover = os.path.join(keys["cluster"]["fileroot"], "logs", trial), _recover_mode(config)
+    for role in keys["roles"].values():
+        if "env" in role:
+            role["log_file"] = os.path.join(logs, role["log_file"])
+            env = {**FOR_ALL, RECOVER_MODE: recover, **role["env"]}
+            # -e beats all of these, as it does a default.
+            role["env"] = {k: v for k, v in env.items() if k not in given.get("env", {})}
+    what = f"its single controller{f', for {need}' * bool(need)}"
+    what = what if is_controller else keys["allocation"]
+    say(f"{config.path} is an AReaL config: running {what}, with AReaL's logs in {logs}")
+    for text in _warnings(config, None if is_controller else need):
+        say(text)
+    restarts = 0 if recover in ("disabled", "off") else config.count("recover.retries", 3)
+    return {"name": "-".join(names), "restart": {"max": restarts}, **keys}
+
+
+def _in_every_rank(
+    config: Config, argv: Sequence[str], given: Mapping[str, Any], trial: str
+) -> _Keys:
+    allocation = allocation_of(config, given.get("allocation"))
+    backend, cluster = _cluster(config, given, allocation.world_size)
+    roles, needs, trainer = {}, [], ""
     for part in allocation.components:
-        need = Resources.of(config, server=part.inference)
-        needs.append(need)
+        needs.append(need := Resources.of(config, server=part.inference))
         if part.inference:
-            role = servers.keys_of(config, part.engine, cpu=bool(given.get("cpu")))
-            role["scalable"] = not has_backend_strings(config)
+            role = servers.keys_of(config, part, cpu=bool(given.get("cpu")))
+            role |= {"scalable": not has_backend_strings(config), "log_file": "llm_server.log"}
             env = {"VLLM_ALLOW_RUNTIME_LORA_UPDATING": "True"} if part.engine == "vllm" else {}
             devices = min(part.tp * part.pp, cluster.get("n_gpus_per_node") or 8)
         else:
-            role = {"command": ["python", *({"text": word} for word in argv)]}
-            env, devices = _trainer_variables(config, allocation), 1
-        roles[part.name] = {
-            **role,
-            **(need.on_a_cluster(devices) if backend != "local" else {}),
-            "env": {**_FOR_ALL, RECOVER_MODE: mode, **env, **need.variables()},
-            "log_file": os.path.join(logs, "llm_server.log" if part.inference else "trainer.log"),
-        }
-        for name in given.get("env", {}):  # -e beats all of these, as it does a default.
-            roles[part.name]["env"].pop(name, None)
-    say(f"{config.path} is an AReaL config: running {allocation}, with AReaL's logs in {logs}")
-    for text in _warnings(config):
-        say(text)
+            role = {"engine": "areal-trainer", "command": _command(argv), "log_file": "trainer.log"}
+            env, devices, trainer = _trainer_variables(config, allocation), 1, part.name or ""
+        role |= need.on_a_cluster(devices) if backend != "local" else {}
+        roles[part.name] = {**role, "env": {**env, **need.variables()}}
     return {
-        "name": "-".join(names),
         "allocation": str(allocation),
         "roles": roles,
         "cluster": cluster,
-        "restart": {
-            "max": 0 if mode in ("disabled", "off") else config.count("recover.retries", 3)
-        },
-        "name_resolve": _store(config, trial),
+        "name_resolve": _store(config, trial=trial, trainer=trainer),
         **({"slurm": slurm_section(needs)} if backend == "slurm" else {}),
     }
+
+
+def _with_controller(
+    config: Config, argv: Sequence[str], given: Mapping[str, Any], trial: str
+) -> _Keys:
+    if given.get("allocation"):
+        raise Refusal(
+            "the single controller reads actor.backend and rollout.backend; drop --allocation"
+        )
+    implied = list(workers.implied_by(config, proxies=mode.uses_proxies(config, argv)))
+    devices = sum(each.replicas * each.gpus for each in implied if not each.target)
+    backend, cluster = _cluster(config, given, devices)
+    # AReaL wants some type, and refuses proxy workers under `ray`.
+    more = ["++scheduler.type=local"] * (config.get("scheduler.type") != "local")
+    controller: _Keys = {
+        "engine": "areal-controller",
+        "controller": True,
+        "log_file": "controller.log",
+    }
+    controller |= {"command": _command([*argv, *more]), "env": {"AREAL_SPMD_MODE": "0"}}
+    roles, needs = {each.role: each.keys() for each in implied}, []
+    for each in implied if backend != "local" else ():
+        needs.append(each.needs)
+        roles[each.role] |= each.needs.on_a_cluster(each.width)
+    # All run AReaL, so those that name no image take that of the engines.
+    image = next(
+        ({k: r[k] for k in ("image", "mounts")} for r in roles.values() if "mounts" in r), {}
+    )
+    roles = {name: image | role for name, role in {"controller": controller, **roles}.items()}
+    roles["controller"] |= {"mem": _CONTROLLER_MEMORY} if backend != "local" else {}
+    return {
+        "roles": roles,
+        "cluster": cluster,
+        "name_resolve": _store(config, trial=trial, servers="none"),
+        **({"slurm": slurm_section(needs)} if backend == "slurm" else {}),
+    }
+
+
+def _command(argv: Sequence[str]) -> list[object]:
+    return ["python", *({"text": word} for word in argv)]
 
 
 def _name(config: Config, key: str) -> str:
@@ -77,9 +119,7 @@ def _name(config: Config, key: str) -> str:
     return name
 
 
-def _cluster(
-    config: Config, given: Mapping[str, Any], allocation: Allocation
-) -> tuple[str, dict[str, Any]]:
+def _cluster(config: Config, given: Mapping[str, Any], devices: int) -> tuple[str, dict[str, Any]]:
     """The backend, and the section `cluster`. A cluster file beats the config's own keys."""
     path = given.get("cluster", {}).get("config_path") or config.get("cluster.config_path")
     # AReaL's local launcher looks at the machine, and ignores what the config says of a cluster.
@@ -96,7 +136,7 @@ def _cluster(
     per_node = config.count("cluster.n_gpus_per_node", 8)
     if backend != "local" or not has_devices:
         cluster["n_gpus_per_node"] = per_node
-    if backend != "local" or (allocation.world_size > per_node and not has_devices):
+    if backend != "local" or (devices > per_node and not has_devices):
         cluster["n_nodes"] = config.get("cluster.n_nodes")
     return backend, cluster
 
@@ -114,6 +154,8 @@ def _trainer_variables(config: Config, allocation: Allocation) -> dict[str, str]
     env = {"AREAL_SPMD_MODE": "1", "AREAL_LLM_SERVER_ADDRS": f"{{{gen.name}.addrs}}" if gen else ""}
     if gen and gen.engine == "sglang":  # Its weight-update group fails with either.
         env |= {"NCCL_CUMEM_ENABLE": "0", "NCCL_NVLS_ENABLE": "0"}
+    if config.get("actor.megatron.use_deterministic_algorithms"):
+        env["NVTE_ALLOW_NONDETERMINISTIC_ALGO"] = "0"
     if config.get("enable_offload"):
         saver = importlib.util.find_spec("torch_memory_saver")
         if not saver or not saver.origin:
@@ -125,23 +167,22 @@ def _trainer_variables(config: Config, allocation: Allocation) -> dict[str, str]
     return env
 
 
-def _store(config: Config, trial: str) -> str:
-    key, query = "cluster.name_resolve", urlencode({"trial": trial}, safe="/")
+def _store(config: Config, **options: str) -> str:
+    key, query = "cluster.name_resolve", urlencode(options, safe="/")
     match config.get(f"{key}.type", "nfs"):
         case "nfs":
             root = str(config.get(f"{key}.nfs_record_root", "/tmp/areal/name_resolve"))
             return f"areal+nfs://{quote(os.path.abspath(root))}?{query}"
         case "etcd3":
             return f"areal+etcd://{config.get(f'{key}.etcd3_addr', 'localhost:2379')}?{query}"
-    raise config.refusal(f"{key}.type", "choose nfs or etcd3")
+    overrides = f"{key}.type=nfs ++{key}.nfs_record_root=SHARED_FOLDER"
+    raise config.refusal(f"{key}.type", f"choose nfs or etcd3, as by adding {overrides}")
 
 
-def _warnings(config: Config) -> list[str]:
-    if not has_backend_strings(config):
-        return []
-    found = [
-        f"warning: in AReaL v1.0, {what} only under its single controller, which is not used here"
-        for what, keys in _ONLY_WITH_A_CONTROLLER.items()
-        if any(map(config.get, keys))
-    ]
-    return found + ["scheduler.type is ignored"] * bool(config.get("scheduler.type"))
+def _warnings(config: Config, unmet_need: str | None) -> Iterator[str]:
+    if unmet_need:
+        yield f"warning: AReaL runs {unmet_need} only under areal.mode=controller"
+    if has_backend_strings(config) and config.get("scheduler.type"):
+        yield "scheduler.type is ignored; --backend says where to run, and areal.mode how"
+    if config.get("post_exit_hook"):
+        yield "post_exit_hook is not run; put it after `launch` or `launch wait` in your shell"
