@@ -13,6 +13,7 @@ from .loop import Loop
 
 Report = Callable[..., None]
 _STATUS_LINE = re.compile(rb"HTTP/\d\.\d (\d{3})")
+_LOCATION = re.compile(rb"(?im)^location: *([!-~]{1,200})")
 _LINE_LIMIT, _LONGEST_LINE, _SHORT, _SEARCH_TIMEOUT = 1 << 16, 1 << 13, 500, 0.25
 _ANY_START = re.compile(r"^(\(\?[a-z]+\))?\^?(\.\*\??(?![+{]))+")
 
@@ -61,7 +62,10 @@ class ProbeAttempt:
         if data and not (status and _is_whole(self._answer)):
             return
         if status:
-            self._finish(int(status[1]) in self._passing, f"{self._path} says {status[1].decode()}")
+            detail = f"{self._path} says {status[1].decode()}"
+            if moved := _LOCATION.search(self._answer.partition(b"\r\n\r\n")[0]):
+                detail += f" and points to {moved[1].decode()}"
+            self._finish(int(status[1]) in self._passing, detail)
         else:
             self._finish(False, "the answer is not HTTP")
 

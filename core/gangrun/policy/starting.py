@@ -1,5 +1,6 @@
 """Starting a gang: its ports, its turn among the roles, its jobs, and its readiness."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import attrs
@@ -16,6 +17,7 @@ from gangrun.policy.state import GangEntry, JobEntry, Lease, State
 from gangrun.policy.step import Step
 
 _FIRST_PROGRESS, _SLOWEST_PROGRESS = 5.0, 60.0
+_WRONG_PATH, _WRONG_PATH_DELAY = re.compile(r" says (3\d\d|40[45])"), 2.0
 _COMING = (*IDLE, Phase.STARTING, Phase.STOPPING)
 
 
@@ -110,6 +112,17 @@ def on_probed(step: Step, gang: GangEntry, event: events.Probed) -> None:
     if event.ok:
         gang.ready_at = step.state.now
         _count_down(step, gang)
+    elif _WRONG_PATH.search(event.detail):
+        step.set_gang_timer("path", _WRONG_PATH_DELAY, gang)
+
+
+def check_probe_path(step: Step, gang: GangEntry) -> None:
+    """A server that keeps answering with a redirect or a 404 is up, and would be waited for."""
+    if found := _WRONG_PATH.search(gang.probe_detail):
+        name, key = gang.role.name, f"roles.{gang.role.name}.ready.http"
+        where = re.sub(r"to https?://[^/]*", "to ", gang.probe_detail[found.end() :])
+        answer = f"{gang.probe_detail[: found.end()]}{where}"
+        step.warn_once(f"{name} answers, but {answer}; only 2xx is ready, so check {key}")
 
 
 def on_ready_timeout(step: Step, gang: GangEntry) -> None:

@@ -66,7 +66,7 @@ class Owner(NamedTuple):
 
 
 TimerKind = Literal[
-    "backoff", "ready", "hang", "drain", "stop", "fence", "hold", "progress", "wake"
+    "backoff", "ready", "path", "hang", "drain", "stop", "fence", "hold", "progress", "wake"
 ]
 
 

@@ -75,7 +75,7 @@ class Step:
             placement = Placement(nodes, (), plans, ())
             blueprint = attrs.evolve(self.blueprint, roles=state.roles)
             state.renderer = Renderer(blueprint, placement, state.run_id, state.directory, self.say)
-        state.renderer.warn = self._warn_once
+        state.renderer.warn = self.warn_once
         return state.renderer
 
     def _addressed(self, role: str) -> list[GangEntry]:
@@ -83,7 +83,7 @@ class Step:
         gangs = [gang for gang in self.state.gangs[role] if not gang.removed]
         return [gang for gang in gangs if not (gang.failure and gang.role.service)] or gangs
 
-    def _warn_once(self, text: str) -> None:
+    def warn_once(self, text: str) -> None:
         if text not in self.state.plugin_warnings:
             self.state.plugin_warnings.add(text)
             self.say(text)

@@ -35,6 +35,7 @@ from gangrun.status import RunState
 _GANG_TIMERS = {
     "backoff": starting.queue,
     "ready": starting.on_ready_timeout,
+    "path": starting.check_probe_path,
     "hang": health.check_for_hang,
     "drain": stopping.stop_now,
     "stop": recovery.on_stop_timeout,
