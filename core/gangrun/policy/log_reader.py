@@ -24,6 +24,7 @@ _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STAMP = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|\b\d{1,9}\.\d{1,9}")
 _SOURCE = re.compile(r"pid=\d+|\[(?:rank|default) ?\d+\]|\b[DT]P\d+|Process \S+:$|in thread \S+")
 _FRAME = re.compile(r'[ >] (File "[^"]{1,400}", line \d+(,? in \S+)?)')
+_RAY_TASK = re.compile(r"ray::\S{1,200} \(pid=\d+, ip=[^,)]+")
 _LIBRARY = re.compile(r'-packages/|/lib/python3|"<')
 _OWN_WORKERS = re.compile(r"multiprocessing/(?:queues|pool|managers)\.py")
 _EXCEPTION = re.compile(r"((?:[\w<>]+\.)+\w+|_?[A-Z](?=\w*[a-z])\w+)(?:\([\w.]+\))?(?::(?: |$)|$)")
@@ -162,6 +163,8 @@ class LogReader:
                 self._add(draft := begun, prefix)
         elif not frame[2] and not (draft and draft.takes_frames):  # A syntax error has no heading.
             self._add(draft := self._begin("traceback", frame.string, now), prefix)
+        elif draft:
+            draft.enter_remote_task()
         if draft and draft.takes_frames:
             draft.add_frame(frame[1])
 
@@ -254,6 +257,8 @@ class _Link:
     message_at: float = 0.0
     native_frames: int = 0
     reads_from_workers: bool = False
+    task: str = ""
+    """The remote task that raised it, if one did."""
 
     @property
     def summary(self) -> str:
@@ -272,7 +277,8 @@ class _Link:
         hidden = self.depth - len(frames) - len(own)
         gap = [[f"[{counted(hidden, 'more frame')}]"]] if hidden else []
         texts = ("\n".join(frame) for frame in (*own, *gap, *frames))
-        return [f"  {line}" for text in folded(texts) for line in text.split("\n")]
+        lines = [f"  {line}" for text in folded(texts) for line in text.split("\n")]
+        return [self.task, *lines] if self.task else lines
 
     def shown_message(self) -> list[str]:
         native = [f"[{counted(self.native_frames, 'C++ frame')}]"] if self.native_frames else []
@@ -323,6 +329,12 @@ class _Draft:
             self.links[_MOST_LINKS - 1 :] = []
             self.links.append(_Link())
         return self
+
+    def enter_remote_task(self) -> None:
+        """Ray's message goes on with the traceback of the task that raised."""
+        link = self.links[-1]
+        if task := _RAY_TASK.search("".join(link.message[:1])):
+            self.links[-1], self._error = _Link(task=f"in {task[0]})"), None
 
     def add_frame(self, text: str) -> None:
         link, frame, self._error = self.links[-1], [text], None
