@@ -101,7 +101,10 @@ def allocation(options: Options, request: Request, shape: Shape, **more: object)
     for jobs in shape.nodes:
         # Roles that share devices count each of them once.
         unsized = min(gpus, sum(job.gpus for job in jobs if not job.cpus))
-        cores = sum(job.cpus or int(not job.gpus) for job in jobs) + unsized * options.cpus_per_gpu
+        helpers = sum(not (job.cpus or job.gpus) for job in jobs)
+        # One driver or router shares the GPUs' cores, which may be all that the node has.
+        helpers -= bool(helpers and unsized)
+        cores = sum(job.cpus or 0 for job in jobs) + helpers + unsized * options.cpus_per_gpu
         unsized = min(gpus, sum(job.gpus for job in jobs if not job.memory))
         cpus = max(cpus, cores)
         sized = sum(job.memory or (0 if job.gpus else _MEMORY_PER_JOB) for job in jobs)
