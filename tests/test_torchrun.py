@@ -71,6 +71,10 @@ def test_its_log_options(harness):
         ("--rdzv_endpoint head:29400", "run launch once for all nodes"),
         ("--nnodes=1:4", "cluster.spare_nodes"),
         ("--master_port abc", "a port from 0 to 65535"),
+        ("--config_file fsdp.yaml", "launch --no-python accelerate launch"),
+        ("--include localhost:0,1", "CUDA_VISIBLE_DEVICES"),
+        ("--num_machines 2 --machine_rank 1", "run launch once for all nodes"),
+        ("--num_processes=", "--num_processes needs a value"),
     ],
 )
 def test_what_has_no_meaning_here_gets_a_remedy(harness, line, remedy):
@@ -81,3 +85,23 @@ def test_an_endpoint_on_this_machine_is_accepted_by_its_address(tmp_path):
     harness = Harness(Site(prefix=isolated("ip address add 10.9.0.1/32 dev lo")), tmp_path)
     for address, code in (("10.9.0.1", 0), ("10.9.0.2", 2)):
         harness.launch("--rdzv_endpoint", f"{address}:29500", "-m", "this").ends_with(code)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--num_processes 2 --num_machines 1 --machine_rank 0 --same_network",
+        "--multi_gpu --main_process_port=29500",
+        "--num_gpus 2 --num_nodes 1 --no_local_rank",
+    ],
+)
+def test_the_lines_of_accelerate_and_deepspeed_work_as_typed(harness, line):
+    assert len(dry_run(harness, "--gpus-per-node", "2", *line.split(), "t.py")) == 2
+
+
+def test_accelerates_options_become_its_variables(harness):
+    words = ["--mixed_precision", "BF16", "--dynamo_backend=inductor", "t.py", "--use_fsdp"]
+    [job] = dry_run(harness, *words).values()
+    assert job["env"]["ACCELERATE_MIXED_PRECISION"] == "bf16"
+    assert job["env"]["ACCELERATE_DYNAMO_BACKEND"] == "INDUCTOR"
+    assert job["argv"][-1] == "--use_fsdp"

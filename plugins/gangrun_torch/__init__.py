@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 
 from gangrun import Engine, JobContext, Program, Role, hookimpl
-from gangrun_torch import torchrun
+from gangrun_torch import torchrun, wrappers
 
 
 @hookimpl
@@ -14,7 +14,8 @@ def gangrun_engines() -> Mapping[str, Engine]:
 
 @hookimpl
 def gangrun_option(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
-    return torchrun.translate(argv, say)
+    ours = torchrun.translate(argv, say)
+    return wrappers.translate(argv, say) if ours is None else ours
 
 
 @hookimpl

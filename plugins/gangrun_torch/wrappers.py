@@ -1,0 +1,71 @@
+"""The options of `accelerate launch` and `deepspeed`, in terms of torchrun's and our own."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from gangrun import Refusal
+
+_KEEP_IT = (
+    "keep that launcher, as in `launch --no-python {0} ... train.py`; for several nodes, see"
+    " examples/recipes/trl.yaml"
+)
+_CHOOSE_DEVICES = "set CUDA_VISIBLE_DEVICES for `launch` itself, and choose hosts with --hosts"
+
+
+def _variable(name: str, change: Callable[[str], str] = str) -> Callable[[str], Sequence[str]]:
+    return lambda value: ["-e", f"{name}={change(value)}"]
+
+
+def _renamed(flag: str) -> Callable[[str], Sequence[str]]:
+    return lambda value: [flag, value]
+
+
+_WITH_VALUE: Mapping[str, Callable[[str], Sequence[str]]] = {
+    "--num-processes": lambda count: ["--set", f"roles.trainer.size={count}"],
+    **dict.fromkeys(("--num-machines", "--num-nodes"), _renamed("--nnodes")),
+    **dict.fromkeys(("--num-gpus", "--num-accelerators"), _renamed("--nproc-per-node")),
+    "--machine-rank": _renamed("--node-rank"),
+    "--main-process-ip": _renamed("--master-addr"),
+    "--main-process-port": _renamed("--master-port"),
+    "--enable-each-rank-log": _renamed("--log-dir"),
+    "-H": _renamed("--hostfile"),
+    "--mixed-precision": _variable("ACCELERATE_MIXED_PRECISION", str.lower),
+    "--dynamo-backend": _variable("ACCELERATE_DYNAMO_BACKEND", str.upper),
+    "--dynamo-mode": _variable("ACCELERATE_DYNAMO_MODE"),
+    "--gradient-accumulation-steps": _variable("ACCELERATE_GRADIENT_ACCUMULATION_STEPS"),
+    "--num-cpu-threads-per-process": _variable("OMP_NUM_THREADS"),
+}
+_SWITCHES: Mapping[str, Sequence[str]] = {
+    "--multi-gpu": ["--set", "roles.trainer.nproc_per_node=gpu"],
+    "--bind-cores-to-rank": ["--set", "roles.trainer.bind=numa"],
+    **dict.fromkeys(("--quiet", "-q"), ()),  # They hide only the launcher's own traceback.
+    **dict.fromkeys(("--same-network", "--no-local-rank", "--force-multi", "--no-ssh-check"), ()),
+}
+_LACKING = {
+    **dict.fromkeys(("--gpu-ids", "--include", "--exclude", "-i"), _CHOOSE_DEVICES),
+    **dict.fromkeys(("--launcher", "--launcher-args", "--no-ssh"), "use --backend ssh or slurm"),
+    "--ssh-port": "name it with each host, as in --hosts gpu1:2222",
+    "--elastic-training": "a run has a fixed number of nodes; see cluster.spare_nodes",
+    **dict.fromkeys(("--autotuning", "--bind-core-list"), _KEEP_IT.format("deepspeed")),
+}
+_OF_ACCELERATES_PLUGINS = (
+    *("--config-file", "--use-", "--fsdp-", "--deepspeed-", "--zero", "--offload-", "--megatron-"),
+    *("--dynamo-", "--fp8-", "--parallelism-config-", "--gradient-clipping", "--tpu", "--mpirun-"),
+)
+
+
+def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
+    name, equals, value = argv[0].partition("=")
+    flag, rest = name.replace("_", "-"), list(argv[1:])
+    if flag in _SWITCHES:
+        return [*_SWITCHES[flag], *rest]
+    if flag in _LACKING:
+        raise Refusal(f"{name} has no counterpart; {_LACKING[flag]}")
+    if flag not in _WITH_VALUE:
+        if flag.startswith(_OF_ACCELERATES_PLUGINS):
+            raise Refusal(f"{name} has no counterpart; {_KEEP_IT.format('accelerate launch')}")
+        return None
+    if not (value := value if equals or not rest else rest.pop(0)):
+        raise Refusal(f"{name} needs a value")
+    if flag == "--num-gpus" and not {"--no_local_rank", "--no-local-rank"} & set(rest):
+        say("unlike deepspeed, this adds no --local_rank; the script finds it in LOCAL_RANK")
+    return [*_WITH_VALUE[flag](value), *rest]
