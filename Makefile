@@ -30,7 +30,7 @@ test-gpu: .venv/installed
 	$(call pytest,-m gpu)
 
 engines:
-	for engine in sglang paddle paddle-ps etcd3 areal; do scripts/get-engine $$engine || exit; done
+	for engine in sglang paddle paddle-ps etcd3 areal frameworks; do scripts/get-engine $$engine || exit; done
 	scripts/get-engine vllm sglang
 	-test -d $(GANGRUN_CACHE)/apptainer || \
 		micromamba create -qy -p $(GANGRUN_CACHE)/apptainer -c conda-forge apptainer=1.4

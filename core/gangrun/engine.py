@@ -40,6 +40,8 @@ class Role:
     tp: int = 1
     pp: int = 1
     after: Sequence[str] = ()
+    cluster_env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    """The `cluster_env` of its own engine, or of the cluster that it drives."""
     references: frozenset[str] = frozenset()
     """The roles whose addresses stand in its command, arguments or environment."""
 
@@ -160,10 +162,14 @@ class Engine:
     """Its roles are inference servers, and its flags are spelt with dashes."""
     router: ClassVar[bool] = False
     """Its roles are services that by default come `after` all inference servers."""
+    cluster: ClassVar[bool] = False
+    """Its roles are services to which a driver sends work. A driver runs with the first job."""
     collective: ClassVar[bool] = False
     """A gang's jobs on a node see each other's devices, and by default take all there are."""
     divides_evenly: ClassVar[bool] = False
     """When its ranks take all of a node's devices, each gets an equal run of neighbours."""
+    multi_device: ClassVar[bool] = False
+    """A job makes use of all the devices that it is given."""
     package: ClassVar[str | None] = None
     """The distribution that a role's interpreter needs, for `launch doctor`."""
     ready: ClassVar[ReadySpec | None] = None
@@ -185,6 +191,10 @@ class Engine:
 
     def for_trainers(self, role: Role) -> Mapping[str, str]:
         """Default variables for the run's trainers, which must agree with those of this role."""
+        return {}
+
+    def cluster_env(self, role: str) -> Mapping[str, str]:
+        """Variables, with references, for a `cluster` and its drivers. It is asked once a run."""
         return {}
 
     def render(self, job: JobContext) -> Program:

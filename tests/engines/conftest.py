@@ -1,6 +1,20 @@
+import contextlib
+
 import pytest
 
+from gangrun.testing.harness import Harness
 from support import CACHE
+
+# To learn its own address, Ray would open a socket toward a public one.
+OWN_ADDRESS = """
+import importlib.machinery, os
+usual = importlib.machinery.SourceFileLoader.exec_module
+def exec_module(self, module):
+    usual(self, module)
+    if module.__name__ == "ray._common.network_utils":
+        module.node_ip_address_from_perspective = lambda address=None: os.environ["GANGRUN_HOST"]
+importlib.machinery.SourceFileLoader.exec_module = exec_module
+"""
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +51,34 @@ def tiny_llama(sglang_python, testbed, tmp_path_factory):
         "args": {"skip_tokenizer_init": True},
         "env": {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": "1"},
     }
+
+
+@pytest.fixture(scope="session")
+def frameworks(python_with):
+    """An interpreter with Ray, TRL, accelerate, Lightning and JAX."""
+    return python_with("frameworks")
+
+
+@pytest.fixture
+def on(request, tmp_path):
+    """Makes a harness for `local`, `ssh` or `slurm`, on test hosts that have no route out."""
+
+    def harness(backend, hosts="node[1-2]"):
+        bed = request.getfixturevalue("slurm" if backend == "slurm" else "testbed")
+        site = (
+            bed.ssh_site("--hosts", hosts) if backend == "ssh" else bed.site("--backend", backend)
+        )
+        return stack.enter_context(contextlib.closing(Harness(site, tmp_path)))
+
+    with contextlib.ExitStack() as stack:
+        yield harness
+
+
+@pytest.fixture
+def quiet_ray(tmp_path):
+    """Variables under which Ray contacts no outside address."""
+    (home := tmp_path / "ray-home").mkdir()
+    (home / "ray_bootstrap_config.yaml").write_text("{}")  # Or it would ask three clouds.
+    (home / "sitecustomize.py").write_text(OWN_ADDRESS)
+    env = {"RAY_OVERRIDE_RESOURCES": '{"TPU": 0}', "GRPC_DNS_RESOLVER": "native"}
+    return env | {"HOME": str(home), "PYTHONPATH": str(home)}

@@ -28,6 +28,7 @@ _RUN_FILES = (".yaml", ".yml", ".json")
 _EXAMPLES = (
     "launch --nproc-per-node 8 train.py --lr 1e-6",
     "launch --allocation sglang:d2t2+fsdp:d4 --model Qwen/Qwen3-8B train.py",
+    "launch --ray train.py                 # as the driver of a Ray cluster",
     "launch --backend ssh --hosts 'gpu[1-4]' --max-restarts 3 run.yaml",
     "launch --backend slurm --detach run.yaml slurm.time=12:00:00",
     "launch --dry-run run.yaml roles.actor.grace=2m",

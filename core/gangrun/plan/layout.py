@@ -1,7 +1,7 @@
 """Placing the jobs of roles that have a `layout`, `colocate` or `shares_devices`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gangrun.engine import Role
 from gangrun.errors import Refusal, counted, listed
@@ -34,15 +34,18 @@ def laid_out(role: Role, pool: Pool, *, cpu: bool) -> Iterator[Spot]:
             yield pin.node, pin.devices
 
 
-def colocated(role: Role, of_target: Sequence[Spot], pool: Pool) -> Sequence[Spot]:
-    """The places of the target's jobs, if the role can have them."""
-    key, target = f"roles.{role.name}.colocate", role.spec.colocate
-    if (jobs := role.replicas * (role.size or 1)) != len(of_target):
-        theirs = counted(len(of_target), "job")
-        raise Refusal(f"{key}: {target} has {theirs}, and this role {jobs}; make them equal")
-    if gone := sorted({node for node, _ in of_target} - pool.nodes.keys()):
+def colocated(role: Role, theirs: Mapping[str, Spot], pool: Pool) -> Sequence[Spot]:
+    """The places of a role's jobs, given those of its target's, by job."""
+    key, target = f"roles.{role.name}.colocate", role.spec.colocate or ""
+    jobs = role.replicas * (role.size or 1)
+    if "/" in target and target not in theirs:
+        raise Refusal(f"{key}: there is no job {target}; choose from {listed(list(theirs))}")
+    if len(spots := [theirs[target]] * jobs if "/" in target else [*theirs.values()]) != jobs:
+        count = counted(len(spots), "job")
+        raise Refusal(f"{key}: {target} has {count}, and this role {jobs}; make them equal")
+    if gone := sorted({node for node, _ in spots} - pool.nodes.keys()):
         raise Refusal(f"{key}: {target} is on {listed(gone)}, which can no longer be used")
-    return of_target
+    return spots
 
 
 def in_turn(spots: Sequence[Spot], pool: Pool) -> Iterator[Spot]:

@@ -25,7 +25,7 @@ def about(
 
 def _about_role(role: Role, jobs: Sequence[tuple[Node, Sequence[str]]]) -> Iterator[str]:
     devices = sum(len(own) for _, own in jobs)
-    if role.engine.collective and role.spec.gpus is None:
+    if role.engine.collective and role.spec.gpus is None and not role.engine.multi_device:
         if any(node.devices and not own for node, own in jobs):
             yield f"not every rank of {role.name} has a device of its own"
         if (

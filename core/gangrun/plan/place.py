@@ -197,18 +197,17 @@ class _Attempt:
             if role.takes_the_rest:
                 self._share_remaining(role)
             if role.spec.colocate:  # Its target may only now have its devices.
-                for own, theirs in zip(
-                    *map(self._slots, (role.name, role.spec.colocate)), strict=True
+                for own, (_, devices) in zip(
+                    self._slots(role.name), self._twins(role), strict=True
                 ):
-                    own.devices = theirs.devices
+                    own.devices = tuple(devices)
 
     def _place(self, group: _Group) -> None:
         first = group[0]
         if first.spec.layout:
             self._add(first, list(layout.laid_out(first, self.pool, cpu=self._cpu)))
-        elif target := first.spec.colocate:
-            spots = [(slot.node, slot.devices) for slot in self._slots(target)]
-            self._add(first, layout.colocated(first, spots, self.pool))
+        elif first.spec.colocate:
+            self._add(first, self._twins(first))
         elif first.spec.per_replica:
             slots = []
             for one in variants(first):
@@ -220,6 +219,12 @@ class _Attempt:
         else:
             for role in group:
                 self._spread(role)
+
+    def _twins(self, role: Role) -> Sequence[layout.Spot]:
+        theirs = {
+            slot.job: (slot.node, slot.devices) for slot in self._slots(neighbour(role) or "")
+        }
+        return layout.colocated(role, theirs, self.pool)
 
     def _slots(self, role: str) -> list[Slot]:
         return [slot for gang in self.gangs.get(role, ()) for slot in gang.slots]

@@ -124,6 +124,7 @@ class Renderer:
             **self._leaked(node.name),
             **{name: value for name, value in defaults.items() if name not in inherited},
             **path,
+            **{name: fill(value) for name, value in role.cluster_env.items()},
             **program.env,
             **self._from_plugins(context),
             **{name: _variable(name, value, fill) for name, value in role.env.items()},
@@ -231,7 +232,7 @@ class Renderer:
 
 
 def _visible(role: Role, own: Sequence[str], of_gang: Sequence[str]) -> Sequence[str]:
-    if own and own[0].startswith("MIG-") and role.engine.collective:
+    if own and own[0].startswith("MIG-") and role.engine.collective and not role.engine.cluster:
         return own[:1]  # A process sees one MIG instance, whatever its mask lists.
     return of_gang if role.engine.collective else own
 

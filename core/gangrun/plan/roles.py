@@ -63,8 +63,8 @@ def build(
         role = _role(run, name, spec, part, engine, engines.get(engine, Engine()))
         roles[name] = attrs.evolve(role, references=frozenset(_referenced(role, [*beside, *names])))
     everyone = {**beside, **roles}
-    ordered = {name: attrs.evolve(r, after=_after(r, everyone)) for name, r in roles.items()}
-    return ordered, problems
+    ordered = (attrs.evolve(role, after=_after(role, everyone)) for role in roles.values())
+    return {role.name: _as_driver(role, everyone) for role in ordered}, problems
 
 
 def with_program(role: Role, spec: RoleSpec, names: Sequence[str]) -> Role:
@@ -92,7 +92,7 @@ def variants(role: Role) -> list[Role]:
 
 def neighbour(role: Role) -> str | None:
     """The role whose nodes this one must use."""
-    return role.spec.colocate or role.spec.beside
+    return (role.spec.colocate or "").partition("/")[0] or role.spec.beside
 
 
 def texts(role: Role) -> Iterator[tuple[str, str]]:
@@ -150,7 +150,9 @@ def _role(
     else:
         if size is None and spec.nproc_per_node is None and not engine.collective:
             size = 1
-        takes_all = spec.gpus is None and engine.collective and not run.allocation
+        takes_all = (
+            spec.gpus is None and engine.collective and (engine.cluster or not run.allocation)
+        )
         devices = None if takes_all or (spec.gpus and not size) else (size or 0) * (spec.gpus or 0)
         if (
             spec.shares_devices
@@ -171,7 +173,11 @@ def _role(
         image=_image(run, spec, server=server, on_cpu=run.cpu or not has_devices),
         mounts=run.cluster.default_mount if spec.mounts is None else spec.mounts,
         server=server,
-        service=(service := server or engine.router if spec.service is None else spec.service),
+        service=(
+            service := server or engine.router or engine.cluster
+            if spec.service is None
+            else spec.service
+        ),
         ready=(ready := _ready(spec.ready, engine.ready)),
         live=_live(spec.live or engine.live, engine.live, ready, service=service),
         live_is_vital=bool(spec.live or engine.live),
@@ -182,6 +188,7 @@ def _role(
         tp=tp,
         pp=pp,
         after=spec.after or (),
+        cluster_env=engine.cluster_env(name),
     )
 
 
@@ -228,8 +235,26 @@ def _after(role: Role, roles: Mapping[str, Role]) -> Sequence[str]:
     return tuple(other.name for other in services if role.name not in waits_for(other, roles))
 
 
+def _as_driver(role: Role, roles: Mapping[str, Role]) -> Role:
+    """A role that waits for a cluster drives it. One plain job does so from the cluster's head."""
+    clusters = (roles[name] for name in role.after if name in roles and roles[name].engine.cluster)
+    if role.engine.cluster or not (cluster := next(clusters, None)):
+        return role
+    spec, references = role.spec, role.references | {cluster.name}
+    has_place = (
+        neighbour(role) or spec.nodes or spec.layout or spec.shares_devices or spec.per_replica
+    )
+    if not has_place and (role.replicas, role.size, role.devices, spec.gpus) == (1, 1, 0, None):
+        spec = attrs.evolve(spec, colocate=f"{cluster.name}/0")
+    image = role.image if spec.image else cluster.image
+    return attrs.evolve(
+        role, spec=spec, image=image, references=references, cluster_env=cluster.cluster_env
+    )
+
+
 def _referenced(role: Role, names: Sequence[str]) -> Iterator[str]:
     found = [text for one in variants(role) for _, text in texts(one)]
+    found += () if role.engine.cluster else role.cluster_env.values()
     for _, repeat in (pair for one in variants(role) for pair in repeats(one)):
         yield repeat.each
         found += repeat.args
@@ -241,7 +266,7 @@ def _words(args: Mapping[str, Any] | Sequence[Word], engine: Engine) -> Sequence
     if not isinstance(args, Mapping):
         return args
     words: list[Word] = []
-    dashes = engine.server or engine.router
+    dashes = engine.server or engine.router or engine.cluster
     for key, value in args.items():
         flag = key if key.startswith("-") else "--" + (key.replace("_", "-") if dashes else key)
         if isinstance(value, str):

@@ -8,6 +8,7 @@ import attrs
 from gangrun.errors import counted, span
 from gangrun.events import Checked
 from gangrun.jobs import JobState
+from gangrun.plan.roles import neighbour
 from gangrun.policy import (
     failures,
     known_errors,
@@ -195,12 +196,20 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> N
     gang.recent_failures = [*recent, (node, state.now)]
     if len(gang.recent_failures) < _FAILURES_TO_MOVE:
         return
-    held = gang.devices_on(node)
-    sharers = (g for g in state.all_gangs() if g.wanted and held & g.devices_on(node))
+    here = (other for other in state.all_gangs() if other.wanted and other.is_on(node))
+    sharers = (other for other in here if _belong_together(gang, other, node))
     if _move(step, list(dict.fromkeys([gang, *sharers])), node, again, NodeStatus.SPARE):
         gang.moved_for |= {exception: node} if exception else {}
         if state.nodes[node].status in (NodeStatus.HEALTHY, NodeStatus.SPARE):
             state.nodes[node].status = NodeStatus.SUSPECT
+
+
+def _belong_together(one: GangEntry, other: GangEntry, node: str) -> bool:
+    """They share devices or, on nodes that have none, one is colocated with the other."""
+    if devices := one.devices_on(node):
+        return bool(devices & other.devices_on(node))
+    pairs = ((one.role, other.role), (other.role, one.role))
+    return any(own.spec.colocate and neighbour(own) == theirs.name for own, theirs in pairs)
 
 
 def _move(step: Step, gangs: list[GangEntry], node: str, again: Delays, *to: NodeStatus) -> bool:

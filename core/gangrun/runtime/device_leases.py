@@ -121,7 +121,9 @@ class DeviceLeases:
         roles = self._blueprint.roles
         # A script that has not asked for a number of devices sees them all.
         has_number = any(
-            r.spec.gpus or r.devices for role in roles.values() for r in variants(role)
+            one.spec.gpus or one.devices or one.engine.multi_device
+            for role in roles.values()
+            for one in variants(role)
         )
         taken = _by_node(avoided) if has_number else {}
         nodes = [attrs.evolve(node, taken=tuple(taken.get(node.name, ()))) for node in found]
@@ -132,8 +134,9 @@ class DeviceLeases:
         wanted = _pairs({spare.name: spare.free_devices for spare in placement.spares})
         for slot in (slot for gang in placement.gangs for slot in gang.slots):
             role = roles[slot.role]
-            own = _pairs({slot.node: slot.devices[:1] if role.takes_the_rest else slot.devices})
-            only_warns = role.takes_the_rest and not self._cluster.wait_for_devices
+            is_script = role.takes_the_rest and not role.engine.multi_device
+            own = _pairs({slot.node: slot.devices[:1] if is_script else slot.devices})
+            only_warns = is_script and not self._cluster.wait_for_devices
             if own & avoided and not (only_warns or role.spec.shares_devices):
                 return None
             wanted |= own

@@ -1,0 +1,118 @@
+"""Stock TRL, Lightning and JAX, with scripts as their own manuals write them."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from gangrun.testing.harness import eventually
+from support import python
+from support.example import events_of, latest_start
+from support.slurm import job_id
+
+pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
+
+OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1"}
+TRL = """
+import os, time
+from datasets import Dataset
+from transformers.trainer_utils import get_last_checkpoint
+from trl import GRPOConfig, GRPOTrainer
+
+def reward(completions, **_):
+    while os.path.exists("out/checkpoint-2") and not os.path.exists("go"):
+        time.sleep(0.1)
+    return [float(text.startswith("2")) for text in completions]
+
+config = GRPOConfig(
+    "out", use_cpu=True, bf16=False, max_steps=4, save_steps=1, logging_steps=1, report_to=[],
+    per_device_train_batch_size=4, num_generations=4, max_completion_length=2, disable_tqdm=True,
+)
+data = Dataset.from_dict({"prompt": ["1+1="] * 64})
+trainer = GRPOTrainer("model", reward, args=config, train_dataset=data)
+checkpoint = get_last_checkpoint("out")
+print("from", checkpoint)
+print("until", trainer.train(resume_from_checkpoint=checkpoint).global_step)
+"""
+LIGHTNING = """
+import os, time
+import lightning, torch
+from lightning.pytorch.callbacks import ModelCheckpoint
+
+class Line(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(1, 1)
+
+    def on_train_start(self):
+        print("from step", self.global_step)
+
+    def training_step(self, batch, index):
+        time.sleep(0.1)
+        self.trainer.should_stop = os.environ["GANGRUN_ATTEMPT"] != "0"
+        return self.layer(batch).square().mean()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+saver = ModelCheckpoint("out", save_last=True, every_n_train_steps=5)
+trainer = lightning.Trainer(
+    accelerator="cpu", strategy="ddp", devices=1, num_nodes=2, max_epochs=-1, callbacks=[saver],
+    logger=False, enable_progress_bar=False,
+)
+trainer.fit(Line(), torch.utils.data.DataLoader(torch.ones(100, 1)), ckpt_path="last")
+"""
+JAX = """
+import jax, jax.numpy as jnp
+from jax.experimental import multihost_utils
+
+jax.distributed.initialize()
+print("sum", multihost_utils.process_allgather(jnp.array(jax.process_index() + 1)).sum())
+"""
+
+
+def test_trl_resumes_from_its_checkpoint_after_a_killed_rank(on, frameworks, testbed):
+    harness = on("ssh")
+    how = {"executable": frameworks, "prefix": testbed.prefix(), "env": OFFLINE}
+    python(harness.folder, Path(__file__).with_name("areal") / "make_data.py", **how)
+    (harness.folder / "grpo.py").write_text(TRL)
+    options = ["--cpu", "--preload", "trl.trainer.grpo_trainer", "--max-restarts", "1"]
+    options += ["--num_machines", "2", "--num_processes", "2"]
+    options += ["--set", f"roles.trainer.python={frameworks}"]
+    launch = harness.launch(*options, *(f"-e{k}={v}" for k, v in OFFLINE.items()), "grpo.py")
+    saved = harness.folder / "out/checkpoint-2"
+    files = ("trainer_state.json", "rng_state_0.pth", "rng_state_1.pth")
+    eventually(lambda: all((saved / n).exists() for n in files) or launch.process.poll(), 600)
+    eventually(lambda: (saved / "trainer_state.json").read_text().endswith("}\n"))
+    testbed.kill("node2", latest_start(launch, "trainer/1")["pid"], signal.SIGKILL)
+    eventually(lambda: events_of(launch, "recovered"))
+    (harness.folder / "go").touch()
+    log = launch.ends_with(0, 300).log("trainer/0").decode()
+    assert re.findall(r"^(?:from|until) (.*)", log, re.M) == ["None", "out/checkpoint-2", "4"]
+    assert [event["job"] for event in events_of(launch, "restart")] == ["trainer/1"]
+    assert len(list(launch.directory.glob("logs/trainer.preload.*"))) == 2
+
+
+def test_lightning_goes_on_from_its_checkpoint_after_the_time_limit(on, frameworks, slurm):
+    harness = on("slurm")
+    (harness.folder / "fit.py").write_text(LIGHTNING)
+    roles = {"t": {"engine": "torch", "python": frameworks, "command": "python fit.py", "grace": 5}}
+    section = {"time": "10", "signal": "USR1@15", "requeue": True}
+    launch = harness.run(roles, "--detach", "--cpu", "--nnodes", "2", slurm=section).ends_with(0)
+    eventually((harness.folder / "out/last.ckpt").exists, 300)
+    slurm.sh("login", f"scontrol update job={job_id(slurm)} EndTime=now+40")
+    assert "the run completed" in harness.command("wait", launch.directory)
+    first, second = map(int, re.findall(r"from step (\d+)", launch.log("t/0").decode()))
+    assert (first, second % 5) == (0, 0)
+    assert second >= 5
+
+
+@pytest.mark.parametrize("backend", ["local", "ssh", "slurm"])
+def test_jax_sums_across_its_processes(on, frameworks, backend):
+    harness = on(backend)
+    (harness.folder / "sum.py").write_text(JAX)
+    role = {"engine": "jax", "python": frameworks, "command": "python sum.py", "size": 2}
+    launch = harness.run({"j": role}, "--cpu", *["--nnodes", "2"] * (backend != "local"))
+    assert launch.ends_with(0).stdout.count("] sum 3\n") == 2
+    assert len({job["node"] for job in launch.record["jobs"]}) == (1 if backend == "local" else 2)
