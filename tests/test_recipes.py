@@ -1,3 +1,6 @@
+import pytest
+
+from gangrun.testing.harness import eventually
 from support import ROOT, dry_run, flag
 
 RECIPES = ROOT / "examples/recipes"
@@ -18,17 +21,6 @@ def test_trl(harness):
         assert job["argv"][-1] == f"http://{address(server)}"
 
 
-def test_prefill_and_decode(harness):
-    jobs = dry_run(harness, RECIPES / "prefill-decode.yaml")
-    router = " ".join(jobs["router/0"]["argv"])
-    for n in range(2):
-        prefill = jobs[f"prefill/{n}"]
-        bootstrap = flag(prefill, "--disaggregation-bootstrap-port")
-        assert f"--prefill http://{address(prefill)} {bootstrap} " in router
-        assert f"--decode http://{address(jobs[f'decode/{n}'])} " in router
-    assert flag(jobs["actor/7"], "--router") == f"http://{address(jobs['router/0'])}"
-
-
 def test_an_orchestrator_and_sandboxes(harness):
     jobs = dry_run(harness, RECIPES / "orchestrator.yaml")
     actor, orchestrator = jobs["actor/0"], jobs["orchestrator/0"]
@@ -40,3 +32,14 @@ def test_an_orchestrator_and_sandboxes(harness):
         ("node0", ""),
         ("node1", ""),
     }
+
+
+@pytest.mark.parametrize(
+    ("path", "answer"), [("/missing", "says 404"), ("/folder", "says 301 and points to /folder/")]
+)
+def test_a_probe_of_the_wrong_path_is_warned_of_early(harness, path, answer):
+    (harness.folder / "folder").mkdir()
+    server = {"service": True, "command": "python -m http.server -b {host} {port}"}
+    launch = harness.run({"s": server | {"ready": {"http": path}}})
+    eventually(lambda: "check roles.s.ready.http" in launch.stderr)
+    assert f"s answers, but {path} {answer};" in launch.stderr

@@ -7,7 +7,7 @@ roles:
   sandbox:
     service: true
     replicas: 16
-    cpus: 2
+    cpus: 1
     mem: 4G
     command: [python, sandbox.py, --listen, "{host}:{port}"]
     ready: {tcp: true}

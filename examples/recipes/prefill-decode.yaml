@@ -9,16 +9,7 @@ roles:
   decode:
     args: {disaggregation_mode: decode}
   router:
-    service: true
-    after: [prefill, decode]
-    ports: [metrics]
-    command: [python, -m, sglang_router.launch_router, --pd-disaggregation]
-    args:
-      - {each: prefill, args: [--prefill, "http://{host}:{port}", "{port.bootstrap}"]}
-      - {each: decode, args: [--decode, "http://{host}:{port}"]}
-      - --host={host}
-      - --port={port}
-      - --prometheus-port={port.metrics}
-    ready: {http: /health}
+    engine: sglang-router
+    args: {pd_disaggregation: true}
   actor:
     command: [python, train.py, --router, "http://{router.addrs}"]

@@ -8,7 +8,6 @@ roles:
     gpus: 8
     command: >-
       trl vllm-serve --model Qwen/Qwen3-8B --tensor-parallel-size 8 --host {host} --port {port}
-    ready: {http: /health/}
   trainer:
     size: 2
     gpus: 8
