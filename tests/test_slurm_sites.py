@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import sys
 import time
 
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from gangrun.testing.harness import Harness, eventually
+from support import ROOT
 from support.example import events_of
 from support.slurm import IDLE, WHERE, job_id, stage_on, within, wrap
 from support.testbed import Testbed
@@ -253,3 +255,12 @@ def test_the_allocation_is_released_after_the_login_host_has_crashed(tmp_path):
             bed.do("crash", "node3")
             eventually(lambda: not harness.alive())
             bed.assert_empty_queue()
+
+
+def test_the_manuals_sbatch_script_runs(slurm, tmp_path):
+    script = re.findall(r"```sh\n(#!.*?)```", (ROOT / "docs/moving.md").read_text(), re.S)[-1]
+    (tmp_path / "job.sh").write_text(script)
+    (tmp_path / "train.py").write_text("import os; print('rank', os.environ['RANK'])")
+    slurm.sh("login", f"cd {tmp_path}; PATH={sys.prefix}/bin:$PATH sbatch -W -o out job.sh")
+    ranks = re.findall(r"rank (\d+)", (tmp_path / "out").read_text())
+    assert sorted(map(int, ranks)) == list(range(16))
