@@ -53,6 +53,8 @@ class Connector:
         self._proxied = threading.Semaphore(_PROXIED_HANDSHAKES)
         self._lock = threading.Lock()
         self._jumps: dict[_Route, Future[paramiko.Transport]] = {}
+        self._latest: dict[Target, paramiko.Transport] = {}
+        self._tried: set[Target] = set()
         self._open = contextlib.ExitStack()
         self._closed = threading.Event()
 
@@ -70,6 +72,16 @@ class Connector:
             self._closed.wait(random.uniform(0.1, 0.2) * 2**attempt)
         return self._try(settings, jump)
 
+    def reconnect(self, target: Target) -> paramiko.Transport:
+        """Connect in place of an earlier connection to this host, which is closed."""
+        if earlier := self._latest.pop(target, None):
+            _disconnect(earlier, earlier.sock)
+        if target in self._tried:
+            self._forget_broken_jumps()
+        self._tried.add(target)
+        connection = self._latest[target] = self.connect(target)
+        return connection
+
     def close(self) -> None:
         with self._lock:
             self._closed.set()
@@ -86,14 +98,24 @@ class Connector:
                 mine.set_exception(Unreachable(f"its jump host {route[-1]}: {error}"))
         return future.result()
 
+    def _forget_broken_jumps(self) -> None:
+        """A jump host that has hung up or was out of reach gets a new connection."""
+        with self._lock:
+            for route, jump in list(self._jumps.items()):
+                if jump.done() and (jump.exception() or not jump.result().is_active()):
+                    del self._jumps[route]
+
     def _try(self, settings: Settings, jump: paramiko.Transport | None) -> paramiko.Transport:
         if jump is None and (command := settings.get("proxycommand")):
             with self._proxied, tempfile.TemporaryFile() as errors:
+                proxy, pipe = self._proxy(settings, command, errors.fileno())
                 try:
-                    return self._handshake(
-                        self._proxy(settings, command, errors.fileno()), settings
-                    )
-                except _Dropped as error:
+                    return self._handshake(pipe, settings)
+                except Unreachable as error:
+                    proxy.kill()
+                    proxy.wait()
+                    if not isinstance(error, _Dropped):
+                        raise
                     errors.seek(0)
                     said = " ".join(errors.read()[-300:].decode(errors="replace").split())
                     raise _Dropped(f"its ProxyCommand failed: {said or error}") from None
@@ -119,7 +141,9 @@ class Connector:
         wire.settimeout(_IDLE_POLL)  # paramiko's own would wake its thread ten times a second.
         return transport
 
-    def _proxy(self, settings: Settings, command: str, errors: int) -> socket.socket:
+    def _proxy(
+        self, settings: Settings, command: str, errors: int
+    ) -> tuple[subprocess.Popen[bytes], socket.socket]:
         ours, theirs = socket.socketpair()
         with theirs:
             proxy = subprocess.Popen(
@@ -132,7 +156,7 @@ class Connector:
             )
         self._close_later(proxy.wait)
         self._close_later(proxy.kill)
-        return ours
+        return proxy, ours
 
     def _close_later(self, release: Callable[[], object]) -> None:
         with self._lock:

@@ -35,7 +35,7 @@ class SshTransport(Transport):
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         shell = self._shell
         try:
-            connection = self._connector.connect(self._targets[host.name])
+            connection = self._connector.reconnect(self._targets[host.name])
             if self._code:
                 run_python = functools.partial(ChannelStream, connection, RemoteShell())
                 shell = attrs.evolve(shell, folder=self._code.folder_on(host.name, run_python))

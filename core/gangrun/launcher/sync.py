@@ -28,6 +28,8 @@ class CodeSync:
     def __init__(self, request: Request) -> None:
         self._folder, self._snapshot = Path.cwd(), request.snapshot
         self._root = Path(request.snapshot or self._folder)
+        self._run_id = request.run_id
+        self._run_python: dict[str, Callable[[Sequence[str]], Stream]] = {}
         self._streams: dict[str, Stream] = {}
         self._folders: dict[str, str] = {}
         self._files = self._list()
@@ -37,12 +39,14 @@ class CodeSync:
         return f"{len(self._files)} files ({size / 1e6:.1f} MB) of {self._root}"
 
     def folder_on(self, host: str, run_python: Callable[[Sequence[str]], Stream]) -> str:
-        """The folder of a host's copy, which the first call makes. No two hosts share one."""
+        """The folder of a host's copy, which the first call makes. No two hosts share one.
+
+        `renew` uses the latest `run_python`, since an earlier one's connection may have broken.
+        """
+        self._run_python[host] = run_python
+        if stream := self._streams.pop(host, None):
+            stream.close(0)
         if host not in self._folders:
-            identity = os.fsencode(f"{socket.gethostname()} {self._folder} {host}")
-            name = f"{self._folder.name}-{hashlib.sha256(identity).hexdigest()[:12]}"
-            source = Path(sync_receiver.__file__).read_text()
-            self._streams[host] = run_python(["-I", "-S", "-X", "utf8", "-c", source, name])
             self._copy(host)
         return self._folders[host]
 
@@ -68,8 +72,14 @@ class CodeSync:
                     (self._root / name).open("rb").close()
             return {name: sync_receiver.stamp(str(self._root / name)) for name in names}
 
+    def _open(self, host: str) -> Stream:
+        identity = os.fsencode(f"{socket.gethostname()} {self._folder} {host}")
+        name = f"{self._folder.name}-{hashlib.sha256(identity).hexdigest()[:12]}"
+        source = Path(sync_receiver.__file__).read_text()
+        return self._run_python[host](["-I", "-S", "-X", "utf8", "-c", source, name, self._run_id])
+
     def _copy(self, host: str) -> None:
-        stream = self._streams[host]
+        stream = self._streams[host] = self._streams.get(host) or self._open(host)
         answers = _answers(stream)
         with contextlib.suppress(OSError, StopIteration):
             stream.write(json.dumps(self._files).encode() + b"\n")

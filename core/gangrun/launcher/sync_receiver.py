@@ -1,6 +1,7 @@
 """The host's side of `CodeSync`. It is sent as text, and needs only the standard library.
 
-It holds one copy of a folder's code for as long as it runs, so that no other run changes that.
+It holds one copy of a folder's code for as long as it runs, or an agent works there, so that no
+other run changes that.
 """
 
 from __future__ import annotations
@@ -28,11 +29,13 @@ def stamp(path: str) -> list[int] | str:
     return [info.st_size, info.st_mtime_ns, stat.S_IMODE(info.st_mode)]
 
 
-def receive(name: str) -> None:
+def receive(name: str, run_id: str) -> None:
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     first = os.path.join(cache, "gangrun", "sync", name)
     os.makedirs(first, 0o700, exist_ok=True)
-    folder = next(filter(_claim, (f"{first}.{n}" if n else first for n in itertools.count())))
+    copies = (f"{first}.{n}" if n else first for n in itertools.count())
+    folder = _copy_of(run_id, Path(first).parent) or next(filter(_claim, copies))
+    Path(f"{folder}.run").write_text(run_id)
     os.makedirs(folder, 0o700, exist_ok=True)
     os.chdir(folder)
     while line := sys.stdin.buffer.readline():
@@ -48,7 +51,24 @@ def receive(name: str) -> None:
         _answer(folder)
 
 
+def _copy_of(run_id: str, root: Path) -> str | None:
+    """The copy that this run's agent works in, if it has outlived an earlier connection."""
+    own = (str(file.with_suffix("")) for file in root.glob("*.run") if file.read_text() == run_id)
+    return next(filter(_has_agent, own), None)
+
+
+def _has_agent(folder: str) -> bool:
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            is_agent = Path(f"/proc/{pid}/comm").read_bytes() == b"gangrun-agent\n"
+            if is_agent and os.path.samefile(f"/proc/{pid}/cwd", folder):
+                return True
+    return False
+
+
 def _claim(folder: str) -> bool:
+    if _has_agent(folder):
+        return False
     try:
         fcntl.flock(
             os.open(f"{folder}.lock", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB
@@ -151,4 +171,4 @@ def _answer(value: object) -> None:
 
 
 if __name__ == "__main__":
-    receive(sys.argv[1])
+    receive(*sys.argv[1:])
