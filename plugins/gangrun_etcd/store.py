@@ -21,11 +21,15 @@ class EtcdStore:
         self._gateway = Gateway(address)
         self.endpoints = address.endpoints
         self._prefix, self._ttl = address.prefix, address.ttl
+        self._lease_ttl = address.ttl
         self._own: dict[str, str] = {}
         self._lease: str | None = None
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._renewer = threading.Thread(target=self._renew, name="gangrun-etcd", daemon=True)
+
+    def keep_for(self, seconds: float) -> None:
+        self._lease_ttl = max(self._ttl, math.ceil(seconds))
 
     def put(self, key: str, value: str) -> None:
         with self._lock:
@@ -84,7 +88,7 @@ class EtcdStore:
     def _restore(self) -> str:
         """Take a new lease, and put all our entries on it."""
         self._lease = None
-        lease: str = self._gateway.call("lease/grant", {"TTL": self._ttl})["ID"]
+        lease: str = self._gateway.call("lease/grant", {"TTL": self._lease_ttl})["ID"]
         for key, value in self._own.items():
             self._put(key, value, lease)
         self._lease = lease

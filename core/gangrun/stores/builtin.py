@@ -35,6 +35,10 @@ class BuiltInStore:
         with self._lock:
             return self._subtree(root)
 
+    def entries(self) -> _Entries:
+        with self._lock:
+            return dict(self._entries)
+
     def watch(self, root: str, seen: Mapping[str, str], timeout: float | None) -> _Entries:
         answer: queue.SimpleQueue[_Entries] = queue.SimpleQueue()
         self._watch(answer, root, seen, answer.put)

@@ -34,10 +34,15 @@ class FileStore:
             raise ValueError("expected three slashes and a whole path, as in file:///shared/names")
         if options or self._ttl < 1:
             raise ValueError("the only option is ttl, of 1 s or more, as in file:///names?ttl=60")
+        self._lead = 0.0
+        """By so many seconds, our files are dated ahead."""
         self._own: dict[str, str] = {}
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._toucher = threading.Thread(target=self._keep_fresh, name="gangrun-names", daemon=True)
+
+    def keep_for(self, seconds: float) -> None:
+        self._lead = max(seconds - self._ttl, 0)
 
     def put(self, key: str, value: str) -> None:
         with self._lock, self._explained():
@@ -96,6 +101,7 @@ class FileStore:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
                 with open(draft, "xb") as file:
                     file.write(value.encode())
+                self._touch(draft)
                 os.replace(draft, path + _SUFFIX)
                 return
             except FileNotFoundError:  # Another run has just removed an empty folder.
@@ -104,6 +110,9 @@ class FileStore:
             finally:
                 with contextlib.suppress(OSError):  # It is still there if the disk is full.
                     os.unlink(draft)
+
+    def _touch(self, path: str) -> None:
+        os.utime(path, (later := self._now() + self._lead, later) if self._lead else None)
 
     def _now(self) -> float:
         """The time by the file server's clock, since that is what stamps the files."""
@@ -118,7 +127,7 @@ class FileStore:
             with self._lock:
                 for key, value in self._own.items():
                     try:
-                        os.utime(self._path(key) + _SUFFIX)
+                        self._touch(self._path(key) + _SUFFIX)
                     except OSError:
                         with contextlib.suppress(OSError):
                             self._write(key, value)

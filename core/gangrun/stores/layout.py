@@ -29,8 +29,12 @@ class Server:
         return f"http://{self.address}"
 
 
+def run_root(run_id: str) -> str:
+    return f"gangrun/v1/{run_id}"
+
+
 def about_root(run_id: str) -> str:
-    return f"gangrun/v1/{run_id}/about"
+    return f"{run_root(run_id)}/about"
 
 
 def about_entry(run_id: str, name: str, value: object) -> tuple[str, str]:
@@ -42,7 +46,7 @@ def services_in(about: Mapping[str, str]) -> list[str] | None:
 
 
 def servers_root(run_id: str, role: str, *, waiting: bool = False) -> str:
-    return f"gangrun/v1/{run_id}/{'waiting' if waiting else 'servers'}/{role}"
+    return f"{run_root(run_id)}/{'waiting' if waiting else 'servers'}/{role}"
 
 
 def server_key(run_id: str, role: str, index: int, *, waiting: bool = False) -> str:
