@@ -12,6 +12,8 @@ from gangrun_slurm.options import Options
 class Slurm(Options, Backend):
     """The backend. Its fields are those of `Options`."""
 
+    cannot_reconnect = "Slurm ends a step together with its stream; use --detach and slurm.requeue"
+
     def check(self) -> Iterator[tuple[str, str]]:
         from gangrun_slurm import flags
 

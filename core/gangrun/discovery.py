@@ -100,7 +100,7 @@ def waiting(role: str) -> list[Server]:
 
 
 def admit(server: Server) -> bool:
-    """Offer a waiting server to all. False if it has failed again since it was listed."""
+    """Offer a waiting server to all. False if it has failed again, or no supervisor answers."""
     _own(os.getpid())  # It explains, if this is no job.
     which = {"role": server.role, "index": server.index, "attempt": server.attempt}
     return bool(request_once(os.environ["GANGRUN_SOCKET"], op="admit", **which)["admitted"])

@@ -9,6 +9,8 @@ from typing import Any
 
 import attrs
 
+from gangrun.jobs import Node
+
 
 class Event:
     """Anything that a launcher reports."""
@@ -23,6 +25,8 @@ class JobEvent(Event):
     job: str
     start_id: int | None = attrs.field(default=None, kw_only=True)
     """That of the submitted `Job`. Without it, the event is taken to be about the latest start."""
+    age: float = attrs.field(default=0.0, kw_only=True)
+    """For how many seconds a broken stream has delayed it."""
 
 
 @attrs.frozen
@@ -103,6 +107,42 @@ class NodeLost(Event):
 @attrs.frozen
 class NodeLeaving(NodeLost):
     """A node is being shut down. Its jobs' events still come, unless a plain `NodeLost` follows."""
+
+
+@attrs.frozen
+class NodeGone(NodeLost):
+    """A node is lost, with proof that none of its jobs is left. It may follow `NodeLost`."""
+
+    successor: Node | None = None
+    """The same host with a new agent, if it is back."""
+
+
+@attrs.frozen
+class NodeUnreachable(Event):
+    """A node's stream has broken. With `cluster.reconnect`, its jobs run on meanwhile."""
+
+    node: str
+    reason: str
+    silent_for: float = 0.0
+
+
+@attrs.frozen
+class NodeReconnected(Event):
+    """An unreachable node answers again, and all that happened there meanwhile was reported."""
+
+    node: str
+
+
+@attrs.frozen
+class SavePoint(Event):
+    """How many frames of each agent, by its mark, the events before this one stand for."""
+
+    positions: Mapping[int, int]
+
+
+@attrs.frozen
+class Superseded(Event):
+    """A newer supervisor has adopted the run."""
 
 
 @attrs.frozen

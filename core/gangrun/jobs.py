@@ -102,6 +102,10 @@ class Request:
     """Programs and scripts to look for on each node; see `Node.missing`."""
     snapshot: str | None = None
     """The folder with the copy of the code that jobs must run in, if the run keeps one."""
+    reconnect: float = 0.0
+    """How long jobs run on without their supervisor."""
+    supervisor: int = 0
+    """How many supervisors the run has had before this one."""
 
 
 @attrs.frozen(kw_only=True)

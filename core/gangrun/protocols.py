@@ -2,11 +2,11 @@
 
 import abc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import ClassVar, Protocol, runtime_checkable
 
 import attrs
 
-from gangrun.events import Event, Evicted, Notice
+from gangrun.events import Event, Evicted, NodeGone, Notice
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request
 from gangrun.spec.allocation import Component
 
@@ -117,10 +117,11 @@ class Transport(Protocol):
         It is called for all hosts at once, and again for a host whose stream has ended.
         """
 
-    def explain(self, host: Host) -> Evicted | Notice | None:
+    def explain(self, host: Host) -> Evicted | NodeGone | Notice | None:
         """The host's agent is gone, silent, or got SIGTERM. Is the whole run ending?
 
-        A `Notice` gives a reason to sit the silence out.
+        `NodeGone` is the scheduler's word that this host's jobs have ended. A `Notice` gives a
+        reason to sit the silence out.
         """
         return None
 
@@ -161,6 +162,9 @@ class Preview:
 class Backend(abc.ABC):
     """A way to get nodes. Subclass it with attrs: the fields are its section of the run file."""
 
+    cannot_reconnect: ClassVar[str] = ""
+    """Why its jobs cannot outlive their stream, if that is so. It refuses `cluster.reconnect`."""
+
     @abc.abstractmethod
     def launcher(self) -> Launcher:
         """A fresh launcher, for one run."""
@@ -186,6 +190,7 @@ class NameResolver(Protocol):
     expire soon after its process dies. Every method may raise `NameResolveError`.
 
     It may have `endpoints`, pairs of a host and a port, which `launch doctor` tries from each node.
+    It may have `keep_for(seconds)`, after which its entries outlast its process by that long.
     """
 
     def put(self, key: str, value: str) -> None:

@@ -1,7 +1,7 @@
 """The status of a run and its jobs, as `Run.status` and `run.json` give it."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -24,10 +24,17 @@ class RunState(enum.Enum):
     """Nothing was started."""
     LOST = enum.auto()
     """Its supervisor went away without recording an outcome."""
+    UNSUPERVISED = enum.auto()
+    """Its supervisor went away, and its jobs run on for the time of `cluster.reconnect`."""
 
     @property
     def active(self) -> bool:
-        return self in (RunState.PENDING, RunState.RUNNING, RunState.STOPPING)
+        return self in (
+            RunState.PENDING,
+            RunState.RUNNING,
+            RunState.STOPPING,
+            RunState.UNSUPERVISED,
+        )
 
 
 @attrs.frozen(kw_only=True)
@@ -97,6 +104,8 @@ class RunStatus:
     """The failure that ended the run, or for which it now holds."""
     failures: Sequence[Cause] = ()
     """Those after which it went on without a gang, or held one."""
+    unreachable: Mapping[str, float] = attrs.field(factory=dict, hash=False)
+    """The nodes that no supervisor hears, each with the seconds for which its jobs run on."""
 
     def as_data(self) -> dict[str, Any]:
         """As `run.json` and `status --json` have it."""

@@ -26,7 +26,7 @@ def start_thread(name: str, target: Callable[..., object], *args: object) -> thr
     return thread
 
 
-def in_background(work: Callable[..., None], *args: object) -> threading.Thread | None:
+def in_background(work: Callable[..., object], *args: object) -> threading.Thread | None:
     """Do the work on a new thread or, if none can be had, on this one."""
     with contextlib.suppress(Refusal):
         return start_thread("node", work, *args)

@@ -1,8 +1,11 @@
 """Python's handle on `testbed.sh`."""
 
+import contextlib
 import os
 import subprocess
 from pathlib import Path
+
+import psutil
 
 from gangrun.testing import Site
 from gangrun.testing.harness import eventually
@@ -67,6 +70,37 @@ class Testbed:
         holder = (self.folder / f"run/{node}.pid").read_text().strip()
         enter = ["nsenter", f"--pid=/proc/{holder}/ns/pid_for_children"]
         subprocess.run([*enter, "sh", "-c", f"kill -{int(signum)} {pid}"], check=True)
+
+    def hang_up(self, node):
+        """End the node's SSH sessions, as a firewall's reset would."""
+        listener, *sessions = self._sshds(node)
+        for process in sessions:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        return listener
+
+    @contextlib.contextmanager
+    def without_sshd(self, node):
+        listener = self.hang_up(node)
+        command = ["/usr/sbin/sshd", "-f", f"{self.folder}/sshd_config"]
+        listener.kill()
+        yield
+        holder = (self.folder / f"run/{node}.pid").read_text().strip()
+        pids = f"--pid=/proc/{holder}/ns/pid_for_children"
+        enter = ["nsenter", "--target", holder, "--net", "--uts", "--mount", pids]
+        subprocess.run(
+            [*enter, *command, "-o", "PidFile=none"], check=True, env={"PATH": "/usr/bin"}
+        )
+
+    def _sshds(self, node):
+        """The oldest first."""
+        holder = (self.folder / f"run/{node}.pid").read_text().strip()
+        network, sshds = os.readlink(f"/proc/{holder}/ns/net"), []
+        for process in psutil.process_iter(["name", "create_time"]):
+            with contextlib.suppress(OSError):
+                is_here = os.readlink(f"/proc/{process.pid}/ns/net") == network
+                sshds += [process] * (is_here and process.info["name"].startswith("sshd"))
+        return sorted(sshds, key=lambda process: process.info["create_time"])
 
     def queue(self):
         return self.sh("login", "squeue --noheader --format='%i %T'").splitlines()

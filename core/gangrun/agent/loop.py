@@ -109,8 +109,17 @@ class Sender:
         os.set_blocking(fd, False)
 
     def send(self, message: Mapping[str, object], payload: bytes = b"") -> None:
-        self.unsent += wire.encode(message, payload)
-        self._write()
+        self.write(wire.encode(message, payload))
+
+    def write(self, frame: bytes) -> None:
+        if self._fd >= 0:
+            self.unsent += frame
+            self._write()
+
+    def close(self) -> None:
+        self._loop.forget(self._fd)
+        os.close(self._fd)
+        self._fd, self.unsent = -1, bytearray()
 
     def _write(self) -> None:
         try:

@@ -6,6 +6,7 @@ import functools
 import os
 import resource
 import signal
+import sys
 from collections.abc import Callable
 
 from . import keeper, leftovers, node, ports, procs, wire
@@ -20,22 +21,30 @@ from .uplink import Uplink
 
 
 def main() -> None:
-    procs.become_subreaper("gangrun-agent")
     procs.close_all_but({0, 1, 2})
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     procs.survive_signals()
+    make_uplink: Callable[..., Uplink] = Uplink
+    if sys.argv[-1] in (wire.RESUMABLE, wire.ATTACH):
+        from . import handover, resumable_uplink
+
+        if sys.argv[-1] == wire.ATTACH:
+            return handover.attach()
+        hold = handover.fork_agent()
+        make_uplink = functools.partial(resumable_uplink.ResumableUplink, hold=hold)
+    procs.become_subreaper("gangrun-agent")
     procs.raise_limit(resource.RLIMIT_NOFILE)
     procs.raise_limit(resource.RLIMIT_MEMLOCK)  # NCCL needs that for InfiniBand.
-    Agent().run()
+    Agent(make_uplink).run()
     os._exit(0)  # Nothing is left to flush, and the launcher is waiting.
 
 
 class Agent:
     """Starts jobs on command, and ends them all when the launcher is gone."""
 
-    def __init__(self) -> None:
+    def __init__(self, make_uplink: Callable[..., Uplink]) -> None:
         self._loop = Loop()
-        self._uplink = Uplink(self._loop, self._on_message, self._stop_all_jobs)
+        self._uplink = make_uplink(self._loop, self._on_message, self._stop_all_jobs)
         self._job_socket = JobSocket(self._loop, self._uplink)
         self._ports = ports.Ports()
         self._env = node.inherited_environment()
@@ -77,10 +86,10 @@ class Agent:
         cache, self._scratch = node.make_folders(self._env)
         own = {"cache": cache, "scratch": self._scratch, "socket": self._job_socket.name}
         facts = node.describe(self._env, message["files"])
+        self._uplink.begin(message, self._scratch)  # It takes the mark before others can see that.
         self._hardware = Hardware(self._loop, self._keepers, self._env, message)
         self._hardware.describe(self._sender("hello", version=wire.VERSION, **own, **facts))
         self._if_abandoned = message["if_abandoned"]
-        self._uplink.beat(message["period"], message["limit"])
 
     def _sender(self, op: str, **fields: object) -> Callable[..., None]:
         return functools.partial(self._uplink.send, op, **fields)
@@ -109,6 +118,9 @@ class Agent:
 
     def _on_sweep(self, message: wire.Message) -> None:
         """This takes the place of `hello`, for an agent that only cleans up after another."""
+        from . import handover
+
+        handover.tell_to_end(message["mark"])
         found = leftovers.end(message["mark"], message["grace"], message["patience"])
         self._uplink.send("hello", version=wire.VERSION, **found)
 
@@ -150,6 +162,11 @@ class Agent:
     def _on_job_command(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):
             job.on_command(message)
+
+    def _on_view(self, message: wire.Message) -> None:
+        if message["is_whole"]:
+            self._job_socket.view.clear()
+        wire.apply(self._job_socket.view, message["changes"])
 
     def _on_reply(self, message: wire.Message) -> None:
         self._job_socket.reply(message["caller"], message["answer"])

@@ -24,22 +24,28 @@ class Uplink:
         self._waiting: list[Callback] = []
         self._silent_beats = 0
         self._parent = os.getppid()
+        self.closed = False
+        self.on_quiet: Callback = lambda: None
+        self.on_new_supervisor: Callback = lambda: None
         os.write(1, wire.GREETING)
         # Moved out of the way, so that no job inherits the stream and no stray print corrupts it.
-        self._channel = Channel(loop, os.dup(0), self._receive, self._closed)
-        self._sender = Sender(loop, os.dup(1))
+        self._use(os.dup(0), os.dup(1))
         null = os.open(os.devnull, os.O_RDWR)
         os.dup2(null, 0)
         os.dup2(null, 1)
         os.close(null)
 
     @property
-    def closed(self) -> bool:
-        return self._channel.closed
+    def is_quiet(self) -> bool:
+        """No supervisor is heard, and the jobs run on without one."""
+        return False
 
     @property
     def congested(self) -> bool:
         return self._credit <= 0 and not self.closed
+
+    def begin(self, hello: wire.Message, scratch: str) -> None:
+        self._beat(hello["period"], hello["limit"])
 
     def send(self, op: str, payload: bytes = b"", /, **fields: object) -> None:
         self._credit -= len(payload)
@@ -55,7 +61,18 @@ class Uplink:
     def when_clear(self, callback: Callback) -> None:
         self._waiting.append(callback)
 
-    def beat(self, period: float, limit: int | None) -> None:
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._channel.close()
+            self._wake()
+            self._on_close()
+
+    def _use(self, input: int, output: int) -> None:
+        self._channel = Channel(self._loop, input, self._receive, self._on_stream_end)
+        self._sender = Sender(self._loop, output)
+
+    def _beat(self, period: float, limit: int | None) -> None:
         """Give signs of life, and hang up after `limit` beats with none from the launcher.
 
         With no limit, the launcher is our parent. A fork of it may hold the stream open after it.
@@ -65,22 +82,18 @@ class Uplink:
             self.close()
         else:
             self.send("beat")
-            self._loop.later(period, lambda: self.beat(period, limit))
-
-    def close(self) -> None:
-        self._channel.close()
+            self._loop.later(period, lambda: self._beat(period, limit))
 
     def _receive(self, message: wire.Message) -> None:
         self._silent_beats = 0
         if message["op"] == "credit":
-            self._credit += message["size"]
+            self._credit = min(self._credit + message["size"], WINDOW)
             self._wake()
         elif message["op"] != "beat":
             self._on_message(message)
 
-    def _closed(self) -> None:
-        self._wake()
-        self._on_close()
+    def _on_stream_end(self) -> None:
+        self.close()
 
     def _wake(self) -> None:
         waiting, self._waiting = self._waiting, []

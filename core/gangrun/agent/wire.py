@@ -19,6 +19,8 @@ GREETING = b"\0gangrun-agent\0"
 FRAME_LIMIT = 64 << 20
 MARSHAL = 4
 """The format that every supported Python reads."""
+RESUMABLE, ATTACH = "resumable", "attach"
+"""Last arguments: be an agent that outlives its stream; hand the stream to such an agent."""
 READY_TO_FORK = "gangrun: ready to fork"
 _JSON = json.JSONEncoder(separators=(",", ":"))
 _GONE = "\0"
@@ -37,8 +39,12 @@ def encode(message: Mapping[str, Any], payload: bytes = b"") -> bytes:
     return _LENGTHS.pack(len(head), len(payload)) + head + payload
 
 
+def payload_size(frame: bytes) -> int:
+    return int(_LENGTHS.unpack_from(frame)[1])
+
+
 def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """What `apply` needs to turn one environment into another."""
+    """What `apply` needs to turn one table of strings into another."""
     differing = {name: value for name, value in new.items() if old.get(name, _GONE) != value}
     return differing | dict.fromkeys(old.keys() - new.keys(), _GONE)
 

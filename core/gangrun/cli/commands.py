@@ -94,13 +94,42 @@ def stop(argv: Sequence[str]) -> int:
     parser.add_argument("--kill", action="store_true", help="skip the jobs' grace")
     options = parser.parse_args(argv)
     run = RunClient.find(options.run)
-    run.stop(kill=options.kill)
-    if run.state() is RunState.LOST:
+    try:
+        run.stop(kill=options.kill)
+    except Refusal:
+        if not run.can_be_adopted():
+            raise
+        _stop_without_supervisor(run, kill=options.kill)
+    if run.may_have_leftovers():
         from gangrun.operate import leftovers
 
         _print(leftovers.end(run.manifest))
     _print([f"{run.manifest['id']}: {run.state().name}"])
     return 0
+
+
+def _stop_without_supervisor(run: RunClient, *, kill: bool) -> None:
+    from gangrun.cli import resume
+    from gangrun.record import saved_state
+
+    try:
+        resume.stop(run, kill=kill)
+    except Refusal as refusal:
+        say(f"it cannot be stopped in order: {refusal}")
+        saved_state.remove(run.path)
+
+
+def resume(argv: Sequence[str]) -> int:
+    from gangrun.cli import resume
+
+    about = "Give a run a new supervisor, which adopts the jobs that still run and starts the rest."
+    parser = Parser("launch resume", about, "launch resume --detach grpo")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    only = "overrides, if nothing of the run is left"
+    parser.add_argument("keys", metavar="key=value", nargs="*", help=only)
+    parser.add_argument("--detach", action="store_true", help="run in the background")
+    options = parser.parse_intermixed_args(argv)
+    return resume.resume(RunClient.find(options.run), options.keys, detached=options.detach)
 
 
 def scale(argv: Sequence[str]) -> int:

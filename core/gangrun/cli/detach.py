@@ -10,15 +10,17 @@ import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from gangrun.cli.parser import say
-from gangrun.cli.signals import supervise
+from gangrun.cli.signals import STOPPING, supervise
 from gangrun.errors import Refusal
-from gangrun.jobs import JobState
+from gangrun.jobs import JobState, exit_code
+from gangrun.operate import takeover
+from gangrun.operate.run_client import RunClient
 from gangrun.plan.blueprint import Blueprint, validate
 from gangrun.plan.request import request_for
+from gangrun.record import saved_state
 from gangrun.record.console import Console
 from gangrun.record.debug_log import debug_log
 from gangrun.record.directory import BATCH, DEBUG, MESSAGES
@@ -37,9 +39,11 @@ _SPEC = "GANGRUN_DETACHED_SPEC"
 _PROGRAM = f"import sys; del sys.path[0]; import {__name__} as m; sys.exit(m.resume(sys.argv[1]))"
 _LONGEST_SPEC = 130_000
 _QUEUE_TIMEOUT = 10.0
+_MOST_CRASHES = 5
+_RECONNECT_HINT = "with cluster.reconnect=30m, a run outlives a failure of this machine or its link"
 
 
-def start(blueprint: Blueprint, run_file: RunFile | None, earlier: Mapping[str, Any] | None) -> str:
+def start(blueprint: Blueprint, run_file: RunFile | None, claim: Callable[[], RunWriter]) -> str:
     """Start a detached run, and return its id once it has its nodes or a place in a queue."""
     text = json.dumps(to_document([blueprint.portable_spec, run_file]))
     packed = base64.b64encode(zlib.compress(text.encode())).decode()
@@ -47,10 +51,11 @@ def start(blueprint: Blueprint, run_file: RunFile | None, earlier: Mapping[str, 
         raise Refusal("the spec is too large to detach; move its long values into files")
     for signum in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(signum, lambda received, _: sys.exit(128 + received))
-    writer = RunWriter.create(blueprint.portable_spec, run_file, earlier)
+    writer = claim()
     argv = [sys.executable, "-c", _PROGRAM, writer.path]
     env = {**os.environ, _SPEC: packed}
-    debug = debug_log(blueprint.spec.debug, writer, functools.partial(writer.append, DEBUG))
+    spec = blueprint.spec
+    debug = debug_log(spec.debug, writer, functools.partial(writer.append, DEBUG))
     request = request_for(blueprint, writer.id, detached=True)
     try:
         with open(os.path.join(writer.path, MESSAGES), "ab", opener=private) as messages, debug:
@@ -71,6 +76,8 @@ def start(blueprint: Blueprint, run_file: RunFile | None, earlier: Mapping[str, 
                 )
                 with _undone_by(lambda: (process.terminate(), process.wait())):  # type: ignore[func-returns-value]
                     _await_start(writer.path, lambda: _state_of(process))
+                if not (batch or spec.backend == "local" or spec.cluster.reconnect):
+                    say(_RECONNECT_HINT)
     except Refusal:
         writer.discard()
         raise
@@ -117,11 +124,40 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
 
 
 def resume(path: str) -> int:
-    """Be the detached supervisor of the run in this directory."""
+    """Be the detached supervisor of the run in this directory. Queued batch scripts call this."""
     keys, file = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
-    manifest = read_manifest(path) | {"detached": True}
-    if manifest["state"] in (RunState.COMPLETED.name, RunState.CANCELLED.name):
+    if (manifest := read_manifest(path))["state"] in ("COMPLETED", "CANCELLED"):
         return 0  # It was requeued just as it ended.
     blueprint = validate(keys, installed(), say)
-    writer = RunWriter(path, manifest, blueprint.spec)
-    return supervise(Driver(blueprint, writer, Console(show=()), None, file and RunFile(**file)))
+
+    def run() -> int:
+        writer = RunWriter(path, read_manifest(path) | {"detached": True}, blueprint.spec)
+        saved = saved_state.read(path)
+        keys = saved["run_file"] if saved else file
+        console, run_file = Console(show=()), keys and RunFile(**keys)
+        return supervise(Driver(blueprint, writer, console, None, run_file, saved))
+
+    if not blueprint.spec.cluster.reconnect:
+        return run()
+    first = manifest.get("resumes", 0)
+    for crashes in range(_MOST_CRASHES):
+        code = _in_child(run)
+        if not (client := RunClient(path)).can_be_adopted():
+            return code
+        try:
+            takeover.claim(client, blueprint.spec, first + crashes + 1)
+        except Refusal:  # Somebody else has resumed it.
+            return code
+        say(f"the supervisor ended with code {code}; resuming ({crashes + 1} of {_MOST_CRASHES})")
+    return run()
+
+
+def _in_child(work: Callable[[], int]) -> int:
+    if not (pid := os.fork()):
+        sys.exit(work())
+    passed_on = (*STOPPING, signal.SIGUSR1, signal.SIGUSR2)
+    usual = {n: signal.signal(n, lambda received, _: os.kill(pid, received)) for n in passed_on}
+    status = os.waitpid(pid, 0)[1]
+    for signum, handler in usual.items():
+        signal.signal(signum, handler)
+    return exit_code(os.waitstatus_to_exitcode(status))

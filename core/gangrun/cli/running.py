@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -39,7 +40,7 @@ def rerun(argv: Sequence[str]) -> int:
     options.run_file = rerun.run_file_of(run)
     arguments.apply(options, keys)
     rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)
-    blueprint = _validate(keys)
+    blueprint = checked(keys)
     if blueprint.spec.snapshot and run.manifest["spec"].get("snapshot"):
         return _start(options, blueprint, {"directory": run.path, "git": run.manifest["git"]})
     if note := rerun.note_on_code(run):
@@ -51,10 +52,10 @@ def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:
     for warning in installed().warnings:
         say(warning)
     options, keys = arguments.parse(argv or ["--help"])
-    return options, _validate(keys)
+    return options, checked(keys)
 
 
-def _validate(keys: Mapping[str, Any]) -> Blueprint:
+def checked(keys: Mapping[str, Any]) -> Blueprint:
     try:
         blueprint = validate(keys, installed(), say)
     except Refusal as refusal:
@@ -77,15 +78,15 @@ def _start(
         return 0
     for hint in blueprint.review():
         say(hint)
+    create = functools.partial(RunWriter.create, blueprint.portable_spec, options.run_file, earlier)
     if options.detach:
         from gangrun.cli import detach
 
         if spec.attach:
             raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
-        print(detach.start(blueprint, options.run_file, earlier))
+        print(detach.start(blueprint, options.run_file, create))
         return 0
-    writer = RunWriter.create(blueprint.portable_spec, options.run_file, earlier)
-    driver = Driver(blueprint, writer, Console(spec.show, spec.attach), None, options.run_file)
+    driver = Driver(blueprint, create(), Console(spec.show, spec.attach), None, options.run_file)
     if spec.attach:
         start_thread("input", _relay_input, driver)
     return supervise(driver)

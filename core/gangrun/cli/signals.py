@@ -6,7 +6,7 @@ from gangrun.events import Warned
 from gangrun.policy.commands import Interrupt
 from gangrun.runtime.driver import Driver
 
-_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
+STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
 
 
 def supervise(driver: Driver) -> int:
@@ -21,7 +21,7 @@ def supervise(driver: Driver) -> int:
     def pass_on(signum: int, _: object) -> None:
         driver.warn(Warned(f"got {signal.Signals(signum).name}", signum))
 
-    for signum in _STOPPING:
+    for signum in STOPPING:
         if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:  # nohup
             signal.signal(signum, stop)
     for signum in (signal.SIGUSR1, signal.SIGUSR2):

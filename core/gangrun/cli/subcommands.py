@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 SUBCOMMANDS = (
-    *("ps", "status", "logs", "wait", "stop", "restart", "scale", "rerun", "timeline"),
-    *("doctor", "plugins", "schema"),
+    *("ps", "status", "logs", "wait", "stop", "restart", "scale", "resume", "rerun"),
+    *("timeline", "doctor", "plugins", "schema"),
 )
 
 

@@ -10,8 +10,6 @@ from gangrun.agent import wire
 from gangrun.agent.job_socket import is_own_user
 from gangrun.errors import NameResolveError
 
-_TIMEOUT = 600.0  # Longer than any silence that a run survives by default.
-
 
 class AgentSocket:
     """One connection to the agent's socket."""
@@ -27,10 +25,13 @@ class AgentSocket:
     def send(self, **message: Any) -> None:
         self._socket.sendall(wire.encode(message))
 
-    def request(self, timeout: float | None = _TIMEOUT, **fields: Any) -> wire.Message:
-        """Send a request and return its answer. A `TimeoutError` spoils the connection."""
+    def request(self, timeout: float | None = None, **fields: Any) -> wire.Message:
+        """Send a request and return its answer. A `TimeoutError` spoils the connection.
+
+        It needs no timeout, since an agent hangs up once it has given the supervisor up.
+        """
         try:
-            self._socket.settimeout(_TIMEOUT)
+            self._socket.settimeout(None)
             self.send(**fields)
             self._socket.settimeout(timeout)
             while data := self._socket.recv(1 << 16):
@@ -52,7 +53,7 @@ class AgentSocket:
         self.close()
 
 
-def request_once(name: str, timeout: float | None = _TIMEOUT, /, **fields: Any) -> wire.Message:
+def request_once(name: str, timeout: float | None = None, /, **fields: Any) -> wire.Message:
     """Make one request, on a connection of its own."""
     with AgentSocket(name) as connection:
         return connection.request(timeout, **fields)

@@ -1,74 +1,61 @@
-"""The launcher's end of the stream to one agent."""
+"""The launcher's end of the conversation with one agent."""
 
 import contextlib
 import itertools
 import queue
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from gangrun.agent import wire
-from gangrun.errors import Refusal, span
-from gangrun.launcher.bundle import bundle
+from gangrun.errors import span
+from gangrun.launcher.frame_stream import CLOSE_TIMEOUT, FrameStream
+from gangrun.launcher.starts import NodeStarts
 from gangrun.protocols import Host, Stream
-from gangrun.threads import start_thread
 
 CLOSED = "the connection to its agent closed"
-_BANNER_KEPT, _LINES_SHOWN = 2048, 6
-_CLOSE_TIMEOUT = 2.0
+
+
+class Handlers(NamedTuple):
+    """Who hears what comes of a connection."""
+
+    on_message: Callable[["Connection", wire.Message, bytes], None] = lambda *_: None
+    on_loss: Callable[["Connection", str], None] = lambda *_: None
+    on_signal: Callable[["Connection", str | None], None] = lambda *_: None
+    """It hears of a signal to the agent or, with None, of the stream's end."""
 
 
 class Connection:
-    """The stream to one agent, with a thread for each direction so that it blocks nobody else."""
+    """Greets one agent, sends it commands and questions, and reports its loss."""
 
-    def __init__(
-        self,
-        host: Host,
-        stream: Stream,
-        on_message: Callable[["Connection", wire.Message, bytes], None],
-        on_loss: Callable[["Connection", str], None],
-        on_signal: Callable[["Connection", str | None], None],
-    ) -> None:
-        """`on_signal` hears of a signal to the agent or, with None, of the stream's end."""
-        self.host = host
+    def __init__(self, host: Host, mark: int, handlers: Handlers) -> None:
+        self.host, self.mark, self._handlers = host, mark, handlers
+        self.starts = NodeStarts()
         self.silent_beats = 0
-        self._stream, self._on_message, self._on_loss = stream, on_message, on_loss
-        self._on_signal = on_signal
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._answered = threading.Event()
-        self._facts: wire.Message | None = None
-        self._banner = b""
-        self._questions: dict[int, queue.SimpleQueue[wire.Message]] = {}
-        self._ids = itertools.count()
-        self._lock = threading.Lock()
+        self.greeted = False
         self.closed_because: str | None = None
         """Why nothing more is heard from the agent."""
-        self._outbox.put(bundle())
-        self._writer = start_thread(host.name, self._write)
-        self._reader = start_thread(host.name, self._read)
+        self._frames: FrameStream | None = None
+        self._answered = threading.Event()
+        self._facts: wire.Message | None = None
+        self._questions: dict[int, queue.SimpleQueue[wire.Message]] = {}
+        self._ids = itertools.count()
+        self._lock = threading.RLock()
 
-    @property
-    def greeted(self) -> bool:
-        return self._facts is not None
+    def open(self, stream: Stream) -> None:
+        self._frames = FrameStream(self.host.name, stream, self._receive, self._on_end)
 
     def greet(self, timeout: float, op: str = "hello", **settings: Any) -> wire.Message:
         """Introduce ourselves, and return what the agent says about its node."""
-        self.send(op, **settings)
+        frames = self._frames
+        assert frames
+        self.send(op, mark=self.mark, **settings)
         answered = self._answered.wait(timeout)
         if self._facts is not None and self._facts["version"] == wire.VERSION:
             return self._facts
-        errors = self._stream.close(_CLOSE_TIMEOUT if answered else 0)
-        reason = (
-            self.closed_because
-            if answered
-            else f"no answer in {span(timeout)}; see cluster.start_timeout"
-        )
-        said = f"{self._banner.decode(errors='replace').strip()}\n{errors}".strip().splitlines()
-        for line in [line for line in said if line.startswith("gangrun: ")]:
-            reason = line.removeprefix("gangrun: ")
-            said.remove(line)
-        lines = [f"{self.host.name}: {reason}", *(f"  | {line}" for line in said[-_LINES_SHOWN:])]
-        raise Refusal("\n".join(lines))
+        if answered:
+            raise frames.refusal(str(self.closed_because), CLOSE_TIMEOUT)
+        raise frames.refusal(f"no answer in {span(timeout)}; see cluster.start_timeout", 0)
 
     def ask(self, op: str, **fields: Any) -> Callable[[], wire.Message | None]:
         """Send a question. The result waits for the answer, which is None if the agent is gone."""
@@ -85,7 +72,7 @@ class Connection:
 
     def send(self, op: str, **fields: Any) -> None:
         if self.closed_because is None:
-            self._outbox.put(wire.encode({"op": op, **fields}))
+            self._write({"op": op, **fields})
 
     def report_lost(self, reason: str) -> None:
         """Report the node as lost, once. From then on, only its jobs' output is taken."""
@@ -93,57 +80,36 @@ class Connection:
             if self.closed_because is None:
                 self.closed_because = reason
                 if self.greeted:
-                    self._on_loss(self, reason)
-                    self._outbox.put(wire.encode({"op": "goodbye"}))  # In case it still hears us.
+                    self._handlers.on_loss(self, reason)
+                    self._write({"op": "goodbye"})  # In case it still hears us.
         self._answered.set()
 
-    def close(self, patience: float) -> str:
-        self.send("goodbye")
+    def close(self, patience: float, *, goodbye: bool = True) -> str:
+        if goodbye:
+            self.send("goodbye")
         with self._lock:
             self.closed_because = self.closed_because or "the run was stopped"
         self._answered.set()
-        self._outbox.put(None)
-        self._writer.join(min(patience, _CLOSE_TIMEOUT))
-        errors = self._stream.close(patience)
-        for thread in (self._reader, self._writer):
-            thread.join(_CLOSE_TIMEOUT)
-        return errors
+        return frames.close(patience) if (frames := self._frames) else ""
 
-    def _write(self) -> None:
-        with contextlib.suppress(OSError):  # The reader will notice.
-            while (data := self._outbox.get()) is not None:
-                self._stream.write(data)
+    def _write(self, message: wire.Message) -> None:
+        if frames := self._frames:
+            frames.send(message)
 
-    def _read(self) -> None:
-        decoder, is_garbled = wire.Decoder(), False
-        for data in self._past_banner():
-            self.silent_beats = 0
-            try:
-                for message, payload in () if is_garbled else decoder.feed(data):
-                    self._receive(message, payload)
-            except wire.WireError as error:
-                is_garbled = True
-                self.report_lost(f"something else wrote to the agent's stream ({error})")
-        if self.greeted and self.closed_because is None:
-            self._on_signal(self, None)
-        self.report_lost(CLOSED if self.greeted else "no agent started")
-
-    def _past_banner(self) -> Iterator[bytes]:
-        while data := self._stream.read():
-            banner, greeting, rest = (self._banner + data).partition(wire.GREETING)
-            self._banner = banner[-_BANNER_KEPT:]
-            if greeting:
-                yield rest
-                yield from iter(self._stream.read, b"")
+    def _on_end(self, problem: str | None) -> None:
+        if self.greeted and not (problem or self.closed_because):
+            self._handlers.on_signal(self, None)
+        self.report_lost(problem or (CLOSED if self.greeted else "no agent started"))
 
     def _receive(self, message: wire.Message, payload: bytes) -> None:
+        self.silent_beats = 0
         if message["op"] == "hello":
-            self._facts = message
+            self._facts, self.greeted = message, True
             self._answered.set()
         elif message["op"] == "signalled":
             # Asking holds up this node's events, so that no exit is mistaken for a failure.
             if self.closed_because is None:
-                self._on_signal(self, message["name"])
+                self._handlers.on_signal(self, message["name"])
         elif message["op"] == "answer":
             self._questions.pop(message["id"]).put(message)
         elif message["op"] == "quit":
@@ -151,4 +117,4 @@ class Connection:
         elif message["op"] != "beat":
             with self._lock:
                 if self.closed_because is None or message["op"] == "output":
-                    self._on_message(self, message, payload)
+                    self._handlers.on_message(self, message, payload)

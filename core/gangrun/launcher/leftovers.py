@@ -1,11 +1,11 @@
 """Having a fresh agent end what a run has left on a host."""
 
-import contextlib
 import os
+from typing import NamedTuple
 
 from gangrun.errors import Refusal, listed
 from gangrun.launcher.bundle import PYTHON_ARGS
-from gangrun.launcher.connection import Connection
+from gangrun.launcher.connection import Connection, Handlers
 from gangrun.protocols import Host, Transport
 
 TIMEOUT = 10.0
@@ -17,21 +17,28 @@ def new_mark() -> int:
     return 1 << 62 | int.from_bytes(os.urandom(7), "big")
 
 
-def end(transport: Transport, host: Host, mark: int, grace: float, patience: float) -> str | None:
-    """End a host's processes that have the mark. Returns what to tell the user, if anything."""
+class Result(NamedTuple):
+    """Whether nothing is left, which is None if the host was not reached, and what to say."""
+
+    is_clean: bool | None
+    text: str = ""
+
+
+def end(transport: Transport, host: Host, mark: int, grace: float, patience: float) -> Result:
+    """End a host's processes that have the mark."""
+    connection, name = Connection(host, mark, Handlers()), host.name
     try:
-        stream = transport.open(host, PYTHON_ARGS)
-        connection = Connection(host, stream, *[lambda *_: None] * 3)
-        with contextlib.ExitStack() as stack:
-            stack.callback(connection.close, 1)
-            order = {"mark": mark, "grace": grace, "patience": patience}
-            answer = connection.greet(patience + grace + TIMEOUT, "sweep", **order)
+        connection.open(transport.open(host, PYTHON_ARGS))
+        answer = connection.greet(
+            patience + grace + TIMEOUT, "sweep", grace=grace, patience=patience
+        )
     except (Refusal, OSError):
-        return f"{host.name} cannot be reached; unless it has gone down, jobs may be left there"
-    if answer["left"]:
-        return f"on {host.name}, these processes outlast SIGKILL: {listed(answer['left'])}"
-    return (
-        f"ended what was left on {host.name}: {listed(answer['found'])}"
-        if answer["found"]
-        else None
-    )
+        return Result(
+            None, f"{name} cannot be reached; unless it has gone down, jobs may be left there"
+        )
+    finally:
+        connection.close(1)
+    if left := answer["left"]:
+        return Result(False, f"on {name}, these processes outlast SIGKILL: {listed(left)}")
+    found = answer["found"]
+    return Result(True, f"ended what was left on {name}: {listed(found)}" if found else "")

@@ -9,11 +9,11 @@ from datetime import datetime
 from typing import Any
 
 from gangrun.agent import wire
-from gangrun.errors import NameResolveError, Refusal, did_you_mean, listed
+from gangrun.errors import NameResolveError, Refusal, did_you_mean, listed, span
 from gangrun.in_job.agent_socket import AgentSocket, request_once
 from gangrun.jobs import JobState
 from gangrun.protocols import Batch
-from gangrun.record import directory, process
+from gangrun.record import directory, process, saved_state
 from gangrun.record.reader import parse_events, read_manifest
 from gangrun.status import RunState, RunStatus
 
@@ -66,27 +66,47 @@ class RunClient:
         return datetime.fromtimestamp(os.stat(os.path.join(self.path, directory.MANIFEST)).st_mtime)
 
     def state(self) -> RunState:
-        """The recorded state, or LOST if the run is unfinished and its supervisor is gone."""
+        """The recorded state or, if it is unfinished with no supervisor, UNSUPERVISED or LOST."""
         self.manifest = read_manifest(self.path)
         recorded = RunState[self.manifest["state"]]
         if not recorded.active or (presumed := self._presumed(recorded)).active:
             return recorded
         self.manifest = read_manifest(self.path)  # It may have ended while we asked.
-        final = RunState[self.manifest["state"]]
-        return presumed if final.active else final
+        if not (final := RunState[self.manifest["state"]]).active:
+            return final
+        if saved_state.time_left(self.path, self.manifest):
+            return RunState.UNSUPERVISED
+        saved_state.remove(self.path)
+        return presumed
+
+    def can_be_adopted(self) -> bool:
+        return self.state().active and os.path.exists(os.path.join(self.path, directory.STATE))
+
+    def may_have_leftovers(self) -> bool:
+        """Its supervisor was killed, or gave up on a node that goes on waiting for it."""
+        if (state := self.state()).active:
+            return False
+        is_resumable = "reconnect" in self.manifest["spec"].get("cluster", {})
+        has_lost = any(job["state"] == JobState.LOST.name for job in self.manifest["jobs"])
+        return state is RunState.LOST or (is_resumable and has_lost)
 
     def status(self) -> dict[str, Any]:
         state = self.state()
         status = {
             key: value for key, value in self.manifest.items() if key not in ("spec", "leftovers")
         }
-        status = {"cause": None, "failures": []} | status  # The first release recorded neither.
+        # The first release recorded none of these.
+        status = {"cause": None, "failures": [], "unreachable": {}} | status
         seen = f"{self.last_seen:%F %T}"
         status |= {"state": state.name, "directory": self.path}
         batch = self._batch() if state is RunState.RUNNING else None
         in_batch, why = batch[0].state(batch[1]) if batch else (None, "")
         if in_batch is JobState.PENDING:
             status["report"] = why
+        elif state is RunState.UNSUPERVISED:
+            left = round(saved_state.time_left(self.path, self.manifest))
+            status["unreachable"] = {job["node"]: left for job in status["jobs"]}
+            status["report"] = f"this is the record of {seen}: {self._without_supervisor()}"
         elif state.active and "supervisor" in status:
             try:
                 return status | self.send(_STATUS_TIMEOUT, op="status")
@@ -117,11 +137,19 @@ class RunClient:
             self._cancel(*batch)
         elif state.active:
             self.send(op="stop", kill=kill)
-            while self.state().active:
+            while (state := self.state()).active:
+                if state is RunState.UNSUPERVISED:
+                    raise Refusal(self._without_supervisor())
                 if batch and batch[0].state(batch[1])[0] is JobState.PENDING:  # It was requeued.
                     self._cancel(*batch)
                 else:
                     time.sleep(2 if batch else 0.05)
+
+    def _without_supervisor(self) -> str:
+        if not (left := saved_state.time_left(self.path, self.manifest)):
+            return "its supervisor is gone, and the run with it"
+        remedy = f"`launch resume {self.manifest['id']}`, or `launch stop` it"
+        return f"its supervisor is gone, and its jobs run on for {span(left)}; {remedy}"
 
     @property
     def _is_unfinished(self) -> bool:
@@ -213,8 +241,8 @@ class RunClient:
 
     def _relayed(self, where: dict[str, Any], request: wire.Message) -> wire.Message:
         if not (batch := self._batch()):
-            if where["host"] == socket.gethostname():
-                raise Refusal("its supervisor is gone, and the run with it")
+            if where["host"] == socket.gethostname() or self.state() is RunState.UNSUPERVISED:
+                raise Refusal(self._without_supervisor())
             raise Refusal(f"its supervisor is on {where['host']}; run the command there")
         relay = ["-I", "-S", "-c", _RELAY, where["socket"], wire.encode(request).hex()]
         stream = batch[0].open(batch[1], relay)

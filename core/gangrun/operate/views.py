@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gangrun.errors import span
+
 _Status = Mapping[str, Any]
 _URGENCY = {"failed": 0, "lost": 0, "pending": 1, "running": 1, "cancelled": 3, "removed": 3}
 
@@ -30,6 +32,9 @@ def status(run: _Status, height: int | None = None) -> list[str]:
     jobs: Sequence[_Status] = run["jobs"]
     code = "" if run["exit_code"] is None else f" with code {run['exit_code']}"
     lines = [f"{run['id']}: {run['state']}{code}, on {run['backend']}, in {run['directory']}", ""]
+    if run["state"] != "UNSUPERVISED":
+        silent = run["unreachable"].items()
+        lines[1:1] = (f"{node} is unreachable, and is lost in {span(s)}" for node, s in silent)
     has_devices = any(job.get("device_memory") is not None for job in jobs)
     use = ("CPU", "MEMORY", *("BUSY", "DEVICE MEMORY") * has_devices)
     roles: dict[str, list[_Status]] = {}

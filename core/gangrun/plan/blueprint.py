@@ -176,6 +176,9 @@ def _read_backends(
             backends[name] = backend
         if backend is not None and name == spec.backend and not mistakes:
             problems += (Problem((name, key), message) for key, message in backend.check())
+            if spec.cluster.reconnect and backend.cannot_reconnect:
+                remedy = f"remove it, since {backend.cannot_reconnect}"
+                problems.append(Problem(("cluster", "reconnect"), remedy))
     return backends
 
 

@@ -12,7 +12,7 @@ from gangrun.plan.roles import FUNCTION_COMMAND, neighbour, repeats, texts, vari
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
 from gangrun.spec.hosts import MOST_HOSTS
-from gangrun.spec.model import Each, RunSpec, Text
+from gangrun.spec.model import ClusterSpec, Each, RunSpec, Text
 from gangrun.spec.read import Problem
 
 MOST_JOBS, MOST_ROLES = 100_000, 256
@@ -60,32 +60,34 @@ def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) ->
         yield Problem(("roles", role.name, *filter(None, key.split("."))), message)
 
 
+def _cluster(cluster: ClusterSpec) -> _Found:
+    if (cluster.n_nodes or 1) > min(cluster.max_nodes or MOST_HOSTS, MOST_HOSTS):
+        yield "cluster.n_nodes", f"at most {cluster.max_nodes or MOST_HOSTS} nodes can be had"
+    if (cluster.n_gpus_per_node or 0) > _MOST_DEVICES:
+        yield "cluster.n_gpus_per_node", f"no node has over {_MOST_DEVICES} devices"
+    if 0 < cluster.reconnect < cluster.node_timeout:
+        yield "cluster.reconnect", "give it at least as long as cluster.node_timeout, as in 30m"
+    for key in ("node_timeout", "start_timeout", "check_timeout"):
+        if getattr(cluster, key) < 1:
+            yield f"cluster.{key}", "give it at least 1 s"
+    if cluster.wait_for_devices and cluster.share_devices:
+        remedy = "a run that shares never waits; drop it, or `wait_for_devices`"
+        yield "cluster.share_devices", remedy
+    if not all(words and all(isinstance(w, str | Text) for w in words) for words in cluster.checks):
+        yield "cluster.checks", "each is one command, as in [./check.sh, 'test -d /data']"
+    elif any(word in _OPERATORS for words in cluster.checks for word in words):
+        yield "cluster.checks", "no shell runs a check; write one that needs it as [sh, -c, '...']"
+
+
 def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
     if not run.name.strip():
         yield "name", "it is empty; give one, or remove the key"
-    if (run.cluster.n_nodes or 1) > min(run.cluster.max_nodes or MOST_HOSTS, MOST_HOSTS):
-        yield "cluster.n_nodes", f"at most {run.cluster.max_nodes or MOST_HOSTS} nodes can be had"
-    if (run.cluster.n_gpus_per_node or 0) > _MOST_DEVICES:
-        yield "cluster.n_gpus_per_node", f"no node has over {_MOST_DEVICES} devices"
+    yield from _cluster(run.cluster)
     for key, job in [*(("show", job) for job in run.show or ()), ("attach", run.attach)]:
         if job and (name := job.partition("/")[0]) not in roles and (key, job) != ("show", "none"):
             yield key, f"there is no role '{name}'; {did_you_mean(name, roles)}"
     if run.attach and not re.fullmatch(r".+/[0-9]+", run.attach):
         yield "attach", f"name one job, as in {run.attach.partition('/')[0]}/0"
-    for key in ("node_timeout", "start_timeout", "check_timeout"):
-        if getattr(run.cluster, key) < 1:
-            yield f"cluster.{key}", "give it at least 1 s"
-    if run.cluster.wait_for_devices and run.cluster.share_devices:
-        yield (
-            "cluster.share_devices",
-            "a run that shares never waits; drop it, or `wait_for_devices`",
-        )
-    if not all(
-        words and all(isinstance(w, str | Text) for w in words) for words in run.cluster.checks
-    ):
-        yield "cluster.checks", "each is one command, as in [./check.sh, 'test -d /data']"
-    elif any(word in _OPERATORS for words in run.cluster.checks for word in words):
-        yield "cluster.checks", "no shell runs a check; write one that needs it as [sh, -c, '...']"
     if 0 < run.metrics_interval < 0.1:
         yield "metrics_interval", "give it at least 0.1 s, or 0 for no metrics"
     if run.model and roles and not any(role.server for role in roles.values()):

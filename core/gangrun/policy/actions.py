@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gangrun.jobs import Job
+from gangrun.jobs import Job, Node
 from gangrun.policy.outcome import Failure
 from gangrun.stores.layout import Server
 
@@ -55,6 +55,12 @@ class Check(NamedTuple):
     node: str
     devices: Sequence[str]
     in_use: Sequence[str]
+
+
+class Join(NamedTuple):
+    """From here on, send a node's commands to its new agent."""
+
+    node: Node
 
 
 class Inspect(NamedTuple):
@@ -122,6 +128,7 @@ class Record(NamedTuple):
     fields: Mapping[str, object]
 
 
-Ordered = Reserve | Release | Submit | Stop | Warn | Dump | Check | Inspect | Reply | ReplyResults
+_ForNodes = Reserve | Release | Submit | Stop | Warn | Dump | Check | Join | Inspect
+Ordered = _ForNodes | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""
 Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record

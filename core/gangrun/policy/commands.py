@@ -18,6 +18,10 @@ class Acquired(NamedTuple):
     nodes: Sequence[Node]
 
 
+class Adopted(NamedTuple):
+    """A new supervisor goes on from the saved state. No node has answered it yet."""
+
+
 class Taken(NamedTuple):
     """By node, the devices that others use. It comes before each command that places jobs."""
 
@@ -105,5 +109,5 @@ class Await(NamedTuple):
 
 Placing = Scale | Add | Restart | Nodes
 Command = Placing | Admit | Remove | Await | Taken
-Input = Event | Command | Acquired | Activity | Interrupt | None
+Input = Event | Command | Acquired | Adopted | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

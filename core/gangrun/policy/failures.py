@@ -41,7 +41,8 @@ def of_exit(state: State, job: JobEntry, event: Exited) -> Failure:
     advice = known_errors.look_up(event.hint).advice or found.advice
     if code == 128 + signal.SIGKILL and not found.error:
         advice = advice or known_errors.WHY_SIGKILL
-    return attrs.evolve(found, exit_code=code or 1, crashed=crashed, advice=advice)
+    onset = min(found.onset, job.exited_at)
+    return attrs.evolve(found, exit_code=code or 1, crashed=crashed, advice=advice, onset=onset)
 
 
 def of_error(job: JobEntry, what: str, error: Error) -> Failure:
@@ -140,7 +141,7 @@ def _of_signal(state: State, job: JobEntry, what: str) -> Failure:
     if error and error.fatal:
         return of_error(job, what, error)
     found = _without_error(state, job, what)
-    if error and not job.evidence.went_on and error.time > state.now - SAME_FAILURE:
+    if error and not job.evidence.went_on and error.time > job.exited_at - SAME_FAILURE:
         return attrs.evolve(found, lines=error.lines)
     return found
 

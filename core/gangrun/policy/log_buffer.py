@@ -4,7 +4,7 @@ import collections
 from collections.abc import Sequence
 
 from gangrun.engine import KnownError
-from gangrun.policy.evidence import Evidence
+from gangrun.policy.evidence import SAME_FAILURE, Evidence
 from gangrun.policy.log_reader import ERROR_MARKS, LogReader, shortened, split_lines
 
 _WINDOW = 16 << 10
@@ -22,13 +22,19 @@ class LogBuffer:
     A job that prints little is read whole, at once. Of a flood, only samples are read.
     """
 
-    def __init__(self, known: Sequence[KnownError]) -> None:
+    def __init__(self, known: Sequence[KnownError], earlier: Evidence | None = None) -> None:
+        """`earlier` is what another supervisor has read of this start."""
         self._reader = LogReader(known)
         self._unread: collections.deque[tuple[float, bytes]] = collections.deque()
         self._unread_size = self._near_error = 0
         self._tail = self._unfinished = b""
         self._busy_until = {_ROUTINE_RATE: 0.0, _ERROR_RATE: 0.0}
         self._printed_at = self._heartbeat_at = 0.0
+        self._earlier_errors = earlier.errors if earlier else ()
+        if earlier:
+            self._reader.go_on_from(earlier)
+            self._heartbeat_at = earlier.heartbeat_at
+            self.feed(earlier.unread, earlier.printed_at)
 
     def feed(self, data: bytes, now: float) -> None:
         seam = self._tail[-_LONGEST_MARK:] + data[:_LONGEST_MARK]
@@ -58,13 +64,15 @@ class LogBuffer:
 
     def evidence(self) -> Evidence:
         reader, waiting = self._reader, self._unread_size + len(self._unfinished)
+        handled_until = reader.progressed_at - SAME_FAILURE
+        self._earlier_errors = tuple(e for e in self._earlier_errors if e.time > handled_until)
         return Evidence(
             self._printed_at,
             reader.last_line_at,
             reader.went_on,
             reader.progressed_at,
             self._heartbeat_at,
-            reader.errors,
+            self._earlier_errors + reader.errors,
             tuple(reader.last_lines),
             self._tail[-waiting:] if waiting else b"",
         )

@@ -10,7 +10,7 @@ import attrs
 
 from gangrun.engine import KnownError
 from gangrun.errors import counted
-from gangrun.policy.evidence import SAME_FAILURE, SAME_MOMENT, Error, Form
+from gangrun.policy.evidence import SAME_FAILURE, SAME_MOMENT, Error, Evidence, Form
 from gangrun.policy.known_errors import DEAD_WORKER, look_up
 
 ERROR_MARKS = (b"most recent call", b"terminate called", b"Fatal Python", b"GroupNCCL.cpp")
@@ -109,6 +109,11 @@ class LogReader:
         """The latest ordinary lines, by their text without its numbers."""
         self._previous = ""
         self._ordinary_lines = 0
+
+    def go_on_from(self, earlier: Evidence) -> None:
+        self.last_lines.extend(earlier.last_lines)
+        self.last_line_at, self.progressed_at = earlier.last_line_at, earlier.progressed_at
+        self.went_on = earlier.went_on
 
     def read(self, lines: Iterable[bytes], now: float) -> None:
         for line in filter(None, map(clean, lines)):

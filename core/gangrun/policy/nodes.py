@@ -59,19 +59,24 @@ def needed_devices(state: State) -> dict[str, set[str]]:
 
 
 def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: NodeStatus) -> bool:
-    """Place what these gangs have on `node` on one other node, for their next start.
+    """Place what these gangs have on `node` on one spare, for their next start.
 
-    That node has one of the `kinds`, in order of preference. False if none will do.
+    That node has one of the `kinds`, in order of preference. It may be `node` itself, if that has
+    come back empty. False if none will do.
     """
     state = step.state
     jobs = [job for gang in gangs for job in gang.jobs if job.slot.node == node]
     held = list(dict.fromkeys(device for job in jobs for device in job.slot.devices))
     busy = busy_devices(state, but={job.name for job in jobs})
-    for spare in (e for kind in kinds for e in state.nodes.values() if e.status is kind):
-        name = spare.node.name
+    spares = [name for kind in kinds for name, e in state.nodes.items() if e.status is kind]
+    for name in sorted(spares, key=lambda name: (name != node, name in state.unreachable)):
+        spare = state.nodes[name]
+        is_back = name == node and all(job.fenced for job in state.jobs_on(node))
         free = [device for device in spare.node.free_devices if device not in busy[name]]
-        allowed = (name in (named_by(g.role) or [name]) and not g.is_on(name) for g in gangs)
-        if len(free) >= len(held) and all(allowed):
+        free = held if is_back and set(held) <= set(free) else free
+        is_free = is_back or not any(gang.is_on(name) for gang in gangs)
+        allowed = (name in (named_by(gang.role) or [name]) for gang in gangs)
+        if len(free) >= len(held) and is_free and all(allowed):
             break
     else:
         return False
@@ -80,6 +85,7 @@ def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: Nod
         job.slot.node, job.slot.devices = name, tuple(twin[device] for device in job.slot.devices)
         job.needs_ports, job.gang.recent_failures, job.gang.has_first_place = True, [], False
     state.renderer = None
-    step.say(f"the spare {name} takes over from {node}")
+    if name != node:
+        step.say(f"the spare {name} takes over from {node}")
     step.record("moved", node=node, spare=name)
     return True

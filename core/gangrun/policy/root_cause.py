@@ -18,7 +18,7 @@ from gangrun.policy.state import Investigation, JobEntry, State
 
 INVESTIGATION_TIMEOUT = 5.0
 """How long a job that may be the cause gets to finish dying, before we stop it."""
-_STACK_TIMEOUT = 15.0
+_STACK_TIMEOUT, _CATCH_UP_TIMEOUT = 15.0, 10.0
 _CONTROLLER_SHUTDOWN = 120.0
 """For so long after a worker's failure, that of its controller follows from it."""
 _MOST_SHOWN = 8
@@ -42,6 +42,12 @@ def report_hang(state: State, hang: Failure, jobs: Sequence[JobEntry]) -> None:
     case.stacks = dict.fromkeys(job.name for job in jobs)
 
 
+def begin_anew(state: State, case: Investigation) -> None:
+    """Give an investigation its time again, since no supervisor has gathered evidence for it."""
+    case.deadline = state.now + INVESTIGATION_TIMEOUT
+    state.set_timer("wake", INVESTIGATION_TIMEOUT, "", None)
+
+
 def add_stack(state: State, job: JobEntry, frames: Sequence[str]) -> None:
     if state.investigation and job.name in state.investigation.stacks:
         state.investigation.stacks[job.name] = tuple(frames)
@@ -61,6 +67,8 @@ def is_conclusive(state: State) -> bool:
     """Whether an investigation is open, and waiting longer would not change its cause."""
     if not (case := state.investigation):
         return False
+    if state.unreachable and state.now < case.deadline + _CATCH_UP_TIMEOUT:
+        return False  # The cause may be among what a node has yet to report.
     if state.now >= case.deadline or not any(state.count(role, *LIVE) for role in state.roles):
         return True
     leads = all(_weight(case.leading) < (0, onset) for onset in case.dying.values())
@@ -69,7 +77,10 @@ def is_conclusive(state: State) -> bool:
 
 def cause(state: State, case: Investigation) -> Failure:
     if not case.stacks:
-        return suspects.cause_of(state, case.leading)
+        found = suspects.cause_of(state, case.leading)
+        if found.secondary and (silent := listed(list(state.unreachable))):
+            return attrs.evolve(found, doubt=f"{silent} cannot be reached, which may be the cause")
+        return found
     hang = case.failures[0]
     return (
         _odd_one_out(state, hang, case.stacks)

@@ -10,13 +10,13 @@ import attrs
 
 from gangrun.engine import Role
 from gangrun.errors import Refusal, counted, did_you_mean, listed
-from gangrun.jobs import Node
+from gangrun.jobs import JobState, Node
 from gangrun.plan import preload
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.place import Gang, place, place_more
 from gangrun.policy import actions, health, node_checks, nodes, starting, stopping
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
-from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, Owner, State
+from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, Owner
 from gangrun.policy.step import Step
 from gangrun.spec.model import RoleSpec
 
@@ -34,9 +34,13 @@ def place_run(step: Step, found: Sequence[Node]) -> None:
     size = f"{counted(len(state.jobs), 'job')} on {counted(len(found), 'node')}"
     for text in (f"run {state.run_id}: {size}, logs in {state.directory}", *placement.notes):
         step.say(text)
+    finished = set(state.finished_before)
     for gang in gangs:
         gang.attempt, gang.has_first_place = state.first_attempt, True
-        starting.prepare(step, gang)
+        if not gang.role.service and all(job.name in finished for job in gang.jobs):
+            _skip(step, gang)
+        else:
+            starting.prepare(step, gang)
     node_checks.request(step, state.nodes)
 
 
@@ -56,7 +60,7 @@ def add_role(step: Step, name: str, spec: RoleSpec, owner: str | None) -> None:
     if asker and asker.start_id:
         state.owners[name], asker.worker_failure = Owner(asker.name, asker.start_id), None
     step.record("role_added", role=name)
-    step.do(actions.Announce("services", _services(state)))
+    step.do(actions.Announce("services", state.services()))
     for plan in plans:
         starting.prepare(step, state.add_gang(plan))
 
@@ -98,13 +102,13 @@ def finish_removals(step: Step) -> None:
             step.actions += (actions.Release(slot.job, slot.node) for slot in slots)
             state.remove_role(name)
             step.record("role_removed", role=name)
-            step.do(actions.Announce("services", _services(state)))
+            step.do(actions.Announce("services", state.services()))
             step.actions += map(actions.Reply, state.removing.pop(name))
 
 
 def scale(step: Step, name: str, count: int) -> str:
     """Give a service `count` gangs, and return what was done in words."""
-    state, services = step.state, _services(step.state)
+    state, services = step.state, step.state.services()
     if name not in services:
         raise Refusal(f"'{name}' is no service of this run; {did_you_mean(name, services)}")
     if not 1 <= count <= MOST_JOBS:
@@ -136,8 +140,12 @@ def scale(step: Step, name: str, count: int) -> str:
     return done
 
 
-def _services(state: State) -> list[str]:
-    return [n for n, role in state.roles.items() if role.service and n not in state.removing]
+def _skip(step: Step, gang: GangEntry) -> None:
+    """A gang that has finished never starts again."""
+    step.state.complete(gang)
+    step.state.set_phase(gang, Phase.ENDED)
+    for job in gang.jobs:
+        job.state, job.exit_code = JobState.COMPLETED, 0
 
 
 def _place(step: Step, role: Role, first: int) -> list[Gang]:

@@ -36,7 +36,7 @@ class NodeStatus(enum.Enum):
     QUARANTINED = "quarantined"
     """It failed a check, or a process outlasted SIGKILL. Nothing new is placed there."""
     LOST = "lost"
-    """The launcher has lost contact with it for good."""
+    """The launcher has given its agent up."""
 
 
 @attrs.define
@@ -47,6 +47,10 @@ class NodeEntry:
     status: NodeStatus
     contested: tuple[str, ...] = ()
     """Devices that others use, and that new gangs get only if no others will do."""
+    heard_at: float = 0.0
+    """While it is unreachable: when it was last heard."""
+    returns: int = 0
+    """How often it has come back with a new agent."""
 
 
 class Lease(NamedTuple):
@@ -66,8 +70,9 @@ class Owner(NamedTuple):
 
 
 TimerKind = Literal[
-    "backoff", "ready", "path", "hang", "drain", "stop", "fence", "hold", "progress", "wake"
-]
+    "backoff", "ready", "path", "hang", "drain", "stop", "fence", "hold", "progress", "contact",
+    "wake",
+]  # fmt: skip
 
 
 class Timer(NamedTuple):
@@ -146,6 +151,8 @@ class GangEntry:
     port_blocks: dict[str, int] = attrs.Factory(dict)
     """The ports that were last requested for each of its jobs."""
     published: bool = False
+    is_cut_off: bool = False
+    """It is out of discovery only because a node of its own is unreachable."""
     unadmitted: bool = False
     """Discovery lists it as waiting, until a trainer admits it."""
     unreserved: set[str] = attrs.Factory(set)
@@ -237,7 +244,9 @@ class State:
     began: float
     now: float
     first_attempt: int = 0
-    """It is above 0 in a run that the scheduler has requeued."""
+    """It is above 0 in a run that was requeued, or resumed with nothing left."""
+    finished_before: list[str] = attrs.Factory(list)
+    """The jobs that had succeeded by then."""
     last_id: int = 0
     has_start_ids: bool = False
     """The launcher's events say which start they are about."""
@@ -279,6 +288,10 @@ class State:
     """The roles whose versions were asked for."""
     plugin_warnings: set[str] = attrs.Factory(set)
 
+    unreachable: dict[str, str] = attrs.Factory(dict)
+    """The nodes whose stream has broken, each with the reason until the user is told of it."""
+    reconnected_at: float = 0.0
+
     investigation: Investigation | None = None
     latest_cause: Failure | None = None
     recovered_at: float = 0.0
@@ -301,6 +314,7 @@ class State:
     is_suspended: bool = False
     outcome: Outcome | None = None
     """It is set as soon as the run begins to end."""
+    interrupted_at: float | None = None
     killing: bool = False
     """Jobs get no grace any more."""
 
@@ -390,6 +404,14 @@ class State:
     def all_jobs(self) -> Iterator[JobEntry]:
         """The jobs of all roles, in an order that a snapshot keeps, unlike that of `jobs`."""
         return (job for gang in self.all_gangs() for job in gang.jobs)
+
+    def jobs_on(self, node: str) -> list[JobEntry]:
+        """The jobs whose latest start is on this node, and may have a process."""
+        here = ((key, own.job) for key, own in self.leases.items() if own.node == node)
+        return [job for key, name in here if (job := self.jobs.get(name)) and job.start_id == key]
+
+    def services(self) -> list[str]:
+        return [name for name, role in self.roles.items() if role.service]
 
     def gangs_in(self, role: str, *phases: Phase) -> list[GangEntry]:
         indexes = (index for phase in phases for index in self.by_phase[phase].get(role, ()))

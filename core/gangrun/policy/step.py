@@ -57,10 +57,11 @@ class Step:
 
     def publish(self, gang: GangEntry) -> None:
         if gang.role.service and gang.all_running:
-            gang.published = True
+            gang.published, gang.is_cut_off = True, False
             self.do(actions.Publish(self.server(gang), gang.unadmitted))
 
     def withdraw(self, gang: GangEntry) -> None:
+        gang.is_cut_off = False
         if gang.published:
             gang.published = False
             self.do(actions.Withdraw(gang.role.name, gang.plan.index, gang.unadmitted))

@@ -73,12 +73,12 @@ def kill_all(step: Step) -> None:
             _send_stop(step, gang)
 
 
-def fence(step: Step, job: JobEntry) -> None:
-    """Wait until a job must have ended, since the loss of its node does not prove that it has."""
+def fence(step: Step, job: JobEntry, *, has_ended: bool) -> None:
+    """Wait until a job must have ended, since the loss of its node need not prove that it has."""
     job.state, job.fenced = JobState.LOST if job.state.active else job.state, True
     step.withdraw(job.gang)
     wait = step.blueprint.spec.cluster.node_timeout + _FENCE_MARGIN + _time_to_stop(step.state, job)
-    is_replaced = not (step.state.outcome or job.gang.is_fork_server)
+    is_replaced = not (has_ended or step.state.outcome or job.gang.is_fork_server)
     step.state.set_timer("fence", wait if is_replaced else 0, job.name, job.start_id)
 
 

@@ -13,9 +13,11 @@ from gangrun.plan.roles import waits_only_for_services
 from gangrun.policy import (
     actions,
     commands,
+    contact,
     failures,
     fork_servers,
     health,
+    node_checks,
     nodes,
     on_failure,
     recovery,
@@ -65,6 +67,12 @@ class Supervisor:
             found.setdefault(slot.role, {})[slot.node] = self.state.nodes[slot.node].node
         return {role: list(own.values()) for role, own in found.items()}
 
+    def time_left(self) -> dict[str, float]:
+        """For each unreachable node, the seconds until it is lost."""
+        until = self._blueprint.spec.cluster.reconnect - self.state.now
+        heard = ((node, self.state.nodes[node].heard_at) for node in self.state.unreachable)
+        return {node: max(round(at + until), 0) for node, at in heard}
+
     def needed_devices(self) -> dict[str, set[str]]:
         return nodes.needed_devices(self.state)
 
@@ -90,6 +98,7 @@ class Supervisor:
             fork_servers.stop_unused(step)
         if state.outcome and state.is_suspended:
             stopping.give_up_suspended(step)
+        contact.give_up_unreachable(step)
         stopping.stop_next_wave(step)
         if not state.outcome and not state.investigation:
             restarting.finish(step)
@@ -174,6 +183,12 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             scaling.place_run(step, found)
         case events.Checked(node) if node in state.checking:
             recovery.on_checked(step, event)
+        case commands.Adopted():
+            contact.on_adopted(step)
+        case events.NodeUnreachable():
+            contact.on_unreachable(step, event)
+        case events.NodeReconnected(node):
+            contact.on_reconnected(step, node)
         case events.NodeLost():
             _on_node_lost(step, event)
         case events.Warned():
@@ -182,20 +197,28 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             state.is_suspended = is_suspended
         case events.Evicted(reason):
             _stop_run(step, Outcome(RunState.FAILED, 1, reason))
-        case commands.Interrupt(reason, signum, hard):
-            _conclude(step)
-            if not (signum or state.outcome) and (hold := state.first_hold()):
-                on_failure.end_hold(step, hold, reason)
-            _stop_run(step, Outcome(RunState.CANCELLED, 128 + (signum or signal.SIGTERM), reason))
-            if hard:
-                step.say("killing all jobs, without their grace")
-                stopping.kill_all(step)
+        case commands.Interrupt():
+            _on_interrupt(step, event)
+
+
+def _on_interrupt(step: Step, interrupt: commands.Interrupt) -> None:
+    state, (reason, signum, hard) = step.state, interrupt
+    _conclude(step)
+    if not (signum or state.outcome) and (hold := state.first_hold()):
+        on_failure.end_hold(step, hold, reason)
+    _stop_run(step, Outcome(RunState.CANCELLED, 128 + (signum or signal.SIGTERM), reason))
+    contact.on_interrupt(step)
+    if hard:
+        step.say("killing all jobs, without their grace")
+        stopping.kill_all(step)
 
 
 def _on_timer(step: Step, timer: Timer) -> None:
     job = step.state.jobs.get(timer.subject)
     if timer.kind == "progress":
         starting.show_progress(step, timer.subject)
+    elif timer.kind == "contact":
+        contact.on_timer(step)
     elif job and timer.kind == "fence" and job.start_id == timer.stamp:
         stopping.on_ended(step, job)
     elif job and timer.kind == "hold":
@@ -203,14 +226,17 @@ def _on_timer(step: Step, timer: Timer) -> None:
         if hold and hold.id == timer.stamp and job.gang.wanted and not step.state.outcome:
             on_failure.end_hold(step, hold, f"nobody restarted it within {span(hold.seconds)}")
     elif job and job.gang.stamp == timer.stamp:
-        _GANG_TIMERS[timer.kind](step, job.gang)
+        if (rest := contact.rest_of_timer(step.state, timer.kind, job.gang)) > 0:
+            step.set_gang_timer(timer.kind, rest, job.gang)
+        else:
+            _GANG_TIMERS[timer.kind](step, job.gang)
 
 
 def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
     state, gang = step.state, job.gang
     failed = bool(event.code) or gang.role.service
     job.state = JobState.of_exit(failed=failed, stopped=job.stopped)
-    job.exit_code, job.exited_at = exit_code(event.code), state.now
+    job.exit_code, job.exited_at = exit_code(event.code), state.now - event.age
     step.record("exited", gang, job=job.name, state=job.state.name, exit_code=job.exit_code)
     step.withdraw(gang)
     is_hung = root_cause.on_exit(state, job)
@@ -252,25 +278,39 @@ def _on_uncaught(step: Step, signum: int) -> None:
 
 
 def _on_node_lost(step: Step, event: events.NodeLost) -> None:
-    state, node, reason = step.state, event.node, event.reason
-    is_leaving = isinstance(event, events.NodeLeaving)
-    for start_id, lease in () if is_leaving else state.leases.items():
-        job = state.jobs.get(lease.job)
-        if job and lease.node == node and job.start_id == start_id:
-            stopping.fence(step, job)
-    if state.nodes[node].status is not NodeStatus.LOST and not (is_leaving and state.outcome):
-        _do_without(step, node, reason)
-    for name in (
-        [] if is_leaving else [name for name, asked in state.reserving.items() if asked == node]
-    ):
+    state, node, entry = step.state, event.node, step.state.nodes[event.node]
+    if isinstance(event, events.NodeLeaving):
+        if entry.status is not NodeStatus.LOST and not state.outcome:
+            _mark_lost(step, event)
+            _do_without(step, event)
+        return
+    is_gone, is_news = isinstance(event, events.NodeGone), entry.status is not NodeStatus.LOST
+    if not (is_gone or state.outcome) and (why := contact.own_link_failure(state)):
+        _stop_run(step, Outcome(RunState.FAILED, 1, f"{why}; mend it, and then `launch resume`"))
+    state.unreachable.pop(node, None)
+    unanswered = [name for name, asked in state.reserving.items() if asked == node]
+    for job in state.jobs_on(node):
+        stopping.fence(step, job, has_ended=is_gone)
+    if is_news:
+        _mark_lost(step, event)
+    if isinstance(event, events.NodeGone) and event.successor:
+        contact.take_back(step, event.successor)
+    if is_news:
+        _do_without(step, event)
+    if isinstance(event, events.NodeGone) and event.successor:
+        node_checks.request(step, [node])
+    for name in unanswered:
         starting.on_reserved(step, name, None)
 
 
-def _do_without(step: Step, node: str, reason: str) -> None:
-    state = step.state
-    step.record("node_lost", node=node, reason=reason)
-    state.nodes[node].status = NodeStatus.LOST
-    state.checking.discard(node)
+def _mark_lost(step: Step, event: events.NodeLost) -> None:
+    step.record("node_lost", node=event.node, reason=event.reason)
+    step.state.nodes[event.node].status = NodeStatus.LOST
+    step.state.checking.discard(event.node)
+
+
+def _do_without(step: Step, event: events.NodeLost) -> None:
+    state, node, reason = step.state, event.node, event.reason
     if not state.outcome and any(g.wanted and g.is_on(node) for g in state.all_gangs()):
         root_cause.report(state, Failure(node=node, what=f"was lost: {reason}", onset=state.now))
         _conclude(step)

@@ -10,7 +10,7 @@ from gangrun.spec.model import RunSpec
 FORMAT = 1
 MANIFEST, EVENTS, LOGS, MESSAGES = "run.json", "events.jsonl", "logs", "supervisor.log"
 BATCH, DEBUG, ATTEMPTS = "batch.id", "debug.log", "attempts.jsonl"
-METRICS, CODE = "metrics.jsonl", "code"
+METRICS, CODE, STATE = "metrics.jsonl", "code", "state.json"
 _INDEX = re.compile(r"\{index(\+[0-9]{1,9})?\}")
 
 
@@ -34,6 +34,11 @@ def path_for(run_id: str, spec: RunSpec) -> str:
 
 def log_path(directory: str, job: str) -> str:
     return f"{directory}/{LOGS}/{job.replace('/', '.')}.log"
+
+
+def claim_path(directory: str, supervisor: int) -> str:
+    """The file that a run's later supervisor creates before anything else. The first has none."""
+    return f"{directory}/supervisor.{supervisor}.claim"
 
 
 def copy_path(log_file: str, job: str) -> str:

@@ -14,7 +14,7 @@ import attrs
 
 from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets
-from gangrun.record import attempts, code, directory, metrics, origin, process
+from gangrun.record import attempts, code, directory, metrics, origin, process, saved_state
 from gangrun.record.directory import ATTEMPTS, BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
 from gangrun.spec.changes import RunFile
@@ -42,6 +42,9 @@ class RunWriter:
         self.files, self.copies = Files(self._on_error), Files(self._on_error, 0o777)
         self.secrets = Secrets()
         self.secrets.learn([dict(os.environ), to_document(spec)])
+        self.number: int = manifest.get("resumes", 0)
+        """How many supervisors the run has had before this one."""
+        self._is_resumable = bool(spec and spec.cluster.reconnect)
         self._made_folder = False
         self._written: RunStatus | None = None
 
@@ -85,6 +88,12 @@ class RunWriter:
         return int(max(reached, default=self.manifest.get("first_attempt", 0)))
 
     @property
+    def is_superseded(self) -> bool:
+        """A newer supervisor has claimed the run, so this one must write nothing more."""
+        newer = directory.claim_path(self.path, self.number + 1)
+        return self._is_resumable and os.access(newer, os.F_OK)
+
+    @property
     def code_folder(self) -> str:
         return os.path.join(self.path, directory.CODE)
 
@@ -121,6 +130,8 @@ class RunWriter:
     def refresh(self, status: RunStatus) -> None:
         """Record the status. The file's age tells those who cannot reach us that we are alive."""
         self.files.close_removed()
+        if self.is_superseded:
+            return
         try:
             try:
                 os.utime(os.path.join(self.path, MANIFEST))
@@ -135,6 +146,9 @@ class RunWriter:
 
     def finish(self, status: RunStatus, **fields: object) -> None:
         """Record the outcome, or as much of it as fits into the space that was set aside."""
+        if self.is_superseded:
+            return
+        saved_state.remove(self.path)
         cause = status.cause and attrs.evolve(status.cause, lines=(), doubt=None)
         brief = attrs.evolve(
             status, jobs=(), report=status.report[: _ROOM_FOR_REPORT // 8], cause=cause, failures=()
@@ -148,7 +162,7 @@ class RunWriter:
 
     def append(self, name: str, text: str) -> None:
         """Add to one of the run directory's own files."""
-        self.files.append(f"{self.path}/{name}", text.encode(errors="backslashreplace"))
+        self._append(f"{self.path}/{name}", text.encode(errors="backslashreplace"))
 
     def sample(self, line: str) -> None:
         """Add to `metrics.jsonl`, and thin that if it has grown too large."""
@@ -159,7 +173,7 @@ class RunWriter:
                 self.files.close_removed()
 
     def log(self, job: str, data: bytes) -> None:
-        self.files.append(directory.log_path(self.path, job), data)
+        self._append(directory.log_path(self.path, job), data)
 
     def begin_log(self, job: str, attempt: int) -> None:
         """Create a job's log, or note where in it a later attempt begins."""
@@ -177,7 +191,9 @@ class RunWriter:
     def discard(self) -> None:
         """Remove what a refused run has written, so that the corrected one can have its place."""
         self.files.close()
-        names = [*_FILES, _DRAFT, _RESERVE]
+        if self.number:  # It has run before.
+            return
+        names = [*_FILES, _DRAFT, _RESERVE, directory.STATE]
         if self.manifest.get("spec", {}).get("snapshot"):
             shutil.rmtree(self.code_folder, ignore_errors=True)
             names.append(_CODE_LIST)
@@ -194,6 +210,10 @@ class RunWriter:
         warn, self.warn = self.warn, None
         if warn:
             warn(text)
+
+    def _append(self, path: str, data: bytes) -> None:
+        if not self.is_superseded:
+            self.files.append(path, data)
 
     def _make_folders(self) -> None:
         for folder in (self.path, os.path.join(self.path, LOGS)):

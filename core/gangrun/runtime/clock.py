@@ -3,6 +3,7 @@
 import threading
 import time
 
+START = 1.0
 TICK = 1.0
 """The supervisor reads the clock at least this often."""
 
@@ -10,8 +11,8 @@ TICK = 1.0
 class Clock:
     """Counts seconds, but not while this process or its jobs are suspended."""
 
-    def __init__(self) -> None:
-        self._now, self._read_at = 1.0, time.monotonic()
+    def __init__(self, now: float = START) -> None:
+        self._now, self._read_at = now, time.monotonic()
         self._lock = threading.Lock()
         self.is_paused = False
 

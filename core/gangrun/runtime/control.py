@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from gangrun.errors import Refusal
+from gangrun.errors import Refusal, listed
 from gangrun.policy import commands
 from gangrun.runtime.metrics import Meter
 from gangrun.runtime.replies import RUN_ENDED, Replies
@@ -47,8 +47,10 @@ class Control:
         return {"refusal": "the run's own gangrun is too old for this command"}
 
     def _send(self, kind: Callable[..., commands.Command], *fields: object) -> Mapping[str, Any]:
-        if self._status().state is not RunState.RUNNING:
+        if (status := self._status()).state is not RunState.RUNNING:
             return self._too_late()
+        if silent := listed(list(status.unreachable)):
+            return {"refusal": f"{silent} cannot be reached; try again when that is over"}
         return self._result(self._replies.send(kind, *fields))
 
     def _result(self, future: Future[Any]) -> Mapping[str, Any]:

@@ -32,7 +32,7 @@ class DeviceLeases:
     def __init__(self, blueprint: Blueprint, launcher: object, say: Callable[[str], None]) -> None:
         self._blueprint, self._cluster, self._say = blueprint, blueprint.spec.cluster, say
         self._lease = getattr(launcher, "lease", None)
-        self._all: Devices = {}
+        self._all: dict[str, Collection[str]] = {}
         self._absent: set[tuple[str, str]] = set()
         self._wanted: set[tuple[str, str]] = set()
         self._holders: _Holders = {}
@@ -46,8 +46,7 @@ class DeviceLeases:
     def acquire(self, found: Sequence[Node], on_wait: Callable[[str], None]) -> Sequence[Node]:
         """The nodes, each with the devices that the run must leave alone. Raises `Refusal`."""
         nodes = [node for kind in capacity.usable(self._blueprint, found) for node in kind]
-        self._all = {node.name: node.devices for node in nodes if node.devices and self._lease}
-        self._absent = _pairs({node.name: node.absent_devices for node in nodes})
+        self.take_over(nodes, {})
         if not (self._all and self._blueprint.roles):
             return found
         wait = self._cluster.wait_for_devices
@@ -79,6 +78,16 @@ class DeviceLeases:
             has_waited = True
             self._closed.wait(random.uniform(_POLL / 2, _POLL))
         raise Refusal("the run was stopped")
+
+    @property
+    def held(self) -> Devices:
+        return _by_node(self._wanted)
+
+    def take_over(self, nodes: Sequence[Node], held: Devices) -> None:
+        """Answer for these nodes from now on, with the leases that their agents already hold."""
+        self._all |= {node.name: node.devices for node in nodes if node.devices and self._lease}
+        self._absent |= _pairs({node.name: node.absent_devices for node in nodes})
+        self._wanted = self._wanted | _pairs(held)
 
     def take_free(self) -> tuple[Devices, Devices]:
         """Lease all that is free, before more is placed.

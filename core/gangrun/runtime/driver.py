@@ -6,8 +6,9 @@ import os
 import queue
 import socket
 import threading
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -15,6 +16,7 @@ from gangrun import events
 from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
 from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.request import request_for
 from gangrun.policy import actions, commands, known_errors
 from gangrun.policy.outcome import Outcome, final_report
 from gangrun.protocols import Launcher
@@ -22,7 +24,7 @@ from gangrun.record.console import Console
 from gangrun.record.debug_log import debug_log, log_step
 from gangrun.record.directory import log_path
 from gangrun.record.writer import RunWriter
-from gangrun.runtime.clock import TICK, Clock
+from gangrun.runtime.clock import START, TICK, Clock
 from gangrun.runtime.control import Control
 from gangrun.runtime.control_socket import ControlSocket
 from gangrun.runtime.device_leases import DeviceLeases
@@ -44,10 +46,15 @@ from gangrun.threads import WorkQueue
 
 if TYPE_CHECKING:
     from gangrun.policy.supervisor import Supervisor
+    from gangrun.runtime.resumption import Resumption
 
 _REFRESH_INTERVAL = 2.0
 _DISK_TIMEOUT, _DISK_TIMEOUT_IF_INTERRUPTED = 60.0, 5.0
 """How long a stalled disk is waited for, once the jobs are gone and the nodes given up."""
+
+
+class _Superseded(Exception):
+    """A newer supervisor has the run."""
 
 
 class Driver:
@@ -60,12 +67,17 @@ class Driver:
         console: Console | None,
         launcher: Launcher | None,
         run_file: RunFile | None = None,
+        saved: Mapping[str, Any] | None = None,
     ) -> None:
+        """With an earlier supervisor's `saved` state, it adopts that one's jobs."""
         self._blueprint, self.writer, self._console = blueprint, writer, console
-        self._clock, self._lock = Clock(), threading.Lock()
+        now = saved["clock"] + max(time.time() - saved["time"], 0) if saved else START
+        self._clock, self._lock, self._saved = Clock(now), threading.Lock(), saved
+        self._leaves_jobs = bool(saved)
+        """If this supervisor ends now, the jobs are another's to end."""
         self._inbox: queue.SimpleQueue[commands.Input | Exception] = queue.SimpleQueue()
         self._interrupted = self._hurried = self._is_ending = False
-        self._began, self._refreshed = self._clock(), 0.0
+        self._began, self._refreshed = START, 0.0
         self._final: RunStatus | None = None
         self.pid = os.getpid()
         self._first_attempt, self._roles = writer.next_attempt, dict[str, Role]()
@@ -105,13 +117,19 @@ class Driver:
                 jobs=tuple(state.job_statuses()),
                 cause=self.recorder.masked(hold.cause) if hold else None,
                 failures=tuple(map(self.recorder.masked, state.failures())),
+                unreachable=self._supervisor.time_left(),
             )
 
     def run(self) -> int:
         """Supervise the run, and return its exit code when nothing of it is left."""
         with debug_log(self._blueprint.spec.debug, self.writer, self.recorder.debug):
             outcome = self._outcome()
-        self._finish(outcome, self._clock() - self._began)
+        if self._leaves_jobs:
+            self._close(
+                RunStatus(state=outcome.state, exit_code=outcome.exit_code, report=outcome.reason)
+            )
+        else:
+            self._finish(outcome, self._clock() - self._began)
         return outcome.exit_code
 
     def _outcome(self) -> Outcome:
@@ -122,10 +140,18 @@ class Driver:
         from gangrun.policy.supervisor import Supervisor
 
         run_id, path, now = self.writer.id, self.writer.path, self._began
-        self._state: State = State(run_id, path, now, now, self._first_attempt, roles=self._roles)
+        finished = self.writer.manifest.get("finished", [])
+        self._state: State = State(
+            run_id, path, now, now, self._first_attempt, finished, roles=self._roles
+        )
         self._supervisor: Supervisor = Supervisor(self._blueprint, self._state)
         try:
+            if self._resumption and self._saved:
+                self._adopt(self._resumption, self._saved)
             outcome = self._supervise()
+        except _Superseded:
+            self._leaves_jobs = True
+            outcome = Outcome(RunState.LOST, 1, "a newer supervisor has taken the run over")
         except Refusal as refusal:
             outcome = Outcome(RunState.REFUSED, 2, str(refusal))
         except (Exception, SystemExit):
@@ -164,16 +190,7 @@ class Driver:
         self._publisher = publisher = Publisher(store, say, on_idle=lambda: self._inbox.put(None))
         hooks = plugins.implementations("restart")
         self._executor = Executor(
-            run_id,
-            launcher,
-            router,
-            publisher,
-            recorder,
-            replies,
-            hooks,
-            say,
-            self._check,
-            self._inspect,
+            run_id, launcher, router, publisher, recorder, replies, hooks, say, self._carry_out
         )
         leases = DeviceLeases(self._blueprint, launcher, say)
         self._preparer = Preparer(
@@ -186,13 +203,48 @@ class Driver:
             self._paused,
             self._note,
         )
+        self._request = attrs.evolve(
+            request_for(self._blueprint, run_id),
+            snapshot=self.writer.code_folder if spec.snapshot else None,
+            reconnect=spec.cluster.reconnect,
+            supervisor=self.writer.number,
+        )
+        self._resumption = self._resumable(run_file) if spec.cluster.reconnect else None
         self._acquirer, self._reader, self._closer = map(WorkQueue, ("acquire", "events", "close"))
         self._origin = Origin(self.writer, launcher, self._note)
+        if not (spec.snapshot or self._saved):
+            self._origin.ask_git()
         self._control = ControlSocket(
             Control(self.status, self.interrupt, self._meter, replies).answer
         )
         self._is_recorded = threading.Event()
-        self._prepare(self._acquire)
+        if not self._saved:
+            self._prepare(self._acquire)
+
+    def _resumable(self, run_file: RunFile | None) -> "Resumption":
+        from gangrun.runtime.resumption import Resumption
+        from gangrun.runtime.state_saver import StateSaver
+
+        if not hasattr(self._launcher, "resumable"):
+            raise Refusal("cluster.reconnect: this backend's jobs end with its launcher; remove it")
+        if hasattr(store := self._publisher.store, "keep_for"):
+            store.keep_for(self._request.reconnect)
+        elif store is not self.router.store:
+            self._say("this store's entries will expire while the run has no supervisor")
+        agents = self._launcher.resumable(self._request)
+        saver = StateSaver(agents, self.writer, self.recorder, self.router.store, self._inbox.put)
+        parts = self._blueprint, self._request, run_file, self.writer, self.router, self._preparer
+        return Resumption(agents, saver, *parts)
+
+    def _adopt(self, resumption: "Resumption", saved: Mapping[str, Any]) -> None:
+        state = resumption.restore(saved)
+        self._roles |= state.roles
+        state.roles = self._roles
+        self._state = self._supervisor.state = state
+        resumption.agents.adopt(saved["agents"])
+        self._step(commands.Adopted())  # It fills the store before any job can ask.
+        resumption.agents.reconnect()
+        self._leaves_jobs = False
 
     def _begin_record(self) -> None:
         """Ask for nodes only once the record says how to reach us."""
@@ -204,9 +256,12 @@ class Driver:
     def _acquire(self) -> None:
         self._is_recorded.wait()
         if not self._is_ending:
+            store, root = self._publisher.store, layout.run_root(self.writer.id)
+            for key in store.subtree(root) if self._first_attempt else ():
+                store.delete(key)  # It is an earlier supervisor's, and has yet to expire.
             services = [name for name, role in self._blueprint.first_roles.items() if role.service]
-            self._publisher.store.put(*layout.about_entry(self.writer.id, "services", services))
-            self._inbox.put(commands.Acquired(self._preparer.acquire(self._on_wait)))
+            store.put(*layout.about_entry(self.writer.id, "services", services))
+            self._inbox.put(commands.Acquired(self._preparer.acquire(self._request, self._on_wait)))
 
     def _on_wait(self, reason: str) -> None:
         self._say(reason)
@@ -224,20 +279,25 @@ class Driver:
     def _note(self, **fields: object) -> None:
         self.recorder.queue.put(lambda: self.writer.note(**fields))
 
-    def _check(self, order: actions.Check) -> None:
-        cluster = self._blueprint.spec.cluster
-        if check := getattr(self._launcher, "check", None):
-            check(*order, cluster.check_commands, cluster.check_timeout)
-        else:
-            self._inbox.put(events.Checked(order.node))
-
-    def _inspect(self, order: actions.Inspect) -> None:
-        if role := self._roles.get(order.role):
-            self._origin.inspect(role, order.job)
+    def _carry_out(self, action: actions.Check | actions.Inspect | actions.Join) -> None:
+        cluster, resumption = self._blueprint.spec.cluster, self._resumption
+        match action:
+            case actions.Check() if hasattr(self._launcher, "check"):
+                self._launcher.check(*action, cluster.check_commands, cluster.check_timeout)
+            case actions.Check(node):
+                self._inbox.put(events.Checked(node))
+            case actions.Inspect(role, job) if role in self._roles:
+                self._origin.inspect(self._roles[role], job)
+            case actions.Join(joined) if resumption:
+                resumption.agents.join(joined.name)
+                leases = {joined.name: self._state.nodes[joined.name].node.free_devices}
+                self._prepare(resumption.take_over, self._state, leases)
 
     def _read_events(self) -> None:
         with self._errors_to_inbox():
             for event in filter(None, map(self.router.route, self._launcher.events())):
+                if self._resumption and isinstance(event, events.SavePoint):
+                    self._resumption.saver.note_logs()
                 self._inbox.put(event)
 
     @contextlib.contextmanager
@@ -266,6 +326,11 @@ class Driver:
             if activity := self.router.take_activity():  # What a job printed comes before its exit.
                 self._step(activity)
             self._step(event)
+            if resumption := self._resumption:
+                if isinstance(event, events.SavePoint):  # Held actions would be in no save.
+                    resumption.save(event, None if self._executor.held else self._state)
+                if not self._executor.held:
+                    resumption.saver.poll()
         assert self._state.outcome
         return self._state.outcome
 
@@ -289,6 +354,8 @@ class Driver:
             return None
         if isinstance(event, Exception):
             raise event
+        if isinstance(event, events.Superseded):
+            raise _Superseded
         return event
 
     def _step(self, event: commands.Input) -> None:
@@ -305,7 +372,10 @@ class Driver:
 
         def close() -> None:
             try:
-                self._launcher.close()
+                if self._leaves_jobs and self._resumption:
+                    self._resumption.agents.let_go()
+                else:
+                    self._launcher.close()
             except Exception as error:
                 self._say(f"the backend could not clean up: {error!r}")
 
@@ -314,11 +384,11 @@ class Driver:
         self._preparer.leases.close()
         self._origin.close(lambda: self._interrupted)
         self._closer.put(close)
-        for worker in (self._closer, self._reader):
+        for worker in (self._closer, *[self._reader] * (not self._leaves_jobs)):
             worker.wait(float("inf"), lambda waited: self._hurried and waited > TICK)
             worker.close()
         self._acquirer.close()
-        self._publisher.close()
+        self._publisher.close(keep_entries=self._leaves_jobs)
 
     def _finish(self, outcome: Outcome, seconds: float) -> None:
         """Write the outcome to the record and the console, and wake all who wait for it."""
@@ -340,13 +410,17 @@ class Driver:
         final = attrs.evolve(
             status, state=outcome.state, exit_code=code, report=report, cause=cause
         )
-        is_kept = "detached" in writer.manifest or self._blueprint.spec.debug
+        is_kept = "detached" in writer.manifest or writer.number or self._blueprint.spec.debug
         if outcome.state is RunState.REFUSED and not is_kept:
             self.recorder.queue.put(writer.discard)
         else:
             ending = {"state": final.state.name, "exit_code": code, "report": report}
             self.recorder.event("end", ending | {"failure": cause and attrs.asdict(cause)})
             self.recorder.queue.put(lambda: writer.finish(final))
+        self._close(final)
+
+    def _close(self, final: RunStatus) -> None:
+        writer, report = self.writer, final.report
         stall = _DISK_TIMEOUT_IF_INTERRUPTED if self._interrupted else _DISK_TIMEOUT
         if not self.recorder.flush(stall, lambda waited: self._hurried and waited > TICK):
             self._say(f"a disk has stalled, so the logs and the record in {writer.path} may be cut")

@@ -57,6 +57,13 @@ class EventRouter:
         attempt = int(job.env.get("GANGRUN_ATTEMPT") or 0)
         self._recorder.begin_log(job.name, attempt, role.spec.log_file if role else None)
 
+    def go_on_with(self, job: str, start_id: int, evidence: Evidence) -> None:
+        """Expect more of a job that an earlier supervisor has submitted."""
+        self._start_ids[job], self._evidence[job] = start_id, evidence
+        self._logs[job] = LogBuffer(self._known_errors, evidence)
+        role = self._roles.get(job.partition("/")[0])
+        self._recorder.begin_copy(job, role.spec.log_file if role else None)
+
     def forget(self, job: str) -> None:
         for table in (self._start_ids, self._logs, self._evidence, self.results):
             table.pop(job, None)
@@ -73,7 +80,7 @@ class EventRouter:
         match event:
             case events.Output(job, data):
                 if self._is_current(event):
-                    self._note(job, lambda log: log.feed(data, self._clock()))
+                    self._note(job, lambda log: log.feed(data, self._clock() - event.age))
                 if self._console:
                     self._console.show(job, data)
                 self._recorder.output(job, data)

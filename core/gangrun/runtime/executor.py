@@ -35,8 +35,7 @@ class Executor:
     _replies: Replies
     _restart_hooks: Sequence[Implementation]
     _say: Callable[[str], None]
-    _check: Callable[[actions.Check], None]
-    _inspect: Callable[[actions.Inspect], None]
+    _hand_back: Callable[[actions.Check | actions.Inspect | actions.Join], None]
     held: collections.deque[actions.Ordered] = attrs.Factory(collections.deque)
 
     def perform(self, todo: Iterable[actions.Action]) -> None:
@@ -71,9 +70,10 @@ class Executor:
 
     def _set(self, key: str, value: str | None) -> None:
         """Jobs can ask their agent for the servers, whichever store the run has."""
-        self._publisher.set(key, value)
-        if (own := self._router.store) is not self._publisher.store:
-            own.delete(key) if value is None else own.put(key, value)
+        own = self._router.store
+        own.delete(key) if value is None else own.put(key, value)
+        if own is not self._publisher.store:
+            self._publisher.set(key, value)
 
     def _perform_in_order(self, action: actions.Ordered) -> None:
         match action:
@@ -89,10 +89,8 @@ class Executor:
                 self._launcher.stop(name, grace)
             case actions.Warn(name, signum):
                 getattr(self._launcher, "warn", self._launcher.signal)(name, signum)
-            case actions.Check():
-                self._check(action)
-            case actions.Inspect():
-                self._inspect(action)
+            case actions.Check() | actions.Inspect() | actions.Join():
+                self._hand_back(action)
             case actions.Dump(name):
                 self._launcher.dump(name)
             case actions.Reply(to, Failure() as failure):

@@ -21,8 +21,10 @@ class Origin:
         self._capture, self._note = getattr(launcher, "capture", None), note
         self._roles: dict[str, dict[str, Any]] = {}
         self._queue = WorkQueue("origin")
-        if not writer.manifest["spec"].get("snapshot"):
-            self._queue.put(lambda: note(git=origin.git_state(writer.manifest["folder"])))
+        self._manifest = writer.manifest
+
+    def ask_git(self) -> None:
+        self._queue.put(lambda: self._note(git=origin.git_state(self._manifest["folder"])))
 
     def inspect(self, role: Role, job: Job) -> None:
         argv = (*job.argv, "-c", origin.ASK_VERSIONS, *filter(None, [role.engine.package]))

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import attrs
 
 from gangrun.errors import Refusal
-from gangrun.jobs import Node
+from gangrun.jobs import Node, Request
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.request import request_for
 from gangrun.policy import commands
 from gangrun.protocols import Launcher
 from gangrun.record.writer import RunWriter
@@ -35,19 +34,19 @@ class Preparer:
     """While it is entered, the supervisor stands still."""
     _note: Callable[..., None]
 
-    def acquire(self, on_wait: Callable[[str], None]) -> Sequence[Node]:
-        spec, writer = self._blueprint.spec, self._writer
-        if spec.cluster.checks and not hasattr(self._launcher, "check"):
+    def acquire(self, request: Request, on_wait: Callable[[str], None]) -> Sequence[Node]:
+        if self._blueprint.spec.cluster.checks and not hasattr(self._launcher, "check"):
             raise Refusal("cluster.checks: this backend cannot run checks; remove them")
-        request = request_for(self._blueprint, writer.id)
-        snapshot = writer.code_folder if spec.snapshot else None
-        nodes = self._launcher.acquire(attrs.evolve(request, snapshot=snapshot))
-        if snapshot and not all(node.folder for node in nodes):
+        nodes = self._launcher.acquire(request)
+        if request.snapshot and not all(node.folder for node in nodes):
             raise Refusal("snapshot: this backend cannot run jobs from one; remove it")
-        writer.secrets.learn([node.env for node in nodes])
+        self.note_nodes(nodes, request)
+        return self.leases.acquire(nodes, on_wait)
+
+    def note_nodes(self, nodes: Sequence[Node], request: Request) -> None:
+        self._writer.secrets.learn([node.env for node in nodes])
         marks = {node.name: node.mark for node in nodes if node.mark}
         self._note(leftovers={"marks": marks, "grace": request.grace})
-        return self.leases.acquire(nodes, on_wait)
 
     def carry_out(self, command: commands.Placing) -> None:
         """Lease all free devices while the supervisor takes up a command, and answer that."""

@@ -21,7 +21,7 @@ class Publisher:
         self._due: dict[Hashable, Callable[[], object]] = {}
         self._changed = threading.Condition()
         self._worth_waiting_until, self._wait_limit = 0.0, _WAIT_LIMIT
-        self._closed = False
+        self._closed = self._keeps_entries = False
         self._thread = start_thread("publisher", self._work)
 
     @property
@@ -47,9 +47,9 @@ class Publisher:
             self._due[key] = change
             self._changed.notify()
 
-    def close(self) -> None:
+    def close(self, *, keep_entries: bool = False) -> None:
         with self._changed:
-            self._closed = True
+            self._closed, self._keeps_entries = True, keep_entries
             self._changed.notify()
         self._thread.join(_WAIT_LIMIT)  # If the store is out of reach, its entries will expire.
 
@@ -69,7 +69,8 @@ class Publisher:
             with self._changed:
                 self._changed.wait_for(lambda: self._closed, _RETRY if error else 0)
         with contextlib.suppress(Exception):
-            self.store.close()
+            if not self._keeps_entries:
+                self.store.close()
 
     def _apply(self, key: Hashable, change: Callable[[], object]) -> str | None:
         """Make one change, unless it has been replaced. Returns the error, if there is one."""

@@ -39,6 +39,10 @@ class Recorder:
         self._paused_at: float | None = None
         self._lock = threading.Lock()
         self._copy_paths: dict[str, str] = {}
+        self.already_written: dict[str, int] = {}
+        """For each job, the bytes of its coming output that an earlier supervisor has logged."""
+        self._changed_logs: set[str] = set()
+        self._new_logs: set[str] = set()
         self._refreshing = False
         self._batch: list[str] = []
         """The events at the queue's end, which further ones join. A write for each is slow."""
@@ -66,13 +70,34 @@ class Recorder:
             self._batch.append(line)
 
     def begin_log(self, job: str, attempt: int, log_file: str | None) -> None:
+        self.already_written.pop(job, None)
+        self._new_logs.add(job)
+        self.begin_copy(job, log_file)
+        self._put(self.queue, 1, self._writer.begin_log, job, attempt)
+
+    def begin_copy(self, job: str, log_file: str | None) -> None:
         self._copy_paths.pop(job, None)
         if log_file:
             self._copy_paths[job] = directory.copy_path(log_file, job)
             self._put(self._copies, 1, self._writer.copies.append, self._copy_paths[job], b"")
-        self._put(self.queue, 1, self._writer.begin_log, job, attempt)
+
+    def take_new_logs(self) -> set[str]:
+        jobs, self._new_logs = self._new_logs, set()
+        return jobs
+
+    def take_changed_logs(self) -> set[str]:
+        jobs, self._changed_logs = self._changed_logs, set()
+        return jobs
+
+    def after_writes(self, work: Callable[[], object]) -> None:
+        """Do something after all the writes so far, and before any later one."""
+        self._end_batch()
+        self.queue.put(work)
 
     def output(self, job: str, data: bytes) -> None:
+        self._changed_logs.add(job)
+        if ahead := self.already_written.get(job):
+            data, self.already_written[job] = data[ahead:], max(ahead - len(data), 0)
         self._put(self.queue, len(data), self._writer.log, job, data)
         self._end_batch()
         self.copy(job, data)

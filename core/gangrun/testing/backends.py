@@ -167,6 +167,35 @@ class BackendConformance:
         assert harness.await_mark("score") == "server.0"
         assert harness.alive() == []
 
+    def test_with_reconnect_jobs_outlive_their_supervisor_and_are_adopted(
+        self, harness: Harness
+    ) -> None:
+        script = """
+            start_family()
+            print("before")
+            await_mark("killed")
+            print("meanwhile")
+            mark(f"{ME}.printed")
+            await_mark("resumed")
+            print("after")
+        """
+        role = {"size": 2, "grace": 0.5, "command": harness.python(script)}
+        if not (launch := _killed_with_reconnect(harness, role, "10m")):
+            return
+        harness.mark("killed")
+        harness.await_mark("w.1.printed")
+        resumed = harness.resume(launch)
+        harness.mark("resumed")
+        assert resumed.ends_with(0).log("w/1") == b"before\nmeanwhile\nafter\n"
+        assert harness.alive() == []
+        eventually(lambda: not (harness.survivors() or harness.site.holds_nodes()))
+
+    def test_with_reconnect_nothing_is_left_once_the_time_is_up(self, harness: Harness) -> None:
+        role = {"size": 2, "grace": 0.5, "command": harness.python("start_family(); forever()")}
+        _killed_with_reconnect(harness, role, "4s")
+        eventually(lambda: not (harness.alive() or harness.survivors()))
+        eventually(lambda: not harness.site.holds_nodes())
+
     # 2. Nothing else is touched.
 
     def test_a_twin_run_is_left_alone(self, harness: Harness) -> None:
@@ -429,3 +458,15 @@ class BackendConformance:
 def _report(launch: Launch) -> str:
     """The last thing that gangrun said."""
     return launch.stderr.rpartition("gangrun: ")[2]
+
+
+def _killed_with_reconnect(harness: Harness, role: object, time: str) -> Launch | None:
+    """A run whose `launch` was killed. None if the backend has refused the key, as it may."""
+    launch = harness.run({"w": role}, cluster={"reconnect": time, "node_timeout": 4})
+    eventually(lambda: len(harness.alive()) == 6 or launch.process.poll())
+    if launch.process.poll():
+        assert "cluster.reconnect: " in launch.ends_with(2).stderr
+        assert harness.alive() == []
+        return None
+    launch.send(signal.SIGKILL)
+    return launch.ends_with(-signal.SIGKILL)

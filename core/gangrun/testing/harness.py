@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 import attrs
 import psutil
 
+from gangrun.record.directory import STATE
+
 _T = TypeVar("_T")
 TIMEOUT = 120.0
 
@@ -98,20 +100,28 @@ class Harness:
 
     def launch(self, *words: str, env: Mapping[str, str] | None = None, **popen: Any) -> Launch:
         directory = self.folder / f"run{len(self._launches)}"
-        command = [*self.site.prefix, sys.executable, "-m", "gangrun", *self.site.options]
+        options = [*self.site.options, "--run-dir", str(directory), *words]
+        return self._start(directory, options, env or {}, popen)
+
+    def resume(self, earlier: Launch, *words: str) -> Launch:
+        """Start `launch resume`. Its output is added to that of the earlier command."""
+        return self._start(earlier.directory, ["resume", str(earlier.directory), *words], {}, {})
+
+    def _start(
+        self, directory: Path, words: list[str], env: Mapping[str, str], popen: dict[str, Any]
+    ) -> Launch:
         with (
-            directory.with_suffix(".out").open("wb") as out,
-            directory.with_suffix(".err").open("wb") as err,
+            directory.with_suffix(".out").open("ab") as out,
+            directory.with_suffix(".err").open("ab") as err,
         ):
-            popen = {
+            usual: dict[str, Any] = {
                 "cwd": self.folder,
                 "stdin": subprocess.DEVNULL,
                 "stdout": out,
                 "stderr": err,
-                **popen,
             }
-            argv = [*command, "--run-dir", str(directory), *words]
-            env = {**self._env(), **(env or {})}
+            argv = [*self.site.prefix, sys.executable, "-m", "gangrun", *words]
+            env, popen = {**self._env(), **env}, {**usual, **popen}
             process = subprocess.Popen(argv, env=env, start_new_session=True, **popen)
         self._launches.append(Launch(process, directory))
         return self._launches[-1]
@@ -165,7 +175,8 @@ class Harness:
         for launch in self._launches:
             launch.process.kill()
             launch.process.wait()
-            if "--detach" in str(launch.process.args) and launch.directory.exists():
+            outlives = "--detach" in str(launch.process.args) or (launch.directory / STATE).exists()
+            if outlives and launch.directory.exists():
                 self.command("stop", "--kill", launch.directory)
 
 

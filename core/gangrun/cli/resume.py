@@ -1,0 +1,98 @@
+"""`launch resume`: a new supervisor for a run, which adopts its jobs or starts them again."""
+
+import contextlib
+import getpass
+import os
+from collections.abc import Sequence
+
+from gangrun.cli import detach, running
+from gangrun.cli.parser import say
+from gangrun.cli.signals import supervise
+from gangrun.errors import Refusal
+from gangrun.operate import leftovers, rerun, takeover
+from gangrun.operate.run_client import RunClient
+from gangrun.plan.blueprint import Blueprint, validate
+from gangrun.policy.commands import Interrupt
+from gangrun.record import directory, saved_state
+from gangrun.record.console import Console
+from gangrun.record.reader import read_manifest
+from gangrun.record.writer import RunWriter, event_line
+from gangrun.registry import installed
+from gangrun.runtime.driver import Driver
+from gangrun.spec import document
+from gangrun.spec.changes import RunFile
+from gangrun.spec.read import to_document
+from gangrun.status import RunState, RunStatus
+
+
+def resume(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
+    state, name = run.state(), run.manifest["id"]
+    if run.can_be_adopted() and overrides:
+        raise Refusal("its jobs still run as they were; resume it, and then use launch restart")
+    if run.can_be_adopted():
+        return _supervise(*_claim_to_adopt(run), detached=detached)
+    if state.active:
+        raise Refusal(f"the run is {state.name} under its supervisor; see launch status {name}")
+    if state is RunState.COMPLETED:
+        raise Refusal(f"the run has completed; start a new one with launch rerun {name}")
+    return _start_again(run, overrides, detached=detached)
+
+
+def stop(run: RunClient, *, kill: bool) -> None:
+    """Adopt a run in order to stop it, so that its logs and its record are whole."""
+    blueprint, writer, run_file = _claim_to_adopt(run)
+    driver = Driver(blueprint, writer, Console(show=()), None, run_file, saved_state.read(run.path))
+    driver.interrupt(Interrupt(hard=kill))
+    supervise(driver)
+
+
+def _claim_to_adopt(run: RunClient) -> tuple[Blueprint, RunWriter, RunFile | None]:
+    if not (saved := saved_state.read(run.path)):
+        raise Refusal("the run has just ended; see launch status")
+    if any("function" in role for role in saved["spec"].get("roles", {}).values()):
+        raise Refusal("its roles are a Python program's functions; stop it, and run that again")
+    takeover.enter(run, saved["environment"])
+    blueprint = validate(saved["spec"], installed(), say)
+    run_file = saved["run_file"] and RunFile(**saved["run_file"])
+    return blueprint, takeover.claim(run, blueprint.spec), run_file
+
+
+def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
+    """A refusal leaves the record as it was."""
+    keys, earlier = rerun.keys_of(run), run.manifest
+    for assignment in overrides:
+        document.override(keys, assignment)
+    rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)
+    blueprint = running.checked(keys)
+    for hint in (
+        *blueprint.review(),
+        *(leftovers.end(earlier) if run.may_have_leftovers() else ()),
+    ):
+        say(hint)
+    if run.state().active:
+        raise Refusal("another command has just resumed the run; see launch status")
+    if blueprint.spec.snapshot != bool(earlier["spec"].get("snapshot")) or blueprint.spec.run_dir:
+        raise Refusal("`snapshot` and `run_dir` hold for a run's whole life; see launch rerun")
+    writer = takeover.claim(run, spec := blueprint.portable_spec, **takeover.progress(run))
+    writer.begin(backend=spec.backend, spec=writer.secrets.mask(to_document(spec)))
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(os.path.join(run.path, directory.BATCH))
+    writer.append(directory.EVENTS, event_line("resumed", {"adopted": False}))
+    code = 2
+    try:
+        code = _supervise(blueprint, writer, rerun.run_file_of(run), detached=detached)
+    finally:
+        if code == 2 and read_manifest(run.path)["state"] in ("PENDING", "REFUSED"):
+            writer.manifest = {"resumes": writer.number}
+            writer.finish(RunStatus(state=RunState.LOST), **earlier | writer.manifest)
+    return code
+
+
+def _supervise(
+    blueprint: Blueprint, writer: RunWriter, run_file: RunFile | None, *, detached: bool
+) -> int:
+    if detached:
+        print(detach.start(blueprint, run_file, lambda: writer))
+        return 0
+    console, saved = Console(blueprint.spec.show), saved_state.read(writer.path)
+    return supervise(Driver(blueprint, writer, console, None, run_file, saved))

@@ -1,0 +1,219 @@
+"""Agents that outlive their streams and their supervisor, for `cluster.reconnect`."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from gangrun import events
+from gangrun.agent import wire
+from gangrun.errors import Refusal, span
+from gangrun.jobs import Node
+from gangrun.launcher import addresses, leftovers
+from gangrun.launcher.agents import Agents
+from gangrun.launcher.bundle import PYTHON_ARGS
+from gangrun.launcher.connection import Connection
+from gangrun.launcher.resumable_connection import ResumableConnection
+from gangrun.protocols import Host
+from gangrun.threads import in_background, in_parallel, start_thread
+
+_LONGEST_SILENCE = 10.0
+"""After so many seconds a new stream is tried, since TCP retries ever more slowly."""
+_FIRST_PAUSE, _LONGEST_PAUSE, _FIRST_TIMEOUT = 0.1, 5.0, 20.0
+_GONE = {
+    "gone": "its agent is gone",
+    "outdated": "its agent is ahead of the saved state, so its jobs were ended",
+}
+
+
+class ResumableAgents(Agents):
+    """Reconnects to agents, replaces those that are gone, and saves what a successor needs."""
+
+    _python_args = (*PYTHON_ARGS, wire.RESUMABLE)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._interfaces: dict[str, str | None] = {}
+        self._successors: dict[str, Connection] = {}
+        self._recovering: set[Connection] = set()
+
+    def acquire(self) -> Sequence[Node]:
+        nodes = super().acquire()
+        self._interfaces = {node.name: node.interface for node in nodes}
+        return nodes
+
+    def adopt(self, saved: Mapping[str, Any]) -> None:
+        """In place of `acquire`: take commands for another supervisor's agents."""
+        self._transport.obtain(self._request, self._emit)
+        self._interfaces, self.leasable = saved["interfaces"], saved["leasable"]
+        for one in saved["agents"]:
+            host = Host(**one["host"] | {"if_abandoned": tuple(one["host"]["if_abandoned"])})
+            connection = self.by_node[host.name] = self._connection(host, one["mark"])
+            connection.starts.restore(one)
+            connection.restore(one)
+            connection.closed_because = "it was lost" if one["position"] is None else None
+            self._all.append(connection)
+        starts = (start.job for c in self._all for start in c.starts.by_name.values())
+        for job in sorted(starts, key=lambda job: job.start_id or 0):
+            self.by_job[job.name] = self.by_node[job.node]
+
+    def reconnect(self) -> None:
+        """Begin to reach the adopted agents. Each node is unreachable until it has answered."""
+        self._threads.append(start_thread("watchdog", self._send_beats))
+        for connection in self._live_and_lost():
+            self._begin_recovery(connection)
+
+    def join(self, node: str) -> None:
+        """Send the node's commands to the agent that `NodeGone` has announced."""
+        self.by_node[node] = self._successors.pop(node)
+
+    @property
+    def holds_commands(self) -> bool:
+        return any(connection.held for connection in self._live())
+
+    def mark_save_point(self) -> None:
+        with self._lock:
+            self._emit(events.SavePoint({c.mark: c.position for c in self._live()}))
+
+    def saved(self, point: events.SavePoint) -> dict[str, Any]:
+        """What `adopt` needs, for a supervisor that has just handled `point`."""
+        agents = [
+            {"host": attrs.asdict(c.host), "mark": c.mark, "position": point.positions.get(c.mark)}
+            | c.saved()
+            | c.starts.saved()
+            for c in self._live_and_lost()
+            if self.by_node[c.host.name] is c
+        ]
+        return {"agents": agents, "interfaces": self._interfaces, "leasable": dict(self.leasable)}
+
+    def commit(self, saved: Mapping[str, Any], path: str, view: Mapping[str, str]) -> None:
+        """Send the commands that were saved in `path`, and let the agents forget what was."""
+        by_mark = {one["mark"]: one for one in saved["agents"] if one["position"] is not None}
+        for connection in (c for c in self._live() if c.mark in by_mark):
+            if not connection.is_kept:
+                connection.is_kept = True
+                connection.send("keep", seconds=self._request.reconnect, path=path)
+            connection.share(view)
+            connection.release(by_mark[connection.mark]["order"])
+            connection.send("acknowledge", position=by_mark[connection.mark]["position"])
+
+    def release_unsaved(self) -> None:
+        for connection in self._live():
+            connection.release(connection.order)
+
+    def let_go(self) -> None:
+        """Close the streams, and leave the jobs to another supervisor."""
+        self._closed.set()
+
+        def disconnect(connection: Connection) -> None:
+            connection.close(0, goodbye=False)
+
+        in_parallel(disconnect, self._all)
+
+    def _live_and_lost(self) -> list[ResumableConnection]:
+        return [c for c in self._all if isinstance(c, ResumableConnection) and c.greeted]
+
+    def _live(self) -> Iterator[ResumableConnection]:
+        return (c for c in self._live_and_lost() if c.closed_because is None)
+
+    def _connection(self, host: Host, mark: int) -> ResumableConnection:
+        return ResumableConnection(host, mark, self._handlers, self._on_contact, self._lock)
+
+    def _judge_silence(self, connection: Connection) -> None:
+        reconnect, silence = self._request.reconnect, connection.silent_beats
+        patience = min(self._request.node_timeout, _LONGEST_SILENCE)
+        if not (isinstance(connection, ResumableConnection) and connection.is_kept):
+            super()._judge_silence(connection)
+        elif silence == self._beats_in(reconnect) + 1:
+            in_background(self._on_silence, connection, f"it was unreachable for {span(reconnect)}")
+        elif silence == self._beats_in(patience):
+            connection.break_off(f"it was silent for {span(patience)}")
+
+    def _on_contact(self, connection: ResumableConnection, problem: str | None) -> None:
+        name, silence = connection.host.name, connection.silent_beats * self._period
+        if problem is None:
+            self._emit(events.NodeReconnected(name))
+        else:
+            self._emit(events.NodeUnreachable(name, problem, silence))
+            self._begin_recovery(connection)
+
+    def _on_lost(self, connection: Connection, reason: str) -> None:
+        super()._on_lost(connection, reason)
+        if isinstance(connection, ResumableConnection) and connection.is_kept:
+            self._begin_recovery(connection)
+
+    def _begin_recovery(self, connection: ResumableConnection) -> None:
+        with self._lock, contextlib.suppress(Refusal):  # With no thread, its time runs out.
+            if connection not in self._recovering:
+                start_thread("reconnect", self._recover, connection)
+                self._recovering.add(connection)
+
+    def _recover(self, connection: ResumableConnection) -> None:
+        """Try until the agent answers again, or its host has a new one, or the run has ended."""
+        for tries in itertools.count():
+            pause = min(_FIRST_PAUSE * 2 ** min(tries - 1, 9), _LONGEST_PAUSE, 5 * self._period)
+            if self._closed.wait(pause if tries else 0):
+                return
+            with contextlib.suppress(Refusal, OSError):
+                if self._try_to_recover(connection, _FIRST_TIMEOUT + 5 * tries):
+                    return
+
+    def _try_to_recover(self, connection: ResumableConnection, timeout: float) -> bool:
+        if connection.closed_because:
+            return self._evicted or self._replace(connection, connection.closed_because)
+        match self._explain(connection):
+            case events.Evicted(reason):
+                connection.report_lost(reason)
+                return True
+            case events.NodeGone(_, reason):
+                connection.closed_because = reason
+                return False
+        stream = self._transport.open(connection.host, (*PYTHON_ARGS, wire.ATTACH))
+        result = connection.attach(stream, self._request.supervisor, timeout)
+        if result == "superseded":
+            self._closed.set()
+            self._emit(events.Superseded())
+        if result in _GONE:
+            return self._replace(connection, _GONE[result])
+        with self._lock:  # It may have broken again, or its time may be up.
+            if is_done := connection.has_stream and not connection.closed_because:
+                self._recovering.remove(connection)
+            return is_done
+
+    def _replace(self, old: ResumableConnection, reason: str) -> bool:
+        """Prove that nothing of the old agent is left, and start a new one."""
+        starts, name = old.starts, old.host.name
+        swept = leftovers.end(
+            self._transport, old.host, old.mark, starts.longest_grace(), starts.time_to_stop()
+        )
+        if swept.is_clean is None:
+            return False
+        if swept.text:
+            self._emit(events.Notice(swept.text))
+        if not swept.is_clean:
+            old.report_lost(reason)
+            return True
+        successor = None
+        with contextlib.suppress(Refusal, OSError):
+            successor = self._start_successor(old.host)
+        with self._lock:
+            is_news, old.closed_because = successor or not old.closed_because, reason
+            if is_news:
+                self._emit(events.NodeGone(name, reason, successor))
+        return bool(successor)
+
+    def _start_successor(self, host: Host) -> Node:
+        """Like any spare, it holds all the devices that are free."""
+        new, facts = self._start_agent(host)
+        with contextlib.ExitStack() as undo:
+            undo.callback(new.close, 0)
+            [node] = addresses.nodes({host: facts}, self._interfaces[host.name])
+            devices = self.leasable.get(host.name, [])
+            if not (answer := new.ask("lease", wanted=devices, among=devices)()):
+                raise Refusal(f"{host.name} was lost again")
+            undo.pop_all()
+        self._successors[host.name] = new
+        taken = (device for device, (_, kind) in answer["holders"].items() if kind == "lease")
+        return attrs.evolve(node, taken=tuple(taken))

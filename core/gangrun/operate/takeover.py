@@ -1,0 +1,61 @@
+"""Claiming a run's directory for a new supervisor, and finding out how far the run has come."""
+
+import itertools
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from gangrun.errors import Refusal
+from gangrun.jobs import JobState
+from gangrun.operate.run_client import RunClient
+from gangrun.record import directory
+from gangrun.record.files import private
+from gangrun.record.writer import RunWriter
+from gangrun.spec.model import RunSpec
+
+_OF_THE_LOGIN = ("SSH_", "KRB5", "XDG_RUNTIME", "DBUS_", "DISPLAY", "TERM")
+
+
+def claim(run: RunClient, spec: RunSpec, number: int | None = None, **fields: object) -> RunWriter:
+    """Record the run as pending under its next supervisor, or just under the one of this `number`.
+
+    An older supervisor that still lives sees the claim, and ends.
+    """
+    numbers = itertools.count(run.manifest.get("resumes", 0) + 1)
+    free = (n for n in numbers if not os.path.exists(directory.claim_path(run.path, n)))
+    number = number or next(free)
+    try:
+        os.close(private(directory.claim_path(run.path, number), os.O_CREAT | os.O_EXCL))
+    except FileExistsError:
+        raise Refusal("another command has just resumed the run; see launch status") from None
+    except OSError as error:
+        raise Refusal(f"cannot write to {run.path}: {error.strerror}") from None
+    kept = {k: v for k, v in run.manifest.items() if k not in ("supervisor", "detached")}
+    writer = RunWriter(run.path, kept | {"resumes": number}, spec)
+    writer.begin(**fields)
+    return writer
+
+
+def progress(run: RunClient) -> dict[str, Any]:
+    """The attempt that comes next, and the jobs that need none, by the run's events."""
+    attempts, finished = [run.manifest.get("first_attempt", 0) - 1], set()
+    for event in run.events():
+        attempts += [event["attempt"]] if event["event"] == "gang" else []
+        if event["event"] == "exited" and event["state"] == JobState.COMPLETED.name:
+            finished.add(event["job"])
+        elif event["event"] == "started":
+            finished.discard(event["job"])
+    return {"first_attempt": max(attempts) + 1, "finished": sorted(finished)}
+
+
+def enter(run: RunClient, environment: Mapping[str, str]) -> None:
+    """Take on the first supervisor's folder and variables, but for those of its login."""
+    try:
+        os.chdir(run.manifest["folder"])
+    except OSError as error:
+        raise Refusal(f"cannot enter its folder {error.filename}: {error.strerror}") from None
+    own = {name: value for name, value in os.environ.items() if name.startswith(_OF_THE_LOGIN)}
+    os.environ.clear()
+    os.environ.update(
+        {k: v for k, v in environment.items() if not k.startswith(_OF_THE_LOGIN)} | own
+    )

@@ -1,0 +1,160 @@
+"""Nodes that are unreachable for a while, hosts that come back, and adopting a run.
+
+An unreachable node's jobs are taken to be running, so nothing replaces them until it is lost.
+"""
+
+import attrs
+
+from gangrun import events
+from gangrun.errors import listed, span
+from gangrun.jobs import JobState, Node
+from gangrun.policy import actions, root_cause, stopping
+from gangrun.policy.lifecycle import Phase
+from gangrun.policy.state import GangEntry, NodeStatus, State, TimerKind
+from gangrun.policy.step import Step
+
+_TOLD_AFTER = 2.0
+"""A shorter break is only recorded, and nodes that fall silent within it share one message."""
+_STOP_PATIENCE = 15.0
+_MOST_RETURNS = 3
+_RENEWED = ("address", "folder", "python", "env", "cache", "scratch", "socket", "mark", "taken")
+
+
+def on_unreachable(step: Step, event: events.NodeUnreachable) -> None:
+    state = step.state
+    if event.node not in state.unreachable:
+        state.unreachable[event.node] = event.reason
+        state.nodes[event.node].heard_at = state.now - event.silent_for
+        step.record("node_unreachable", node=event.node, reason=event.reason)
+        _set_timer(step)
+
+
+def on_reconnected(step: Step, node: str) -> None:
+    state = step.state
+    if (untold := state.unreachable.pop(node, None)) is None:
+        return
+    step.record("node_reconnected", node=node)
+    state.reconnected_at = state.output_blocked_at = state.now
+    if not (untold or state.unreachable):
+        step.say(f"all nodes answer again, after {span(state.now - state.nodes[node].heard_at)}")
+    for gang in state.all_gangs():
+        if gang.is_cut_off and gang.phase is Phase.UP and not _is_unreachable(state, gang):
+            step.publish(gang)
+
+
+def on_adopted(step: Step) -> None:
+    """Forget who waited for the last supervisor, and make the store agree with the state."""
+    state = step.state
+    state.waiters, state.removing = {}, {role: [] for role in state.removing}
+    step.record("resumed", adopted=True)
+    step.say(f"run {state.run_id}: adopting its jobs, logs in {state.directory}")
+    for name, entry in state.nodes.items():
+        is_awaited = any(not job.fenced for job in state.jobs_on(name))
+        if entry.status is not NodeStatus.LOST or is_awaited:
+            state.unreachable[name], entry.heard_at = "no answer yet", state.now
+    _set_timer(step)
+    if state.investigation:
+        root_cause.begin_anew(state, state.investigation)
+    if state.interrupted_at is not None:
+        on_interrupt(step)
+    step.do(actions.Announce("services", services := state.services()))
+    if state.whole_restart_count:
+        step.do(actions.Announce("restarts", state.whole_restart_count))
+    for gang in (gang for role in services for gang in state.gangs[role]):
+        if gang.published:
+            step.do(actions.Publish(step.server(gang), gang.unadmitted))
+        unlisted = [not gang.unadmitted] if gang.published else [False, True]
+        step.actions += (actions.Withdraw(gang.role.name, gang.plan.index, w) for w in unlisted)
+
+
+def on_timer(step: Step) -> None:
+    """Tell the user of unreachable nodes, and take their servers out of discovery."""
+    state, cluster = step.state, step.blueprint.spec.cluster
+    if untold := [node for node, reason in state.unreachable.items() if reason]:
+        what = f"{listed(untold)} cannot be reached ({state.unreachable[untold[0]]})"
+        what = own_link_failure(state) or what
+        step.say(f"{what}; the jobs run on for up to {span(cluster.reconnect)} while it is retried")
+        state.unreachable |= dict.fromkeys(untold, "")
+    if state.unreachable:
+        state.set_timer("contact", _TOLD_AFTER, "", None)
+    since = state.now - cluster.node_timeout
+    silent = [node for node in state.unreachable if state.nodes[node].heard_at < since]
+    if silent and state.reconnected_at < since and len(state.unreachable) < _in_use(state):
+        for gang in state.all_gangs():
+            if gang.published and any(map(gang.is_on, silent)):
+                step.withdraw(gang)
+                gang.is_cut_off, gang.unadmitted = True, gang.role.spec.admission == "manual"
+
+
+def own_link_failure(state: State) -> str | None:
+    """What to say if no node answers, which points to the supervisor's own machine."""
+    if len(state.unreachable) < max(_in_use(state), 2):
+        return None
+    return f"all {len(state.unreachable)} nodes are silent, so this machine's own link is suspect"
+
+
+def rest_of_timer(state: State, kind: TimerKind, gang: GangEntry) -> float:
+    """How much longer a gang's timer must wait, since silence proves nothing about its jobs."""
+    if kind in ("ready", "hang", "stop") and _is_unreachable(state, gang):
+        return _TOLD_AFTER
+    if kind == "stop" and state.reconnected_at:  # Its jobs may only then have been told to stop.
+        return state.reconnected_at + gang.role.spec.grace + stopping.KILL_TIMEOUT - state.now
+    return 0
+
+
+def on_interrupt(step: Step) -> None:
+    step.state.interrupted_at = step.state.now
+    step.state.set_timer("wake", _patience(step), "", None)
+
+
+def give_up_unreachable(step: Step) -> None:
+    """A run that was told to stop waits only briefly for a node, which ends its jobs by itself."""
+    state = step.state
+    if state.interrupted_at is None or state.now < state.interrupted_at + _patience(step):
+        return
+    for node in state.unreachable:
+        is_due = state.now >= state.nodes[node].heard_at + _patience(step)
+        if jobs := state.jobs_on(node) if is_due else []:
+            left = step.blueprint.spec.cluster.reconnect + state.nodes[node].heard_at - state.now
+            remedy = f"`launch stop {state.run_id}` ends them sooner, once it is back"
+            step.say(f"{node} cannot be reached, so its jobs may run for {span(left)}; {remedy}")
+        for job in jobs:
+            job.state = JobState.LOST if job.state.active else job.state
+            stopping.on_ended(step, job)
+
+
+def take_back(step: Step, successor: Node) -> None:
+    """Make a spare of a lost host that has a new agent, unless it is lost again and again."""
+    state, entry = step.state, step.state.nodes[successor.name]
+    step.do(actions.Join(successor))
+    entry.node = attrs.evolve(entry.node, **{key: getattr(successor, key) for key in _RENEWED})
+    entry.returns, state.renderer = entry.returns + 1, None
+    if entry.returns > _MOST_RETURNS:
+        step.say(f"{successor.name} has been lost {entry.returns} times, and is not used again")
+    elif not state.outcome:
+        entry.status = NodeStatus.SPARE
+        step.record("node_returned", node=successor.name)
+        step.say(f"{successor.name} is back with nothing running, and is now a spare")
+        for job in (job for job in state.all_jobs() if job.slot.node == successor.name):
+            job.needs_ports |= not job.gang.wanted
+
+
+def _set_timer(step: Step) -> None:
+    if not any(timer.kind == "contact" for timer in step.state.timers):
+        step.state.set_timer("contact", _TOLD_AFTER, "", None)
+
+
+def _patience(step: Step) -> float:
+    return (
+        0 if step.state.killing else min(step.blueprint.spec.cluster.node_timeout, _STOP_PATIENCE)
+    )
+
+
+def _in_use(state: State) -> int:
+    nodes = state.nodes.items()
+    return sum(e.status is not NodeStatus.LOST or name in state.unreachable for name, e in nodes)
+
+
+def _is_unreachable(state: State, gang: GangEntry) -> bool:
+    leases = (state.leases.get(job.start_id or 0) for job in gang.jobs if state.unreachable)
+    return any(lease and lease.node in state.unreachable for lease in leases)

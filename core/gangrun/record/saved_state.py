@@ -1,0 +1,66 @@
+"""`state.json`: all that a new supervisor needs to adopt a run, secrets included.
+
+It is there only while the run can be adopted. The supervisor rewrites it every few seconds, so its
+age also says how much of `cluster.reconnect` is left.
+"""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from gangrun.errors import Refusal
+from gangrun.record.directory import STATE
+from gangrun.record.files import private
+
+_FORMAT = 1
+
+
+def write(directory: str, fields: Mapping[str, object]) -> None:
+    """Replace the file, so that it outlasts a crash of this machine. Raises `OSError`."""
+    draft = f"{directory}/{STATE}.draft"
+    with open(draft, "w", opener=private) as file:
+        file.write(json.dumps({"format": _FORMAT, **fields}, default=repr))
+    flush(draft)
+    os.replace(draft, f"{directory}/{STATE}")
+    flush(directory)
+
+
+def read(directory: str) -> dict[str, Any] | None:
+    try:
+        with open(f"{directory}/{STATE}", "rb") as file:
+            saved: dict[str, Any] = json.load(file)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise Refusal(f"cannot read {STATE} ({error}); end the run with `launch stop`") from None
+    if saved.get("format") != _FORMAT:
+        raise Refusal(f"another version of gangrun has written {directory}/{STATE}; use that one")
+    return saved
+
+
+def time_left(directory: str, manifest: Mapping[str, Any]) -> float:
+    """For how many more seconds the run's jobs would wait for a supervisor."""
+    reconnect = manifest["spec"].get("cluster", {}).get("reconnect", 0)
+    with contextlib.suppress(OSError):
+        return max(os.stat(f"{directory}/{STATE}").st_mtime + float(reconnect) - time.time(), 0)
+    return 0
+
+
+def remove(directory: str) -> None:
+    for name in (STATE, f"{STATE}.draft"):
+        with contextlib.suppress(OSError):
+            os.unlink(f"{directory}/{name}")
+
+
+def flush(path: str) -> int:
+    """Have the disk keep a file, and return its size."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Some file systems cannot do it for a folder.
+            os.fsync(fd)
+        return os.fstat(fd).st_size
+    finally:
+        os.close(fd)

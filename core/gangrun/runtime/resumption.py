@@ -1,0 +1,66 @@
+"""The runtime's part in `cluster.reconnect`: what is saved, and going on from it."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from gangrun import events
+from gangrun.jobs import Request
+from gangrun.launcher.resumable_agents import ResumableAgents
+from gangrun.plan.blueprint import Blueprint
+from gangrun.policy import snapshot
+from gangrun.policy.state import State
+from gangrun.record.writer import RunWriter
+from gangrun.runtime.event_router import EventRouter
+from gangrun.runtime.preparer import Preparer
+from gangrun.runtime.state_saver import StateSaver
+from gangrun.spec.changes import RunFile
+from gangrun.spec.read import to_document
+
+
+@attrs.define(eq=False, repr=False)
+class Resumption:
+    """Only a run with `cluster.reconnect` has one."""
+
+    agents: ResumableAgents
+    saver: StateSaver
+    _blueprint: Blueprint
+    _request: Request
+    _run_file: RunFile | None
+    _writer: RunWriter
+    _router: EventRouter
+    _preparer: Preparer
+
+    def save(self, point: events.SavePoint, state: State | None) -> None:
+        self.saver.save(point, (lambda: self._describe(state)) if state else None)
+
+    def restore(self, saved: Mapping[str, Any]) -> State:
+        """The saved state, with the runtime made ready for what the agents have spooled since."""
+        state = snapshot.loads(saved["state"], self._blueprint.plugins)
+        state.directory = self._writer.path
+        self._writer.secrets.learn([to_document(role.env) for role in state.roles.values()])
+        self.saver.restore(saved)
+        for job in state.jobs.values():
+            if job.start_id:
+                self._router.go_on_with(job.name, job.start_id, job.evidence)
+        self.take_over(state, saved["leases"])
+        return state
+
+    def take_over(self, state: State, leases: Mapping[str, Any]) -> None:
+        """Take note of agents that this supervisor has not acquired itself."""
+        nodes = [entry.node for entry in list(state.nodes.values())]
+        self._preparer.note_nodes(nodes, self._request)
+        self._preparer.leases.take_over(nodes, leases)
+
+    def _describe(self, state: State) -> dict[str, Any]:
+        spec, run_file = to_document([self._blueprint.portable_spec, self._run_file])
+        return {
+            "spec": spec,
+            "run_file": run_file,
+            "environment": dict(os.environ),
+            "state": snapshot.dumps(state, self._blueprint.plugins),
+            "clock": state.now,
+            "leases": self._preparer.leases.held,
+        }

@@ -1,0 +1,176 @@
+"""`cluster.reconnect`: a run rides out its links' failures, on real SSH hosts."""
+
+import contextlib
+import json
+import signal
+
+import pytest
+
+from gangrun.testing.harness import Harness, eventually
+from support.example import events_of, latest_start
+from support.outages import RECONNECT, assert_whole_log, await_events, counter, server, status
+from support.testbed import Testbed
+
+
+@pytest.fixture
+def bed():
+    with Testbed(3) as made:
+        yield made
+
+
+@pytest.fixture
+def hosts(bed, tmp_path):
+    with contextlib.closing(Harness(bed.ssh_site("--hosts", "node[1-3]"), tmp_path)) as harness:
+        yield harness
+
+
+def test_no_byte_is_lost_or_repeated_and_silence_is_no_hang(bed, hosts):
+    launch = hosts.run({"t": counter(size=3, hang_timeout=6)}, "--show", "none", cluster=RECONNECT)
+    await_events(launch, "started", 3)
+    for breaks in range(1, 4):
+        bed.hang_up("node2")
+        await_events(launch, "node_reconnected", breaks)
+    bed.do("cut", "login")
+    eventually(lambda: "all 3 nodes are silent, so this machine's own link" in launch.stderr)
+    eventually(lambda: max(status(hosts, launch)["unreachable"].values()) < 600 - 8)
+    assert "node1 is unreachable, and is lost in 9 min" in hosts.command("status", launch.directory)
+    assert "cannot be reached" in hosts.command("restart", launch.directory, code=2)
+    bed.do("heal", "login")
+    eventually(lambda: "all nodes answer again" in launch.stderr)
+    hosts.mark("finish")
+    launch.ends_with(0)
+    for index in range(3):
+        assert_whole_log(hosts, launch, f"t/{index}")
+    assert len(events_of(launch, "started")) == 3
+    assert not (launch.directory / "state.json").exists()
+    eventually(lambda: not hosts.survivors())
+
+
+def test_jobs_go_on_printing_and_discovering_during_an_outage(bed, hosts):
+    script = """
+        import gangrun
+        from gangrun import discovery
+        mark("up")
+        await_mark("cut")
+        for block in range(300):
+            os.write(1, b"%07d\\n" % block * 12500)
+            gangrun.heartbeat()
+        mark("seen", [len(discovery.servers("s")), discovery.admit(discovery.servers("s")[0])])
+        mark("later", len(next(found for found in discovery.watch("s") if len(found) > 2)))
+    """
+    roles = {"s": server(replicas=2), "t": {"command": hosts.python(script)}}
+    launch = hosts.run(roles, "--show", "none", cluster=RECONNECT)
+    hosts.await_mark("up")
+    bed.do("cut", "login")
+    hosts.mark("cut")
+    assert hosts.await_mark("seen") == [2, False]
+    bed.do("heal", "login")
+    await_events(launch, "node_reconnected", 3)
+    hosts.command("scale", launch.directory, "s", 3)
+    assert hosts.await_mark("later") == 3
+    assert launch.ends_with(0).log("t/0") == b"".join(b"%07d\n" % n * 12500 for n in range(300))
+
+
+def test_gangs_move_only_when_the_time_is_up_and_the_host_returns_as_a_spare(bed, hosts):
+    script = """
+        attempt = int(os.environ["GANGRUN_ATTEMPT"])
+        fcntl.lockf(os.open(f"{ME}.lock", os.O_CREAT | os.O_WRONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        mark(f"{ME}.{attempt}", os.uname().nodename)
+        await_mark("finish")
+    """
+    trainer = {"size": 2, "grace": 0.5, "command": hosts.python(script)}
+    cluster = RECONNECT | {"reconnect": 8, "spare_nodes": 1, "checks": ["touch checked"]}
+    launch = hosts.run({"t": trainer, "s": server(replicas=2, grace=0.5)}, cluster=cluster)
+    lost = hosts.await_mark("t.1.0")
+    bed.do("cut", lost)
+    assert hosts.await_mark("t.1.1") == "node3"
+    [unreachable], [gone] = events_of(launch, "node_unreachable"), events_of(launch, "node_lost")
+    assert gone["time"] - unreachable["time"] > 8 - 2 - 1
+    assert gone["reason"] == "it was unreachable for 8.0 s"
+    (hosts.folder / "checked").unlink()
+    bed.do("heal", lost)
+    await_events(launch, "node_returned")
+    eventually((hosts.folder / "checked").exists)
+    bed.do("crash", "node3")
+    assert hosts.await_mark("t.1.2") == lost
+    hosts.mark("finish")
+    launch.ends_with(0)
+
+
+def test_a_host_that_answers_with_no_agent_is_replaced_at_once_even_by_itself(bed, hosts):
+    launch = hosts.run({"t": counter(size=3)}, "--gpus-per-node", "1", cluster=RECONNECT)
+    await_events(launch, "started", 3)
+    node = latest_start(launch, "t/1")["node"]
+    bed.do("crash", node)
+    bed.do("boot", node)
+    [restart] = await_events(launch, "restart")
+    assert restart["cause"] == f"{node} was lost: its agent is gone"
+    await_events(launch, "recovered")
+    assert latest_start(launch, "t/1")["node"] == node
+    hosts.mark("finish")
+    launch.ends_with(0)
+
+
+def test_a_failure_of_our_own_link_spends_no_spare_and_blames_no_node(bed, hosts):
+    cluster = RECONNECT | {"reconnect": 4, "spare_nodes": 1}
+    launch = hosts.run({"t": counter(size=2)}, "--show", "none", cluster=cluster)
+    await_events(launch, "started", 2)
+    bed.do("cut", "login")
+    record = launch.ends_with(1).record
+    assert "own link is suspect; mend it, and then `launch resume`" in record["report"]
+    assert (record["cause"], events_of(launch, "moved")) == (None, [])
+    eventually(lambda: not hosts.survivors())
+    assert not list(bed.folder.glob("tmp/*/run-*"))
+
+
+def test_a_run_can_be_interrupted_while_a_node_is_unreachable_and_stop_ends_the_rest(bed, hosts):
+    launch = hosts.run({"t": counter(size=3)}, "--show", "none", cluster=RECONNECT)
+    for index in range(3):
+        hosts.await_mark(f"t.{index}.up")
+    bed.do("cut", node := latest_start(launch, "t/1")["node"])
+    launch.send(signal.SIGINT)
+    assert (
+        f"{node} cannot be reached, so its jobs may run for 9 min" in launch.ends_with(130).stderr
+    )
+    assert hosts.alive() == ["t.1.0"]
+    bed.do("heal", node)
+    hosts.command("stop", launch.directory)
+    eventually(lambda: not hosts.survivors())
+
+
+def test_copied_code_is_renewed_over_a_new_connection_through_a_jump_host(bed, tmp_path):
+    site = bed.ssh_site("--hosts", "node1", "--set", "ssh.sync=true", host="outside")
+    with (bed.folder / "ssh_config").open("a") as config:
+        config.write("Host node*\nProxyJump gateway\n")
+    (code := tmp_path / "code").mkdir()
+    (code / "t.py").write_text("import time; print('old'); time.sleep(600)")
+    with contextlib.closing(Harness(site, tmp_path)) as harness:
+        launch = harness.launch(f"--set=cluster={json.dumps(RECONNECT)}", "t.py", cwd=code)
+        eventually(lambda: "old" in launch.stdout)
+        bed.hang_up("login")
+        await_events(launch, "node_reconnected")
+        launch.send(signal.SIGKILL)
+        harness.resume(launch)
+        await_events(launch, "resumed")
+        eventually(lambda: not status(harness, launch)["unreachable"])
+        (code / "t.py").write_text("print('new')")
+        harness.command("restart", launch.directory)
+        assert launch.await_end()["state"] == "COMPLETED"
+        assert launch.log("trainer/0") == b"old\nnew\n"
+
+
+def test_a_detached_run_mentions_the_key(testbed, tmp_path):
+    with contextlib.closing(Harness(testbed.ssh_site("--hosts", "node1"), tmp_path)) as harness:
+        launch = harness.launch("--detach", "--no-python", "true").ends_with(0)
+        assert launch.stderr.count("cluster.reconnect=30m") == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        (["--backend=slurm", "--set=cluster.reconnect=30m"], "Slurm ends a step together with"),
+        (["--set=cluster.reconnect=5"], "at least as long as cluster.node_timeout"),
+    ],
+)
+def test_what_cannot_work_is_refused(harness, words, remedy):
+    assert remedy in harness.command(*words, "--no-python", "true", code=2)
