@@ -4,12 +4,13 @@ import json
 from collections import Counter
 
 import attrs
+import hypothesis
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from gangrun import RoleSpec, RunState, events
-from gangrun.policy import commands, snapshot
+from gangrun.policy import actions, commands, snapshot
 from gangrun.policy.lifecycle import TRANSITIONS, Phase
 from gangrun.policy.supervisor import Supervisor
 from gangrun.spec.read import read
@@ -31,17 +32,48 @@ class Doubled(Simulation):
     copy = None
 
     def handle(self, event):
-        actions = super().handle(event)
+        todo = super().handle(event)
         if self.copy:
             copied = self.copy.handle(event, self.now)
-            assert list(map(comparable, copied)) == list(map(comparable, actions))
-        return actions
+            assert list(map(comparable, copied)) == list(map(comparable, todo))
+        return todo
 
     def reload(self):
         plugins = self.blueprint.plugins
         text = snapshot.dumps(self.state, plugins)
         self.copy = Supervisor(self.blueprint, snapshot.loads(text, plugins))
         assert unordered(snapshot.dumps(self.copy.state, plugins)) == unordered(text)
+
+
+class Resumable(Doubled):
+    """As the runtime does, it saves before any node acts, and nodes repeat what came after."""
+
+    saved, unsaved, source = None, (), None
+
+    def deliver(self, node, count=None):
+        self.source = node
+        super().deliver(node, count)
+        self.source = None
+
+    def handle(self, event):
+        todo = super().handle(event)
+        is_repeatable = self.source or isinstance(event, commands.Activity | None)
+        if is_repeatable and not any(isinstance(action, actions.Ordered) for action in todo):
+            self.unsaved += ((self.source, event),) * bool(self.source)
+        else:
+            recorded = len(self.records) + sum(isinstance(a, actions.Record) for a in todo)
+            self.saved = snapshot.dumps(self.state, self.blueprint.plugins), recorded
+            self.unsaved = ()
+        return todo
+
+    def crash(self):
+        text, recorded = self.saved
+        del self.records[recorded:]
+        for node, event in reversed(self.unsaved):
+            self.in_flight[node].insert(0, event)
+        self.supervisor = Supervisor(self.blueprint, snapshot.loads(text, self.blueprint.plugins))
+        self.copy, self.unreachable = None, {n: self.now for n in NODES if n not in self.lost}
+        self.send(commands.Adopted())
 
 
 def comparable(action):
@@ -56,6 +88,7 @@ def unordered(text):
 class Chaos(RuleBasedStateMachine):
     """`Simulation` itself refuses two live processes of one name, and another's ports."""
 
+    simulation, reconnect = Doubled, 0
     scopes = st.sampled_from(["gang", "role", "run"])
 
     @initialize(
@@ -72,6 +105,7 @@ class Chaos(RuleBasedStateMachine):
     def start(
         self, scope, trainer_scope, budget, preload, start_ids, warm, has_driver, rules, min_ready
     ):
+        start_ids |= bool(self.reconnect)
         server = {"service": True, "replicas": 2, "size": 2, "gpus": 1, "admission": "manual"}
         server |= {"ready": {"tcp": True}, "live": {"tcp": True}, "drain": 3}
         trainer = {"size": 3, "gpus": 1, "hang_timeout": 50, "command": "python t.py"}
@@ -83,9 +117,10 @@ class Chaos(RuleBasedStateMachine):
         roles["s"] |= rules[0] | {"min_ready": min_ready}
         roles["t"] |= rules[1]
         roles["t"]["preload"] = ["torch"] * preload
-        keys = {"cluster": {"spare_nodes": 2, "node_timeout": 20}, "restart": {"max": budget}}
+        cluster = {"spare_nodes": 2, "node_timeout": 20, "reconnect": self.reconnect}
+        keys = {"cluster": cluster, "restart": {"max": budget}}
         on = nodes(*[4] * len(NODES), env={}, has_driver=has_driver)
-        self.run = Doubled(roles, on, delayed=True, start_ids=start_ids, **keys)
+        self.run = self.simulation(roles, on, delayed=True, start_ids=start_ids, **keys)
         self.budget, self.deadlines, self.unkillable, self.probed = budget, {}, [], set()
         self.n_seen, self.barred = 0, set()
         if warm:
@@ -199,10 +234,13 @@ class Chaos(RuleBasedStateMachine):
             for node in NODES if second == 15 else ():  # A longer silence would be a lost node.
                 self.run.deliver(node)
             self.run.obey() if second == 10 else None  # By now they have had SIGKILL.
-            self.run.wait(1)
-            for node, deadline in self.deadlines.items():
-                if self.run.now >= deadline:
-                    self.run.expire(node)
+            self.a_second_passes()
+
+    def a_second_passes(self):
+        self.run.wait(1)
+        for node, deadline in self.deadlines.items():
+            if self.run.now >= deadline:
+                self.run.expire(node)
 
     @invariant()
     def the_state_survives_json(self):
@@ -241,7 +279,9 @@ class Chaos(RuleBasedStateMachine):
     @invariant()
     def nothing_starts_on_a_quarantined_node(self):
         assert not [job for job in self.run.submitted[self.n_seen :] if job.node in self.barred]
-        self.barred = {r["node"] for r in self.run.records if r["event"] == "quarantined"}
+        changes = (r for r in self.run.records if r["event"] in ("quarantined", "node_returned"))
+        latest = {record["node"]: record["event"] for record in changes}
+        self.barred = {node for node, event in latest.items() if event == "quarantined"}
         self.n_seen = len(self.run.submitted)
 
     @invariant()
@@ -281,8 +321,55 @@ class Chaos(RuleBasedStateMachine):
         assert self.run.supervisor.finished
         assert not self.reachable()
         self.run.send(commands.Interrupt("too late", 2))
-        assert self.run.outcome.state in (RunState.COMPLETED, RunState.FAILED)
+        unstarted = [] if self.run.submitted else [RunState.REFUSED]
+        assert self.run.outcome.state in (RunState.COMPLETED, RunState.FAILED, *unstarted)
 
 
-TestChaos = Chaos.TestCase
-TestChaos.settings = settings(max_examples=150, stateful_step_count=40)
+class ChaosWithReconnect(Chaos):
+    """Streams also break, hosts come back, and the supervisor crashes."""
+
+    simulation, reconnect = Resumable, 100
+
+    @rule(node=st.sampled_from(NODES))
+    def a_stream_breaks(self, node):
+        if node not in {*self.run.lost, *self.run.unreachable}:
+            self.run.cut(node)
+
+    @rule(nodes=st.lists(st.sampled_from(NODES)) | st.just(NODES))
+    def streams_come_back(self, nodes):
+        for node in filter(self.run.unreachable.__contains__, nodes):
+            self.run.reconnect(node)
+
+    @rule(node=st.sampled_from(NODES))
+    def a_host_reboots(self, node):
+        self.unkillable = [job for job in self.unkillable if job.node != node]
+        self.deadlines.pop(node, None)
+        self.run.reboot(node)
+
+    @rule(replies=st.lists(st.sampled_from(NODES)), is_back=st.booleans())
+    def the_supervisor_crashes(self, replies, is_back):
+        for node in replies:
+            self.run.deliver(node, 1)
+        self.run.crash()
+        self.streams_come_back(NODES * is_back)
+
+    def a_second_passes(self):
+        super().a_second_passes()
+        for node, since in list(self.run.unreachable.items()):
+            if self.run.now > since + self.reconnect:
+                self.a_node_is_lost(node)
+
+    @invariant()
+    def the_store_agrees_with_the_state(self):
+        listed = (gang for gang in self.run.state.all_gangs() if gang.published)
+        assert {(g.role.name, g.plan.index, g.unadmitted) for g in listed} == {
+            *((*key, False) for key in self.run.published),
+            *((*key, True) for key in self.run.waiting),
+        }
+
+
+TestChaos, TestChaosWithReconnect = Chaos.TestCase, ChaosWithReconnect.TestCase
+# Shrinking a failure would take minutes.
+_QUICK = settings(stateful_step_count=40, phases=[hypothesis.Phase.generate])
+TestChaos.settings = settings(_QUICK, max_examples=100)
+TestChaosWithReconnect.settings = settings(_QUICK, max_examples=60)

@@ -28,7 +28,7 @@ class Simulation:
         self.running, self.stopping, self.published, self.ports = {}, {}, {}, {}
         self.submitted, self.said, self.records, self.dumped = [], [], [], []
         self.waiting, self.lost, self.replies, self.in_flight = {}, set(), {}, {}
-        self.faulty = set()
+        self.faulty, self.unreachable = set(), {}
         self._numbers, self._logs = itertools.count(1000), {}
         self._known = known_errors.of_engines(installed().engines.values())
         self.send(commands.Acquired(on or nodes(0, env={})))
@@ -69,7 +69,7 @@ class Simulation:
         )
 
     def deliver(self, node, count=None):
-        for _ in self.in_flight.get(node, [])[:count]:
+        for _ in [] if node in self.unreachable else self.in_flight.get(node, [])[:count]:
             self.send(self.in_flight[node].pop(0))
 
     def wait(self, seconds):
@@ -105,6 +105,7 @@ class Simulation:
     def lose(self, node):
         """Its jobs stay in `running` until `expire`, as they would behind a partition."""
         self.lost.add(node)
+        self.unreachable.pop(node, None)
         self.in_flight.pop(node, None)
         self.stopping = {j: g for j, g in self.stopping.items() if self.running[j].node != node}
         self.send(events.NodeLost(node, "silent"))
@@ -119,8 +120,29 @@ class Simulation:
 
     def obey(self):
         """Have every job that is told to stop do so."""
-        while self.stopping:
-            self.exit(next(iter(self.stopping)), -15)
+        heard = lambda name: self.running[name].node not in self.unreachable  # noqa: E731
+        while job := next(filter(heard, self.stopping), None):
+            self.exit(job, -15)
+
+    def cut(self, node):
+        """Its jobs run on, but hear nothing, and what it reports waits."""
+        self.unreachable[node] = self.now
+        self.send(events.NodeUnreachable(node, "silent"))
+
+    def reconnect(self, node):
+        del self.unreachable[node]
+        self.deliver(node, len(self.in_flight.get(node, ())))
+        self.send(events.NodeReconnected(node))
+
+    def reboot(self, node):
+        """It answers again, with a new agent and no job."""
+        self.stopping = {j: g for j, g in self.stopping.items() if self.running[j].node != node}
+        self.expire(node)
+        self.lost.discard(node)
+        self.unreachable.pop(node, None)
+        self.in_flight.pop(node, None)
+        self.ports = {key: ports for key, ports in self.ports.items() if key[0] != node}
+        self.send(events.NodeGone(node, "rebooted", self.state.nodes[node].node))
 
     def _show(self, job):
         self.send(commands.Activity({job: self._logs[job].evidence()}))
@@ -159,7 +181,7 @@ class Simulation:
             case actions.Publish(server, waiting):
                 (self.waiting if waiting else self.published)[server.role, server.index] = server
             case actions.Withdraw(role, index, waiting):
-                del (self.waiting if waiting else self.published)[role, index]
+                (self.waiting if waiting else self.published).pop((role, index), None)
             case actions.Say(text):
                 self.said.append(text)
         return None
