@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -64,6 +65,42 @@ def ssh(launch):
             gangrun=lambda: _timed(lambda run: _over_ssh(launch, bed, run, "--no-python", *PYTHON)),
             pdsh=lambda: [pdsh()] * 2,
         )
+
+
+def adopt(launch):
+    def until_all(kind, run, *command):
+        """The command, and the seconds until there were 64 events of this kind."""
+        began, path = time.time(), Path(run, "events.jsonl")
+        process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        mark = f'"event": "{kind}"'
+        while (text := path.read_text() if path.exists() else "").count(mark) < 64:
+            time.sleep(0.2)
+        last = json.loads([line for line in text.splitlines() if mark in line][-1])
+        return process, last["time"] - began
+
+    def turn():
+        with tempfile.TemporaryDirectory() as run:
+            work = [
+                f"--run-dir={run}",
+                "--set=cluster.reconnect=10m",
+                "--no-python",
+                "sleep",
+                "600",
+            ]
+            first, starting = until_all("started", run, *_over_ssh(launch, bed, *work))
+            first.kill()
+            first.wait()
+            second, adopting = until_all(
+                "node_reconnected", run, *bed.prefix(), launch, "resume", run
+            )
+            second.terminate()
+            second.wait()
+        return adopting, starting
+
+    with Testbed(64) as bed:
+        turns = list(zip(*(turn() for _ in range(5)), strict=True))
+    times = dict(zip(("adopting", "starting"), turns, strict=True))
+    show("64 SSH hosts, from the command until all jobs run under it, s (median of 5)", times)
 
 
 def fleet(launch):

@@ -17,6 +17,10 @@ from support.chaos import episode, site
 from support.example import EXAMPLE, latest_start, steps_done
 
 SCHEDULE = {60: "rollout/0", 160: "trainer/1", 260: "rollout/1", 360: "trainer/0"}
+EPISODES = [  # The backend, whether it reconnects, the first seed, and how many.
+    *[("local", False, 0, 20), ("ssh", False, 100, 14), ("slurm", False, 200, 14)],
+    *[("local", True, 300, 22), *(("ssh", True, seed, 10) for seed in (400, 500, 600))],
+]
 STEPS, ROUNDS = 460, 3
 
 
@@ -49,15 +53,15 @@ def _seconds(schedule, settings):
 
 
 def chaos(_):
-    def episodes(backend, first_seed):
+    def episodes(backend, reconnect, first_seed, count):
         dealt = Counter()
-        for seed in range(first_seed, first_seed + 12):
+        for seed in range(first_seed, first_seed + count):
             with site(backend) as (where, bed), tempfile.TemporaryDirectory() as folder:
-                dealt += episode(where, bed, Path(folder), seed, n_faults=6)
+                dealt += episode(where, bed, Path(folder), seed, 10, reconnect=reconnect)
         return dealt
 
     with ThreadPoolExecutor() as pool:
-        dealt = sum(pool.map(episodes, ("local", "ssh", "slurm"), (0, 100, 200)), Counter())
+        dealt = sum(pool.map(episodes, *zip(*EPISODES, strict=True)), Counter())
     print(f"\n{dealt.total()} faults, with no survivor, no hang and no wrong exit code")
     for fault, count in dealt.most_common():
         print(f"  {count:3} {fault}")

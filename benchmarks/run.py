@@ -14,7 +14,7 @@ BENCHMARKS = {
     name: getattr(module, name)
     for module, names in (
         (one_machine, "start many failure restart edit preload logs rest volume"),
-        (cluster, "ssh slurm discovery fleet"),
+        (cluster, "ssh adopt slurm discovery fleet"),
         (scale, "scale status"),
         (faults, "recovery chaos"),
     )

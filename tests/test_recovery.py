@@ -137,7 +137,7 @@ def test_the_example_learns_through_every_kind_of_fault(tmp_path):
     assert "stopped by a signal" in (launch.directory / "logs/trainer.0.stack").read_text()
 
 
-@pytest.mark.parametrize("backend", ["local", "ssh", "slurm"])
+@pytest.mark.parametrize("backend", ["local", "ssh", "slurm", "ssh, reconnecting"])
 def test_a_short_chaos_run(backend, tmp_path):
-    with chaos.site(backend) as (site, bed):
-        assert chaos.episode(site, bed, tmp_path, seed=1, n_faults=6).total() == 6
+    with chaos.site(backend.partition(",")[0]) as (site, bed):
+        assert chaos.episode(site, bed, tmp_path, 1, 6, reconnect="," in backend).total() == 6

@@ -38,6 +38,9 @@ NODE_FAULTS = {
     "shut a node down": "os.kill(agent_pid(), signal.SIGTERM)",
     "kill an agent and its keepers": "signal_at_once([agent_pid(), *children_of(agent_pid())], 9)",
 }
+# With `cluster.reconnect`. These restart nothing, but for the job that fails in the last.
+LINK_FAULTS = ["hang up", "restart sshd", "cut our own link"]
+SUPERVISOR_FAULTS = ["kill the supervisor", "resume beside it", "fail with no supervisor"]
 FAULTS = {"kill": signal.SIGKILL, "crash": signal.SIGUSR1, "terminate": signal.SIGTERM}
 ENDINGS = {"finish": 0, "budget": 7, signal.SIGINT: 130, signal.SIGTERM: 143, signal.SIGKILL: -9}
 
@@ -56,13 +59,15 @@ def site(backend):
             bed.assert_empty_queue()
 
 
-def episode(site, bed, folder, seed, n_faults):
+def episode(site, bed, folder, seed, n_faults, *, reconnect=False):
     """One run. Returns how often each fault was dealt; the ending counts as one."""
     rng = random.Random(seed)
     ending = rng.choice(list(ENDINGS))
-    faults = [rng.choice([*FAULTS, "freeze", *SIDE_FAULTS]) for _ in range(n_faults - 1)]
+    outages = [*SUPERVISOR_FAULTS, *LINK_FAULTS * bool(bed)] * reconnect
+    faults = [rng.choice([*FAULTS, "freeze", *SIDE_FAULTS, *outages]) for _ in range(n_faults - 1)]
     if bed:  # The first, so that the spare is still there.
         faults[0] = rng.choice(["cut", "crash a node", *NODE_FAULTS])
+    faults[1:2] = [rng.choice(outages)] if reconnect else faults[1:2]
     victims = [rng.choice(JOBS[:2] if fault == "freeze" else JOBS) for fault in faults]
     common = {"grace": 0.2, "command": Harness.python(SCRIPT)}
     live = {"http": "/", "interval": 0.1, "timeout": 2, "failures": 2}
@@ -74,11 +79,17 @@ def episode(site, bed, folder, seed, n_faults):
     roles["s"]["restart"] = {"max": 99, "scope": "gang"}
     roles["last"]["restart"] = {"max": 0, "scope": "gang"}
     with contextlib.closing(Harness(site, folder)) as harness:
-        launch = harness.run(roles, "--cpu", cluster={"node_timeout": 4})
-        harmed = None
+        cluster = {"node_timeout": 4, "reconnect": 15 * reconnect}
+        launch = harness.run(roles, "--cpu", cluster=cluster)
+        harmed, recoveries = None, 0
         for dealt, (fault, victim) in enumerate(zip(faults, victims, strict=True)):
-            _await_calm(harness, launch, dealt)
-            if fault in ("cut", "crash a node"):
+            _await_calm(harness, launch, recoveries)
+            recoveries += fault not in outages or fault == SUPERVISOR_FAULTS[-1]
+            if fault in LINK_FAULTS:
+                _break_link(launch, bed, fault, latest_start(launch, victim)["node"])
+            elif fault in SUPERVISOR_FAULTS:
+                launch = _replace_supervisor(harness, launch, bed, fault, victim)
+            elif fault in ("cut", "crash a node"):
                 harmed = fault, latest_start(launch, victim)["node"]
                 bed.do(fault.split()[0], harmed[1])
             elif fault in SIDE_FAULTS | NODE_FAULTS:
@@ -87,7 +98,7 @@ def episode(site, bed, folder, seed, n_faults):
                 harness.mark(f"order.{dealt}", [victim, (SIDE_FAULTS | NODE_FAULTS)[fault]])
             else:
                 _hit(launch, bed, victim, FAULTS.get(fault, signal.SIGSTOP))
-        _await_calm(harness, launch, len(faults))
+        _await_calm(harness, launch, recoveries)
         if ending == "finish":
             harness.mark("finish")
         elif ending == "budget":
@@ -95,10 +106,39 @@ def episode(site, bed, folder, seed, n_faults):
         else:
             launch.send(ending)
         launch.ends_with(ENDINGS[ending])
-        eventually(lambda: not harness.alive(), 30 if ending == signal.SIGKILL else 0)
+        eventually(lambda: not harness.alive(), 60 if ending == signal.SIGKILL else 0)
     if harmed:
         bed.do("heal" if harmed[0] == "cut" else "boot", harmed[1])
     return Counter([*faults, f"end by {getattr(ending, 'name', ending)}"])
+
+
+def _break_link(launch, bed, fault, node):
+    def count(kind):
+        return sum(event["node"] == node for event in events_of(launch, f"node_{kind}"))
+
+    before = count("unreachable"), count("reconnected")
+    with contextlib.ExitStack() as outage:
+        if fault == "hang up":
+            bed.hang_up(node)
+        elif fault == "restart sshd":
+            outage.enter_context(bed.without_sshd(node))
+        else:
+            bed.do("cut", "login")
+            outage.callback(bed.do, "heal", "login")
+        eventually(lambda: count("unreachable") > before[0])
+    eventually(lambda: count("reconnected") > before[1])
+
+
+def _replace_supervisor(harness, launch, bed, fault, victim):
+    resumes = launch.record.get("resumes", 0)
+    if fault != "resume beside it":
+        launch.send(signal.SIGKILL)
+    if fault == "fail with no supervisor":
+        _hit(launch, bed, victim, signal.SIGUSR1)
+    newer = harness.resume(launch)
+    launch.ends_with(1 if fault == "resume beside it" else -signal.SIGKILL)
+    eventually(lambda: (now := newer.record).get("resumes", 0) > resumes and now["jobs"])
+    return newer
 
 
 def _hit(launch, bed, job, signum):
@@ -115,6 +155,7 @@ def _await_calm(harness, launch, recoveries):
             return False
         phases = {(e["role"], e["gang"]): e["phase"] for e in events_of(launch, "gang")}
         recovered = len(events_of(launch, "recovered")) >= recoveries
+        recovered &= not launch.record["unreachable"]
         return recovered and set(phases.values()) == {"UP"} and len(harness.alive()) == 18
 
     eventually(calm)
