@@ -248,7 +248,7 @@ def test_a_file_that_cannot_be_closed_holds_up_no_end(monkeypatch):
 
 def test_after_an_interrupt_no_change_to_the_store_is_waited_for():
     store_is_back = threading.Event()
-    publisher = Publisher(BuiltInStore(), pytest.fail, lambda: None)
+    publisher = Publisher(BuiltInStore(), pytest.fail, lambda: None, lambda: False)
     publisher.stop_waiting()
     publisher.call("key", store_is_back.wait)
     assert not publisher.is_catching_up

@@ -51,7 +51,7 @@ class _RunBase:
             raise RunError(
                 f"only process {self._driver.pid} can control this run, and not its fork"
             )
-        return self._driver.replies
+        return self._driver.parts.replies
 
     @property
     def id(self) -> str:
@@ -124,7 +124,7 @@ class _RunBase:
 
     def _log_pauses(self) -> Iterator[float]:
         """Pauses of a second at most, until the logs are written. A caller may read them next."""
-        return itertools.takewhile(lambda _: not self._driver.recorder.is_idle, _LOG_PAUSES)
+        return itertools.takewhile(lambda _: not self._driver.parts.recorder.is_idle, _LOG_PAUSES)
 
     def _results(self, role: str, answer: Any, return_exceptions: bool) -> list[Any]:
         from gangrun.in_job.function import outcome
@@ -136,7 +136,7 @@ class _RunBase:
             if errors and not return_exceptions:
                 raise errors[min(errors, key=lambda job: not ends[job][1])]
             return [errors.get(job, value) for job, (value, _) in ends.items()]
-        status, results = self._final(), self._driver.router.results
+        status, results = self._final(), self._driver.parts.router.results
         jobs = [job for job in status.jobs if job.role == role]
         unfinished = {job.name for job in jobs if job.state is not JobState.COMPLETED}
         if not jobs or (unfinished and not return_exceptions):
@@ -231,7 +231,7 @@ class Run(_RunBase):
 
     def log(self, job: str, lines: int = 100) -> str:
         """The last lines that a job has printed."""
-        return self._log(job, lines, self._answer(self._driver.recorder.read_log(job, lines)))
+        return self._log(job, lines, self._answer(self._driver.parts.recorder.read_log(job, lines)))
 
     def events(self) -> Iterator[dict[str, Any]]:
         """The lines of `events.jsonl`, from the first, until the run has ended."""
@@ -307,7 +307,9 @@ class AsyncRun(_RunBase):
         self._watched(await _awaitable(self._send(commands.Await, role, "failed")))
 
     async def log(self, job: str, lines: int = 100) -> str:
-        return self._log(job, lines, await _awaitable(self._driver.recorder.read_log(job, lines)))
+        return self._log(
+            job, lines, await _awaitable(self._driver.parts.recorder.read_log(job, lines))
+        )
 
     async def events(self) -> AsyncIterator[dict[str, Any]]:
         for events, news in self._event_batches():

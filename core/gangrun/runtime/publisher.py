@@ -16,7 +16,14 @@ _RETRY, _WAIT_LIMIT = 0.5, 2.0
 class Publisher:
     """Keeps a store in step with the supervisor. Its queue holds one change for each key."""
 
-    def __init__(self, store: NameResolver, warn: Warn, on_idle: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        store: NameResolver,
+        warn: Warn,
+        on_idle: Callable[[], None],
+        is_superseded: Callable[[], bool],
+    ) -> None:
+        self._is_superseded = is_superseded
         self.store, self._warn, self._on_idle = store, warn, on_idle
         self._due: dict[Hashable, Callable[[], object]] = {}
         self._changed = threading.Condition()
@@ -75,7 +82,7 @@ class Publisher:
     def _apply(self, key: Hashable, change: Callable[[], object]) -> str | None:
         """Make one change, unless it has been replaced. Returns the error, if there is one."""
         try:
-            if self._due.get(key) is change:
+            if self._due.get(key) is change and not self._is_superseded():
                 change()
         except (Exception, SystemExit) as error:
             is_outage = isinstance(error, NameResolveError)

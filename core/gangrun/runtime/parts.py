@@ -1,0 +1,181 @@
+"""The threads and queues around the policy: making them, connecting them, and closing them."""
+
+import contextlib
+import functools
+import queue
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import attrs
+
+from gangrun import events
+from gangrun.engine import Role
+from gangrun.errors import NameResolveError, Refusal
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.request import request_for
+from gangrun.policy import actions, commands, known_errors
+from gangrun.protocols import Launcher
+from gangrun.record.console import Console
+from gangrun.record.writer import RunWriter
+from gangrun.runtime.clock import Clock
+from gangrun.runtime.device_leases import DeviceLeases
+from gangrun.runtime.event_router import EventRouter
+from gangrun.runtime.executor import Executor
+from gangrun.runtime.job_commands import JobCommands
+from gangrun.runtime.metrics import Meter
+from gangrun.runtime.origin import Origin
+from gangrun.runtime.plugin_events import PluginEvents
+from gangrun.runtime.preparer import Preparer
+from gangrun.runtime.publisher import Publisher
+from gangrun.runtime.recorder import Recorder
+from gangrun.runtime.replies import Replies
+from gangrun.spec.changes import RunFile
+from gangrun.status import RunStatus
+from gangrun.threads import WorkQueue
+
+if TYPE_CHECKING:
+    from gangrun.policy.supervisor import Supervisor
+    from gangrun.runtime.resumption import Resumption
+
+
+class Parts:
+    """All of a run's runtime but its main loop. Its threads start at the outset."""
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        writer: RunWriter,
+        console: Console | None,
+        launcher: Launcher,
+        run_file: RunFile | None,
+        clock: Clock,
+        status: Callable[[], RunStatus],
+        paused: Callable[[], contextlib.AbstractContextManager["Supervisor"]],
+    ) -> None:
+        spec, plugins, run_id, say = blueprint.spec, blueprint.plugins, writer.id, self.say
+        self._blueprint, self._writer, self._console, self._paused = (
+            blueprint,
+            writer,
+            console,
+            paused,
+        )
+        self.launcher = launcher
+        self.inbox: queue.SimpleQueue[commands.Input | Exception] = queue.SimpleQueue()
+        self.roles: dict[str, Role] = {}
+        """The supervisor's own table, which the parts only read."""
+        self.replies = replies = Replies(
+            self.inbox.put, lambda command: self.prepare(self.preparer.carry_out, command)
+        )
+        self.hooks = PluginEvents(plugins.implementations("event"), run_id, spec, say)
+        self.recorder = recorder = Recorder(writer, launcher, self.hooks, replies)
+        self.meter = Meter(launcher, recorder.sample)
+        known = known_errors.of_engines(plugins.engines.values())
+        jobs = JobCommands(blueprint.portable_spec, self.roles, status, replies, recorder)
+        self.router = router = EventRouter(
+            self.roles, jobs, known, recorder, console, self.meter, replies, clock, say
+        )
+        store = plugins.resolver(spec.name_resolve) if spec.name_resolve else router.store
+        self.publisher = Publisher(
+            store, say, lambda: self.inbox.put(None), lambda: writer.is_superseded
+        )
+        hooks = plugins.implementations("restart")
+        self.executor = Executor(
+            run_id, launcher, router, self.publisher, recorder, replies, hooks, say, self._carry_out
+        )
+        leases = DeviceLeases(blueprint, launcher, say)
+        self.preparer = Preparer(
+            blueprint, writer, run_file, launcher, leases, replies, paused, self._note
+        )
+        self.request = attrs.evolve(
+            request_for(blueprint, run_id),
+            snapshot=writer.code_folder if spec.snapshot else None,
+            reconnect=spec.cluster.reconnect,
+            supervisor=writer.number,
+        )
+        self.resumption = self._resumable(run_file) if spec.cluster.reconnect else None
+        self._acquirer, self._reader, self._closer = map(WorkQueue, ("acquire", "events", "close"))
+        self.origin = Origin(writer, launcher, self._note)
+        self._reader.put(self._read_events)
+
+    def say(self, text: str) -> None:
+        if self._console:
+            self._console.say(self._writer.secrets.hide(text))
+
+    def prepare(self, work: Callable[..., None], *args: object) -> None:
+        """Queue work that waits for nodes."""
+        self._acquirer.put(self.errors_to_inbox()(functools.partial(work, *args)))
+
+    def trim_leases(self) -> None:
+        if self.preparer.leases.holds_any and not self._acquirer.backlog:
+            self.prepare(self.preparer.trim_leases)
+
+    @contextlib.contextmanager
+    def errors_to_inbox(self) -> Iterator[None]:
+        """An error on another thread ends the run, as one on this thread does."""
+        try:
+            yield
+        except NameResolveError as error:
+            self.inbox.put(Refusal(f"name_resolve: {error}"))
+        except SystemExit as error:
+            self.inbox.put(Refusal(f"the backend gave up: {error}"))
+        except Exception as error:
+            self.inbox.put(error)
+
+    def release_nodes(self, is_hurried: Callable[[float], bool], *, leaves_jobs: bool) -> None:
+        """Close the launcher and read its last events, or leave its jobs to another supervisor."""
+
+        def close() -> None:
+            try:
+                if leaves_jobs and self.resumption:
+                    self.resumption.agents.let_go()
+                else:
+                    self.launcher.close()
+            except Exception as error:
+                self.say(f"the backend could not clean up: {error!r}")
+
+        self._closer.put(close)
+        for worker in (self._closer,) if leaves_jobs else (self._closer, self._reader):
+            worker.wait(float("inf"), is_hurried)
+            worker.close()
+        self._acquirer.close()
+        self.publisher.close(keep_entries=leaves_jobs)
+
+    def _resumable(self, run_file: RunFile | None) -> "Resumption":
+        from gangrun.runtime.resumption import Resumption
+        from gangrun.runtime.state_saver import StateSaver
+
+        if not hasattr(self.launcher, "resumable"):
+            raise Refusal("cluster.reconnect: this backend's jobs end with its launcher; remove it")
+        if hasattr(store := self.publisher.store, "keep_for"):
+            store.keep_for(self.request.reconnect)
+        elif store is not self.router.store:
+            self.say("this store's entries will expire while the run has no supervisor")
+        agents = self.launcher.resumable(self.request)
+        saver = StateSaver(agents, self._writer, self.recorder, self.router.store, self.inbox.put)
+        parts = self._blueprint, self.request, run_file, self._writer, self.router, self.preparer
+        return Resumption(agents, saver, *parts)
+
+    def _note(self, **fields: object) -> None:
+        self.recorder.queue.put(lambda: self._writer.note(**fields))
+
+    def _carry_out(self, action: actions.Check | actions.Inspect | actions.Join) -> None:
+        cluster, resumption = self._blueprint.spec.cluster, self.resumption
+        match action:
+            case actions.Check() if hasattr(self.launcher, "check"):
+                self.launcher.check(*action, cluster.check_commands, cluster.check_timeout)
+            case actions.Check(node):
+                self.inbox.put(events.Checked(node))
+            case actions.Inspect(role, job) if role in self.roles:
+                self.origin.inspect(self.roles[role], job)
+            case actions.Join(joined) if resumption:
+                resumption.agents.join(joined.name)
+                with self._paused() as supervisor:
+                    leases = {joined.name: supervisor.state.nodes[joined.name].node.free_devices}
+                    self.prepare(resumption.take_over, supervisor.state, leases)
+
+    def _read_events(self) -> None:
+        with self.errors_to_inbox():
+            for event in filter(None, map(self.router.route, self.launcher.events())):
+                if self.resumption and isinstance(event, events.SavePoint):
+                    self.resumption.saver.note_logs()
+                self.inbox.put(event)
