@@ -34,7 +34,7 @@ def in_background(work: Callable[..., object], *args: object) -> threading.Threa
     return None
 
 
-def in_parallel(work: Callable[[_T], None], items: Iterable[_T]) -> None:
+def in_parallel(work: Callable[[_T], object], items: Iterable[_T]) -> None:
     """Do all the work even if some fails, then raise every refusal as one."""
     errors: dict[int, Exception] = {}
 

@@ -35,6 +35,7 @@ class ResumableAgents(Agents):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
+        self._longest_silence = min(self._request.node_timeout, _LONGEST_SILENCE)
         self._interfaces: dict[str, str | None] = {}
         self._successors: dict[str, Connection] = {}
         self._recovering: set[Connection] = set()
@@ -103,6 +104,15 @@ class ResumableAgents(Agents):
         for connection in self._live():
             connection.release(connection.order)
 
+    def close(self) -> None:
+        """An agent that is only between two streams must not be left waiting."""
+        self._closed.set()
+        recent = self._beats_in(self._longest_silence)
+        missed = [c for c in self._live() if not c.has_stream and c.silent_beats < recent]
+
+        super().close()
+        in_parallel(self._end_agent, missed)
+
     def let_go(self) -> None:
         """Close the streams, and leave the jobs to another supervisor."""
         self._closed.set()
@@ -123,7 +133,7 @@ class ResumableAgents(Agents):
 
     def _judge_silence(self, connection: Connection) -> None:
         reconnect, silence = self._request.reconnect, connection.silent_beats
-        patience = min(self._request.node_timeout, _LONGEST_SILENCE)
+        patience = self._longest_silence
         if not (isinstance(connection, ResumableConnection) and connection.is_kept):
             super()._judge_silence(connection)
         elif silence == self._beats_in(reconnect) + 1:
@@ -184,10 +194,7 @@ class ResumableAgents(Agents):
 
     def _replace(self, old: ResumableConnection, reason: str) -> bool:
         """Prove that nothing of the old agent is left, and start a new one."""
-        starts, name = old.starts, old.host.name
-        swept = leftovers.end(
-            self._transport, old.host, old.mark, starts.longest_grace(), starts.time_to_stop()
-        )
+        swept, name = self._end_agent(old), old.host.name
         if swept.is_clean is None:
             return False
         if swept.text:
@@ -203,6 +210,10 @@ class ResumableAgents(Agents):
             if is_news:
                 self._emit(events.NodeGone(name, reason, successor))
         return bool(successor)
+
+    def _end_agent(self, old: Connection) -> leftovers.Result:
+        grace, patience = old.starts.longest_grace(), old.starts.time_to_stop()
+        return leftovers.end(self._transport, old.host, old.mark, grace, patience)
 
     def _start_successor(self, host: Host) -> Node:
         """Like any spare, it holds all the devices that are free."""

@@ -86,9 +86,7 @@ class RunClient:
         """Its supervisor was killed, or gave up on a node that goes on waiting for it."""
         if (state := self.state()).active:
             return False
-        is_resumable = "reconnect" in self.manifest["spec"].get("cluster", {})
-        has_lost = any(job["state"] == JobState.LOST.name for job in self.manifest["jobs"])
-        return state is RunState.LOST or (is_resumable and has_lost)
+        return state is RunState.LOST or bool(self.manifest.get("unreachable"))
 
     def status(self) -> dict[str, Any]:
         state = self.state()

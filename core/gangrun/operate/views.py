@@ -32,7 +32,7 @@ def status(run: _Status, height: int | None = None) -> list[str]:
     jobs: Sequence[_Status] = run["jobs"]
     code = "" if run["exit_code"] is None else f" with code {run['exit_code']}"
     lines = [f"{run['id']}: {run['state']}{code}, on {run['backend']}, in {run['directory']}", ""]
-    if run["state"] != "UNSUPERVISED":
+    if run["state"] in ("RUNNING", "STOPPING"):
         silent = run["unreachable"].items()
         lines[1:1] = (f"{node} is unreachable, and is lost in {span(s)}" for node, s in silent)
     has_devices = any(job.get("device_memory") is not None for job in jobs)
