@@ -212,18 +212,17 @@ class Driver:
             else:
                 early.append(event)
         self.parts.recorder.refresh(self.status)
-        while not self._supervisor.finished or self.parts.executor.held:
+        resumption, held = self.parts.resumption, self.parts.executor.held
+        while not self._supervisor.finished or held:
+            if resumption and not held:
+                resumption.saver.poll()
             event = early.pop(0) if early and self._state.nodes else self._next_event()
-            if (
-                activity := self.parts.router.take_activity()
-            ):  # What a job printed comes before its exit.
+            # What a job printed comes before its exit.
+            if activity := self.parts.router.take_activity():
                 self._step(activity)
             self._step(event)
-            if resumption := self.parts.resumption:
-                if isinstance(event, events.SavePoint):  # Held actions would be in no save.
-                    resumption.save(event, None if self.parts.executor.held else self._state)
-                if not self.parts.executor.held:
-                    resumption.saver.poll()
+            if resumption and isinstance(event, events.SavePoint):
+                resumption.save(event, None if held else self._state)  # No save would have those.
         assert self._state.outcome
         return self._state.outcome
 
