@@ -74,6 +74,7 @@ def test_its_log_options(harness):
         ("--config_file fsdp.yaml", "launch --no-python accelerate launch"),
         ("--include localhost:0,1", "CUDA_VISIBLE_DEVICES"),
         ("--num_machines 2 --machine_rank 1", "run launch once for all nodes"),
+        ("--mixed_precision bf17", "choose from no, fp16, bf16, fp8"),
         ("--num_processes=", "--num_processes needs a value"),
     ],
 )

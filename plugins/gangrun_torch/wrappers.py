@@ -8,11 +8,18 @@ _KEEP_IT = (
     "keep that launcher, as in `launch --no-python {0} ... train.py`; for several nodes, see"
     " examples/recipes/trl.yaml"
 )
+_PRECISIONS = ("no", "fp16", "bf16", "fp8")
 _CHOOSE_DEVICES = "set CUDA_VISIBLE_DEVICES for `launch` itself, and choose hosts with --hosts"
 
 
 def _variable(name: str, change: Callable[[str], str] = str) -> Callable[[str], Sequence[str]]:
     return lambda value: ["-e", f"{name}={change(value)}"]
+
+
+def _precision(value: str) -> str:
+    if value.lower() not in _PRECISIONS:
+        raise Refusal(f"--mixed_precision: choose from {', '.join(_PRECISIONS)}")
+    return value.lower()
 
 
 def _renamed(flag: str) -> Callable[[str], Sequence[str]]:
@@ -28,7 +35,7 @@ _WITH_VALUE: Mapping[str, Callable[[str], Sequence[str]]] = {
     "--main-process-port": _renamed("--master-port"),
     "--enable-each-rank-log": _renamed("--log-dir"),
     "-H": _renamed("--hostfile"),
-    "--mixed-precision": _variable("ACCELERATE_MIXED_PRECISION", str.lower),
+    "--mixed-precision": _variable("ACCELERATE_MIXED_PRECISION", _precision),
     "--dynamo-backend": _variable("ACCELERATE_DYNAMO_BACKEND", str.upper),
     "--dynamo-mode": _variable("ACCELERATE_DYNAMO_MODE"),
     "--gradient-accumulation-steps": _variable("ACCELERATE_GRADIENT_ACCUMULATION_STEPS"),
