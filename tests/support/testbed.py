@@ -44,10 +44,11 @@ class Testbed:
         """cut, heal, crash or boot."""
         subprocess.run(self._command(verb, node), check=True)
 
-    def prefix(self, host="login"):
-        """Runs a command on a host, in the current folder, with no fork."""
+    def prefix(self, host="login", *, with_pids=False):
+        """Runs a command on a host, in the current folder. Only entering a node's pids forks."""
         pid = (self.folder / f"run/{host}.pid").read_text().strip()
-        enter = f'exec nsenter --target {pid} --net --uts --mount env --chdir="$PWD" "$@"'
+        spaces = "--net --uts --mount" + f" --pid=/proc/{pid}/ns/pid_for_children" * with_pids
+        enter = f'exec nsenter --target {pid} {spaces} env --chdir="$PWD" "$@"'
         return ["sh", "-c", enter, "sh"]
 
     def sh(self, host, script, check=True):
@@ -59,7 +60,8 @@ class Testbed:
 
     def site(self, *options, host="login"):
         holds = self.queue if "slurm" in options else list
-        return Site(options, prefix=self.prefix(host), env=self.env, holds_nodes=holds)
+        prefix = self.prefix(host, with_pids=host != "login")
+        return Site(options, prefix=prefix, env=self.env, holds_nodes=holds)
 
     def ssh_site(self, *options, host="login"):
         config = f"ssh.config={self.folder}/ssh_config"
