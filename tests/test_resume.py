@@ -95,7 +95,11 @@ def test_budgets_addresses_admissions_and_entries_stay(harness, request, tmp_pat
             mark("view", [number, [server.address for server in found]])
     """
     servers = server(replicas=2, admission="manual", restart={"max": 1, "scope": "gang"})
-    roles = {"s": servers, "t": {"command": harness.python(watcher)}, "clock": counter()}
+    roles = {
+        "s": servers,
+        "t": {"command": harness.python(watcher)},
+        "clock": counter(log_file="copy"),
+    }
     keys = {} if store == "built-in" else {"name_resolve": url}
     launch = harness.run(roles, "--show", "none", cluster=RECONNECT, **keys)
     harness.await_mark("view")
@@ -120,23 +124,53 @@ def test_budgets_addresses_admissions_and_entries_stay(harness, request, tmp_pat
     os.kill(jobs[0]["pid"], signal.SIGKILL)
     assert "s has had its 1 restart" in launch.ends_with(137).stderr
     assert_whole_log(harness, launch, "clock/0")
+    assert (harness.folder / "copy").read_bytes().endswith(launch.log("clock/0")[-9999:])
     assert not keys or outside.waiting("s") == outside.servers("s") == []
 
 
-@pytest.mark.parametrize("is_frozen", [False, True])
-def test_of_two_supervisors_the_older_ends_without_harm(harness, is_frozen):
+@pytest.mark.parametrize("older_is", ["awake", "frozen", "frozen and interrupted"])
+def test_of_two_supervisors_the_older_ends_without_harm(harness, older_is):
     older = harness.run({"t": counter(size=2)}, "--show", "none", cluster=RECONNECT)
     await_events(older, "started", 2)
-    older.send(signal.SIGSTOP if is_frozen else 0)
+    older.send(0 if older_is == "awake" else signal.SIGSTOP)
     newer = harness.resume(older)
     await_events(newer, "node_reconnected")
     older.send(signal.SIGCONT)
-    assert "a newer supervisor has taken the run over" in older.ends_with(1).stderr
+    while "interrupted" in older_is and older.process.poll() is None:
+        older.process.send_signal(signal.SIGINT)
+    if "interrupted" not in older_is:
+        assert "a newer supervisor has taken the run over" in older.ends_with(1).stderr
     assert status(harness, newer)["state"] == "RUNNING"
     harness.mark("finish")
     newer.ends_with(0)
     assert [event["state"] for event in events_of(newer, "end")] == ["COMPLETED"]
     assert_whole_log(harness, newer, "t/0")
+
+
+def test_a_local_run_is_adopted_only_on_its_own_machine(testbed, harness):
+    launch = harness.run({"t": counter()}, "--show", "none", cluster=RECONNECT)
+    eventually(lambda: harness.marked("t.0.up") and launch.record.get("local_to"))
+    elsewhere = Harness(testbed.site(host="node1"), harness.folder)
+    for command in ("resume", "stop"):
+        assert "run the command there" in elsewhere.command(command, launch.directory, code=2)
+    harness.mark("finish")
+    launch.ends_with(0)
+
+
+def test_a_supervisor_that_was_taken_for_lost_ends_its_jobs_and_writes_nothing(testbed, harness):
+    older = harness.run({"t": counter()}, "--show", "none")
+    await_events(older, "started")
+    older.send(signal.SIGSTOP)
+    os.utime(older.directory / "run.json", (0, 0))
+    with contextlib.closing(Harness(testbed.site(host="node1"), harness.folder)) as elsewhere:
+        newer = elsewhere.resume(older)
+        await_events(newer, "started", 2)
+        older.send(signal.SIGCONT)
+        older.ends_with(143)
+        eventually(lambda: harness.alive() == ["t.0.1"])
+        assert (newer.record["state"], events_of(newer, "end")) == ("RUNNING", [])
+        harness.mark("finish")
+        newer.ends_with(0)
 
 
 def test_a_detached_supervisor_is_resumed_a_bounded_number_of_times(harness):
@@ -206,6 +240,7 @@ def test_with_nothing_left_the_unfinished_roles_start_again(request, harness, tm
         harness.resume(launch, *detach, token, "roles.s.command=missing").process.wait()
         if not detach:
             assert launch.record == failed | {"resumes": 1}
+            assert [event["state"] for event in events_of(launch, "end")] == ["FAILED"]
         launch.await_end()
         program = "roles.s.command=python -m http.server -b {host} {port}"
         harness.resume(launch, *detach, token, program).ends_with(0)

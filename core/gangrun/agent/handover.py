@@ -16,6 +16,7 @@ from .job_socket import is_own_user
 from .loop import Loop
 
 _TIMEOUT = 5.0
+REFUSED = b"!"
 OnRequest = Callable[[wire.Message, Sequence[int]], object]
 
 
@@ -37,14 +38,14 @@ def attach() -> None:
     decoder = wire.Decoder()
     while data := os.read(0, 1 << 12):
         for request, _ in decoder.feed(data):
-            if not _ask(request, (0, 1, 2)):
-                answer(1, "gone")
+            if _ask(request, (0, 1, 2)) is None:
+                answer(1, "gone", hostname=os.uname().nodename)
             return
 
 
-def tell_to_end(mark: int) -> None:
-    """Have the agent with this mark end its jobs, if it is waiting for a supervisor."""
-    _ask({"op": "end", "mark": mark}, ())
+def tell_to_end(mark: int, supervisor: int | None) -> bool:
+    """Have an agent that waits for a supervisor end its jobs. False if a newer one has it."""
+    return _ask({"op": "end", "mark": mark, "supervisor": supervisor}, ()) != REFUSED
 
 
 def answer(fd: int, result: str, **fields: object) -> None:
@@ -78,15 +79,16 @@ class Listener:
                     self._on_request(request, [*fds, sender.detach()])
 
 
-def _ask(request: wire.Message, fds: Sequence[int]) -> bool:
+def _ask(request: wire.Message, fds: Sequence[int]) -> bytes | None:
+    """Wait until the agent has let go of the request. None if there is no such agent."""
     with socket.socket(socket.AF_UNIX) as agent:
+        agent.settimeout(None if fds else _TIMEOUT)  # A frozen agent is ended by its mark.
         if agent.connect_ex(_address(request["mark"])) or not is_own_user(agent):
-            return False
+            return None
         with contextlib.suppress(OSError):
             socket.send_fds(agent, [wire.encode(request)], fds)
-            if fds:
-                agent.recv(1)
-        return True
+            return agent.recv(1)
+        return b""
 
 
 def _address(mark: int) -> str:

@@ -120,7 +120,9 @@ class Agent:
         """This takes the place of `hello`, for an agent that only cleans up after another."""
         from . import handover
 
-        handover.tell_to_end(message["mark"])
+        if not handover.tell_to_end(message["mark"], message["supervisor"]):
+            self._quit("a newer supervisor has the run")
+            return
         found = leftovers.end(message["mark"], message["grace"], message["patience"])
         self._uplink.send("hello", version=wire.VERSION, **found)
 

@@ -26,6 +26,7 @@ def inherited_environment() -> dict[str, str]:
 def describe(env: Mapping[str, str], files: Iterable[str]) -> wire.Message:
     return {
         "machine": _machine(),
+        "hostname": os.uname().nodename,
         "folder": os.getcwd(),
         "addresses": network.addresses(),
         "default_interfaces": network.default_interfaces(),

@@ -123,9 +123,10 @@ class ResumableUplink(Uplink):
         self._note_if_quiet()
 
     def _on_request(self, request: wire.Message, fds: Sequence[int]) -> None:
+        is_older = request["supervisor"] is not None and request["supervisor"] < self._supervisor
         if request["op"] == "end":
-            self.close()
-        elif request["supervisor"] < self._supervisor:
+            os.write(fds[-1], handover.REFUSED) if is_older else self.close()
+        elif is_older:
             handover.answer(fds[1], "superseded")
         elif not self._keep or self._is_ahead_of(request):
             handover.answer(fds[1], "outdated")

@@ -99,24 +99,15 @@ def stop(argv: Sequence[str]) -> int:
     except Refusal:
         if not run.can_be_adopted():
             raise
-        _stop_without_supervisor(run, kill=options.kill)
+        from gangrun.cli import resume
+
+        resume.stop(run, kill=options.kill)
     if run.may_have_leftovers():
         from gangrun.operate import leftovers
 
         _print(leftovers.end(run.manifest))
     _print([f"{run.manifest['id']}: {run.state().name}"])
     return 0
-
-
-def _stop_without_supervisor(run: RunClient, *, kill: bool) -> None:
-    from gangrun.cli import resume
-    from gangrun.record import saved_state
-
-    try:
-        resume.stop(run, kill=kill)
-    except Refusal as refusal:
-        say(f"it cannot be stopped in order: {refusal}")
-        saved_state.remove(run.path)
 
 
 def resume(argv: Sequence[str]) -> int:

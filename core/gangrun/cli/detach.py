@@ -145,7 +145,7 @@ def resume(path: str) -> int:
         if not (client := RunClient(path)).can_be_adopted():
             return code
         try:
-            takeover.claim(client, blueprint.spec, first + crashes + 1)
+            takeover.claim_to_adopt(client, blueprint.spec, first + crashes + 1)
         except Refusal:  # Somebody else has resumed it.
             return code
         say(f"the supervisor ended with code {code}; resuming ({crashes + 1} of {_MOST_CRASHES})")

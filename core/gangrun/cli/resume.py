@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import os
+import socket
 from collections.abc import Sequence
 
 from gangrun.cli import detach, running
@@ -30,6 +31,7 @@ def resume(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
     if run.can_be_adopted() and overrides:
         raise Refusal("its jobs still run as they were; resume it, and then use launch restart")
     if run.can_be_adopted():
+        _check_machine(run)
         return _supervise(*_claim_to_adopt(run), detached=detached)
     if state.active:
         raise Refusal(f"the run is {state.name} under its supervisor; see launch status {name}")
@@ -39,11 +41,28 @@ def resume(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
 
 
 def stop(run: RunClient, *, kill: bool) -> None:
-    """Adopt a run in order to stop it, so that its logs and its record are whole."""
-    blueprint, writer, run_file = _claim_to_adopt(run)
+    """Adopt a run in order to stop it, so that its logs and its record are whole.
+
+    One that cannot be adopted is made a lost run, whose leftovers can then be ended.
+    """
+    _check_machine(run)
+    try:
+        blueprint, writer, run_file = _claim_to_adopt(run)
+    except Refusal as refusal:
+        if run.state() is not RunState.UNSUPERVISED:
+            raise
+        say(f"it cannot be adopted, so its record will be incomplete: {refusal}")
+        saved_state.remove(run.path)
+        return
     driver = Driver(blueprint, writer, Console(show=()), None, run_file, saved_state.read(run.path))
     driver.interrupt(Interrupt(hard=kill))
     supervise(driver)
+
+
+def _check_machine(run: RunClient) -> None:
+    """Jobs on the supervisor's own machine can be reached from no other."""
+    if (own := run.manifest.get("local_to")) not in (None, socket.gethostname()):
+        raise Refusal(f"its jobs are on {own}; run the command there")
 
 
 def _claim_to_adopt(run: RunClient) -> tuple[Blueprint, RunWriter, RunFile | None]:
@@ -54,7 +73,7 @@ def _claim_to_adopt(run: RunClient) -> tuple[Blueprint, RunWriter, RunFile | Non
     takeover.enter(run, saved["environment"])
     blueprint = validate(saved["spec"], installed(), say)
     run_file = saved["run_file"] and RunFile(**saved["run_file"])
-    return blueprint, takeover.claim(run, blueprint.spec), run_file
+    return blueprint, takeover.claim_to_adopt(run, blueprint.spec), run_file
 
 
 def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
@@ -64,25 +83,27 @@ def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) ->
         document.override(keys, assignment)
     rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)
     blueprint = running.checked(keys)
-    for hint in (
-        *blueprint.review(),
-        *(leftovers.end(earlier) if run.may_have_leftovers() else ()),
-    ):
-        say(hint)
-    if run.state().active:
-        raise Refusal("another command has just resumed the run; see launch status")
     if blueprint.spec.snapshot != bool(earlier["spec"].get("snapshot")) or blueprint.spec.run_dir:
         raise Refusal("`snapshot` and `run_dir` hold for a run's whole life; see launch rerun")
+    for hint in blueprint.review():
+        say(hint)
+    for found in leftovers.end(earlier) if run.may_have_leftovers() else ():
+        say(found)
+    if run.state().active:
+        raise Refusal("another command has just resumed the run; see launch status")
     writer = takeover.claim(run, spec := blueprint.portable_spec, **takeover.progress(run))
     writer.begin(backend=spec.backend, spec=writer.secrets.mask(to_document(spec)))
     with contextlib.suppress(FileNotFoundError):
         os.unlink(os.path.join(run.path, directory.BATCH))
-    writer.append(directory.EVENTS, event_line("resumed", {"adopted": False}))
-    code = 2
+    resumed = event_line("resumed", {"adopted": False})
+    writer.append(directory.EVENTS, resumed)
+    events = os.path.join(run.path, directory.EVENTS)
+    code, size = 2, os.path.getsize(events) - len(resumed)
     try:
         code = _supervise(blueprint, writer, rerun.run_file_of(run), detached=detached)
     finally:
         if code == 2 and read_manifest(run.path)["state"] in ("PENDING", "REFUSED"):
+            os.truncate(events, size)
             writer.manifest = {"resumes": writer.number}
             writer.finish(RunStatus(state=RunState.LOST), **earlier | writer.manifest)
     return code

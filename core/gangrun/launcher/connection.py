@@ -32,7 +32,7 @@ class Connection:
         self.host, self.mark, self._handlers = host, mark, handlers
         self.starts = NodeStarts()
         self.silent_beats = 0
-        self.greeted = False
+        self.greeted, self.hostname = False, ""
         self.closed_because: str | None = None
         """Why nothing more is heard from the agent."""
         self._frames: FrameStream | None = None
@@ -104,7 +104,7 @@ class Connection:
     def _receive(self, message: wire.Message, payload: bytes) -> None:
         self.silent_beats = 0
         if message["op"] == "hello":
-            self._facts, self.greeted = message, True
+            self._facts, self.greeted, self.hostname = message, True, message.get("hostname", "")
             self._answered.set()
         elif message["op"] == "signalled":
             # Asking holds up this node's events, so that no exit is mistaken for a failure.

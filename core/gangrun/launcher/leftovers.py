@@ -24,14 +24,20 @@ class Result(NamedTuple):
     text: str = ""
 
 
-def end(transport: Transport, host: Host, mark: int, grace: float, patience: float) -> Result:
-    """End a host's processes that have the mark."""
+def end(
+    transport: Transport,
+    host: Host,
+    mark: int,
+    grace: float,
+    patience: float,
+    supervisor: int | None = None,
+) -> Result:
+    """End a host's processes that have the mark, unless a newer `supervisor` has adopted them."""
     connection, name = Connection(host, mark, Handlers()), host.name
+    order = {"grace": grace, "patience": patience, "supervisor": supervisor}
     try:
         connection.open(transport.open(host, PYTHON_ARGS))
-        answer = connection.greet(
-            patience + grace + TIMEOUT, "sweep", grace=grace, patience=patience
-        )
+        answer = connection.greet(patience + grace + TIMEOUT, "sweep", **order)
     except (Refusal, OSError):
         return Result(
             None, f"{name} cannot be reached; unless it has gone down, jobs may be left there"

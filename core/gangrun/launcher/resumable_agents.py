@@ -22,6 +22,7 @@ from gangrun.threads import in_background, in_parallel, start_thread
 _LONGEST_SILENCE = 10.0
 """After so many seconds a new stream is tried, since TCP retries ever more slowly."""
 _FIRST_PAUSE, _LONGEST_PAUSE, _FIRST_TIMEOUT = 0.1, 5.0, 20.0
+_QUIET_TRIES = 3
 _GONE = {
     "gone": "its agent is gone",
     "outdated": "its agent is ahead of the saved state, so its jobs were ended",
@@ -38,6 +39,7 @@ class ResumableAgents(Agents):
         self._longest_silence = min(self._request.node_timeout, _LONGEST_SILENCE)
         self._interfaces: dict[str, str | None] = {}
         self._successors: dict[str, Connection] = {}
+        self._told = {""}
         self._recovering: set[Connection] = set()
 
     def acquire(self) -> Sequence[Node]:
@@ -69,6 +71,11 @@ class ResumableAgents(Agents):
     def join(self, node: str) -> None:
         """Send the node's commands to the agent that `NodeGone` has announced."""
         self.by_node[node] = self._successors.pop(node)
+
+    @property
+    def local_to(self) -> str | None:
+        """The machine from which alone these agents can be reached, if there is one."""
+        return next((c.hostname for c in self._all if c.host.local), None)
 
     @property
     def holds_commands(self) -> bool:
@@ -166,9 +173,18 @@ class ResumableAgents(Agents):
             pause = min(_FIRST_PAUSE * 2 ** min(tries - 1, 9), _LONGEST_PAUSE, 5 * self._period)
             if self._closed.wait(pause if tries else 0):
                 return
-            with contextlib.suppress(Refusal, OSError):
+            try:
                 if self._try_to_recover(connection, _FIRST_TIMEOUT + 5 * tries):
                     return
+            except (Refusal, OSError) as error:
+                self._tell_once(connection, str(error) if tries >= _QUIET_TRIES else "")
+
+    def _tell_once(self, connection: Connection, problem: str) -> None:
+        """Many hosts may fail in the same way, as when a key has expired."""
+        kind = problem.replace(connection.host.name, "")
+        if kind not in self._told and not self._closed.is_set():
+            self._told.add(kind)
+            self._emit(events.Notice(f"still trying to reconnect: {problem}"))
 
     def _try_to_recover(self, connection: ResumableConnection, timeout: float) -> bool:
         if connection.closed_because:
@@ -213,7 +229,8 @@ class ResumableAgents(Agents):
 
     def _end_agent(self, old: Connection) -> leftovers.Result:
         grace, patience = old.starts.longest_grace(), old.starts.time_to_stop()
-        return leftovers.end(self._transport, old.host, old.mark, grace, patience)
+        number = self._request.supervisor
+        return leftovers.end(self._transport, old.host, old.mark, grace, patience, number)
 
     def _start_successor(self, host: Host) -> Node:
         """Like any spare, it holds all the devices that are free."""

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from gangrun.agent import wire
-from gangrun.errors import span
+from gangrun.errors import Refusal, span
 from gangrun.launcher.connection import CLOSED, Connection, Handlers
 from gangrun.launcher.frame_stream import FrameStream
 from gangrun.protocols import Host, Stream
@@ -90,11 +90,11 @@ class ResumableConnection(Connection):
     def saved(self) -> wire.Message:
         with self._lock:
             orders = [command for command in (*self._unconfirmed, *self.held) if "order" in command]
-            return {"order": self.order, "orders": orders}
+            return {"hostname": self.hostname, "order": self.order, "orders": orders}
 
     def restore(self, saved: wire.Message) -> None:
         """Go on from another supervisor's connection. This one has no stream yet."""
-        self.greeted = self.is_kept = True
+        self.greeted, self.is_kept, self.hostname = True, True, saved["hostname"]
         self._current, self.position, self.order = None, saved["position"], saved["order"]
         self.held.extend(saved["orders"])
         self.release(self.order)
@@ -122,6 +122,8 @@ class ResumableConnection(Connection):
             raise frames.refusal(f"no answer in {span(timeout)}", 0)
         if answer["result"] != "attached" or self.closed_because:
             frames.close(0)
+        if (other := answer.get("hostname", self.hostname)) != self.hostname:
+            raise Refusal(f"{self.host.name}: that now leads to {other}, not to {self.hostname}")
         return str(answer["result"])
 
     def _send_numbered(self, command: wire.Message) -> None:

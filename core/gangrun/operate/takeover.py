@@ -2,13 +2,14 @@
 
 import itertools
 import os
+import socket
 from collections.abc import Mapping
 from typing import Any
 
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState
 from gangrun.operate.run_client import RunClient
-from gangrun.record import directory
+from gangrun.record import directory, process
 from gangrun.record.files import private
 from gangrun.record.writer import RunWriter
 from gangrun.spec.model import RunSpec
@@ -34,6 +35,13 @@ def claim(run: RunClient, spec: RunSpec, number: int | None = None, **fields: ob
     writer = RunWriter(run.path, kept | {"resumes": number}, spec)
     writer.begin(**fields)
     return writer
+
+
+def claim_to_adopt(run: RunClient, spec: RunSpec, number: int | None = None) -> RunWriter:
+    """As `claim`. Should this process end before a supervisor has begun, that shows at once."""
+    pid, host = os.getpid(), socket.gethostname()
+    identity = {"started": process.start_time(pid), "pids": process.pid_namespace()}
+    return claim(run, spec, number, supervisor={"host": host, "pid": pid, "socket": ""} | identity)
 
 
 def progress(run: RunClient) -> dict[str, Any]:

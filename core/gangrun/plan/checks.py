@@ -66,7 +66,8 @@ def _cluster(cluster: ClusterSpec) -> _Found:
     if (cluster.n_gpus_per_node or 0) > _MOST_DEVICES:
         yield "cluster.n_gpus_per_node", f"no node has over {_MOST_DEVICES} devices"
     if 0 < cluster.reconnect < cluster.node_timeout:
-        yield "cluster.reconnect", "give it at least as long as cluster.node_timeout, as in 30m"
+        least = f"cluster.node_timeout, which is {cluster.node_timeout:g} s"
+        yield "cluster.reconnect", f"give it at least as long as {least}"
     for key in ("node_timeout", "start_timeout", "check_timeout"):
         if getattr(cluster, key) < 1:
             yield f"cluster.{key}", "give it at least 1 s"

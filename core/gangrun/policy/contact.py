@@ -51,7 +51,10 @@ def on_adopted(step: Step) -> None:
     for name, entry in state.nodes.items():
         is_awaited = any(not job.fenced for job in state.jobs_on(name))
         if entry.status is not NodeStatus.LOST or is_awaited:
-            state.unreachable[name], entry.heard_at = "no answer yet", state.now
+            state.unreachable[name], entry.heard_at = (
+                "it has yet to report all that has happened",
+                state.now,
+            )
     _set_timer(step)
     if state.investigation:
         root_cause.begin_anew(state, state.investigation)
@@ -71,9 +74,9 @@ def on_timer(step: Step) -> None:
     """Tell the user of unreachable nodes, and take their servers out of discovery."""
     state, cluster = step.state, step.blueprint.spec.cluster
     if untold := [node for node, reason in state.unreachable.items() if reason]:
-        what = f"{listed(untold)} cannot be reached ({state.unreachable[untold[0]]})"
+        what = f"out of contact with {listed(untold)} ({state.unreachable[untold[0]]})"
         what = own_link_failure(state) or what
-        step.say(f"{what}; the jobs run on for up to {span(cluster.reconnect)} while it is retried")
+        step.say(f"{what}; the jobs run on meanwhile, for up to {span(cluster.reconnect)}")
         state.unreachable |= dict.fromkeys(untold, "")
     if state.unreachable:
         state.set_timer("contact", _TOLD_AFTER, "", None)

@@ -35,7 +35,7 @@ def read(directory: str) -> dict[str, Any] | None:
     except FileNotFoundError:
         return None
     except (OSError, ValueError) as error:
-        raise Refusal(f"cannot read {STATE} ({error}); end the run with `launch stop`") from None
+        raise Refusal(f"its {STATE} is damaged ({error}), so it can only be stopped") from None
     if saved.get("format") != _FORMAT:
         raise Refusal(f"another version of gangrun has written {directory}/{STATE}; use that one")
     return saved

@@ -44,6 +44,7 @@ class RunWriter:
         self.secrets.learn([dict(os.environ), to_document(spec)])
         self.number: int = manifest.get("resumes", 0)
         """How many supervisors the run has had before this one."""
+        self.was_superseded = False
         self._is_resumable = bool(spec and spec.cluster.reconnect)
         self._made_folder = False
         self._written: RunStatus | None = None
@@ -91,7 +92,13 @@ class RunWriter:
     def is_superseded(self) -> bool:
         """A newer supervisor has claimed the run, so this one must write nothing more."""
         newer = directory.claim_path(self.path, self.number + 1)
-        return self._is_resumable and os.access(newer, os.F_OK)
+        self.was_superseded = self.was_superseded or os.access(newer, os.F_OK)
+        return self.was_superseded
+
+    @property
+    def must_yield(self) -> bool:
+        """As `is_superseded`, but it looks at the disk only if the run's jobs can be adopted."""
+        return self.is_superseded if self._is_resumable else self.was_superseded
 
     @property
     def code_folder(self) -> str:
@@ -162,7 +169,8 @@ class RunWriter:
 
     def append(self, name: str, text: str) -> None:
         """Add to one of the run directory's own files."""
-        self._append(f"{self.path}/{name}", text.encode(errors="backslashreplace"))
+        if not self.is_superseded:
+            self.files.append(f"{self.path}/{name}", text.encode(errors="backslashreplace"))
 
     def sample(self, line: str) -> None:
         """Add to `metrics.jsonl`, and thin that if it has grown too large."""
@@ -173,7 +181,8 @@ class RunWriter:
                 self.files.close_removed()
 
     def log(self, job: str, data: bytes) -> None:
-        self._append(directory.log_path(self.path, job), data)
+        if not self.must_yield:
+            self.files.append(directory.log_path(self.path, job), data)
 
     def begin_log(self, job: str, attempt: int) -> None:
         """Create a job's log, or note where in it a later attempt begins."""
@@ -210,10 +219,6 @@ class RunWriter:
         warn, self.warn = self.warn, None
         if warn:
             warn(text)
-
-    def _append(self, path: str, data: bytes) -> None:
-        if not self.is_superseded:
-            self.files.append(path, data)
 
     def _make_folders(self) -> None:
         for folder in (self.path, os.path.join(self.path, LOGS)):

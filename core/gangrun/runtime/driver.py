@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from gangrun.runtime.resumption import Resumption
 
 _REFRESH_INTERVAL = 2.0
+_SUPERSEDED = "a newer supervisor has taken the run over"
 _DISK_TIMEOUT, _DISK_TIMEOUT_IF_INTERRUPTED = 60.0, 5.0
 """How long a stalled disk is waited for, once the jobs are gone and the nodes given up."""
 
@@ -152,7 +153,7 @@ class Driver:
             outcome = self._supervise()
         except _Superseded:
             self._leaves_jobs = True
-            outcome = Outcome(RunState.LOST, 1, "a newer supervisor has taken the run over")
+            outcome = Outcome(RunState.LOST, 1, _SUPERSEDED)
         except Refusal as refusal:
             outcome = Outcome(RunState.REFUSED, 2, str(refusal))
         except (Exception, SystemExit):
@@ -165,10 +166,7 @@ class Driver:
         return self._supervisor.final_outcome(outcome, late)
 
     def _adopt(self, resumption: "Resumption", saved: Mapping[str, Any]) -> None:
-        state = resumption.restore(saved)
-        self.parts.roles |= state.roles
-        state.roles = self.parts.roles
-        self._state = self._supervisor.state = state
+        self._state = self._supervisor.state = resumption.restore(saved, self.parts.roles)
         resumption.agents.adopt(saved["agents"])
         self._step(commands.Adopted())  # It fills the store before any job can ask.
         resumption.agents.reconnect()
@@ -232,6 +230,8 @@ class Driver:
             if not self._refreshed:  # Not at the start, which importing psutil would slow.
                 self.parts.recorder.queue.put(self.writer.note_process)
             self._refreshed = now
+            if self.writer.was_superseded and not self.parts.resumption:
+                return commands.Interrupt(_SUPERSEDED)
             self.parts.recorder.refresh(self.status)
             if self._has_nodes:
                 self.parts.trim_leases()

@@ -76,7 +76,7 @@ class Parts:
         )
         store = plugins.resolver(spec.name_resolve) if spec.name_resolve else router.store
         self.publisher = Publisher(
-            store, say, lambda: self.inbox.put(None), lambda: writer.is_superseded
+            store, say, lambda: self.inbox.put(None), lambda: writer.must_yield
         )
         hooks = plugins.implementations("restart")
         self.executor = Executor(

@@ -76,7 +76,7 @@ class Publisher:
             with self._changed:
                 self._changed.wait_for(lambda: self._closed, _RETRY if error else 0)
         with contextlib.suppress(Exception):
-            if not self._keeps_entries:
+            if not (self._keeps_entries or self._is_superseded()):
                 self.store.close()
 
     def _apply(self, key: Hashable, change: Callable[[], object]) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from gangrun import events
+from gangrun.engine import Role
 from gangrun.jobs import Request
 from gangrun.launcher.resumable_agents import ResumableAgents
 from gangrun.plan.blueprint import Blueprint
@@ -36,10 +37,11 @@ class Resumption:
     def save(self, point: events.SavePoint, state: State | None) -> None:
         self.saver.save(point, (lambda: self._describe(state)) if state else None)
 
-    def restore(self, saved: Mapping[str, Any]) -> State:
+    def restore(self, saved: Mapping[str, Any], roles: dict[str, Role]) -> State:
         """The saved state, with the runtime made ready for what the agents have spooled since."""
         state = snapshot.loads(saved["state"], self._blueprint.plugins)
-        state.directory = self._writer.path
+        roles |= state.roles
+        state.roles, state.directory = roles, self._writer.path
         self._writer.secrets.learn([to_document(role.env) for role in state.roles.values()])
         self.saver.restore(saved)
         for job in state.jobs.values():

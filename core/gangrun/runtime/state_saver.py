@@ -92,6 +92,8 @@ class StateSaver:
 
     def _write(self, fields: Mapping[str, Any]) -> None:
         path = self._writer.path
+        if self._writer.manifest.get("local_to") != self._agents.local_to:
+            self._writer.note(local_to=self._agents.local_to)
         sizes = {name: self._size(f"{path}/{name}") for name in _DECISIONS}
         try:
             if not self._writer.is_superseded:
