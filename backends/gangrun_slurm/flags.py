@@ -17,7 +17,6 @@ Flags = dict[str, object]
 """By their long names. True is a flag with no value; None leaves it out."""
 
 _USUAL_NODE = 8
-_MEMORY_PER_GPU, _MEMORY_PER_JOB = 32 << 30, 2 << 30
 _SLURM_TIME = re.compile(r"([0-9]+-)?[0-9]+(:[0-9]+){0,2}|(?i:unlimited|infinite)")
 _SHORT = {"A": "account", "C": "constraint", "c": "cpus-per-task", "G": "gpus", "J": "job-name"}
 _SHORT |= {"M": "clusters", "a": "array"}
@@ -96,27 +95,12 @@ def refusal(options: Options, request: Request, shape: Shape, said: Sequence[str
 
 
 def allocation(options: Options, request: Request, shape: Shape, **more: object) -> list[str]:
-    gpus, per_gpu = shape.gpus_per_node, options.mem_per_gpu or _MEMORY_PER_GPU
-    cpus = memory = 0
-    for jobs in shape.nodes:
-        # Roles that share devices count each of them once.
-        unsized = min(gpus, sum(job.gpus for job in jobs if not job.cpus))
-        helpers = sum(not (job.cpus or job.gpus) for job in jobs)
-        # One driver or router shares the GPUs' cores, which may be all that the node has.
-        helpers -= bool(helpers and unsized)
-        cores = sum(job.cpus or 0 for job in jobs) + helpers + unsized * options.cpus_per_gpu
-        unsized = min(gpus, sum(job.gpus for job in jobs if not job.memory))
-        cpus = max(cpus, cores)
-        sized = sum(job.memory or (0 if job.gpus else _MEMORY_PER_JOB) for job in jobs)
-        memory = max(memory, sized + unsized * per_gpu)
-    # --mem caps the whole node, so it is all or nothing.
-    if not options.mem_per_gpu and not any(job.memory for jobs in shape.nodes for job in jobs):
-        memory = 0
+    gpus, memory = shape.gpus_per_node, shape.memory(options.mem_per_gpu)
     ours: Flags = {
         "job-name": request.name,
         "nodes": len(shape.nodes),
         "ntasks-per-node": 1,
-        "cpus-per-task": cpus or 1,
+        "cpus-per-task": shape.cores(options.cpus_per_gpu),
         "gres": ":".join(filter(None, ["gpu", request.gpu_type, str(gpus)])) if gpus else None,
         "mem": f"{math.ceil(memory / 2**20)}M" if memory else None,
         "no-kill": True,  # The loss of one node is ours to deal with.

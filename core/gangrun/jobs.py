@@ -6,6 +6,8 @@ from typing import Literal
 
 import attrs
 
+_MEMORY_PER_GPU, _MEMORY_PER_JOB = 32 << 30, 2 << 30
+
 
 class JobState(enum.Enum):
     """Where a job stands."""
@@ -73,6 +75,30 @@ class Shape:
     nodes: Sequence[Sequence[Demand]]
     named: Sequence[str] = ()
     """The hosts that roles ask for by name."""
+
+    def cores(self, per_gpu: int) -> int:
+        """What the fullest node needs. A job with no `cpus` counts `per_gpu`, or else one."""
+
+        def on(jobs: Sequence[Demand]) -> int:
+            # Roles that share devices count each of them once.
+            unsized = min(self.gpus_per_node, sum(job.gpus for job in jobs if not job.cpus))
+            helpers = sum(not (job.cpus or job.gpus) for job in jobs)
+            # One driver or router shares the GPUs' cores, which may be all that the node has.
+            helpers -= bool(helpers and unsized)
+            return sum(job.cpus or 0 for job in jobs) + helpers + unsized * per_gpu
+
+        return max(1, *map(on, self.nodes))
+
+    def memory(self, per_gpu: int | None) -> int | None:
+        """The same in bytes. It is None if neither a job nor `per_gpu` states any."""
+
+        def on(jobs: Sequence[Demand]) -> int:
+            unsized = min(self.gpus_per_node, sum(job.gpus for job in jobs if not job.memory))
+            sized = sum(job.memory or (0 if job.gpus else _MEMORY_PER_JOB) for job in jobs)
+            return sized + unsized * (per_gpu or _MEMORY_PER_GPU)
+
+        is_stated = per_gpu or any(job.memory for jobs in self.nodes for job in jobs)
+        return max(map(on, self.nodes)) if is_stated else None
 
 
 @attrs.frozen(kw_only=True)
