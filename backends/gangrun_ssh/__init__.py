@@ -10,13 +10,6 @@ import attrs
 import gangrun
 from gangrun import Backend, Launcher, Node, Preview, Request, RunSpec, hookimpl
 
-FORWARDED = (
-    *("NCCL_*", "GLOO_*", "UCX_*", "FI_*", "TORCH_*", "PYTORCH_*", "SGLANG_*", "VLLM_*"),
-    *("HF_*", "HUGGING_FACE_*", "TRANSFORMERS_*", "TOKENIZERS_*", "WANDB_*", "MLFLOW_*"),
-    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_LAUNCH_BLOCKING", "CUDA_DEVICE_MAX_CONNECTIONS"),
-    *("PYTHONPATH", "PYTHONUNBUFFERED", "GANGRUN_ETCD_PASSWORD"),
-)
-
 
 @hookimpl
 def gangrun_backends() -> Mapping[str, type[Backend]]:
@@ -86,12 +79,10 @@ class Ssh(Backend):
         from gangrun_ssh import hosts
         from gangrun_ssh.transport import SshTransport
 
-        patterns = [*FORWARDED, *(p.strip() for item in self.forward for p in item.split(","))]
-        names = {name for pattern in patterns for name in fnmatch.filter(os.environ, pattern)}
         shell = gangrun.RemoteShell(
             folder=self.workdir,
             python=self.python,
-            env={name: os.environ[name] for name in names},
+            env=gangrun.forwarded_variables(self.forward),
             setup=self.setup,
         )
         targets = hosts.read(self.hosts, self.hostfile)[0]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gangrun.jobs import Job, JobException, JobInfo, JobState, Node, Request, Shape
     from gangrun.launcher.agent_launcher import AgentLauncher
     from gangrun.launcher.process_stream import ProcessStream
-    from gangrun.launcher.shell import RemoteShell
+    from gangrun.launcher.shell import RemoteShell, forwarded_variables
     from gangrun.launcher.sync import CodeSync
     from gangrun.protocols import (
         AllocationMode,
@@ -59,7 +59,7 @@ _EXPORTS = {
     "jobs": "Job JobException JobInfo JobState Node Request Shape",
     "launcher.agent_launcher": "AgentLauncher",
     "launcher.process_stream": "ProcessStream",
-    "launcher.shell": "RemoteShell",
+    "launcher.shell": "RemoteShell forwarded_variables",
     "launcher.sync": "CodeSync",
     "in_job.heartbeat": "heartbeat",
     "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
@@ -83,8 +83,8 @@ __all__ = [
     "Program", "ReadySpec", "Refusal", "RemoteShell", "ReplicaSpec", "Request", "RestartSpec",
     "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus", "SchedulerClient",
     "Shape", "Size", "SpecError", "Stream", "Transport", "current_run", "discovery", "events",
-    "expand_hosts", "heartbeat", "hookimpl", "launch", "load", "name_resolver", "read_text",
-    "seconds", "testing",
+    "expand_hosts", "forwarded_variables", "heartbeat", "hookimpl", "launch", "load",
+    "name_resolver", "read_text", "seconds", "testing",
 ]  # fmt: skip
 
 

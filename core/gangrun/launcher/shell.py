@@ -1,14 +1,21 @@
 """Starting Python on a far host: in the right folder, with the user's variables and set-up."""
 
+import fnmatch
 import os
 import re
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 import attrs
 
+_FORWARDED = (
+    *("NCCL_*", "GLOO_*", "UCX_*", "FI_*", "TORCH_*", "PYTORCH_*", "SGLANG_*", "VLLM_*"),
+    *("HF_*", "HUGGING_FACE_*", "TRANSFORMERS_*", "TOKENIZERS_*", "WANDB_*", "MLFLOW_*"),
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_LAUNCH_BLOCKING", "CUDA_DEVICE_MAX_CONNECTIONS"),
+    *("PYTHONPATH", "PYTHONUNBUFFERED", "GANGRUN_ETCD_PASSWORD"),
+)
 _FAIL = 'fail() { printf "gangrun: %s\\n" "$1" >&2; exit 1; }'
 _IN_LOGIN_SHELL = (
     """export GANGRUN_PATH="$PATH" GANGRUN_SCRIPT={}; exec bash -lc 'eval "$GANGRUN_SCRIPT"'"""
@@ -25,6 +32,12 @@ fail {complaint}
 """
 # `conda activate` needs a function that only an interactive shell would have defined.
 _CONDA = '[ "$(type -t conda)" != file ] || eval "$(conda shell.bash hook)"'
+
+
+def forwarded_variables(more: Iterable[str] = ()) -> dict[str, str]:
+    """Our variables that far hosts should get: the usual ones, and those with these patterns."""
+    patterns = [*_FORWARDED, *(pattern.strip() for item in more for pattern in item.split(","))]
+    return {name: os.environ[name] for p in patterns for name in fnmatch.filter(os.environ, p)}
 
 
 @attrs.frozen(kw_only=True)
