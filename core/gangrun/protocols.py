@@ -164,6 +164,8 @@ class Backend(abc.ABC):
 
     cannot_reconnect: ClassVar[str] = ""
     """Why its jobs cannot outlive their stream, if that is so. It refuses `cluster.reconnect`."""
+    default_reconnect: ClassVar[float] = 0.0
+    """The `cluster.reconnect` of a run that sets none."""
 
     @abc.abstractmethod
     def launcher(self) -> Launcher:
@@ -172,6 +174,13 @@ class Backend(abc.ABC):
     def check(self) -> Iterable[tuple[str, str]]:
         """The mistakes in the section of the chosen backend, each as its key and its remedy."""
         return ()
+
+    def resolved(self) -> "Backend":
+        """A copy with the options filled in that it would otherwise take from its surroundings.
+
+        The run uses and records this one, so later commands get the same. It contacts nothing.
+        """
+        return self
 
     def batch(self) -> Batch | None:
         """With None, a detached supervisor stays on the machine where it was started."""

@@ -5,19 +5,16 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gangrun.registry import installed
-from gangrun.spec.read import read
+from gangrun.operate.recorded_backend import recorded_backend
 
 
 def end(manifest: Mapping[str, Any]) -> Iterator[str]:
     """Go to each of the run's nodes again. Gives what the user should be told."""
-    name, left = manifest["backend"], manifest.get("leftovers")
-    if not left or name not in installed().backends:
+    if not (left := manifest.get("leftovers")):
         return
-    section = manifest["spec"].get("backend_options", {}).get(name, {})
     with contextlib.suppress(OSError):  # A hostfile's path may be relative.
         os.chdir(manifest["folder"])
-    backend = read(section, installed().backends[name])[0]
+    backend = recorded_backend(manifest)
     if backend is None or backend.batch():  # A scheduler ends a job's processes with the job.
         return
     with contextlib.closing(backend.launcher()) as launcher:

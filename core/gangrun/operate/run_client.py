@@ -231,10 +231,9 @@ class RunClient:
                 handle = file.read()
         except FileNotFoundError:
             return None
-        from gangrun.registry import installed
+        from gangrun.operate.recorded_backend import recorded_backend
 
-        backend = installed().backends.get(self.manifest["backend"])
-        batch = backend().batch() if backend else None
+        batch = backend.batch() if (backend := recorded_backend(self.manifest)) else None
         return (batch, handle) if batch else None
 
     def _relayed(self, where: dict[str, Any], request: wire.Message) -> wire.Message:

@@ -42,6 +42,10 @@ class Blueprint:
         return {name for name in finishing if self.roles[name].engine.collective} or finishing
 
     @property
+    def reconnect(self) -> float:
+        return self.spec.cluster.reconnect or 0.0
+
+    @property
     def portable_spec(self) -> RunSpec:
         """The spec with its backend's section read, so that it means the same after JSON."""
         section = {self.spec.backend: to_document(self.backend)}
@@ -127,7 +131,11 @@ def validate(
         raise SpecError(*dict.fromkeys(problem.located(source) for problem in problems))
     shared = [[built[name] for name, _ in group] for group in groups]
     alone = [[role] for name, role in built.items() if name not in parts]
-    return Blueprint(spec, backends[spec.backend], built, shared + alone, registry)
+    backend = backends[spec.backend].resolved()
+    if spec.cluster.reconnect is None and backend.default_reconnect:
+        reconnect = max(backend.default_reconnect, spec.cluster.node_timeout)
+        spec = attrs.evolve(spec, cluster=attrs.evolve(spec.cluster, reconnect=reconnect))
+    return Blueprint(spec, backend, built, shared + alone, registry)
 
 
 def _hides(cause: Problem, problem: Problem) -> bool:

@@ -65,7 +65,7 @@ def _cluster(cluster: ClusterSpec) -> _Found:
         yield "cluster.n_nodes", f"at most {cluster.max_nodes or MOST_HOSTS} nodes can be had"
     if (cluster.n_gpus_per_node or 0) > _MOST_DEVICES:
         yield "cluster.n_gpus_per_node", f"no node has over {_MOST_DEVICES} devices"
-    if 0 < cluster.reconnect < cluster.node_timeout:
+    if cluster.reconnect and cluster.reconnect < cluster.node_timeout:
         least = f"cluster.node_timeout, which is {cluster.node_timeout:g} s"
         yield "cluster.reconnect", f"give it at least as long as {least}"
     for key in ("node_timeout", "start_timeout", "check_timeout"):

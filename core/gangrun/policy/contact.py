@@ -76,7 +76,7 @@ def on_timer(step: Step) -> None:
     if untold := [node for node, reason in state.unreachable.items() if reason]:
         what = f"out of contact with {listed(untold)} ({state.unreachable[untold[0]]})"
         what = own_link_failure(state) or what
-        step.say(f"{what}; the jobs run on meanwhile, for up to {span(cluster.reconnect)}")
+        step.say(f"{what}; the jobs run on meanwhile, for up to {span(step.blueprint.reconnect)}")
         state.unreachable |= dict.fromkeys(untold, "")
     if state.unreachable:
         state.set_timer("contact", _TOLD_AFTER, "", None)
@@ -118,7 +118,7 @@ def give_up_unreachable(step: Step) -> None:
     for node in state.unreachable:
         is_due = state.now >= state.nodes[node].heard_at + _patience(step)
         if jobs := state.jobs_on(node) if is_due else []:
-            left = step.blueprint.spec.cluster.reconnect + state.nodes[node].heard_at - state.now
+            left = step.blueprint.reconnect + state.nodes[node].heard_at - state.now
             remedy = f"`launch stop {state.run_id}` ends them sooner, once it is back"
             step.say(f"{node} cannot be reached, so its jobs may run for {span(left)}; {remedy}")
         for job in jobs:

@@ -69,7 +69,7 @@ class Supervisor:
 
     def time_left(self) -> dict[str, float]:
         """For each unreachable node, the seconds until it is lost."""
-        until = self._blueprint.spec.cluster.reconnect - self.state.now
+        until = self._blueprint.reconnect - self.state.now
         heard = ((node, self.state.nodes[node].heard_at) for node in self.state.unreachable)
         return {node: max(round(at + until), 0) for node, at in heard}
 

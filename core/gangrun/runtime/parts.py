@@ -89,7 +89,7 @@ class Parts:
         self.request = attrs.evolve(
             request_for(blueprint, run_id),
             snapshot=writer.code_folder if spec.snapshot else None,
-            reconnect=spec.cluster.reconnect,
+            reconnect=blueprint.reconnect,
             supervisor=writer.number,
         )
         self.resumption = self._resumable(run_file) if spec.cluster.reconnect else None

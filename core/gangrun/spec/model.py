@@ -145,7 +145,7 @@ class ClusterSpec:
     spare_nodes: Natural = 0
     interface: str | None = None
     node_timeout: Duration = 60.0
-    reconnect: Duration = 0.0
+    reconnect: Duration | None = None
     start_timeout: Duration = 1800.0
     wait_for_devices: Duration = 0.0
     share_devices: bool = False

@@ -19,6 +19,7 @@ _AWKWARD = [
     *("it's", 'say "hi"', '{"a": {"b": [1, 2]}}', "$x ${HOME} $(id) `id`", "two\nlines", ""),
     *(" ", "--", "-m", "a=b,c=d", "*", "\\", "é日本", os.fsdecode(b"\xff\xfe"), "{port}", "1e-6"),
 ]
+_NO_RECONNECT = {"reconnect": 0}
 _FLOOD = """
     for chunk in range(400):
         os.write(1, (b"x" * 999 + b"\\n") * 100)
@@ -59,7 +60,8 @@ class BackendConformance:
             signal_at_once(victims, signal.SIGKILL)
             forever()
         """
-        launch = harness.run({"w": {"size": 8, "grace": 0.5, "command": harness.python(script)}})
+        role = {"size": 8, "grace": 0.5, "command": harness.python(script)}
+        launch = harness.run({"w": role}, cluster=_NO_RECONNECT if "kill" in ending.lower() else {})
         for index in range(8):
             harness.await_mark(f"w.{index}.up")
         assert len(harness.alive()) == 24
@@ -94,7 +96,7 @@ class BackendConformance:
         """
         service = {"service": True, "ready": {"tcp": True}, "command": harness.python(server)}
         saver = {"grace": 60, "command": harness.python(trainer)}
-        launch = harness.run({"server": service, "trainer": saver})
+        launch = harness.run({"server": service, "trainer": saver}, cluster=_NO_RECONNECT)
         harness.await_mark("training")
         launch.send(signum)
         launch.ends_with(code)
@@ -107,7 +109,8 @@ class BackendConformance:
             be_alive()
             forever()
         """
-        launch = harness.run({"w": {"grace": 60, "command": harness.python(script)}})
+        role = {"grace": 60, "command": harness.python(script)}
+        launch = harness.run({"w": role}, cluster=_NO_RECONNECT)
         harness.await_mark("w.0.up")
         launch.send(signal.SIGKILL)
         eventually(lambda: not harness.alive(), 30)
