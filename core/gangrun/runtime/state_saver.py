@@ -24,7 +24,7 @@ _DECISIONS = (directory.EVENTS, directory.ATTEMPTS)
 
 
 class StateSaver:
-    """Saves whenever commands wait, and every few seconds. One save is under way at a time."""
+    """Saves when commands wait or the store has changed, and every few seconds, one at a time."""
 
     def __init__(
         self,
@@ -40,7 +40,8 @@ class StateSaver:
         self._log_sizes: dict[str, int] = {}
         self._is_marked = False
         self._writing_since: float | None = None
-        self._next_at = 0.0
+        self._saved_at = self._pause = 0.0
+        self._changes = 0
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Bring the record back to the save, since the agents will repeat all that came later."""
@@ -59,9 +60,7 @@ class StateSaver:
         if (since := self._writing_since) is not None:
             if time.monotonic() > since + _DISK_TIMEOUT:
                 self._agents.release_unsaved()
-        elif not self._is_marked and (
-            self._agents.holds_commands or time.monotonic() >= self._next_at
-        ):
+        elif not self._is_marked and (self._agents.holds_commands or self._is_due()):
             self._is_marked = True
             self._agents.mark_save_point()
 
@@ -76,11 +75,17 @@ class StateSaver:
         if describe:
             began = time.monotonic()
             fields = describe() | {"time": time.time(), "agents": self._agents.saved(point)}
+            self._changes = self._store.changes
             self._view = self._view if (view := self._store.entries()) == self._view else view
             self._measure(self._recorder.take_new_logs(), {})
             self._writing_since = now = time.monotonic()
-            self._next_at = now + max(_INTERVAL, 10 * (now - began))
+            self._saved_at, self._pause = now, 10 * (now - began)
             self._recorder.after_writes(lambda: self._write(fields))
+
+    def _is_due(self) -> bool:
+        """Agents get their view of the store with a save, and must make do with it in an outage."""
+        interval = _INTERVAL if self._store.changes == self._changes else 0
+        return time.monotonic() >= self._saved_at + max(interval, self._pause)
 
     def _measure(self, jobs: set[str], ahead: Mapping[str, int]) -> None:
         def measure() -> None:

@@ -16,6 +16,7 @@ class BuiltInStore:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._entries: _Entries = {}
+        self.changes = 0
         self._owners: dict[str, object] = {}
         self._callers_with_entries: set[str] = set()
         self._watchers: dict[object, tuple[str, _Watcher]] = {}
@@ -102,6 +103,7 @@ class BuiltInStore:
         return {key: value for key, value in self._entries.items() if key.startswith(f"{root}/")}
 
     def _wake(self, key: str) -> None:
+        self.changes += 1
         for who, (root, tell) in list(self._watchers.items()):
             if key.startswith(f"{root}/"):
                 del self._watchers[who]
