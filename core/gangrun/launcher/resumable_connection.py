@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from gangrun.agent import wire
-from gangrun.errors import Refusal, span
+from gangrun.errors import Refusal
 from gangrun.launcher.connection import CLOSED, Connection, Handlers
 from gangrun.launcher.frame_stream import FrameStream
 from gangrun.protocols import Host, Stream
@@ -119,7 +119,7 @@ class ResumableConnection(Connection):
         with self._lock:
             answer, attempt.answer = attempt.answer, attempt.answer or {}
         if not answer:
-            raise frames.refusal(f"no answer in {span(timeout)}", 0)
+            raise frames.refusal("no agent has answered", 0)
         if answer["result"] != "attached" or self.closed_because:
             frames.close(0)
         if (other := answer.get("hostname", self.hostname)) != self.hostname:
