@@ -59,8 +59,7 @@ class Agent:
         self._stopping: set[str] = set()
         # These reach the jobs too. We stay, to relay what they then say.
         for signum in (signal.SIGTERM, signal.SIGTSTP, signal.SIGCONT):
-            report = functools.partial(self._uplink.send, "signalled", name=signum.name)
-            self._loop.on_signal(signum, report)
+            self._loop.on_signal(signum, functools.partial(self._uplink.report_signal, signum.name))
 
     def run(self) -> None:
         try:

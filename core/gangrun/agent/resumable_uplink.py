@@ -28,7 +28,7 @@ class ResumableUplink(Uplink):
         self._spool = Spool()
         self._listener: handover.Listener | None = None
         self._next = self._number = self._order = self._supervisor = self._inherited = 0
-        self._is_behind = False
+        self._is_behind = self._is_leaving = False
         self._heard_at = loop.now()
         self._keep: wire.Message | None = None
 
@@ -53,6 +53,11 @@ class ResumableUplink(Uplink):
             self._send_spooled()
         elif not self._is_behind:
             super().send(op, payload, at=time.monotonic(), **fields)
+
+    def report_signal(self, name: str) -> None:
+        super().report_signal(name)
+        self._is_leaving |= name == "SIGTERM"
+        self._note_if_quiet()
 
     def close(self) -> None:
         if self._listener:
@@ -107,7 +112,9 @@ class ResumableUplink(Uplink):
             self._wake()
 
     def _note_if_quiet(self) -> None:
-        if self.is_quiet:
+        if self.is_quiet and self._is_leaving:  # Nobody else would give the jobs their grace.
+            self.close()
+        elif self.is_quiet:
             self._is_behind = True
             self._wake()
             self.on_quiet()

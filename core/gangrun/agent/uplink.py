@@ -52,6 +52,9 @@ class Uplink:
         if not self.closed or len(self._sender.unsent) < _MOST_UNSENT:
             self._sender.send({"op": op, **fields}, payload)
 
+    def report_signal(self, name: str) -> None:
+        self.send("signalled", name=name)
+
     def flush(self) -> None:
         """Send what is left, unless nobody takes it."""
         deadline = self._loop.now() + _FLUSH_TIMEOUT
