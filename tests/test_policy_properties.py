@@ -72,7 +72,8 @@ class Resumable(Doubled):
         for node, event in reversed(self.unsaved):
             self.in_flight[node].insert(0, event)
         self.supervisor = Supervisor(self.blueprint, snapshot.loads(text, self.blueprint.plugins))
-        self.copy, self.unreachable = None, {n: self.now for n in NODES if n not in self.lost}
+        live = (node for node in self.state.nodes if node not in self.lost)
+        self.copy, self.unreachable = None, dict.fromkeys(live, self.now)
         self.send(commands.Adopted())
 
 
@@ -146,7 +147,7 @@ class Chaos(RuleBasedStateMachine):
                 if job.ready and job.start_id not in self.probed:
                     self.probed.add(job.start_id)
                     self.run.report(job, events.Probed(job.name, True))
-            for node in NODES:
+            for node in list(self.run.state.nodes):
                 self.run.deliver(node)
 
     @precondition(lambda self: self.reachable())
@@ -197,6 +198,17 @@ class Chaos(RuleBasedStateMachine):
             ]:
                 del self.run.running[name]  # It holds no device, so it need not be waited for.
 
+    @rule(node=st.sampled_from(NODES), wait=st.sampled_from([0, 50]), is_replaced=st.booleans())
+    def a_node_is_evicted(self, node, wait, is_replaced):
+        if node not in self.run.lost:
+            self.run.evict(node, wait)
+        if is_replaced:
+            self.a_node_joins()
+
+    @rule()
+    def a_node_joins(self):
+        self.run.join(f"new{len(self.run.state.nodes)}")
+
     @rule(node=st.sampled_from(NODES))
     def a_device_breaks(self, node):
         self.run.faulty.add(node)
@@ -231,8 +243,8 @@ class Chaos(RuleBasedStateMachine):
     @rule(seconds=st.sampled_from([1, 6, 40, 80]))
     def time_passes(self, seconds):
         for second in range(seconds):
-            for node in NODES if second == 15 else ():  # A longer silence would be a lost node.
-                self.run.deliver(node)
+            for node in list(self.run.state.nodes) * (second == 15):
+                self.run.deliver(node)  # A longer silence would be a lost node.
             self.run.obey() if second == 10 else None  # By now they have had SIGKILL.
             self.a_second_passes()
 
@@ -351,7 +363,7 @@ class ChaosWithReconnect(Chaos):
         for node in replies:
             self.run.deliver(node, 1)
         self.run.crash()
-        self.streams_come_back(NODES * is_back)
+        self.streams_come_back(list(self.run.state.nodes) * is_back)
 
     def a_second_passes(self):
         super().a_second_passes()

@@ -206,6 +206,35 @@ def test_a_lost_nodes_gangs_move_to_a_spare_only_once_they_must_have_ended():
     assert run.outcome.reason == "no spare node can take its place"
 
 
+def evicted_server(**server):
+    roles = {"r": {"service": True, "nodes": ["n1"], "command": "x {s.addrs}"}}
+    roles["r"]["restart"], roles["t"] = {"max": 0, "scope": "gang"}, {"nodes": ["n1"]}
+    run = rl(on=nodes(1, 1, env={}), server={"gpus": 1, **server}, roles=roles)
+    run.evict("n0", 100)
+    run.obey()
+    run.wait(99)
+    assert (attempts(run), run.outcome) == ({"s/1": 0, "t/0": 0}, None)
+    return run
+
+
+def test_an_evicted_nodes_gangs_wait_for_the_node_that_joins():
+    run = evicted_server()
+    run.join("new")
+    run.ready("s/0")
+    run.wait(200)
+    assert attempts(run) == {"s/0": 1, "s/1": 0, "r/0": 1, "t/0": 0}
+    assert run.running["r/0"].argv[1].startswith("new:")
+    assert not run.state.budgets_spent
+
+
+def test_if_no_node_joins_the_run_fails_or_goes_on_without():
+    (run := evicted_server()).wait(2)
+    assert run.outcome.reason == "no node took its place within 1 min 40 s"
+    assert str(run.outcome.cause) == "n0 was lost: evicted"
+    (run := evicted_server(min_ready=1)).wait(2)
+    assert (attempts(run), run.outcome) == ({"s/1": 0, "r/0": 1, "t/0": 0}, None)
+
+
 def test_a_gang_that_keeps_failing_on_one_node_moves():
     run = rl(on=nodes(0, 0, env={}), cluster={"spare_nodes": 1})
     for _ in range(3):

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from gangrun.jobs import Node
+from gangrun.jobs import Host, Node
 
 
 class Event:
@@ -102,6 +102,8 @@ class NodeLost(Event):
 
     node: str
     reason: str
+    replaced_within: float = attrs.field(default=0.0, kw_only=True)
+    """If no spare can take its gangs, they wait for so many seconds for a node to join."""
 
 
 @attrs.frozen
@@ -115,6 +117,20 @@ class NodeGone(NodeLost):
 
     successor: Node | None = None
     """The same host with a new agent, if it is back."""
+
+
+@attrs.frozen
+class HostAdded(Event):
+    """A transport has one more host for the run. A name that the run has had is passed over."""
+
+    host: Host
+
+
+@attrs.frozen
+class NodeJoined(Event):
+    """The launcher holds one more node, with a new name. It becomes a spare."""
+
+    node: Node
 
 
 @attrs.frozen
@@ -166,6 +182,11 @@ class Notice(Event):
     """Something for the user to read, such as why the run still waits in a queue."""
 
     text: str
+
+
+@attrs.frozen
+class Waiting(Notice):
+    """Why `acquire` may take long. `status` shows it too, and `--detach` waits no longer."""
 
 
 @attrs.frozen

@@ -132,6 +132,23 @@ class Request:
     """How long jobs run on without their supervisor."""
     supervisor: int = 0
     """How many supervisors the run has had before this one."""
+    adopted: Sequence[str] = ()
+    """The hosts of a run that this supervisor adopts, lost ones too. No others are wanted."""
+
+
+@attrs.frozen
+class Host:
+    """A machine that a transport can open a stream to."""
+
+    name: str
+    local: bool = attrs.field(default=False, kw_only=True)
+    """It is the launcher's own, so no network can come between them."""
+    slots: int | None = attrs.field(default=None, kw_only=True)
+    """See `Node.slots`."""
+    has_code: bool = attrs.field(default=False, kw_only=True)
+    """The transport starts Python in its own copy of the code, as with `CodeSync`."""
+    if_abandoned: Sequence[str] = attrs.field(default=(), kw_only=True)
+    """A command that the agent runs last, if the launcher went away without a goodbye."""
 
 
 @attrs.frozen(kw_only=True)

@@ -6,7 +6,8 @@ from typing import ClassVar, Protocol, runtime_checkable
 
 import attrs
 
-from gangrun.events import Event, Evicted, NodeGone, Notice
+from gangrun.events import Event, Evicted, NodeLost, Notice
+from gangrun.jobs import Host as Host
 from gangrun.jobs import Job, JobInfo, JobState, Node, Request
 from gangrun.spec.allocation import Component
 
@@ -27,7 +28,7 @@ class Launcher(Protocol):
     reports `Uncaught` for any other. Without it, `signal` is used.
 
     `AgentLauncher` shows more that are optional: `lease`, `check`, `end_leftovers`,
-    `missing_files`, `renew_code` and `capture`.
+    `missing_files`, `renew_code`, `capture` and `join`.
     """
 
     def acquire(self, request: Request) -> Sequence[Node]:
@@ -70,21 +71,6 @@ class Launcher(Protocol):
         """End what still runs, and give the nodes up."""
 
 
-@attrs.frozen
-class Host:
-    """A machine that a transport can open a stream to."""
-
-    name: str
-    local: bool = attrs.field(default=False, kw_only=True)
-    """It is the launcher's own, so no network can come between them."""
-    slots: int | None = attrs.field(default=None, kw_only=True)
-    """See `Node.slots`."""
-    has_code: bool = attrs.field(default=False, kw_only=True)
-    """The transport starts Python in its own copy of the code, as with `CodeSync`."""
-    if_abandoned: Sequence[str] = attrs.field(default=(), kw_only=True)
-    """A command that the agent runs last, if the launcher went away without a goodbye."""
-
-
 class Stream(Protocol):
     """The standard input and output of a process on a host. One thread reads and one writes."""
 
@@ -106,10 +92,16 @@ class Transport(Protocol):
     """All that `AgentLauncher` needs from a backend.
 
     If its hosts have `has_code`, it also needs `copy_code(hosts)`, which renews their copies.
+
+    It may have `release(hosts)`, which gives up the hosts of a run whose supervisor is gone, and
+    waits until nothing runs on them. It is called in place of `obtain`.
     """
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
-        """Get the hosts, or raise `Refusal`. `notify` takes events, now and until `close`."""
+        """Get the hosts, or raise `Refusal`. `notify` takes events, now and until `close`.
+
+        It is called once, before all else. With `request.adopted`, its result is not used.
+        """
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         """Run Python with these arguments on `host`, or raise `Refusal`.
@@ -117,16 +109,16 @@ class Transport(Protocol):
         It is called for all hosts at once, and again for a host whose stream has ended.
         """
 
-    def explain(self, host: Host) -> Evicted | NodeGone | Notice | None:
-        """The host's agent is gone, silent, or got SIGTERM. Is the whole run ending?
+    def explain(self, host: Host) -> Evicted | NodeLost | Notice | None:
+        """The host's agent is gone, silent, or got SIGTERM. What does the scheduler say?
 
-        `NodeGone` is the scheduler's word that this host's jobs have ended. A `Notice` gives a
-        reason to sit the silence out.
+        `Evicted` ends the run. `NodeLeaving` says that this host alone is being taken away, and
+        `NodeGone` that its jobs have ended too. A `Notice` gives a reason to sit the silence out.
         """
         return None
 
     def close(self) -> None:
-        """Give the hosts up, and interrupt `obtain` and `open`."""
+        """Give the hosts up, and interrupt `obtain` and `open`. It is called once, last."""
 
 
 class Batch(Protocol):

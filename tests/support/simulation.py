@@ -144,6 +144,14 @@ class Simulation:
         self.ports = {key: ports for key, ports in self.ports.items() if key[0] != node}
         self.send(events.NodeGone(node, "rebooted", self.state.nodes[node].node))
 
+    def evict(self, node, wait):
+        """Its jobs are still heard, and a node may join in its place."""
+        self.send(events.NodeLeaving(node, "evicted", replaced_within=wait))
+
+    def join(self, name):
+        like = next(iter(self.state.nodes.values())).node
+        self.send(events.NodeJoined(attrs.evolve(like, name=name, address=name)))
+
     def _show(self, job):
         self.send(commands.Activity({job: self._logs[job].evidence()}))
 

@@ -105,7 +105,7 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
     reason = ""
     while (manifest := read_manifest(path))["state"] == RunState.PENDING.name:
         waited = time.monotonic() - began
-        if manifest["report"]:  # It waits for other runs' devices.
+        if manifest["report"]:  # It waits for nodes, or for other runs' devices.
             say(manifest["report"])
             return
         if state and not state.active:

@@ -73,6 +73,11 @@ class AgentLauncher:
         self._agents, self._has_snapshot = agents, bool(request.snapshot)
         return agents
 
+    def join(self, node: str) -> None:
+        """The supervisor has taken up a node that `NodeJoined` or `NodeGone` has announced."""
+        assert self._agents
+        self._agents.join(node)
+
     def lease(self, wanted: _Devices, among: _Devices) -> dict[str, dict[str, Holder]]:
         """Hold just the `wanted` devices that are free, and say who uses any `among` the rest.
 
@@ -125,6 +130,9 @@ class AgentLauncher:
 
     def end_leftovers(self, marks: Mapping[str, int], grace: float) -> list[str]:
         """In place of `acquire`: end an earlier run's processes, by its nodes' `mark`s."""
+        if hasattr(self._transport, "release"):
+            self._transport.release([Host(node) for node in marks])
+            return []
         said: list[str] = []
 
         def end(node: str) -> None:
@@ -154,7 +162,8 @@ class AgentLauncher:
         self._send("write", job, data=data.hex())
 
     def measure(self, node: str) -> None:
-        self._connections[node].send("measure")
+        if connection := self._connections.get(node):  # It may have yet to `join`.
+            connection.send("measure")
 
     def dump(self, job: str) -> None:
         self._send("dump", job)

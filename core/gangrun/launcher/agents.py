@@ -9,6 +9,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+import attrs
+
 from gangrun import events
 from gangrun.agent import wire
 from gangrun.errors import Refusal, listed
@@ -45,6 +47,12 @@ class Agents:
         self.leasable: dict[str, list[str]] = {}
         """Each node's devices, once the run has asked for a lease there."""
         self._all: list[Connection] = []
+        self._names: set[str] = set()
+        self._interfaces: dict[str, str | None] = {}
+        self._joining: dict[str, Connection] = {}
+        self._taken_away: set[Connection] = set()
+        self._leaving: dict[Connection, str] = {}
+        """Those that are let go as soon as their jobs have ended, each with the reason."""
         self._starting: set[str] = set()
         self._silent: set[Connection] = set()
         self._period = min(1.0, request.node_timeout / 20)
@@ -55,13 +63,14 @@ class Agents:
         self._closed, self._lock = threading.Event(), threading.RLock()
 
     def acquire(self) -> Sequence[Node]:
-        hosts = self._transport.obtain(self._request, self._emit)
+        hosts = self._transport.obtain(self._request, self._notify)
         if not hosts:
             raise Refusal("the backend has obtained no host; check its section of the run file")
         if twice := [name for name, uses in Counter(h.name for h in hosts).items() if uses > 1]:
             raise Refusal(f"the host {twice[0]} is named twice; remove one")
         facts: dict[str, wire.Message] = {}
         self._starting = {host.name for host in hosts}
+        self._names |= self._starting
 
         def start(host: Host) -> None:
             self.by_node[host.name], facts[host.name] = self._start_agent(host)
@@ -72,7 +81,13 @@ class Agents:
         for host in hosts:
             for note in facts[host.name]["notes"]:
                 self._emit(events.Notice(f"{host.name}: {note}"))
-        return addresses.nodes({host: facts[host.name] for host in hosts}, self._request.interface)
+        nodes = addresses.nodes({host: facts[host.name] for host in hosts}, self._request.interface)
+        self._interfaces |= {node.name: node.interface for node in nodes}
+        return nodes
+
+    def join(self, node: str) -> None:
+        """Send the node's commands to the agent that `NodeJoined` or `NodeGone` has announced."""
+        self.by_node = self.by_node | {node: self._joining.pop(node)}  # Others may be reading it.
 
     def close(self) -> None:
         """Have the agents end their jobs, and wait for that."""
@@ -120,6 +135,46 @@ class Agents:
         )
         return connection, facts | {"mark": connection.mark, "is_copy": bool(request.snapshot)}
 
+    def _start_spare(self, host: Host) -> Node:
+        """Start an agent in mid-run. Like any spare, it holds all the devices that are free."""
+        new, facts = self._start_agent(host)
+        with contextlib.ExitStack() as undo:
+            undo.callback(new.close, 0)
+            interface = self._interfaces.get(host.name, self._request.interface)
+            [node] = addresses.nodes({host: facts}, interface)
+            devices = self.leasable.get(host.name, facts["devices"] if self.leasable else [])
+            if not (answer := new.ask("lease", wanted=devices, among=devices)()):
+                raise Refusal(f"{host.name} was lost again")
+            undo.pop_all()
+        self._joining[host.name], self._interfaces[host.name] = new, node.interface
+        taken = (device for device, (_, kind) in answer["holders"].items() if kind == "lease")
+        return attrs.evolve(node, taken=tuple(taken))
+
+    def _notify(self, event: events.Event) -> None:
+        if not isinstance(event, events.HostAdded):
+            self._emit(event)
+        elif event.host.name not in self._names:
+            self._names.add(event.host.name)
+            in_background(self._add, event.host)
+
+    def _add(self, host: Host) -> None:
+        """Try until the host has an agent, or is taken away, or the run has ended."""
+        for tries in itertools.count():
+            try:
+                node = self._start_spare(host)
+                break
+            except (Refusal, OSError) as error:
+                if isinstance(self._transport.explain(host), events.NodeLost):
+                    return
+                if self._closed.wait(5 * self._period):
+                    return
+                if not tries:
+                    self._emit(events.Notice(f"still trying to add a node: {error}"))
+        connection = self._joining[host.name]
+        self._emit(events.NodeJoined(node))
+        if reason := connection.closed_because:  # The supervisor has passed that news over.
+            self._emit(events.NodeLost(host.name, reason))
+
     def _send_beats(self) -> None:
         notice_at, period = _SLOW_START, self._period
         # Beats are counted, not seconds, so that a launcher that was suspended blames no node.
@@ -131,6 +186,13 @@ class Agents:
                 connection.send("beat")
                 connection.silent_beats += 1
                 self._judge_silence(connection)
+                if connection in self._leaving and not connection.starts.unended():
+                    in_background(self._let_leave, connection, self._leaving.pop(connection))
+
+    def _let_leave(self, connection: Connection, reason: str) -> None:
+        """The scheduler would otherwise wait for the agent, with the devices idle."""
+        connection.close(connection.starts.time_to_stop())
+        self._emit(events.NodeGone(connection.host.name, reason))
 
     def _judge_silence(self, connection: Connection) -> None:
         if connection.silent_beats == self._limit + 1:
@@ -152,7 +214,11 @@ class Agents:
             self._set_suspended(
                 self._suspended or isinstance(self._explain(connection), events.Notice)
             )
-        elif not isinstance(self._explain(connection), events.Evicted) and name:
+        elif not name:
+            self._explain(connection)
+        elif not isinstance(
+            self._explain(connection, is_alive=True), events.Evicted | events.NodeLost
+        ):
             self._closed.wait(_OWN_SIGNAL_DELAY)
             self._emit(events.NodeLeaving(connection.host.name, f"its agent got {name}"))
 
@@ -161,8 +227,13 @@ class Agents:
             self._suspended = is_suspended
             self._emit(events.Suspended(is_suspended))
 
-    def _explain(self, connection: Connection) -> events.Event | None:
+    def _explain(self, connection: Connection, *, is_alive: bool = False) -> events.Event | None:
         explanation = self._transport.explain(connection.host)
+        if isinstance(loss := explanation, events.NodeLost):
+            self._taken_away.add(connection)
+            if is_alive or isinstance(loss, events.NodeLeaving):  # A forced removal may not wait.
+                self._leaving[connection], wait = loss.reason, loss.replaced_within
+                explanation = events.NodeLeaving(loss.node, loss.reason, replaced_within=wait)
         self._evicted |= isinstance(explanation, events.Evicted)
         if explanation and explanation != self._explanation:
             self._explanation = explanation
@@ -172,7 +243,8 @@ class Agents:
     def _on_lost(self, connection: Connection, reason: str) -> None:
         for start in list(connection.starts.by_name.values()):
             start.lose()
-        if reason == CLOSED and not self._evicted and connection.starts.unended():
+        is_cleaned_up = self._evicted or connection in self._taken_away
+        if reason == CLOSED and not is_cleaned_up and connection.starts.unended():
             with contextlib.suppress(Refusal):
                 self._threads.append(start_thread("sweep", self._sweep, connection))
         self._set_suspended(False)

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -10,8 +10,7 @@ import attrs
 from gangrun import events
 from gangrun.agent import wire
 from gangrun.errors import Refusal, span
-from gangrun.jobs import Node
-from gangrun.launcher import addresses, leftovers
+from gangrun.launcher import leftovers
 from gangrun.launcher.agents import Agents
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import Connection
@@ -37,19 +36,11 @@ class ResumableAgents(Agents):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._longest_silence = min(self._request.node_timeout, _LONGEST_SILENCE)
-        self._interfaces: dict[str, str | None] = {}
-        self._successors: dict[str, Connection] = {}
         self._told = {""}
         self._recovering: set[Connection] = set()
 
-    def acquire(self) -> Sequence[Node]:
-        nodes = super().acquire()
-        self._interfaces = {node.name: node.interface for node in nodes}
-        return nodes
-
     def adopt(self, saved: Mapping[str, Any]) -> None:
         """In place of `acquire`: take commands for another supervisor's agents."""
-        self._transport.obtain(self._request, self._emit)
         self._interfaces, self.leasable = saved["interfaces"], saved["leasable"]
         for one in saved["agents"]:
             host = Host(**one["host"] | {"if_abandoned": tuple(one["host"]["if_abandoned"])})
@@ -61,16 +52,14 @@ class ResumableAgents(Agents):
         starts = (start.job for c in self._all for start in c.starts.by_name.values())
         for job in sorted(starts, key=lambda job: job.start_id or 0):
             self.by_job[job.name] = self.by_node[job.node]
+        self._names.update(self.by_node)
+        self._transport.obtain(attrs.evolve(self._request, adopted=[*self.by_node]), self._notify)
 
     def reconnect(self) -> None:
         """Begin to reach the adopted agents. Each node is unreachable until it has answered."""
         self._threads.append(start_thread("watchdog", self._send_beats))
         for connection in self._live_and_lost():
             self._begin_recovery(connection)
-
-    def join(self, node: str) -> None:
-        """Send the node's commands to the agent that `NodeGone` has announced."""
-        self.by_node[node] = self._successors.pop(node)
 
     @property
     def local_to(self) -> str | None:
@@ -92,9 +81,10 @@ class ResumableAgents(Agents):
             | c.saved()
             | c.starts.saved()
             for c in self._live_and_lost()
-            if self.by_node[c.host.name] is c
+            if self.by_node.get(c.host.name) is c
         ]
-        return {"agents": agents, "interfaces": self._interfaces, "leasable": dict(self.leasable)}
+        interfaces, leasable = dict(self._interfaces), dict(self.leasable)
+        return {"agents": agents, "interfaces": interfaces, "leasable": leasable}
 
     def commit(self, saved: Mapping[str, Any], path: str, view: Mapping[str, str]) -> None:
         """Send the commands that were saved in `path`, and let the agents forget what was."""
@@ -188,14 +178,16 @@ class ResumableAgents(Agents):
 
     def _try_to_recover(self, connection: ResumableConnection, timeout: float) -> bool:
         if connection.closed_because:
-            return self._evicted or self._replace(connection, connection.closed_because)
+            is_over = self._evicted or connection in self._taken_away
+            is_over = is_over or isinstance(self._explain(connection), events.NodeLost)
+            return is_over or self._replace(connection, connection.closed_because)
         match self._explain(connection):
             case events.Evicted(reason):
                 connection.report_lost(reason)
                 return True
             case events.NodeGone(_, reason):
                 connection.closed_because = reason
-                return False
+                return True
         stream = self._transport.open(connection.host, (*PYTHON_ARGS, wire.ATTACH))
         result = connection.attach(stream, self._request.supervisor, timeout)
         if result == "superseded":
@@ -220,7 +212,7 @@ class ResumableAgents(Agents):
             return True
         successor = None
         with contextlib.suppress(Refusal, OSError):
-            successor = self._start_successor(old.host)
+            successor = self._start_spare(old.host)
         with self._lock:
             is_news, old.closed_because = successor or not old.closed_because, reason
             if is_news:
@@ -231,17 +223,3 @@ class ResumableAgents(Agents):
         grace, patience = old.starts.longest_grace(), old.starts.time_to_stop()
         number = self._request.supervisor
         return leftovers.end(self._transport, old.host, old.mark, grace, patience, number)
-
-    def _start_successor(self, host: Host) -> Node:
-        """Like any spare, it holds all the devices that are free."""
-        new, facts = self._start_agent(host)
-        with contextlib.ExitStack() as undo:
-            undo.callback(new.close, 0)
-            [node] = addresses.nodes({host: facts}, self._interfaces[host.name])
-            devices = self.leasable.get(host.name, [])
-            if not (answer := new.ask("lease", wanted=devices, among=devices)()):
-                raise Refusal(f"{host.name} was lost again")
-            undo.pop_all()
-        self._successors[host.name] = new
-        taken = (device for device, (_, kind) in answer["holders"].items() if kind == "lease")
-        return attrs.evolve(node, taken=tuple(taken))

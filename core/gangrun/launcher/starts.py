@@ -69,13 +69,16 @@ class NodeStarts:
         return delay + sum(graces.values()) + _KILL_TIMEOUT
 
     def saved(self) -> dict[str, Any]:
-        jobs = (start.job for start in self.by_name.values())
+        starts = self.by_name.values()
         return {
-            "jobs": [{key: getattr(job, key) for key in _SAVED} for job in jobs],
+            "jobs": [{key: getattr(start.job, key) for key in _SAVED} for start in starts],
+            "ended": [start.job.name for start in starts if start.ended],
             "env": self.env,
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         for fields in saved["jobs"]:
             self.add(Job(argv=(), **fields))
+        for name in saved["ended"]:
+            self.by_name[name].ended = True
         self.env = saved["env"]

@@ -13,4 +13,4 @@ def recorded_backend(manifest: Mapping[str, Any]) -> Backend | None:
     if not (kind := installed().backends.get(name := manifest["backend"])):
         return None
     section = manifest["spec"].get("backend_options", {}).get(name, {})
-    return read(section, kind)[0] or kind()
+    return read(section, kind)[0]

@@ -18,8 +18,7 @@ from gangrun.plan.roles import variants
 def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], list[Node]]:
     """The nodes and the spares, each with the devices that the run may use. Refuses too few."""
     spec = blueprint.spec
-    declared = spec.cluster.n_gpus_per_node
-    nodes = [attrs.evolve(n, devices=() if spec.cpu else _devices(n, declared)) for n in found]
+    nodes = [with_usable_devices(blueprint, node) for node in found]
     working = len(nodes) - spec.cluster.spare_nodes
     if len(nodes) < (spec.cluster.n_nodes or 0):
         raise Refusal(
@@ -46,6 +45,11 @@ def demand(blueprint: Blueprint) -> int:
 
 def _demand_of(role: Role) -> int:
     return sum(one.replicas * (one.devices or 0) for one in variants(role))
+
+
+def with_usable_devices(blueprint: Blueprint, node: Node) -> Node:
+    declared = blueprint.spec.cluster.n_gpus_per_node
+    return attrs.evolve(node, devices=() if blueprint.spec.cpu else _devices(node, declared))
 
 
 def per_node(role: Role, node: Node) -> int:

@@ -1,4 +1,4 @@
-"""Nodes that are unreachable for a while, hosts that come back, and adopting a run.
+"""Nodes that are unreachable for a while, hosts that come back or join, and adopting a run.
 
 An unreachable node's jobs are taken to be running, so nothing replaces them until it is lost.
 """
@@ -6,11 +6,12 @@ An unreachable node's jobs are taken to be running, so nothing replaces them unt
 import attrs
 
 from gangrun import events
-from gangrun.errors import listed, span
+from gangrun.errors import Refusal, listed, span
 from gangrun.jobs import JobState, Node
-from gangrun.policy import actions, root_cause, stopping
+from gangrun.plan import capacity
+from gangrun.policy import actions, node_checks, root_cause, stopping
 from gangrun.policy.lifecycle import Phase
-from gangrun.policy.state import GangEntry, NodeStatus, State, TimerKind
+from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, State, TimerKind
 from gangrun.policy.step import Step
 
 _TOLD_AFTER = 2.0
@@ -131,7 +132,7 @@ def take_back(step: Step, successor: Node) -> None:
     state, entry = step.state, step.state.nodes[successor.name]
     step.do(actions.Join(successor))
     entry.node = attrs.evolve(entry.node, **{key: getattr(successor, key) for key in _RENEWED})
-    entry.returns, state.renderer = entry.returns + 1, None
+    entry.returns, entry.replaced_within, state.renderer = entry.returns + 1, 0, None
     if entry.returns > _MOST_RETURNS:
         step.say(f"{successor.name} has been lost {entry.returns} times, and is not used again")
     elif not state.outcome:
@@ -140,6 +141,21 @@ def take_back(step: Step, successor: Node) -> None:
         step.say(f"{successor.name} is back with nothing running, and is now a spare")
         for job in (job for job in state.all_jobs() if job.slot.node == successor.name):
             job.needs_ports |= not job.gang.wanted
+
+
+def on_joined(step: Step, node: Node) -> None:
+    state = step.state
+    try:
+        node = capacity.with_usable_devices(step.blueprint, node)
+    except Refusal as refusal:
+        step.say(f"{node.name} cannot join the run: {refusal}")
+        return
+    state.nodes[node.name], state.renderer = NodeEntry(node, NodeStatus.SPARE), None
+    step.do(actions.Join(node))
+    step.record("node_joined", node=node.name)
+    if not state.outcome:
+        step.say(f"{node.name} has joined the run, as a spare")
+        node_checks.request(step, [node.name])
 
 
 def _set_timer(step: Step) -> None:

@@ -31,6 +31,10 @@ def with_free_devices(state: State) -> list[Node]:
     return [attrs.evolve(node, taken=devices, env=None) for node, devices in taken]
 
 
+def gangs_on(state: State, node: str) -> list[GangEntry]:
+    return [gang for gang in state.all_gangs() if gang.wanted and gang.is_on(node)]
+
+
 def busy_devices(state: State, but: Collection[str] = ()) -> dict[str, set[str]]:
     """Each node's devices that a start has leased or a gang will use, except for the jobs `but`."""
     holders: list[Slot | Lease] = list(state.leases.values())

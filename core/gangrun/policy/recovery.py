@@ -135,6 +135,26 @@ def on_checked(step: Step, event: Checked) -> None:
         stopping.end_run(step, Outcome(RunState.REFUSED, 2, reason))
 
 
+def fill_vacancies(step: Step) -> None:
+    """Move the gangs that wait for a node to a spare, if one has come and passed its check."""
+    state = step.state
+    for node in () if state.checking else list(state.vacancies):
+        gangs, again = nodes.gangs_on(state, node), Delays()
+        if not gangs or _move(step, gangs, node, again, NodeStatus.SPARE):
+            del state.vacancies[node]
+            restarting.begin(step, again, new_attempt=False)
+
+
+def on_no_replacement(step: Step, node: str) -> None:
+    state, entry, again = step.state, step.state.nodes[node], Delays()
+    if (failure := state.vacancies.pop(node, None)) and not state.outcome:
+        waited, entry.replaced_within = entry.replaced_within, 0
+        if _evacuate(step, failure, again):
+            restarting.begin(step, again, new_attempt=False)
+        else:
+            stopping.fail_run(step, failure, f"no node took its place within {span(waited)}")
+
+
 def _no_spare(step: Step) -> str:
     return "no spare node can take its place" if step.blueprint.spec.cluster.spare_nodes else ""
 
@@ -170,8 +190,11 @@ def _add_scope(state: State, gang: GangEntry, again: Delays) -> None:
 def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
     """Move a failed node's gangs to a spare, or else those that the run cannot do without."""
     state, node, kinds = step.state, failure.node, (NodeStatus.SPARE, NodeStatus.SUSPECT)
-    gangs = [gang for gang in state.all_gangs() if gang.wanted and gang.is_on(node)]
+    gangs = nodes.gangs_on(state, node)
     if not gangs or _move(step, gangs, node, again, *kinds):
+        return True
+    if state.nodes[node].replaced_within:
+        _await_replacement(step, gangs, failure, again)
         return True
     extra = dict.fromkeys(on_failure.dispensable(state, gangs))
     needed = [gang for gang in gangs if gang not in extra]
@@ -179,6 +202,17 @@ def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
         return False
     on_failure.go_without(step, list(extra), failure)
     return True
+
+
+def _await_replacement(step: Step, gangs: list[GangEntry], loss: Failure, again: Delays) -> None:
+    """The gangs restart, but get no ports until `fill_vacancies` has moved them."""
+    state, wait = step.state, step.state.nodes[loss.node].replaced_within
+    if loss.node not in state.vacancies:
+        state.vacancies[loss.node] = loss
+        state.set_timer("replacement", wait, loss.node, None)
+    for job in (job for gang in gangs for job in gang.jobs):
+        job.needs_ports |= job.slot.node == loss.node
+    _add_scopes(state, gangs, again)
 
 
 def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> None:
@@ -196,7 +230,7 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> N
     gang.recent_failures = [*recent, (node, state.now)]
     if len(gang.recent_failures) < _FAILURES_TO_MOVE:
         return
-    here = (other for other in state.all_gangs() if other.wanted and other.is_on(node))
+    here = nodes.gangs_on(state, node)
     sharers = (other for other in here if _belong_together(gang, other, node))
     if _move(step, list(dict.fromkeys([gang, *sharers])), node, again, NodeStatus.SPARE):
         gang.moved_for |= {exception: node} if exception else {}
@@ -215,11 +249,15 @@ def _belong_together(one: GangEntry, other: GangEntry, node: str) -> bool:
 def _move(step: Step, gangs: list[GangEntry], node: str, again: Delays, *to: NodeStatus) -> bool:
     if not nodes.move_to_spare(step, gangs, node, *to):
         return False
+    _add_scopes(step.state, gangs, again)
+    return True
+
+
+def _add_scopes(state: State, gangs: list[GangEntry], again: Delays) -> None:
     for gang in gangs:
         if gang not in again and gang.phase in (*LIVE, Phase.ENDED):
-            _add_scope(step.state, gang, again)
+            _add_scope(state, gang, again)
         again.setdefault(gang, 0)
-    return True
 
 
 def _new_attempt(step: Step, cause: Failure, again: Delays, job: str | None = None) -> None:
@@ -236,5 +274,7 @@ def _new_attempt(step: Step, cause: Failure, again: Delays, job: str | None = No
         for gang in expected:
             gang.outages.append(key)
         step.record("restart", cause=str(cause), job=job, node=cause.node, roles=roles)
+        if cause.node in state.vacancies and not cause.job:
+            what += f" once a node joins, within {span(state.nodes[cause.node].replaced_within)}"
         step.say("\n".join([f"{cause}; restarting {what}", *cause.explained(brief=True)]))
     restarting.begin(step, again, new_attempt=bool(expected))

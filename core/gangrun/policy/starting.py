@@ -157,7 +157,7 @@ def _inspect(step: Step, role: Role, job: Job) -> None:
 
 
 def _request_ports(step: Step, job: JobEntry) -> None:
-    if job.name not in step.state.reserving:
+    if job.name not in step.state.reserving and job.slot.node not in step.state.vacancies:
         job.needs_ports, step.state.reserving[job.name] = False, job.slot.node
         job.gang.port_blocks = job.gang.role.ports
         step.do(actions.Reserve(job.name, job.slot.node, job.gang.port_blocks))

@@ -51,6 +51,8 @@ class NodeEntry:
     """While it is unreachable: when it was last heard."""
     returns: int = 0
     """How often it has come back with a new agent."""
+    replaced_within: float = 0.0
+    """Once it is lost: for how long its gangs may wait for another node to join."""
 
 
 class Lease(NamedTuple):
@@ -71,7 +73,7 @@ class Owner(NamedTuple):
 
 TimerKind = Literal[
     "backoff", "ready", "path", "hang", "drain", "stop", "fence", "hold", "progress", "contact",
-    "wake",
+    "replacement", "wake",
 ]  # fmt: skip
 
 
@@ -82,7 +84,7 @@ class Timer(NamedTuple):
     id: int
     kind: TimerKind
     subject: str
-    """A gang; for `fence` a job, and for `progress` a role."""
+    """A gang; for `fence` a job, for `progress` a role, and for `replacement` a node."""
     stamp: int | None
     """The gang's `stamp`, or the id of a start or a hold. Once that changes, it does nothing."""
 
@@ -291,6 +293,8 @@ class State:
     unreachable: dict[str, str] = attrs.Factory(dict)
     """The nodes whose stream has broken, each with the reason until the user is told of it."""
     reconnected_at: float = 0.0
+    vacancies: dict[str, Failure] = attrs.Factory(dict)
+    """The lost nodes whose gangs wait for another node to join, each with its loss."""
 
     investigation: Investigation | None = None
     latest_cause: Failure | None = None

@@ -101,6 +101,7 @@ class Supervisor:
         contact.give_up_unreachable(step)
         stopping.stop_next_wave(step)
         if not state.outcome and not state.investigation:
+            recovery.fill_vacancies(step)
             restarting.finish(step)
             _start_waiting_gangs(step)
         waiters.answer(step)
@@ -181,16 +182,8 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             starting.on_reserved(step, name, ports)
         case commands.Acquired(found):
             scaling.place_run(step, found)
-        case events.Checked(node) if node in state.checking:
-            recovery.on_checked(step, event)
         case commands.Adopted():
             contact.on_adopted(step)
-        case events.NodeUnreachable():
-            contact.on_unreachable(step, event)
-        case events.NodeReconnected(node):
-            contact.on_reconnected(step, node)
-        case events.NodeLost():
-            _on_node_lost(step, event)
         case events.Warned():
             _on_warned(step, event)
         case events.Suspended(is_suspended):
@@ -199,6 +192,22 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             _stop_run(step, Outcome(RunState.FAILED, 1, reason))
         case commands.Interrupt():
             _on_interrupt(step, event)
+        case _:
+            _on_node_event(step, event)
+
+
+def _on_node_event(step: Step, event: commands.Input) -> None:
+    match event:
+        case events.Checked(node) if node in step.state.checking:
+            recovery.on_checked(step, event)
+        case events.NodeUnreachable():
+            contact.on_unreachable(step, event)
+        case events.NodeReconnected(node):
+            contact.on_reconnected(step, node)
+        case events.NodeJoined(joined):
+            contact.on_joined(step, joined)
+        case events.NodeLost(node) if node in step.state.nodes:  # It may have yet to join.
+            _on_node_lost(step, event)
 
 
 def _on_interrupt(step: Step, interrupt: commands.Interrupt) -> None:
@@ -219,6 +228,9 @@ def _on_timer(step: Step, timer: Timer) -> None:
         starting.show_progress(step, timer.subject)
     elif timer.kind == "contact":
         contact.on_timer(step)
+    elif timer.kind == "replacement":
+        _conclude(step)
+        recovery.on_no_replacement(step, timer.subject)
     elif job and timer.kind == "fence" and job.start_id == timer.stamp:
         stopping.on_ended(step, job)
     elif job and timer.kind == "hold":
@@ -305,13 +317,14 @@ def _on_node_lost(step: Step, event: events.NodeLost) -> None:
 
 def _mark_lost(step: Step, event: events.NodeLost) -> None:
     step.record("node_lost", node=event.node, reason=event.reason)
-    step.state.nodes[event.node].status = NodeStatus.LOST
+    entry = step.state.nodes[event.node]
+    entry.status, entry.replaced_within = NodeStatus.LOST, event.replaced_within
     step.state.checking.discard(event.node)
 
 
 def _do_without(step: Step, event: events.NodeLost) -> None:
     state, node, reason = step.state, event.node, event.reason
-    if not state.outcome and any(g.wanted and g.is_on(node) for g in state.all_gangs()):
+    if not state.outcome and nodes.gangs_on(state, node):
         root_cause.report(state, Failure(node=node, what=f"was lost: {reason}", onset=state.now))
         _conclude(step)
     else:

@@ -193,6 +193,9 @@ class Driver:
 
     def _on_wait(self, reason: str) -> None:
         self.parts.say(reason)
+        self._record_wait(reason)
+
+    def _record_wait(self, reason: str) -> None:
         self._waits_because = reason
         self.parts.recorder.refresh(self.status)
 
@@ -207,6 +210,8 @@ class Driver:
             event = self._next_event()
             if isinstance(event, commands.Acquired | commands.Interrupt | events.Evicted | None):
                 self._step(event)
+            elif isinstance(event, events.Waiting):
+                self._record_wait(event.text)
             else:
                 early.append(event)
         self.parts.recorder.refresh(self.status)

@@ -90,7 +90,7 @@ class EventRouter:
                 return None
             case events.Notice(text):
                 self._say(text)
-                return None
+                return event if isinstance(event, events.Waiting) else None
             case events.Usage():
                 self._meter.take(event)
                 return None

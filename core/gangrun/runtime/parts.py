@@ -159,7 +159,7 @@ class Parts:
         self.recorder.queue.put(lambda: self._writer.note(**fields))
 
     def _carry_out(self, action: actions.Check | actions.Inspect | actions.Join) -> None:
-        cluster, resumption = self._blueprint.spec.cluster, self.resumption
+        cluster = self._blueprint.spec.cluster
         match action:
             case actions.Check() if hasattr(self.launcher, "check"):
                 self.launcher.check(*action, cluster.check_commands, cluster.check_timeout)
@@ -167,11 +167,13 @@ class Parts:
                 self.inbox.put(events.Checked(node))
             case actions.Inspect(role, job) if role in self.roles:
                 self.origin.inspect(self.roles[role], job)
-            case actions.Join(joined) if resumption:
-                resumption.agents.join(joined.name)
+            case actions.Join(joined):
+                if hasattr(self.launcher, "join"):
+                    self.launcher.join(joined.name)
                 with self._paused() as supervisor:
-                    leases = {joined.name: supervisor.state.nodes[joined.name].node.free_devices}
-                    self.prepare(resumption.take_over, supervisor.state, leases)
+                    nodes = {name: entry.node for name, entry in supervisor.state.nodes.items()}
+                leases = {joined.name: nodes[joined.name].free_devices}
+                self.prepare(self.preparer.take_over, [*nodes.values()], leases, self.request)
 
     def _read_events(self) -> None:
         with self.errors_to_inbox():

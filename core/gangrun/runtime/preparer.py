@@ -1,7 +1,7 @@
 """The slow work that comes before the supervisor can place jobs: nodes, leases and code."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -40,10 +40,17 @@ class Preparer:
         nodes = self._launcher.acquire(request)
         if request.snapshot and not all(node.folder for node in nodes):
             raise Refusal("snapshot: this backend cannot run jobs from one; remove it")
-        self.note_nodes(nodes, request)
+        self._note_nodes(nodes, request)
         return self.leases.acquire(nodes, on_wait)
 
-    def note_nodes(self, nodes: Sequence[Node], request: Request) -> None:
+    def take_over(
+        self, nodes: Sequence[Node], leases: Mapping[str, Sequence[str]], request: Request
+    ) -> None:
+        """Take note of all the run's nodes, if this supervisor has not acquired each itself."""
+        self._note_nodes(nodes, request)
+        self.leases.take_over(nodes, leases)
+
+    def _note_nodes(self, nodes: Sequence[Node], request: Request) -> None:
         self._writer.secrets.learn([node.env for node in nodes])
         marks = {node.name: node.mark for node in nodes if node.mark}
         self._note(leftovers={"marks": marks, "grace": request.grace})

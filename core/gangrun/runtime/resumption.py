@@ -47,14 +47,9 @@ class Resumption:
         for job in state.jobs.values():
             if job.start_id:
                 self._router.go_on_with(job.name, job.start_id, job.evidence)
-        self.take_over(state, saved["leases"])
+        nodes = [entry.node for entry in state.nodes.values()]
+        self._preparer.take_over(nodes, saved["leases"], self._request)
         return state
-
-    def take_over(self, state: State, leases: Mapping[str, Any]) -> None:
-        """Take note of agents that this supervisor has not acquired itself."""
-        nodes = [entry.node for entry in list(state.nodes.values())]
-        self._preparer.note_nodes(nodes, self._request)
-        self._preparer.leases.take_over(nodes, leases)
 
     def _describe(self, state: State) -> dict[str, Any]:
         spec, run_file = to_document([self._blueprint.portable_spec, self._run_file])
