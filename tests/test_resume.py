@@ -11,7 +11,14 @@ import pytest
 
 from gangrun import discovery
 from gangrun.testing.harness import Harness, eventually
-from support.example import EXAMPLE, assert_it_learnt, events_of, latest_start, steps_done
+from support.example import (
+    EXAMPLE,
+    assert_it_learnt,
+    events_of,
+    latest_start,
+    paced,
+    take_steps,
+)
 from support.outages import (
     RECONNECT,
     assert_whole_log,
@@ -25,14 +32,6 @@ from support.slurm import stage_on
 from support.testbed import Testbed
 
 SECRET = "hf_" + "a1" * 20
-PACED = """
-import os, sys, time
-def wait(event, args):
-    if event == "os.rename" and (step := os.path.basename(args[1])).isdigit():
-        while not os.path.exists({0!r}) or int(step) > int(open({0!r}).read() or 0):
-            time.sleep(0.02)
-sys.addaudithook(wait)
-"""
 
 
 def test_status_is_true_and_stop_ends_a_run_that_has_no_supervisor(harness):
@@ -265,15 +264,12 @@ def test_the_example_learns_through_every_loss_of_its_links_and_its_supervisor(t
         Testbed(3) as bed,
         contextlib.closing(Harness(bed.ssh_site("--hosts", "node[1-3]"), tmp_path)) as harness,
     ):
-        # Each save of the trainer waits for the test's leave, so that it outlasts the faults.
-        (tmp_path / "sitecustomize.py").write_text(PACED.format(str(tmp_path / "allowed")))
         settings = ["cluster.reconnect=10m", "cluster.node_timeout=2"]
-        settings += ["roles.rollout.nodes=node[2-3]", f"roles.trainer.env.PYTHONPATH={tmp_path}"]
+        settings += ["roles.rollout.nodes=node[2-3]", paced(tmp_path)]
         launch = harness.launch("run.yaml", *settings, cwd=EXAMPLE)
 
         def goes_on():
-            (tmp_path / "allowed").write_text(str(target := steps_done(launch) + 5))
-            eventually(lambda: steps_done(launch) >= target)
+            take_steps(launch, 5)
 
         def time_left():
             now = status(harness, launch)

@@ -1,9 +1,18 @@
 import json
 import re
 
+from gangrun.testing.harness import eventually
 from support import ROOT
 
 EXAMPLE = ROOT / "examples/rl"
+_PACED = """
+import os, sys, time
+def wait(event, args):
+    if event == "os.rename" and (step := os.path.basename(args[1])).isdigit():
+        while not os.path.exists({0!r}) or int(step) > int(open({0!r}).read() or 0):
+            time.sleep(0.02)
+sys.addaudithook(wait)
+"""
 
 
 def assert_it_learnt(launch):
@@ -28,3 +37,14 @@ def latest_start(launch, job):
 
 def steps_done(launch):
     return max((int(path.name) for path in launch.directory.glob("weights/[0-9]*")), default=0)
+
+
+def paced(folder):
+    """An override under which each save of the trainer waits for `take_steps`."""
+    (folder / "sitecustomize.py").write_text(_PACED.format(str(folder / "allowed")))
+    return f"roles.trainer.env.PYTHONPATH={folder}"
+
+
+def take_steps(launch, count):
+    (launch.directory.parent / "allowed").write_text(str(target := steps_done(launch) + count))
+    eventually(lambda: steps_done(launch) >= target)
