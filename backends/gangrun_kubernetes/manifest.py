@@ -1,0 +1,136 @@
+"""The Job that holds a run's pods. It has no secret and none of the run's commands."""
+
+import hashlib
+import math
+import re
+
+import yaml
+
+from gangrun import Refusal, Request, Shape
+from gangrun_kubernetes import template
+from gangrun_kubernetes.options import Options
+from gangrun_kubernetes.template import Object
+
+LABEL = "gangrun/job"
+RELEASE = ("sh", "-c", "kill -USR1 1")
+"""It ends a pod for good: the Job replaces only those that fail."""
+
+_USUAL_NODE = 8
+_MARGIN = 15
+# Kubernetes signals process 1 alone, and kills all others once that has ended.
+_FIRST_PROCESS = """\
+trap 'exit 0' USR1
+trap 'busy=1' TERM
+until [ "$busy" ]; do sleep 3600 & wait $!; done
+trap '' USR1
+signal=TERM
+while [ "$busy" ]; do
+  busy=
+  for path in /proc/[0-9]*; do
+    read -r name <"$path/comm" || continue
+    case $name in
+      gangrun-agent) busy=1; kill -$signal "${path#/proc/}" ;;
+      gangrun-keeper) busy=1 ;;
+    esac
+  done
+  signal=0
+  [ -z "$busy" ] || sleep 1
+done 2>/dev/null
+exit 143
+"""
+
+
+def shape_of(request: Request) -> Shape:
+    assert request.shape
+    shape = request.shape(_USUAL_NODE if request.gpus_per_node is None else request.gpus_per_node)
+    if shape.named:
+        remedy = "remove `nodes` and `layout`, and choose machines in kubernetes.pod_template"
+        raise Refusal(f"a role names the node {shape.named[0]}, but pods get new names; {remedy}")
+    return shape
+
+
+def job_name(request: Request) -> str:
+    """It is short enough for the names of its pods to begin with all of it."""
+    words = "-".join(re.findall("[a-z0-9]+", request.name.lower()))[:30].strip("-")
+    digest = hashlib.sha256(f"{request.run_id} {request.supervisor}".encode()).hexdigest()
+    return f"{words or 'run'}-{digest[:8]}"
+
+
+def job_of(pod: str) -> str:
+    return pod.rsplit("-", 2)[0]
+
+
+def lease(request: Request, *, is_running: bool) -> float:
+    """For how long the Job lasts after each renewal."""
+    return max(request.node_timeout, request.reconnect * is_running) + _MARGIN
+
+
+def job(options: Options, request: Request, shape: Shape) -> Object:
+    pod, name = template.read(options.pod_template), job_name(request)
+    metadata, spec = pod.get("metadata", {}), pod["spec"]
+    labels = metadata.get("labels", {}) | {LABEL: name}
+    # An autoscaler would otherwise move the pods to pack its machines.
+    stay = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    stay |= {"karpenter.sh/do-not-disrupt": "true"}
+    metadata |= {"labels": labels, "annotations": stay | metadata.get("annotations", {})}
+    spec["containers"][0] |= {"image": options.image, "command": ["sh", "-c", _FIRST_PROCESS]}
+    spec["restartPolicy"] = "Never"
+    spec["terminationGracePeriodSeconds"] = math.ceil(request.total_grace) + _MARGIN
+    spec.setdefault("enableServiceLinks", False)  # A Service named vllm would set VLLM_PORT.
+    _add_resources(spec, options, request, shape)
+    _add_shared_memory(spec)
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": name, "labels": {**options.labels, **labels}},
+        "spec": {
+            "completionMode": "Indexed",
+            "completions": len(shape.nodes),
+            "parallelism": len(shape.nodes),
+            "backoffLimit": 1_000_000,  # Evictions count toward it.
+            "activeDeadlineSeconds": math.ceil(lease(request, is_running=False)),
+            "ttlSecondsAfterFinished": 0,
+            "template": {"metadata": metadata, "spec": spec},
+        },
+    }
+
+
+def as_yaml(job: Object) -> str:
+    class Dumper(yaml.SafeDumper):
+        def choose_scalar_style(self) -> str:
+            return (
+                "|" if "\n" in getattr(self.event, "value", "") else super().choose_scalar_style()
+            )
+
+    return yaml.dump(job, Dumper=Dumper, sort_keys=False)
+
+
+def _add_resources(spec: Object, options: Options, request: Request, shape: Shape) -> None:
+    container, kind = spec["containers"][0], options.gpu_resource
+    resources = container.setdefault("resources", {})
+    stated = resources.get("requests", {}) | resources.get("limits", {})
+    if kind in stated:
+        remedy = "remove it, and use --gpus-per-node or the roles' `gpus`"
+        raise Refusal(f"kubernetes.pod_template: gangrun asks for {kind} itself; {remedy}")
+    memory = shape.memory(options.mem_per_gpu)
+    needed = {"cpu": shape.cores(options.cpus_per_gpu)}
+    wanted: Object = needed | ({"memory": f"{math.ceil(memory / 2**20)}Mi"} if memory else {})
+    for name in wanted.keys() - stated.keys():
+        resources.setdefault("requests", {})[name] = wanted[name]
+    if not shape.gpus_per_node:  # NVIDIA's images would otherwise see all of a machine's.
+        none = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
+        container["env"] = [none, *container.get("env", [])]
+        return
+    resources.setdefault("limits", {})[kind] = shape.gpus_per_node
+    spec.setdefault("tolerations", []).append({"key": kind, "operator": "Exists"})
+    if request.gpu_type:
+        spec.setdefault("nodeSelector", {}).setdefault(f"{kind}.product", request.gpu_type)
+
+
+def _add_shared_memory(spec: Object) -> None:
+    """A container's own 64 MB is too little for NCCL and for data loaders."""
+    mounts = spec["containers"][0].setdefault("volumeMounts", [])
+    if not any(str(mount.get("mountPath")).rstrip("/") == "/dev/shm" for mount in mounts):
+        mounts.append({"name": "gangrun-shm", "mountPath": "/dev/shm"})
+        volume = {"name": "gangrun-shm", "emptyDir": {"medium": "Memory"}}
+        spec.setdefault("volumes", []).append(volume)

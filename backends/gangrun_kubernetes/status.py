@@ -1,0 +1,124 @@
+"""What the cluster's objects say about a run, in words. Nothing here contacts it."""
+
+from collections.abc import Collection, Sequence
+
+import attrs
+
+from gangrun import Refusal
+from gangrun.events import Evicted, NodeGone, NodeLeaving, NodeLost
+from gangrun_kubernetes.template import Object
+
+_MOST_FAILURES = 3
+_DELAYS = ("Pulling", "Failed")
+_IMAGE = "check kubernetes.image, and `imagePullSecrets` in kubernetes.pod_template"
+_TEMPLATE = "check kubernetes.pod_template, and that the image has a shell"
+_QUOTA = "ask for less, or try again when other runs have ended"
+_RULES = "adapt kubernetes.pod_template to its rules"
+_REMEDIES = dict.fromkeys(["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"], _IMAGE)
+_REMEDIES |= dict.fromkeys(["CreateContainerConfigError", "CreateContainerError"], _TEMPLATE)
+
+
+class Pod:
+    """One pod, as it was when it was listed."""
+
+    def __init__(self, pod: Object) -> None:
+        self._status = status = pod["status"]
+        self.name: str = pod["metadata"]["name"]
+        self.machine: str | None = pod["spec"].get("nodeName")
+        self.container: Object = pod["spec"]["containers"][0]
+        others = status.get("initContainerStatuses", [])
+        name = self.container["name"]
+        own = [one for one in status.get("containerStatuses", []) if one["name"] == name]
+        self._states = [container["state"] for container in (*own, *others)]
+        self._own: Object = own[0]["state"] if own else {}
+        self._conditions = {c["type"]: c for c in status.get("conditions", [])}
+        disruption = self._conditions.get("DisruptionTarget", {})
+        self._disruption = disruption if disruption.get("status") == "True" else None
+        self.is_taken = bool(self._disruption or pod["metadata"].get("deletionTimestamp"))
+        self.has_ended = status.get("phase") in ("Failed", "Succeeded") or "terminated" in self._own
+        self.has_failed = status.get("phase") == "Failed" and not self.is_taken
+        self.is_wanted = not (self.is_taken or self.has_ended)
+        self.is_running = self.is_wanted and "running" in self._own
+
+    @property
+    def fate(self) -> str:
+        if self._disruption:
+            return f"it was evicted from {self.machine} ({self._disruption.get('message')})"
+        if self.is_taken:
+            return f"it was deleted from {self.machine}"
+        ends = (state["terminated"] for state in self._states if "terminated" in state)
+        said = (f"{e.get('reason')}, code {e['exitCode']} {e.get('message', '')}" for e in ends)
+        why = self._status.get("message") or next(said, "")
+        return f"it ended on {self.machine} ({why.strip()})"
+
+    @property
+    def why_unscheduled(self) -> str:
+        said = self._conditions.get("PodScheduled", {}).get("message", "")
+        return str(said).partition(" preemption:")[0]
+
+    def check(self) -> None:
+        """Raise `Refusal` if it will never start."""
+        for waiting in (state.get("waiting", {}) for state in self._states):
+            if remedy := _REMEDIES.get(waiting.get("reason")):
+                raise Refusal(f"{self.name} cannot start; {remedy}\n  | {waiting.get('message')}")
+        if self.has_failed:
+            raise Refusal(f"{self.name} cannot start: {self.fate}; {_TEMPLATE}")
+
+
+@attrs.frozen
+class Status:
+    """A run's Job, if it still exists, and its pods."""
+
+    name: str
+    job: Object | None
+    pods: Sequence[Pod]
+
+    @property
+    def running(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.is_running]
+
+    @property
+    def is_suspended(self) -> bool:
+        return bool(self.job and self.job["spec"].get("suspend"))
+
+    def ending(self) -> Evicted | None:
+        """Why the whole Job is over, if it is."""
+        if not self.job or self.job["metadata"].get("deletionTimestamp"):
+            return Evicted(f"the Job {self.name} was deleted", cancelled=True)
+        if self.is_suspended:
+            return Evicted(f"the Job {self.name} was suspended, as a queue does to preempt it")
+        for found in self.job["status"].get("conditions", []):
+            if found["type"] in ("Failed", "FailureTarget") and found["status"] == "True":
+                return Evicted(f"the Job {self.name} has failed: {found.get('message')}")
+        if len(failed := [pod for pod in self.pods if pod.has_failed]) >= _MOST_FAILURES:
+            return Evicted(f"{len(failed)} pods have failed, such as this one: {failed[0].fate}")
+        return None
+
+    def loss(self, name: str, wait: float) -> NodeLost | None:
+        """What has become of a pod that has run. One that failed by itself would do so again."""
+        pod = next((pod for pod in self.pods if pod.name == name), None)
+        if not pod:
+            return NodeGone(name, "it was deleted", replaced_within=wait)
+        kind = NodeGone if pod.has_ended else NodeLeaving
+        return None if pod.is_wanted else kind(name, pod.fate, replaced_within=wait * pod.is_taken)
+
+    def why_waiting(self, events: Sequence[Object], used: Collection[str]) -> str:
+        """Why some pod, not yet `used`, is not running. Raises `Refusal` if it never will be."""
+        if self.is_suspended:
+            return f"the Job {self.name} waits to be admitted by its queue"
+        for pod in (pod for pod in self.pods if pod.name not in used):
+            pod.check()
+        said = {(e["involvedObject"]["name"], e["reason"]): e.get("message", "") for e in events}
+        refused: str = said.get((self.name, "FailedCreate"), "")
+        if "forbidden" in refused and "status unknown" not in refused:
+            remedy = _QUOTA if "exceeded quota" in refused else _RULES
+            raise Refusal(f"the namespace refuses the run's pods; {remedy}\n  | {refused}")
+        for pod in (pod for pod in self.pods if pod.is_wanted and not pod.is_running):
+            if pod.why_unscheduled:
+                asked = pod.container["resources"].get("requests", {})
+                size = ", ".join(f"{amount} {kind}" for kind, amount in asked.items())
+                return f"waiting for a machine with {size}: {pod.why_unscheduled}"
+            own = [t for (n, why), t in said.items() if n == pod.name and why.startswith(_DELAYS)]
+            if pod.machine and own:
+                return f"waiting for {pod.name} to start on {pod.machine}: {own[-1]}"
+        return refused

@@ -1,0 +1,183 @@
+"""The Kubernetes `Transport`: each pod is a host, and its stream is `kubectl exec`."""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+import attrs
+
+import gangrun
+from gangrun import CodeSync, Host, Refusal, RemoteShell, Request, Stream, Transport
+from gangrun.events import Event, Evicted, HostAdded, NodeLeaving, NodeLost, Notice, Waiting
+from gangrun_kubernetes import manifest, template
+from gangrun_kubernetes.job import RENEWAL_INTERVAL, Job
+from gangrun_kubernetes.kubectl import Kubectl
+from gangrun_kubernetes.options import Options
+from gangrun_kubernetes.status import Pod, Status
+
+_QUIET_WAIT, _LONG_WAIT = 2.0, 60.0
+_KUBELET_STOPS = ("Evicted", "Preempting", "Killing")
+
+
+class KubernetesTransport(Transport):
+    """Creates the run's Job, waits for its pods, and announces those that replace others."""
+
+    def __init__(self, options: Options) -> None:
+        self._options, self._kubectl = options, Kubectl(options)
+        self._job: Job | None = None
+        self._code: CodeSync | None = None
+        self._notify: Callable[[Event], None] = lambda event: None
+        self._known: set[str] = set()
+        self._told: set[Notice] = set()
+        self._lock = threading.Lock()
+        self._closed, self._wake = threading.Event(), threading.Event()
+
+    def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
+        options, self._notify, self._request = self._options, notify, request
+        self._shape = manifest.shape_of(request)
+        self._container = template.read(options.pod_template)["spec"]["containers"][0]
+        if not options.workdir and options.sync is not False:
+            self._code = CodeSync(request)
+        if request.adopted:
+            self._job, pods = Job(self._kubectl, manifest.job_of(request.adopted[0])), []
+        else:
+            pods = self._await_pods(self._create())
+            self._tell(f"syncing {self._code}" if self._code else "")
+        self._known = {*request.adopted, *(pod.name for pod in pods)}
+        threading.Thread(target=self._watch, args=[self._job], daemon=True).start()
+        return list(map(self._host, pods))
+
+    def open(self, host: Host, python_args: Sequence[str]) -> Stream:
+        options, own = self._options, {item.get("name") for item in self._container.get("env", ())}
+        python = functools.partial(self._kubectl.python, host.name, self._container["name"])
+        forwarded = gangrun.forwarded_variables(options.forward)
+        env = {name: value for name, value in forwarded.items() if name not in own}
+        shell = RemoteShell(python=options.python, setup=options.setup, keeps_path=True)
+        folder = self._code and self._code.folder_on(host.name, functools.partial(python, shell))
+        return python(attrs.evolve(shell, env=env, folder=folder or options.workdir), python_args)
+
+    def copy_code(self, hosts: Sequence[Host]) -> None:
+        if self._code:
+            self._code.renew(host.name for host in hosts)
+
+    def explain(self, host: Host) -> Evicted | NodeLost | None:
+        assert self._job
+        wait = self._options.pod_timeout
+        self._wake.set()
+        with contextlib.suppress(Refusal):
+            status = self._job.status()
+            if found := status.ending() or status.loss(host.name, wait):
+                return found
+            # A kubelet that evicts a pod says so in the pod's status only afterwards.
+            for event in self._job.events(host.name):
+                if event["reason"] in _KUBELET_STOPS:
+                    reason = f"its kubelet is stopping it ({event.get('message')})"
+                    return NodeLeaving(host.name, reason, replaced_within=wait)
+        return None
+
+    def release(self, hosts: Sequence[Host]) -> None:
+        job = Job(self._kubectl, manifest.job_of(hosts[0].name))
+        job.delete()
+        deadline = time.monotonic() + self._options.pod_timeout
+        while left := [pod.name for pod in job.status().pods if not pod.has_ended]:
+            if time.monotonic() > deadline:
+                raise Refusal(f"{left[0]} does not end; see `kubectl describe pod {left[0]}`")
+            time.sleep(0.5)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+        self._wake.set()
+        try:
+            if self._job:
+                self._job.delete()
+        except Refusal as refusal:
+            self._tell(f"the Job will end by its deadline, since {refusal}")
+        if self._code:
+            self._code.close()
+
+    def _create(self) -> Job:
+        wanted = manifest.job(self._options, self._request, self._shape)
+        self._kubectl.check_rights()
+        with self._lock:
+            if self._closed.is_set():
+                raise Refusal("the run was stopped")
+            self._job = Job(self._kubectl, wanted["metadata"]["name"])
+            self._kubectl.run("create", "--filename=-", input=wanted)
+        return self._job
+
+    def _await_pods(self, job: Job) -> list[Pod]:
+        """Pods that wait for the rest hold devices, and two such runs may wait for each other."""
+        began = idle_at = time.monotonic()
+        count, reason = len(self._shape.nodes), ""
+        while not self._closed.wait(min(0.2 + (time.monotonic() - began) / 20, 3)):
+            if not (status := self._renewed(job, is_running=False)):
+                continue
+            if not status.is_suspended and (ending := status.ending()):
+                self._notify(ending)
+                raise Refusal(ending.reason)
+            if len(pods := status.running) >= count:
+                self._renewed(job, is_running=True)
+                return sorted(pods, key=lambda pod: int(pod.name.split("-")[-2]))
+            placed = sum(bool(pod.machine and pod.is_wanted) for pod in status.pods)
+            if (waited := time.monotonic() - began) > _QUIET_WAIT:
+                reason = self._why_waiting(job, status)
+                self._tell(reason, Waiting if placed < count or waited > _LONG_WAIT else Notice)
+            idle_at = idle_at if placed else time.monotonic()
+            key, limit = "kubernetes.pod_timeout", self._options.pod_timeout
+            if placed >= count:
+                key, limit = "cluster.start_timeout", self._request.start_timeout
+            if time.monotonic() > idle_at + limit:
+                raise Refusal(
+                    f"only {len(pods)} of {count} pods ran after {limit:g} s, so all were given up;"
+                    f" try again later, or raise {key}\n  | {reason}"
+                )
+        raise Refusal("the run was stopped")
+
+    def _watch(self, job: Job) -> None:
+        while not self._closed.is_set():
+            self._wake.clear()
+            status = self._renewed(job, is_running=True)
+            if status and (ending := status.ending()) and not self._closed.is_set():
+                self._notify(ending)
+                return
+            for pod in status.running if status else ():
+                if pod.name not in self._known:
+                    self._known.add(pod.name)
+                    with contextlib.suppress(Refusal):
+                        self.copy_code([])  # It lists the files that there are now.
+                    self._notify(HostAdded(self._host(pod)))
+            if is_short := status and len(status.running) < len(self._shape.nodes):
+                try:
+                    self._tell(self._why_waiting(job, status))
+                except Refusal as refusal:
+                    self._tell(str(refusal))
+            self._closed.wait(1)
+            self._wake.wait(1 if is_short else RENEWAL_INTERVAL - 1)
+
+    def _renewed(self, job: Job, *, is_running: bool) -> Status | None:
+        try:
+            job.renew(status := job.status(), manifest.lease(self._request, is_running=is_running))
+        except Refusal as refusal:
+            if not self._closed.is_set():
+                self._tell(f"still trying to reach the cluster: {refusal}")
+            return None
+        return status
+
+    def _why_waiting(self, job: Job, status: Status) -> str:
+        pods, events = [pod for pod in status.pods if pod.is_wanted], []
+        late = [pod.name for pod in pods if not pod.is_running]
+        with contextlib.suppress(Refusal):
+            events = job.events(late[0] if len(pods) >= len(self._shape.nodes) else job.name)
+        return status.why_waiting(events, self._known)
+
+    def _host(self, pod: Pod) -> Host:
+        slots, has_code = self._shape.gpus_per_node, bool(self._code)
+        return Host(pod.name, slots=slots, has_code=has_code, if_abandoned=manifest.RELEASE)
+
+    def _tell(self, text: str, kind: type[Notice] = Notice) -> None:
+        if text and (notice := kind(text)) not in self._told:
+            self._told.add(notice)
+            self._notify(notice)
