@@ -7,14 +7,14 @@ unexport PYTHONDONTWRITEBYTECODE
 # The tests' temporary files are kept only after a failure.
 pytest = export TMPDIR=$$(mktemp -d /tmp/gr.XXXX) && $(BIN)/pytest $(1) && rm -rf $$TMPDIR
 
-.PHONY: demo test lint test-engines test-gpu engines bench
+.PHONY: demo test lint test-engines test-kubernetes test-gpu engines bench
 
 demo: .venv/installed
 	cd examples/rl && $(BIN)/launch run.yaml
 
 test: lint
 	-scripts/get-servers
-	$(call pytest,--numprocesses 3 --dist worksteal)
+	$(call pytest,--numprocesses 5 --dist worksteal)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -25,6 +25,9 @@ lint: .venv/installed
 test-engines: .venv/installed engines
 	-scripts/get-servers
 	$(call pytest,-m engines)
+
+test-kubernetes: .venv/installed
+	$(call pytest,-m kubernetes --numprocesses 2 --dist worksteal)
 
 test-gpu: .venv/installed
 	$(call pytest,-m gpu)

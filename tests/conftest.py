@@ -28,9 +28,10 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The tests must go the same way beside
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI") == "true":
+    lacks_cluster = item.get_closest_marker("kubernetes") and report.when == "setup"
+    if report.skipped and not lacks_cluster and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"CI skips nothing. {report.longrepr[2]}"
     return report
 

@@ -1,0 +1,9 @@
+import pytest
+
+from gangrun.testing import BackendConformance
+
+pytestmark = pytest.mark.kubernetes
+
+
+class TestKubernetes(BackendConformance):
+    pass

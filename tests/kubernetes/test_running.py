@@ -1,0 +1,157 @@
+"""Runs on real pods, through the faults of a cluster and the commands of a user."""
+
+import json
+
+import psutil
+import pytest
+
+from gangrun.testing.harness import eventually
+from support.example import EXAMPLE, assert_it_learnt, events_of, latest_start, paced, take_steps
+from support.outages import assert_whole_log, await_events, counter, kill_supervisor, status
+
+pytestmark = pytest.mark.kubernetes
+
+SAVER = """
+    attempt = os.environ["GANGRUN_ATTEMPT"]
+    on_sigterm(lambda: (time.sleep(1), print("saved", attempt), mark("saved"), quit(1)))
+    mark(f"attempt{attempt}")
+    await_mark("finish")
+"""
+
+
+def start_saver(harness, **keys):
+    launch = harness.run({"t": {"grace": "1h", "command": harness.python(SAVER)}}, "--cpu", **keys)
+    harness.await_mark("attempt0")
+    return launch, await_events(launch, "started")[0]["node"]
+
+
+def test_the_example_learns_through_an_eviction_and_a_restart_of_the_api_server(harness, namespace):
+    settings = ["cpu=false", paced(harness.folder)]
+    launch = harness.launch("--gpus-per-node", "2", "run.yaml", *settings, cwd=EXAMPLE)
+    take_steps(launch, 5)
+    trainer, first = latest_start(launch, "trainer/0"), latest_start(launch, "rollout/0")["node"]
+    assert trainer["node"] != first
+    namespace.evict(first)
+    await_events(launch, "recovered")
+    take_steps(launch, 10)
+    assert latest_start(launch, "rollout/1")["node"] not in (first, trainer["node"])
+    with namespace.cluster.without_api_server():
+        await_events(launch, "node_unreachable", 2)
+        take_steps(launch, 5)
+    await_events(launch, "node_reconnected", 2)
+    (harness.folder / "allowed").write_text("1000")
+    assert_it_learnt(launch.ends_with(0))
+    [lost] = events_of(launch, "node_lost")
+    assert (lost["node"], lost["reason"][:19]) == (first, "it was evicted from")
+    assert latest_start(launch, "trainer/0") == trainer
+
+
+def test_a_deleted_pods_job_has_its_grace_and_goes_on_in_the_replacement(harness, namespace):
+    launch, pod = start_saver(harness, cluster={"reconnect": 0})
+    namespace.kubectl("delete", "pod", pod)  # This returns long before the hour is over.
+    harness.await_mark("attempt1")
+    harness.mark("finish")
+    assert f"{pod} was lost: it was deleted from" in launch.ends_with(0).stderr
+    assert launch.log("t/0") == b"saved 0\n"
+    assert latest_start(launch, "t/0")["node"] == events_of(launch, "node_joined")[0]["node"]
+
+
+def test_a_pod_that_is_evicted_with_no_supervisor_gives_its_grace_too(harness, namespace):
+    launch, pod = start_saver(harness)
+    kill_supervisor(launch)
+    namespace.evict(pod)
+    harness.await_mark("saved")
+    resumed = harness.resume(launch)
+    harness.await_mark("attempt1")
+    harness.mark("finish")
+    resumed.ends_with(0)
+
+
+def test_a_deleted_job_ends_the_run_in_order(harness, namespace):
+    launch, _ = start_saver(harness)
+    namespace.kubectl("delete", "jobs", "--all")
+    assert "was deleted" in launch.ends_with(1).record["report"]
+    assert launch.log("t/0") == b"saved 0\n"
+
+
+def test_pods_that_keep_failing_end_the_run(harness, namespace):
+    [container] = namespace.cluster.template["spec"]["containers"]
+    probe = {"exec": {"command": ["test", "!", "-e", f"{harness.folder}/sick.mark"]}}
+    probe |= {"periodSeconds": 1, "failureThreshold": 1, "terminationGracePeriodSeconds": 1}
+    harness.site = namespace.site({"containers": [container | {"livenessProbe": probe}]})
+    launch, pod = start_saver(harness)
+    harness.mark("sick")
+    assert "3 pods have failed" in launch.ends_with(1).record["report"]
+    assert f"{pod} was lost: its kubelet is stopping it" in launch.stderr
+
+
+def test_a_pod_that_is_killed_ends_the_run_with_its_reason(harness, namespace):
+    if not namespace.cluster.folder:
+        pytest.skip("only the test cluster's processes can be reached")
+    launch, pod = start_saver(harness)
+    hostname = pod.rpartition("-")[0]
+    shells = (p for p in psutil.process_iter(["cmdline"]) if "USR1" in str(p.info["cmdline"]))
+    [first] = (p for p in shells if p.environ().get("HOSTNAME") == hostname)
+    first.kill()  # As the kernel does to a container beyond its memory limit.
+    report = launch.ends_with(1).record["report"]
+    assert f"{pod} was lost: it ended on node" in report
+    assert "code 137" in report
+
+
+def test_later_commands_keep_to_the_runs_own_namespace(harness, namespace):
+    launch = harness.run({"t": counter(), "s": {"command": "sleep 600"}}, "--cpu", "--detach")
+    launch.ends_with(0)
+    config = json.loads(namespace.kubeconfig.read_text())
+    config["contexts"][0]["context"]["namespace"] = "elsewhere"
+    namespace.kubeconfig.write_text(json.dumps(config | {"current-context": ""}))
+    harness.await_mark("t.0.up")
+    harness.command("restart", launch.directory, "s")
+    await_events(launch, "started", 3)
+    harness.resume(launch, "--detach").ends_with(0)
+    await_events(launch, "node_reconnected")
+    harness.mark("finish")
+    eventually(lambda: status(harness, launch)["jobs"][0]["state"] == "COMPLETED")
+    assert harness.command("logs", launch.directory, "t/0").startswith("1 x\n")
+    harness.command("stop", launch.directory)
+    assert_whole_log(harness, launch, "t/0")
+    eventually(lambda: not namespace.left())
+
+    harness.resume(launch, "--detach").ends_with(0)
+    await_events(launch, "started", 4)
+    assert len(namespace.left()) == 2
+    harness.command("stop", launch.directory)
+
+
+def test_stop_releases_the_pods_of_a_killed_launcher(harness, namespace):
+    script = 'on_sigterm(lambda: mark("told")); be_alive(); forever()'
+    role = {"grace": 3, "command": harness.python(script)}
+    launch = harness.run({"t": role}, "--cpu", cluster={"reconnect": 0})
+    harness.await_mark("t.0.up")
+    eventually(lambda: launch.record.get("leftovers"))
+    kill_supervisor(launch)
+    harness.await_mark("told")
+    assert "may be left" not in harness.command("stop", launch.directory)
+    assert (harness.alive(), namespace.get("jobs")) == ([], [])
+
+
+def test_a_bare_image_gets_the_code_and_the_secrets_which_show_nowhere(harness, namespace):
+    secret, code = "hf_0123456789abcdef", harness.folder / "code"
+    code.mkdir()
+    (code / "train.py").write_text(
+        "import glob, os, time\n"
+        "lines = ''.join(open(path).read() for path in glob.glob('/proc/*/cmdline'))\n"
+        "token, size = os.environ['HF_TOKEN'], os.statvfs('/dev/shm')\n"
+        "print(token[::-1], token in lines, size.f_blocks * size.f_frsize > 1 << 28)\n"
+        "time.sleep(600)\n"
+    )
+    container = {"resources": {"requests": {"cpu": "10m"}}}
+    harness.site = namespace.site({"containers": [container], "volumes": []}, sync="null")
+    launch = harness.launch("--cpu", "--debug", "train.py", cwd=code, env={"HF_TOKEN": secret})
+    pod = await_events(launch, "started")[0]["node"]
+    eventually(lambda: launch.log("trainer/0"))
+    assert launch.log("trainer/0").decode() == f"{secret[::-1]} False True\n"
+    seen = [namespace.kubectl("get", "jobs,pods,events", "-oyaml"), namespace.kubectl("logs", pod)]
+    assert secret not in "".join([*seen, (launch.directory / "debug.log").read_text()])
+    (code / "train.py").write_text("print('mended')")
+    harness.command("restart", launch.directory)
+    assert launch.ends_with(0).log("trainer/0").endswith(b"mended\n")

@@ -1,0 +1,75 @@
+"""What the backend `kubernetes` does without a cluster."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from support.kubebed import MANUAL
+
+SERVERS_AND_TRAINER = {
+    "s": {"service": True, "replicas": 2, "gpus": 4, "command": "serve", "grace": 20},
+    "t": {"size": 8, "gpus": 1, "command": "train --token SECRET", "mem": "10G", "grace": 100},
+}
+
+
+def dry_run(harness, template=None, roles=SERVERS_AND_TRAINER, name="run", **section):
+    if template is not None:
+        (harness.folder / "pod.yaml").write_bytes(template.encode())
+        section["pod_template"] = "pod.yaml"
+    keys = {"backend": "kubernetes", "kubernetes": {"image": "rl:1", **section}, "name": name}
+    return harness.run(roles, "--dry-run", "--json", **keys)
+
+
+def job_of(launch):
+    return yaml.safe_load(json.loads(launch.ends_with(0).stdout)["request"])
+
+
+def test_the_job_has_what_the_plan_needs_and_no_command_of_the_run(harness):
+    job = job_of(dry_run(harness, name="My_Run." + "x" * 50, labels={"queue": "a"}))
+    pod = job["spec"]["template"]["spec"]
+    assert re.fullmatch(r"my-run-x{23}-[0-9a-f]{8}", job["metadata"]["name"])
+    assert (job["spec"]["parallelism"], job["metadata"]["labels"]["queue"]) == (2, "a")
+    assert pod["containers"][0]["resources"] == {
+        "requests": {"cpu": 32, "memory": f"{8 * 32 << 10}Mi"},
+        "limits": {"nvidia.com/gpu": 8},
+    }
+    assert pod["terminationGracePeriodSeconds"] > 100 + 20
+    assert "SECRET" not in json.dumps(job)
+
+
+@pytest.mark.parametrize("saved", ["{}", "\ufeff---\r\nkind: Pod\r\nmetadata:\r\n{}"])
+def test_the_manuals_template_is_kept(harness, saved):
+    template = re.search(r"```yaml\n(spec:.*?)```", MANUAL, re.DOTALL)[1]
+    pod = job_of(dry_run(harness, saved.format(template)))["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/data", "/dev/shm"]
+    assert container["resources"] == {
+        "requests": {"cpu": 32},
+        "limits": {"memory": "400Gi", "rdma/ib": 1, "nvidia.com/gpu": 8},
+    }
+    assert pod["imagePullSecrets"] == [{"name": "registry"}]
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"image": None}, "kubernetes.image: name one"),
+        ({"sync": True, "workdir": "/w"}, "remove one of them"),
+        ({"pod_template": "missing.yaml"}, "cannot read"),
+        ({"template": "spec: ["}, "is not one YAML document"),
+        ({"template": "volumes: []"}, "with `spec:`"),
+        ({"template": "kind: Job"}, "must describe a pod"),
+        ({"template": "spec: {containers: {name: a}}"}, "`containers` must be a list"),
+        ({"template": "spec: {containers: [{command: [a]}]}"}, "remove `command`"),
+        ({"template": "spec: {hostPID: true}"}, "remove `hostPID`"),
+        (
+            {"template": "spec: {containers: [{resources: {limits: {nvidia.com/gpu: 1}}}]}"},
+            "--gpus-per-node",
+        ),
+        ({"roles": {"t": {"command": "x", "nodes": ["a"]}}}, "pods get new names"),
+    ],
+)
+def test_refusals(harness, keys, said):
+    assert said in dry_run(harness, **keys).ends_with(2).stderr
