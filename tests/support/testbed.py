@@ -60,7 +60,7 @@ class Testbed:
 
     def site(self, *options, host="login"):
         holds = self.queue if "slurm" in options else list
-        prefix = self.prefix(host, with_pids=host != "login")
+        prefix = self.prefix(host, with_pids=host in self.nodes)
         return Site(options, prefix=prefix, env=self.env, holds_nodes=holds)
 
     def ssh_site(self, *options, host="login"):
