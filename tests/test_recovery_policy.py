@@ -227,12 +227,23 @@ def test_an_evicted_nodes_gangs_wait_for_the_node_that_joins():
     assert not run.state.budgets_spent
 
 
-def test_if_no_node_joins_the_run_fails_or_goes_on_without():
+def test_if_no_node_joins_the_run_fails():
     (run := evicted_server()).wait(2)
     assert run.outcome.reason == "no node took its place within 1 min 40 s"
     assert str(run.outcome.cause) == "n0 was lost: evicted"
-    (run := evicted_server(min_ready=1)).wait(2)
-    assert (attempts(run), run.outcome) == ({"s/1": 0, "r/0": 1, "t/0": 0}, None)
+
+
+@pytest.mark.parametrize(("delay", "is_back"), [(99, True), (101, False)])
+def test_a_server_that_the_run_can_do_without_holds_nothing_up_and_returns(delay, is_back):
+    server = {"gpus": 1, "min_ready": 1}
+    run = rl("run", on=nodes(1, 1, env={}), server=server, roles={"t": {"nodes": ["n1"]}})
+    run.evict("n0", 100)
+    run.obey()
+    run.wait(delay)
+    assert attempts(run) == {"s/1": 0, "t/0": 0}
+    run.join("new")
+    assert attempts(run) == {"s/1": 0, "t/0": 0} | ({"s/0": 1} if is_back else {})
+    assert bool(run.state.failures()) != is_back
 
 
 def test_a_gang_that_keeps_failing_on_one_node_moves():

@@ -139,10 +139,15 @@ def fill_vacancies(step: Step) -> None:
     """Move the gangs that wait for a node to a spare, if one has come and passed its check."""
     state = step.state
     for node in () if state.checking else list(state.vacancies):
-        gangs, again = nodes.gangs_on(state, node), Delays()
-        if not gangs or _move(step, gangs, node, again, NodeStatus.SPARE):
+        loss = state.vacancies[node]
+        back = [gang for gang in state.all_gangs() if gang.failure == loss and not gang.removed]
+        back = [gang for gang in back if {slot.node for slot in gang.plan.slots} == {node}]
+        gangs = [*nodes.gangs_on(state, node), *back]
+        if not gangs or nodes.move_to_spare(step, gangs, node, NodeStatus.SPARE):
             del state.vacancies[node]
-            restarting.begin(step, again, new_attempt=False)
+            for gang in back:
+                state.reopen(gang)
+            restarting.begin(step, dict.fromkeys(gangs, 0.0), new_attempt=bool(back))
 
 
 def on_no_replacement(step: Step, node: str) -> None:
@@ -205,14 +210,20 @@ def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
 
 
 def _await_replacement(step: Step, gangs: list[GangEntry], loss: Failure, again: Delays) -> None:
-    """The gangs restart, but get no ports until `fill_vacancies` has moved them."""
+    """The gangs restart, but get no ports until `fill_vacancies` has moved them.
+
+    That holds up every other start, so the run does without those that `min_ready` allows it to.
+    """
     state, wait = step.state, step.state.nodes[loss.node].replaced_within
     if loss.node not in state.vacancies:
         state.vacancies[loss.node] = loss
         state.set_timer("replacement", wait, loss.node, None)
-    for job in (job for gang in gangs for job in gang.jobs):
+    extra = on_failure.dispensable(state, (gang for gang in gangs if gang.role.spec.min_ready))
+    on_failure.go_without(step, extra, state.vacancies[loss.node])
+    needed = [gang for gang in gangs if gang.wanted]
+    for job in (job for gang in needed for job in gang.jobs):
         job.needs_ports |= job.slot.node == loss.node
-    _add_scopes(state, gangs, again)
+    _add_scopes(state, needed, again)
 
 
 def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> None:

@@ -114,9 +114,12 @@ class Driver:
                 return self._final or RunStatus(state=RunState.PENDING, report=self._waits_because)
             state = self._state
             hold = None if state.outcome else state.first_hold()
+            losses = () if state.outcome else state.vacancies.values()
+            notes = [f"{loss}; waiting for a node to take its place" for loss in losses]
+            notes += [hold.report(state.run_id)] if hold else []
             return RunStatus(
                 state=RunState.STOPPING if state.outcome else RunState.RUNNING,
-                report=self.writer.secrets.hide(hold.report(state.run_id)) if hold else "",
+                report=self.writer.secrets.hide("\n".join(notes)),
                 jobs=tuple(state.job_statuses()),
                 cause=self.parts.recorder.masked(hold.cause) if hold else None,
                 failures=tuple(map(self.parts.recorder.masked, state.failures())),
