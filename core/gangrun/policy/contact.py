@@ -164,9 +164,8 @@ def _set_timer(step: Step) -> None:
 
 
 def _patience(step: Step) -> float:
-    return (
-        0 if step.state.killing else min(step.blueprint.spec.cluster.node_timeout, _STOP_PATIENCE)
-    )
+    longest = _TOLD_AFTER if step.state.killing else _STOP_PATIENCE
+    return min(step.blueprint.spec.cluster.node_timeout, longest)
 
 
 def _in_use(state: State) -> int:
