@@ -44,7 +44,7 @@ def test_the_manuals_template_is_kept(harness, saved):
     template = re.search(r"```yaml\n(spec:.*?)```", MANUAL, re.DOTALL)[1]
     pod = job_of(dry_run(harness, saved.format(template)))["spec"]["template"]["spec"]
     [container] = pod["containers"]
-    assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/data", "/dev/shm"]
+    assert [mount["mountPath"] for mount in container["volumeMounts"]][:2] == ["/data", "/dev/shm"]
     assert container["resources"] == {
         "requests": {"cpu": 32},
         "limits": {"memory": "400Gi", "rdma/ib": 1, "nvidia.com/gpu": 8},
@@ -60,6 +60,7 @@ def test_the_manuals_template_is_kept(harness, saved):
         ({"pod_template": "missing.yaml"}, "cannot read"),
         ({"template": "spec: ["}, "is not one YAML document"),
         ({"template": "volumes: []"}, "with `spec:`"),
+        ({"template": "metadata: {namespace: a}"}, "set kubernetes.namespace"),
         ({"template": "kind: Job"}, "must describe a pod"),
         ({"template": "spec: {containers: {name: a}}"}, "`containers` must be a list"),
         ({"template": "spec: {containers: [{command: [a]}]}"}, "remove `command`"),

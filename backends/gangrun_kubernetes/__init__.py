@@ -28,21 +28,16 @@ class Kubernetes(Options, Backend):
     default_reconnect = 600.0  # A restart of the API server closes every stream.
 
     def check(self) -> Iterator[tuple[str, str]]:
-        from gangrun_kubernetes import template
-
         if not self.image:
             yield "image", "name one that has Python 3.9 or newer, as in kubernetes.image=my/rl:1"
         if self.sync and self.workdir:
             yield "workdir", "`sync` chooses the folder; remove one of them"
-        try:
-            template.read(self.pod_template)
-        except ValueError as error:
-            yield "pod_template", str(error)
 
     def resolved(self) -> "Kubernetes":
         from gangrun_kubernetes.kubectl import Kubectl
 
-        files = filter(None, (self.kubeconfig or os.environ.get("KUBECONFIG", "")).split(":"))
+        usual = "~/.kube/config" * os.path.exists(_absolute("~/.kube/config"))
+        files = filter(None, (self.kubeconfig or os.environ.get("KUBECONFIG") or usual).split(":"))
         template = self.pod_template and _absolute(self.pod_template)
         kubeconfig = ":".join(map(_absolute, files)) or None
         own = attrs.evolve(self, kubeconfig=kubeconfig, pod_template=template)

@@ -21,7 +21,7 @@ RIGHTS = {
 _LOGGER = logging.getLogger("gangrun.kubernetes")
 _TIMEOUT = 30.0
 # containerd does not report a command's exit while input is waiting that nobody reads.
-_DRAIN = '"$@" && exit; code=$?; exec 3<&0; cat <&3 >/dev/null & sleep 1; kill $!; exit $code'
+_DRAIN = '"$@" && exit; exec 3<&0; cat <&3 >/dev/null & sleep 1; kill $!'
 
 
 class Kubectl:
@@ -53,7 +53,9 @@ class Kubectl:
         if done.returncode:
             lines = dict.fromkeys(done.stderr.splitlines())
             said = [line for line in lines if "Unhandled Error" not in line]
-            raise Refusal("\n  | ".join([f"kubectl {words[0]} has failed", *said[-6:]]))
+            is_answer = "Error from server" in done.stderr or " is invalid" in done.stderr
+            remedy = "" if is_answer else "; check kubernetes.context, and that it works by hand"
+            raise Refusal("\n  | ".join([f"kubectl {words[0]} has failed{remedy}", *said[-6:]]))
         return done.stdout
 
     def get(self, kinds: str, selector: str) -> list[Any]:
@@ -81,11 +83,10 @@ class Kubectl:
                 " kubernetes.namespace, or ask for the Role that docs/kubernetes.md lists"
             )
 
-    def python(self, pod: str, container: str, shell: RemoteShell, args: Sequence[str]) -> Stream:
+    def python(self, pod: str, shell: RemoteShell, args: Sequence[str]) -> Stream:
         """With `attach` in place of `exec`, the stream and its secrets would be the pod's log."""
         command = ["sh", "-c", _DRAIN, "sh", *shell.COMMAND]
-        words = ["exec", "--stdin", f"--container={container}", pod, "--", *command]
-        stream = ProcessStream([*self._argv, *words], self._env)
+        stream = ProcessStream([*self._argv, "exec", "--stdin", pod, "--", *command], self._env)
         with contextlib.suppress(OSError):  # Its reader will learn why.
             stream.write(shell.script(args))
         return stream

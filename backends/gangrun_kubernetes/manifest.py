@@ -11,11 +11,15 @@ from gangrun_kubernetes import template
 from gangrun_kubernetes.options import Options
 from gangrun_kubernetes.template import Object
 
-LABEL = "gangrun/job"
+LABEL, RUN_LABEL = "gangrun/job", "gangrun/run"
+CONTAINER = "kubectl.kubernetes.io/default-container"
+CACHE = "/var/cache"
+"""The copy of the code goes below it, since a pod's home may not be writable."""
 RELEASE = ("sh", "-c", "kill -USR1 1")
 """It ends a pod for good: the Job replaces only those that fail."""
 
 _USUAL_NODE = 8
+_TYPE = "nvidia.com/gpu.product"
 _MARGIN = 15
 # Kubernetes signals process 1 alone, and kills all others once that has ended.
 _FIRST_PROCESS = """\
@@ -52,8 +56,11 @@ def shape_of(request: Request) -> Shape:
 def job_name(request: Request) -> str:
     """It is short enough for the names of its pods to begin with all of it."""
     words = "-".join(re.findall("[a-z0-9]+", request.name.lower()))[:30].strip("-")
-    digest = hashlib.sha256(f"{request.run_id} {request.supervisor}".encode()).hexdigest()
-    return f"{words or 'run'}-{digest[:8]}"
+    return f"{words or 'run'}-{digest(f'{request.run_id} {request.supervisor}')[:8]}"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def job_of(pod: str) -> str:
@@ -66,19 +73,26 @@ def lease(request: Request, *, is_running: bool) -> float:
 
 
 def job(options: Options, request: Request, shape: Shape) -> Object:
-    pod, name = template.read(options.pod_template), job_name(request)
-    metadata, spec = pod.get("metadata", {}), pod["spec"]
-    labels = metadata.get("labels", {}) | {LABEL: name}
+    try:
+        pod = template.read(options.pod_template)
+    except ValueError as error:
+        raise Refusal(f"kubernetes.pod_template: {error}") from None
+    name, metadata, spec = job_name(request), pod.get("metadata", {}), pod["spec"]
+    labels = metadata.get("labels", {}) | {LABEL: name, RUN_LABEL: digest(request.run_id)}
     # An autoscaler would otherwise move the pods to pack its machines.
     stay = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     stay |= {"karpenter.sh/do-not-disrupt": "true"}
-    metadata |= {"labels": labels, "annotations": stay | metadata.get("annotations", {})}
+    notes = stay | metadata.get("annotations", {}) | {CONTAINER: spec["containers"][0]["name"]}
+    metadata |= {"labels": labels, "annotations": notes}
     spec["containers"][0] |= {"image": options.image, "command": ["sh", "-c", _FIRST_PROCESS]}
     spec["restartPolicy"] = "Never"
     spec["terminationGracePeriodSeconds"] = math.ceil(request.total_grace) + _MARGIN
     spec.setdefault("enableServiceLinks", False)  # A Service named vllm would set VLLM_PORT.
     _add_resources(spec, options, request, shape)
-    _add_shared_memory(spec)
+    # A container's own 64 MB is too little for NCCL and for data loaders.
+    _add_folder(spec, "gangrun-shm", "/dev/shm", medium="Memory")
+    if options.syncs:
+        _add_folder(spec, "gangrun-code", f"{CACHE}/gangrun")
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
@@ -123,14 +137,13 @@ def _add_resources(spec: Object, options: Options, request: Request, shape: Shap
         return
     resources.setdefault("limits", {})[kind] = shape.gpus_per_node
     spec.setdefault("tolerations", []).append({"key": kind, "operator": "Exists"})
-    if request.gpu_type:
-        spec.setdefault("nodeSelector", {}).setdefault(f"{kind}.product", request.gpu_type)
+    selector = spec.setdefault("nodeSelector", {}) if request.gpu_type else None
+    if selector is not None and selector.setdefault(_TYPE, request.gpu_type) != request.gpu_type:
+        raise Refusal(f"kubernetes.pod_template: its {_TYPE} is not cluster.gpu_type; remove one")
 
 
-def _add_shared_memory(spec: Object) -> None:
-    """A container's own 64 MB is too little for NCCL and for data loaders."""
+def _add_folder(spec: Object, name: str, path: str, **kind: str) -> None:
     mounts = spec["containers"][0].setdefault("volumeMounts", [])
-    if not any(str(mount.get("mountPath")).rstrip("/") == "/dev/shm" for mount in mounts):
-        mounts.append({"name": "gangrun-shm", "mountPath": "/dev/shm"})
-        volume = {"name": "gangrun-shm", "emptyDir": {"medium": "Memory"}}
-        spec.setdefault("volumes", []).append(volume)
+    if not any(str(mount.get("mountPath")).rstrip("/") == path for mount in mounts):
+        mounts.append({"name": name, "mountPath": path})
+        spec.setdefault("volumes", []).append({"name": name, "emptyDir": kind})

@@ -26,3 +26,7 @@ class Options:
     python: str = "python3"
     setup: Sequence[str] = ()
     forward: Sequence[str] = ()
+
+    @property
+    def syncs(self) -> bool:
+        return not self.workdir and self.sync is not False

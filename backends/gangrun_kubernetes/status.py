@@ -6,6 +6,7 @@ import attrs
 
 from gangrun import Refusal
 from gangrun.events import Evicted, NodeGone, NodeLeaving, NodeLost
+from gangrun_kubernetes.manifest import CONTAINER
 from gangrun_kubernetes.template import Object
 
 _MOST_FAILURES = 3
@@ -25,9 +26,9 @@ class Pod:
         self._status = status = pod["status"]
         self.name: str = pod["metadata"]["name"]
         self.machine: str | None = pod["spec"].get("nodeName")
-        self.container: Object = pod["spec"]["containers"][0]
+        name = pod["metadata"]["annotations"][CONTAINER]
+        [self.container] = (one for one in pod["spec"]["containers"] if one["name"] == name)
         others = status.get("initContainerStatuses", [])
-        name = self.container["name"]
         own = [one for one in status.get("containerStatuses", []) if one["name"] == name]
         self._states = [container["state"] for container in (*own, *others)]
         self._own: Object = own[0]["state"] if own else {}
@@ -53,7 +54,7 @@ class Pod:
 
     @property
     def why_unscheduled(self) -> str:
-        said = self._conditions.get("PodScheduled", {}).get("message", "")
+        said = self._conditions.get("PodScheduled", {}).get("message", "no scheduler has answered")
         return str(said).partition(" preemption:")[0]
 
     def check(self) -> None:
@@ -61,7 +62,7 @@ class Pod:
         for waiting in (state.get("waiting", {}) for state in self._states):
             if remedy := _REMEDIES.get(waiting.get("reason")):
                 raise Refusal(f"{self.name} cannot start; {remedy}\n  | {waiting.get('message')}")
-        if self.has_failed:
+        if self.has_failed and not self._status.get("reason"):  # Or it was its machine's doing.
             raise Refusal(f"{self.name} cannot start: {self.fate}; {_TEMPLATE}")
 
 
@@ -111,14 +112,14 @@ class Status:
         said = {(e["involvedObject"]["name"], e["reason"]): e.get("message", "") for e in events}
         refused: str = said.get((self.name, "FailedCreate"), "")
         if "forbidden" in refused and "status unknown" not in refused:
+            rule = refused.partition("forbidden: ")[2] or refused  # Each try has a new pod's name.
             remedy = _QUOTA if "exceeded quota" in refused else _RULES
-            raise Refusal(f"the namespace refuses the run's pods; {remedy}\n  | {refused}")
+            raise Refusal(f"the namespace refuses the run's pods; {remedy}\n  | {rule}")
         for pod in (pod for pod in self.pods if pod.is_wanted and not pod.is_running):
-            if pod.why_unscheduled:
+            if not pod.machine:
                 asked = pod.container["resources"].get("requests", {})
                 size = ", ".join(f"{amount} {kind}" for kind, amount in asked.items())
                 return f"waiting for a machine with {size}: {pod.why_unscheduled}"
             own = [t for (n, why), t in said.items() if n == pod.name and why.startswith(_DELAYS)]
-            if pod.machine and own:
-                return f"waiting for {pod.name} to start on {pod.machine}: {own[-1]}"
-        return refused
+            return ": ".join([f"waiting for {pod.name} to start on {pod.machine}", *own[-1:]])
+        return ": ".join(filter(None, [f"waiting for the Job {self.name} to create pods", refused]))

@@ -30,6 +30,8 @@ def read(path: str | None) -> Object:
         raise ValueError(f"{path} is not one YAML document: {error}") from None
     if pod.get("kind", "Pod") != "Pod" or pod.keys() - {"apiVersion", "kind", "metadata", "spec"}:
         raise ValueError(f"{path} must describe a pod, with `spec:` and `metadata:` at its top")
+    if pod.get("metadata", {}).get("namespace"):
+        raise ValueError(f"remove `namespace` from {path}: set kubernetes.namespace")
     spec = pod.setdefault("spec", {})
     spec["containers"] = spec.get("containers") or [{}]
     spec["containers"][0].setdefault("name", "gangrun")

@@ -11,13 +11,13 @@ import attrs
 import gangrun
 from gangrun import CodeSync, Host, Refusal, RemoteShell, Request, Stream, Transport
 from gangrun.events import Event, Evicted, HostAdded, NodeLeaving, NodeLost, Notice, Waiting
-from gangrun_kubernetes import manifest, template
+from gangrun_kubernetes import manifest
 from gangrun_kubernetes.job import RENEWAL_INTERVAL, Job
 from gangrun_kubernetes.kubectl import Kubectl
 from gangrun_kubernetes.options import Options
 from gangrun_kubernetes.status import Pod, Status
 
-_QUIET_WAIT, _LONG_WAIT = 2.0, 60.0
+_QUIET_WAIT, _LONG_WAIT = 4.0, 60.0
 _KUBELET_STOPS = ("Evicted", "Preempting", "Killing")
 
 
@@ -35,10 +35,8 @@ class KubernetesTransport(Transport):
         self._closed, self._wake = threading.Event(), threading.Event()
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
-        options, self._notify, self._request = self._options, notify, request
-        self._shape = manifest.shape_of(request)
-        self._container = template.read(options.pod_template)["spec"]["containers"][0]
-        if not options.workdir and options.sync is not False:
+        self._notify, self._request, self._shape = notify, request, manifest.shape_of(request)
+        if self._options.syncs:
             self._code = CodeSync(request)
         if request.adopted:
             self._job, pods = Job(self._kubectl, manifest.job_of(request.adopted[0])), []
@@ -50,13 +48,14 @@ class KubernetesTransport(Transport):
         return list(map(self._host, pods))
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
-        options, own = self._options, {item.get("name") for item in self._container.get("env", ())}
-        python = functools.partial(self._kubectl.python, host.name, self._container["name"])
-        forwarded = gangrun.forwarded_variables(options.forward)
-        env = {name: value for name, value in forwarded.items() if name not in own}
+        options, python = self._options, functools.partial(self._kubectl.python, host.name)
         shell = RemoteShell(python=options.python, setup=options.setup, keeps_path=True)
-        folder = self._code and self._code.folder_on(host.name, functools.partial(python, shell))
-        return python(attrs.evolve(shell, env=env, folder=folder or options.workdir), python_args)
+        folder = options.workdir
+        if self._code:
+            receiver = attrs.evolve(shell, env={"XDG_CACHE_HOME": manifest.CACHE})
+            folder = self._code.folder_on(host.name, functools.partial(python, receiver))
+        env = gangrun.forwarded_variables(options.forward)
+        return python(attrs.evolve(shell, folder=folder, env=env, keeps_env=True), python_args)
 
     def copy_code(self, hosts: Sequence[Host]) -> None:
         if self._code:
@@ -77,11 +76,11 @@ class KubernetesTransport(Transport):
                     return NodeLeaving(host.name, reason, replaced_within=wait)
         return None
 
-    def release(self, hosts: Sequence[Host]) -> None:
-        job = Job(self._kubectl, manifest.job_of(hosts[0].name))
-        job.delete()
+    def release(self, run_id: str) -> None:
+        own = f"--selector={manifest.RUN_LABEL}={manifest.digest(run_id)}"
+        self._kubectl.run("delete", "jobs.batch", own, "--wait=false")
         deadline = time.monotonic() + self._options.pod_timeout
-        while left := [pod.name for pod in job.status().pods if not pod.has_ended]:
+        while left := [p.name for p in map(Pod, self._kubectl.get("pods", own)) if not p.has_ended]:
             if time.monotonic() > deadline:
                 raise Refusal(f"{left[0]} does not end; see `kubectl describe pod {left[0]}`")
             time.sleep(0.5)
@@ -104,8 +103,8 @@ class KubernetesTransport(Transport):
         with self._lock:
             if self._closed.is_set():
                 raise Refusal("the run was stopped")
-            self._job = Job(self._kubectl, wanted["metadata"]["name"])
             self._kubectl.run("create", "--filename=-", input=wanted)
+            self._job = Job(self._kubectl, wanted["metadata"]["name"])
         return self._job
 
     def _await_pods(self, job: Job) -> list[Pod]:
@@ -122,9 +121,10 @@ class KubernetesTransport(Transport):
                 self._renewed(job, is_running=True)
                 return sorted(pods, key=lambda pod: int(pod.name.split("-")[-2]))
             placed = sum(bool(pod.machine and pod.is_wanted) for pod in status.pods)
-            if (waited := time.monotonic() - began) > _QUIET_WAIT:
+            if (waited := time.monotonic() - began) > min(_QUIET_WAIT, self._options.pod_timeout):
                 reason = self._why_waiting(job, status)
-                self._tell(reason, Waiting if placed < count or waited > _LONG_WAIT else Notice)
+                is_queued = status.is_suspended or (placed < count and bool(status.pods))
+                self._tell(reason, Waiting if is_queued or waited > _LONG_WAIT else Notice)
             idle_at = idle_at if placed else time.monotonic()
             key, limit = "kubernetes.pod_timeout", self._options.pod_timeout
             if placed >= count:

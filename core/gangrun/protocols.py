@@ -93,7 +93,7 @@ class Transport(Protocol):
 
     If its hosts have `has_code`, it also needs `copy_code(hosts)`, which renews their copies.
 
-    It may have `release(hosts)`, which gives up the hosts of a run whose supervisor is gone, and
+    It may have `release(run_id)`, which gives up the hosts of a run whose supervisor is gone, and
     waits until nothing runs on them. It is called in place of `obtain`.
     """
 

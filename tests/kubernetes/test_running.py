@@ -49,6 +49,7 @@ def test_the_example_learns_through_an_eviction_and_a_restart_of_the_api_server(
 def test_a_deleted_pods_job_has_its_grace_and_goes_on_in_the_replacement(harness, namespace):
     launch, pod = start_saver(harness, cluster={"reconnect": 0})
     namespace.kubectl("delete", "pod", pod)  # This returns long before the hour is over.
+    assert "to take its place" in status(harness, launch)["report"] or events_of(launch, "moved")
     harness.await_mark("attempt1")
     harness.mark("finish")
     assert f"{pod} was lost: it was deleted from" in launch.ends_with(0).stderr
@@ -59,6 +60,7 @@ def test_a_deleted_pods_job_has_its_grace_and_goes_on_in_the_replacement(harness
 def test_a_pod_that_is_evicted_with_no_supervisor_gives_its_grace_too(harness, namespace):
     launch, pod = start_saver(harness)
     kill_supervisor(launch)
+    (harness.folder / "pod.json").unlink()  # Adopting needs no template.
     namespace.evict(pod)
     harness.await_mark("saved")
     resumed = harness.resume(launch)
@@ -141,15 +143,19 @@ def test_a_bare_image_gets_the_code_and_the_secrets_which_show_nowhere(harness, 
         "import glob, os, time\n"
         "lines = ''.join(open(path).read() for path in glob.glob('/proc/*/cmdline'))\n"
         "token, size = os.environ['HF_TOKEN'], os.statvfs('/dev/shm')\n"
-        "print(token[::-1], token in lines, size.f_blocks * size.f_frsize > 1 << 28)\n"
+        "print(token[::-1], token in lines, size.f_blocks * size.f_frsize > 1 << 28, end=' ')\n"
+        "print(os.environ['HF_HOME'])\n"
         "time.sleep(600)\n"
     )
     container = {"resources": {"requests": {"cpu": "10m"}}}
+    container["securityContext"] = {"runAsUser": 1000, "readOnlyRootFilesystem": True}
+    container["env"] = [{"name": "HF_HOME", "value": "/its/own"}]
     harness.site = namespace.site({"containers": [container], "volumes": []}, sync="null")
-    launch = harness.launch("--cpu", "--debug", "train.py", cwd=code, env={"HF_TOKEN": secret})
+    env = {"HF_TOKEN": secret, "HF_HOME": "/ours"}
+    launch = harness.launch("--cpu", "--debug", "train.py", cwd=code, env=env)
     pod = await_events(launch, "started")[0]["node"]
-    eventually(lambda: launch.log("trainer/0"))
-    assert launch.log("trainer/0").decode() == f"{secret[::-1]} False True\n"
+    eventually(lambda: launch.log("trainer/0").endswith(b"\n"))
+    assert launch.log("trainer/0").decode() == f"{secret[::-1]} False True /its/own\n"
     seen = [namespace.kubectl("get", "jobs,pods,events", "-oyaml"), namespace.kubectl("logs", pod)]
     assert secret not in "".join([*seen, (launch.directory / "debug.log").read_text()])
     (code / "train.py").write_text("print('mended')")

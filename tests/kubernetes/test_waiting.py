@@ -72,6 +72,24 @@ def test_queued_pods_are_released(harness, namespace, signum, code):
     eventually(lambda: not namespace.left())
 
 
+def test_stop_takes_a_killed_run_out_of_a_queue_that_says_nothing(harness, namespace):
+    harness.site = namespace.site({"schedulerName": "absent"})
+    launch = harness.run(MARK, "--cpu", cluster={"node_timeout": "1h"})
+    eventually(lambda: "no scheduler has answered" in launch.stderr)
+    launch.send(signal.SIGKILL)
+    launch.ends_with(-signal.SIGKILL)
+    harness.command("stop", launch.directory)
+    assert namespace.get("jobs") == []
+
+
+def test_an_eviction_during_the_setup_is_named(harness, namespace):
+    harness.site = namespace.site(setup="touch setup.mark; sleep 600")
+    launch = harness.run(MARK, "--cpu")
+    eventually(lambda: harness.marked("setup"))
+    namespace.evict(namespace.get("pods")[0]["metadata"]["name"])
+    assert "was lost before the run began: it was" in launch.ends_with(2).stderr
+
+
 def test_a_queue_admits_the_run_and_preempts_it(harness, namespace):
     def suspend(value):
         [job] = (name for name in namespace.left() if name.startswith("job"))

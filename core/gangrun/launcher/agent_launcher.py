@@ -128,10 +128,10 @@ class AgentLauncher:
         wait = self._connections[job.node].ask("capture", **order)
         return lambda: list((wait() or {}).get("lines", ()))
 
-    def end_leftovers(self, marks: Mapping[str, int], grace: float) -> list[str]:
+    def end_leftovers(self, run_id: str, marks: Mapping[str, int], grace: float) -> list[str]:
         """In place of `acquire`: end an earlier run's processes, by its nodes' `mark`s."""
         if hasattr(self._transport, "release"):
-            self._transport.release([Host(node) for node in marks])
+            self._transport.release(run_id)
             return []
         said: list[str] = []
 

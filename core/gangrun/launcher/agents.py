@@ -73,7 +73,14 @@ class Agents:
         self._names |= self._starting
 
         def start(host: Host) -> None:
-            self.by_node[host.name], facts[host.name] = self._start_agent(host)
+            try:
+                self.by_node[host.name], facts[host.name] = self._start_agent(host)
+            except Refusal:
+                loss = None if self._closed.is_set() else self._transport.explain(host)
+                if isinstance(loss, events.NodeLost):
+                    what = f"{host.name} was lost before the run began: {loss.reason}"
+                    raise Refusal(f"{what}; start it again") from None
+                raise
             self._starting.discard(host.name)
 
         self._threads.append(start_thread("watchdog", self._send_beats))
@@ -99,7 +106,7 @@ class Agents:
         def disconnect(connection: Connection) -> None:
             lost = connection.closed_because is not None and not self._evicted
             errors = connection.close(0 if connection in self._silent else patience)
-            if lost and errors and connection.greeted:
+            if lost and errors and connection.greeted and connection not in self._taken_away:
                 self._emit(events.Notice(f"last words from {connection.host.name}: {errors}"))
 
         in_parallel(disconnect, self._all)

@@ -59,6 +59,8 @@ class RemoteShell:
     """Lines for a login bash, whose environment Python inherits."""
     keeps_path: bool = False
     """That shell keeps the PATH that the command was given, which its profile would replace."""
+    keeps_env: bool = False
+    """A variable that the host has already is not replaced by the one in `env`."""
 
     def script(self, python_args: Sequence[str]) -> bytes:
         body = "\n".join([_FAIL, *self._surroundings(), self._start(python_args)])
@@ -79,7 +81,10 @@ class RemoteShell:
         else:
             lines = [f"cd {quote(os.getcwd())} 2>/dev/null"]
         names = filter(re.compile(r"[A-Za-z_]\w*", re.ASCII).fullmatch, self.env)
-        lines += (f"export {name}={quote(self.env[name])}" for name in names)
+        unless_set = '[ "${{{}+set}}" ] || ' * self.keeps_env
+        lines += (
+            f"{unless_set.format(name)}export {name}={quote(self.env[name])}" for name in names
+        )
         lines.append("usual=$(command -v python3)")
         for number, line in enumerate(self.setup, 1):
             lines += [_CONDA] if "conda" in line else []
