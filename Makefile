@@ -7,14 +7,18 @@ unexport PYTHONDONTWRITEBYTECODE
 # The tests' temporary files are kept only after a failure.
 pytest = export TMPDIR=$$(mktemp -d /tmp/gr.XXXX) && $(BIN)/pytest $(1) && rm -rf $$TMPDIR
 
-.PHONY: demo test lint test-engines test-kubernetes test-gpu engines bench
+.PHONY: demo test test-slow lint test-engines test-kubernetes test-gpu engines bench
 
 demo: .venv/installed
 	cd examples/rl && $(BIN)/launch run.yaml
 
 test: lint
 	-scripts/get-servers
-	$(call pytest,--numprocesses 5 --dist worksteal)
+	$(call pytest,--numprocesses 4 --dist worksteal)
+
+test-slow: .venv/installed
+	-scripts/get-servers
+	$(call pytest,-m slow --numprocesses 2 --dist worksteal)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

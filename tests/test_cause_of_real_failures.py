@@ -9,6 +9,8 @@ import gangrun
 from support import failing_jobs
 from support.example import events_of
 
+pytestmark = pytest.mark.slow
+
 KEY_ERROR, SEGFAULT = "KeyError: 'labels'", "Segmentation fault"
 
 

@@ -218,6 +218,7 @@ class TestFunctions:
                 run.results("w")
 
 
+@pytest.mark.slow
 def test_many_runs_leak_nothing_and_reap_no_child_of_the_host(tmp_path):
     script = """if True:
         import gc, os, subprocess, threading, time

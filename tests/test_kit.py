@@ -111,6 +111,7 @@ def test_the_suite_fails_a_store_that_matches_by_prefix(tmp_path):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_the_openssh_example_passes_the_suite_in_a_clean_environment(testbed, tmp_path):
     assert sum(len(file.read_text().splitlines()) for file in OPENSSH.glob("*.*")) < 150
     python(tmp_path, "-m", "venv", "--without-pip", "venv")

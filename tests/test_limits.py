@@ -56,6 +56,7 @@ def test_a_frame_past_the_limit_is_refused_by_its_header():
         wire.Decoder().feed((wire.FRAME_LIMIT + 1).to_bytes(4, "big") + bytes(4))
 
 
+@pytest.mark.slow
 def test_a_line_of_a_gigabyte_and_binary_output_are_stored_whole_in_bounded_memory(harness):
     script = """
         import random

@@ -134,6 +134,7 @@ def test_follow_and_watch_go_on_until_the_run_ends(harness):
         assert json.loads(watch.stdout.readlines()[-1])["state"] == "COMPLETED"
 
 
+@pytest.mark.slow
 def test_the_example_takes_up_an_added_server_and_loses_no_request_to_a_removed_one(harness):
     settings = [
         "allocation=sglang:d1+fsdp:d2",

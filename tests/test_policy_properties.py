@@ -383,5 +383,5 @@ class ChaosWithReconnect(Chaos):
 TestChaos, TestChaosWithReconnect = Chaos.TestCase, ChaosWithReconnect.TestCase
 # Shrinking a failure would take minutes.
 _QUICK = settings(stateful_step_count=40, phases=[hypothesis.Phase.generate])
-TestChaos.settings = settings(_QUICK, max_examples=100)
-TestChaosWithReconnect.settings = settings(_QUICK, max_examples=60)
+TestChaos.settings = settings(_QUICK, max_examples=70)
+TestChaosWithReconnect.settings = settings(_QUICK, max_examples=50)

@@ -259,6 +259,7 @@ def test_without_the_key_a_live_run_is_refused_and_a_killed_one_starts_again(har
     launch.ends_with(143)
 
 
+@pytest.mark.slow
 def test_the_example_learns_through_every_loss_of_its_links_and_its_supervisor(tmp_path):
     with (
         Testbed(3) as bed,

@@ -21,6 +21,7 @@ def harness(slurm, tmp_path):
 
 
 @pytest.mark.parametrize("way", ["foreground", "detached", "inside"])
+@pytest.mark.slow
 def test_the_example_learns_on_two_nodes(harness, slurm, way):
     if way == "inside":
         within(harness, "salloc", "--nodes=2")

@@ -47,6 +47,7 @@ def through_gateway(bed):
 
 
 @pytest.mark.parametrize("store", ["built-in", "etcd"])
+@pytest.mark.slow
 def test_the_example_learns_across_three_hosts(on, testbed, store):
     harness = on(testbed)
     with contextlib.ExitStack() as stack:
@@ -262,6 +263,7 @@ def test_a_host_that_vanishes_is_named_and_ends_its_own_jobs(on, own_bed, fault)
 @pytest.mark.parametrize(
     "route", ["ProxyJump gateway", "ProxyCommand ssh -F CONFIG -W %h:%p gateway"]
 )
+@pytest.mark.slow
 def test_fifty_hosts_behind_one_jump_host_each_printing_10_mb(on, route):
     with Testbed(50) as bed:
         config = bed.folder / "ssh_config"
