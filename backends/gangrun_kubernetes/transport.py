@@ -66,7 +66,7 @@ class KubernetesTransport(Transport):
         wait = self._options.pod_timeout
         self._wake.set()
         with contextlib.suppress(Refusal):
-            status = self._job.status()
+            status = self._status(self._job)
             if found := status.ending() or status.loss(host.name, wait):
                 return found
             # A kubelet that evicts a pod says so in the pod's status only afterwards.
@@ -140,7 +140,7 @@ class KubernetesTransport(Transport):
         while not self._closed.is_set():
             self._wake.clear()
             status = self._renewed(job, is_running=True)
-            if status and (ending := status.ending()) and not self._closed.is_set():
+            if status and (ending := status.ending()):
                 self._notify(ending)
                 return
             for pod in status.running if status else ():
@@ -157,9 +157,17 @@ class KubernetesTransport(Transport):
             self._closed.wait(1)
             self._wake.wait(1 if is_short else RENEWAL_INTERVAL - 1)
 
+    def _status(self, job: Job) -> Status:
+        status = job.status()
+        if self._closed.is_set():  # Our own deletion of the Job must not pass for the cause.
+            raise Refusal("the run was stopped")
+        return status
+
     def _renewed(self, job: Job, *, is_running: bool) -> Status | None:
         try:
-            job.renew(status := job.status(), manifest.lease(self._request, is_running=is_running))
+            job.renew(
+                status := self._status(job), manifest.lease(self._request, is_running=is_running)
+            )
         except Refusal as refusal:
             if not self._closed.is_set():
                 self._tell(f"still trying to reach the cluster: {refusal}")
