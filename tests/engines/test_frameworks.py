@@ -31,6 +31,7 @@ config = GRPOConfig(
 )
 data = Dataset.from_dict({"prompt": ["1+1="] * 64})
 trainer = GRPOTrainer("model", reward, args=config, train_dataset=data)
+os.makedirs("out", exist_ok=True)  # Only rank 0 has, and another may be ahead of it.
 checkpoint = get_last_checkpoint("out")
 print("from", checkpoint)
 print("until", trainer.train(resume_from_checkpoint=checkpoint).global_step)
@@ -101,7 +102,8 @@ def test_lightning_goes_on_from_its_checkpoint_after_the_time_limit(on, framewor
     section = {"time": "10", "signal": "USR1@15", "requeue": True}
     launch = harness.run(roles, "--detach", "--cpu", "--nnodes", "2", slurm=section).ends_with(0)
     eventually((harness.folder / "out/last.ckpt").exists, 300)
-    slurm.sh("login", f"scontrol update job={job_id(slurm)} EndTime=now+40")
+    # The limit is read once a minute, and the warning needs 15 s more.
+    slurm.sh("login", f"scontrol update job={job_id(slurm)} EndTime=now+90")
     assert "the run completed" in harness.command("wait", launch.directory)
     first, second = map(int, re.findall(r"from step (\d+)", launch.log("t/0").decode()))
     assert (first, second % 5) == (0, 0)
