@@ -28,7 +28,7 @@ lint: .venv/installed
 
 test-engines: .venv/installed engines
 	-scripts/get-servers
-	$(call pytest,-m engines)
+	$(call pytest,-m engines --numprocesses 2 --maxschedchunk 1)
 
 test-kubernetes: .venv/installed
 	$(call pytest,-m kubernetes --numprocesses 2 --dist worksteal)
