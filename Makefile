@@ -31,6 +31,7 @@ test-engines: .venv/installed engines
 	$(call pytest,-m engines --numprocesses 2 --maxschedchunk 1)
 
 test-kubernetes: .venv/installed
+	-scripts/get-servers
 	$(call pytest,-m kubernetes --numprocesses 2 --dist worksteal)
 
 test-gpu: .venv/installed
