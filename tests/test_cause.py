@@ -92,14 +92,16 @@ def test_a_traceback_is_read_behind_any_prefix(prefix):
     (error,) = errors_in("".join(f"{prefix.format(n=n)}{x}\r\n" for n, x in enumerate(lines)))
     assert (error.time, error.kind, error.message) == (5, "KeyError", "KeyError: 1")
     assert error.lines == ('  File "a.py", line 7, in f', "    f()", "KeyError: 1")
-    assert error.place == 'File "a.py", line 7, in f'
 
 
 def test_interleaved_tracebacks_are_told_apart():
     other = TRACEBACK.replace("a.py", "b.py").replace("KeyError", "OSError")
     pairs = zip(TRACEBACK.splitlines(), other.splitlines(), strict=True)
     errors = errors_in("".join(f"[rank0]: {a}\n[rank1]: {b}\n" for a, b in pairs))
-    assert [(e.kind, e.place[6:10]) for e in errors] == [("KeyError", "a.py"), ("OSError", "b.py")]
+    assert [(e.kind, e.lines[0][8:12]) for e in errors] == [
+        ("KeyError", "a.py"),
+        ("OSError", "b.py"),
+    ]
 
 
 def test_a_deep_traceback_keeps_its_innermost_frames_and_the_users_own():

@@ -28,8 +28,6 @@ class Error(NamedTuple):
     """The exception's type, if there is one."""
     message: str
     """The line that says what went wrong."""
-    place: str
-    """The innermost frame."""
     lines: tuple[str, ...]
     """What to show of it."""
     source: str

@@ -10,7 +10,7 @@ from gangrun.events import Exited
 from gangrun.jobs import exit_code
 from gangrun.policy import known_errors
 from gangrun.policy.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
-from gangrun.policy.log_reader import clean, folded, is_routine, is_warning, split_lines
+from gangrun.policy.log_lines import clean, folded, is_routine, is_warning, split_lines
 from gangrun.policy.outcome import COMPLAINTS, Failure
 from gangrun.policy.state import JobEntry, State
 

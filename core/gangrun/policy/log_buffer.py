@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from gangrun.engine import KnownError
 from gangrun.policy.evidence import SAME_FAILURE, Evidence
-from gangrun.policy.log_reader import ERROR_MARKS, LogReader, shortened, split_lines
+from gangrun.policy.log_lines import shortened, split_lines
+from gangrun.policy.log_reader import ERROR_MARKS, LogReader
 
 _WINDOW = 16 << 10
 """The bytes that are read before and after an error's mark, and at the end of the output."""

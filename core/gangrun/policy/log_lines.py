@@ -1,0 +1,43 @@
+"""Tidying single lines of a log, and telling routine ones and warnings from the rest."""
+
+import itertools
+import re
+from collections.abc import Iterable
+
+_HALF_LINE = 500
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ROUTINE = re.compile(
+    r"^\W*$|^wandb:|NCCL INFO|Extension modules:|Ignore import error"
+    r"|\"GET /(?:health|ready|model_info|ping|metrics| )"
+)
+WARNING = re.compile(r"WARN|\bW\d{4} |\[W\d* |Warning\b|^\W*warn|warnings\.warn|Ignor(?:e|ing) ")
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """Progress bars end their lines with a carriage return."""
+    return data.replace(b"\r", b"\n").split(b"\n")
+
+
+def shortened(line: bytes) -> bytes:
+    is_long = len(line) > 2 * _HALF_LINE + 5
+    return line[:_HALF_LINE] + b" ... " + line[-_HALF_LINE:] if is_long else line
+
+
+def clean(line: bytes) -> str:
+    """A line as text, without colours and without the middle of a very long one."""
+    return _CONTROL.sub("", shortened(line).decode(errors="replace")).rstrip()
+
+
+def is_routine(line: str) -> bool:
+    """Whether a line says nothing about the job, as the log of a health probe does."""
+    return bool(_ROUTINE.search(line))
+
+
+def is_warning(line: str) -> bool:
+    return bool(WARNING.search(line))
+
+
+def folded(lines: Iterable[str]) -> list[str]:
+    """The lines, with each run of equal ones given once."""
+    runs = ((line, len(list(run))) for line, run in itertools.groupby(lines))
+    return [line + f"  [{times} times]" * (times > 1) for line, times in runs]
