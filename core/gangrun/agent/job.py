@@ -20,7 +20,7 @@ _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
 _DUMP_TIMEOUT, _FORK_TIMEOUT_AFTER_STOP, _FORK_TIMEOUT = 2.0, 10.0, 120.0
-_LONG_PAUSE, _KEEPER_TIMEOUT = 0.1, 2.0
+_GATHER_TIME, _LONG_PAUSE, _KEEPER_TIMEOUT = 0.005, 0.1, 2.0
 _NEVER_FORKED = "its fork server never started it"
 _ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
@@ -186,8 +186,10 @@ class Job:
             self._paused_at = time.monotonic()
             self._loop.forget(self._output)
             self._uplink.when_clear(self._resume)
-        else:
-            self._relay(_CHUNK)
+        elif 0 < self._relay(_CHUNK) < _CHUNK // 2 and not self._terminal:
+            # A job that prints line by line would otherwise wake us, and the launcher, for each.
+            self._loop.forget(self._output)
+            self._loop.later(_GATHER_TIME, self._resume)
 
     def _drain(self) -> None:
         if not self._terminal:
@@ -195,16 +197,17 @@ class Job:
         for _ in range(_TERMINAL_READS * self._terminal):
             self._relay(_CHUNK)
 
-    def _relay(self, size: int) -> None:
+    def _relay(self, size: int) -> int:
         data = read_some(self._output, size)
         if not data:
             if data is not None:
                 self._loop.forget(self._output)
-            return
+            return 0
         self._uplink.send("output", data, job=self.name)
         self._tail = (self._tail + data)[-_CHUNK:] if len(data) < _CHUNK else data
         if self._readiness:
             self._readiness.saw_output(data)
+        return len(data)
 
     def _report(self, op: str, **fields: object) -> None:
         self._uplink.send(op, job=self.name, **fields)
