@@ -162,13 +162,13 @@ channel, _, fds = keeper.open_descriptors(False, os.open(os.devnull, os.O_RDONLY
 argv = ["bash", "-c", sys.argv[1]]
 spec = keeper.JobSpec(argv, dict(os.environ), 0.1, False, False, "none", (), ())
 if not os.fork():
-    keeper.run(spec, fds, keeper.execute, ())
+    keeper.run(spec, fds, keeper.execute, (), 0)
 os.close(fds.channel)
 print(b"".join(iter(lambda: os.read(channel, 999), b"")))
 """
 
 
-@pytest.mark.parametrize("start", ["trap '' TERM", "exec > >(sort)"])
+@pytest.mark.parametrize("start", ["trap '' TERM", "exec > >(sort)", "exec 5> >(sleep 600)"])
 def test_a_death_is_reported_without_waiting_for_the_jobs_children(tmp_path, start):
     script = f"{start}; sleep 600 & until grep -q sleep /proc/$!/comm; do :; done; kill -9 $$"
     assert "exited" in python(tmp_path, "-c", KEEPER_WITH_NO_TIME_LIMIT, script)

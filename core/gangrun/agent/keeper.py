@@ -12,14 +12,15 @@ import signal
 import socket
 from collections.abc import Callable, Iterable
 
-from . import node, procs, stacks, wire
+from . import filters, node, procs, stacks, wire
 from .loop import Channel, Loop, read_some
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-_KILL_INTERVAL, _FILTER_TIMEOUT, _SAME_SIGNAL = 0.02, 0.5, 5.0
+_KILL_INTERVAL, _SAME_SIGNAL = 0.02, 5.0
+_FILTER_TIMEOUT, _FILTER_POLL, _IDLE_POLLS = 0.5, 0.01, 3
 _IGNORED = [n for n in range(1, signal.NSIG) if signal.getsignal(n) is signal.SIG_IGN]
 _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
 
@@ -69,7 +70,9 @@ def apply_settings(spec: JobSpec) -> None:
         signal.signal(signum, signal.SIG_IGN)
 
 
-def run(spec: JobSpec, fds: Descriptors, start: Start, files: Iterable[int]) -> NoReturn:
+def run(
+    spec: JobSpec, fds: Descriptors, start: Start, files: Iterable[int], table_size: int
+) -> NoReturn:
     """Be the keeper of a job, in a fresh fork. `files` stay open for the job."""
     try:
         gc.disable()  # A collection would copy every page that we share with our parent.
@@ -77,8 +80,10 @@ def run(spec: JobSpec, fds: Descriptors, start: Start, files: Iterable[int]) -> 
         os.setsid()
         procs.become_subreaper("gangrun-keeper")
         # Standard error stays open: its end tells the launcher that this node is clean.
-        procs.close_all_but({0, 1, 2, *fds, *files})
-        _Keeper(spec, fds).run(start)
+        procs.close_all_but({0, 1, 2, *fds, *files}, table_size)
+        # The job comes first, since a page that we write before and after a fork faults twice.
+        pid, has_started = _fork_job(spec, fds, start)
+        _Keeper(spec, fds, pid).run(has_started)
         os._exit(0)
     finally:
         os._exit(1)
@@ -98,7 +103,7 @@ def _terminal() -> tuple[int, int]:
 class _Keeper:
     """The keeper's loop: it reaps the job's processes, reports the exit, and sends the signals."""
 
-    def __init__(self, spec: JobSpec, fds: Descriptors) -> None:
+    def __init__(self, spec: JobSpec, fds: Descriptors, pid: int) -> None:
         self._spec, self._fds = spec, fds
         self._loop = loop = Loop()
         self._agent = Channel(loop, fds.channel, self._on_message, self._on_hangup)
@@ -107,21 +112,16 @@ class _Keeper:
         self._signalled_at: dict[int, float] = {}
         for signum in (signal.SIGUSR1, signal.SIGUSR2):
             loop.on_signal(signum, functools.partial(self._note_signal, signum))
-        self._pid: int | None = None
+        self._pid: int | None = pid
         self._code: int | None = None
         self._job_got_sigterm = self._all_got_sigterm = False
         self._got_sigterm: list[int] = []
         self._has_children = True
 
-    def run(self, start: Start) -> None:
-        failure, report = os.pipe()
-        self._pid = os.fork()
-        if self._pid == 0:
-            _exec_job(self._spec, self._fds, start, report)
-        for fd in (report, self._fds.job_output, self._fds.job_input):
-            os.close(fd)
-        if not os.read(failure, 1):
+    def run(self, has_started: bool) -> None:
+        if has_started:
             self._agent.send({"op": "started", "pid": self._pid, "keeper": os.getpid()})
+        self._reap()  # The job may have ended before we listened for that.
         self._loop.run_until(lambda: not self._has_children)
         if self._agent.closed:
             node.remove(self._spec.scratch)
@@ -177,15 +177,23 @@ class _Keeper:
             self._code, self._pid = codes[self._pid], None
         if self._code is None:
             return
-        filters = procs.filters() if self._has_children and not self._job_got_sigterm else []
-        if not filters:
+        readers = filters.find() if self._has_children and not self._job_got_sigterm else []
+        if not readers:
             self._report_exit()
         elif is_news:
             # A filter such as `tee` has the job's last words. It ends when the others have.
             self._got_sigterm = procs.signal_descendants(
-                signal.SIGTERM, signal.SIGCONT, but=filters
+                signal.SIGTERM, signal.SIGCONT, but=readers
             )
-            self._loop.later(_FILTER_TIMEOUT, self._report_exit)
+            self._await_filters(self._loop.now() + _FILTER_TIMEOUT, 0)
+
+    def _await_filters(self, deadline: float, idle_polls: int) -> None:
+        """A daemon may have a pipe as its input too, so those that stay idle are not waited for."""
+        if self._loop.now() >= deadline or idle_polls == _IDLE_POLLS:
+            self._report_exit()
+        else:
+            idle_polls = 0 if filters.any_is_busy() else idle_polls + 1
+            self._loop.later(_FILTER_POLL, lambda: self._await_filters(deadline, idle_polls))
 
     def _report_exit(self) -> None:
         if self._code is not None:
@@ -210,12 +218,21 @@ class _Keeper:
         self._loop.later(_KILL_INTERVAL, self._kill)
 
 
+def _fork_job(spec: JobSpec, fds: Descriptors, start: Start) -> tuple[int, bool]:
+    """Returns the job's pid, and whether its program could be run."""
+    failure, report = os.pipe()
+    if not (pid := os.fork()):
+        _exec_job(spec, fds, start, report)
+    for fd in (report, fds.job_output, fds.job_input):
+        os.close(fd)
+    return pid, not os.read(failure, 1)
+
+
 def _exec_job(spec: JobSpec, fds: Descriptors, start: Start, report: int) -> NoReturn:
     code = 126
     try:
         os.setsid()
         procs.die_with_parent()
-        signal.set_wakeup_fd(-1)
         if spec.terminal:  # Opening it has it control the session.
             os.close(os.open(os.ttyname(fds.job_output), os.O_RDWR))
         for fd, end in enumerate((fds.job_input, fds.job_output, fds.job_output)):

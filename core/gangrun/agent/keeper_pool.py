@@ -10,6 +10,8 @@ from collections.abc import Collection
 from . import keeper, procs, wire
 from .loop import Loop
 
+_BATCH = 16  # Each job that waits holds four more descriptors.
+
 
 class KeeperPool:
     """Forks keepers, and ends the job of a keeper that is killed.
@@ -23,23 +25,34 @@ class KeeperPool:
         self._older = procs.descendants(os.getpid())
         self._channels: dict[int, int] = {}
         self._of_killed_keepers: list[int] = []
+        self._due: list[tuple[keeper.JobSpec, keeper.Descriptors]] = []
         loop.on_signal(signal.SIGCHLD, self._reap)
 
     def __bool__(self) -> bool:
-        return bool(self._channels or self._of_killed_keepers)
+        return bool(self._due or self._channels or self._of_killed_keepers)
 
     def fork(self, spec: keeper.JobSpec, fds: keeper.Descriptors) -> None:
-        """Fork a keeper for a job, and take over `fds`."""
-        try:
-            if not (pid := os.fork()):
-                keeper.run(spec, fds, self._start, self._files)
-            self._channels[pid] = fds.channel
-        except OSError as error:
-            hint = f"it could not be started: {error.strerror}"
-            os.write(fds.channel, wire.encode({"op": "exited", "code": 126, "hint": hint}))
-            os.close(fds.channel)
-        for fd in fds[1:]:
-            os.close(fd)
+        """Fork a keeper for a job, once the commands at hand are read. It takes over `fds`."""
+        if not self._due:
+            self._loop.later(0, self._fork_due)
+        self._due.append((spec, fds))
+        if len(self._due) == _BATCH:
+            self._fork_due()
+
+    def _fork_due(self) -> None:
+        """Each page that we write between two forks is copied, so we do nothing else there."""
+        due, self._due, table_size = self._due, [], procs.descriptor_table_size()
+        for spec, fds in due:
+            try:
+                if not (pid := os.fork()):
+                    keeper.run(spec, fds, self._start, self._files, table_size)
+                self._channels[pid] = fds.channel
+            except OSError as error:
+                hint = f"it could not be started: {error.strerror}"
+                os.write(fds.channel, wire.encode({"op": "exited", "code": 126, "hint": hint}))
+                os.close(fds.channel)
+            for fd in fds[1:]:
+                os.close(fd)
 
     def _resume_stopped(self) -> None:
         """A stopped keeper would neither report its job's exit nor end it."""

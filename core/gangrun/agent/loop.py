@@ -10,7 +10,7 @@ import signal
 import time
 from collections.abc import Callable, Mapping
 
-from . import wire
+from . import procs, wire
 
 Callback = Callable[[], object]
 OnMessage = Callable[[wire.Message], object]
@@ -55,7 +55,7 @@ class Loop:
 
     def on_signal(self, signum: int, callback: Callback) -> None:
         self._handlers[signum] = callback
-        signal.signal(signum, lambda *_: None)
+        procs.catch(signum)
 
     def now(self) -> float:
         """The time in seconds, less any for which this process was suspended."""

@@ -17,6 +17,7 @@ _NAMES = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM TSTP TTIN TTOU XCPU VTALRM PROF 
 _SENT_TO_ALL = [signal.Signals[f"SIG{name}"] for name in _NAMES.split()]
 _SENT_TO_ALL += range(signal.SIGRTMIN, signal.SIGRTMAX + 1)  # type: ignore[arg-type]
 _DEFAULT_HANDLERS = (signal.SIG_DFL, signal.default_int_handler)
+_caught: set[int] = set()
 
 
 def become_subreaper(name: str) -> None:
@@ -33,7 +34,14 @@ def survive_signals() -> None:
     """
     for signum in _SENT_TO_ALL:
         if signal.getsignal(signum) in _DEFAULT_HANDLERS:
-            signal.signal(signum, lambda *_: None)
+            catch(signum)
+
+
+def catch(signum: int) -> None:
+    """Give a signal a handler that does nothing, unless it has ours already, as in a keeper."""
+    if signum not in _caught:
+        _caught.add(signum)
+        signal.signal(signum, lambda *_: None)
 
 
 def mark(number: int) -> None:
@@ -92,10 +100,13 @@ def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
-def close_all_but(keep: Iterable[int]) -> None:
-    table_size = int(_read("/proc/self/status").partition(b"FDSize:")[2].split(None, 1)[0])
+def descriptor_table_size() -> int:
+    return int(_read("/proc/self/status").partition(b"FDSize:")[2].split(None, 1)[0])
+
+
+def close_all_but(keep: Iterable[int], table_size: int = 0) -> None:
     first = 0
-    for fd in sorted({*keep, table_size}):
+    for fd in sorted({*keep, table_size or descriptor_table_size()}):
         if first < fd:
             os.closerange(first, fd)
         first = fd + 1
@@ -124,23 +135,6 @@ def descendants(root: int, but: Iterable[int] = ()) -> list[int]:
         seen.update(fresh)
         tree += fresh
     return tree[1:]
-
-
-def filters() -> list[int]:
-    """Our descendants whose standard input is a pipe, or in a fresh subshell is about to be."""
-    found = []
-    for pid in descendants(os.getpid()):
-        with contextlib.suppress(OSError):
-            fds = os.listdir(f"/proc/{pid}/fd") if name(pid) == "bash" else ["0"]
-            if any(_reads_a_pipe(f"/proc/{pid}/fd/{fd}") for fd in [*fds, "0"]):
-                found.append(pid)
-    return found
-
-
-def _reads_a_pipe(link: str) -> bool:
-    with contextlib.suppress(OSError):
-        return os.readlink(link).startswith("pipe:") and bool(os.lstat(link).st_mode & 0o400)
-    return False
 
 
 def catchers(pid: int, signum: int) -> list[int]:
