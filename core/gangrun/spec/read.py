@@ -85,12 +85,16 @@ def _converter() -> cattrs.Converter:
     converter = cattrs.Converter()
 
     def record(kind: type) -> _Hook:
-        hook: _Hook = make_dict_structure_fn(kind, converter, _cattrs_forbid_extra_keys=True)
-        return lambda value, _: hook(values.section(value), kind)
+        return section(
+            lambda: make_dict_structure_fn(kind, converter, _cattrs_forbid_extra_keys=True), kind
+        )
 
     def mapping(kind: Any) -> _Hook:
-        hook: _Hook = mapping_structure_factory(kind, converter)
-        return lambda value, _: hook(values.section(value), kind)
+        return section(lambda: mapping_structure_factory(kind, converter), kind)
+
+    def section(make_hook: Callable[[], _Hook], kind: Any) -> _Hook:
+        hook = functools.cache(make_hook)  # Each is compiled, and a run uses few of them.
+        return lambda value, _: hook()(values.section(value), kind)
 
     def sequence(kind: Any) -> _Hook:
         item = get_args(kind)[0]
