@@ -1,6 +1,8 @@
 """What the benchmarks share: an installed wheel, the peers, and fair turns."""
 
+import contextlib
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -8,7 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parents[1]
+JOBS = ROOT / "benchmarks/jobs"
 sys.path.insert(0, str(ROOT / "tests"))
 
 from support import CACHE, SERVERS, isolated, nvml  # noqa: E402
@@ -38,8 +43,19 @@ def with_devices():
     return ["env", *map("=".join, driver.env.items())]
 
 
-def torchrun():
-    return [Path(sys.executable).with_name("torchrun"), "--master-addr", "127.0.0.1"]
+def torchrun(python=sys.executable):
+    return [Path(python).with_name("torchrun"), "--master-addr", "127.0.0.1"]
+
+
+def ft_launcher(python=sys.executable):
+    """It looks at its ranks as often as torchrun does. By default that is every 5 s."""
+    module = "nvidia_resiliency_ext.fault_tolerance.launcher"
+    options = "--standalone --local-addr 127.0.0.1 --monitor-interval 0.1 --ft-log-level WARNING"
+    return ["env", f"PYTHONPATH={CACHE}/peers/nvrx", python, "-m", module, *options.split()]
+
+
+def floor(python=sys.executable):
+    return [python, JOBS / "bare_launcher.py"]
 
 
 def torchx():
@@ -50,11 +66,21 @@ def mpirun():
     return ["/usr/bin/orterun", "--allow-run-as-root", "--oversubscribe"]
 
 
-def output_of(*command, env=None, fails=False):
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
-    if bool(done.returncode) != fails:
-        raise SystemExit(f"{command} gave {done.returncode}:\n{done.stdout[-3000:]}{done.stderr}")
-    return done.stdout
+def output_of(*command, env=None, fails=False, cwd=None):
+    """It goes to files, since a pipe would stay open in the processes that a peer leaves."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        env = os.environ | (env or {})
+        code = subprocess.call(command, stdout=output, stderr=errors, env=env, cwd=cwd)
+        output.seek(0)
+        errors.seek(0)
+        if bool(code) != fails:
+            raise SystemExit(f"{command} gave {code}:\n{output.read()[-3000:]}{errors.read()}")
+        return output.read()
+
+
+def random_pause():
+    """The seconds before a rank dies, so that no launcher's polling is in step with it."""
+    return f"{random.uniform(1, 2):.3f}"
 
 
 def stamps(output, label):
@@ -95,4 +121,22 @@ def show(title, figures):
         median = statistics.median(values)
         ratio = f"ratio {ours / median:.3f}" if place and median else ""
         spread = f"({min(values):.3f} to {max(values):.3f})"
-        print(f"  {name:10} {median:8.3f} {spread:22} {ratio}", flush=True)
+        print(f"  {name:12} {median:8.3f} {spread:22} {ratio}", flush=True)
+
+
+@contextlib.contextmanager
+def running(*command):
+    """Gives a function from the start of a name to the command's processes of that name."""
+
+    def family(name):
+        top, found = psutil.Process(process.pid), []
+        for member in [top, *top.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += [member] if member.name().startswith(name) else []
+        return found
+
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield family
+        finally:
+            process.terminate()

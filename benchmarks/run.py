@@ -8,12 +8,14 @@ import cluster
 import faults
 import harness
 import one_machine
+import restarts
 import scale
 
 BENCHMARKS = {
     name: getattr(module, name)
     for module, names in (
-        (one_machine, "start many failure restart edit preload logs rest volume"),
+        (one_machine, "start many failure logs rest volume"),
+        (restarts, "restart edit preload trl"),
         (cluster, "ssh adopt slurm discovery fleet"),
         (scale, "scale status"),
         (faults, "recovery chaos"),
