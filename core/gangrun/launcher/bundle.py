@@ -5,6 +5,7 @@ import importlib.machinery
 import importlib.util
 import marshal
 import os
+import threading
 import zlib
 
 from gangrun import agent
@@ -22,10 +23,16 @@ _RECEIVER = (
 
 PYTHON_ARGS = ("-I", "-S", "-X", "utf8", "-c", _RECEIVER, "gangrun-agent")
 """Isolated, so that no module of the user's can shadow the standard library or slow the start."""
+_packing = threading.Lock()
+
+
+def bundle(*, compress: bool) -> bytes:
+    with _packing:  # Or the thread of each host would pack its own.
+        return _pack(compress)
 
 
 @functools.cache
-def bundle() -> bytes:
+def _pack(compress: bool) -> bytes:
     """Pack each module as source, and as bytecode, which starts a third sooner on our Python."""
     folder = os.path.dirname(agent.__file__)
     modules = {}
@@ -35,5 +42,5 @@ def bundle() -> bytes:
             loader = importlib.machinery.SourceFileLoader(name, os.path.join(folder, file))
             bytecode = importlib.util.MAGIC_NUMBER + marshal.dumps(loader.get_code(name))
             modules[name] = loader.get_data(loader.path), bytecode
-    packed = zlib.compress(marshal.dumps(modules, wire.MARSHAL), 1)
+    packed = zlib.compress(marshal.dumps(modules, wire.MARSHAL), 6 if compress else 0)
     return b"%08d" % len(packed) + packed

@@ -43,7 +43,7 @@ class Connection:
         self._lock = threading.RLock()
 
     def open(self, stream: Stream) -> None:
-        self._frames = FrameStream(self.host.name, stream, self._receive, self._on_end)
+        self._frames = FrameStream(self.host, stream, self._receive, self._on_end)
 
     def greet(self, timeout: float, op: str = "hello", **settings: Any) -> wire.Message:
         """Introduce ourselves, and return what the agent says about its node."""

@@ -8,7 +8,7 @@ from typing import Any
 from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.launcher.bundle import bundle
-from gangrun.protocols import Stream
+from gangrun.protocols import Host, Stream
 from gangrun.threads import start_thread
 
 CLOSE_TIMEOUT = 2.0
@@ -20,17 +20,17 @@ class FrameStream:
 
     def __init__(
         self,
-        host: str,
+        host: Host,
         stream: Stream,
         on_frame: Callable[[wire.Message, bytes], None],
         on_end: Callable[[str | None], None],
     ) -> None:
         """`on_end` gets None at the stream's end, and before that any reason to distrust it."""
-        self._host, self._stream, self._on_frame, self._on_end = host, stream, on_frame, on_end
+        self._host, self._stream, self._on_frame, self._on_end = host.name, stream, on_frame, on_end
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._banner = b""
-        self._outbox.put(bundle())
-        self._threads = start_thread(host, self._write), start_thread(host, self._read)
+        self._outbox.put(bundle(compress=not host.local))
+        self._threads = start_thread(host.name, self._write), start_thread(host.name, self._read)
 
     def send(self, message: Mapping[str, Any]) -> None:
         self._outbox.put(wire.encode(message))

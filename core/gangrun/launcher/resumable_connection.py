@@ -137,7 +137,7 @@ class ResumableConnection(Connection):
 
     def _frames_for(self, attempt: _Attempt, stream: Stream) -> FrameStream:
         handlers = (functools.partial(handler, attempt) for handler in (self._take, self._ended))
-        return FrameStream(self.host.name, stream, *handlers)
+        return FrameStream(self.host, stream, *handlers)
 
     def _take(self, attempt: _Attempt, message: wire.Message, payload: bytes) -> None:
         is_signal = message["op"] == "signalled"
