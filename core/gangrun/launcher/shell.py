@@ -85,6 +85,8 @@ class RemoteShell:
         lines += (
             f"{unless_set.format(name)}export {name}={quote(self.env[name])}" for name in names
         )
+        if not self.setup:
+            return [*lines, "active="]
         lines.append("usual=$(command -v python3)")
         for number, line in enumerate(self.setup, 1):
             lines += [_CONDA] if "conda" in line else []
