@@ -54,6 +54,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     commands = installed().commands
     gc.freeze()
     gc.enable()
+    sys.setswitchinterval(0.001)  # So that a busy thread delays no other by the usual 5 ms.
     if first in commands:
         return commands[first](argv[1:])
     if first.isalpha() and not os.path.exists(first):
