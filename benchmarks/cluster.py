@@ -2,13 +2,14 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from harness import compare, output_of, show, stamps, whole
+from harness import JOBS, compare, output_of, show, stamps, whole
 
 from support.etcd import Etcd
 from support.testbed import Testbed
@@ -59,11 +60,14 @@ def ssh(launch):
         pdsh = whole(
             *bed.prefix(), *["pdsh", "-S", "-R", "ssh", "-w", "node[1-64]"], *PYTHON, env=config
         )
+        bare = [Path(launch).with_name("python"), JOBS / "bare_ssh.py", bed.folder / "ssh_config"]
+        floor = whole(*bed.prefix(), *bare, shlex.join(PYTHON), *bed.nodes)
         compare(
             ["64 SSH hosts, until all jobs run, beside pdsh's whole command, s", "both whole, s"],
             rounds=5,
             gangrun=lambda: _timed(lambda run: _over_ssh(launch, bed, run, "--no-python", *PYTHON)),
             pdsh=lambda: [pdsh()] * 2,
+            floor=lambda: [floor()] * 2,
         )
 
 
