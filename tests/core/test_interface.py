@@ -21,7 +21,7 @@ from gangrun.registry import installed
 from gangrun.spec.schema import schema
 from gangrun.status import JobStatus
 
-DATA = Path(__file__).with_name("data")
+DATA = Path(__file__).parents[1] / "data"
 MADE_BY_US = {"Run", "AsyncRun", "Role", "JobContext", "Member", "RunStatus", "JobStatus", "Worker"}
 """Users are given these, and so their constructors are no promise."""
 INTERNAL = {

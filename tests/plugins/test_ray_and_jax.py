@@ -1,4 +1,4 @@
-"""What the engines `ray` and `jax` render. `engines/` runs them."""
+"""What the engines `ray` and `jax` render. `tests/engines` runs them."""
 
 import pytest
 
