@@ -78,7 +78,8 @@ def remove_role(step: Step, name: str, command_id: int, last: Sequence[str]) -> 
     if split := [job for job in last if any(mate.name not in last for mate in own[job].jobs)]:
         raise Refusal(f"last: {split[0]} stops with its gang; give the role `replicas` instead")
     state.removing.setdefault(name, []).append(command_id)
-    state.removed_last.setdefault(name, []).extend(own[job].name for job in last)
+    named = {*state.removed_last.get(name, ()), *(own[job].name for job in last)}
+    state.removed_last[name] = sorted(named)
     for gang in state.gangs[name]:
         _remove(step, gang, waits=gang.name in last)
 

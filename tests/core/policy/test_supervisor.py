@@ -3,6 +3,7 @@ import re
 import pytest
 
 from gangrun import RoleSpec, RunState, events
+from gangrun.policy import commands
 from gangrun.policy.commands import Add, Interrupt, Remove
 from gangrun.policy.lifecycle import TRANSITIONS, Phase
 from gangrun.policy.root_cause import INVESTIGATION_TIMEOUT
@@ -255,3 +256,12 @@ def test_the_policy_opens_no_file():
     sources = [path.read_text() for path in (ROOT / "core/gangrun/policy").glob("*.py")]
     assert sources
     assert not re.search(r"\b(open|print|input)\(", "".join(sources))
+
+
+@pytest.mark.parametrize("last", [["w/0", "w/1"], ["w/0", "w/1", "w/2", "w/3"]])
+def test_whole_gangs_are_removed_last_even_if_that_is_asked_twice(last):
+    run = Simulation({"w": {"service": True, "size": 2, "replicas": 3, "drain": 0}})
+    asked = [run.command(commands.Remove, "w", last) for _ in range(2)]
+    assert not run.stopping.keys() & set(last)
+    run.obey()
+    assert (run.running, run.outcome, list(run.replies)) == ({}, None, asked)
