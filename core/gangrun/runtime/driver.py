@@ -158,7 +158,9 @@ class Driver:
             self._leaves_jobs = True
             outcome = Outcome(RunState.LOST, 1, _SUPERSEDED)
         except Refusal as refusal:
-            outcome = Outcome(RunState.REFUSED, 2, str(refusal))
+            has_run = self.parts.executor.has_submitted or (self._saved and not self._leaves_jobs)
+            state, code = (RunState.FAILED, 1) if has_run else (RunState.REFUSED, 2)
+            outcome = Outcome(state, code, str(refusal))
         except (Exception, SystemExit):
             import traceback
 

@@ -37,6 +37,7 @@ class Executor:
     _say: Callable[[str], None]
     _hand_back: Callable[[actions.Check | actions.Inspect | actions.Join], None]
     held: collections.deque[actions.Ordered] = attrs.Factory(collections.deque)
+    has_submitted: bool = False
 
     def perform(self, todo: Iterable[actions.Action]) -> None:
         """Carry out new actions, and those that were held and need wait no longer."""
@@ -83,6 +84,7 @@ class Executor:
                 self._router.forget(name)
                 self._launcher.reserve(name, node, {})
             case actions.Submit(job):
+                self.has_submitted = True
                 self._router.expect(job)
                 self._launcher.submit(job)
             case actions.Stop(name, grace):

@@ -314,3 +314,16 @@ def test_a_fork_that_exits_leaves_the_run_alone(tmp_path):
             assert run.status().state is gangrun.RunState.RUNNING
     """
     assert "can control this run, and not its fork" in python(tmp_path, "-c", program)
+
+
+def test_a_refusal_in_mid_run_fails_the_run_and_keeps_its_record():
+    class Refusing(FakeLauncher):
+        def submit(self, job):
+            if job.name in self.jobs:
+                raise gangrun.Refusal("the quota is spent")
+            super().submit(job)
+
+    spec = {"roles": {"t": {"command": "x"}}, "restart": {"max": 1}}
+    run = gangrun.launch(spec, console=False, launcher=Refusing(exits={"t/0": [1]}))
+    assert (run.wait().state.name, run.status().exit_code) == ("FAILED", 1)
+    assert "the quota is spent" in (run.directory / "run.json").read_text()
