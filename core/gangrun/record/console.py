@@ -31,7 +31,7 @@ class Console:
 
     def show(self, job: str, data: bytes) -> None:
         if job == self.attached:
-            self._out.offer(data)
+            self._offer(data)
             return
         if self._show is not None and job not in self._show and job.split("/")[0] not in self._show:
             return
@@ -77,9 +77,11 @@ class Console:
 
     def _print(self, job: str, lines: bytes) -> None:
         prefix = f"[{job}] ".encode()
-        text = prefix + lines.replace(b"\n", b"\n" + prefix) + b"\n"
+        self._offer(prefix + lines.replace(b"\n", b"\n" + prefix) + b"\n")
+
+    def _offer(self, text: bytes) -> None:
         if not self._out.offer(text):
-            self._skipped += lines.count(b"\n") + 1
+            self._skipped += text.count(b"\n") or 1
         elif self._skipped:
             self.say(f"the console is slow, and skipped {self._skipped} lines; the logs have them")
             self._skipped = 0

@@ -47,6 +47,7 @@ class RunWriter:
         self.was_superseded = False
         self._is_resumable = bool(spec and spec.cluster.reconnect)
         self._made_folder = False
+        self._warned_of: set[str] = set()
         self._written: RunStatus | None = None
 
     @classmethod
@@ -202,7 +203,7 @@ class RunWriter:
         self.files.close()
         if self.number:  # It has run before.
             return
-        names = [*_FILES, _DRAFT, _RESERVE, directory.STATE]
+        names = [*_FILES, _DRAFT, _RESERVE, directory.STATE, directory.METRICS]
         if self.manifest.get("spec", {}).get("snapshot"):
             shutil.rmtree(self.code_folder, ignore_errors=True)
             names.append(_CODE_LIST)
@@ -215,10 +216,10 @@ class RunWriter:
             if self._made_folder:
                 os.rmdir(self.path)
 
-    def warn_once(self, text: str) -> None:
-        warn, self.warn = self.warn, None
-        if warn:
-            warn(text)
+    def warn_once(self, kind: str, text: str) -> None:
+        if self.warn and kind not in self._warned_of:
+            self._warned_of.add(kind)
+            self.warn(text)
 
     def _make_folders(self) -> None:
         for folder in (self.path, os.path.join(self.path, LOGS)):
@@ -244,7 +245,9 @@ class RunWriter:
         return size
 
     def _on_error(self, path: str, error: OSError) -> None:
-        self.warn_once(f"cannot write to {path}: {error.strerror}; the logs will have gaps")
+        self.warn_once(
+            "write", f"cannot write to {path}: {error.strerror}; the logs will have gaps"
+        )
 
 
 def event_line(name: str, fields: Mapping[str, object]) -> str:

@@ -66,7 +66,9 @@ class Recorder:
         with self._lock:
             if not 0 < len(self._batch) < _BATCH_LINES:
                 self._batch = []
-                self._put(self.queue, _BATCH_LINES * len(line), self._write_events, self._batch)
+                size = _BATCH_LINES * len(line)
+                if not self._put(self.queue, size, self._write_events, self._batch):
+                    return
             self._batch.append(line)
 
     def begin_log(self, job: str, attempt: int, log_file: str | None) -> None:
@@ -161,11 +163,12 @@ class Recorder:
             append = self._writer.copies.append_lines
             self._put(self._copies, len(data or b""), append, path, job, data)
 
-    def _put(self, queue: WorkQueue, size: int, write: Callable[..., None], *args: object) -> None:
-        if queue.backlog < _DROP_AT:
+    def _put(self, queue: WorkQueue, size: int, write: Callable[..., None], *args: object) -> bool:
+        if has_room := queue.backlog < _DROP_AT:
             queue.put(functools.partial(write, *args), size + 1)
         else:
-            self._writer.warn_once("a disk has stalled; the logs will have gaps")
+            self._writer.warn_once("stall", "a disk has stalled; the logs will have gaps")
+        return has_room
 
     def _pause_or_resume(self) -> None:
         with self._lock:

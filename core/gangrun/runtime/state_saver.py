@@ -105,7 +105,7 @@ class StateSaver:
                 saved_state.write(path, {**fields, "logs": self._log_sizes, "sizes": sizes})
         except OSError as error:
             saved_state.remove(path)
-            self._writer.warn_once(f"cannot save the state in {path}: {error.strerror}")
+            self._writer.warn_once("save", f"cannot save the state in {path}: {error.strerror}")
         # Asked again, since a supervisor that has just claimed the run may have read an older save.
         if self._writer.is_superseded:
             self._tell_driver(events.Superseded())
