@@ -36,7 +36,8 @@ class Files:
         whole = text.rfind(b"\n") + 1
         if data is not None and whole < len(text) <= whole + _LONGEST_LINE:
             text, self._unfinished[job] = text[:whole], text[whole:]
-        self.append(path, text)
+        if text:
+            self.append(path, text)
 
     def close_removed(self) -> None:
         """Let go of files that were removed or renamed. That frees their space."""

@@ -78,6 +78,7 @@ class Recorder:
         self._put(self.queue, 1, self._writer.begin_log, job, attempt)
 
     def begin_copy(self, job: str, log_file: str | None) -> None:
+        self.copy(job, None)  # If its node was lost, its last start has not said that it ended.
         self._copy_paths.pop(job, None)
         if log_file:
             self._copy_paths[job] = directory.copy_path(log_file, job)
@@ -140,6 +141,8 @@ class Recorder:
 
     def flush(self, stall: float, give_up: Callable[[float], bool] = lambda _: False) -> bool:
         """Wait for all writes, unless a disk makes no progress for `stall` seconds from now."""
+        for job in list(self._copy_paths):
+            self.copy(job, None)
         self.queue.progressed_at = self._copies.progressed_at = time.monotonic()
         return all([queue.wait(stall, give_up) for queue in (self.queue, self._copies)])  # noqa: C419
 

@@ -254,3 +254,13 @@ def test_after_an_interrupt_no_change_to_the_store_is_waited_for():
     assert not publisher.is_catching_up
     store_is_back.set()
     publisher.close()
+
+
+def test_a_log_file_gets_the_unfinished_line_of_a_job_whose_node_is_lost(tmp_path):
+    spec = {"roles": {"t": {"command": "x", "log_file": str(tmp_path / "t.log")}}}
+    with gangrun.launch(spec, console=False, launcher=(fake := FakeLauncher())) as run:
+        run.endpoints("t")
+        fake.write("t/0", b"half a li")
+        fake.lose("node0")
+        run.wait()
+    assert (tmp_path / "t.log").read_text() == "half a li"
