@@ -86,16 +86,20 @@ class ResumableAgents(Agents):
         interfaces, leasable = dict(self._interfaces), dict(self.leasable)
         return {"agents": agents, "interfaces": interfaces, "leasable": leasable}
 
-    def commit(self, saved: Mapping[str, Any], path: str, view: Mapping[str, str]) -> None:
+    def commit(self, saved: Mapping[str, Any], path: str) -> None:
         """Send the commands that were saved in `path`, and let the agents forget what was."""
         by_mark = {one["mark"]: one for one in saved["agents"] if one["position"] is not None}
         for connection in (c for c in self._live() if c.mark in by_mark):
             if not connection.is_kept:
                 connection.is_kept = True
                 connection.send("keep", seconds=self._request.reconnect, path=path)
-            connection.share(view)
             connection.release(by_mark[connection.mark]["order"])
             connection.send("acknowledge", position=by_mark[connection.mark]["position"])
+
+    def share(self, view: Mapping[str, str]) -> None:
+        """Give each agent the store's entries, with which it answers its jobs in an outage."""
+        for connection in self._live():
+            connection.share(view)
 
     def release_unsaved(self) -> None:
         for connection in self._live():

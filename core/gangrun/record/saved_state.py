@@ -23,9 +23,9 @@ def write(directory: str, fields: Mapping[str, object]) -> None:
     draft = f"{directory}/{STATE}.draft"
     with open(draft, "w", opener=private) as file:
         file.write(json.dumps({"format": _FORMAT, **fields}, default=repr))
-    flush(draft)
+    sync(draft)
     os.replace(draft, f"{directory}/{STATE}")
-    flush(directory)
+    sync(directory)
 
 
 def read(directory: str) -> dict[str, Any] | None:
@@ -55,7 +55,7 @@ def remove(directory: str) -> None:
             os.unlink(f"{directory}/{name}")
 
 
-def flush(path: str) -> int:
+def sync(path: str) -> int:
     """Have the disk keep a file, and return its size."""
     fd = os.open(path, os.O_RDONLY)
     try:

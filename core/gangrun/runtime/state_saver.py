@@ -19,7 +19,8 @@ from gangrun.stores.builtin import BuiltInStore
 
 _INTERVAL = 2.0
 _DISK_TIMEOUT = 2.0
-"""Commands wait no longer for a stalled disk. A node that gets any unsaved cannot be adopted."""
+"""How long commands wait for a save. Then they are sent unsaved, and their nodes cannot be adopted
+until the next save."""
 _DECISIONS = (directory.EVENTS, directory.ATTEMPTS)
 
 
@@ -40,8 +41,8 @@ class StateSaver:
         self._log_sizes: dict[str, int] = {}
         self._is_marked = False
         self._writing_since: float | None = None
-        self._saved_at = self._pause = 0.0
-        self._changes = 0
+        self._saved_at = self._pause = self._share_at = 0.0
+        self._changes = self._shared_changes = 0
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Bring the record back to the save, since the agents will repeat all that came later."""
@@ -56,7 +57,9 @@ class StateSaver:
                 self._recorder.already_written[job] = max(ahead, 0)
 
     def poll(self) -> None:
-        """Begin a save, if one is due."""
+        """Pass the store's changes on to the agents, and begin a save if one is due."""
+        if self._store.changes != self._shared_changes and time.monotonic() >= self._share_at:
+            self._share()
         if (since := self._writing_since) is not None:
             if time.monotonic() > since + _DISK_TIMEOUT:
                 self._agents.release_unsaved()
@@ -76,21 +79,26 @@ class StateSaver:
             began = time.monotonic()
             fields = describe() | {"time": time.time(), "agents": self._agents.saved(point)}
             self._changes = self._store.changes
-            self._view = self._view if (view := self._store.entries()) == self._view else view
+            self._agents.share(self._view)  # Some agents may be new.
             self._measure(self._recorder.take_new_logs(), {})
             self._writing_since = now = time.monotonic()
             self._saved_at, self._pause = now, 10 * (now - began)
             self._recorder.after_writes(lambda: self._write(fields))
 
+    def _share(self) -> None:
+        began, self._shared_changes = time.monotonic(), self._store.changes
+        self._view = self._store.entries()
+        self._agents.share(self._view)
+        self._share_at = began + 10 * (time.monotonic() - began)
+
     def _is_due(self) -> bool:
-        """Agents get their view of the store with a save, and must make do with it in an outage."""
         interval = _INTERVAL if self._store.changes == self._changes else 0
         return time.monotonic() >= self._saved_at + max(interval, self._pause)
 
     def _measure(self, jobs: set[str], ahead: Mapping[str, int]) -> None:
         def measure() -> None:
             for job in jobs:
-                size = self._size(directory.log_path(self._writer.path, job))
+                size = self._synced_size(directory.log_path(self._writer.path, job))
                 self._log_sizes[job] = size - ahead.get(job, 0)
 
         self._recorder.after_writes(measure)
@@ -99,7 +107,7 @@ class StateSaver:
         path = self._writer.path
         if self._writer.manifest.get("local_to") != self._agents.local_to:
             self._writer.note(local_to=self._agents.local_to)
-        sizes = {name: self._size(f"{path}/{name}") for name in _DECISIONS}
+        sizes = {name: self._synced_size(f"{path}/{name}") for name in _DECISIONS}
         try:
             if not self._writer.is_superseded:
                 saved_state.write(path, {**fields, "logs": self._log_sizes, "sizes": sizes})
@@ -110,12 +118,12 @@ class StateSaver:
         if self._writer.is_superseded:
             self._tell_driver(events.Superseded())
             return
-        self._agents.commit(fields["agents"], f"{path}/{directory.STATE}", self._view)
+        self._agents.commit(fields["agents"], f"{path}/{directory.STATE}")
         self._writing_since = None
         self._tell_driver(None)
 
     @staticmethod
-    def _size(path: str) -> int:
+    def _synced_size(path: str) -> int:
         with contextlib.suppress(OSError):
-            return saved_state.flush(path)
+            return saved_state.sync(path)
         return 0

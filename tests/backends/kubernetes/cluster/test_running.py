@@ -37,8 +37,8 @@ def test_the_example_learns_through_an_eviction_and_a_restart_of_the_api_server(
     assert latest_start(launch, "rollout/1")["node"] not in (first, trainer["node"])
     with namespace.cluster.without_api_server():
         await_events(launch, "node_unreachable", 2)
+        take_steps(launch, 5)
     await_events(launch, "node_reconnected", 2)
-    take_steps(launch, 5)
     (harness.folder / "allowed").write_text("1000")
     assert_it_learnt(launch.ends_with(0))
     [lost] = events_of(launch, "node_lost")
