@@ -107,7 +107,13 @@ class Await(NamedTuple):
     until: Literal["up", "done", "failed"]
 
 
+class Forget(NamedTuple):
+    """Nobody waits any more for the reply to the command that has this id."""
+
+    id: int
+
+
 Placing = Scale | Add | Restart | Nodes
-Command = Placing | Admit | Remove | Await | Taken
+Command = Placing | Admit | Remove | Await | Forget | Taken
 Input = Event | Command | Acquired | Adopted | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

@@ -149,6 +149,8 @@ def _on_command(step: Step, command: commands.Command) -> None:
                 step.do(actions.Reply(command.id, health.admit(step, command)))
             case commands.Await():
                 waiters.add(step, command)
+            case commands.Forget():
+                waiters.forget(step.state, command.id)
             case _ if step.state.outcome:
                 pass  # Whoever asked is told how the run has ended.
             case commands.Taken():

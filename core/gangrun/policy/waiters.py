@@ -21,6 +21,11 @@ def add(step: Step, command: Await) -> None:
     step.state.waiters.setdefault(f"{command.until} {command.role}", []).append(command.id)
 
 
+def forget(state: State, command_id: int) -> None:
+    rest = {key: [n for n in ids if n != command_id] for key, ids in state.waiters.items()}
+    state.waiters = {key: ids for key, ids in rest.items() if ids}
+
+
 def answer(step: Step) -> None:
     state = step.state
     for key in list(state.waiters):

@@ -131,6 +131,9 @@ class EventRouter:
             case {"op": "result", "job": str(job)}:
                 self.results[job] = call.request or {}
                 call.reply({})
+            case None:
+                self._commands.on_hang_up(call.caller)
+                self.store.serve(call)
             case _:
                 self.store.serve(call)
 

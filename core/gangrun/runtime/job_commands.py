@@ -31,6 +31,12 @@ class JobCommands:
     _status: Callable[[], RunStatus]
     _replies: Replies
     _recorder: Recorder
+    _pending: dict[str, Future[Any]] = attrs.Factory(dict)
+    """By caller."""
+
+    def on_hang_up(self, caller: str) -> None:
+        if future := self._pending.pop(caller, None):
+            future.cancel()
 
     def answer(self, call: Call) -> None:
         import pickle
@@ -42,12 +48,17 @@ class JobCommands:
             )
             call.reply({"result": base64.b64encode(pickle.dumps(result)).decode()})
 
+        def on_done(future: Future[Any]) -> None:
+            if not future.cancelled():
+                reply(future.exception() or future.result())
+
         try:
             result = self._begin(call.request or {})
         except Refusal as refusal:
             result = refusal
         if isinstance(result, Future):
-            result.add_done_callback(lambda done: reply(done.exception() or done.result()))
+            self._pending[call.caller] = result
+            result.add_done_callback(on_done)
         else:
             reply(result)
 

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from gangrun.policy.commands import Command, Placing
+from gangrun.policy.commands import Await, Command, Forget, Placing
 
 if TYPE_CHECKING:  # It is slow to import, and most runs get no command.
     from concurrent.futures import Future
@@ -34,6 +34,8 @@ class Replies:
     ) -> Future[Any]:
         key, future = self._new()
         command = kind(key, *fields)
+        if isinstance(command, Await):
+            future.add_done_callback(lambda _: future.cancelled() and self._deliver(Forget(key)))
         if isinstance(command, Placing) and not is_prepared:
             self._prepare(command)
         else:

@@ -191,3 +191,19 @@ def test_only_a_controller_may_control_its_run(harness):
     assert "c/0 may not control its run; set roles.c.controller=true" in launch.stderr
     with pytest.raises(RunError, match="not a job of a gangrun run"):
         gangrun.current_run()
+
+
+def test_a_wait_that_has_timed_out_is_forgotten(harness, monkeypatch):
+    script = """
+        run.add("w", worker)
+        try:
+            run.watch("w", timeout=0.1)
+        except TimeoutError:
+            mark("timed-out"), forever()
+    """
+    monkeypatch.chdir(harness.folder)
+    with gangrun.launch({"roles": controller(harness, script)}, console=False) as run:
+        harness.await_mark("timed-out")
+        with pytest.raises(TimeoutError):
+            run.watch("w", timeout=0.1)
+        eventually(lambda: not run._driver._state.waiters)
