@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from gangrun.engine import KnownError
 from gangrun.events import Exited
 from gangrun.jobs import exit_code
 from gangrun.policy import known_errors
@@ -28,7 +29,7 @@ def of_job(state: State, job: JobEntry, what: str, advice: str | None = None) ->
     return _without_error(state, job, what, advice)
 
 
-def of_exit(state: State, job: JobEntry, event: Exited) -> Failure:
+def of_exit(state: State, job: JobEntry, event: Exited, known: Sequence[KnownError]) -> Failure:
     if event.code < 0:
         what = f"was killed by {signal_name(-event.code)}"
     else:
@@ -37,7 +38,7 @@ def of_exit(state: State, job: JobEntry, event: Exited) -> Failure:
     code = exit_code(event.code)
     crashed = code - 128 in _CRASHES  # A shell passes on its child's signal in this way too.
     is_signal = crashed or code == 128 + signal.SIGTERM
-    found = _of_signal(state, job, what) if is_signal else _of_code(state, job, what, code)
+    found = _of_signal(state, job, what) if is_signal else _of_code(state, job, what, code, known)
     advice = known_errors.look_up(event.hint).advice or found.advice
     if code == 128 + signal.SIGKILL and not found.error:
         advice = advice or known_errors.WHY_SIGKILL
@@ -146,7 +147,9 @@ def _of_signal(state: State, job: JobEntry, what: str) -> Failure:
     return found
 
 
-def _of_code(state: State, job: JobEntry, what: str, code: int) -> Failure:
+def _of_code(
+    state: State, job: JobEntry, what: str, code: int, table: Sequence[KnownError]
+) -> Failure:
     error, lines = open_error(job), last_lines(job, warnings=0)
     if error and error.form == "line" and (error.fatal or error.message in lines[-3:]):
         return attrs.evolve(of_error(job, what, error), lines=_including(error, lines))
@@ -155,7 +158,7 @@ def _of_code(state: State, job: JobEntry, what: str, code: int) -> Failure:
         is_unsure = lines and job.evidence.went_on and not error.fatal
         after = ("its last line:", lines[-1]) if is_unsure else ()
         return attrs.evolve(found, lines=(*_before(job, error), *found.lines, *after))
-    known = known_errors.look_up("".join(lines[-1:]))
+    known = known_errors.look_up("".join(lines[-1:]), table)
     found = _without_error(state, job, what, known.advice)
     means = known.means if known.means in COMPLAINTS else "own"
     return attrs.evolve(found, lines=_including(error, found.lines), means=means)

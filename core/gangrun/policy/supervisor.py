@@ -17,6 +17,7 @@ from gangrun.policy import (
     failures,
     fork_servers,
     health,
+    known_errors,
     node_checks,
     nodes,
     on_failure,
@@ -256,10 +257,13 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
     is_hung = root_cause.on_exit(state, job)
     if gang.phase not in LIVE or state.outcome:
         return
-    if failed and gang.is_fork_server and gang.phase is Phase.UP:
-        fork_servers.on_death(step, failures.of_exit(state, job, event))
-    elif failed:
-        root_cause.report(state, failures.of_exit(state, job, event))
+    if failed:
+        known = known_errors.of_engines(step.blueprint.plugins.engines.values())
+        failure = failures.of_exit(state, job, event, known)
+        if gang.is_fork_server and gang.phase is Phase.UP:
+            fork_servers.on_death(step, failure)
+        else:
+            root_cause.report(state, failure)
     else:
         gang.unfinished -= 1
         if not gang.unfinished and not is_hung:

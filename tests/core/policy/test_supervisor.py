@@ -265,3 +265,10 @@ def test_whole_gangs_are_removed_last_even_if_that_is_asked_twice(last):
     assert not run.stopping.keys() & set(last)
     run.obey()
     assert (run.running, run.outcome, list(run.replies)) == ({}, None, asked)
+
+
+def test_an_engines_advice_is_given_for_a_plain_last_line_too():
+    run = Simulation({"t": {}})
+    run.print("t/0", "Decode out of memory\n")
+    run.exit("t/0", 1)
+    assert "SGLang's cache is full" in run.outcome.cause.advice
