@@ -261,6 +261,11 @@ class Job:
     """It tells this start from others of the same name. A launcher should put it in its events."""
 
 
+def role_of(job: str) -> str:
+    """The role in a job's name, such as `actor/0`."""
+    return job.partition("/")[0]
+
+
 def address_of(host: str, port: int) -> str:
     """`host:port`, as a URL would hold it."""
     return f"{in_url(host)}:{port}"

@@ -11,6 +11,7 @@ from typing import Any
 
 from gangrun.cli.parser import say
 from gangrun.errors import counted
+from gangrun.operate.views import table
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Placement, place
 from gangrun.plan.render import Renderer
@@ -18,6 +19,7 @@ from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
 from gangrun.protocols import Preview
 from gangrun.record import directory
+from gangrun.spec.read import to_document
 
 _RUN_ID = "<run-id>"
 _FIRST_SAMPLE_PORT = 10000
@@ -36,7 +38,11 @@ def show(blueprint: Blueprint, *, as_json: bool, detached: bool) -> None:
         secrets.learn(env)
     nodes = [{"name": node.name, "devices": node.devices} for node in placement.nodes]
     plan = {"name": blueprint.spec.name, "backend": blueprint.spec.backend, "nodes": nodes}
-    plan |= {"jobs": _jobs(blueprint, placement), "request": preview.text, "notes": placement.notes}
+    jobs = _jobs(blueprint, placement)
+    plan |= {"jobs": jobs, "request": preview.text, "notes": placement.notes}
+    secrets.learn(to_document(blueprint.spec))
+    for job in () if as_json else jobs:  # Masking them all would be slow, and none is shown.
+        del job["env"]
     plan = secrets.mask(plan)
     if as_json:
         print(json.dumps(plan, indent=2))
@@ -70,24 +76,20 @@ def _jobs(blueprint: Blueprint, placement: Placement) -> list[dict[str, Any]]:
 
 
 def _print_table(plan: Mapping[str, Any]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
     roles: dict[str, list[Mapping[str, Any]]] = {}
     for job in plan["jobs"]:
         roles.setdefault(job["role"], []).append(job)
-    table = Table(box=None, pad_edge=False)
-    for heading in ("job", "engine", "node", "devices"):
-        table.add_column(heading, overflow="fold")
+    rows: list[Sequence[object]] = []
     for jobs in roles.values():
-        for job in jobs[:_MOST_ROWS]:
-            table.add_row(job["name"], job["engine"], job["node"], ",".join(job["devices"]) or "-")
+        rows += (
+            (j["name"], j["engine"], j["node"], ",".join(j["devices"])) for j in jobs[:_MOST_ROWS]
+        )
         if len(jobs) > _MOST_ROWS:
-            table.add_row(f"and {len(jobs) - _MOST_ROWS} more")
+            rows.append((f"and {len(jobs) - _MOST_ROWS} more", " ", " ", " "))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     size = f"{counted(len(plan['jobs']), 'job')} on {counted(len(plan['nodes']), 'node')}"
     print(f"{plan['name']}: {size}, backend {plan['backend']}\n")
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    print(*table(("job", "engine", "node", "devices"), rows), sep="\n")
     commands: Sequence[str] = [f"{j['name']}: {shlex.join(j['argv'])}" for j, *_ in roles.values()]
     ending = [*plan["notes"], "Ports are samples. --json has every job's command and variables."]
     print("", *commands, *filter(None, [plan["request"]]), "", *ending, sep="\n")

@@ -8,6 +8,7 @@ from typing import BinaryIO
 import attrs
 
 from gangrun.errors import Refusal, did_you_mean
+from gangrun.jobs import role_of
 from gangrun.operate.run_client import RunClient
 from gangrun.record import attempts
 from gangrun.record.directory import LOGS
@@ -24,19 +25,22 @@ def show(
     names = {*_logs(run), *(job[key] for job in run.manifest["jobs"] for key in ("name", "role"))}
     if wanted and names and wanted not in names:
         raise Refusal(f"the run has no job or role '{wanted}'; {did_you_mean(wanted, names)}")
-    paths = _logs(run).items() if tail is not None else ()
+
+    def chosen() -> dict[str, str]:
+        return {job: p for job, p in _logs(run).items() if wanted in (None, job, role_of(job))}
+
+    paths = chosen().items() if tail is not None else ()
     readers = {job: _Reader(path, start_of_tail(path, tail or 0)) for job, path in paths}
     active, asked = follow, 0.0
     while True:
         if active and time.monotonic() - asked > _STATE_POLL:
             active, asked = run.state().active, time.monotonic()
-        starts = attempts.starts(run.path)
-        for job, path in _logs(run).items():
-            if wanted in (None, job, job.partition("/")[0]):
-                prefix = b"" if job == wanted else f"[{job}] ".encode()
-                reader = readers.setdefault(job, _Reader(path))
-                with contextlib.suppress(FileNotFoundError):
-                    reader.copy(out, prefix, starts.get(job, []), to_the_end=not active)
+        starts = attempts.starts(run.path, logs := chosen())
+        for job, path in logs.items():
+            prefix = b"" if job == wanted else f"[{job}] ".encode()
+            reader = readers.setdefault(job, _Reader(path))
+            with contextlib.suppress(FileNotFoundError):
+                reader.copy(out, prefix, starts.get(job, []), to_the_end=not active)
         out.flush()
         if not active:
             return

@@ -77,10 +77,11 @@ def check_files(
     """Refuse now, and not after the servers have loaded, if a role's node lacks its program."""
     by_name = {node.name: node for node in nodes}
     lacking: dict[tuple[str, str], list[str]] = {}
+    files = {name: set(blueprint.files(role)) for name, role in blueprint.roles.items()}
     for role, node in sorted(used):
         if blueprint.roles[role].image and by_name[node].missing.issuperset(RUNTIMES):
             lacking.setdefault((role, " or ".join(RUNTIMES)), []).append(node)
-        for file in by_name[node].missing.intersection(blueprint.files(blueprint.roles[role])):
+        for file in by_name[node].missing.intersection(files[role]):
             if beside_python(blueprint.roles[role], file) in by_name[node].missing:
                 lacking.setdefault((role, file), []).append(node)
     problems = []

@@ -8,7 +8,7 @@ import attrs
 from gangrun import events
 from gangrun.engine import Role
 from gangrun.errors import listed, span
-from gangrun.jobs import Job, JobState
+from gangrun.jobs import Job, JobState, role_of
 from gangrun.plan import preload
 from gangrun.policy import actions, failures, health, root_cause
 from gangrun.policy.evidence import Evidence
@@ -59,7 +59,7 @@ def may_start(state: State, role: Role) -> bool:
     """Whether the roles before this one are ready, and no address that it is told will change."""
     if any(role.name in restart.roles for restart in state.restarts):
         return False
-    if any(owner.job.partition("/")[0] == role.name for owner in state.orphans().values()):
+    if any(role_of(owner.job) == role.name for owner in state.orphans().values()):
         return False  # It will want their names and their devices.
     named = (gang for name in role.references for gang in state.gangs_in(name, Phase.STOPPING))
     moving = (gang.jobs[0].needs_ports for gang in named)

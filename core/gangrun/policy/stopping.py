@@ -113,6 +113,7 @@ def on_ended(step: Step, job: JobEntry, *, keep_lease: bool = False) -> None:
     if job.start_id and not keep_lease:
         del state.leases[job.start_id]
     job.start_id, job.fenced = None, False
+    state.with_errors.discard(job.name)
     gang.alive -= 1
     if gang.alive:
         return

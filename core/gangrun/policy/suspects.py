@@ -82,9 +82,10 @@ def cause_of_hang(state: State, hang: Failure) -> Failure | None:
 
 def _suspects(state: State, own: JobEntry, failed: Failure) -> Iterator[Suspect]:
     latest = failed.onset + SKEW * failed.secondary
-    for job in filter(None, map(state.jobs.get, sorted(state.with_errors))):
-        is_near = job is not own and (job.gang is own.gang or job.gang.role.service)
-        if not is_near or job.state is not JobState.RUNNING or job.stopped:
+    jobs = filter(None, map(state.jobs.get, state.with_errors))
+    near = (job for job in jobs if job.gang is own.gang or job.gang.role.service)
+    for job in sorted(near, key=lambda job: job.name):
+        if job is own or job.state is not JobState.RUNNING or job.stopped:
             continue
         # Other ranks may take some steps alone, before they next wait for this one.
         is_awaited = failed.means == "collective_timeout"

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import zlib
+from collections.abc import Container
 
 from gangrun.record.directory import ATTEMPTS, log_path
 from gangrun.record.reader import parse_events
@@ -17,11 +18,11 @@ def place(log: str, offset: int) -> dict[str, int]:
     return {"offset": offset, "checksum": zlib.crc32(before)}
 
 
-def starts(directory: str) -> dict[str, list[tuple[int, int]]]:
-    """For each job that has had several attempts: the offset and the number of each."""
+def starts(directory: str, jobs: Container[str]) -> dict[str, list[tuple[int, int]]]:
+    """For each of the jobs that has had several attempts: the offset and the number of each."""
     found: dict[str, list[tuple[int, int]]] = {}
     with contextlib.suppress(OSError), open(os.path.join(directory, ATTEMPTS), "rb") as lines:
-        for start in parse_events(lines):
+        for start in (start for start in parse_events(lines) if start["job"] in jobs):
             job, offset, attempt = start["job"], start["offset"], start["attempt"]
             with contextlib.suppress(OSError):
                 if place(log_path(directory, job), offset).items() <= start.items():

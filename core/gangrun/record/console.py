@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Collection
 
+from gangrun.jobs import role_of
 from gangrun.record.console_stream import ConsoleStream
 
 _LONGEST_LINE = 1 << 20
@@ -33,7 +34,7 @@ class Console:
         if job == self.attached:
             self._offer(data)
             return
-        if self._show is not None and job not in self._show and job.split("/")[0] not in self._show:
+        if self._show is not None and job not in self._show and role_of(job) not in self._show:
             return
         data = self._unfinished.pop(job, b"") + data
         if b"\r" in data:

@@ -13,7 +13,7 @@ import attrs
 
 from gangrun import events
 from gangrun.engine import KnownError, Role
-from gangrun.jobs import Job
+from gangrun.jobs import Job, role_of
 from gangrun.policy.commands import Activity, Admit
 from gangrun.policy.evidence import Evidence
 from gangrun.policy.log_buffer import LogBuffer
@@ -53,7 +53,7 @@ class EventRouter:
         """Begin afresh with a job that is about to be submitted."""
         self.forget(job.name)
         self._start_ids[job.name] = job.start_id
-        role = self._roles.get(job.name.partition("/")[0])  # A fork server has none.
+        role = self._roles.get(role_of(job.name))  # A fork server has none.
         attempt = int(job.env.get("GANGRUN_ATTEMPT") or 0)
         self._recorder.begin_log(job.name, attempt, role.spec.log_file if role else None)
 
@@ -61,7 +61,7 @@ class EventRouter:
         """Expect more of a job that an earlier supervisor has submitted."""
         self._start_ids[job], self._evidence[job] = start_id, evidence
         self._logs[job] = LogBuffer(self._known_errors, evidence)
-        role = self._roles.get(job.partition("/")[0])
+        role = self._roles.get(role_of(job))
         self._recorder.begin_copy(job, role.spec.log_file if role else None)
 
     def forget(self, job: str) -> None:

@@ -11,6 +11,7 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal, RunError
 from gangrun.events import Call
+from gangrun.jobs import role_of
 from gangrun.policy import commands
 from gangrun.runtime.recorder import Recorder
 from gangrun.runtime.replies import RUN_ENDED, Replies
@@ -64,7 +65,7 @@ class JobCommands:
 
     def _begin(self, request: Mapping[str, Any]) -> Future[Any] | object:
         job, send = str(request.get("job")), self._replies.send
-        own = self._roles.get(name := job.partition("/")[0])
+        own = self._roles.get(name := role_of(job))
         if not (own and own.spec.controller):
             raise Refusal(f"{job} may not control its run; set roles.{name}.controller=true")
         match request.get("call"):

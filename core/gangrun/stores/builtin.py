@@ -1,5 +1,6 @@
 """The store inside the supervisor, which serves the run's own jobs through their agents."""
 
+import functools
 import queue
 import threading
 from collections.abc import Callable, Mapping
@@ -104,7 +105,8 @@ class BuiltInStore:
 
     def _wake(self, key: str) -> None:
         self.changes += 1
+        subtree = functools.cache(self._subtree)  # All of a gang's ranks watch the same root.
         for who, (root, tell) in list(self._watchers.items()):
             if key.startswith(f"{root}/"):
                 del self._watchers[who]
-                tell(self._subtree(root))
+                tell(dict(subtree(root)))
