@@ -44,6 +44,10 @@ def apply(run: Document, backends: Mapping[str, Container[str]]) -> list[Problem
     """Fill in what `run` leaves open. `backends` has the keys of each backend's section."""
     if not (path := _path(run)):
         return []
+    # A spec that was written out lacks the keys that have their default, but has chosen those too.
+    earlier, _, source = str(_cluster(run).get("defaults_from")).partition(":")
+    if source == path and run.setdefault("backend", earlier) == earlier:
+        return []
     try:
         content = _load(path)
     except ValueError as error:
@@ -55,6 +59,7 @@ def apply(run: Document, backends: Mapping[str, Container[str]]) -> list[Problem
         return [Problem(where, f"{path}: {problem.located(content)}") for problem in problems]
     chosen = str(run.setdefault("backend", site.cluster_type or "local"))
     cluster = {key: getattr(site, key) for key in _PASSED_ON} | {"max_nodes": site.n_nodes}
+    own = {**(run.get("backend_options") or {}), **run}.get(chosen) or ()
     has_hosts = "hosts" in backends.get(chosen, ())
     # A scheduler takes the size as a limit, and grants less; to other backends it is a declaration.
     if has_hosts or (chosen == "local" and site.cluster_type in (None, "local")):
@@ -63,28 +68,27 @@ def apply(run: Document, backends: Mapping[str, Container[str]]) -> list[Problem
         cluster["max_gpus_per_node"] = 8 if site.n_gpus_per_node is None else site.n_gpus_per_node
     if has_hosts and isinstance(section := sections.setdefault(chosen, {}), dict):
         first = "1".zfill(len(str(site.n_nodes)))
-        if any(key in (run.get(chosen) or ()) for key in _HOST_KEYS):
+        if any(key in own for key in _HOST_KEYS):
             sections[chosen] = {key: section[key] for key in section if key not in _HOST_KEYS}
         elif not section.keys() & _HOST_KEYS:
             section["hosts"] = f"{site.node_name_prefix}[{first}-{site.n_nodes}]"
     for name, defaults in {**sections, "cluster": cluster, "env": dict(site.env)}.items():
         holder = run["backend_options"] if name in (run.get("backend_options") or ()) else run
-        holder[name] = _merged(defaults, holder.get(name) or {})
+        holder[name] = document.merged(defaults, holder.get(name) or {})
+    if isinstance(run["cluster"], dict):
+        run["cluster"]["defaults_from"] = f"{chosen}:{path}"
     return []
 
 
+def _cluster(run: Document) -> Mapping[str, object]:
+    return cluster if isinstance(cluster := run.get("cluster"), Mapping) else {}
+
+
 def _path(run: Document) -> str | None:
-    cluster = run.get("cluster")
-    given = cluster.get("config_path") if isinstance(cluster, Mapping) else None
+    given = _cluster(run).get("config_path")
     return os.path.expanduser(str(given or os.environ.get(_VARIABLE) or "")) or None
 
 
 def _load(path: str) -> Document:
     content = document.read_keys(path, "cluster_name and fileroot")
     return {key: text.strip() if isinstance(text, str) else text for key, text in content.items()}
-
-
-def _merged(defaults: object, given: object) -> object:
-    if not (isinstance(given, Mapping) and isinstance(defaults, Mapping)):
-        return given
-    return {**defaults, **{key: _merged(defaults.get(key), given[key]) for key in given}}

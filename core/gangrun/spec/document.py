@@ -206,3 +206,10 @@ def _section(items: Sequence[tuple[Any, Any]]) -> Document:
 
 def _at(event: Any, message: str) -> ValueError:
     return _Mistake(f"line {event.start_mark.line + 1}: {message}")
+
+
+def merged(defaults: object, given: object) -> object:
+    """`given`, with the keys that it lacks at any depth taken from `defaults`."""
+    if not (isinstance(given, Mapping) and isinstance(defaults, Mapping)):
+        return given
+    return {**defaults, **{key: merged(defaults.get(key), given[key]) for key in given}}

@@ -152,6 +152,8 @@ class ClusterSpec:
     checks: Sequence[Command] = ()
     check_timeout: Duration = 60.0
     config_path: str | None = None
+    defaults_from: str | None = None
+    """`BACKEND:PATH`, once that cluster file's defaults for that backend are filled in."""
     max_nodes: Count | None = None
     max_gpus_per_node: Natural | None = None
     fileroot: str | None = None

@@ -67,9 +67,8 @@ class Workers:
                 ready=gangrun.ReadySpec(log=_STARTED, timeout=max(timeout, _SLOWEST_START)),
                 grace=1,
             )
-            spec = gangrun.RunSpec(
-                roles={_ROLE: role}, cpu=True, name_resolve=self.url, run_dir=f"{folder}/run"
-            )
+            spec = {"roles": {_ROLE: role}, "backend": "local", "cpu": True}
+            spec |= {"name_resolve": self.url, "run_dir": f"{folder}/run"}
             with _by_value(function):
                 self.run = stack.enter_context(gangrun.launch(spec))
             stack.callback(_unlist, self.run.id)

@@ -89,3 +89,17 @@ def test_singularity_stands_in_and_no_runtime_is_a_refusal():
     assert job.env["SINGULARITYENV_HIP_VISIBLE_DEVICES"] == "0"
     with pytest.raises(Refusal, match="no apptainer or singularity on n0"):
         rendered(keys, nodes(1, missing=frozenset({"apptainer", "singularity"})))
+
+
+@pytest.mark.parametrize(
+    "mine",
+    [
+        {"backend": "local"},
+        {"backend": "ssh", "ssh": {"hosts": "a", "sync": False}},
+        {"backend": "ssh", "backend_options": {"ssh": {"hostfile": "/etc/hostname"}}},
+    ],
+)
+def test_a_spec_that_is_read_again_keeps_its_own_choices(cluster, mine):
+    keys = cluster(SITE | {"cluster_type": "slurm", "ssh": {"sync": True}}) | mine
+    first = validate(keys, installed())
+    assert validate(first.portable_spec, installed()).backend == first.backend
