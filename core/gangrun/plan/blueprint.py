@@ -15,6 +15,7 @@ from gangrun.plan import checks, roles
 from gangrun.protocols import Backend
 from gangrun.registry import Registry, Warn
 from gangrun.spec import cluster_file
+from gangrun.spec.document import merged
 from gangrun.spec.model import RoleSpec, RunSpec, Text
 from gangrun.spec.read import Problem, read, to_document
 
@@ -156,8 +157,8 @@ def _read_spec(document: dict[str, Any], registry: Registry) -> tuple[RunSpec, l
         raise SpecError(*map(str, problems))
     return attrs.evolve(
         spec,
-        backend_options={**spec.backend_options, **of_backends},
-        plugin_options={**spec.plugin_options, **of_plugins},
+        backend_options=merged(spec.backend_options, of_backends),
+        plugin_options=merged(spec.plugin_options, of_plugins),
     ), problems
 
 

@@ -208,7 +208,7 @@ def _at(event: Any, message: str) -> ValueError:
     return _Mistake(f"line {event.start_mark.line + 1}: {message}")
 
 
-def merged(defaults: object, given: object) -> object:
+def merged(defaults: object, given: object) -> Any:
     """`given`, with the keys that it lacks at any depth taken from `defaults`."""
     if not (isinstance(given, Mapping) and isinstance(defaults, Mapping)):
         return given

@@ -147,3 +147,8 @@ def test_a_spec_from_python_is_checked_like_a_file():
     assert (role.command, role.grace, role.env) == (("x", "y z"), 120, {"N": "1"})
     with pytest.raises(SpecError, match=r"roles\.a\.size: expected a whole number"):
         gangrun.launch(RunSpec(roles={"a": RoleSpec(command=["x"], size=0)}))
+
+
+def test_an_override_adds_to_a_section_that_was_given_under_its_long_name():
+    spec = gangrun.load({"backend_options": {"ssh": {"hosts": "a"}}}, "ssh.sync=true")
+    assert spec.backend_options["ssh"].keys() == {"hosts", "sync"}
