@@ -12,23 +12,17 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 
+from gangrun.cli import detached_supervisor
 from gangrun.cli.parser import say
-from gangrun.cli.signals import STOPPING, supervise
 from gangrun.errors import Refusal
-from gangrun.jobs import JobState, exit_code
-from gangrun.operate import takeover
-from gangrun.operate.run_client import RunClient
-from gangrun.plan.blueprint import Blueprint, validate
+from gangrun.jobs import JobState
+from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.request import request_for
-from gangrun.record import saved_state
-from gangrun.record.console import Console
 from gangrun.record.debug_log import debug_log
 from gangrun.record.directory import BATCH, DEBUG, MESSAGES
 from gangrun.record.files import private
 from gangrun.record.reader import read_manifest
 from gangrun.record.writer import RunWriter
-from gangrun.registry import installed
-from gangrun.runtime.driver import Driver
 from gangrun.spec.changes import RunFile
 from gangrun.spec.read import to_document
 from gangrun.status import RunState
@@ -39,7 +33,6 @@ _SPEC = "GANGRUN_DETACHED_SPEC"
 _PROGRAM = f"import sys; del sys.path[0]; import {__name__} as m; sys.exit(m.resume(sys.argv[1]))"
 _LONGEST_SPEC = 130_000
 _QUEUE_TIMEOUT = 10.0
-_MOST_CRASHES = 5
 _RECONNECT_HINT = "with cluster.reconnect=30m, a run outlives a failure of this machine or its link"
 
 
@@ -124,40 +117,5 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
 
 
 def resume(path: str) -> int:
-    """Be the detached supervisor of the run in this directory. Queued batch scripts call this."""
-    keys, file = json.loads(zlib.decompress(base64.b64decode(os.environ.pop(_SPEC))))
-    if (manifest := read_manifest(path))["state"] in ("COMPLETED", "CANCELLED"):
-        return 0  # It was requeued just as it ended.
-    blueprint = validate(keys, installed(), say)
-
-    def run() -> int:
-        writer = RunWriter(path, read_manifest(path) | {"detached": True}, blueprint.spec)
-        saved = saved_state.read(path)
-        keys = saved["run_file"] if saved else file
-        console, run_file = Console(show=()), keys and RunFile(**keys)
-        return supervise(Driver(blueprint, writer, console, None, run_file, saved))
-
-    if not blueprint.spec.cluster.reconnect:
-        return run()
-    first = manifest.get("resumes", 0)
-    for crashes in range(_MOST_CRASHES):
-        code = _in_child(run)
-        if not (client := RunClient(path)).can_be_adopted():
-            return code
-        try:
-            takeover.claim_to_adopt(client, blueprint.spec, first + crashes + 1)
-        except Refusal:  # Somebody else has resumed it.
-            return code
-        say(f"the supervisor ended with code {code}; resuming ({crashes + 1} of {_MOST_CRASHES})")
-    return run()
-
-
-def _in_child(work: Callable[[], int]) -> int:
-    if not (pid := os.fork()):
-        sys.exit(work())
-    passed_on = (*STOPPING, signal.SIGUSR1, signal.SIGUSR2)
-    usual = {n: signal.signal(n, lambda received, _: os.kill(pid, received)) for n in passed_on}
-    status = os.waitpid(pid, 0)[1]
-    for signum, handler in usual.items():
-        signal.signal(signum, handler)
-    return exit_code(os.waitstatus_to_exitcode(status))
+    """Be the detached supervisor of a run. Queued batch scripts of every release call this."""
+    return detached_supervisor.main(path, os.environ.pop(_SPEC))
