@@ -64,7 +64,7 @@ class FileStore:
     def subtree(self, root: str) -> dict[str, str]:
         entries, oldest = {}, self._now() - self._ttl
         with self._explained():
-            for folder, _, files in os.walk(self._path(root)):
+            for folder, _, files in os.walk(self._path(root), onerror=_raise_unless_gone):
                 for path in (os.path.join(folder, f) for f in files if f.endswith(_SUFFIX)):
                     with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
                         if os.fstat(file.fileno()).st_mtime > oldest:
@@ -138,4 +138,10 @@ class FileStore:
             yield
         except OSError as error:
             problem = f"cannot use the folder {self._root}: {error.strerror}"
-            raise NameResolveError(problem) from None
+            raise NameResolveError(f"{problem}; check that it is mounted and writable") from None
+
+
+def _raise_unless_gone(error: OSError) -> None:
+    """An outage must not pass for an empty store."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error

@@ -242,3 +242,11 @@ def test_an_etcd_out_of_reach_is_a_refusal(harness):
     assert "connection refused" in launch.ends_with(2).stderr
     assert "hunter2" not in launch.stderr
     assert not harness.marked("ran")
+
+
+def test_a_folder_that_cannot_be_listed_is_an_outage_and_not_an_empty_store(tmp_path):
+    (tmp_path / "a").symlink_to("a")
+    store = gangrun.name_resolver(f"file://{tmp_path}")
+    assert store.watch("a", {"a/b": "c"}, 0) == {"a/b": "c"}
+    with pytest.raises(gangrun.NameResolveError, match="check that it is mounted"):
+        store.subtree("a")
