@@ -68,7 +68,8 @@ class SchedulerClient:
         log_dir: str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
-        keys = {"name": name, "cluster": {"n_nodes": n_nodes, "n_gpus_per_node": gpus_per_node}}
+        size = {"n_nodes": n_nodes, "n_gpus_per_node": gpus_per_node}
+        keys = {"name": name, "cluster": {key: n for key, n in size.items() if n is not None}}
         if isinstance(backend, str):
             keys |= {"backend": backend, "backend_options": {backend: options}}
         elif options:
@@ -84,7 +85,7 @@ class SchedulerClient:
         self._changed = threading.Condition()
         self._closed = False
         self._launcher = blueprint.backend.launcher() if isinstance(backend, str) else backend
-        request = attrs.evolve(request_for(blueprint, run_id), grace=grace)
+        request = attrs.evolve(request_for(blueprint, run_id), grace=grace, total_grace=grace)
         with contextlib.ExitStack() as undo:
             undo.callback(self._launcher.close)
             found = self._launcher.acquire(request)
@@ -228,6 +229,7 @@ class SchedulerClient:
         tracked = self._jobs[name] = _ClientJob(array, where, self._pool.take(where, gpu))
         self._pool.charge(where, None, None)
         ours = environment.leaked(node) | environment.visibility(self._spec, node, tracked.devices)
+        ours |= {variable: str(value) for variable, value in self._spec.env.items()}
         self._files.append(self.log_path_of(name), b"")
         job = Job(name=name, node=where, argv=argv, env={**ours, **env}, grace=self._grace)
         self._launcher.submit(job)
@@ -280,7 +282,9 @@ class SchedulerClient:
                 self._files.append_lines(self.log_path_of(event.job), event.job, event.data)
                 continue
             with self._changed:
-                if isinstance(event, events.NodeLost):
+                if isinstance(event, events.NodeLeaving):  # Its jobs still run, and report.
+                    self._lost.add(event.node)
+                elif isinstance(event, events.NodeLost):
                     self._lost.add(event.node)
                     for name in [n for n, job in self._jobs.items() if job.node == event.node]:
                         self._end(name)
@@ -289,12 +293,12 @@ class SchedulerClient:
                 self._changed.notify_all()
 
     def _end(self, name: str) -> None:
-        job = self._jobs[name]
-        if not job.ended:
+        if (job := self._jobs.get(name)) and not job.ended:
             self._files.append_lines(self.log_path_of(name), name, None)
             self._pool.jobs[job.node] -= 1
             job.ended = True
-            self._trim_leases()
+            if job.devices:
+                self._trim_leases()
 
 
 def _argv(command: _Command) -> tuple[str, ...]:

@@ -18,6 +18,9 @@ class Text:
 
     text: str
 
+    def __str__(self) -> str:
+        return self.text
+
 
 @attrs.frozen
 class Each:
@@ -165,7 +168,7 @@ class ClusterSpec:
 
     @property
     def check_commands(self) -> list[list[str]]:
-        return [[w.text if isinstance(w, Text) else str(w) for w in words] for words in self.checks]
+        return [list(map(str, words)) for words in self.checks]
 
 
 @attrs.frozen(kw_only=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from gangrun import JobException, JobState, Refusal, SchedulerClient
+from gangrun.events import NodeLeaving
 from gangrun.testing import FakeLauncher
 from gangrun.testing.harness import eventually
 from support import python
@@ -124,3 +125,22 @@ def test_it_spans_the_nodes_of_a_cluster(backend, request, tmp_path):
             print(len(set(open(client.log_path_of("w")))), len(hosts))
     """
     assert python(tmp_path, "-c", script, prefix=bed.prefix(), env=bed.env) == "4 2\n"
+
+
+def test_a_job_on_a_node_that_is_leaving_runs_until_it_has_ended():
+    with SchedulerClient(fake := FakeLauncher()) as client:
+        client.submit("a", "x")
+        fake._events.put(NodeLeaving("node0", "it is drained"))
+        fake.exit("a/0", output="its last line")
+        client.wait(update=True)
+        assert Path(client.log_path_of("a")).read_text() == "its last line"
+        with pytest.raises(Refusal, match="holds no node"):
+            client.submit("b", "x")
+
+
+def test_jobs_get_the_cluster_files_variables(tmp_path, monkeypatch):
+    (tmp_path / "site.yaml").write_text(f"{{cluster_name: c, fileroot: {tmp_path}, env: {{A: b}}}}")
+    monkeypatch.setenv("CLUSTER_SPEC_PATH", str(tmp_path / "site.yaml"))
+    with SchedulerClient(fake := FakeLauncher()) as client:
+        client.submit("a", "x")
+        assert fake.jobs["a/0"].env["A"] == "b"
