@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, get_args
 import attrs
 
 from gangrun.jobs import Node, address_of
-from gangrun.spec.model import LiveSpec, ReadySpec, RestartSpec, RoleSpec, Text, Value, Word
+from gangrun.spec.model import LiveSpec, ReadySpec, RestartSpec, RoleSpec, Value, Word
 
 MAIN_PORT = "main"
 
@@ -66,12 +66,12 @@ class Role:
     @property
     def words(self) -> list[str]:
         """`args` as typed."""
-        return [getattr(word, "text", None) or str(word) for word in self.args]
+        return list(map(str, self.args))
 
     def variable(self, name: str) -> str | None:
         """A value of `env`, as typed."""
         value = self.env.get(name)
-        return value.text if isinstance(value, Text) else value
+        return None if value is None else str(value)
 
 
 @attrs.frozen

@@ -199,9 +199,9 @@ def _is_path(role: Role) -> bool:
 
 def _module(role: Role) -> str | None:
     """What the role runs with `python -m`."""
-    words = [getattr(word, "text", word) for word in role.spec.command]
-    at = program_start(list(map(str, words))) if role.runs_python else None
-    named = str(words[at + 1]) if at and words[at] == "-m" else role.spec.module
+    words = list(map(str, role.spec.command))
+    at = program_start(words) if role.runs_python else None
+    named = words[at + 1] if at and words[at] == "-m" else role.spec.module
     return None if role.image or role.spec.function else named
 
 

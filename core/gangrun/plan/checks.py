@@ -124,7 +124,7 @@ def _preload(role: Role) -> _Found:
     for module in role.spec.preload:
         if not all(map(str.isidentifier, module.split("."))):
             yield "preload", f"'{module}' is not a module's name; write them as in [torch, numpy]"
-    words = [word.text if isinstance(word, Text) else str(word) for word in role.spec.command]
+    words = list(map(str, role.spec.command))
     forkable = role.runs_python and program_start([*words, *role.words]) is not None
     if role.spec.preload and words and not forkable:
         needed = "a command of `python` and a script, -m or -c, with no --no-python"
