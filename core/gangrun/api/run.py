@@ -23,6 +23,7 @@ from gangrun.record.reader import log_tail, parse_events
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
+from gangrun.runtime.parts import Parts
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec import document
 from gangrun.spec.model import RoleSpec, RunSpec
@@ -32,6 +33,7 @@ from gangrun.stores.layout import Server
 from gangrun.threads import start_thread
 
 _Pending = futures.Future[Any]
+_NO_TERMINAL = "attach: only the `launch` command passes input to a job; no hang will be noticed"
 _LOG_PAUSES = (0.002,) * 10 + (0.05,) * 20
 
 
@@ -46,12 +48,16 @@ class _RunBase:
         return os.getpid() != self._driver.pid
 
     @property
-    def _replies(self) -> Replies:
+    def _parts(self) -> Parts:
         if self._is_in_fork:  # It has none of the run's threads, and would wait for ever.
             raise RunError(
                 f"only process {self._driver.pid} can control this run, and not its fork"
             )
-        return self._driver.parts.replies
+        return self._driver.parts
+
+    @property
+    def _replies(self) -> Replies:
+        return self._parts.replies
 
     @property
     def id(self) -> str:
@@ -84,6 +90,9 @@ class _RunBase:
         if isinstance(last, str):
             raise SpecError(f"last: give a list of jobs, as in [{last!r}]")
         return self._send(commands.Remove, role, list(map(str, last)))
+
+    def _read_log(self, job: str, lines: int) -> _Pending:
+        return self._parts.recorder.read_log(job, lines)
 
     def _log(self, job: str, lines: int, answer: Any) -> str:
         if answer is RUN_ENDED and isinstance(
@@ -231,7 +240,7 @@ class Run(_RunBase):
 
     def log(self, job: str, lines: int = 100) -> str:
         """The last lines that a job has printed."""
-        return self._log(job, lines, self._answer(self._driver.parts.recorder.read_log(job, lines)))
+        return self._log(job, lines, self._answer(self._read_log(job, lines)))
 
     def events(self) -> Iterator[dict[str, Any]]:
         """The lines of `events.jsonl`, from the first, until the run has ended."""
@@ -307,9 +316,7 @@ class AsyncRun(_RunBase):
         self._watched(await _awaitable(self._send(commands.Await, role, "failed")))
 
     async def log(self, job: str, lines: int = 100) -> str:
-        return self._log(
-            job, lines, await _awaitable(self._driver.parts.recorder.read_log(job, lines))
-        )
+        return self._log(job, lines, await _awaitable(self._read_log(job, lines)))
 
     async def events(self) -> AsyncIterator[dict[str, Any]]:
         for events, news in self._event_batches():
@@ -345,6 +352,8 @@ def launch(
         warnings.warn(warning, stacklevel=2)
     blueprint = validate(spec, plugins)
     hints = blueprint.review()
+    if blueprint.spec.attach:
+        warnings.warn(_NO_TERMINAL, stacklevel=2)
     # First, since a refusal must leave no console's thread behind.
     writer = RunWriter.create(blueprint.portable_spec)
     screen = Console(blueprint.spec.show) if console else None
