@@ -199,7 +199,10 @@ def doctor(argv: Sequence[str]) -> int:
     from gangrun.cli import running
     from gangrun.operate.doctor import examine
 
-    findings = examine(running.prepare(argv)[1], say)
+    options, blueprint = running.prepare(argv)
+    if options.dry_run:
+        raise Refusal("the doctor takes real nodes; for a plan, drop `doctor`")
+    findings = examine(blueprint, say)
     lines = (
         f"{'ok' if good else 'PROBLEM':8}{node and f'{node}: '}{' '.join(text.split())}"
         for good, node, text in sorted(findings, key=lambda finding: (not finding[0], finding[1]))

@@ -38,6 +38,8 @@ _RECONNECT_HINT = "with cluster.reconnect=30m, a run outlives a failure of this 
 
 def start(blueprint: Blueprint, run_file: RunFile | None, claim: Callable[[], RunWriter]) -> str:
     """Start a detached run, and return its id once it has its nodes or a place in a queue."""
+    if blueprint.spec.attach:
+        raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
     text = json.dumps(to_document([blueprint.portable_spec, run_file]))
     packed = base64.b64encode(zlib.compress(text.encode())).decode()
     if len(packed) > _LONGEST_SPEC:

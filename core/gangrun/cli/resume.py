@@ -6,7 +6,7 @@ import os
 import socket
 from collections.abc import Sequence
 
-from gangrun.cli import detach, running
+from gangrun.cli import detach, foreground, running
 from gangrun.cli.parser import say
 from gangrun.cli.signals import supervise
 from gangrun.errors import Refusal
@@ -115,5 +115,4 @@ def _supervise(
     if detached:
         print(detach.start(blueprint, run_file, lambda: writer))
         return 0
-    console, saved = Console(blueprint.spec.show), saved_state.read(writer.path)
-    return supervise(Driver(blueprint, writer, console, None, run_file, saved))
+    return foreground.run(blueprint, writer, run_file)

@@ -1,26 +1,18 @@
 """`launch` with no subcommand: check a run, and start it."""
 
 import argparse
-import contextlib
 import functools
 import os
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gangrun.cli import arguments
+from gangrun.cli import arguments, foreground
 from gangrun.cli.parser import say
-from gangrun.cli.signals import supervise
 from gangrun.errors import Refusal, SpecError
 from gangrun.plan.blueprint import Blueprint, validate
 from gangrun.plan.secrets import Secrets
-from gangrun.record.console import Console
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
-from gangrun.runtime.driver import Driver
-from gangrun.threads import start_thread
-
-_CTRL_D, _CTRL_D_INTERVAL = b"\x04", 0.5
 
 
 def launch(argv: Sequence[str]) -> int:
@@ -36,6 +28,7 @@ def rerun(argv: Sequence[str]) -> int:
     options, name = arguments.parse_rerun(argv)
     run = RunClient.find(name)
     options.run_dir = options.run_dir and os.path.abspath(options.run_dir)
+    options.hostfile = options.hostfile and os.path.abspath(options.hostfile)
     keys = rerun.keys_of(run)
     options.run_file = rerun.run_file_of(run)
     arguments.apply(options, keys)
@@ -70,32 +63,17 @@ def checked(keys: Mapping[str, Any]) -> Blueprint:
 def _start(
     options: argparse.Namespace, blueprint: Blueprint, earlier: Mapping[str, Any] | None = None
 ) -> int:
-    spec = blueprint.spec
+    for hint in blueprint.review():
+        say(hint)
     if options.dry_run:
         from gangrun.cli import dry_run
 
         dry_run.show(blueprint, as_json=options.json, detached=options.detach)
         return 0
-    for hint in blueprint.review():
-        say(hint)
     create = functools.partial(RunWriter.create, blueprint.portable_spec, options.run_file, earlier)
     if options.detach:
         from gangrun.cli import detach
 
-        if spec.attach:
-            raise Refusal("a detached run has no terminal to give; drop --attach or --detach")
         print(detach.start(blueprint, options.run_file, create))
         return 0
-    driver = Driver(blueprint, create(), Console(spec.show, spec.attach), None, options.run_file)
-    if spec.attach:
-        start_thread("input", _relay_input, driver)
-    return supervise(driver)
-
-
-def _relay_input(driver: Driver) -> None:
-    with contextlib.suppress(OSError):
-        while (data := os.read(0, 1024)) or os.isatty(0):
-            driver.write_input(data or _CTRL_D)
-    while True:  # On a terminal it ends only one read, and is lost if the job changes the mode.
-        driver.write_input(_CTRL_D)
-        time.sleep(_CTRL_D_INTERVAL)
+    return foreground.run(blueprint, create(), options.run_file)

@@ -33,6 +33,8 @@ def examine(blueprint: Blueprint, say: Warn) -> list[Finding]:
     findings = list(_store(blueprint.spec.name_resolve))
     try:
         check_free(path_for("doctor", blueprint.spec))
+        for hint in blueprint.review():
+            say(hint)
     except Refusal as refusal:
         findings.append((False, "", str(refusal)))
     with contextlib.closing(blueprint.backend.launcher()) as launcher:
@@ -133,9 +135,9 @@ def _check_nodes(
                 *lines, output[name] = (output[name] + data).split(b"\n")
                 for line in lines:
                     yield from _read(name, line.decode(errors="replace"), pending)
-            case events.Exited(name) if name in pending:
+            case events.Exited(name, code) if name in pending:
                 pending.remove(name)
-                yield False, name, "the checks could not be run"
+                yield False, name, f"the checks exited with code {code}; does its Python work?"
             case events.NodeLost(name, reason):
                 yield False, name, f"it was lost: {reason}"
                 return

@@ -89,16 +89,6 @@ def folders_and_limits(cache: str, has_devices: bool) -> Iterator[tuple[bool, st
             yield False, f"{name} is set; unset it if a client of the servers ignores no_proxy"
 
 
-def device_holders(devices: list[str]) -> Iterator[tuple[bool, str]]:
-    if not devices or not shutil.which("nvidia-smi"):
-        return
-    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader"]
-    answer = subprocess.run([*query, "--id", ",".join(devices)], capture_output=True, text=True)
-    for pid, _, memory in (row.partition(", ") for row in answer.stdout.splitlines()):
-        if pid.isdigit():
-            yield False, f"process {pid} holds {memory} of our devices; end it, or use others"
-
-
 def reach(targets: list[list[Any]]) -> Iterator[tuple[bool, str]]:
     deadline = time.monotonic() + _CONNECT_TIMEOUT  # A peer may not be listening yet.
     for name, host, port, remedy in targets:
@@ -123,7 +113,7 @@ def run_checks(task: dict[str, Any]) -> None:
             *folders_and_limits(task["cache"], bool(task["devices"])),
         ]
         findings += [*modules(task["modules"]), *models(task["models"])]
-        findings += [*device_holders(task["devices"]), *reach(task["targets"])]
+        findings += reach(task["targets"])
         print(MARKER + json.dumps({"findings": findings}), flush=True)
         signal.pause()  # Peers may still be connecting.
 

@@ -61,6 +61,8 @@ class EventRouter:
         """Expect more of a job that an earlier supervisor has submitted."""
         self._start_ids[job], self._evidence[job] = start_id, evidence
         self._logs[job] = LogBuffer(self._known_errors, evidence)
+        if self._console and job == self._console.attached:
+            self.attached_started.set()
         role = self._roles.get(role_of(job))
         self._recorder.begin_copy(job, role.spec.log_file if role else None)
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from gangrun.operate import views
-from gangrun.testing.harness import Harness, Site
+from gangrun.testing.harness import Harness
 from support import ROOT
 from support.testbed import Testbed
 
@@ -41,12 +41,11 @@ def test_the_doctor_names_each_problem_once_with_its_remedy(tmp_path):
     assert "etcd" not in said
 
 
-def test_the_doctor_finds_who_holds_the_devices_and_what_would_be_refused(harness):
-    (harness.folder / "nvidia-smi").write_text("#!/bin/sh\necho '4242, 70000 MiB'")
-    (harness.folder / "nvidia-smi").chmod(0o755)
-    harness = Harness(Site(env={"PATH": f"{harness.folder}:/usr/bin:/bin"}), harness.folder)
-    said = harness.command("doctor", "--gpus-per-node", "1", "--no-python", "true", code=1)
-    assert "process 4242 holds 70000 MiB" in said
+def test_the_doctor_and_a_dry_run_find_what_would_be_refused(harness):
+    words = "--set", "notify=nowhere", "--no-python", "true"
+    assert "notify: entry 1 is no URL" in harness.command("doctor", *words, code=1)
+    assert "notify: entry 1 is no URL" in harness.command("--dry-run", *words, code=2)
+    assert "takes real nodes" in harness.command("doctor", "--dry-run", *words, code=2)
     assert "pass --cpu" in harness.command("doctor", "--allocation", "d1", "-m", "x", code=1)
 
 
