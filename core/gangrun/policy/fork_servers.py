@@ -36,13 +36,10 @@ def stop_unused(step: Step) -> None:
     """Stop the fork servers of roles that have ended, and outdated ones that have no fork left."""
     state = step.state
     for role in (role for role in state.roles if role + preload.SUFFIX in state.gangs):
-        servers, has_ended = (
-            state.gangs_in(role + preload.SUFFIX, *LIVE),
-            state.all_in(role, Phase.ENDED),
-        )
-        if outdated := [server for server in servers if server.removed or has_ended]:
-            used = {job.forked_from for g in state.gangs[role] for job in g.jobs if job.start_id}
-            for server in (server for server in outdated if server.name not in used):
+        has_ended = state.all_in(role, Phase.ENDED)
+        for server in state.gangs_in(role + preload.SUFFIX, *LIVE):
+            jobs = (job for gang in state.gangs[role] for job in gang.jobs if job.start_id)
+            if has_ended or (server.removed and all(j.forked_from != server.name for j in jobs)):
                 server.removed = True
                 stopping.stop_now(step, server)
 
