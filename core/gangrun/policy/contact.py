@@ -14,9 +14,9 @@ from gangrun.policy.lifecycle import Phase
 from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, State, TimerKind
 from gangrun.policy.step import Step
 
-_TOLD_AFTER = 2.0
+_NOTICE_DELAY = 2.0
 """A shorter break is only recorded, and nodes that fall silent within it share one message."""
-_STOP_PATIENCE = 15.0
+_STOP_TIMEOUT = 15.0
 _MOST_RETURNS = 3
 _RENEWED = ("address", "folder", "python", "env", "cache", "scratch", "socket", "mark", "taken")
 
@@ -80,7 +80,7 @@ def on_timer(step: Step) -> None:
         step.say(f"{what}; the jobs run on meanwhile, for up to {span(step.blueprint.reconnect)}")
         state.unreachable |= dict.fromkeys(untold, "")
     if state.unreachable:
-        state.set_timer("contact", _TOLD_AFTER, "", None)
+        state.set_timer("contact", _NOTICE_DELAY, "", None)
     since = state.now - cluster.node_timeout
     silent = [node for node in state.unreachable if state.nodes[node].heard_at < since]
     if silent and state.reconnected_at < since and len(state.unreachable) < _in_use(state):
@@ -100,7 +100,7 @@ def own_link_failure(state: State) -> str | None:
 def rest_of_timer(state: State, kind: TimerKind, gang: GangEntry) -> float:
     """How much longer a gang's timer must wait, since silence proves nothing about its jobs."""
     if kind in ("ready", "hang", "stop") and _is_unreachable(state, gang):
-        return _TOLD_AFTER
+        return _NOTICE_DELAY
     if kind == "stop" and state.reconnected_at:  # Its jobs may only then have been told to stop.
         return state.reconnected_at + gang.role.spec.grace + stopping.KILL_TIMEOUT - state.now
     return 0
@@ -108,22 +108,22 @@ def rest_of_timer(state: State, kind: TimerKind, gang: GangEntry) -> float:
 
 def on_interrupt(step: Step) -> None:
     step.state.interrupted_at = step.state.now
-    step.state.set_timer("wake", _patience(step), "", None)
+    step.state.set_timer("wake", _stop_timeout(step), "", None)
 
 
 def give_up_unreachable(step: Step) -> None:
     """A run that was told to stop waits only briefly for a node, which ends its jobs by itself."""
     state = step.state
-    if state.interrupted_at is None or state.now < state.interrupted_at + _patience(step):
+    if state.interrupted_at is None or state.now < state.interrupted_at + _stop_timeout(step):
         return
     for node in state.unreachable:
-        is_due = state.now >= state.nodes[node].heard_at + _patience(step)
+        is_due = state.now >= state.nodes[node].heard_at + _stop_timeout(step)
         if jobs := state.jobs_on(node) if is_due else []:
             left = step.blueprint.reconnect + state.nodes[node].heard_at - state.now
             remedy = f"`launch stop {state.run_id}` ends them sooner, once it is back"
             step.say(f"{node} cannot be reached, so its jobs may run for {span(left)}; {remedy}")
         for job in jobs:
-            job.state = JobState.LOST if job.state.active else job.state
+            job.end_as(JobState.LOST)
             stopping.on_ended(step, job)
 
 
@@ -160,11 +160,11 @@ def on_joined(step: Step, node: Node) -> None:
 
 def _set_timer(step: Step) -> None:
     if not any(timer.kind == "contact" for timer in step.state.timers):
-        step.state.set_timer("contact", _TOLD_AFTER, "", None)
+        step.state.set_timer("contact", _NOTICE_DELAY, "", None)
 
 
-def _patience(step: Step) -> float:
-    longest = _TOLD_AFTER if step.state.killing else _STOP_PATIENCE
+def _stop_timeout(step: Step) -> float:
+    longest = _NOTICE_DELAY if step.state.killing else _STOP_TIMEOUT
     return min(step.blueprint.spec.cluster.node_timeout, longest)
 
 

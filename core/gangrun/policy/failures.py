@@ -89,7 +89,7 @@ def first_real_error(errors: Sequence[Error]) -> Error:
         )
         if not (is_linked or (is_pointed_to and later.time - error.time < LONGEST_SHUTDOWN)):
             break
-        if not _was_caught(error, best) and _tells(error) >= _tells(best):
+        if not _was_caught(error, best) and _detail_of(error) >= _detail_of(best):
             best = error
         later = error
     return best
@@ -108,7 +108,7 @@ def signal_name(signum: int) -> str:
     return signal.Signals(signum).name if signum in set(signal.Signals) else f"signal {signum}"
 
 
-class _Tells(enum.IntEnum):
+class _Detail(enum.IntEnum):
     """How much an error tells about a failure, the least first."""
 
     NOTHING = enum.auto()
@@ -118,13 +118,13 @@ class _Tells(enum.IntEnum):
     WHAT_IS_WRONG = enum.auto()
 
 
-def _tells(error: Error) -> tuple[_Tells, bool]:
+def _detail_of(error: Error) -> tuple[_Detail, bool]:
     has_frames = error.form != "line"
     if error.means == "own":
         is_clear = has_frames or error.fatal or error.advice
-        return _Tells.WHAT_IS_WRONG if is_clear else _Tells.SOMETHING_IS_WRONG, has_frames
-    other = _Tells.WHERE_TO_LOOK if error.means == "wrapper" else _Tells.NOTHING
-    return _Tells.WHOM_IT_LOST if error.means in COMPLAINTS else other, has_frames
+        return _Detail.WHAT_IS_WRONG if is_clear else _Detail.SOMETHING_IS_WRONG, has_frames
+    other = _Detail.WHERE_TO_LOOK if error.means == "wrapper" else _Detail.NOTHING
+    return _Detail.WHOM_IT_LOST if error.means in COMPLAINTS else other, has_frames
 
 
 def _was_caught(earlier: Error, later: Error) -> bool:
@@ -181,7 +181,7 @@ def _before(job: JobEntry, error: Error) -> tuple[str, ...]:
     """An exception that was caught just before a complaint may still be what brought it about."""
     errors = job.evidence.errors[: job.evidence.errors.index(error)]
     earlier = first_real_error(errors) if errors and error.follows else None
-    if earlier and earlier.form == "traceback" and earlier.means == "own" != error.means:
+    if earlier and earlier.form == "traceback" and earlier.means == "own" and error.means != "own":
         return earlier.message, "and just after that:"
     return ()
 

@@ -15,7 +15,7 @@ from gangrun.policy.step import Step
 def start_missing(step: Step, role: Role) -> None:
     """Start a fork server on each node where a waiting gang of the role has none."""
     state, name = step.state, role.name + preload.SUFFIX
-    state.unpreloaded.remove(role.name)
+    state.need_fork_servers.remove(role.name)
     servers = (server for server in state.gangs_in(name, *LIVE) if not server.removed)
     served = {server.plan.slots[0].node for server in servers if server.jobs[0].state.active}
     unserved: dict[str, list[Job]] = {}

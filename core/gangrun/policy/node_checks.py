@@ -22,7 +22,7 @@ def request(step: Step, names: Iterable[str]) -> None:
     for job in state.all_jobs() if due else ():
         planned.get(job.slot.node, set()).update(job.slot.devices if job.gang.wanted else ())
     for name, own in planned.items():
-        own.update(*(kept.get(name, ()) for kept in state.kept.values()))
+        own.update(*(kept.get(name, ()) for kept in state.placeholder_devices.values()))
     for lease in state.leases.values() if due else ():
         in_use.get(lease.node, set()).update(lease.devices)
     for node, status in ((entry.node, entry.status) for entry in due):

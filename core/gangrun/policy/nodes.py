@@ -56,7 +56,7 @@ def needed_devices(state: State) -> dict[str, set[str]]:
     """Each node's devices that are busy, or are held back for a placeholder or on a spare."""
     needed = busy_devices(state)
     for name, entry in state.nodes.items():
-        needed[name].update(*(own.get(name, ()) for own in state.kept.values()))
+        needed[name].update(*(own.get(name, ()) for own in state.placeholder_devices.values()))
         if entry.status in (NodeStatus.SPARE, NodeStatus.SUSPECT):
             needed[name].update(entry.node.free_devices)
     return needed

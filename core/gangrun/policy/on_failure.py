@@ -60,8 +60,7 @@ def go_without(step: Step, gangs: Sequence[GangEntry], failure: Failure) -> None
 
 
 def end_hold(step: Step, hold: Hold, why: str) -> None:
-    step.say(f"{why}; stopping the run")
-    stopping.end_run(step, Outcome(RunState.FAILED, hold.cause.exit_code, why, hold.cause))
+    stopping.stop_run(step, Outcome(RunState.FAILED, hold.cause.exit_code, why, hold.cause))
 
 
 def _is_awaited(state: State, gang: GangEntry, leaving: Sequence[GangEntry]) -> bool:
@@ -84,6 +83,6 @@ def _hold(step: Step, gangs: Sequence[GangEntry], failure: Failure, seconds: flo
             stopping.stop_now(step, gang)
         elif gang.phase is not Phase.STOPPING:
             starting.prepare(step, gang)
-    state.unpreloaded.discard(gangs[0].role.name)
+    state.need_fork_servers.discard(gangs[0].role.name)
     step.record("held", cause=str(failure), **failure.as_data(), seconds=seconds)
     step.say(hold.report(state.run_id))

@@ -26,10 +26,10 @@ from gangrun.policy.step import Step
 from gangrun.status import RunState
 
 _MOST_PORT_RETRIES = 5
-_FAILURES_TO_MOVE, _MEMORY = 3, 6 * 3600.0
+_FAILURES_TO_MOVE, _FAILURE_WINDOW = 3, 6 * 3600.0
 """A gang moves to a spare after so many failures in a row on one node, within so many seconds."""
 _SLOWEST_BACKOFF = 60.0
-_STABLE = 600.0
+_BACKOFF_RESET = 600.0
 """A failure this long after the one before is no repeat."""
 
 
@@ -104,7 +104,7 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
         elif again:
             _new_attempt(step, failure, again)
     for job in stuck:
-        job.state = JobState.LOST if job.state.active else job.state
+        job.end_as(JobState.LOST)
         stopping.on_ended(step, job, keep_lease=True)
 
 
@@ -165,7 +165,7 @@ def _no_spare(step: Step) -> str:
 
 
 def _spend_budget(state: State, gang: GangEntry) -> str | None:
-    """Spend one restart. If none is left, return what to say of that."""
+    """Spend one restart. If none is left, return why, which is empty if there never was any."""
     rule = gang.role.restart
     owner = "" if rule.scope == "run" else gang.role.name
     spent = state.budgets_spent.setdefault(owner, [])
@@ -183,7 +183,7 @@ def _add_scope(state: State, gang: GangEntry, again: Delays) -> None:
     scope, role = gang.role.restart.scope, gang.role.name
     unit = {"gang": gang.name, "role": role}.get(scope or "", "")
     repeats, latest = state.repeats.get(unit, (0, state.now))
-    repeats = 0 if state.now - latest > _STABLE else repeats
+    repeats = 0 if state.now - latest > _BACKOFF_RESET else repeats
     state.repeats[unit] = repeats + 1, state.now
     delay = min(2.0 ** min(repeats - 1, 10), _SLOWEST_BACKOFF) if repeats else 0.0
     wider = state.gangs[role] if scope == "role" else state.all_gangs()
@@ -237,7 +237,9 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> N
         return
     if job.needs_ports:  # It is moving already.
         return
-    recent = [(n, at) for n, at in gang.recent_failures if n == node and at > state.now - _MEMORY]
+    recent = [
+        (n, at) for n, at in gang.recent_failures if n == node and at > state.now - _FAILURE_WINDOW
+    ]
     gang.recent_failures = [*recent, (node, state.now)]
     if len(gang.recent_failures) < _FAILURES_TO_MOVE:
         return

@@ -74,7 +74,8 @@ def begin(step: Step, again: Delays, *, new_attempt: bool) -> None:
     state, roles = step.state, roles_of(step.state, again)
     state.restart_count += new_attempt
     for gang, delay in again.items():
-        gang.attempt += new_attempt and gang.attempt == gang.started_as  # Or it has yet to start.
+        if new_attempt and gang.attempt == gang.started_as:  # Otherwise it has yet to start.
+            gang.attempt += 1
         gang.not_before = max(gang.not_before, state.now + delay)
         if gang.phase in LIVE:
             (stopping.stop_in_turn if len(roles) > 1 else stopping.stop_now)(step, gang)

@@ -33,7 +33,7 @@ def report(state: State, failed: Failure) -> None:
     case.failures.append(failed)
     if failed.job is None:  # A lost node explains a hang, and all that blames a peer.
         case.leading, case.stacks = failed if case.stacks else case.leading, {}
-    case.leading = min(case.leading, failed, key=_weight)
+    case.leading = min(case.leading, failed, key=_cause_order)
 
 
 def report_hang(state: State, hang: Failure, jobs: Sequence[JobEntry]) -> None:
@@ -71,7 +71,7 @@ def is_conclusive(state: State) -> bool:
         return False  # The cause may be among what a node has yet to report.
     if state.now >= case.deadline or not any(state.count(role, *LIVE) for role in state.roles):
         return True
-    leads = all(_weight(case.leading) < (0, onset) for onset in case.dying.values())
+    leads = all(_cause_order(case.leading) < (0, onset) for onset in case.dying.values())
     return leads and not case.leading.secondary and None not in case.stacks.values()
 
 
@@ -130,15 +130,17 @@ def _odd_one_out(
     for job, stack in stacks.items():
         groups.setdefault(stack or ("it gave no stack",), []).append(job)
 
-    def innocence(frames: tuple[str, ...]) -> tuple[int, bool, bool]:
+    def rank_of_stack(frames: tuple[str, ...]) -> tuple[int, bool, bool]:
         has_run = " in " in frames[0]
         return len(groups[frames]), has_run, has_run and any(map(_COLLECTIVE.search, frames))
 
-    ordered = sorted(groups, key=innocence)
+    ordered = sorted(groups, key=rank_of_stack)
     lines = []
     for frames in reversed(ordered[:_MOST_SHOWN]):  # What matters most comes last.
         lines += [f"{listed(groups[frames])}:", *(f"  {f}" for f in reversed(frames[:_MOST_SHOWN]))]
-    odd = [job for f in ordered if innocence(f) < innocence(ordered[-1]) for job in groups[f]]
+    odd = [
+        job for f in ordered if rank_of_stack(f) < rank_of_stack(ordered[-1]) for job in groups[f]
+    ]
     if not odd:
         return attrs.evolve(
             hang, lines=tuple(lines), means="collective_timeout" if len(stacks) > 1 else "own"
@@ -148,7 +150,7 @@ def _odd_one_out(
     return attrs.evolve(hang, job=odd[0], node=node, what=what, lines=tuple(lines))
 
 
-def _weight(failure: Failure) -> tuple[int, float]:
+def _cause_order(failure: Failure) -> tuple[int, float]:
     """The lowest is the cause. A rank that has lost a server in turn fails the ranks around it."""
     distance = 2 if failure.means in COLLECTIVE else int(failure.secondary)
     return distance, failure.onset - suspects.SKEW * failure.crashed

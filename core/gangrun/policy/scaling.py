@@ -30,7 +30,9 @@ def place_run(step: Step, found: Sequence[Node]) -> None:
     state.began = state.now
     gangs = [state.add_gang(plan) for plan in placement.gangs if plan.role in state.roles]
     for slot in (s for plan in placement.gangs for s in plan.slots if s.role not in state.roles):
-        state.kept.setdefault(slot.role, {}).setdefault(slot.node, []).extend(slot.devices)
+        state.placeholder_devices.setdefault(slot.role, {}).setdefault(slot.node, []).extend(
+            slot.devices
+        )
     size = f"{counted(len(state.jobs), 'job')} on {counted(len(found), 'node')}"
     for text in (f"run {state.run_id}: {size}, logs in {state.directory}", *placement.notes):
         step.say(text)
@@ -156,8 +158,11 @@ def _place(step: Step, role: Role, first: int) -> list[Gang]:
     placed = [gang.plan for gang in state.all_gangs() if not gang.removed]
     busy = nodes.busy_devices(state)
     avoided = {name: busy[name].union(entry.contested) for name, entry in state.nodes.items()}
-    own = state.kept.get(role.name, {})
-    kept = {n.name: {d for k in state.kept.values() for d in k.get(n.name, ())} for n in usable}
+    own = state.placeholder_devices.get(role.name, {})
+    kept = {
+        n.name: {d for k in state.placeholder_devices.values() for d in k.get(n.name, ())}
+        for n in usable
+    }
     # First its placeholder's devices alone, and then any that no placeholder has.
     others = {n.name: set(n.devices or ()).difference(own.get(n.name, ())) for n in usable}
     for spared in [others, kept] if own else [kept]:

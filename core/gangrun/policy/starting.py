@@ -52,7 +52,7 @@ def queue(step: Step, gang: GangEntry) -> None:
     """Have a gang wait for its role's turn."""
     step.move(gang, Phase.WAITING)
     if gang.role.spec.preload:
-        step.state.unpreloaded.add(gang.role.name)
+        step.state.need_fork_servers.add(gang.role.name)
 
 
 def may_start(state: State, role: Role) -> bool:

@@ -105,8 +105,9 @@ class JobEntry:
     stopped: bool = False
     """It was told to stop, so its exit is no failure."""
     stop_delay: float = 0.0
+    """How long its node waits before stopping it, once the launcher is lost."""
     forked_from: str | None = None
-    """Both are those of the submitted `Job`."""
+    """The fork server that has forked this start, if one has."""
     fenced: bool = False
     """Its node is lost, and a timer says when it must have ended."""
     needs_ports: bool = True
@@ -115,7 +116,12 @@ class JobEntry:
     worker_failure: Failure | None = None
     """The first failure in the roles that this start has added, unless it has added one since."""
 
-    def take(self, evidence: Evidence) -> None:
+    def end_as(self, state: JobState) -> None:
+        """Give it this last state, unless it has one already."""
+        if self.state.active:
+            self.state = state
+
+    def set_evidence(self, evidence: Evidence) -> None:
         latest = max(self.gang.progressed_at, evidence.progressed_at, evidence.heartbeat_at)
         self.evidence, self.gang.progressed_at = evidence, latest
 
@@ -186,6 +192,11 @@ class GangEntry:
     @property
     def wanted(self) -> bool:
         return not (self.completed or self.removed or self.failure)
+
+    @property
+    def cause(self) -> Failure | None:
+        """The failure for which it is held, or for which the run goes on without it."""
+        return self.held.cause if self.held else self.failure
 
     @property
     def is_late(self) -> bool:
@@ -266,7 +277,7 @@ class State:
     """For each job whose request for ports has no answer yet, the node that was asked."""
     checking: set[str] = attrs.Factory(set)
     """The nodes whose check is under way."""
-    unpreloaded: set[str] = attrs.Factory(set)
+    need_fork_servers: set[str] = attrs.Factory(set)
     """Roles whose waiting gangs may lack a fork server."""
     loading_since: dict[str, float] = attrs.Factory(dict)
     """When each role that is not yet ready was started."""
@@ -278,7 +289,7 @@ class State:
     """For some of those roles, the gangs that wait until the others have gone."""
     owners: dict[str, Owner] = attrs.Factory(dict)
     """By role."""
-    kept: dict[str, dict[str, list[str]]] = attrs.Factory(dict)
+    placeholder_devices: dict[str, dict[str, list[str]]] = attrs.Factory(dict)
     """For each placeholder, its devices by node."""
     waiters: dict[str, list[int]] = attrs.Factory(dict)
     """The ids of the `Await` commands that have no answer yet, under "UNTIL ROLE"."""
@@ -288,7 +299,7 @@ class State:
     """When jobs were last held up because their logs could not be written."""
     inspected: set[str] = attrs.Factory(set)
     """The roles whose versions were asked for."""
-    plugin_warnings: set[str] = attrs.Factory(set)
+    warnings_shown: set[str] = attrs.Factory(set)
 
     unreachable: dict[str, str] = attrs.Factory(dict)
     """The nodes whose stream has broken, each with the reason until the user is told of it."""
@@ -303,7 +314,7 @@ class State:
     budgets_spent: dict[str, list[float]] = attrs.Factory(dict)
     """The times of each role's restarts. The run's own stand under ""."""
     repeats: dict[str, tuple[int, float]] = attrs.Factory(dict)
-    """How many restarts in a row a gang, a role or the run ("") has had, and when the last."""
+    """For each gang, role or the run (named ""): its restarts in a row, and the last one's time."""
     restarts: list[Restart] = attrs.Factory(list)
     outages: dict[int, Outage] = attrs.Factory(dict)
     restart_count: int = 0
@@ -364,17 +375,19 @@ class State:
         for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
             table.pop(name, None)
         self.owners.pop(name, None)
-        self.unpreloaded.discard(name)
+        self.need_fork_servers.discard(name)
         self.inspected.discard(name)
         self.renderer = None
 
     def complete(self, gang: GangEntry) -> None:
         gang.completed = True
-        self.unfinished[gang.plan.role] -= not gang.is_fork_server
+        if not gang.is_fork_server:
+            self.unfinished[gang.plan.role] -= 1
 
     def give_up(self, gang: GangEntry, failure: Failure) -> None:
         gang.failure, gang.held, self.renderer = failure, None, None
-        self.unfinished[gang.plan.role] -= not gang.role.service
+        if not gang.role.service:
+            self.unfinished[gang.plan.role] -= 1
         if (owner := self.owners.get(gang.plan.role)) and (job := self.jobs.get(owner.job)):
             job.worker_failure = job.worker_failure or failure
 
@@ -384,7 +397,8 @@ class State:
 
     def reopen(self, gang: GangEntry) -> None:
         """Have a gang run again that was held, or had ended for good."""
-        self.unfinished[gang.plan.role] += not (gang.wanted or gang.role.service)
+        if not (gang.wanted or gang.role.service):
+            self.unfinished[gang.plan.role] += 1
         gang.completed, gang.failure, gang.held, self.renderer = False, None, None, None
 
     def first_hold(self) -> Hold | None:
@@ -392,9 +406,8 @@ class State:
         return min(filter(None, (gang.held for gang in idle if gang.wanted)), default=None)
 
     def failures(self) -> list[Failure]:
-        """Those after which the run went on without a gang, or held it."""
-        found = (gang.held.cause if gang.held else gang.failure for gang in self.all_gangs())
-        return list(dict.fromkeys(filter(None, found)))
+        """The failures for which the run holds a gang, or goes on without one."""
+        return list(dict.fromkeys(filter(None, (gang.cause for gang in self.all_gangs()))))
 
     def set_phase(self, gang: GangEntry, phase: Phase) -> None:
         self._unindex(gang)

@@ -85,6 +85,6 @@ class Step:
         return [gang for gang in gangs if not (gang.failure and gang.role.service)] or gangs
 
     def warn_once(self, text: str) -> None:
-        if text not in self.state.plugin_warnings:
-            self.state.plugin_warnings.add(text)
+        if text not in self.state.warnings_shown:
+            self.state.warnings_shown.add(text)
             self.say(text)

@@ -30,6 +30,13 @@ def end_run(step: Step, outcome: Outcome) -> None:
             on_ended(step, job)
 
 
+def stop_run(step: Step, outcome: Outcome) -> None:
+    """End the run and say why, unless it is ending already."""
+    if not step.state.outcome:
+        step.say(f"{outcome.reason}; stopping the run")
+        end_run(step, outcome)
+
+
 def fail_run(step: Step, cause: Failure, why: str = "") -> None:
     step.say(f"{cause}; stopping the run")
     end_run(step, Outcome(RunState.FAILED, cause.exit_code, why, cause))
@@ -39,7 +46,7 @@ def cancel(step: Step, gang: GangEntry) -> None:
     """End a gang that has no process."""
     step.move(gang, Phase.ENDED)
     for job in gang.jobs:
-        job.state = JobState.CANCELLED if job.state.active else job.state
+        job.end_as(JobState.CANCELLED)
 
 
 def stop_now(step: Step, gang: GangEntry) -> None:
@@ -75,7 +82,8 @@ def kill_all(step: Step) -> None:
 
 def fence(step: Step, job: JobEntry, *, has_ended: bool) -> None:
     """Wait until a job must have ended, since the loss of its node need not prove that it has."""
-    job.state, job.fenced = JobState.LOST if job.state.active else job.state, True
+    job.end_as(JobState.LOST)
+    job.fenced = True
     step.withdraw(job.gang)
     wait = step.blueprint.spec.cluster.node_timeout + _FENCE_MARGIN + _time_to_stop(step.state, job)
     is_replaced = not (has_ended or step.state.outcome or job.gang.is_fork_server)
@@ -97,7 +105,7 @@ def give_up_suspended(step: Step) -> None:
     """A suspended job cannot be stopped. The scheduler ends it once the nodes are given up."""
     for job in step.state.jobs.values():
         if job.start_id:
-            job.state = JobState.CANCELLED if job.state.active else job.state
+            job.end_as(JobState.CANCELLED)
             on_ended(step, job)
 
 

@@ -178,7 +178,7 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
     match event:
         case commands.Activity(jobs, blocked):
             for name in jobs.keys() & state.jobs.keys():
-                state.jobs[name].take(jobs[name])
+                state.jobs[name].set_evidence(jobs[name])
             state.with_errors.update(name for name, seen in jobs.items() if seen.errors)
             state.output_blocked_at = state.now if blocked else state.output_blocked_at
         case events.Reserved(name, ports) if ports:  # A release may be answered with no ports.
@@ -192,7 +192,7 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
         case events.Suspended(is_suspended):
             state.is_suspended = is_suspended
         case events.Evicted(reason):
-            _stop_run(step, Outcome(RunState.FAILED, 1, reason))
+            stopping.stop_run(step, Outcome(RunState.FAILED, 1, reason))
         case commands.Interrupt():
             _on_interrupt(step, event)
         case _:
@@ -218,7 +218,7 @@ def _on_interrupt(step: Step, interrupt: commands.Interrupt) -> None:
     _conclude(step)
     if not (signum or state.outcome) and (hold := state.first_hold()):
         on_failure.end_hold(step, hold, reason)
-    _stop_run(step, Outcome(RunState.CANCELLED, 128 + (signum or signal.SIGTERM), reason))
+    stopping.stop_run(step, Outcome(RunState.CANCELLED, 128 + (signum or signal.SIGTERM), reason))
     contact.on_interrupt(step)
     if hard:
         step.say("killing all jobs, without their grace")
@@ -287,7 +287,7 @@ def _on_uncaught(step: Step, signum: int) -> None:
     state.possible_catchers -= 1
     if not state.possible_catchers:
         reason = f"no trainer catches {failures.signal_name(signum)}"
-        _stop_run(
+        stopping.stop_run(
             step,
             Outcome(
                 RunState.FAILED if state.eviction else RunState.CANCELLED, 128 + signum, reason
@@ -300,11 +300,13 @@ def _on_node_lost(step: Step, event: events.NodeLost) -> None:
     if isinstance(event, events.NodeLeaving):
         if entry.status is not NodeStatus.LOST and not state.outcome:
             _mark_lost(step, event)
-            _do_without(step, event)
+            _report_loss(step, event)
         return
     is_gone, is_news = isinstance(event, events.NodeGone), entry.status is not NodeStatus.LOST
     if not (is_gone or state.outcome) and (why := contact.own_link_failure(state)):
-        _stop_run(step, Outcome(RunState.FAILED, 1, f"{why}; mend it, and then `launch resume`"))
+        stopping.stop_run(
+            step, Outcome(RunState.FAILED, 1, f"{why}; mend it, and then `launch resume`")
+        )
     state.unreachable.pop(node, None)
     unanswered = [name for name, asked in state.reserving.items() if asked == node]
     for job in state.jobs_on(node):
@@ -314,7 +316,7 @@ def _on_node_lost(step: Step, event: events.NodeLost) -> None:
     if isinstance(event, events.NodeGone) and event.successor:
         contact.take_back(step, event.successor)
     if is_news:
-        _do_without(step, event)
+        _report_loss(step, event)
     if isinstance(event, events.NodeGone) and event.successor:
         node_checks.request(step, [node])
     for name in unanswered:
@@ -328,7 +330,7 @@ def _mark_lost(step: Step, event: events.NodeLost) -> None:
     step.state.checking.discard(event.node)
 
 
-def _do_without(step: Step, event: events.NodeLost) -> None:
+def _report_loss(step: Step, event: events.NodeLost) -> None:
     state, node, reason = step.state, event.node, event.reason
     if not state.outcome and nodes.gangs_on(state, node):
         root_cause.report(state, Failure(node=node, what=f"was lost: {reason}", onset=state.now))
@@ -375,12 +377,6 @@ def _end_if_done(step: Step) -> None:
         )
 
 
-def _stop_run(step: Step, outcome: Outcome) -> None:
-    if not step.state.outcome:
-        step.say(f"{outcome.reason}; stopping the run")
-        stopping.end_run(step, outcome)
-
-
 def _start_waiting_gangs(step: Step) -> None:
     state = step.state
     if state.by_phase[Phase.RESERVING] or state.checking:  # Any job may be told any address.
@@ -389,7 +385,9 @@ def _start_waiting_gangs(step: Step) -> None:
         role = state.roles[name]
         may_start = starting.may_start(state, role)
         # Imports are made while servers load, but not while a role may be building the code.
-        if name in state.unpreloaded and (may_start or waits_only_for_services(role, state.roles)):
+        if name in state.need_fork_servers and (
+            may_start or waits_only_for_services(role, state.roles)
+        ):
             fork_servers.start_missing(step, role)
         if may_start and not state.count(name + preload.SUFFIX, Phase.STARTING):
             starting.start_waiting(step, role)

@@ -15,7 +15,8 @@ from gangrun.policy.state import JobEntry, State
 SKEW = 1.0
 """By so many seconds, word from one job may overtake word from another."""
 _SLOWEST_ANSWER, _LAST_ANSWER = 30.0, 5.0
-"""Seconds from a server's error to its client's end, if it was silent since, and if it was not."""
+"""How long after a server's error its client may fail because of it: the first if the server has
+been silent since, and otherwise the second."""
 
 
 class Suspect(NamedTuple):

@@ -65,7 +65,7 @@ def _when_done(step: Step, role: str) -> _Reply | None:
 
 def _when_failed(step: Step, role: str) -> _Reply | None:
     gangs = step.state.gangs_in(role, *IDLE, Phase.STOPPING, Phase.ENDED)
-    if failures := [*filter(None, (g.held.cause if g.held else g.failure for g in gangs))]:
+    if failures := [*filter(None, (gang.cause for gang in gangs))]:
         return _with(min(failures, key=lambda failure: (failure.secondary, failure.onset)))
     has_finished = not step.state.roles[role].service and _is_done(step.state, role)
     return _with(None) if has_finished else None
