@@ -1,7 +1,6 @@
 """The policy's entry point: it hands each event to the module that decides about it."""
 
 import heapq
-import signal
 from collections.abc import Iterable
 
 from gangrun import events
@@ -12,13 +11,16 @@ from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.roles import waits_only_for_services
 from gangrun.policy import (
     actions,
+    adoption,
     commands,
-    contact,
+    conclusion,
     failures,
     fork_servers,
     health,
+    interrupts,
+    joining,
     known_errors,
-    node_checks,
+    node_loss,
     nodes,
     on_failure,
     recovery,
@@ -27,11 +29,12 @@ from gangrun.policy import (
     scaling,
     starting,
     stopping,
+    unreachable,
     waiters,
 )
 from gangrun.policy.lifecycle import LIVE, Phase
-from gangrun.policy.outcome import Failure, Outcome
-from gangrun.policy.state import JobEntry, NodeStatus, State, Timer
+from gangrun.policy.outcome import Outcome
+from gangrun.policy.state import JobEntry, State, Timer
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 
@@ -91,15 +94,15 @@ class Supervisor:
         while state.timers and state.timers[0].due <= now:
             _on_timer(step, heapq.heappop(state.timers))
         if root_cause.is_conclusive(state):
-            _conclude(step)
+            conclusion.conclude(step)
         if not state.outcome and not state.investigation:
             scaling.finish_removals(step)
-            _end_if_done(step)
+            conclusion.end_if_done(step)
         if not state.investigation:
             fork_servers.stop_unused(step)
         if state.outcome and state.is_suspended:
             stopping.give_up_suspended(step)
-        contact.give_up_unreachable(step)
+        unreachable.give_up_unreachable(step)
         stopping.stop_next_wave(step)
         if not state.outcome and not state.investigation:
             recovery.fill_vacancies(step)
@@ -111,7 +114,7 @@ class Supervisor:
     def final_outcome(self, outcome: Outcome, late: Iterable[object]) -> Outcome:
         """The outcome in view of any eviction, which may be among the events that came too late."""
         for event in late:
-            _note_eviction(self.state, event)
+            interrupts.note_eviction(self.state, event)
         return outcome.in_view_of(self.state.eviction)
 
 
@@ -134,7 +137,7 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
         case events.Stack(_, _, frames):
             root_cause.add_stack(state, job, frames)
         case events.Uncaught(_, signum):
-            _on_uncaught(step, signum)
+            interrupts.on_uncaught(step, signum)
         case events.Exited():
             _on_exited(step, job, event)
         case events.Ended():
@@ -143,7 +146,7 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
 
 def _on_command(step: Step, command: commands.Command) -> None:
     if isinstance(command, commands.Restart):  # It would stop the jobs that are being weighed.
-        _conclude(step)
+        conclusion.conclude(step)
     try:
         match command:
             case commands.Admit():
@@ -174,7 +177,7 @@ def _on_command(step: Step, command: commands.Command) -> None:
 
 def _on_run_event(step: Step, event: commands.Input) -> None:
     state = step.state
-    _note_eviction(state, event)
+    interrupts.note_eviction(state, event)
     match event:
         case commands.Activity(jobs, blocked):
             for name in jobs.keys() & state.jobs.keys():
@@ -186,15 +189,15 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
         case commands.Acquired(found):
             scaling.place_run(step, found)
         case commands.Adopted():
-            contact.on_adopted(step)
+            adoption.on_adopted(step)
         case events.Warned():
-            _on_warned(step, event)
+            interrupts.on_warned(step, event)
         case events.Suspended(is_suspended):
             state.is_suspended = is_suspended
         case events.Evicted(reason):
             stopping.stop_run(step, Outcome(RunState.FAILED, 1, reason))
         case commands.Interrupt():
-            _on_interrupt(step, event)
+            interrupts.on_interrupt(step, event)
         case _:
             _on_node_event(step, event)
 
@@ -204,25 +207,13 @@ def _on_node_event(step: Step, event: commands.Input) -> None:
         case events.Checked(node) if node in step.state.checking:
             recovery.on_checked(step, event)
         case events.NodeUnreachable():
-            contact.on_unreachable(step, event)
+            unreachable.on_unreachable(step, event)
         case events.NodeReconnected(node):
-            contact.on_reconnected(step, node)
+            unreachable.on_reconnected(step, node)
         case events.NodeJoined(joined):
-            contact.on_joined(step, joined)
+            joining.on_joined(step, joined)
         case events.NodeLost(node) if node in step.state.nodes:  # It may have yet to join.
-            _on_node_lost(step, event)
-
-
-def _on_interrupt(step: Step, interrupt: commands.Interrupt) -> None:
-    state, (reason, signum, hard) = step.state, interrupt
-    _conclude(step)
-    if not (signum or state.outcome) and (hold := state.first_hold()):
-        on_failure.end_hold(step, hold, reason)
-    stopping.stop_run(step, Outcome(RunState.CANCELLED, 128 + (signum or signal.SIGTERM), reason))
-    contact.on_interrupt(step)
-    if hard:
-        step.say("killing all jobs, without their grace")
-        stopping.kill_all(step)
+            node_loss.on_node_lost(step, event)
 
 
 def _on_timer(step: Step, timer: Timer) -> None:
@@ -230,18 +221,19 @@ def _on_timer(step: Step, timer: Timer) -> None:
     if timer.kind == "progress":
         starting.show_progress(step, timer.subject)
     elif timer.kind == "contact":
-        contact.on_timer(step)
+        unreachable.on_timer(step)
     elif timer.kind == "replacement":
-        _conclude(step)
+        conclusion.conclude(step)
         recovery.on_no_replacement(step, timer.subject)
-    elif job and timer.kind == "fence" and job.start_id == timer.stamp:
-        stopping.on_ended(step, job)
+    elif job and timer.kind == "fence":
+        if job.start_id == timer.stamp:
+            stopping.on_ended(step, job)
     elif job and timer.kind == "hold":
         hold = job.gang.held
         if hold and hold.id == timer.stamp and job.gang.wanted and not step.state.outcome:
             on_failure.end_hold(step, hold, f"nobody restarted it within {span(hold.seconds)}")
     elif job and job.gang.stamp == timer.stamp:
-        if (rest := contact.rest_of_timer(step.state, timer.kind, job.gang)) > 0:
+        if (rest := unreachable.rest_of_timer(step.state, timer.kind, job.gang)) > 0:
             step.set_gang_timer(timer.kind, rest, job.gang)
         else:
             _GANG_TIMERS[timer.kind](step, job.gang)
@@ -269,112 +261,6 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
         if not gang.unfinished and not is_hung:
             state.complete(gang)
             stopping.expect_end(step, gang, gang.role.spec.grace)
-
-
-def _on_warned(step: Step, event: events.Warned) -> None:
-    state, name = step.state, failures.signal_name(event.signum)
-    step.say(f"{event.reason}; sending {name} to the trainers")
-    step.record("warning", reason=event.reason)
-    trainers = (job for job in state.all_jobs() if not job.gang.role.service)
-    running = [job.name for job in trainers if job.state is JobState.RUNNING]
-    step.actions += (actions.Warn(job, event.signum) for job in running)
-    state.possible_catchers = len(running)
-
-
-def _on_uncaught(step: Step, signum: int) -> None:
-    """If no trainer can act on a warning, SIGTERM and its grace must do instead."""
-    state = step.state
-    state.possible_catchers -= 1
-    if not state.possible_catchers:
-        reason = f"no trainer catches {failures.signal_name(signum)}"
-        stopping.stop_run(
-            step,
-            Outcome(
-                RunState.FAILED if state.eviction else RunState.CANCELLED, 128 + signum, reason
-            ),
-        )
-
-
-def _on_node_lost(step: Step, event: events.NodeLost) -> None:
-    state, node, entry = step.state, event.node, step.state.nodes[event.node]
-    if isinstance(event, events.NodeLeaving):
-        if entry.status is not NodeStatus.LOST and not state.outcome:
-            _mark_lost(step, event)
-            _report_loss(step, event)
-        return
-    is_gone, is_news = isinstance(event, events.NodeGone), entry.status is not NodeStatus.LOST
-    if not (is_gone or state.outcome) and (why := contact.own_link_failure(state)):
-        stopping.stop_run(
-            step, Outcome(RunState.FAILED, 1, f"{why}; mend it, and then `launch resume`")
-        )
-    state.unreachable.pop(node, None)
-    unanswered = [name for name, asked in state.reserving.items() if asked == node]
-    for job in state.jobs_on(node):
-        stopping.fence(step, job, has_ended=is_gone)
-    if is_news:
-        _mark_lost(step, event)
-    if isinstance(event, events.NodeGone) and event.successor:
-        contact.take_back(step, event.successor)
-    if is_news:
-        _report_loss(step, event)
-    if isinstance(event, events.NodeGone) and event.successor:
-        node_checks.request(step, [node])
-    for name in unanswered:
-        starting.on_reserved(step, name, None)
-
-
-def _mark_lost(step: Step, event: events.NodeLost) -> None:
-    step.record("node_lost", node=event.node, reason=event.reason)
-    entry = step.state.nodes[event.node]
-    entry.status, entry.replaced_within = NodeStatus.LOST, event.replaced_within
-    step.state.checking.discard(event.node)
-
-
-def _report_loss(step: Step, event: events.NodeLost) -> None:
-    state, node, reason = step.state, event.node, event.reason
-    if not state.outcome and nodes.gangs_on(state, node):
-        root_cause.report(state, Failure(node=node, what=f"was lost: {reason}", onset=state.now))
-        _conclude(step)
-    else:
-        step.say(f"{node} was lost: {reason}")
-
-
-def _note_eviction(state: State, event: object) -> None:
-    eviction = event.then if isinstance(event, events.Warned) else event
-    if isinstance(eviction, events.Evicted):
-        state.eviction = eviction
-
-
-def _conclude(step: Step) -> None:
-    """Close the investigation, if one is open, and act on its cause."""
-    state = step.state
-    if not (investigation := state.investigation):
-        return
-    cause, state.investigation = root_cause.cause(state, investigation), None
-    hit = (gang for gang in state.all_gangs() if gang.wanted and gang.is_on(cause.node))
-    failed = [state.jobs[cause.job].gang] if cause.job else hit
-    gangs = [(gang.plan.role, gang.plan.index) for gang in failed]
-    step.record("failure", cause=str(cause), **cause.as_data(), gangs=gangs)
-    if investigation.leading.secondary:  # A service that only minded its last client's leaving.
-        _end_if_done(step)
-    if not state.outcome and state.eviction:
-        stopping.fail_run(step, cause)
-    elif not state.outcome:
-        recovery.recover(step, cause, investigation.failures)
-
-
-def _end_if_done(step: Step) -> None:
-    """A run that began with services alone, or with nothing, goes on until it is stopped."""
-    state = step.state
-    if not (state.nodes and step.blueprint.trainers) or any(state.unfinished.values()):
-        return
-    if any(gang.completed for gang in state.all_gangs()) or not (failed := state.failures()):
-        stopping.end_run(step, Outcome(RunState.COMPLETED, 0))
-    else:
-        first = min(failed, key=lambda failure: failure.onset)
-        stopping.end_run(
-            step, Outcome(RunState.FAILED, first.exit_code, "nothing succeeded", first)
-        )
 
 
 def _start_waiting_gangs(step: Step) -> None:

@@ -1,24 +1,19 @@
-"""Nodes that are unreachable for a while, hosts that come back or join, and adopting a run.
+"""Nodes that are unreachable for a while.
 
 An unreachable node's jobs are taken to be running, so nothing replaces them until it is lost.
 """
 
-import attrs
-
 from gangrun import events
-from gangrun.errors import Refusal, listed, span
-from gangrun.jobs import JobState, Node
-from gangrun.plan import capacity
-from gangrun.policy import actions, node_checks, root_cause, stopping
+from gangrun.errors import listed, span
+from gangrun.jobs import JobState
+from gangrun.policy import stopping
 from gangrun.policy.lifecycle import Phase
-from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, State, TimerKind
+from gangrun.policy.state import GangEntry, NodeStatus, State, TimerKind
 from gangrun.policy.step import Step
 
 _NOTICE_DELAY = 2.0
 """A shorter break is only recorded, and nodes that fall silent within it share one message."""
 _STOP_TIMEOUT = 15.0
-_MOST_RETURNS = 3
-_RENEWED = ("address", "folder", "python", "env", "cache", "scratch", "socket", "mark", "taken")
 
 
 def on_unreachable(step: Step, event: events.NodeUnreachable) -> None:
@@ -27,7 +22,7 @@ def on_unreachable(step: Step, event: events.NodeUnreachable) -> None:
         state.unreachable[event.node] = event.reason
         state.nodes[event.node].heard_at = state.now - event.silent_for
         step.record("node_unreachable", node=event.node, reason=event.reason)
-        _set_timer(step)
+        set_timer(step)
 
 
 def on_reconnected(step: Step, node: str) -> None:
@@ -41,34 +36,6 @@ def on_reconnected(step: Step, node: str) -> None:
     for gang in state.all_gangs():
         if gang.is_cut_off and gang.phase is Phase.UP and not _is_unreachable(state, gang):
             step.publish(gang)
-
-
-def on_adopted(step: Step) -> None:
-    """Forget who waited for the last supervisor, and make the store agree with the state."""
-    state = step.state
-    state.waiters, state.removing = {}, {role: [] for role in state.removing}
-    step.record("resumed", adopted=True)
-    step.say(f"run {state.run_id}: adopting its jobs, logs in {state.directory}")
-    for name, entry in state.nodes.items():
-        is_awaited = any(not job.fenced for job in state.jobs_on(name))
-        if entry.status is not NodeStatus.LOST or is_awaited:
-            state.unreachable[name], entry.heard_at = (
-                "it has yet to report all that has happened",
-                state.now,
-            )
-    _set_timer(step)
-    if state.investigation:
-        root_cause.begin_anew(state, state.investigation)
-    if state.interrupted_at is not None:
-        on_interrupt(step)
-    step.do(actions.Announce("services", services := state.services()))
-    if state.whole_restart_count:
-        step.do(actions.Announce("restarts", state.whole_restart_count))
-    for gang in (gang for role in services for gang in state.gangs[role]):
-        if gang.published:
-            step.do(actions.Publish(step.server(gang), gang.unadmitted))
-        unlisted = [not gang.unadmitted] if gang.published else [False, True]
-        step.actions += (actions.Withdraw(gang.role.name, gang.plan.index, w) for w in unlisted)
 
 
 def on_timer(step: Step) -> None:
@@ -127,38 +94,7 @@ def give_up_unreachable(step: Step) -> None:
             stopping.on_ended(step, job)
 
 
-def take_back(step: Step, successor: Node) -> None:
-    """Make a spare of a lost host that has a new agent, unless it is lost again and again."""
-    state, entry = step.state, step.state.nodes[successor.name]
-    step.do(actions.Join(successor))
-    entry.node = attrs.evolve(entry.node, **{key: getattr(successor, key) for key in _RENEWED})
-    entry.returns, entry.replaced_within, state.renderer = entry.returns + 1, 0, None
-    if entry.returns > _MOST_RETURNS:
-        step.say(f"{successor.name} has been lost {entry.returns} times, and is not used again")
-    elif not state.outcome:
-        entry.status = NodeStatus.SPARE
-        step.record("node_returned", node=successor.name)
-        step.say(f"{successor.name} is back with nothing running, and is now a spare")
-        for job in (job for job in state.all_jobs() if job.slot.node == successor.name):
-            job.needs_ports |= not job.gang.wanted
-
-
-def on_joined(step: Step, node: Node) -> None:
-    state = step.state
-    try:
-        node = capacity.with_usable_devices(step.blueprint, node)
-    except Refusal as refusal:
-        step.say(f"{node.name} cannot join the run: {refusal}")
-        return
-    state.nodes[node.name], state.renderer = NodeEntry(node, NodeStatus.SPARE), None
-    step.do(actions.Join(node))
-    step.record("node_joined", node=node.name)
-    if not state.outcome:
-        step.say(f"{node.name} has joined the run, as a spare")
-        node_checks.request(step, [node.name])
-
-
-def _set_timer(step: Step) -> None:
+def set_timer(step: Step) -> None:
     if not any(timer.kind == "contact" for timer in step.state.timers):
         step.state.set_timer("contact", _NOTICE_DELAY, "", None)
 

@@ -1,0 +1,33 @@
+"""Going on from the state that an earlier supervisor has saved."""
+
+from gangrun.policy import actions, root_cause, unreachable
+from gangrun.policy.state import NodeStatus
+from gangrun.policy.step import Step
+
+
+def on_adopted(step: Step) -> None:
+    """Forget who waited for the last supervisor, and make the store agree with the state."""
+    state = step.state
+    state.waiters, state.removing = {}, {role: [] for role in state.removing}
+    step.record("resumed", adopted=True)
+    step.say(f"run {state.run_id}: adopting its jobs, logs in {state.directory}")
+    for name, entry in state.nodes.items():
+        is_awaited = any(not job.fenced for job in state.jobs_on(name))
+        if entry.status is not NodeStatus.LOST or is_awaited:
+            state.unreachable[name], entry.heard_at = (
+                "it has yet to report all that has happened",
+                state.now,
+            )
+    unreachable.set_timer(step)
+    if state.investigation:
+        root_cause.begin_anew(state, state.investigation)
+    if state.interrupted_at is not None:
+        unreachable.on_interrupt(step)
+    step.do(actions.Announce("services", services := state.services()))
+    if state.whole_restart_count:
+        step.do(actions.Announce("restarts", state.whole_restart_count))
+    for gang in (gang for role in services for gang in state.gangs[role]):
+        if gang.published:
+            step.do(actions.Publish(step.server(gang), gang.unadmitted))
+        unlisted = [not gang.unadmitted] if gang.published else [False, True]
+        step.actions += (actions.Withdraw(gang.role.name, gang.plan.index, w) for w in unlisted)

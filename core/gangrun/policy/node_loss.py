@@ -1,0 +1,61 @@
+"""A node that is lost, or is about to be taken away."""
+
+from gangrun import events
+from gangrun.policy import (
+    conclusion,
+    joining,
+    node_checks,
+    nodes,
+    root_cause,
+    starting,
+    stopping,
+    unreachable,
+)
+from gangrun.policy.outcome import Failure, Outcome
+from gangrun.policy.state import NodeStatus
+from gangrun.policy.step import Step
+from gangrun.status import RunState
+
+
+def on_node_lost(step: Step, event: events.NodeLost) -> None:
+    state, node, entry = step.state, event.node, step.state.nodes[event.node]
+    if isinstance(event, events.NodeLeaving):
+        if entry.status is not NodeStatus.LOST and not state.outcome:
+            _mark_lost(step, event)
+            _report_loss(step, event)
+        return
+    is_gone, is_news = isinstance(event, events.NodeGone), entry.status is not NodeStatus.LOST
+    if not (is_gone or state.outcome) and (why := unreachable.own_link_failure(state)):
+        stopping.stop_run(
+            step, Outcome(RunState.FAILED, 1, f"{why}; mend it, and then `launch resume`")
+        )
+    state.unreachable.pop(node, None)
+    unanswered = [name for name, asked in state.reserving.items() if asked == node]
+    for job in state.jobs_on(node):
+        stopping.fence(step, job, has_ended=is_gone)
+    if is_news:
+        _mark_lost(step, event)
+    if isinstance(event, events.NodeGone) and event.successor:
+        joining.take_back(step, event.successor)
+    if is_news:
+        _report_loss(step, event)
+    if isinstance(event, events.NodeGone) and event.successor:
+        node_checks.request(step, [node])
+    for name in unanswered:
+        starting.on_reserved(step, name, None)
+
+
+def _mark_lost(step: Step, event: events.NodeLost) -> None:
+    step.record("node_lost", node=event.node, reason=event.reason)
+    entry = step.state.nodes[event.node]
+    entry.status, entry.replaced_within = NodeStatus.LOST, event.replaced_within
+    step.state.checking.discard(event.node)
+
+
+def _report_loss(step: Step, event: events.NodeLost) -> None:
+    state, node, reason = step.state, event.node, event.reason
+    if not state.outcome and nodes.gangs_on(state, node):
+        root_cause.report(state, Failure(node=node, what=f"was lost: {reason}", onset=state.now))
+        conclusion.conclude(step)
+    else:
+        step.say(f"{node} was lost: {reason}")
