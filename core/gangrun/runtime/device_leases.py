@@ -6,17 +6,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-import attrs
-
 from gangrun.errors import Refusal, listed, span
 from gangrun.jobs import Holder, Node
 from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.device_choice import Devices, by_node, choose, pairs
 from gangrun.plan.place import place
-from gangrun.plan.roles import variants
 
-Devices = Mapping[str, Collection[str]]
-"""By node."""
 _Holders = Mapping[tuple[str, str], Holder]
 """By node and device."""
 _POLL, _RETRY = 1.0, 0.05
@@ -60,7 +56,7 @@ class DeviceLeases:
                 leased,
                 leased if wait else self._forbidden(),
             ]
-            plan = next(filter(None, (self._plan(found, avoided) for avoided in choices)), None)
+            plan = next(filter(None, (choose(self._blueprint, found, c) for c in choices)), None)
             if plan:
                 self._hold(plan[1])
                 if (self._held_by("lease") - leased).isdisjoint(plan[1]):
@@ -81,25 +77,25 @@ class DeviceLeases:
 
     @property
     def held(self) -> Devices:
-        return _by_node(self._wanted)
+        return by_node(self._wanted)
 
     def take_over(self, nodes: Sequence[Node], held: Devices) -> None:
         """Answer for these nodes from now on, with the leases that their agents already hold."""
         self._all |= {node.name: node.devices for node in nodes if node.devices and self._lease}
-        self._absent |= _pairs({node.name: node.absent_devices for node in nodes})
-        self._wanted = self._wanted | _pairs(held)
+        self._absent |= pairs({node.name: node.absent_devices for node in nodes})
+        self._wanted = self._wanted | pairs(held)
 
     def take_free(self) -> tuple[Devices, Devices]:
         """Lease all that is free, before more is placed.
 
         Returns the devices that must be left alone, and all those that had better be.
         """
-        self._hold(_pairs(self._all))
-        return _by_node(self._forbidden() | self._held_by("fault")), _by_node(set(self._holders))
+        self._hold(pairs(self._all))
+        return by_node(self._forbidden() | self._held_by("fault")), by_node(set(self._holders))
 
     def keep_only(self, needed: Devices) -> None:
         """Leave all other devices to other runs."""
-        wanted = self._wanted & _pairs(needed)
+        wanted = self._wanted & pairs(needed)
         if wanted != self._wanted or wanted & self._held_by("lease"):  # That one may have ended.
             self._hold(wanted)
         self._warn_of_sharing()
@@ -113,7 +109,7 @@ class DeviceLeases:
 
     def _hold(self, wanted: set[tuple[str, str]]) -> None:
         if self._lease and self._all:
-            found = self._lease(_by_node(wanted), self._all)
+            found = self._lease(by_node(wanted), self._all)
             self._holders = {(n, d): holder for n in found for d, holder in found[n].items()}
             self._wanted = wanted
 
@@ -122,34 +118,6 @@ class DeviceLeases:
 
     def _forbidden(self) -> set[tuple[str, str]]:
         return set() if self._cluster.share_devices else self._held_by("lease") - self._absent
-
-    def _plan(
-        self, found: Sequence[Node], avoided: set[tuple[str, str]]
-    ) -> tuple[list[Node], set[tuple[str, str]]] | None:
-        """The nodes, and the devices to lease, if the run fits without those that are `avoided`."""
-        roles = self._blueprint.roles
-        # A script that has not asked for a number of devices sees them all.
-        has_number = any(
-            one.spec.gpus or one.devices or one.engine.multi_device
-            for role in roles.values()
-            for one in variants(role)
-        )
-        taken = _by_node(avoided) if has_number else {}
-        nodes = [attrs.evolve(node, taken=tuple(taken.get(node.name, ()))) for node in found]
-        try:
-            placement = place(self._blueprint, nodes)
-        except Refusal:
-            return None
-        wanted = _pairs({spare.name: spare.free_devices for spare in placement.spares})
-        for slot in (slot for gang in placement.gangs for slot in gang.slots):
-            role = roles[slot.role]
-            is_script = role.takes_the_rest and not role.engine.multi_device
-            own = _pairs({slot.node: slot.devices[:1] if is_script else slot.devices})
-            only_warns = is_script and not self._cluster.wait_for_devices
-            if own & avoided and not (only_warns or role.spec.shares_devices):
-                return None
-            wanted |= own
-        return nodes, wanted
 
     def _warn_of_sharing(self) -> None:
         shared = self._wanted & self._held_by("lease", "process")
@@ -162,14 +130,3 @@ class DeviceLeases:
         for node, device in sorted(devices):
             groups[self._holders[node, device].who, node].append(device)
         return listed([f"{who} holds {','.join(own)} on {n}" for (who, n), own in groups.items()])
-
-
-def _pairs(devices: Devices) -> set[tuple[str, str]]:
-    return {(node, device) for node, own in devices.items() for device in own}
-
-
-def _by_node(devices: set[tuple[str, str]]) -> Devices:
-    found = defaultdict(list)
-    for node, device in sorted(devices):
-        found[node].append(device)
-    return dict(found)
