@@ -15,12 +15,12 @@ from gangrun import events
 from gangrun.errors import Refusal
 from gangrun.plan.blueprint import Blueprint
 from gangrun.policy import commands
-from gangrun.policy.outcome import Outcome, final_report
+from gangrun.policy.outcome import Outcome
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console
 from gangrun.record.debug_log import debug_log, log_step
-from gangrun.record.directory import log_path
 from gangrun.record.writer import RunWriter
+from gangrun.runtime import reports
 from gangrun.runtime.clock import START, TICK, Clock
 from gangrun.runtime.control import Control
 from gangrun.runtime.control_socket import ControlSocket
@@ -28,7 +28,6 @@ from gangrun.runtime.parts import Parts
 from gangrun.spec.changes import RunFile
 from gangrun.spec.read import to_document
 from gangrun.status import RunState, RunStatus
-from gangrun.stores import layout
 
 if TYPE_CHECKING:
     from gangrun.policy.supervisor import Supervisor
@@ -112,19 +111,7 @@ class Driver:
         with self._lock:
             if self._final or not self._has_nodes:
                 return self._final or RunStatus(state=RunState.PENDING, report=self._waits_because)
-            state = self._state
-            hold = None if state.outcome else state.first_hold()
-            losses = () if state.outcome else state.vacancies.values()
-            notes = [f"{loss}; waiting for a node to take its place" for loss in losses]
-            notes += [hold.report(state.run_id)] if hold else []
-            return RunStatus(
-                state=RunState.STOPPING if state.outcome else RunState.RUNNING,
-                report=self.writer.secrets.hide("\n".join(notes)),
-                jobs=tuple(state.job_statuses()),
-                cause=self.parts.recorder.masked(hold.cause) if hold else None,
-                failures=tuple(map(self.parts.recorder.masked, state.failures())),
-                unreachable=self._supervisor.time_left(),
-            )
+            return reports.live_status(self._supervisor, self.parts)
 
     def run(self) -> int:
         """Supervise the run, and return its exit code when nothing of it is left."""
@@ -187,11 +174,7 @@ class Driver:
     def _acquire(self) -> None:
         self._is_recorded.wait()
         if not self._is_ending:
-            store, root = self.parts.publisher.store, layout.run_root(self.writer.id)
-            for key in store.subtree(root) if self._first_attempt else ():
-                store.delete(key)  # It is an earlier supervisor's, and has yet to expire.
-            services = [name for name, role in self._blueprint.first_roles.items() if role.service]
-            store.put(*layout.about_entry(self.writer.id, "services", services))
+            self.parts.preparer.begin_store(self.parts.publisher.store, self._first_attempt)
             self.parts.inbox.put(
                 commands.Acquired(self.parts.preparer.acquire(self.parts.request, self._on_wait))
             )
@@ -282,30 +265,22 @@ class Driver:
 
     def _finish(self, outcome: Outcome, seconds: float) -> None:
         """Write the outcome to the record and the console, and wake all who wait for it."""
-        state, writer, status = self._state, self.writer, self.status()
-        uptime = state.uptime if self._blueprint.trainers else None
-        report = final_report(
-            outcome,
-            status.jobs,
-            seconds,
-            state.restart_count,
-            uptime,
-            self.parts.meter.idle_share,
-            state.failures(),
-        )
-        cause = self.parts.recorder.masked(outcome.cause) if outcome.cause else None
-        if cause and cause.job:
-            report += f"\n  log: {log_path(writer.path, cause.job)}"
-        report, code = writer.secrets.hide(report), outcome.exit_code
-        final = attrs.evolve(
-            status, state=outcome.state, exit_code=code, report=report, cause=cause
+        writer = self.writer
+        uptime = self._state.uptime if self._blueprint.trainers else None
+        final = reports.final_status(
+            self.status(), outcome, self._state, self.parts, seconds, uptime
         )
         is_kept = "detached" in writer.manifest or writer.number or self._blueprint.spec.debug
         if outcome.state is RunState.REFUSED and not is_kept:
             self.parts.recorder.queue.put(writer.discard)
         else:
-            ending = {"state": final.state.name, "exit_code": code, "report": report}
-            self.parts.recorder.event("end", ending | {"failure": cause and attrs.asdict(cause)})
+            ending = {
+                "state": final.state.name,
+                "exit_code": final.exit_code,
+                "report": final.report,
+            }
+            failure = final.cause and attrs.asdict(final.cause)
+            self.parts.recorder.event("end", ending | {"failure": failure})
             self.parts.recorder.queue.put(lambda: writer.finish(final))
         self._close(final)
 

@@ -53,13 +53,10 @@ class Parts:
         paused: Callable[[], contextlib.AbstractContextManager["Supervisor"]],
     ) -> None:
         spec, plugins, run_id, say = blueprint.spec, blueprint.plugins, writer.id, self.say
-        self._blueprint, self._writer, self._console, self._paused = (
-            blueprint,
-            writer,
-            console,
-            paused,
-        )
-        self.launcher = launcher
+        if spec.cluster.reconnect and not hasattr(launcher, "resumable"):  # Before any thread.
+            raise Refusal("cluster.reconnect: this backend's jobs end with its launcher; remove it")
+        self._blueprint, self._console, self._paused = blueprint, console, paused
+        self.launcher, self.writer = launcher, writer
         self.inbox: queue.SimpleQueue[commands.Input | Exception] = queue.SimpleQueue()
         self.roles: dict[str, Role] = {}
         """The supervisor's own table, which the parts only read."""
@@ -99,7 +96,7 @@ class Parts:
 
     def say(self, text: str) -> None:
         if self._console:
-            self._console.say(self._writer.secrets.hide(text))
+            self._console.say(self.writer.secrets.hide(text))
 
     def prepare(self, work: Callable[..., None], *args: object) -> None:
         """Queue work that waits for nodes."""
@@ -144,19 +141,18 @@ class Parts:
         from gangrun.runtime.resumption import Resumption
         from gangrun.runtime.state_saver import StateSaver
 
-        if not hasattr(self.launcher, "resumable"):
-            raise Refusal("cluster.reconnect: this backend's jobs end with its launcher; remove it")
+        assert hasattr(self.launcher, "resumable")
         if hasattr(store := self.publisher.store, "keep_for"):
             store.keep_for(self.request.reconnect)
         elif store is not self.router.store:
             self.say("this store's entries will expire while the run has no supervisor")
         agents = self.launcher.resumable(self.request)
-        saver = StateSaver(agents, self._writer, self.recorder, self.router.store, self.inbox.put)
-        parts = self._blueprint, self.request, run_file, self._writer, self.router, self.preparer
+        saver = StateSaver(agents, self.writer, self.recorder, self.router.store, self.inbox.put)
+        parts = self._blueprint, self.request, run_file, self.writer, self.router, self.preparer
         return Resumption(agents, saver, *parts)
 
     def _note(self, **fields: object) -> None:
-        self.recorder.queue.put(lambda: self._writer.note(**fields))
+        self.recorder.queue.put(lambda: self.writer.note(**fields))
 
     def _carry_out(self, action: actions.Check | actions.Inspect | actions.Join) -> None:
         cluster = self._blueprint.spec.cluster

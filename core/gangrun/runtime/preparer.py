@@ -10,11 +10,12 @@ from gangrun.errors import Refusal
 from gangrun.jobs import Node, Request
 from gangrun.plan.blueprint import Blueprint
 from gangrun.policy import commands
-from gangrun.protocols import Launcher
+from gangrun.protocols import Launcher, NameResolver
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec.changes import RunFile
+from gangrun.stores import layout
 
 if TYPE_CHECKING:
     from gangrun.policy.supervisor import Supervisor
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 @attrs.define(eq=False, repr=False)
 class Preparer:
-    """Its methods wait for nodes and disks. One thread calls them, in turn."""
+    """Obtains nodes, leases devices and copies code. One thread calls its methods, which wait."""
 
     _blueprint: Blueprint
     _writer: RunWriter
@@ -33,6 +34,15 @@ class Preparer:
     _supervisor: Callable[[], contextlib.AbstractContextManager["Supervisor"]]
     """While it is entered, the supervisor stands still."""
     _note: Callable[..., None]
+
+    def begin_store(self, store: NameResolver, first_attempt: int) -> None:
+        """Ready the store for a run that has no job yet. One that is adopted keeps its entries."""
+        run_id = self._writer.id
+        getattr(store, "begin", lambda _: None)(run_id)
+        for key in store.subtree(layout.run_root(run_id)) if first_attempt else ():
+            store.delete(key)  # It is an earlier supervisor's, and has yet to expire.
+        services = [name for name, role in self._blueprint.first_roles.items() if role.service]
+        store.put(*layout.about_entry(run_id, "services", services))
 
     def acquire(self, request: Request, on_wait: Callable[[str], None]) -> Sequence[Node]:
         if self._blueprint.spec.cluster.checks and not hasattr(self._launcher, "check"):
