@@ -37,10 +37,16 @@ class TrialStore:
         self._servers: set[str] = set()
         self._claimed = False
 
+    def begin(self, run_id: str) -> None:
+        self._claim(run_id)
+        self.clear()
+
+    def keep_for(self, seconds: float) -> None:
+        self._store.keep_for(seconds)  # type: ignore[attr-defined]
+
     def put(self, key: str, value: str) -> None:
-        if not self._claimed and (run := _OF_RUN.match(key)):
+        if not self._claimed and (run := _OF_RUN.match(key)):  # It has been adopted.
             self._claim(run[1])
-            self.clear()
         if self._publishes and (server := _SERVER.fullmatch(key)):
             self._publish(self._entry(server), json.loads(value)["address"])
         self._store.put(key, value)

@@ -152,8 +152,6 @@ def _recover_mode(config: Config) -> str:
 def _trainer_variables(config: Config, allocation: Allocation) -> dict[str, str]:
     gen = allocation.gen
     env = {"AREAL_SPMD_MODE": "1", "AREAL_LLM_SERVER_ADDRS": f"{{{gen.name}.addrs}}" if gen else ""}
-    if gen and gen.engine == "sglang":  # Its weight-update group fails with either.
-        env |= {"NCCL_CUMEM_ENABLE": "0", "NCCL_NVLS_ENABLE": "0"}
     if config.get("actor.megatron.use_deterministic_algorithms"):
         env["NVTE_ALLOW_NONDETERMINISTIC_ALGO"] = "0"
     if config.get("enable_offload"):
