@@ -30,7 +30,7 @@ class Role:
     ready: ReadySpec | None
     live: LiveSpec | None
     live_is_vital: bool
-    """Failing it is a failure. Otherwise, the gang only leaves discovery for a while."""
+    """Whether a failed `live` probe fails the gang. If not, it only leaves discovery meanwhile."""
     restart: RestartSpec
     replicas: int
     size: int | None

@@ -13,7 +13,7 @@ _KEPT = 4096
 
 
 class Command:
-    """It runs under a keeper, as a job does, so that nothing of it is left.
+    """One short command. It runs under a keeper, as a job does, so that nothing of it is left.
 
     `on_end` gets what went wrong, if anything did, and its last lines.
     """

@@ -17,7 +17,7 @@ Done = Callable[..., None]
 
 
 class Hardware:
-    """Each method calls `done` with its answer's fields, once the driver has answered or not."""
+    """The node's devices. Each method calls `done` with the fields of its answer."""
 
     def __init__(
         self, loop: Loop, keepers: KeeperPool, env: Mapping[str, str], hello: wire.Message

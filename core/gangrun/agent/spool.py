@@ -15,7 +15,7 @@ _Part = collections.namedtuple("_Part", "first end fd size")
 
 
 class Spool:
-    """Numbers frames from 0. The newest are in memory, and the others in files with no name."""
+    """A queue of frames, numbered from 0. The newest are in memory, the rest in unnamed files."""
 
     def __init__(self) -> None:
         self.first = self.end = 0

@@ -77,16 +77,16 @@ class _RunBase:
         return self._driver.status()
 
     def _send(self, kind: Callable[..., commands.Command], role: str, *fields: object) -> _Pending:
-        """Whatever reaches the supervisor must be sound, or it would end the run."""
+        """Send a command about a role. A wrong name is refused here, or it would end the run."""
         if not isinstance(role, str):
             raise SpecError(f"a role is named by a string, not by {role!r}")
         return self._replies.send(kind, role, *fields)
 
-    def _adding(self, role: str, source: RoleSpec | Mapping[str, Any]) -> _Pending:
-        """The spec is read here, so that pickling a function holds up no supervisor."""
+    def _send_add(self, role: str, source: RoleSpec | Mapping[str, Any]) -> _Pending:
+        """Send `Add`. The spec is read on the caller's thread, since pickling may be slow."""
         return self._send(commands.Add, role, role_spec(str(role), to_document(source)))
 
-    def _removing(self, role: str, last: Sequence[str]) -> _Pending:
+    def _send_remove(self, role: str, last: Sequence[str]) -> _Pending:
         if isinstance(last, str):
             raise SpecError(f"last: give a list of jobs, as in [{last!r}]")
         return self._send(commands.Remove, role, list(map(str, last)))
@@ -105,19 +105,19 @@ class _RunBase:
         if answer is RUN_ENDED and (final := self._final()).state is not RunState.COMPLETED:
             raise JobFailed(final.cause) if final.cause else RunError(final.report)
 
-    def _scaling(self, role: str, count: int) -> _Pending:
+    def _send_scale(self, role: str, count: int) -> _Pending:
         if not isinstance(count, int):
             raise SpecError(f"a count is a whole number, not {count!r}")
         return self._send(commands.Scale, role, count)
 
-    def _restarting(self, target: str | None, overrides: Sequence[str]) -> _Pending:
+    def _send_restart(self, target: str | None, overrides: Sequence[str]) -> _Pending:
         if not all(isinstance(word, str) for word in (target or "", *overrides)):
             raise SpecError('give a role and overrides as text, as in restart("t", "env.SEED=2")')
         if target and "=" in target:
-            return self._restarting(None, [target, *overrides])
+            return self._send_restart(None, [target, *overrides])
         return self._replies.send(commands.Restart, target, overrides)
 
-    def _stopping(self, kill: bool) -> _Pending:
+    def _send_stop(self, kill: bool) -> _Pending:
         ended = self._replies.run_end()
         self._driver.interrupt(commands.Interrupt(hard=kill))
         return ended
@@ -132,7 +132,7 @@ class _RunBase:
         return self.status()
 
     def _log_pauses(self) -> Iterator[float]:
-        """Pauses of a second at most, until the logs are written. A caller may read them next."""
+        """The pauses to make until the logs are written. They add up to a second at most."""
         return itertools.takewhile(lambda _: not self._driver.parts.recorder.is_idle, _LOG_PAUSES)
 
     def _results(self, role: str, answer: Any, return_exceptions: bool) -> list[Any]:
@@ -192,7 +192,7 @@ class Run(_RunBase):
 
     def stop(self, *, kill: bool = False) -> RunStatus:
         """End the run, and wait for that. `kill` skips the jobs' grace."""
-        self._answer(self._stopping(kill))
+        self._answer(self._send_stop(kill))
         return self._final()
 
     def endpoints(self, role: str, timeout: float | None = None) -> list[Server]:
@@ -215,19 +215,19 @@ class Run(_RunBase):
 
     def scale(self, role: str, count: int) -> None:
         """Give a service this many gangs. `endpoints` waits for the new ones."""
-        self._done(self._answer(self._scaling(role, count)))
+        self._done(self._answer(self._send_scale(role, count)))
 
     def restart(self, target: str | None = None, *overrides: str) -> None:
         """As `launch restart`. It returns once the old jobs have been told to stop."""
-        self._done(self._answer(self._restarting(target, overrides)))
+        self._done(self._answer(self._send_restart(target, overrides)))
 
     def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
         """Place a further role on the nodes that the run holds, and have it start."""
-        self._done(self._answer(self._adding(role, spec)))
+        self._done(self._answer(self._send_add(role, spec)))
 
     def remove(self, role: str, *, last: Sequence[str] = ()) -> None:
         """Stop a role, the jobs in `last` after the others, and wait until nothing is left."""
-        self._done(self._answer(self._removing(role, last)))
+        self._done(self._answer(self._send_remove(role, last)))
 
     def nodes(self) -> list[Node]:
         """The nodes that the run holds, once it does. `add` can use their `free_devices`."""
@@ -283,7 +283,7 @@ class AsyncRun(_RunBase):
         return self._final()
 
     async def stop(self, *, kill: bool = False) -> RunStatus:
-        await _awaitable(self._stopping(kill))
+        await _awaitable(self._send_stop(kill))
         return self._final()
 
     async def endpoints(self, role: str) -> list[Server]:
@@ -298,16 +298,16 @@ class AsyncRun(_RunBase):
         return self._results(role, answer, return_exceptions)
 
     async def scale(self, role: str, count: int) -> None:
-        self._done(await _awaitable(self._scaling(role, count)))
+        self._done(await _awaitable(self._send_scale(role, count)))
 
     async def restart(self, target: str | None = None, *overrides: str) -> None:
-        self._done(await _awaitable(self._restarting(target, overrides)))
+        self._done(await _awaitable(self._send_restart(target, overrides)))
 
     async def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
-        self._done(await _awaitable(self._adding(role, spec)))
+        self._done(await _awaitable(self._send_add(role, spec)))
 
     async def remove(self, role: str, *, last: Sequence[str] = ()) -> None:
-        self._done(await _awaitable(self._removing(role, last)))
+        self._done(await _awaitable(self._send_remove(role, last)))
 
     async def nodes(self) -> list[Node]:
         return list(self._done(await _awaitable(self._replies.send(commands.Nodes))))

@@ -21,7 +21,8 @@ _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch [OPTIONS] -m MODULE [ARGS ...]
        launch [OPTIONS] --no-python PROGRAM [ARGS ...]
        launch ps | status RUN | logs RUN [JOB] | wait RUN | stop RUN | timeline RUN
-       launch restart RUN [ROLE] [key=value ...] | scale RUN ROLE N | rerun RUN [key=value ...]
+       launch restart RUN [ROLE or JOB] [key=value ...] | scale RUN ROLE N
+       launch rerun RUN [key=value ...] | resume [--detach] RUN [key=value ...]
        launch doctor [OPTIONS] ... | plugins | schema"""
 
 _RUN_FILES = (".yaml", ".yml", ".json")
@@ -52,16 +53,6 @@ _SHORTHANDS = {
 }
 
 
-class _Version(argparse.Action):
-    """The option --version, which looks the version up only when it is asked for."""
-
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
-        from importlib import metadata
-
-        print("gangrun", metadata.version("gangrun"))
-        parser.exit()
-
-
 @functools.cache
 def parser() -> argparse.ArgumentParser:
     about = "Start servers and trainers, keep them alive, and leave nothing behind."
@@ -81,7 +72,7 @@ def parser() -> argparse.ArgumentParser:
     add("--detach", action="store_true", help="print the run's id, and let it outlive this command")
     add("--dry-run", action="store_true", help="show the plan, and start nothing")
     add("--debug", action="store_true", help="write gangrun's own log to the run directory")
-    add("--version", action=_Version, nargs=0, help="print gangrun's version")
+    add("--version", action="version", version=f"gangrun {installed().version}")
     add("--json", action="store_true", help="print the plan for programs")
     parser.set_defaults(run_file=None)
     return parser

@@ -46,7 +46,7 @@ def status(argv: Sequence[str]) -> int:
     while True:
         now = run.status()
         _print([json.dumps(now)] if options.json else views.status(now))
-        if not (options.watch and _goes_on(now["state"])):
+        if not (options.watch and _sleep_if_active(now["state"])):
             return 0
 
 
@@ -63,12 +63,12 @@ def _watch_live(run: RunClient) -> None:
             for pattern, style in ((r"\bready\b", "green"), (r"(?i)\b(failed|lost)\b", "red")):
                 text.highlight_regex(pattern, style)
             live.update(text, refresh=True)
-            if not _goes_on(now["state"]):
+            if not _sleep_if_active(now["state"]):
                 break
     _print(now["report"].splitlines())
 
 
-def _goes_on(state: str) -> bool:
+def _sleep_if_active(state: str) -> bool:
     if RunState[state].active:
         time.sleep(_WATCH_INTERVAL)
     return RunState[state].active

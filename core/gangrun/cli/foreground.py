@@ -18,7 +18,10 @@ _CTRL_D, _CTRL_D_INTERVAL = b"\x04", 0.5
 
 def run(blueprint: Blueprint, writer: RunWriter, run_file: RunFile | None) -> int:
     """If the run's directory has an earlier supervisor's state, its jobs are adopted."""
-    spec, saved = blueprint.spec, saved_state.read(writer.path) if writer.number else None
+    spec, saved = (
+        blueprint.spec,
+        saved_state.read(writer.path) if writer.supervisor_number else None,
+    )
     driver = Driver(blueprint, writer, Console(spec.show, spec.attach), None, run_file, saved)
     if spec.attach:
         start_thread("input", _relay_input, driver)

@@ -1,6 +1,5 @@
 """The entry point of `launch`, and the only place that exits the process."""
 
-import contextlib
 import errno
 import gc
 import os
@@ -9,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from gangrun.cli.parser import say
 from gangrun.cli.subcommands import SUBCOMMANDS, subcommand
 from gangrun.errors import Refusal, closest
 
@@ -21,8 +21,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         code = _dispatch(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
     except Refusal as refusal:
-        with contextlib.suppress(OSError):
-            os.write(2, f"gangrun: {refusal}\n".encode(errors="backslashreplace"))
+        say(str(refusal))
         code = 2
     except KeyboardInterrupt:
         code = 128 + signal.SIGINT

@@ -77,8 +77,8 @@ def _claim_to_adopt(run: RunClient) -> tuple[Blueprint, RunWriter, RunFile | Non
 
 
 def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
-    """A refusal leaves the record as it was."""
-    keys, earlier = rerun.keys_of(run), run.manifest
+    """Start the unfinished roles again. If that is refused, the record is restored."""
+    keys, earlier = rerun.enter_and_read_spec(run), run.manifest
     for assignment in overrides:
         document.override(keys, assignment)
     rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)
@@ -104,7 +104,7 @@ def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) ->
     finally:
         if code == 2 and read_manifest(run.path)["state"] in ("PENDING", "REFUSED"):
             os.truncate(events, size)
-            writer.manifest = {"resumes": writer.number}
+            writer.manifest = {"resumes": writer.supervisor_number}
             writer.finish(RunStatus(state=RunState.LOST), **earlier | writer.manifest)
     return code
 

@@ -29,7 +29,7 @@ def rerun(argv: Sequence[str]) -> int:
     run = RunClient.find(name)
     options.run_dir = options.run_dir and os.path.abspath(options.run_dir)
     options.hostfile = options.hostfile and os.path.abspath(options.hostfile)
-    keys = rerun.keys_of(run)
+    keys = rerun.enter_and_read_spec(run)
     options.run_file = rerun.run_file_of(run)
     arguments.apply(options, keys)
     rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)

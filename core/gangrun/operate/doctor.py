@@ -119,7 +119,7 @@ def _store(url: str | None) -> Iterator[Finding]:
 def _check_nodes(
     launcher: Launcher, blueprint: Blueprint, plan: Placement, say: Warn
 ) -> Iterator[Finding]:
-    """Each node's job has the node's name."""
+    """Run `node_checks.py` as a job on each node, named after that node, and give its findings."""
     pending = {node.name for node in plan.nodes}
     ports: dict[str, int] = {}
     output = dict.fromkeys(pending, b"")

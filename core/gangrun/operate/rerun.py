@@ -19,7 +19,7 @@ class _Masked(str):
     """A text of the record that has had a secret in it."""
 
 
-def keys_of(run: RunClient) -> Document:
+def enter_and_read_spec(run: RunClient) -> Document:
     """The run's spec. This process moves to the run's folder, since paths are relative to that."""
     manifest = run.manifest
     if "folder" not in manifest:

@@ -69,7 +69,7 @@ class RunClient:
         """The recorded state or, if it is unfinished with no supervisor, UNSUPERVISED or LOST."""
         self.manifest = read_manifest(self.path)
         recorded = RunState[self.manifest["state"]]
-        if not recorded.active or (presumed := self._presumed(recorded)).active:
+        if not recorded.active or (presumed := self._state_by_liveness(recorded)).active:
             return recorded
         self.manifest = read_manifest(self.path)  # It may have ended while we asked.
         if not (final := RunState[self.manifest["state"]]).active:
@@ -206,7 +206,7 @@ class RunClient:
         with contextlib.suppress(FileNotFoundError), open(path, "rb") as lines:
             yield from parse_events(lines)
 
-    def _presumed(self, recorded: RunState) -> RunState:
+    def _state_by_liveness(self, recorded: RunState) -> RunState:
         where = self.manifest.get("supervisor")
         fresh = time.time() - self.last_seen.timestamp() < _STALE
         if batch := self._batch():

@@ -39,9 +39,8 @@ def claim(run: RunClient, spec: RunSpec, number: int | None = None, **fields: ob
 
 def claim_to_adopt(run: RunClient, spec: RunSpec, number: int | None = None) -> RunWriter:
     """As `claim`. Should this process end before a supervisor has begun, that shows at once."""
-    pid, host = os.getpid(), socket.gethostname()
-    identity = {"started": process.start_time(pid), "pids": process.pid_namespace()}
-    return claim(run, spec, number, supervisor={"host": host, "pid": pid, "socket": ""} | identity)
+    where = {"host": socket.gethostname(), "pid": os.getpid(), "socket": ""}
+    return claim(run, spec, number, supervisor=where | process.identity())
 
 
 def progress(run: RunClient) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def check_size(roles: Mapping[str, Role]) -> Iterator[Problem]:
 
 
 def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) -> Iterator[Problem]:
-    found = [*_name(role, roles), *_shape(role, part), *_workers(role, part)]
+    found = [*_name(role, roles), *_shape(role, part), *_colocate_and_per_replica(role, part)]
     for one in variants(role):
         found += [*_program(one, roles), *_preload(one), *_variables(one.spec.env)]
         found += [*_ports(one), *_probe(one), *_order(one, roles), *_words(one, roles)]
@@ -157,7 +157,7 @@ def _shape(role: Role, part: Component | None) -> _Found:
         yield "gpus", f"the allocation ({part}) decides this; change that, or remove this"
 
 
-def _workers(role: Role, part: Component | None) -> _Found:
+def _colocate_and_per_replica(role: Role, part: Component | None) -> _Found:
     spec = role.spec
     is_placed = part or role.server or spec.layout or spec.shares_devices or spec.nproc_per_node
     for key in ("colocate", "per_replica"):

@@ -60,7 +60,7 @@ def defaults(role: Role, node: Node, *, pinned_interface: bool) -> dict[str, str
     return found
 
 
-def programs_of(python: str, node: Node) -> dict[str, str]:
+def path_with_interpreter(python: str, node: Node) -> dict[str, str]:
     """A PATH that has an interpreter's console scripts first, as activating it would."""
     if "/" not in python:
         return {}
@@ -69,7 +69,7 @@ def programs_of(python: str, node: Node) -> dict[str, str]:
     return {"PATH": f"{folder}:{rest}"}
 
 
-def past_proxy(env: Mapping[str, str | None], hosts: str) -> dict[str, str]:
+def no_proxy_variables(env: Mapping[str, str | None], hosts: str) -> dict[str, str]:
     """The variables that keep traffic within the run away from a proxy, if one is set."""
     if not any(map(env.get, _PROXIES)):
         return {}

@@ -48,7 +48,7 @@ def colocated(role: Role, theirs: Mapping[str, Spot], pool: Pool) -> Sequence[Sp
     return spots
 
 
-def in_turn(spots: Sequence[Spot], pool: Pool) -> Iterator[Spot]:
+def assign_round_robin(spots: Sequence[Spot], pool: Pool) -> Iterator[Spot]:
     """Give each job that has no device the next of its node's, whoever else has that one."""
     turns: Counter[str] = Counter()
     for node, devices in spots:

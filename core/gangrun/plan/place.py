@@ -162,13 +162,13 @@ def _orders(blueprint: Blueprint) -> Iterator[list[_Group]]:
 
     packed = [group for group in blueprint.groups if group[0].devices and not blueprint.spec.cpu]
     others = [group for group in blueprint.groups if not group[0].devices or blueprint.spec.cpu]
-    by_piece = sorted(packed, key=lambda group: -max(map(_together, group)))
+    by_piece = sorted(packed, key=lambda group: -max(map(_devices_on_one_node, group)))
     shuffles = itertools.islice(itertools.permutations(by_piece), _MOST_ORDERS)
     for order in itertools.chain([packed], shuffles if len(packed) > 1 else []):
         yield sorted([*order, *others], key=precedence)
 
 
-def _together(role: Role) -> int:
+def _devices_on_one_node(role: Role) -> int:
     """The devices that belong on one node, if one is large enough."""
     assert role.devices
     if role.server or role.replicas > 1:
@@ -198,7 +198,7 @@ class _Attempt:
                 self._share_remaining(role)
             if role.spec.colocate:  # Its target may only now have its devices.
                 for own, (_, devices) in zip(
-                    self._slots(role.name), self._twins(role), strict=True
+                    self._slots(role.name), self._colocated_spots(role), strict=True
                 ):
                     own.devices = tuple(devices)
 
@@ -207,7 +207,7 @@ class _Attempt:
         if first.spec.layout:
             self._add(first, list(layout.laid_out(first, self.pool, cpu=self._cpu)))
         elif first.spec.colocate:
-            self._add(first, self._twins(first))
+            self._add(first, self._colocated_spots(first))
         elif first.spec.per_replica:
             slots = []
             for one in variants(first):
@@ -220,7 +220,7 @@ class _Attempt:
             for role in group:
                 self._spread(role)
 
-    def _twins(self, role: Role) -> Sequence[layout.Spot]:
+    def _colocated_spots(self, role: Role) -> Sequence[layout.Spot]:
         theirs = {
             slot.job: (slot.node, slot.devices) for slot in self._slots(neighbour(role) or "")
         }
@@ -321,7 +321,7 @@ class _Attempt:
 
     def _add(self, role: Role, spots: Sequence[layout.Spot]) -> None:
         if role.spec.shares_devices:
-            spots = list(layout.in_turn(spots, self.pool))
+            spots = list(layout.assign_round_robin(spots, self.pool))
         slots = [Slot(role.name, i, node, tuple(taken)) for i, (node, taken) in enumerate(spots)]
         for slot in slots:
             self.pool.charge(slot.node, role.spec.cpus, role.spec.mem)
@@ -345,8 +345,10 @@ def _per_job(role: Role) -> int:
 
 def _width(group: _Group, total: int, sizes: Sequence[int]) -> tuple[int, list[Role]]:
     """The devices in each piece of a group, and those of its servers that span nodes."""
-    spans = [r for r in group if r.server and (_together(r) > sizes[0] or (r.size or 1) > 1)]
-    width = math.lcm(*(_kept_whole(role, sizes[0]) for role in group if role not in spans))
+    spans = [
+        r for r in group if r.server and (_devices_on_one_node(r) > sizes[0] or (r.size or 1) > 1)
+    ]
+    width = math.lcm(*(_unsplit_width(role, sizes[0]) for role in group if role not in spans))
     if not spans:
         return width, spans
     shares = [share for share in _shares(spans, sizes[0]) if share % width == 0]
@@ -360,9 +362,9 @@ def _width(group: _Group, total: int, sizes: Sequence[int]) -> tuple[int, list[R
     return next(enough, shares[0]), spans
 
 
-def _kept_whole(role: Role, node_size: int) -> int:
+def _unsplit_width(role: Role, node_size: int) -> int:
     group = math.lcm(_per_job(role), role.tp)
-    return next((n for n in (_together(role), group) if n <= node_size), _per_job(role))
+    return next((n for n in (_devices_on_one_node(role), group) if n <= node_size), _per_job(role))
 
 
 def _shares(servers: Sequence[Role], node_size: int) -> list[int]:

@@ -102,7 +102,9 @@ class Renderer:
         node = self._nodes[slot.node]
         identity = self._identity(slot, attempt)
         python = self.python(role, node.name)
-        path = environment.programs_of(python if role.spec.python and not role.image else "", node)
+        path = environment.path_with_interpreter(
+            python if role.spec.python and not role.image else "", node
+        )
         fill = functools.partial(self._fill, job=slot, ours=identity | path)
         command = list(self._words(role.spec.command, fill))
         context = complete(
@@ -131,7 +133,7 @@ class Renderer:
             **identity,
         }
         env |= environment.visibility(self._spec, node, visible)
-        env |= environment.past_proxy(ChainMap(env, inherited), self._hosts)  # type: ignore[arg-type]
+        env |= environment.no_proxy_variables(ChainMap(env, inherited), self._hosts)  # type: ignore[arg-type]
         argv = container.wrap(role, node, program.argv, env, devices=bool(visible))
         return Job(
             name=slot.job,

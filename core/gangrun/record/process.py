@@ -9,6 +9,11 @@ def pid_namespace() -> int:
     return os.stat("/proc/self/ns/pid").st_ino
 
 
+def identity() -> dict[str, object]:
+    """The fields of a record by which this process is recognised."""
+    return {"started": start_time(os.getpid()), "pids": pid_namespace()}
+
+
 def start_time(pid: int) -> float | None:
     """Seconds from boot, which no change of the clock affects. None if the process has ended."""
     import psutil

@@ -42,7 +42,7 @@ class RunWriter:
         self.files, self.copies = Files(self._on_error), Files(self._on_error, 0o777)
         self.secrets = Secrets()
         self.secrets.learn([dict(os.environ), to_document(spec)])
-        self.number: int = manifest.get("resumes", 0)
+        self.supervisor_number: int = manifest.get("resumes", 0)
         """How many supervisors the run has had before this one."""
         self.was_superseded = False
         self._is_resumable = bool(spec and spec.cluster.reconnect)
@@ -92,12 +92,12 @@ class RunWriter:
     @property
     def is_superseded(self) -> bool:
         """A newer supervisor has claimed the run, so this one must write nothing more."""
-        newer = directory.claim_path(self.path, self.number + 1)
+        newer = directory.claim_path(self.path, self.supervisor_number + 1)
         self.was_superseded = self.was_superseded or os.access(newer, os.F_OK)
         return self.was_superseded
 
     @property
-    def must_yield(self) -> bool:
+    def is_superseded_if_resumable(self) -> bool:
         """As `is_superseded`, but it looks at the disk only if the run's jobs can be adopted."""
         return self.is_superseded if self._is_resumable else self.was_superseded
 
@@ -131,8 +131,7 @@ class RunWriter:
 
     def note_process(self) -> None:
         """Have the next `refresh` record how to recognise this process."""
-        identity = {"started": process.start_time(os.getpid()), "pids": process.pid_namespace()}
-        self.manifest["supervisor"] |= identity
+        self.manifest["supervisor"] |= process.identity()
         self._written = None
 
     def refresh(self, status: RunStatus) -> None:
@@ -182,7 +181,7 @@ class RunWriter:
                 self.files.close_removed()
 
     def log(self, job: str, data: bytes) -> None:
-        if not self.must_yield:
+        if not self.is_superseded_if_resumable:
             self.files.append(directory.log_path(self.path, job), data)
 
     def begin_log(self, job: str, attempt: int) -> None:
@@ -201,7 +200,7 @@ class RunWriter:
     def discard(self) -> None:
         """Remove what a refused run has written, so that the corrected one can have its place."""
         self.files.close()
-        if self.number:  # It has run before.
+        if self.supervisor_number:  # It has run before.
             return
         names = [*_FILES, _DRAFT, _RESERVE, directory.STATE, directory.METRICS]
         if self.manifest.get("spec", {}).get("snapshot"):

@@ -22,7 +22,10 @@ _WAIT = 2.0
 
 @attrs.define(eq=False, repr=False)
 class Control:
-    """A command that takes long gets a `ticket` to ask again with, so that it holds up no other."""
+    """Answers the requests that arrive on the control socket.
+
+    A command that takes long gets a `ticket` to ask again with, so that it holds up no other.
+    """
 
     _status: Callable[[], RunStatus]
     _interrupt: Callable[[commands.Interrupt], None]

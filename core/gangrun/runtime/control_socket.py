@@ -1,12 +1,12 @@
 """The socket on which a run's owner, and nobody else, sends it commands."""
 
-import contextlib
 import os
 import socket
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from gangrun import log
 from gangrun.agent import wire
 from gangrun.agent.job_socket import is_own_user
 from gangrun.threads import start_thread
@@ -42,8 +42,11 @@ class ControlSocket:
             except OSError:  # Descriptors may have run out for a while.
                 self._closed.wait(_ACCEPT_RETRY)
                 continue
-            with connection, contextlib.suppress(Exception):  # Later commands need this thread.
-                self._serve(connection)
+            try:
+                with connection:
+                    self._serve(connection)
+            except Exception as error:  # Later commands need this thread.
+                log.debug("a control request has failed: %r", error)
 
     def _serve(self, connection: socket.socket) -> None:
         decoder = wire.Decoder()

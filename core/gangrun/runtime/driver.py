@@ -270,7 +270,9 @@ class Driver:
         final = reports.final_status(
             self.status(), outcome, self._state, self.parts, seconds, uptime
         )
-        is_kept = "detached" in writer.manifest or writer.number or self._blueprint.spec.debug
+        is_kept = (
+            "detached" in writer.manifest or writer.supervisor_number or self._blueprint.spec.debug
+        )
         if outcome.state is RunState.REFUSED and not is_kept:
             self.parts.recorder.queue.put(writer.discard)
         else:

@@ -28,7 +28,10 @@ from gangrun.stores.builtin import BuiltInStore
 
 @attrs.define(eq=False, repr=False)
 class EventRouter:
-    """`route` runs on the thread that reads the launcher's events, and the rest on the driver's."""
+    """Handles jobs' output and calls, and passes a launcher's other events to the supervisor.
+
+    `route` runs on the thread that reads the launcher's events, and the rest on the driver's.
+    """
 
     _roles: Mapping[str, Role]
     """The supervisor's own table, which is only read here."""

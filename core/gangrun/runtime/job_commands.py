@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 @attrs.define(eq=False, repr=False)
 class JobCommands:
-    """Answers are pickled. Requests are plain data, so that no job runs code in the supervisor."""
+    """Answers a controller's calls on its own run.
+
+    Answers are pickled. Requests are plain data, so that no job runs code in the supervisor.
+    """
 
     _spec: RunSpec
     _roles: Mapping[str, Role]

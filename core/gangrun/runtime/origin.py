@@ -28,11 +28,13 @@ class Origin:
 
     def inspect(self, role: Role, job: Job) -> None:
         argv = (*job.argv, "-c", origin.ASK_VERSIONS, *filter(None, [role.engine.package]))
-        can_ask = self._capture and job.argv
-        wait = self._capture(attrs.evolve(job, argv=argv), _ANSWER_TIMEOUT) if can_ask else list  # type: ignore[misc]
+        wait = None
+        if self._capture and job.argv:
+            wait = self._capture(attrs.evolve(job, argv=argv), _ANSWER_TIMEOUT)
 
         def record() -> None:
-            self._roles[role.name] = {"engine": role.engine_name, **origin.versions_in(wait())}
+            versions = origin.versions_in(wait() if wait else ())
+            self._roles[role.name] = {"engine": role.engine_name, **versions}
             self._note(roles=dict(self._roles))
 
         self._queue.put(record)

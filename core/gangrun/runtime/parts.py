@@ -73,7 +73,7 @@ class Parts:
         )
         store = plugins.resolver(spec.name_resolve) if spec.name_resolve else router.store
         self.publisher = Publisher(
-            store, say, lambda: self.inbox.put(None), lambda: writer.must_yield
+            store, say, lambda: self.inbox.put(None), lambda: writer.is_superseded_if_resumable
         )
         hooks = plugins.implementations("restart")
         self.executor = Executor(
@@ -87,7 +87,7 @@ class Parts:
             request_for(blueprint, run_id),
             snapshot=writer.code_folder if spec.snapshot else None,
             reconnect=blueprint.reconnect,
-            supervisor=writer.number,
+            supervisor=writer.supervisor_number,
         )
         self.resumption = self._resumable(run_file) if spec.cluster.reconnect else None
         self._acquirer, self._reader, self._closer = map(WorkQueue, ("acquire", "events", "close"))

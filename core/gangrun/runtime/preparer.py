@@ -85,16 +85,20 @@ class Preparer:
             self.leases.keep_only(needed)
 
     def _restart(self, command: commands.Restart) -> object:
-        from gangrun.runtime.renewal import Renewal
+        from gangrun.runtime.restart_preparation import RestartPreparation
 
         with self._supervisor() as supervisor:
             roles, places = dict(supervisor.state.roles), supervisor.nodes_of(command.target)
-        renewal = Renewal(self._blueprint, self._writer, self._run_file, roles, places)
-        renewal.prepare(command.overrides, self._launcher)
-        if (done := self._ask(commands.Restart, command.target, (), renewal.specs)) is RUN_ENDED:
+        preparation = RestartPreparation(
+            self._blueprint, self._writer, self._run_file, roles, places
+        )
+        preparation.prepare(command.overrides, self._launcher)
+        if (
+            done := self._ask(commands.Restart, command.target, (), preparation.specs)
+        ) is RUN_ENDED:
             return done
-        renewal.record(self._note)
-        return "\n".join([*renewal.notes, str(done)])
+        preparation.record(self._note)
+        return "\n".join([*preparation.notes, str(done)])
 
     def _ask(self, kind: Callable[..., commands.Command], *fields: object) -> object:
         return self._replies.send(kind, *fields, is_prepared=True).result()

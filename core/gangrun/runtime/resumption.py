@@ -23,7 +23,7 @@ from gangrun.spec.read import to_document
 
 @attrs.define(eq=False, repr=False)
 class Resumption:
-    """Only a run with `cluster.reconnect` has one."""
+    """Saves the state of a run with `cluster.reconnect`, and restores it in a new supervisor."""
 
     agents: ResumableAgents
     saver: StateSaver

@@ -20,7 +20,7 @@ from gangrun.spec.read import to_document
 
 
 @attrs.define
-class Renewal:
+class RestartPreparation:
     """One restart's preparation. Until `record`, a `Refusal` has changed no job and no spec."""
 
     _blueprint: Blueprint
