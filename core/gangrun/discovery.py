@@ -8,11 +8,12 @@ import os
 import time
 from collections.abc import Iterator
 
-from gangrun.errors import NameResolveError, counted, did_you_mean
+from gangrun.errors import NameResolveError
 from gangrun.in_job.agent_socket import BuiltInClient, request_once
 from gangrun.protocols import BUILT_IN_STORE, NameResolver
 from gangrun.stores import layout
 from gangrun.stores.layout import Server
+from gangrun.wording import counted, did_you_mean
 
 __all__ = ["Discovery", "Server", "admit", "servers", "wait_for", "waiting", "watch"]
 

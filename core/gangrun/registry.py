@@ -9,11 +9,12 @@ import pluggy
 
 from gangrun.engine import Engine
 from gangrun.entry_points import EntryPoint, entry_points
-from gangrun.errors import Refusal, did_you_mean
+from gangrun.errors import Refusal
 from gangrun.hooks import Hooks
 from gangrun.protocols import AllocationMode, Backend, NameResolver
 from gangrun.spec.allocation import Allocation
 from gangrun.spec.model import RunSpec
+from gangrun.wording import did_you_mean
 
 Warn = Callable[[str], None]
 

@@ -13,9 +13,9 @@ import pytest
 
 from gangrun.agent.ports import Ports
 from gangrun.jobs import Node
-from gangrun.plan.blueprint import validate
 from gangrun.plan.place import place
 from gangrun.plan.render import Renderer
+from gangrun.plan.validation import validate
 from gangrun.registry import installed
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import itertools
 import attrs
 
 from gangrun import events
-from gangrun.plan.blueprint import validate
+from gangrun.plan.validation import validate
 from gangrun.policy import actions, commands, known_errors
 from gangrun.policy.log_buffer import LogBuffer
 from gangrun.policy.state import State

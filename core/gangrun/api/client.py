@@ -16,12 +16,12 @@ from urllib.parse import quote
 import attrs
 
 from gangrun import events
-from gangrun.errors import Refusal, counted, listed
+from gangrun.errors import Refusal
 from gangrun.jobs import Job, JobException, JobInfo, JobState
 from gangrun.plan import capacity, environment
-from gangrun.plan.blueprint import validate
 from gangrun.plan.pool import Fit, Piece, Pool
 from gangrun.plan.request import request_for
+from gangrun.plan.validation import validate
 from gangrun.protocols import Launcher
 from gangrun.record import directory
 from gangrun.record.files import Files
@@ -29,6 +29,7 @@ from gangrun.registry import installed
 from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.spec import values
 from gangrun.threads import start_thread
+from gangrun.wording import counted, listed
 
 Signal = str | int | None
 _Command = str | Sequence[str]

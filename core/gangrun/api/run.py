@@ -14,7 +14,7 @@ from typing import Any
 
 from gangrun.errors import Refusal, RunError, SpecError
 from gangrun.jobs import JobState, Node
-from gangrun.plan.blueprint import validate
+from gangrun.plan.validation import validate
 from gangrun.policy import commands
 from gangrun.protocols import Launcher
 from gangrun.record.console import Console

@@ -8,13 +8,14 @@ import shutil
 from collections.abc import Mapping, Sequence
 
 from gangrun.cli.parser import Parser, say
-from gangrun.errors import Refusal, SpecError, closest
+from gangrun.errors import Refusal, SpecError
 from gangrun.plan.roles import role_names
 from gangrun.registry import installed
 from gangrun.spec import cluster_file, document
 from gangrun.spec.changes import RunFile
 from gangrun.spec.document import Document
 from gangrun.spec.read import to_document
+from gangrun.wording import closest
 
 _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch [OPTIONS] train.py [ARGS ...]

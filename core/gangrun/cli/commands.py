@@ -7,10 +7,11 @@ import time
 from collections.abc import Iterable, Sequence
 
 from gangrun.cli.parser import Parser, say
-from gangrun.errors import Refusal, counted
+from gangrun.errors import Refusal
 from gangrun.operate import views
 from gangrun.operate.run_client import RunClient
 from gangrun.status import RunState
+from gangrun.wording import counted
 
 _RUN = "an id, a name or a run directory"
 _WATCH_INTERVAL = 2.0

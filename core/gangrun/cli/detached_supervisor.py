@@ -14,7 +14,7 @@ from gangrun.errors import Refusal
 from gangrun.jobs import exit_code
 from gangrun.operate import takeover
 from gangrun.operate.run_client import RunClient
-from gangrun.plan.blueprint import validate
+from gangrun.plan.validation import validate
 from gangrun.record import saved_state
 from gangrun.record.console import Console
 from gangrun.record.reader import read_manifest

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gangrun.cli.parser import say
-from gangrun.errors import counted
 from gangrun.operate.views import table
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Placement, place
@@ -20,6 +19,7 @@ from gangrun.plan.secrets import Secrets
 from gangrun.protocols import Preview
 from gangrun.record import directory
 from gangrun.spec.read import to_document
+from gangrun.wording import counted
 
 _RUN_ID = "<run-id>"
 _FIRST_SAMPLE_PORT = 10000

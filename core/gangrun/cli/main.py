@@ -10,7 +10,8 @@ from typing import NoReturn
 
 from gangrun.cli.parser import say
 from gangrun.cli.subcommands import SUBCOMMANDS, subcommand
-from gangrun.errors import Refusal, closest
+from gangrun.errors import Refusal
+from gangrun.wording import closest
 
 _SYNONYMS = {"list": "ps", "ls": "ps", "kill": "stop", "cancel": "stop"}
 

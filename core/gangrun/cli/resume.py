@@ -12,7 +12,8 @@ from gangrun.cli.signals import supervise
 from gangrun.errors import Refusal
 from gangrun.operate import leftovers, rerun, takeover
 from gangrun.operate.run_client import RunClient
-from gangrun.plan.blueprint import Blueprint, validate
+from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.validation import validate
 from gangrun.policy.commands import Interrupt
 from gangrun.record import directory, saved_state
 from gangrun.record.console import Console

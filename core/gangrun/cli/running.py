@@ -9,8 +9,9 @@ from typing import Any
 from gangrun.cli import arguments, foreground
 from gangrun.cli.parser import say
 from gangrun.errors import Refusal, SpecError
-from gangrun.plan.blueprint import Blueprint, validate
+from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.secrets import Secrets
+from gangrun.plan.validation import validate
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 

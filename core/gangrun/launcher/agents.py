@@ -13,13 +13,14 @@ import attrs
 
 from gangrun import events
 from gangrun.agent import wire
-from gangrun.errors import Refusal, listed
+from gangrun.errors import Refusal
 from gangrun.jobs import Node, Request
 from gangrun.launcher import addresses, leftovers
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import CLOSED, Connection, Handlers
 from gangrun.protocols import Host, Transport
 from gangrun.threads import in_background, in_parallel, start_thread
+from gangrun.wording import listed
 
 _SLOW_START = 10.0
 _SCOPE = "GANGRUN_LEASE_SCOPE"

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gangrun.agent import wire
-from gangrun.errors import span
 from gangrun.launcher.frame_stream import CLOSE_TIMEOUT, FrameStream
 from gangrun.launcher.starts import NodeStarts
 from gangrun.protocols import Host, Stream
+from gangrun.wording import span
 
 CLOSED = "the connection to its agent closed"
 

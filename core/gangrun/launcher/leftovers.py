@@ -3,10 +3,11 @@
 import os
 from typing import NamedTuple
 
-from gangrun.errors import Refusal, listed
+from gangrun.errors import Refusal
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import Connection, Handlers
 from gangrun.protocols import Host, Transport
+from gangrun.wording import listed
 
 TIMEOUT = 10.0
 """How long a host gets for that, beyond the jobs' grace."""

@@ -9,7 +9,7 @@ import attrs
 
 from gangrun import events
 from gangrun.agent import wire
-from gangrun.errors import Refusal, span
+from gangrun.errors import Refusal
 from gangrun.launcher import leftovers
 from gangrun.launcher.agents import Agents
 from gangrun.launcher.bundle import PYTHON_ARGS
@@ -17,6 +17,7 @@ from gangrun.launcher.connection import Connection
 from gangrun.launcher.resumable_connection import ResumableConnection
 from gangrun.protocols import Host
 from gangrun.threads import in_background, in_parallel, start_thread
+from gangrun.wording import span
 
 _LONGEST_SILENCE = 10.0
 """After so many seconds a new stream is tried, since TCP retries ever more slowly."""

@@ -7,12 +7,13 @@ from typing import BinaryIO
 
 import attrs
 
-from gangrun.errors import Refusal, did_you_mean
+from gangrun.errors import Refusal
 from gangrun.jobs import role_of
 from gangrun.operate.run_client import RunClient
 from gangrun.record import attempts
 from gangrun.record.directory import LOGS
 from gangrun.record.reader import start_of_tail
+from gangrun.wording import did_you_mean
 
 _CHUNK = 1 << 20
 _POLL, _STATE_POLL = 0.1, 2.0

@@ -9,13 +9,14 @@ from datetime import datetime
 from typing import Any
 
 from gangrun.agent import wire
-from gangrun.errors import NameResolveError, Refusal, did_you_mean, listed, span
+from gangrun.errors import NameResolveError, Refusal
 from gangrun.in_job.agent_socket import AgentSocket, request_once
 from gangrun.jobs import JobState
 from gangrun.protocols import Batch
 from gangrun.record import directory, process, saved_state
 from gangrun.record.reader import parse_events, read_manifest
 from gangrun.status import RunState, RunStatus
+from gangrun.wording import did_you_mean, listed, span
 
 _STATUS_TIMEOUT, _COMMAND_TIMEOUT = 5.0, 20.0
 _STALE = 90.0

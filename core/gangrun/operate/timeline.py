@@ -8,10 +8,10 @@ from typing import Any
 
 import attrs
 
-from gangrun.errors import span
 from gangrun.operate.run_client import RunClient
 from gangrun.record.metrics import samples
 from gangrun.status import RunState
+from gangrun.wording import span
 
 _COLOURS = {
     "queued": "#c9ced6",

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gangrun.errors import span
+from gangrun.wording import span
 
 _Status = Mapping[str, Any]
 _URGENCY = {"failed": 0, "lost": 0, "pending": 1, "running": 1, "cancelled": 3, "removed": 3}

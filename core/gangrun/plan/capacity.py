@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import attrs
 
 from gangrun.engine import Role
-from gangrun.errors import Refusal, counted, did_you_mean, listed
+from gangrun.errors import Refusal
 from gangrun.jobs import Node
 from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.pool import Piece, Pool
 from gangrun.plan.roles import variants
+from gangrun.wording import counted, did_you_mean, listed
 
 
 def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], list[Node]]:

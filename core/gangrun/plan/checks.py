@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sized
 
 from gangrun.agent import devices
 from gangrun.engine import MAIN_PORT, Role
-from gangrun.errors import SpecError, closest, counted, did_you_mean
+from gangrun.errors import SpecError
 from gangrun.plan import environment
 from gangrun.plan.preload import program_start
 from gangrun.plan.roles import FUNCTION_COMMAND, neighbour, repeats, texts, variants, waits_for
@@ -14,6 +14,7 @@ from gangrun.spec.allocation import Component
 from gangrun.spec.hosts import MOST_HOSTS
 from gangrun.spec.model import ClusterSpec, Each, RunSpec, Text
 from gangrun.spec.read import Problem
+from gangrun.wording import closest, counted, did_you_mean
 
 MOST_JOBS, MOST_ROLES = 100_000, 256
 _MOST_PORTS, _MOST_DEVICES = 1000, 1024

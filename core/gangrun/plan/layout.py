@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from gangrun.engine import Role
-from gangrun.errors import Refusal, counted, listed
+from gangrun.errors import Refusal
 from gangrun.plan.pool import Pool
+from gangrun.wording import counted, listed
 
 Spot = tuple[str, Sequence[str]]
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from gangrun.engine import Role
-from gangrun.errors import counted, listed
 from gangrun.jobs import Node
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.pool import Pool
+from gangrun.wording import counted, listed
 
 
 def about(

@@ -9,12 +9,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import attrs
 
 from gangrun.engine import Role
-from gangrun.errors import Refusal, counted
+from gangrun.errors import Refusal
 from gangrun.jobs import Node
 from gangrun.plan import capacity, layout, notes
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.pool import Fit, Piece, Pool
 from gangrun.plan.roles import neighbour, variants
+from gangrun.wording import counted
 
 _MOST_ORDERS = 120
 

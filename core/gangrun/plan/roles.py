@@ -6,12 +6,12 @@ from typing import Any
 import attrs
 
 from gangrun.engine import Engine, Role
-from gangrun.errors import did_you_mean
 from gangrun.protocols import AllocationMode
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
 from gangrun.spec.model import Each, LiveSpec, ReadySpec, RestartSpec, RoleSpec, RunSpec, Text, Word
 from gangrun.spec.read import Problem
+from gangrun.wording import did_you_mean
 
 _CALL = """\
 import sys

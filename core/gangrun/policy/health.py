@@ -1,7 +1,6 @@
 """Watching gangs that are up: their liveness, their hangs, and their admission to discovery."""
 
 from gangrun import events
-from gangrun.errors import span
 from gangrun.jobs import JobState
 from gangrun.policy import actions, failures, root_cause
 from gangrun.policy.commands import Admit
@@ -9,6 +8,7 @@ from gangrun.policy.lifecycle import Phase
 from gangrun.policy.outcome import Failure
 from gangrun.policy.state import GangEntry, JobEntry
 from gangrun.policy.step import Step
+from gangrun.wording import span
 
 _RECHECK_DELAY = 1.0
 

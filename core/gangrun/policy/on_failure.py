@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from gangrun.errors import listed
 from gangrun.plan import preload
 from gangrun.policy import health, starting, stopping
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
@@ -10,6 +9,7 @@ from gangrun.policy.outcome import Failure, Hold, Outcome
 from gangrun.policy.state import GangEntry, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
+from gangrun.wording import listed
 
 _HOLD_TIMEOUT = 1800.0
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from gangrun.engine import Meaning
-from gangrun.errors import counted, span
 from gangrun.events import Evicted
 from gangrun.jobs import JobState
 from gangrun.status import Cause, JobStatus, RunState
+from gangrun.wording import counted, span
 
 _BRIEF, _MOST_LISTED = 5.0, 20
 _ENDS = {

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import attrs
 
-from gangrun.errors import counted, span
 from gangrun.events import Checked
 from gangrun.jobs import JobState
 from gangrun.plan.roles import neighbour
@@ -24,6 +23,7 @@ from gangrun.policy.restarting import Delays
 from gangrun.policy.state import GangEntry, JobEntry, NodeStatus, Outage, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
+from gangrun.wording import counted, span
 
 _MOST_PORT_RETRIES = 5
 _FAILURES_TO_MOVE, _FAILURE_WINDOW = 3, 6 * 3600.0

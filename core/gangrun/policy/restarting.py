@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping
 
 from gangrun.engine import Role
-from gangrun.errors import Refusal, did_you_mean, listed
+from gangrun.errors import Refusal
 from gangrun.plan import preload
 from gangrun.policy import actions, node_checks, nodes, starting, stopping
 from gangrun.policy.lifecycle import LIVE, Phase
 from gangrun.policy.state import GangEntry, NodeStatus, Restart, State
 from gangrun.policy.step import Step
 from gangrun.spec.model import RoleSpec
+from gangrun.wording import did_you_mean, listed
 
 Delays = dict[GangEntry, float]
 """The gangs that are to start again, each with its back-off."""

@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from gangrun.errors import listed
 from gangrun.policy import suspects
 from gangrun.policy.evidence import SAME_FAILURE
 from gangrun.policy.lifecycle import LIVE
 from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
 from gangrun.policy.state import Investigation, JobEntry, State
+from gangrun.wording import listed
 
 INVESTIGATION_TIMEOUT = 5.0
 """How long a job that may be the cause gets to finish dying, before we stop it."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import attrs
 
 from gangrun.engine import Role
-from gangrun.errors import Refusal, counted, did_you_mean, listed
+from gangrun.errors import Refusal
 from gangrun.jobs import JobState, Node
 from gangrun.plan import preload
 from gangrun.plan.checks import MOST_JOBS
@@ -19,6 +19,7 @@ from gangrun.policy.lifecycle import IDLE, LIVE, Phase
 from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, Owner
 from gangrun.policy.step import Step
 from gangrun.spec.model import RoleSpec
+from gangrun.wording import counted, did_you_mean, listed
 
 
 def place_run(step: Step, found: Sequence[Node]) -> None:

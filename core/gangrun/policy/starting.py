@@ -7,7 +7,6 @@ import attrs
 
 from gangrun import events
 from gangrun.engine import Role
-from gangrun.errors import listed, span
 from gangrun.jobs import Job, JobState, role_of
 from gangrun.plan import preload
 from gangrun.policy import actions, failures, health, root_cause
@@ -15,6 +14,7 @@ from gangrun.policy.evidence import Evidence
 from gangrun.policy.lifecycle import IDLE, Phase
 from gangrun.policy.state import GangEntry, JobEntry, Lease, State
 from gangrun.policy.step import Step
+from gangrun.wording import listed, span
 
 _FIRST_PROGRESS, _SLOWEST_PROGRESS = 5.0, 60.0
 _WRONG_PATH, _WRONG_PATH_DELAY = re.compile(r" says (3\d\d|40[45])"), 2.0

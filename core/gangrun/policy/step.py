@@ -3,7 +3,7 @@
 import attrs
 
 from gangrun.engine import MAIN_PORT, Role
-from gangrun.errors import Refusal, did_you_mean
+from gangrun.errors import Refusal
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Placement
 from gangrun.plan.render import Renderer
@@ -11,6 +11,7 @@ from gangrun.policy import actions
 from gangrun.policy.lifecycle import Phase
 from gangrun.policy.state import GangEntry, State, TimerKind
 from gangrun.stores.layout import Server
+from gangrun.wording import did_you_mean
 
 
 class Step:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 
 from gangrun import events
-from gangrun.errors import Refusal, span
+from gangrun.errors import Refusal
 from gangrun.jobs import JobState, Node, exit_code
 from gangrun.plan import preload
 from gangrun.plan.blueprint import Blueprint
@@ -37,6 +37,7 @@ from gangrun.policy.outcome import Outcome
 from gangrun.policy.state import JobEntry, State, Timer
 from gangrun.policy.step import Step
 from gangrun.status import RunState
+from gangrun.wording import span
 
 _GANG_TIMERS = {
     "backoff": starting.queue,

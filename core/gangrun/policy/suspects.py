@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import attrs
 
-from gangrun.errors import listed, span
 from gangrun.jobs import JobState
 from gangrun.policy import failures, known_errors
 from gangrun.policy.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
 from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
 from gangrun.policy.state import JobEntry, State
+from gangrun.wording import listed, span
 
 SKEW = 1.0
 """By so many seconds, word from one job may overtake word from another."""

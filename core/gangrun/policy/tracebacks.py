@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import attrs
 
 from gangrun.engine import KnownError
-from gangrun.errors import counted
 from gangrun.policy.evidence import Error, Form
 from gangrun.policy.known_errors import DEAD_WORKER, look_up
 from gangrun.policy.log_lines import WARNING, folded, is_routine, is_warning
+from gangrun.wording import counted
 
 _MOST_LINKS, _MOST_FRAMES, _MOST_MESSAGE_LINES = 5, 5, 12
 ONE_BURST = 0.3

@@ -4,12 +4,12 @@ An unreachable node's jobs are taken to be running, so nothing replaces them unt
 """
 
 from gangrun import events
-from gangrun.errors import listed, span
 from gangrun.jobs import JobState
 from gangrun.policy import stopping
 from gangrun.policy.lifecycle import Phase
 from gangrun.policy.state import GangEntry, NodeStatus, State, TimerKind
 from gangrun.policy.step import Step
+from gangrun.wording import listed, span
 
 _NOTICE_DELAY = 2.0
 """A shorter break is only recorded, and nodes that fall silent within it share one message."""

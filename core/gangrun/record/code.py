@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from gangrun.errors import Refusal, listed
+from gangrun.errors import Refusal
 from gangrun.record.files import private
+from gangrun.wording import listed
 
 LIMIT = 200_000_000
 

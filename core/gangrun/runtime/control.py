@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from gangrun.errors import Refusal, listed
+from gangrun.errors import Refusal
 from gangrun.policy import commands
 from gangrun.runtime.metrics import Meter
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.status import RunState, RunStatus
+from gangrun.wording import listed
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

@@ -6,12 +6,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from gangrun.errors import Refusal, listed, span
+from gangrun.errors import Refusal
 from gangrun.jobs import Holder, Node
 from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.device_choice import Devices, by_node, choose, pairs
 from gangrun.plan.place import place
+from gangrun.wording import listed, span
 
 _Holders = Mapping[tuple[str, str], Holder]
 """By node and device."""

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 import attrs
 
 from gangrun.engine import Role
-from gangrun.errors import listed
 from gangrun.jobs import Node
 from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint, beside_python
@@ -17,6 +16,7 @@ from gangrun.spec import changes, document
 from gangrun.spec.changes import RunFile
 from gangrun.spec.model import RoleSpec
 from gangrun.spec.read import to_document
+from gangrun.wording import listed
 
 
 @attrs.define

@@ -6,7 +6,8 @@ from typing import NoReturn
 
 import attrs
 
-from gangrun.errors import SpecError, did_you_mean
+from gangrun.errors import SpecError
+from gangrun.wording import did_you_mean
 
 INFERENCE = ("sglang", "vllm")
 TRAINERS = ("fsdp", "megatron", "archon")

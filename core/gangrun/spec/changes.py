@@ -5,11 +5,12 @@ from typing import Any
 
 import attrs
 
-from gangrun.errors import SpecError, listed
+from gangrun.errors import SpecError
 from gangrun.spec import document
 from gangrun.spec.document import Document
 from gangrun.spec.model import RoleSpec, RunSpec
 from gangrun.spec.read import Path, read, role_spec, to_document
+from gangrun.wording import listed
 
 KEYS = ("command", "args", "env")
 

@@ -12,9 +12,10 @@ import cattrs
 from cattrs.cols import list_structure_factory, mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn
 
-from gangrun.errors import SpecError, closest, did_you_mean
+from gangrun.errors import SpecError
 from gangrun.spec import document, values
 from gangrun.spec.model import RoleSpec
+from gangrun.wording import closest, did_you_mean
 
 _T = TypeVar("_T")
 _Hook = Callable[[Any, Any], Any]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 import attrs
 
-from gangrun.errors import closest, did_you_mean
 from gangrun.jobs import in_url
+from gangrun.wording import closest, did_you_mean
 
 OWN = ("host", "port", "index", "count")
 RESERVED = (*OWN, "env")

@@ -8,10 +8,10 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
-from gangrun.errors import did_you_mean
 from gangrun.spec import document, model
 from gangrun.spec.hosts import expand_hosts
 from gangrun.spec.model import Each, Text, Word
+from gangrun.wording import did_you_mean
 
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _WHOLE = re.compile(r"\s*([0-9]{1,18})(?:\.0)?\s*")

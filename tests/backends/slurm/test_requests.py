@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gangrun import JobState, Refusal, SpecError
-from gangrun.plan.blueprint import validate
 from gangrun.plan.request import request_for
+from gangrun.plan.validation import validate
 from gangrun.registry import installed
 from gangrun_slurm import commands
 from gangrun_slurm.commands import Report

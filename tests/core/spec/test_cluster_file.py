@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gangrun import Node, Refusal, SpecError
-from gangrun.plan.blueprint import validate
+from gangrun.plan.validation import validate
 from gangrun.registry import installed
 from support import nodes, rendered
 

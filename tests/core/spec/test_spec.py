@@ -4,7 +4,7 @@ import pytest
 
 import gangrun
 from gangrun import ReadySpec, RoleSpec, RunSpec, SpecError
-from gangrun.plan.blueprint import validate
+from gangrun.plan.validation import validate
 from gangrun.registry import installed
 
 

@@ -1,0 +1,34 @@
+"""Small helpers for the wording of messages."""
+
+from collections.abc import Iterable, Sequence
+
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that `word` is probably a slip for."""
+    import difflib
+
+    matches = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=cutoff)
+    return matches[0] if matches else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The remedy for an unknown word: the nearest choice, or else all of them."""
+    known = sorted(choices)
+    if match := closest(word, known):
+        return f"did you mean '{match}'?"
+    return f"choose from {', '.join(known)}" if known else "none is defined here"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 8) -> str:
+    return ", ".join(items[:most]) + f" and {len(items) - most} more" * (len(items) > most)
+
+
+def span(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
