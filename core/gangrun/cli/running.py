@@ -8,9 +8,8 @@ from typing import Any
 
 from gangrun.cli import arguments, foreground
 from gangrun.cli.parser import say
-from gangrun.errors import Refusal, SpecError
+from gangrun.errors import SpecError
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.secrets import Secrets
 from gangrun.plan.validation import validate
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
@@ -50,12 +49,7 @@ def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:
 
 
 def checked(keys: Mapping[str, Any]) -> Blueprint:
-    try:
-        blueprint = validate(keys, installed(), say)
-    except Refusal as refusal:
-        secrets = Secrets()
-        secrets.learn(keys)
-        raise Refusal(*map(secrets.hide, refusal.problems)) from None
+    blueprint = validate(keys, installed(), say)
     if not blueprint.roles:
         raise SpecError("roles: there is nothing to run; add a role, an allocation or a script")
     return blueprint

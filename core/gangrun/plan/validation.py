@@ -9,6 +9,7 @@ import attrs
 from gangrun.errors import Refusal, SpecError
 from gangrun.plan import checks, roles
 from gangrun.plan.blueprint import Blueprint
+from gangrun.plan.secrets import Secrets
 from gangrun.protocols import Backend
 from gangrun.registry import Registry, Warn
 from gangrun.spec import cluster_file
@@ -22,6 +23,14 @@ def validate(
     source: RunSpec | Mapping[str, Any], registry: Registry, warn: Warn = warnings.warn
 ) -> Blueprint:
     """Check a spec, or the document for one. Raises a `SpecError` that has all its mistakes."""
+    try:
+        return _validate(source, registry, warn)
+    except Refusal as refusal:  # Its problems may quote values.
+        (secrets := Secrets()).learn(to_document(source))
+        raise type(refusal)(*map(secrets.hide, refusal.problems)) from None
+
+
+def _validate(source: RunSpec | Mapping[str, Any], registry: Registry, warn: Warn) -> Blueprint:
     document = to_document(source)
     sections = {name: attrs.fields_dict(kind) for name, kind in registry.backends.items()}  # type: ignore[arg-type]
     site_problems = cluster_file.apply(document, sections)

@@ -152,3 +152,9 @@ def test_a_spec_from_python_is_checked_like_a_file():
 def test_an_override_adds_to_a_section_that_was_given_under_its_long_name():
     spec = gangrun.load({"backend_options": {"ssh": {"hosts": "a"}}}, "ssh.sync=true")
     assert spec.backend_options["ssh"].keys() == {"hosts", "sync"}
+
+
+def test_a_mistake_quotes_no_secret_to_a_program_either():
+    keys = {"env": {"HF_TOKEN": "abcdef123456"}, "roles": {"t": {"size": "abcdef123456"}}}
+    with pytest.raises(gangrun.SpecError, match=r"size: expected .*\*\*\*"):
+        gangrun.load(keys)
