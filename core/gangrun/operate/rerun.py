@@ -35,7 +35,8 @@ def enter_and_read_spec(run: RunClient) -> Document:
     try:
         os.chdir(manifest["folder"] if os.path.isdir(manifest["folder"]) or not kept else kept)
     except OSError as error:
-        raise Refusal(f"cannot enter its folder {error.filename}: {error.strerror}") from None
+        problem = f"cannot enter its folder {error.filename}: {error.strerror}"
+        raise Refusal(f"{problem}; run this on a machine that sees it") from None
     keys.pop("run_dir", None)
     keys |= keys.pop("backend_options", {})
     return keys

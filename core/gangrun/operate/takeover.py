@@ -60,7 +60,8 @@ def enter(run: RunClient, environment: Mapping[str, str]) -> None:
     try:
         os.chdir(run.manifest["folder"])
     except OSError as error:
-        raise Refusal(f"cannot enter its folder {error.filename}: {error.strerror}") from None
+        problem = f"cannot enter its folder {error.filename}: {error.strerror}"
+        raise Refusal(f"{problem}; run this on a machine that sees it") from None
     own = {name: value for name, value in os.environ.items() if name.startswith(_OF_THE_LOGIN)}
     os.environ.clear()
     os.environ.update(

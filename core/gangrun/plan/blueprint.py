@@ -63,6 +63,12 @@ class Blueprint:
 
     def changed(self, role: Role, spec: RoleSpec, beside: Mapping[str, Role]) -> Role:
         """Check a running role with another `command`, `args` or `env`. Raises `SpecError`."""
+        for key in ("command", "args"):
+            is_replaced = any(getattr(own, key) for own in spec.per_replica)
+            if is_replaced and getattr(spec, key) != getattr(role.spec, key):
+                raise SpecError(
+                    f"roles.{role.name}.{key}: `per_replica` replaces it; see launch rerun"
+                )
         role = roles.with_program(role, spec, list(beside))
         if problems := list(checks.check_role(role, {**beside, role.name: role}, None)):
             raise SpecError(*map(str, problems))

@@ -63,7 +63,10 @@ def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) ->
 
 def _cluster(cluster: ClusterSpec) -> _Found:
     if (cluster.n_nodes or 1) > min(cluster.max_nodes or MOST_HOSTS, MOST_HOSTS):
-        yield "cluster.n_nodes", f"at most {cluster.max_nodes or MOST_HOSTS} nodes can be had"
+        yield (
+            "cluster.n_nodes",
+            f"at most {cluster.max_nodes or MOST_HOSTS} nodes can be had; ask for fewer",
+        )
     if (cluster.n_gpus_per_node or 0) > _MOST_DEVICES:
         yield "cluster.n_gpus_per_node", f"no node has over {_MOST_DEVICES} devices"
     if cluster.reconnect and cluster.reconnect < cluster.node_timeout:

@@ -66,7 +66,10 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
         plenty = min(max(demand, jobs, count), MOST_HOSTS)
         count = bisect.bisect_left(range(plenty), True, lo=count, key=fits)
     if count > (cluster.max_nodes or count):
-        raise Refusal(f"the run needs {count} nodes, but the cluster has {cluster.max_nodes}")
+        remedy = "make it smaller, or raise cluster.max_nodes"
+        raise Refusal(
+            f"the run needs {count} nodes, but the cluster has {cluster.max_nodes}; {remedy}"
+        )
     least = _least_devices(blueprint, on(count, node_size), node_size)
     size = next(n for n in range(least, node_size + 1) if n == node_size or fits(count, n))
     placement = on(count, size)

@@ -66,7 +66,8 @@ def override(roles: Mapping[str, Document], assignment: str) -> None:
         remedy = "a restart changes only a role's `command`, `args` and `env`; see launch rerun"
         raise SpecError(f"{'.'.join(path)}: {remedy}")
     if named[0] not in roles:
-        raise SpecError(f"{'.'.join(path)}: that role is not restarted, but {listed(list(roles))}")
+        problem = f"that role is not restarted, but {listed(list(roles))}"
+        raise SpecError(f"{'.'.join(path)}: {problem}; restart it, or remove this")
     if len(named) > 1 and own[0] != "env":
         raise SpecError(f"{'.'.join(path)}: name its role, as in roles.{named[0]}.{own[0]}")
     for name in named:

@@ -327,3 +327,11 @@ def test_a_refusal_in_mid_run_fails_the_run_and_keeps_its_record():
     run = gangrun.launch(spec, console=False, launcher=Refusing(exits={"t/0": [1]}))
     assert (run.wait().state.name, run.status().exit_code) == ("FAILED", 1)
     assert "the quota is spent" in (run.directory / "run.json").read_text()
+
+
+def test_a_restart_refuses_a_change_that_per_replica_would_hide():
+    spec = {"roles": {"t": {"command": "x", "per_replica": [{"args": {"a": 1}}]}}}
+    with gangrun.launch(spec, console=False, launcher=FakeLauncher()) as run:
+        run.endpoints("t")
+        with pytest.raises(gangrun.SpecError, match="`per_replica` replaces it"):
+            run.restart("t", "args=[--b]")
