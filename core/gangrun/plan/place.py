@@ -248,7 +248,8 @@ class _Attempt:
         width, spans = _width(group, total, sizes)
         per_job = [width if role in spans else _per_job(role) for role in group]
         jobs = [(role, width // gpus) for role, gpus in zip(group, per_job, strict=True)]
-        caps = [capacity.per_node(r, self.pool.nodes[nodes[0]]) // n for r, n in jobs if _capped(r)]
+        largest = max(map(self.pool.nodes.__getitem__, nodes), key=lambda n: len(n.devices or ()))
+        caps = [capacity.per_node(role, largest) // n for role, n in jobs if _capped(role)]
         cpus = sum(n * (role.spec.cpus or 0) for role, n in jobs)
         memory = sum(n * (role.spec.mem or 0) for role, n in jobs)
         piece = Piece(width, cpus, memory, 1 if spans else min(caps, default=math.inf))

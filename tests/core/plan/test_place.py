@@ -174,3 +174,9 @@ def test_a_spare_must_have_the_programs_of_the_roles_that_may_move_to_it():
         plan(keys, on)
     keys["roles"]["t"]["nodes"] = ["n0"]
     assert plan(keys, on)[1].spares
+
+
+def test_a_rank_for_each_gpu_counts_each_nodes_own():
+    keys = {"allocation": "d10", "roles": {"trainer": {"command": "x", "nproc_per_node": "gpu"}}}
+    [gang] = plan(keys, nodes(2, 8))[1].gangs
+    assert [slot.node for slot in gang.slots] == ["n0"] * 2 + ["n1"] * 8
