@@ -58,11 +58,8 @@ def _is_run_directory(path: Path) -> bool:
 
 def _tracked(root: Path) -> list[Path]:
     """The ignored files that git tracks all the same, since they were added by force."""
-    ask = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]
-    with contextlib.suppress(OSError):
-        names = subprocess.run(["git", "-C", root, *ask], capture_output=True).stdout.split(b"\0")
-        return [path for name in names if (path := root / os.fsdecode(name)).is_file()]
-    return []
+    names = _git(root, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard").split(b"\0")
+    return [path for name in names if (path := root / os.fsdecode(name)).is_file()]
 
 
 def _is_ignored(path: Path, suffix: str, rules: _Rules) -> bool:
@@ -75,7 +72,23 @@ def _inherited_rules(root: Path) -> _Rules:
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     above = [folder for folder in reversed(root.parents) if folder.is_relative_to(top)]
     ignores = (rule for folder in above for rule in _rules_in(folder, ".gitignore"))
-    return [*_rules_in(top, ".git/info/exclude"), *ignores]
+    return [
+        *_rules_in(top, _users_ignore_file(root)),
+        *_rules_in(top, ".git/info/exclude"),
+        *ignores,
+    ]
+
+
+def _users_ignore_file(root: Path) -> str:
+    usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+    named = _git(root, "config", "--path", "core.excludesFile").strip()
+    return os.path.expanduser(os.fsdecode(named) or usual)
+
+
+def _git(root: Path, *words: str) -> bytes:
+    with contextlib.suppress(OSError):
+        return subprocess.run(["git", "-C", root, *words], capture_output=True).stdout
+    return b""
 
 
 def _rules_in(folder: Path, name: str) -> _Rules:
