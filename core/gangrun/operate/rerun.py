@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from gangrun.errors import Refusal
@@ -25,7 +25,7 @@ def enter_and_read_spec(run: RunClient) -> Document:
     if "folder" not in manifest:
         old = f"{manifest['id']} was recorded by an older gangrun, without its folder"
         raise Refusal(f"{old}; start it as you did then, with the `spec` in its run.json")
-    keys: Document = _marked(manifest["spec"])
+    keys: Document = _marked(manifest["spec"], manifest.get("not_secret", ()))
     roles = keys.get("roles", {}).values()
     if not (roles or "allocation" in keys) or any("function" in role for role in roles):
         raise Refusal("its roles were made by a Python program; run that again")
@@ -79,12 +79,13 @@ def note_on_code(run: RunClient) -> str | None:
     return f"this runs today's code in {os.getcwd()}, since no snapshot is used{had}"
 
 
-def _marked(value: Any) -> Any:
+def _marked(value: Any, literal: Container[str]) -> Any:
     if isinstance(value, dict):
-        return {key: _marked(item) for key, item in value.items()}
+        return {key: _marked(item, literal) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_marked, value))
-    return _Masked(value) if isinstance(value, str) and MASK in value else value
+        return [_marked(item, literal) for item in value]
+    is_masked = isinstance(value, str) and MASK in value and value not in literal
+    return _Masked(value) if is_masked else value
 
 
 def _masked(section: Any, path: Path) -> Iterator[tuple[Any, Any, Path]]:

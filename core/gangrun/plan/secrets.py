@@ -116,6 +116,19 @@ class Secrets:
             self._values |= {value}  # A new set, since other threads read the old one.
 
 
+def literal_masks(plain: object, masked: object) -> list[str]:
+    """The texts that have `MASK` in them as they were typed, and so hide no secret."""
+    return sorted(text for text in {*_texts(plain)} & {*_texts(masked)} - {MASK} if MASK in text)
+
+
+def _texts(data: object) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, Mapping | list):
+        for item in data.values() if isinstance(data, Mapping) else data:
+            yield from _texts(item)
+
+
 @functools.lru_cache(maxsize=4096)
 def _judge(name: str) -> tuple[bool, bool]:
     """Whether a name is surely a secret's, and whether it is one if its value looks random."""

@@ -13,7 +13,7 @@ from typing import Any
 import attrs
 
 from gangrun.errors import Refusal
-from gangrun.plan.secrets import Secrets
+from gangrun.plan.secrets import Secrets, literal_masks
 from gangrun.record import attempts, code, directory, metrics, origin, process, saved_state
 from gangrun.record.directory import ATTEMPTS, BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
@@ -69,7 +69,9 @@ class RunWriter:
             os.close(private(os.path.join(path, MANIFEST), os.O_CREAT | os.O_EXCL))
         except OSError as error:
             raise _cannot_write(path, error) from None
-        masked = writer.secrets.mask({"argv": sys.argv, "spec": to_document(spec)})
+        masked = writer.secrets.mask({"argv": sys.argv, "spec": (keys := to_document(spec))})
+        if literal := literal_masks(keys, masked["spec"]):
+            masked["not_secret"] = literal
         try:
             writer.begin(
                 created=round(time.time(), 3),

@@ -160,3 +160,8 @@ gangrun.registry.installed()
 print(*{"torch", "paramiko", "requests", "rich", "yaml"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script]) == b"\n"
+
+
+def test_rerun_takes_stars_that_were_typed_for_no_secret(harness):
+    launch = harness.launch("--no-python", "echo", "*** start ***").ends_with(0)
+    assert "] *** start ***" in harness.command("rerun", launch.directory)
