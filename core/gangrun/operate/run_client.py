@@ -23,7 +23,8 @@ _STALE = 90.0
 """A supervisor touches its manifest every few seconds, and NFS shows that within a minute."""
 _RELAY = (
     "import socket,sys;s=socket.socket(socket.AF_UNIX);s.connect(chr(0)+sys.argv[1]);"
-    "s.sendall(bytes.fromhex(sys.argv[2]));print(chr(0)+s.makefile('rb').read().hex())"
+    "s.settimeout(float(sys.argv[3]));s.sendall(bytes.fromhex(sys.argv[2]));"
+    "print(chr(0)+s.makefile('rb').read().hex())"
 )
 
 
@@ -183,7 +184,7 @@ class RunClient:
                 " resume it, and it will then do as asked"
             ) from None
         except NameResolveError:
-            answer = self._relayed(where, request)
+            answer = self._relayed(where, request, timeout)
         if "refusal" in answer:
             raise Refusal(answer["refusal"])
         return answer
@@ -237,12 +238,22 @@ class RunClient:
         batch = backend.batch() if (backend := recorded_backend(self.manifest)) else None
         return (batch, handle) if batch else None
 
-    def _relayed(self, where: dict[str, Any], request: wire.Message) -> wire.Message:
+    def _relayed(
+        self, where: dict[str, Any], request: wire.Message, timeout: float
+    ) -> wire.Message:
         if not (batch := self._batch()):
             if where["host"] == socket.gethostname() or self.state() is RunState.UNSUPERVISED:
                 raise Refusal(self._without_supervisor())
             raise Refusal(f"its supervisor is on {where['host']}; run the command there")
-        relay = ["-I", "-S", "-c", _RELAY, where["socket"], wire.encode(request).hex()]
+        relay = [
+            "-I",
+            "-S",
+            "-c",
+            _RELAY,
+            where["socket"],
+            wire.encode(request).hex(),
+            str(timeout),
+        ]
         stream = batch[0].open(batch[1], relay)
         output = b"".join(iter(stream.read, b""))
         errors = stream.close(_COMMAND_TIMEOUT)
@@ -250,4 +261,5 @@ class RunClient:
             frame = bytes.fromhex(output.rpartition(b"\0")[2].decode())
             for answer, _ in wire.Decoder().feed(frame):
                 return answer
-        raise Refusal(f"cannot reach its supervisor on {where['host']}: {errors}")
+        reason = errors.rpartition("\n")[2] if "Traceback" in errors else errors
+        raise Refusal(f"cannot reach its supervisor on {where['host']}: {reason}")
