@@ -41,13 +41,14 @@ class CodeSync:
     def folder_on(self, host: str, run_python: Callable[[Sequence[str]], Stream]) -> str:
         """The folder of a host's copy, which the first call makes. No two hosts share one.
 
+        A copy in which this run's jobs already work, as after `launch resume`, is left as it is.
         `renew` uses the latest `run_python`, since an earlier one's connection may have broken.
         """
         self._run_python[host] = run_python
         if stream := self._streams.pop(host, None):
             stream.close(0)
         if host not in self._folders:
-            self._copy(host)
+            self._copy(host, renews=False)
         return self._folders[host]
 
     def renew(self, hosts: Iterable[str]) -> None:
@@ -78,15 +79,16 @@ class CodeSync:
         source = Path(sync_receiver.__file__).read_text()
         return self._run_python[host](["-I", "-S", "-X", "utf8", "-c", source, name, self._run_id])
 
-    def _copy(self, host: str) -> None:
+    def _copy(self, host: str, *, renews: bool = True) -> None:
         stream = self._streams[host] = self._streams.get(host) or self._open(host)
         answers = _answers(stream)
         with contextlib.suppress(OSError, StopIteration):
-            stream.write(json.dumps(self._files).encode() + b"\n")
+            stream.write(json.dumps({"files": self._files, "renews": renews}).encode() + b"\n")
             for path in next(answers):
                 self._send(path, stream)
             self._folders[host] = next(answers)
             return
+        del self._streams[host]  # The next try needs a new one.
         reason = stream.close(_CLOSE_TIMEOUT).rpartition("\n")[2].removeprefix("gangrun: ")
         raise Refusal(f"{host}: sync failed: {reason or 'the connection closed'}")
 

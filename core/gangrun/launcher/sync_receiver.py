@@ -34,21 +34,25 @@ def receive(name: str, run_id: str) -> None:
     first = os.path.join(cache, "gangrun", "sync", name)
     os.makedirs(first, 0o700, exist_ok=True)
     copies = (f"{first}.{n}" if n else first for n in itertools.count())
-    folder = _copy_of(run_id, Path(first).parent) or next(filter(_claim, copies))
+    in_use = _copy_of(run_id, Path(first).parent)
+    folder = in_use or next(filter(_claim, copies))
     Path(f"{folder}.run").write_text(run_id)
     os.makedirs(folder, 0o700, exist_ok=True)
     os.chdir(folder)
     while line := sys.stdin.buffer.readline():
-        copies = (
-            str(file)[: -len(".json")]
-            for file in Path(first).parent.iterdir()
-            if file.suffix == ".json"
-        )
-        others = {
-            copy: _record(copy) for copy in copies if copy.startswith(first) and copy != folder
-        }
-        _update(folder, json.loads(line), others)
+        offer = json.loads(line)
+        if in_use and not offer["renews"]:
+            _answer([])
+        else:
+            _update(folder, offer["files"], _other_copies(first, folder))
         _answer(folder)
+
+
+def _other_copies(first: str, own: str) -> dict[str, dict[str, Any]]:
+    """The records of the copies that other runs have made of the same folder."""
+    records = (file for file in Path(first).parent.iterdir() if file.suffix == ".json")
+    copies = (str(file.with_suffix("")) for file in records)
+    return {copy: _record(copy) for copy in copies if copy.startswith(first) and copy != own}
 
 
 def _copy_of(run_id: str, root: Path) -> str | None:
