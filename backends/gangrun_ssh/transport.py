@@ -37,7 +37,9 @@ class SshTransport(Transport):
         try:
             connection = self._connector.reconnect(self._targets[host.name])
             if self._code:
-                run_python = functools.partial(ChannelStream, connection, RemoteShell())
+                # The set-up lines may need the copy, and may themselves make that Python.
+                receiver = RemoteShell(python=shell.python, any_python=True)
+                run_python = functools.partial(ChannelStream, connection, receiver)
                 shell = attrs.evolve(shell, folder=self._code.folder_on(host.name, run_python))
             return ChannelStream(connection, shell, python_args)
         except (Unreachable, ValueError) as error:

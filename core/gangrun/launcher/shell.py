@@ -54,6 +54,8 @@ class RemoteShell:
     """It must exist. By default, the launcher's own is used where it does."""
     python: str | None = None
     """By default: one that `setup` activates, else the launcher's own, else the host's."""
+    any_python: bool = False
+    """Where `python` is missing, the default will do."""
     env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
     setup: Sequence[str] = ()
     """Lines for a login bash, whose environment Python inherits."""
@@ -95,9 +97,10 @@ class RemoteShell:
 
     def _start(self, python_args: Sequence[str]) -> str:
         usual = f'"$active" {shlex.quote(sys.executable)} python3 python'
+        named = [_path(self.python)] if self.python else []
         wanted = f"no Python at {self.python}" if self.python else "no Python was found"
         return _FIND_PYTHON.format(
-            candidates=_path(self.python) if self.python else usual,
+            candidates=" ".join([*named, usual] if self.any_python or not named else named),
             args=shlex.join(python_args),
             complaint=shlex.quote(f"{wanted}; install 3.9 or newer, or name one with `python`"),
         )
