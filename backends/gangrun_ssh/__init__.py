@@ -18,15 +18,18 @@ def gangrun_backends() -> Mapping[str, type[Backend]]:
 
 @hookimpl
 def gangrun_review(spec: RunSpec) -> Iterator[str]:
-    section = str(spec.backend_options.get("ssh"))
-    if (
-        spec.snapshot
-        and spec.backend == "ssh"
-        and spec.backend_options.get("ssh", {}).get("workdir")
-    ):
+    if spec.backend != "ssh":
+        return
+    section = spec.backend_options.get("ssh", {})
+    if spec.snapshot and section.get("workdir"):
         raise gangrun.Refusal("ssh.workdir: `snapshot` chooses the folder; remove one of them")
-    for name in fnmatch.filter(os.environ, "*_VISIBLE_DEVICES") if spec.backend == "ssh" else ():
-        if os.environ[name] and name not in section and not name.startswith("NVIDIA"):
+    patterns = section.get("forward") or ()
+    forwarded = gangrun.forwarded_variables(
+        [patterns] if isinstance(patterns, str) else map(str, patterns)
+    )
+    for name in fnmatch.filter(os.environ, "*_VISIBLE_DEVICES"):
+        is_handled = name in forwarded or name in str(section.get("setup"))
+        if os.environ[name] and not is_handled and not name.startswith("NVIDIA"):
             yield f"{name} does not reach the hosts; to use it there, add --set ssh.forward={name}"
 
 
@@ -68,7 +71,7 @@ class Ssh(Backend):
                 Node(
                     name=t.name,
                     address=t.host,
-                    slots=t.slots or request.gpus_per_node,
+                    slots=request.gpus_per_node if t.slots is None else t.slots,
                     python=python,
                 )
                 for t in targets
