@@ -34,6 +34,10 @@ class _Dropped(Unreachable):
     """The host hung up during the handshake, which is worth another try."""
 
 
+class _TunnelTimeout(Unreachable):
+    """The jump host gave no answer: either it or the host behind it is silent."""
+
+
 class _Transport(paramiko.Transport):
     """paramiko's connection, which asks first for the kinds of host key that we can check."""
 
@@ -53,6 +57,7 @@ class Connector:
         self._proxied = threading.Semaphore(_PROXIED_HANDSHAKES)
         self._lock = threading.Lock()
         self._jumps: dict[_Route, Future[paramiko.Transport]] = {}
+        self._silent_jumps: set[paramiko.Transport] = set()
         self._latest: dict[Target, paramiko.Transport] = {}
         self._tried: set[Target] = set()
         self._open = contextlib.ExitStack()
@@ -66,11 +71,16 @@ class Connector:
         where = settings.user, settings.hostname, settings.port, [str(hop) for hop in route]
         logging.getLogger("gangrun.ssh").debug("connecting to %s@%s:%d, jump hosts %s", *where)
         jump = self._jump(route, (*behind, target)) if route else None
-        for attempt in range(_TRIES - 1):
-            with contextlib.suppress(_Dropped):
-                return self._try(settings, jump)
-            self._closed.wait(random.uniform(0.1, 0.2) * 2**attempt)
-        return self._try(settings, jump)
+        try:
+            for attempt in range(_TRIES - 1):
+                with contextlib.suppress(_Dropped):
+                    return self._try(settings, jump)
+                self._closed.wait(random.uniform(0.1, 0.2) * 2**attempt)
+            return self._try(settings, jump)
+        except _TunnelTimeout:
+            if jump and _is_silent(jump, settings.timeout):
+                self._silent_jumps.add(jump)
+            raise
 
     def reconnect(self, target: Target) -> paramiko.Transport:
         """Connect in place of an earlier connection to this host, which is closed."""
@@ -99,11 +109,14 @@ class Connector:
         return future.result()
 
     def _forget_broken_jumps(self) -> None:
-        """A jump host that has hung up or was out of reach gets a new connection."""
+        """A jump host that has hung up, is silent or was out of reach gets a new connection."""
         with self._lock:
             for route, jump in list(self._jumps.items()):
-                if jump.done() and (jump.exception() or not jump.result().is_active()):
+                if jump.done() and (jump.exception() or not self._works(jump.result())):
                     del self._jumps[route]
+
+    def _works(self, jump: paramiko.Transport) -> bool:
+        return jump.is_active() and jump not in self._silent_jumps
 
     def _try(self, settings: Settings, jump: paramiko.Transport | None) -> paramiko.Transport:
         if jump is None and (command := settings.get("proxycommand")):
@@ -188,10 +201,18 @@ def _tunnel(jump: paramiko.Transport, settings: Settings) -> paramiko.Channel:
     try:
         return jump.open_channel("direct-tcpip", target, ("127.0.0.1", 0), timeout=settings.timeout)
     except (paramiko.SSHException, EOFError, OSError) as error:
-        reason = "timed out" if "Timeout" in str(error) else "unknown name, refused or not allowed"
-        raise Unreachable(
-            f"its jump host cannot reach {Target(target[0], port=target[1])} ({reason})"
-        ) from None
+        problem = f"its jump host cannot reach {Target(target[0], port=target[1])}"
+        if "Timeout" in str(error):
+            raise _TunnelTimeout(f"{problem} (timed out)") from None
+        raise Unreachable(f"{problem} (unknown name, refused or not allowed)") from None
+
+
+def _is_silent(connection: paramiko.Transport, timeout: float) -> bool:
+    try:
+        connection.open_session(timeout=timeout).close()
+    except (paramiko.SSHException, EOFError, OSError) as error:
+        return not isinstance(error, paramiko.ChannelException)  # A refusal is an answer.
+    return False
 
 
 def _negotiate(transport: paramiko.Transport, settings: Settings) -> None:

@@ -71,17 +71,17 @@ def _offers(
     offers = []
     for path in [*settings.paths("certificatefile"), *(f"{file}-cert.pub" for file in files)]:
         if signer := (in_agent | named).get(_public_in(path)):
-            offers.append(_with(signer, PublicBlob.from_file(path)))
+            offers.append(_with_certificate(signer, PublicBlob.from_file(path)))
     others = [] if settings.get("identitiesonly") == "yes" else held
     return [*offers, *named.values(), *(key for key in others if key.get_base64() not in named)]
 
 
 @functools.lru_cache(maxsize=16)
 def _private_key(path: str, version: float) -> paramiko.PKey:
-    return _with(paramiko.PKey.from_path(path), None)
+    return _with_certificate(paramiko.PKey.from_path(path), None)
 
 
-def _with(key: paramiko.PKey, certificate: PublicBlob | None) -> paramiko.PKey:
+def _with_certificate(key: paramiko.PKey, certificate: PublicBlob | None) -> paramiko.PKey:
     twin = _AgentKey(key.agent, key.blob) if isinstance(key, _AgentKey) else copy.copy(key)
     twin.public_blob = certificate
     return twin
