@@ -10,6 +10,8 @@ from gangrun_kubernetes.manifest import CONTAINER
 from gangrun_kubernetes.template import Object
 
 _MOST_FAILURES = 3
+"""It stands in for the Job's `backoffLimit`, which would count evictions too."""
+_KUBELET_STOPS = ("Evicted", "Preempting", "Killing")
 _DELAYS = ("Pulling", "Failed")
 _IMAGE = "check kubernetes.image, and `imagePullSecrets` in kubernetes.pod_template"
 _TEMPLATE = "check kubernetes.pod_template, and that the image has a shell"
@@ -42,7 +44,7 @@ class Pod:
         self.is_running = self.is_wanted and "running" in self._own
 
     @property
-    def fate(self) -> str:
+    def why_ended(self) -> str:
         if self._disruption:
             return f"it was evicted from {self.machine} ({self._disruption.get('message')})"
         if self.is_taken:
@@ -57,13 +59,19 @@ class Pod:
         said = self._conditions.get("PodScheduled", {}).get("message", "no scheduler has answered")
         return str(said).partition(" preemption:")[0]
 
+    def is_stopped_by(self, event: Object) -> bool:
+        """Whether the event says that the kubelet stops the jobs' container, and not a sidecar."""
+        own = f"spec.containers{{{self.container['name']}}}"
+        about = event["involvedObject"].get("fieldPath", own)
+        return event["reason"] in _KUBELET_STOPS and about == own
+
     def check(self) -> None:
         """Raise `Refusal` if it will never start."""
         for waiting in (state.get("waiting", {}) for state in self._states):
             if remedy := _REMEDIES.get(waiting.get("reason")):
                 raise Refusal(f"{self.name} cannot start; {remedy}\n  | {waiting.get('message')}")
         if self.has_failed and not self._status.get("reason"):  # Or it was its machine's doing.
-            raise Refusal(f"{self.name} cannot start: {self.fate}; {_TEMPLATE}")
+            raise Refusal(f"{self.name} cannot start: {self.why_ended}; {_TEMPLATE}")
 
 
 @attrs.frozen
@@ -92,7 +100,9 @@ class Status:
             if found["type"] in ("Failed", "FailureTarget") and found["status"] == "True":
                 return Evicted(f"the Job {self.name} has failed: {found.get('message')}")
         if len(failed := [pod for pod in self.pods if pod.has_failed]) >= _MOST_FAILURES:
-            return Evicted(f"{len(failed)} pods have failed, such as this one: {failed[0].fate}")
+            return Evicted(
+                f"{len(failed)} pods have failed, such as this one: {failed[0].why_ended}"
+            )
         return None
 
     def loss(self, name: str, wait: float) -> NodeLost | None:
@@ -101,7 +111,11 @@ class Status:
         if not pod:
             return NodeGone(name, "it was deleted", replaced_within=wait)
         kind = NodeGone if pod.has_ended else NodeLeaving
-        return None if pod.is_wanted else kind(name, pod.fate, replaced_within=wait * pod.is_taken)
+        return (
+            None
+            if pod.is_wanted
+            else kind(name, pod.why_ended, replaced_within=wait * pod.is_taken)
+        )
 
     def why_waiting(self, events: Sequence[Object], used: Collection[str]) -> str:
         """Why some pod, not yet `used`, is not running. Raises `Refusal` if it never will be."""

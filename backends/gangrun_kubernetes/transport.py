@@ -18,7 +18,6 @@ from gangrun_kubernetes.options import Options
 from gangrun_kubernetes.status import Pod, Status
 
 _QUIET_WAIT, _LONG_WAIT = 4.0, 60.0
-_KUBELET_STOPS = ("Evicted", "Preempting", "Killing")
 
 
 class KubernetesTransport(Transport):
@@ -70,8 +69,9 @@ class KubernetesTransport(Transport):
             if found := status.ending() or status.loss(host.name, wait):
                 return found
             # A kubelet that evicts a pod says so in the pod's status only afterwards.
+            [pod] = (pod for pod in status.pods if pod.name == host.name)
             for event in self._job.events(host.name):
-                if event["reason"] in _KUBELET_STOPS:
+                if pod.is_stopped_by(event):
                     reason = f"its kubelet is stopping it ({event.get('message')})"
                     return NodeLeaving(host.name, reason, replaced_within=wait)
         return None
