@@ -78,7 +78,8 @@ def job(options: Options, request: Request, shape: Shape) -> Object:
     except ValueError as error:
         raise Refusal(f"kubernetes.pod_template: {error}") from None
     name, metadata, spec = job_name(request), pod.get("metadata", {}), pod["spec"]
-    labels = metadata.get("labels", {}) | {LABEL: name, RUN_LABEL: digest(request.run_id)}
+    own = {LABEL: name, RUN_LABEL: digest(request.run_id)}
+    labels = metadata.get("labels", {}) | own
     # An autoscaler would otherwise move the pods to pack its machines.
     stay = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     stay |= {"karpenter.sh/do-not-disrupt": "true"}
@@ -96,7 +97,7 @@ def job(options: Options, request: Request, shape: Shape) -> Object:
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": {"name": name, "labels": {**options.labels, **labels}},
+        "metadata": {"name": name, "labels": {**labels, **options.labels, **own}},
         "spec": {
             "completionMode": "Indexed",
             "completions": len(shape.nodes),
