@@ -85,17 +85,20 @@ class KubernetesTransport(Transport):
                 raise Refusal(f"{left[0]} does not end; see `kubectl describe pod {left[0]}`")
             time.sleep(0.5)
 
-    def close(self) -> None:
+    def detach(self) -> None:
         with self._lock:
             self._closed.set()
         self._wake.set()
+        if self._code:
+            self._code.close()
+
+    def close(self) -> None:
+        self.detach()
         try:
             if self._job:
                 self._job.delete()
         except Refusal as refusal:
             self._tell(f"the Job will end by its deadline, since {refusal}")
-        if self._code:
-            self._code.close()
 
     def _create(self) -> Job:
         wanted = manifest.job(self._options, self._request, self._shape)

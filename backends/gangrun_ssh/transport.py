@@ -49,6 +49,9 @@ class SshTransport(Transport):
         if self._code:
             self._code.renew(host.name for host in hosts)
 
+    def detach(self) -> None:
+        self.close()  # Nothing is held on the hosts.
+
     def close(self) -> None:
         if self._code:
             self._code.close()

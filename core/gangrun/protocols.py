@@ -95,6 +95,9 @@ class Transport(Protocol):
 
     It may have `release(run_id)`, which gives up the hosts of a run whose supervisor is gone, and
     waits until nothing runs on them. It is called in place of `obtain`.
+
+    It may have `detach()`, which ends its own threads and connections but keeps the hosts. It is
+    called in place of `close` when the run is left to another supervisor.
     """
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
@@ -192,6 +195,7 @@ class NameResolver(Protocol):
 
     It may have `endpoints`, pairs of a host and a port, which `launch doctor` tries from each node.
     It may have `keep_for(seconds)`, after which its entries outlast its process by that long.
+    It may have `begin(run_id)`, which is called before a new run's first job, but not on adoption.
     """
 
     def put(self, key: str, value: str) -> None:

@@ -123,6 +123,8 @@ class ResumableAgents(Agents):
             connection.close(0, goodbye=False)
 
         in_parallel(disconnect, self._all)
+        if hasattr(self._transport, "detach"):
+            self._transport.detach()
 
     def _live_and_lost(self) -> list[ResumableConnection]:
         return [c for c in self._all if isinstance(c, ResumableConnection) and c.greeted]
