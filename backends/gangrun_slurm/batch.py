@@ -73,7 +73,10 @@ class SlurmBatch:
 
     def cancel(self, handle: str) -> None:
         job = JobId.parse(handle)
-        commands.run("scancel", *job.flags, job.number)
+        answer = commands.run("scancel", *job.flags, job.number)
+        if (not answer or answer.returncode) and (self.state(handle)[0] or JobState.RUNNING).active:
+            said = answer.stderr.strip() if answer else "it gave no answer"
+            raise Refusal(f"scancel could not end Slurm job {job}; try again\n  | {said}")
 
 
 def preview(options: Options, request: Request, shape: Shape) -> str:

@@ -142,7 +142,7 @@ class Batch(Protocol):
         """Run Python beside the supervisor."""
 
     def cancel(self, handle: str) -> None:
-        """Take it out of the queue, or end it."""
+        """Take it out of the queue or end it, or else raise `Refusal`."""
 
 
 @attrs.frozen
