@@ -96,6 +96,8 @@ def refusal(options: Options, request: Request, shape: Shape, said: Sequence[str
 
 def allocation(options: Options, request: Request, shape: Shape, **more: object) -> list[str]:
     gpus, memory = shape.gpus_per_node, shape.memory(options.mem_per_gpu)
+    if any(map(chosen(options, detached=request.detached).get, _CONFLICTS["gres"])):
+        gpus = 0  # A variable such as SALLOC_GPUS asks for them.
     ours: Flags = {
         "job-name": request.name,
         "nodes": len(shape.nodes),
