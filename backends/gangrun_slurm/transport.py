@@ -70,6 +70,8 @@ class SlurmTransport(Transport):
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         self._notify = notify
         require("srun")
+        if self._options.requeue and not self._detached:
+            notify(Notice("slurm.requeue has no effect here: it needs a run that --detach submits"))
         if self._job.number:
             return self._hosts_held(request)
         shape, given = (
