@@ -60,8 +60,10 @@ class Role:
         return list(self.spec.command[:1]) == ["python"]
 
     def has_flag(self, *flags: str) -> bool:
-        """The user gave one of these in `args`."""
-        return any(word.partition("=")[0] in flags for word in self.words)
+        """The user gave one of these in `args`. A server's may have underscores for dashes."""
+        given = {word.partition("=")[0] for word in self.words}
+        dashed = {name.replace("_", "-") for name in given} if self.engine.server else set()
+        return not (given | dashed).isdisjoint(flags)
 
     @property
     def words(self) -> list[str]:

@@ -36,7 +36,7 @@ class InferenceEngine(Engine, abc.ABC):
         if not role.model and not role.has_flag(*self.model_flags):
             yield "model", "say what the servers load, here or with --model"
         for flag, reason in self.our_flags.items():
-            if role.has_flag(flag, "--" + flag[2:].replace("-", "_")):
+            if role.has_flag(flag):
                 yield "args", f"remove {flag}: {reason}"
         if role.has_flag("--ssl-certfile") and any(p and p.http for p in (role.ready, role.live)):
             yield "args", "probes speak no TLS; set `ready: {tcp: true}` and `live: {tcp: true}`"
@@ -50,7 +50,7 @@ class InferenceEngine(Engine, abc.ABC):
             return attrs.evolve(program, argv=[*job.command, *job.args])
         args, seed = without(job.args, self.seed_flag)
         seed = seed or "1"
-        given = {word.partition("=")[0] for word in args}
+        given = {word.partition("=")[0].replace("_", "-") for word in args}
         seeded = {self.seed_flag: _own_seed(int(seed), job) if seed.isdecimal() else seed}
         argv = list(program.argv)
         for flag, value in {**self.flags(job), **seeded}.items():
@@ -70,7 +70,7 @@ def without(args: Sequence[str], flag: str) -> tuple[list[str], str | None]:
     rest, found, words = [], None, iter(args)
     for word in words:
         name, equals, value = word.partition("=")
-        if name == flag:
+        if name.replace("_", "-") == flag:
             found = value if equals else next(words, "")
         else:
             rest.append(word)
