@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from gangrun import Engine, JobContext, KnownError, LiveSpec, Program, Role, hookimpl
-from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine
+from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine, without
 from gangrun_sglang.router import Router
 
 _OUR_FLAGS = {
@@ -70,7 +70,8 @@ class SGLang(InferenceEngine):
 
     def check(self, role: Role) -> Iterator[tuple[str, str]]:
         yield from super().check(role)
-        replicated = role.has_flag("--dp-size", "--data-parallel-size") and not role.spec.command
+        sizes = (without(role.words, flag)[1] for flag in ("--dp-size", "--data-parallel-size"))
+        replicated = any(size not in (None, "1") for size in sizes) and not role.spec.command
         if replicated and not role.has_flag("--enable-dp-attention"):
             yield "args", "without DP attention, --dp-size needs more devices; run more servers"
 
