@@ -8,22 +8,21 @@ from typing import TYPE_CHECKING, Any
 from gangrun import Refusal, RunSpec, hookimpl
 
 if TYPE_CHECKING:
-    from gangrun_notify.webhooks import Webhooks
+    from gangrun_notify.webhooks import Webhook
 
 _URL = re.compile(r"https?://[^\s/?#]+\S*")
-_webhooks: dict[str, "Webhooks"] = {}
+_webhooks: dict[str, list["Webhook"]] = {}
 """By run."""
 
 
 @hookimpl
-def gangrun_review(spec: RunSpec) -> Iterator[str]:
+def gangrun_review(spec: RunSpec) -> None:
     for number, url in enumerate(_urls(spec), 1):
         if not _URL.fullmatch(url):
             remedy = "give one that starts with https://, or {env.NAME} of a variable that has one"
             raise Refusal(f"notify: entry {number} is no URL; {remedy}")
         if re.search(",https?://", url):
             raise Refusal(f"notify: entry {number} has several URLs; write a list, as in [A, B]")
-    return iter(())
 
 
 @hookimpl
@@ -33,12 +32,15 @@ def gangrun_event(
     if not spec.notify:
         return
     from gangrun_notify.message import message
-    from gangrun_notify.webhooks import Webhooks
+    from gangrun_notify.webhooks import Webhook, close
 
     if body := message(run_id, spec.name, event):
-        _webhooks.setdefault(run_id, Webhooks(_urls(spec), say)).post(body)
+        if run_id not in _webhooks:
+            _webhooks[run_id] = [Webhook(url, n, say) for n, url in enumerate(_urls(spec), 1)]
+        for webhook in _webhooks[run_id]:
+            webhook.post(body)
     if event["event"] == "end":
-        _webhooks.pop(run_id).close()
+        close(_webhooks.pop(run_id))
 
 
 def _urls(spec: RunSpec) -> list[str]:

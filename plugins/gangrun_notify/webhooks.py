@@ -1,5 +1,6 @@
 """Posting to a run's webhooks, so that a dead one holds up no other."""
 
+import collections
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -9,46 +10,65 @@ import requests
 _TIMEOUT = 10.0
 _CLOSE_TIMEOUT = 4.0
 """A plugin gets 5 s at the run's end."""
+_MOST_WAITING = 1000
 
 
-class Webhooks:
-    """Each gets its messages in order, and costs one warning at most. No warning has its URL."""
+class Webhook:
+    """One URL, which gets its messages in order from a thread of its own.
 
-    def __init__(self, urls: Sequence[str], say: Callable[[str], None]) -> None:
-        self._urls, self._say = urls, say
-        self._latest: dict[int, threading.Thread] = {}
-        self._warned: set[int] = set()
+    If it fails or falls behind, the user gets one warning, which does not show the URL.
+    """
 
-    def post(self, body: Mapping[str, object]) -> None:
-        for index in range(len(self._urls)):
-            task = index, body, self._latest.get(index)
-            self._latest[index] = threading.Thread(target=self._post, args=task, daemon=True)
-            self._latest[index].start()
+    def __init__(self, url: str, number: int, say: Callable[[str], None]) -> None:
+        self._url, self._number, self._say = url, number, say
+        # When it is full, the oldest message is dropped, and so never that of the run's end.
+        self._waiting = collections.deque[Mapping[str, object] | None](maxlen=_MOST_WAITING)
+        self._changed = threading.Condition()
+        self._has_warned = False
+        self._thread = threading.Thread(target=self._send_all, name="gangrun-notify", daemon=True)
+        self._thread.start()
 
-    def close(self) -> None:
-        deadline = time.monotonic() + _CLOSE_TIMEOUT
-        for index, thread in self._latest.items():
-            thread.join(max(deadline - time.monotonic(), 0))
-            if thread.is_alive():
-                self._warn(index, "does not answer")
+    def post(self, body: Mapping[str, object] | None) -> None:
+        """Queue a message. None says that no more will come."""
+        with self._changed:
+            if len(self._waiting) == _MOST_WAITING:
+                self._warn("is too slow")
+            self._waiting.append(body)
+            self._changed.notify()
 
-    def _post(
-        self, index: int, body: Mapping[str, object], before: threading.Thread | None
-    ) -> None:
-        if before:
-            before.join()
-        try:
-            # After a redirect, the message would be dropped for a GET.
-            answer = requests.post(
-                self._urls[index], json=body, timeout=_TIMEOUT, allow_redirects=False
-            )
-        except (requests.RequestException, ValueError) as error:
-            self._warn(index, f"cannot be reached ({type(error).__name__})")
-            return
-        if answer.status_code >= 300:
-            self._warn(index, f"answers with HTTP {answer.status_code}")
+    def join(self, timeout: float) -> None:
+        self._thread.join(timeout)
+        if self._thread.is_alive():
+            self._warn("does not answer")
 
-    def _warn(self, index: int, what: str) -> None:
-        if index not in self._warned:
-            self._warned.add(index)
-            self._say(f"notify: webhook {index + 1} {what}, and may miss messages")
+    def _send_all(self) -> None:
+        while body := self._next():
+            try:
+                # After a redirect, the message would be dropped for a GET.
+                answer = requests.post(
+                    self._url, json=body, timeout=_TIMEOUT, allow_redirects=False
+                )
+            except (requests.RequestException, ValueError) as error:
+                self._warn(f"cannot be reached ({type(error).__name__})")
+                continue
+            if answer.status_code >= 300:
+                self._warn(f"answers with HTTP {answer.status_code}")
+
+    def _next(self) -> Mapping[str, object] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting)
+            return self._waiting.popleft()
+
+    def _warn(self, what: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._say(f"notify: webhook {self._number} {what}, and may miss messages")
+
+
+def close(webhooks: Sequence[Webhook]) -> None:
+    """Give them a short time, together, to send what is waiting."""
+    deadline = time.monotonic() + _CLOSE_TIMEOUT
+    for webhook in webhooks:
+        webhook.post(None)
+    for webhook in webhooks:
+        webhook.join(max(deadline - time.monotonic(), 0))
