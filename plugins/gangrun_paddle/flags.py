@@ -24,7 +24,9 @@ class _Parser(argparse.ArgumentParser):
         )
 
 
-def run_for(argv: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+def run_for(
+    argv: Sequence[str], given: Mapping[str, Any], say: Callable[[str], None]
+) -> dict[str, Any]:
     flags = _parse(argv)
     used = [[name for name in mode if getattr(flags, name)] for mode in (_OF_COLLECTIVE, _OF_PS)]
     if all(used):
@@ -33,6 +35,11 @@ def run_for(argv: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
             " servers; remove one"
         )
     is_ps = used[1] or flags.run_mode in ("ps", "ps-heter")
+    if used[1] and flags.run_mode == "collective":
+        say(f"paddle: --run_mode collective is ignored, since --{used[1][0]} is given")
+    elif not is_ps and (flags.rank_mapping_path or flags.cluster_topo_path):
+        for name in (name for name in ("ips", "nproc_per_node") if name in used[0]):
+            say(f"paddle: --{name} is ignored, since a file places the ranks")
     keys = (parameter_server if is_ps else collective).run_for(flags, given)
     for role in keys["roles"].values():
         role["command"] = ["python", *({"text": word} for word in flags.script)]
