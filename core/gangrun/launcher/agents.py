@@ -1,11 +1,10 @@
-"""Starting an agent on each host, and noticing when one is lost."""
+"""Starting an agent on each host, and keeping in touch with it."""
 
 import contextlib
 import itertools
 import math
 import os
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -17,19 +16,18 @@ from gangrun.errors import Refusal
 from gangrun.jobs import Node, Request
 from gangrun.launcher import addresses, leftovers
 from gangrun.launcher.bundle import PYTHON_ARGS
-from gangrun.launcher.connection import CLOSED, Connection, Handlers
+from gangrun.launcher.connection import Connection, Handlers
+from gangrun.launcher.node_losses import NodeLosses
 from gangrun.protocols import Host, Transport
 from gangrun.threads import in_background, in_parallel, start_thread
 from gangrun.wording import listed
 
 _SLOW_START = 10.0
 _SCOPE = "GANGRUN_LEASE_SCOPE"
-_OWN_SIGNAL_DELAY = 0.5
-"""A signal to every process reaches the launcher too, and is then the reason for what follows."""
 
 
 class Agents:
-    """The connections of one run. It sends their beats, and asks the transport about silences."""
+    """The connections of one run. It opens and closes them, and sends their beats."""
 
     _python_args: Sequence[str] = PYTHON_ARGS
 
@@ -41,7 +39,9 @@ class Agents:
         on_message: Callable[[Connection, wire.Message, bytes], None],
     ) -> None:
         self._transport, self._request, self._emit = transport, request, emit
-        self._handlers = Handlers(on_message, self._on_lost, self._on_signal)
+        self._closed, self._lock = threading.Event(), threading.RLock()
+        self._losses = NodeLosses(transport, emit, self._closed)
+        self._handlers = Handlers(on_message, self._on_lost, self._losses.on_signal)
         self.by_node: dict[str, Connection] = {}
         self.by_job: dict[str, Connection] = {}
         """Where each job was last submitted."""
@@ -51,17 +51,10 @@ class Agents:
         self._names: set[str] = set()
         self._interfaces: dict[str, str | None] = {}
         self._joining: dict[str, Connection] = {}
-        self._taken_away: set[Connection] = set()
-        self._leaving: dict[Connection, str] = {}
-        """Those that are let go as soon as their jobs have ended, each with the reason."""
         self._starting: set[str] = set()
         self._silent: set[Connection] = set()
         self._period = min(1.0, request.node_timeout / 20)
         self._limit = self._beats_in(request.node_timeout)
-        self._evicted = self._suspended = False
-        self._explanation: events.Event | None = None
-        self._threads: list[threading.Thread] = []
-        self._closed, self._lock = threading.Event(), threading.RLock()
 
     def acquire(self) -> Sequence[Node]:
         hosts = self._transport.obtain(self._request, self._notify)
@@ -84,7 +77,7 @@ class Agents:
                 raise
             self._starting.discard(host.name)
 
-        self._threads.append(start_thread("watchdog", self._send_beats))
+        start_thread("watchdog", self._send_beats)
         in_parallel(start, hosts)
         for host in hosts:
             for note in facts[host.name]["notes"]:
@@ -102,17 +95,16 @@ class Agents:
         with self._lock:
             self._closed.set()
         longest = max((connection.starts.time_to_stop() for connection in self._all), default=0)
-        patience = 0 if self._suspended else longest
+        timeout = 0 if self._losses.is_suspended else longest
 
         def disconnect(connection: Connection) -> None:
-            lost = connection.closed_because is not None and not self._evicted
-            errors = connection.close(0 if connection in self._silent else patience)
-            if lost and errors and connection.greeted and connection not in self._taken_away:
+            was_lost = connection.closed_because is not None and connection.greeted
+            errors = connection.close(0 if connection in self._silent else timeout)
+            if was_lost and errors and not self._losses.is_taken_away(connection):
                 self._emit(events.Notice(f"last words from {connection.host.name}: {errors}"))
 
         in_parallel(disconnect, self._all)
-        for thread in self._threads:
-            thread.join(patience + leftovers.TIMEOUT)
+        self._losses.await_sweeps(timeout + leftovers.TIMEOUT)
 
     def _beats_in(self, seconds: float) -> int:
         """One beat more, since a silence may begin just before a beat is due."""
@@ -194,13 +186,7 @@ class Agents:
                 connection.send("beat")
                 connection.silent_beats += 1
                 self._judge_silence(connection)
-                if connection in self._leaving and not connection.starts.unended():
-                    in_background(self._let_leave, connection, self._leaving.pop(connection))
-
-    def _let_leave(self, connection: Connection, reason: str) -> None:
-        """The scheduler would otherwise wait for the agent, with the devices idle."""
-        connection.close(connection.starts.time_to_stop())
-        self._emit(events.NodeGone(connection.host.name, reason))
+                self._losses.release_if_leaving(connection)
 
     def _judge_silence(self, connection: Connection) -> None:
         if connection.silent_beats == self._limit + 1:
@@ -209,59 +195,11 @@ class Agents:
             in_background(self._on_silence, connection, reason)
 
     def _on_silence(self, connection: Connection, reason: str) -> None:
-        if isinstance(self._explain(connection), events.Notice):
+        if isinstance(self._losses.explain(connection), events.Notice):
             connection.silent_beats = 0
         elif connection.silent_beats:
             self._silent.add(connection)
             connection.report_lost(reason)
 
-    def _on_signal(self, connection: Connection, name: str | None) -> None:
-        if name == "SIGCONT":
-            self._set_suspended(False)
-        elif name == "SIGTSTP":  # Slurm sends this two seconds before SIGSTOP.
-            self._set_suspended(
-                self._suspended or isinstance(self._explain(connection), events.Notice)
-            )
-        elif not name:
-            self._explain(connection)
-        elif not isinstance(
-            self._explain(connection, is_alive=True), events.Evicted | events.NodeLost
-        ):
-            self._closed.wait(_OWN_SIGNAL_DELAY)
-            self._emit(events.NodeLeaving(connection.host.name, f"its agent got {name}"))
-
-    def _set_suspended(self, is_suspended: bool) -> None:
-        if is_suspended != self._suspended:
-            self._suspended = is_suspended
-            self._emit(events.Suspended(is_suspended))
-
-    def _explain(self, connection: Connection, *, is_alive: bool = False) -> events.Event | None:
-        explanation = self._transport.explain(connection.host)
-        if isinstance(loss := explanation, events.NodeLost):
-            self._taken_away.add(connection)
-            if is_alive or isinstance(loss, events.NodeLeaving):  # A forced removal may not wait.
-                self._leaving[connection], wait = loss.reason, loss.replaced_within
-                explanation = events.NodeLeaving(loss.node, loss.reason, replaced_within=wait)
-        self._evicted |= isinstance(explanation, events.Evicted)
-        if explanation and explanation != self._explanation:
-            self._explanation = explanation
-            self._emit(explanation)
-        return explanation
-
     def _on_lost(self, connection: Connection, reason: str) -> None:
-        for start in list(connection.starts.by_name.values()):
-            start.lose()
-        is_cleaned_up = self._evicted or connection in self._taken_away
-        if reason == CLOSED and not is_cleaned_up and connection.starts.unended():
-            with contextlib.suppress(Refusal):
-                self._threads.append(start_thread("sweep", self._sweep, connection))
-        self._set_suspended(False)
-        self._emit(events.NodeLost(connection.host.name, reason))
-
-    def _sweep(self, lost: Connection) -> None:
-        """Let the keepers end their jobs. If they were killed with the agent, do it for them."""
-        deadline = time.monotonic() + lost.starts.time_to_stop()
-        lost.close(deadline - time.monotonic())
-        patience, grace = max(deadline - time.monotonic(), 0), lost.starts.longest_grace()
-        if text := leftovers.end(self._transport, lost.host, lost.mark, grace, patience).text:
-            self._emit(events.Notice(text))
+        self._losses.on_lost(connection, reason)

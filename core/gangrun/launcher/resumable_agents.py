@@ -58,7 +58,7 @@ class ResumableAgents(Agents):
 
     def reconnect(self) -> None:
         """Begin to reach the adopted agents. Each node is unreachable until it has answered."""
-        self._threads.append(start_thread("watchdog", self._send_beats))
+        start_thread("watchdog", self._send_beats)
         for connection in self._live_and_lost():
             self._begin_recovery(connection)
 
@@ -185,10 +185,10 @@ class ResumableAgents(Agents):
 
     def _try_to_recover(self, connection: ResumableConnection, timeout: float) -> bool:
         if connection.closed_because:
-            is_over = self._evicted or connection in self._taken_away
-            is_over = is_over or isinstance(self._explain(connection), events.NodeLost)
+            is_over = self._losses.is_taken_away(connection)
+            is_over = is_over or isinstance(self._losses.explain(connection), events.NodeLost)
             return is_over or self._replace(connection, connection.closed_because)
-        match self._explain(connection):
+        match self._losses.explain(connection):
             case events.Evicted(reason):
                 connection.report_lost(reason)
                 return True
