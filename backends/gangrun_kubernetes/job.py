@@ -16,7 +16,7 @@ RENEWAL_INTERVAL = 10.0
 
 
 class Job:
-    """Any thread may call its methods. They raise `Refusal` if the cluster does not answer."""
+    """A run's Job. Any thread may use it. It raises `Refusal` if the cluster does not answer."""
 
     def __init__(self, kubectl: Kubectl, name: str) -> None:
         self._kubectl, self.name = kubectl, name

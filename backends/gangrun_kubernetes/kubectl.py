@@ -25,7 +25,7 @@ _DRAIN = '"$@" && exit; exec 3<&0; cat <&3 >/dev/null & sleep 1; kill $!'
 
 
 class Kubectl:
-    """Its methods raise `Refusal`, with kubectl's own words."""
+    """The user's kubectl. A call that fails raises `Refusal`, with kubectl's own words."""
 
     def __init__(self, options: Options) -> None:
         self._options = options

@@ -32,15 +32,15 @@ class Discovery:
         self._services: list[str] = []
 
     def servers(self, role: str) -> list[Server]:
-        """Those that are ready now, in order of their index."""
+        """The role's servers that are ready now, in order of their index."""
         return self._list(role, waiting=False)
 
     def waiting(self, role: str) -> list[Server]:
-        """Those that are ready, but held back by `admission: manual` until they are admitted."""
+        """The role's servers that are ready, but that `admission: manual` still holds back."""
         return self._list(role, waiting=True)
 
     def wait_for(self, role: str, count: int = 1, timeout: float | None = None) -> list[Server]:
-        """All that are ready, once they are `count` or more. Raises `TimeoutError`."""
+        """The role's ready servers, once there are `count` or more. Raises `TimeoutError`."""
         found: list[Server] = []
         for found in self.watch(role, timeout):
             if len(found) >= count:
@@ -49,7 +49,7 @@ class Discovery:
         raise TimeoutError(f"{len(found)} of {wanted} of '{role}' were ready after {timeout:g} s")
 
     def watch(self, role: str, timeout: float | None = None) -> Iterator[list[Server]]:
-        """Those that are ready, now and after each change, until `timeout` seconds have passed."""
+        """The role's ready servers, now and after each change, for `timeout` seconds."""
         root = layout.servers_root(self._run_id, role)
         deadline = None if timeout is None else time.monotonic() + timeout
         while (seen := self._snapshot(root, role)) is None:

@@ -11,6 +11,8 @@ _FILES = ("cacert", "cert", "key")
 
 @attrs.frozen(kw_only=True)
 class Address:
+    """A parsed etcd URL."""
+
     endpoints: tuple[tuple[str, int], ...]
     tls: bool
     prefix: str

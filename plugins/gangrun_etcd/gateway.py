@@ -28,6 +28,8 @@ class Rejected(NameResolveError):
 
 
 class Gateway:
+    """The JSON gateways of an etcd cluster's members."""
+
     def __init__(self, address: Address) -> None:
         self._address = address
         self._clients = [_client(address, *endpoint) for endpoint in address.endpoints]

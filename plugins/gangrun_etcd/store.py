@@ -17,6 +17,8 @@ _LONGEST_WATCH = 10.0
 
 
 class EtcdStore:
+    """The store in etcd. A thread renews its lease, and puts its entries back if that expired."""
+
     def __init__(self, address: Address) -> None:
         self._gateway = Gateway(address)
         self.endpoints = address.endpoints

@@ -18,6 +18,8 @@ _THEN_WAIT = ("sh", "-c", '"$@" && exec sleep infinity', "sh")
 
 
 class _Gang:
+    """The lists that are the same for all of a gang's ranks."""
+
     def __init__(self, job: JobContext) -> None:
         self.members, self.endpoints = job.members, _endpoints(job)
         self.numbers = [[str(m.visible.index(device)) for device in m.devices] for m in job.members]
@@ -26,6 +28,8 @@ class _Gang:
 
 
 class Collective(Engine):
+    """The engine `paddle`: one rank of Paddle's collective mode."""
+
     collective = divides_evenly = True
     package = "paddlepaddle"
     _latest: _Gang | None = None

@@ -10,6 +10,8 @@ _LOCAL = "localhost"
 
 
 class Hosts:
+    """The addresses on a Paddle command line, and the backend that reaches them."""
+
     def __init__(self, addresses: Iterable[str], given: Mapping[str, Any]) -> None:
         self._addresses = list(dict.fromkeys(addresses))
         chosen = given.get("backend")

@@ -20,6 +20,8 @@ _ENDPOINT = re.compile(r"[\w.-]+(?::([0-9]{1,5}))?")
 
 @attrs.frozen
 class _Group:
+    """The jobs of one `TRAINING_ROLE` or stage, which become one role."""
+
     role: str
     kind: str
     count: int

@@ -15,6 +15,8 @@ _SEED_STEP = 1_000_003
 
 
 class InferenceEngine(Engine, abc.ABC):
+    """An engine whose command is a server's program, gangrun's flags, and then the user's."""
+
     server = True
     ready = ReadySpec(http="/health")
     model_flags: ClassVar[Sequence[str]]

@@ -61,6 +61,8 @@ def gangrun_engines() -> Mapping[str, Engine]:
 
 
 class SGLang(InferenceEngine):
+    """The engine `sglang`. A server has one `launch_server` on each of its nodes."""
+
     package = "sglang"
     # /health fails while generation is paused for a weight update. A scheduler that hangs behind a
     # live front end is caught by SGLang's own watchdog.

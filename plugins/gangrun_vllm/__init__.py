@@ -45,6 +45,8 @@ def gangrun_engines() -> Mapping[str, Engine]:
 
 
 class Vllm(InferenceEngine):
+    """The engine `vllm`. A server's first node answers requests, and the others are headless."""
+
     package = "vllm"
     live = LiveSpec(http="/health")  # It fails only for a dead engine, not for a paused one.
     known_errors = _KNOWN_ERRORS

@@ -39,7 +39,7 @@ _CREDIT_BATCH = 1 << 16
 
 
 class _Credit(NamedTuple):
-    """It follows each `Output` in the queue: once that is dealt with, the node may send more."""
+    """Permission for a node to send more output. One follows each `Output` in the queue."""
 
     connection: Connection
     size: int

@@ -17,7 +17,7 @@ CLOSED = "the connection to its agent closed"
 
 
 class Handlers(NamedTuple):
-    """Who hears what comes of a connection."""
+    """The callbacks of a connection."""
 
     on_message: Callable[["Connection", wire.Message, bytes], None] = lambda *_: None
     on_loss: Callable[["Connection", str], None] = lambda *_: None

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -10,12 +10,13 @@ import attrs
 from gangrun import events
 from gangrun.agent import wire
 from gangrun.errors import Refusal
+from gangrun.jobs import Request
 from gangrun.launcher import leftovers
 from gangrun.launcher.agents import Agents
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import Connection
 from gangrun.launcher.resumable_connection import ResumableConnection
-from gangrun.protocols import Host
+from gangrun.protocols import Host, Transport
 from gangrun.threads import in_background, in_parallel, start_thread
 from gangrun.wording import span
 
@@ -34,10 +35,16 @@ class ResumableAgents(Agents):
 
     _python_args = (*PYTHON_ARGS, wire.RESUMABLE)
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(
+        self,
+        transport: Transport,
+        request: Request,
+        emit: Callable[[events.Event], None],
+        on_message: Callable[[Connection, wire.Message, bytes], None],
+    ) -> None:
+        super().__init__(transport, request, emit, on_message)
         self._longest_silence = min(self._request.node_timeout, _LONGEST_SILENCE)
-        self._told = {""}
+        self._told: set[str] = set()
         self._recovering: set[Connection] = set()
 
     def adopt(self, saved: Mapping[str, Any]) -> None:
@@ -137,13 +144,12 @@ class ResumableAgents(Agents):
 
     def _judge_silence(self, connection: Connection) -> None:
         reconnect, silence = self._request.reconnect, connection.silent_beats
-        patience = self._longest_silence
         if not (isinstance(connection, ResumableConnection) and connection.is_kept):
             super()._judge_silence(connection)
         elif silence == self._beats_in(reconnect) + 1:
             in_background(self._on_silence, connection, f"it was unreachable for {span(reconnect)}")
-        elif silence == self._beats_in(patience):
-            connection.break_off(f"it was silent for {span(patience)}")
+        elif silence == self._beats_in(self._longest_silence):
+            connection.break_off(f"it was silent for {span(self._longest_silence)}")
 
     def _on_contact(self, connection: ResumableConnection, problem: str | None) -> None:
         name, silence = connection.host.name, connection.silent_beats * self._period
@@ -174,7 +180,8 @@ class ResumableAgents(Agents):
                 if self._try_to_recover(connection, _FIRST_TIMEOUT + 5 * tries):
                     return
             except (Refusal, OSError) as error:
-                self._tell_once(connection, str(error) if tries >= _QUIET_TRIES else "")
+                if tries >= _QUIET_TRIES:
+                    self._tell_once(connection, str(error))
 
     def _tell_once(self, connection: Connection, problem: str) -> None:
         """Many hosts may fail in the same way, as when a key has expired."""
@@ -221,12 +228,12 @@ class ResumableAgents(Agents):
         with contextlib.suppress(Refusal, OSError):
             successor = self._start_spare(old.host)
         with self._lock:
-            is_news, old.closed_because = successor or not old.closed_because, reason
-            if is_news:
+            was_reported, old.closed_because = bool(old.closed_because), reason
+            if successor or not was_reported:
                 self._emit(events.NodeGone(name, reason, successor))
         return bool(successor)
 
     def _end_agent(self, old: Connection) -> leftovers.Result:
-        grace, patience = old.starts.longest_grace(), old.starts.time_to_stop()
+        grace, timeout = old.starts.longest_grace(), old.starts.time_to_stop()
         number = self._request.supervisor
-        return leftovers.end(self._transport, old.host, old.mark, grace, patience, number)
+        return leftovers.end(self._transport, old.host, old.mark, grace, timeout, number)

@@ -16,9 +16,9 @@ from gangrun.launcher.frame_stream import FrameStream
 from gangrun.protocols import Host, Stream
 from gangrun.threads import in_background
 
-_ORDERS = ("reserve", "submit", "stop", "signal", "warn", "dump", "check")
+_SAVED_COMMANDS = ("reserve", "submit", "stop", "signal", "warn", "dump", "check")
 """The commands that follow from the supervisor's state, and wait until that is saved."""
-_PASSING = ("hello", "beat", "credit", "measure", "acknowledge", "goodbye")
+_UNNUMBERED = ("hello", "beat", "credit", "measure", "acknowledge", "goodbye")
 """The commands that are of use only now, and are not sent again."""
 _FOR_ONE_SUPERVISOR = ("call", "answer", "usage")
 
@@ -68,9 +68,9 @@ class ResumableConnection(Connection):
 
     def send(self, op: str, **fields: Any) -> None:
         with self._lock:
-            if op in _PASSING or self.closed_because:
+            if op in _UNNUMBERED or self.closed_because:
                 super().send(op, **fields)
-            elif op in _ORDERS:
+            elif op in _SAVED_COMMANDS:
                 self.order += 1
                 self.held.append({"op": op, **fields, "order": self.order})
             else:
@@ -148,13 +148,13 @@ class ResumableConnection(Connection):
                 attempt.answer = message
                 attempt.is_over.set()
                 if message["result"] == "attached" and self.closed_because is None:
-                    self._go_on(attempt, message)
+                    self._resume_stream(attempt, message)
             elif attempt is self._current and message["op"] == "beat":
                 self._confirm(message["number"])
             elif attempt is self._current:
-                self._hand_on(None if is_signal else message, payload)
+                self._deliver(None if is_signal else message, payload)
 
-    def _go_on(self, attempt: _Attempt, answer: wire.Message) -> None:
+    def _resume_stream(self, attempt: _Attempt, answer: wire.Message) -> None:
         self._current, self._clock_lead = attempt, time.monotonic() - answer["now"]
         self._backlog_end, self._inherited = answer["end"], answer["inherited"]
         self._confirm(answer["number"])
@@ -168,7 +168,7 @@ class ResumableConnection(Connection):
         while self._unconfirmed and self._unconfirmed[0]["number"] <= number:
             self._unconfirmed.popleft()
 
-    def _hand_on(self, message: wire.Message | None, payload: bytes) -> None:
+    def _deliver(self, message: wire.Message | None, payload: bytes) -> None:
         self.position += 1
         if message and (
             self.position > self._inherited or message["op"] not in _FOR_ONE_SUPERVISOR

@@ -34,12 +34,12 @@ def answer(step: Step) -> None:
             step.actions += map(reply, state.waiters.pop(key))
 
 
-def _with(result: object) -> _Reply:
+def _reply_with(result: object) -> _Reply:
     return functools.partial(actions.Reply, result=result)
 
 
 def _removed(until: str, role: str) -> _Reply:
-    return _with(None if until == "failed" else Refusal(f"the role '{role}' was removed"))
+    return _reply_with(None if until == "failed" else Refusal(f"the role '{role}' was removed"))
 
 
 def _when_up(step: Step, role: str) -> _Reply | None:
@@ -51,7 +51,7 @@ def _when_up(step: Step, role: str) -> _Reply | None:
         return _when_failed(step, role)
     # Otherwise one of its servers has just failed.
     is_up = all(gang.all_running or not gang.role.service for gang in gangs)
-    return _with(list(map(step.server, gangs))) if is_up else None
+    return _reply_with(list(map(step.server, gangs))) if is_up else None
 
 
 def _when_done(step: Step, role: str) -> _Reply | None:
@@ -66,9 +66,9 @@ def _when_done(step: Step, role: str) -> _Reply | None:
 def _when_failed(step: Step, role: str) -> _Reply | None:
     gangs = step.state.gangs_in(role, *IDLE, Phase.STOPPING, Phase.ENDED)
     if failures := [*filter(None, (gang.cause for gang in gangs))]:
-        return _with(min(failures, key=lambda failure: (failure.secondary, failure.onset)))
+        return _reply_with(min(failures, key=lambda failure: (failure.secondary, failure.onset)))
     has_finished = not step.state.roles[role].service and _is_done(step.state, role)
-    return _with(None) if has_finished else None
+    return _reply_with(None) if has_finished else None
 
 
 def _is_done(state: State, role: str) -> bool:
