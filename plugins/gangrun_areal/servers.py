@@ -64,8 +64,6 @@ def keys_of(config: Config, part: Component, *, cpu: bool) -> dict[str, Any]:
             flags["enable_return_routed_experts"] = True
         if is_v1 and part.pp > 1:  # Stock SGLang cannot update the weights of a pipeline's stages.
             keys["module"] = f"{_installed(_SGLANG_PACKAGES)}.launch_server"
-        if flags.get("dp_size") == 1:
-            del flags["dp_size"]
     if not (model := flags.pop(model_key, None)):
         raise config.refusal(f"{engine}.{model_key}", "say what the servers load")
     args = {k: v for k, v in flags.items() if v is not False and v not in (None, "", [], {})}
