@@ -10,12 +10,12 @@ from . import procs
 _POLL, _KILL_TIMEOUT = 0.05, 5.0
 
 
-def end(mark: int, grace: float, patience: float) -> dict[str, list[str]]:
+def end(mark: int, grace: float, timeout: float) -> dict[str, list[str]]:
     """End every process that has the mark. Returns those that were `found`, and those `left`.
 
-    An agent or a keeper that still lives is given `patience` seconds to end its jobs in order.
+    An agent or a keeper that still lives is given `timeout` seconds to end its jobs in order.
     """
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while any(map(procs.is_gangrun, _marked(mark))) and time.monotonic() < deadline:
         time.sleep(_POLL)
     found = _described(_marked(mark))

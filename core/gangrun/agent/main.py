@@ -122,7 +122,7 @@ class Agent:
         if not handover.tell_to_end(message["mark"], message["supervisor"]):
             self._quit("a newer supervisor has the run")
             return
-        found = leftovers.end(message["mark"], message["grace"], message["patience"])
+        found = leftovers.end(message["mark"], message["grace"], message["time_to_stop"])
         self._uplink.send("hello", version=wire.VERSION, **found)
 
     def _on_goodbye(self, message: wire.Message) -> None:

@@ -74,8 +74,8 @@ class ResumableUplink(Uplink):
                     os.unlink(keep["path"])
 
     def _beat(self, period: float, limit: int | None) -> None:
-        patience = self._keep["seconds"] if self._keep else period * (limit or 0)
-        if self._loop.now() - self._heard_at > patience:
+        timeout = self._keep["seconds"] if self._keep else period * (limit or 0)
+        if self._loop.now() - self._heard_at > timeout:
             self.close()
         elif not self.closed:
             self._sender.send({"op": "beat", "number": self._number})

@@ -84,13 +84,13 @@ class Connection:
                     self._write({"op": "goodbye"})  # In case it still hears us.
         self._answered.set()
 
-    def close(self, patience: float, *, goodbye: bool = True) -> str:
+    def close(self, timeout: float, *, goodbye: bool = True) -> str:
         if goodbye:
             self.send("goodbye")
         with self._lock:
             self.closed_because = self.closed_because or "the run was stopped"
         self._answered.set()
-        return frames.close(patience) if (frames := self._frames) else ""
+        return frames.close(timeout) if (frames := self._frames) else ""
 
     def _write(self, message: wire.Message) -> None:
         if frames := self._frames:

@@ -35,18 +35,18 @@ class FrameStream:
     def send(self, message: Mapping[str, Any]) -> None:
         self._outbox.put(wire.encode(message))
 
-    def close(self, patience: float) -> str:
+    def close(self, timeout: float) -> str:
         self._outbox.put(None)
-        self._threads[0].join(min(patience, CLOSE_TIMEOUT))
-        errors = self._stream.close(patience)
+        self._threads[0].join(min(timeout, CLOSE_TIMEOUT))
+        errors = self._stream.close(timeout)
         for thread in self._threads:
             thread.join(CLOSE_TIMEOUT)
         return errors
 
-    def refusal(self, reason: str, patience: float) -> Refusal:
+    def refusal(self, reason: str, timeout: float) -> Refusal:
         """Close a stream on which no agent has answered, and say why, in the host's own words."""
         self._outbox.put(None)
-        errors = self._stream.close(patience)
+        errors = self._stream.close(timeout)
         said = f"{self._banner.decode(errors='replace').strip()}\n{errors}".strip().splitlines()
         for line in [line for line in said if line.startswith("gangrun: ")]:
             reason = line.removeprefix("gangrun: ")

@@ -30,15 +30,15 @@ def end(
     host: Host,
     mark: int,
     grace: float,
-    patience: float,
+    timeout: float,
     supervisor: int | None = None,
 ) -> Result:
     """End a host's processes that have the mark, unless a newer `supervisor` has adopted them."""
     connection, name = Connection(host, mark, Handlers()), host.name
-    order = {"grace": grace, "patience": patience, "supervisor": supervisor}
+    order = {"grace": grace, "time_to_stop": timeout, "supervisor": supervisor}
     try:
         connection.open(transport.open(host, PYTHON_ARGS))
-        answer = connection.greet(patience + grace + TIMEOUT, "sweep", **order)
+        answer = connection.greet(timeout + grace + TIMEOUT, "sweep", **order)
     except (Refusal, OSError):
         return Result(
             None, f"{name} cannot be reached; unless it has gone down, jobs may be left there"
