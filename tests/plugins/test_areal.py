@@ -10,6 +10,7 @@ import pytest
 import gangrun
 from support import dry_run, flag, python
 from support.areal import V03, V04, V10, words
+from support.outages import await_events, kill_supervisor
 
 TRIAL = f"{getpass.getuser()}/sums/first"
 SERVER = "from job_helpers import *; serve(); forever()"
@@ -194,6 +195,20 @@ def test_a_live_trial_is_neither_shared_nor_scaled_but_a_killed_one_is_free(harn
     first.ends_with(-signal.SIGKILL)
     harness.mark("go")
     harness.launch(*line).ends_with(0)
+
+
+def test_an_adopted_trial_keeps_its_trainers_entries(harness):
+    line = words(harness, V10, "rollout.backend=sglang:d1", "actor.backend=fsdp:d1")
+    stand_in(harness, "mark('up'); await_mark('go')")
+    launch = harness.launch("--cpu", "--set", "cluster.reconnect=10m", *line)
+    harness.await_mark("up")
+    (entry := harness.folder / "names" / TRIAL / "ENTRY").write_text("put by a trainer")
+    kill_supervisor(launch)
+    resumed = harness.resume(launch)
+    await_events(resumed, "node_reconnected")
+    assert entry.exists()
+    harness.mark("go")
+    resumed.ends_with(0)
 
 
 def test_a_trial_is_free_if_its_holders_pid_now_belongs_to_another_process(tmp_path):

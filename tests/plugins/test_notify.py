@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from gangrun.testing.harness import eventually
+from gangrun_notify.webhooks import Webhook, close
 from support import free_port
 
 SHOUT = "print('<!channel> @here ``` <http://a|b>', os.environ['HF_TOKEN']); quit(7)"
@@ -79,3 +80,14 @@ def test_each_dead_receiver_costs_one_warning_and_holds_up_no_other(harness, rec
 def test_what_is_no_url_is_refused(harness, url):
     launch = harness.run({"t": {"command": "true"}}, notify=[url]).ends_with(2)
     assert ("notify: entry 1 " in launch.stderr, "T0KEN" in launch.stderr) == (True, False)
+
+
+def test_a_silent_receiver_costs_one_thread_however_many_messages_wait():
+    said = []
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        webhook = Webhook(f"http://127.0.0.1:{silent.getsockname()[1]}", 1, said.append)
+        for number in range(2000):
+            webhook.post({"number": number})
+        assert [thread.name for thread in threading.enumerate()].count("gangrun-notify") == 1
+    close([webhook])
+    assert said == ["notify: webhook 1 is too slow, and may miss messages"]

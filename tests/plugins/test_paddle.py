@@ -165,3 +165,16 @@ def test_mistakes(harness, line, said):
 
 def test_help(harness):
     assert "--heter_devices" in harness.command("paddle", "--help")
+
+
+@pytest.mark.parametrize(
+    ("line", "ignored"),
+    [
+        ("--run_mode collective --server_num 1 --worker_num 1", "--run_mode collective"),
+        ("--cluster_topo_path topo.json --nproc_per_node 2", "--nproc_per_node"),
+    ],
+)
+def test_a_flag_that_is_ignored_is_named(harness, line, ignored):
+    (harness.folder / "topo.json").write_text('{"machines": [{"addr": "127.0.0.1"}]}')
+    launch = harness.launch("--dry-run", "paddle", *line.split(), "t.py").ends_with(0)
+    assert f"{ignored} is ignored" in launch.stderr

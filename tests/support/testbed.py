@@ -82,6 +82,16 @@ class Testbed:
         return listener
 
     @contextlib.contextmanager
+    def frozen_sessions(self, node):
+        """The node's SSH sessions fall silent, as when a firewall has forgotten them."""
+        sessions = self._sshds(node)[1:]
+        with contextlib.ExitStack() as stack:
+            for process in sessions:
+                process.suspend()
+                stack.callback(process.kill)
+            yield
+
+    @contextlib.contextmanager
     def without_sshd(self, node):
         listener = self.hang_up(node)
         command = ["/usr/sbin/sshd", "-f", f"{self.folder}/sshd_config"]

@@ -6,6 +6,8 @@ import re
 import pytest
 import yaml
 
+from gangrun_kubernetes.manifest import CONTAINER
+from gangrun_kubernetes.status import Pod
 from support.kubebed import MANUAL
 
 SERVERS_AND_TRAINER = {
@@ -74,3 +76,24 @@ def test_the_manuals_template_is_kept(harness, saved):
 )
 def test_refusals(harness, keys, said):
     assert said in dry_run(harness, **keys).ends_with(2).stderr
+
+
+def test_the_jobs_labels_win_over_the_templates(harness):
+    job = job_of(dry_run(harness, "metadata: {labels: {queue: a, team: b}}", labels={"queue": "c"}))
+    assert job["metadata"]["labels"].items() >= {"queue": "c", "team": "b"}.items()
+
+
+@pytest.mark.parametrize(
+    ("about", "is_stopped"),
+    [
+        ({}, True),
+        ({"fieldPath": "spec.containers{a}"}, True),
+        ({"fieldPath": "spec.containers{b}"}, False),
+    ],
+)
+def test_a_sidecars_end_is_not_the_pods(about, is_stopped):
+    metadata = {"name": "p", "annotations": {CONTAINER: "a"}}
+    pod = Pod(
+        {"metadata": metadata, "spec": {"containers": [{"name": "a"}, {"name": "b"}]}, "status": {}}
+    )
+    assert pod.is_stopped_by({"reason": "Killing", "involvedObject": about}) == is_stopped

@@ -141,3 +141,8 @@ def test_an_abandoned_allocation_is_held_for_the_graces_of_all_roles_in_turn():
     roles = {name: {"command": "x", "grace": 100, "service": name == "s"} for name in "abs"}
     asked = request_for(validate({"roles": roles}, installed()), "id")
     assert (asked.grace, asked.total_grace) == (100, 200)
+
+
+def test_a_variable_that_asks_for_gpus_replaces_our_gres(monkeypatch):
+    monkeypatch.setenv("SALLOC_GPUS", "2")
+    assert "gres" not in request("fsdp:d2")[0]

@@ -280,3 +280,22 @@ def test_a_trainer_with_no_handler_for_the_warning_is_stopped_in_order(harness):
     assert "no trainer catches SIGUSR1" in launch.stderr
     assert launch.stderr.endswith("is at its time limit\n")
     assert launch.record["jobs"][0]["exit_code"] == 0
+
+
+def test_a_run_whose_scancel_fails_is_not_recorded_as_stopped(harness):
+    wrap(
+        harness,
+        "scancel",
+        "mkdir failed && echo 'Unable to contact slurm controller' >&2 && exit 1",
+    )
+    later = {"args": {"begin": "now+3600"}}
+    launch = harness.run({"t": {"command": "true"}}, "--detach", slurm=later).ends_with(0)
+    assert "Unable to contact" in harness.command("stop", launch.directory, code=2)
+    assert launch.record["state"] == "PENDING"
+    harness.command("stop", launch.directory)
+    assert launch.record["state"] == "CANCELLED"
+
+
+def test_a_requeue_that_cannot_happen_is_pointed_out(harness):
+    launch = harness.run({"t": {"command": "true"}}, slurm={"requeue": True}).ends_with(0)
+    assert "slurm.requeue has no effect" in launch.stderr

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from gangrun import expand_hosts
 from gangrun_ssh import hosts
+from support import dry_run
 
 CLEAN = "gpu1 slots=8\ngpu2 slots=4\n"
 
@@ -131,3 +132,10 @@ def test_slots_limit_the_devices_and_unused_ones_are_pointed_out(harness, slots)
     launch = harness.launch("--nproc-per-node", "gpu", *words).ends_with(0)
     assert "4 jobs" in launch.stdout
     assert "unused" not in launch.stdout + launch.stderr
+
+
+def test_a_host_with_no_slots_gets_no_device_in_a_dry_run(harness):
+    (harness.folder / "hosts").write_text("a slots=0\nb")
+    words = ["--backend", "ssh", "--hostfile", "hosts", "--gpus-per-node", "2"]
+    jobs = dry_run(harness, *words, "--allocation", "d2", "train.py")
+    assert {job["node"] for job in jobs.values()} == {"b"}

@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -186,6 +188,37 @@ def test_sync_copies_what_git_would_keep_and_only_what_changed(on, testbed):
     assert (tree / folder / "out").read_text() == "2"
 
 
+def test_sync_uses_the_named_python_on_a_host_that_has_no_other(on, own_bed):
+    harness = on(own_bed, "node1", "--set", "ssh.sync=true")
+    only = harness.folder / "only-python"
+    shutil.copy("/usr/bin/python3", only)
+    hide = f"mount -t tmpfs none {sys.prefix}; touch {harness.folder}/empty; for name in"
+    pythons = "/usr/bin/python3 /usr/bin/python /usr/local/bin/python3 /usr/local/bin/python"
+    own_bed.sh(
+        "node1",
+        f"{hide} {pythons}; do [ ! -e $name ] || mount --bind {harness.folder}/empty $name; done",
+    )
+    (code := harness.folder / "code").mkdir()
+    assert "no Python" in harness.launch("--no-python", "true", cwd=code).ends_with(2).stderr
+    harness.launch(f"--set=ssh.python={only}", "--no-python", "true", cwd=code).ends_with(0)
+
+
+def test_a_failed_sync_can_be_tried_again(on, testbed):
+    harness = on(testbed, "node1", "--set", "ssh.sync=true")
+    (code := harness.folder / "code").mkdir()
+    (code / "t.py").write_text(
+        "import os, time; os.mkdir('b'); print(os.getcwd()); time.sleep(600)"
+    )
+    launch = harness.launch("t.py", cwd=code)
+    copy = Path(eventually(lambda: launch.stdout.strip()).split()[1])
+    (code / "t.py").write_text("")
+    (code / "b").touch()
+    assert "move it away" in harness.command("restart", launch.directory, code=2)
+    (copy / "b").rmdir()
+    harness.command("restart", launch.directory)
+    launch.ends_with(0)
+
+
 def test_hosts_with_different_numbers_of_devices(testbed, tmp_path):
     (tmp_path / "hosts").write_text("node1 slots=1\nnode2 slots=2\nnode3 slots=8")
     harness = Harness(testbed.ssh_site("--hostfile", "hosts", "--nnodes", "2"), tmp_path)
@@ -290,6 +323,8 @@ def test_the_advice_on_choosing_devices_works(testbed, tmp_path):
     launch = harness.launch(*advice, *words, env=env).ends_with(0)
     assert launch.stdout == "[trainer/0] 5\n"
     assert "does not reach" not in launch.stderr
+    by_pattern = harness.launch("--set", "ssh.forward=CUDA_*", *words, env=env).ends_with(0)
+    assert "does not reach" not in by_pattern.stderr
 
 
 def test_a_program_that_ends_without_a_stop_has_its_run_stopped_in_order(testbed, tmp_path):

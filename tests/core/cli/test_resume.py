@@ -5,12 +5,14 @@ import os
 import re
 import signal
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from gangrun import discovery
-from gangrun.testing.harness import Harness, eventually
+from gangrun.testing.harness import Harness, Launch, eventually
+from support import python
 from support.example import (
     EXAMPLE,
     assert_it_learnt,
@@ -302,3 +304,23 @@ def test_the_example_learns_through_every_loss_of_its_links_and_its_supervisor(t
     steps = re.findall(rb"^step +(\d+)", launch.log("trainer/0"), re.M)
     assert list(map(int, steps)) == [1, *range(5, 61, 5)]
     assert len({job["node"] for job in launch.record["jobs"]}) == 3
+
+
+def test_a_program_whose_run_is_taken_over_keeps_no_connection(testbed, tmp_path):
+    ssh = {"hosts": "node1", "config": f"{testbed.folder}/ssh_config"}
+    spec = {"roles": {"t": counter()}, "cluster": RECONNECT, "backend": "ssh", "ssh": ssh}
+    program = f"""
+import gangrun, psutil
+gangrun.launch({spec!r} | dict(run_dir="run0"), console=False).wait()
+print("connections:", len(psutil.Process().net_connections("tcp")))
+"""
+    with (
+        contextlib.closing(Harness(testbed.site(), tmp_path)) as harness,
+        ThreadPoolExecutor() as pool,
+    ):
+        said = pool.submit(python, tmp_path, "-c", program, prefix=testbed.prefix())
+        harness.await_mark("t.0.up")
+        newer = harness.resume(Launch(None, tmp_path / "run0"))
+        assert "connections: 0" in said.result()
+        harness.mark("finish")
+        newer.ends_with(0)

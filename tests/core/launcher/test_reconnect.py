@@ -3,6 +3,7 @@
 import contextlib
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -143,20 +144,34 @@ def test_copied_code_is_renewed_over_a_new_connection_through_a_jump_host(bed, t
     with (bed.folder / "ssh_config").open("a") as config:
         config.write("Host node*\nProxyJump gateway\n")
     (code := tmp_path / "code").mkdir()
-    (code / "t.py").write_text("import time; print('old'); time.sleep(600)")
+    (code / "t.py").write_text("import time; print('old', __file__); time.sleep(600)")
     with contextlib.closing(Harness(site, tmp_path)) as harness:
         launch = harness.launch(f"--set=cluster={json.dumps(RECONNECT)}", "t.py", cwd=code)
-        eventually(lambda: "old" in launch.stdout)
+        eventually(lambda: "old" in launch.stdout and launch.log("trainer/0"))
         bed.hang_up("login")
         await_events(launch, "node_reconnected")
         launch.send(signal.SIGKILL)
+        (code / "t.py").write_text("print('new')")
         harness.resume(launch)
         await_events(launch, "resumed")
         eventually(lambda: not status(harness, launch)["unreachable"])
-        (code / "t.py").write_text("print('new')")
+        assert "old" in Path(launch.log("trainer/0").split()[1].decode()).read_text()
         harness.command("restart", launch.directory)
         assert launch.await_end()["state"] == "COMPLETED"
-        assert launch.log("trainer/0") == b"old\nnew\n"
+        assert launch.log("trainer/0").split()[::2] == [b"old", b"new"]
+
+
+def test_a_jump_host_whose_connection_has_fallen_silent_gets_a_new_one(bed, tmp_path):
+    site = bed.ssh_site("--hosts", "node1", host="outside")
+    config = bed.folder / "ssh_config"
+    config.write_text(f"ConnectTimeout 2\n{config.read_text()}Host node*\nProxyJump gateway\n")
+    with contextlib.closing(Harness(site, tmp_path)) as harness:
+        launch = harness.run({"t": counter()}, "--show", "none", cluster=RECONNECT)
+        harness.await_mark("t.0.up")
+        with bed.frozen_sessions("login"):
+            await_events(launch, "node_reconnected")
+            harness.mark("finish")
+            assert_whole_log(harness, launch.ends_with(0), "t/0")
 
 
 def test_a_detached_run_mentions_the_key(testbed, tmp_path):

@@ -293,3 +293,19 @@ def test_a_router_comes_after_the_servers_and_takes_no_list_of_them():
         rendered(keys | {"roles": {"r": {"engine": "sglang-router", "args": {"worker_urls": "x"}}}})
     with pytest.raises(SpecError, match="the run has no inference server"):
         rendered({"roles": {"r": {"engine": "sglang-router"}}})
+
+
+def test_a_servers_flags_may_have_underscores():
+    words = ["--data_parallel_size", "2", "--enable_expert_parallel"]
+    keys = {"allocation": "vllm:t4", "model": "m", "roles": {"rollout": {"args": words}}}
+    argv = rendered(keys)["rollout/0"].argv
+    assert argv[argv.index("--tensor-parallel-size") + 1] == "2"
+
+
+def test_sglang_takes_a_dp_size_of_one_only():
+    def with_size(size):
+        return {"roles": {"s": {"engine": "sglang", "model": "m", "args": {"dp_size": size}}}}
+
+    assert flags(rendered(with_size(1))["s/0"])["--dp-size"] == "1"
+    with pytest.raises(SpecError, match="run more servers"):
+        rendered(with_size(2))
