@@ -50,14 +50,21 @@ def examine(blueprint: Blueprint, say: Warn) -> list[Finding]:
         for node in nodes:
             devices = len(node.devices or ())
             findings.append((True, node.name, f"{devices} devices found, {node.python}"))
-            if node.folder:
-                remedy = "copy it there, or set the backend's folder"
-                findings.append((False, node.name, f"jobs would run in {node.folder}; {remedy}"))
+            findings += _folder(node)
         findings += [
             *_holders(launcher, blueprint, nodes),
             *_health(launcher, blueprint, nodes, say),
         ]
         return [*findings, *_check_nodes(launcher, blueprint, Placement(nodes, (), gangs, ()), say)]
+
+
+def _folder(node: Node) -> Iterator[Finding]:
+    # Where our folder is missing, sshd starts a command in the home, and srun in /tmp.
+    if node.folder in ((node.env or {}).get("HOME", ""), "/tmp"):
+        remedy = "copy ours there, or set the backend's `sync` or `workdir`"
+        yield False, node.name, f"jobs would run in {node.folder}; {remedy}"
+    elif node.folder:
+        yield True, node.name, f"jobs run in {node.folder}"
 
 
 def _holders(launcher: Launcher, blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[Finding]:
