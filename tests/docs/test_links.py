@@ -1,0 +1,28 @@
+"""The manual's links lead somewhere, and it explains every key."""
+
+import re
+
+import pytest
+
+from support import ROOT
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_each_link_has_its_target(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_each_key_of_the_run_file_is_named():
+    manual = "".join(page.read_text() for page in PAGES)
+    keys = re.findall(r"(?m)^key .*?(\w+)$", (ROOT / "tests/data/interface.txt").read_text())
+    assert {key for key in keys if not re.search(rf"[`.{{ ]{key}[`:.]", manual)} == set()
