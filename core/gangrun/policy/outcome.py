@@ -119,7 +119,8 @@ def final_report(
         return "\n".join([f"the run completed in {summary}", *also])
     if cause is None:
         return "\n".join([f"the run ended after {summary}: {outcome.reason}", *also])
-    others = Counter(job.state for job in jobs if job.name != cause.job and job.pid)
+    named = {failure.job for failure in (cause, *failures)}
+    others = Counter(job.state for job in jobs if job.name not in named and job.pid)
     tolls = [f"{counted(others[s], 'other job')} {verb}" for s, verb in _ENDS.items() if others[s]]
     heading = [f"the run failed after {summary}", *tolls, outcome.reason]
     lines = ["; ".join(filter(None, heading)), *also, f"  cause: {cause}", *cause.explained()]

@@ -34,6 +34,16 @@ def test_a_run_in_which_nothing_succeeds_has_failed(harness):
     assert "nothing succeeded" in harness.run(roles).ends_with(3).stderr
 
 
+def test_an_earlier_trials_failure_is_no_consequence_of_the_cause(harness):
+    roles = {"trial": {"on_failure": "continue", "command": "false"}}
+    launch = harness.run(roles | {"t": {"command": harness.python("await_mark('go'); quit(3)")}})
+    eventually(lambda: "the run goes on without trial/0" in launch.stderr)
+    harness.mark("go")
+    report = launch.ends_with(3).record["report"]
+    assert "failed: trial/0" in report
+    assert "consequence" not in report
+
+
 def test_a_role_does_not_start_if_nothing_before_it_has_succeeded(harness):
     first = {"replicas": 2, "on_failure": "continue", "command": "sh -c 'exit 3'"}
     launch = harness.run({"first": first, "then": {"after": "first", "command": "true"}})
