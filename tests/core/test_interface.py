@@ -134,6 +134,21 @@ def test_a_run_directory_of_format_1_opens_whole(harness):
     assert "the run is FAILED" in harness.command("restart", run, code=2)
 
 
+def test_a_run_directory_of_release_0_2_opens_whole(harness):
+    run = shutil.copytree(DATA / "format-1-by-0.2", harness.folder / "kept")
+    status = json.loads(harness.command("status", run, "--json"))
+    assert (status["cause"]["job"], status["cause"]["lines"]) == ("trainer/0", ["the loss is nan"])
+    assert [failure["job"] for failure in status["failures"]] == ["judge/0"]
+    attempts = "".join(f"--- attempt {n} ---\nattempt {n}\n" for n in (0, 1))
+    assert harness.command("logs", run, "server/0") == attempts
+    page = Path(harness.command("timeline", run).strip()).read_text()
+    assert "server/0 on localhost exited with code 9" in page
+    manifest = json.loads((run / "run.json").read_text()) | {"folder": str(harness.folder)}
+    (run / "run.json").write_text(json.dumps(manifest))
+    again = ["rerun", run, "env.HF_TOKEN=x", "env.MENDED=1"]
+    assert "[trainer/0] the loss is nan" in harness.command(*again)  # From the kept code.
+
+
 def test_a_run_that_the_first_release_has_queued_starts(harness):
     run = shutil.copytree(DATA / "format-1", harness.folder / "queued")
     manifest = json.loads((run / "run.json").read_text()) | {"state": "PENDING", "jobs": []}

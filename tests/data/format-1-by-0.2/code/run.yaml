@@ -1,0 +1,1 @@
+/tmp/job/run.yaml
