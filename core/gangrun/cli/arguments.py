@@ -94,6 +94,10 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
         keys = {"name": target if options.module else document.stem(target)} if target else {}
         command = _command(options, target, rest)
     apply(options, keys, command)
+    section = f"{keys.get('backend')}."
+    for word in rest if command else ():
+        if word.startswith(section) and (key := word.partition("=")[0]) != word:
+            say(f"{key} goes to {target}; if it is meant for gangrun, put --set {key}=... first")
     return options, keys
 
 

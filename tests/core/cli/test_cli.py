@@ -165,3 +165,10 @@ print(*{"torch", "paramiko", "requests", "rich", "yaml"} & set(sys.modules))
 def test_rerun_takes_stars_that_were_typed_for_no_secret(harness):
     launch = harness.launch("--no-python", "echo", "*** start ***").ends_with(0)
     assert "] *** start ***" in harness.command("rerun", launch.directory)
+
+
+def test_a_backends_key_after_a_script_is_pointed_out(harness):
+    words = ["--dry-run", "--backend", "slurm", "t.py", "slurm.time=10", "slurm.log", "lr=1"]
+    said = harness.launch(*words).ends_with(0).stderr
+    assert "slurm.time goes to t.py; if it is meant for gangrun, put --set slurm.time=" in said
+    assert said.count("goes to") == 1
