@@ -6,6 +6,8 @@ from gangrun.engine import Role
 from gangrun.jobs import Node
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.pool import Pool
+from gangrun.plan.roles import texts
+from gangrun.spec import references
 from gangrun.wording import counted, listed
 
 
@@ -24,6 +26,9 @@ def about(
 
 
 def _about_role(role: Role, jobs: Sequence[tuple[Node, Sequence[str]]]) -> Iterator[str]:
+    slips = (slip for _, text in texts(role) for slip in references.near_misses(text))
+    for typed, meant in dict(slips).items():
+        yield f"{role.name} gets {{{typed}}} as it stands; did you mean {{{meant}}}?"
     devices = sum(len(own) for _, own in jobs)
     if role.engine.collective and role.spec.gpus is None and not role.engine.multi_device:
         if any(node.devices and not own for node, own in jobs):

@@ -60,6 +60,14 @@ def mistakes(text: str, own: str, ports: Mapping[str, Collection[str]]) -> Itera
             )
 
 
+def near_misses(text: str) -> Iterator[tuple[str, str]]:
+    """Braces such as `{prot}`, each with the job's own reference that it may be a slip for."""
+    for inside in _BRACES.findall(text):
+        for name in OWN if inside not in OWN else ():
+            if sorted(inside.lower().removesuffix("s")) == sorted(name):
+                yield inside, name
+
+
 def _parse(inside: str, roles: Collection[str]) -> Reference | None:
     match inside.split("."):
         case [field] if field in OWN:

@@ -4,7 +4,7 @@ import pytest
 from gangrun import Refusal, SpecError
 from gangrun.plan.secrets import Secrets
 from gangrun.policy import commands
-from support import nodes, rendered
+from support import nodes, plan, rendered
 from support.simulation import Simulation
 
 
@@ -309,3 +309,9 @@ def test_sglang_takes_a_dp_size_of_one_only():
     assert flags(rendered(with_size(1))["s/0"])["--dp-size"] == "1"
     with pytest.raises(SpecError, match="run more servers"):
         rendered(with_size(2))
+
+
+def test_a_slip_for_a_jobs_own_reference_is_pointed_out():
+    command = ["x", "{prot}", "{Host}", "{ports}", "{port}", "{name}", "{post}", {"text": "{hots}"}]
+    notes = plan({"roles": {"t": {"command": command}}}, nodes(0))[1].notes
+    assert [note.split()[2] for note in notes] == ["{prot}", "{Host}", "{ports}"]
