@@ -33,7 +33,7 @@ _SPEC = "GANGRUN_DETACHED_SPEC"
 _PROGRAM = f"import sys; del sys.path[0]; import {__name__} as m; sys.exit(m.resume(sys.argv[1]))"
 _LONGEST_SPEC = 130_000
 _QUEUE_TIMEOUT = 10.0
-_RECONNECT_HINT = "with cluster.reconnect=30m, a run outlives a failure of this machine or its link"
+_RECONNECT_HINT = "if this machine or its link fails, the run ends; see cluster.reconnect=30m"
 
 
 def start(blueprint: Blueprint, run_file: RunFile | None, claim: Callable[[], RunWriter]) -> str:

@@ -63,9 +63,10 @@ def _about_nodes(pool: Pool, roles: Sequence[Role]) -> Iterator[str]:
     if idle and roles and not any(role.spec.shares_devices for role in roles):
         yield f"{idle} of {total} devices will stay idle"
     if lacking := [name for name, node in pool.nodes.items() if node.absent_devices]:
-        yield f"devices are declared on {listed(lacking)} that no driver there shows"
+        yield f"on {listed(lacking)}, the plan uses declared devices that no driver shows"
     if moved := [node for node in pool.nodes.values() if node.folder]:
-        yield f"on {listed([node.name for node in moved])}, jobs run in {moved[0].folder}"
+        several = "folders such as " * (len({node.folder for node in moved}) > 1)
+        yield f"on {listed([node.name for node in moved])}, jobs run in {several}{moved[0].folder}"
     for what, left in (("cpus", pool.cpus), ("mem", pool.memory)):
         if short := [node for node, amount in left.items() if amount < 0]:
             yield f"the jobs on {listed(short)} ask for more `{what}` than there is"

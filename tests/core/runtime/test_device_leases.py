@@ -106,7 +106,7 @@ def test_devices_that_are_only_declared_are_avoided_but_never_refused(harness):
     )
     assert seen == ("0", "1", "0")
     assert ["shares devices" in launch.stderr for launch in launches] == [False, False, True]
-    assert "devices are declared on localhost that no driver there shows" in launches[0].stderr
+    assert "on localhost, the plan uses declared devices that no driver shows" in launches[0].stderr
 
 
 def test_a_foreign_process_is_avoided_or_else_named(harness, driver):
