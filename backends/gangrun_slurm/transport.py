@@ -142,6 +142,7 @@ class SlurmTransport(Transport):
                 self._notify(eviction)
             raise flags.refusal(self._options, request, shape, said.problems) from None
         self._job = job if clusters else JobId(job.number)
+        self._notify(Notice(f"Slurm job {self._job} has {nodes}"))
         self._start_watch(self._job, request)
         return nodes
 

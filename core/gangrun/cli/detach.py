@@ -60,6 +60,7 @@ def start(blueprint: Blueprint, run_file: RunFile | None, claim: Callable[[], Ru
                 writer.append(BATCH, handle)
                 with _undone_by(lambda: batch.cancel(handle)):
                     _await_start(writer.path, lambda: batch.state(handle))
+                say(f"it is the {spec.backend} job {handle}")
             else:
                 process = subprocess.Popen(
                     argv,

@@ -1,6 +1,7 @@
 """Runs on a real slurmctld, with slurmd on three nodes."""
 
 import json
+import re
 import shutil
 import signal
 
@@ -225,6 +226,7 @@ def test_a_detached_run_in_the_queue_returns_with_its_reason(harness, slurm):
     section = {"args": {"hold": True}}
     launch = harness.run({"w": {"command": "true"}}, "--detach", slurm=section).ends_with(0)
     assert "JobHeld" in launch.stderr
+    assert f"it is the slurm job {job_id(slurm)}\n" in launch.stderr
     slurm.sh("login", f"scontrol release {job_id(slurm)}")
     assert launch.await_end()["state"] == "COMPLETED"
 
@@ -299,3 +301,4 @@ def test_a_run_whose_scancel_fails_is_not_recorded_as_stopped(harness):
 def test_a_requeue_that_cannot_happen_is_pointed_out(harness):
     launch = harness.run({"t": {"command": "true"}}, slurm={"requeue": True}).ends_with(0)
     assert "slurm.requeue has no effect" in launch.stderr
+    assert re.search(r"Slurm job \d+ has node\d", launch.stderr)
