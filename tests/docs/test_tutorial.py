@@ -64,7 +64,8 @@ def test_over_ssh(folder, testbed, tmp_path):
 
 @pytest.mark.slow
 def test_on_slurm(folder, slurm):
-    follow("On Slurm", folder, slurm.prefix(), slurm.env)
+    for heading in ("On Slurm", "In the background"):
+        follow(heading, folder, slurm.prefix(), slurm.env)
     assert len({job["node"] for job in latest_run(folder)["jobs"]}) == 2
 
 
