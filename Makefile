@@ -42,6 +42,8 @@ engines:
 	scripts/get-engine vllm sglang
 	-test -d $(GANGRUN_CACHE)/apptainer || \
 		micromamba create -qy -p $(GANGRUN_CACHE)/apptainer -c conda-forge apptainer=1.4
+	-for version in 3.10 3.13; do test -d $(GANGRUN_CACHE)/python$$version || \
+		micromamba create -qy -p $(GANGRUN_CACHE)/python$$version -c conda-forge python=$$version; done
 
 bench: .venv/installed
 	scripts/get-servers

@@ -121,7 +121,7 @@ def _converter() -> cattrs.Converter:
     register(values.READERS.__contains__, plain)
     for kind in (str, int, bool):
         converter.register_structure_hook(kind, plain(kind))
-    converter.register_structure_hook(Any, lambda value, _: values.anything(value))
+    register(lambda kind: kind is Any, lambda _: lambda value, _: values.anything(value))
     return converter
 
 
