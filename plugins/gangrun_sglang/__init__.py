@@ -23,6 +23,7 @@ _CPU_FLAGS = {
     "--device": "cpu",
     "--attention-backend": "torch_native",
     "--dtype": "float32",
+    "--sleep-on-idle": True,  # Or an idle server would keep a core busy.
     "--max-total-tokens": "8192",  # Or the cache of each server would take most of the memory.
 }
 # A feature's flag, and the flag for the port that would otherwise be the same in every server.

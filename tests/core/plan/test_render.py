@@ -123,7 +123,7 @@ def test_sglang_on_a_cpu_yields_to_the_users_flags():
     role = {"engine": "sglang", "model": "m", "args": {"dtype": "bfloat16"}}
     job = rendered({"cpu": True, "roles": {"s": role}})["s/0"]
     assert (flags(job)["--device"], flags(job)["--dtype"]) == ("cpu", "bfloat16")
-    assert job.argv.count("--dtype") == 1
+    assert (job.argv.count("--dtype"), job.argv.count("--sleep-on-idle")) == (1, 1)
 
 
 def test_sglang_refuses_flags_that_would_contradict_the_plan():
