@@ -45,11 +45,12 @@ def tiny_llama(sglang_python, testbed, tmp_path_factory):
     # SGLang's rotary embedding imports this from vLLM, and on a CPU never calls it.
     (folder / "vllm").mkdir()
     (folder / "vllm/_custom_ops.py").write_text("rotary_embedding = None")
+    # torch.compile would double the time of each start.
     return {
         "python": sglang_python,
         "model": f"{folder}/model",
         "args": {"skip_tokenizer_init": True},
-        "env": {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": "1"},
+        "env": {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": "1", "TORCH_COMPILE_DISABLE": "1"},
     }
 
 

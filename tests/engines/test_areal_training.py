@@ -28,7 +28,7 @@ while (($#)); do
     shift
 done
 PYTHONPATH={stand_in} exec {sglang} -m sglang.launch_server "${{kept[@]}}" --skip-tokenizer-init \\
-    --device cpu --attention-backend torch_native --max-total-tokens 2048
+    --device cpu --attention-backend torch_native --max-total-tokens 2048 --sleep-on-idle
 """
 
 

@@ -30,7 +30,9 @@ ASK = """
 
 @pytest.fixture
 def harness(testbed, tmp_path):
-    with contextlib.closing(Harness(testbed.site(), tmp_path)) as harness:
+    with contextlib.closing(
+        Harness(testbed.site("-e", "TORCH_COMPILE_DISABLE=1"), tmp_path)
+    ) as harness:
         yield harness
 
 
@@ -46,7 +48,7 @@ def test_the_example_learns_through_sglang_and_etcd(harness, testbed, sglang_pyt
 def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(
     harness, testbed, sglang_python
 ):
-    live = "roles.rollout.live={interval: 0.5, timeout: 10, failures: 2}"
+    live = "roles.rollout.live={interval: 0.5, timeout: 6, failures: 2}"
     words = [f"roles.rollout.python={sglang_python}", live, "roles.trainer.args={steps: 100000}"]
     launch = harness.launch("sglang.yaml", *words, cwd=EXAMPLE)
     eventually(lambda: steps_done(launch) > 2, 600)
@@ -60,7 +62,7 @@ def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(
         "def post(path, headers={'Content-Type': 'application/json'}):\n"
         f"    web.urlopen(web.Request('{url}' + path, b'{{}}', headers))\n"
         "post('/pause_generation')\n"
-        "for _ in range(30):\n"
+        "for _ in range(15):\n"
         "    try:\n"
         f"        print(web.urlopen('{url}/ready').status)\n"
         "    except urllib.error.HTTPError as error:\n"
@@ -69,7 +71,7 @@ def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(
         "post('/continue_generation')\n"
     )
     # It is unready for longer than two probes could take, even if each ran into its time-out.
-    assert testbed.sh("login", f"{sys.executable} {harness.folder}/pause.py") == "503\n" * 30
+    assert testbed.sh("login", f"{sys.executable} {harness.folder}/pause.py") == "503\n" * 15
     done = steps_done(launch)
     eventually(lambda: steps_done(launch) > done + 2)
     assert [event["job"] for event in events_of(launch, "restart")] == ["rollout/1"]
