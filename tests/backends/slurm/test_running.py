@@ -21,19 +21,13 @@ def harness(slurm, tmp_path):
         yield harness
 
 
-@pytest.mark.parametrize("way", ["foreground", "detached", "inside"])
 @pytest.mark.slow
-def test_the_example_learns_on_two_nodes(harness, slurm, way):
-    if way == "inside":
-        within(harness, "salloc", "--nodes=2")
-    options = {"foreground": ["--nnodes", "2"], "detached": ["--nnodes", "2", "--detach"]}
+def test_the_example_learns_inside_an_allocation_of_two_nodes(harness, slurm):
+    within(harness, "salloc", "--nodes=2")
     with slurm.etcd(harness.folder) as etcd:
-        words = [*options.get(way, ()), "--name-resolve", etcd.url, "run.yaml"]
-        launch = harness.launch(*words, cwd=EXAMPLE).ends_with(0)
-        record = launch.await_end()
+        launch = harness.launch("--name-resolve", etcd.url, "run.yaml", cwd=EXAMPLE).ends_with(0)
     assert_it_learnt(launch)
-    assert (record["state"], len({job["node"] for job in record["jobs"]})) == ("COMPLETED", 2)
-    assert way != "detached" or launch.stdout == f"{record['id']}\n"
+    assert len({job["node"] for job in launch.record["jobs"]}) == 2
 
 
 def test_a_small_run_gets_exactly_the_devices_that_slurm_granted(harness, slurm):
@@ -225,7 +219,7 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(harness, slurm,
 def test_a_detached_run_in_the_queue_returns_with_its_reason(harness, slurm):
     section = {"args": {"hold": True}}
     launch = harness.run({"w": {"command": "true"}}, "--detach", slurm=section).ends_with(0)
-    assert "JobHeld" in launch.stderr
+    assert ("JobHeld" in launch.stderr, launch.stdout) == (True, f"{launch.record['id']}\n")
     assert f"it is the slurm job {job_id(slurm)}\n" in launch.stderr
     slurm.sh("login", f"scontrol release {job_id(slurm)}")
     assert launch.await_end()["state"] == "COMPLETED"

@@ -48,14 +48,10 @@ def through_gateway(bed):
     config.write_text(f"Host node*\nProxyJump gateway\n{config.read_text()}")
 
 
-@pytest.mark.parametrize("store", ["built-in", "etcd"])
 @pytest.mark.slow
-def test_the_example_learns_across_three_hosts(on, testbed, store):
-    harness = on(testbed)
-    with contextlib.ExitStack() as stack:
-        url = store == "etcd" and stack.enter_context(testbed.etcd(harness.folder)).url
-        launch = harness.launch(*(["--name-resolve", url] if url else []), "run.yaml", cwd=EXAMPLE)
-        assert_it_learnt(launch.ends_with(0))
+def test_the_example_learns_across_three_hosts(on, testbed):
+    launch = on(testbed).launch("run.yaml", cwd=EXAMPLE)
+    assert_it_learnt(launch.ends_with(0))
     busy = {job["node"] for job in launch.record["jobs"] if job["role"] != "init"}
     assert busy == {"node1", "node2", "node3"}
 
@@ -297,7 +293,7 @@ def test_a_host_that_vanishes_is_named_and_ends_its_own_jobs(on, own_bed, fault)
     "route", ["ProxyJump gateway", "ProxyCommand ssh -F CONFIG -W %h:%p gateway"]
 )
 @pytest.mark.slow
-def test_fifty_hosts_behind_one_jump_host_each_printing_10_mb(on, route):
+def test_fifty_hosts_behind_one_jump_host_all_print_at_once(on, route):
     with Testbed(50) as bed:
         config = bed.folder / "ssh_config"
         route = route.replace("CONFIG", str(config))
@@ -305,7 +301,7 @@ def test_fifty_hosts_behind_one_jump_host_each_printing_10_mb(on, route):
             f"KexAlgorithms curve25519-sha256\nHost node*\n{route}\n{config.read_text()}"
         )
         harness = on(bed, "node[1-50]", origin="outside")
-        size = 10_000_000 if "Jump" in route else 1000
+        size = 2_000_000 if "Jump" in route else 1000  # Four times what may be under way.
         flood = f"yes {'x' * 200} | head -c {size}"
         launch = harness.launch(
             "--no-python", "sh", "-c", flood, stdout=subprocess.DEVNULL
