@@ -11,15 +11,11 @@ from support.areal import V04, words
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
 
 TRAINER = """
-import pathlib, urllib.request
+import etcd3, urllib.request
 from job_helpers import *
 root = f"{sys.argv[-1].partition('=')[2]}/sums/first/gen_servers"
-if "etcd3" in str(sys.argv):
-    import etcd3
-    host, port = sys.argv[-2].partition("=")[2].split(":")
-    found = [value.decode() for value, _ in etcd3.client(host, int(port)).get_prefix(root + "/")]
-else:
-    found = [path.read_text() for path in pathlib.Path("names", root).glob("*/ENTRY")]
+host, port = sys.argv[-2].partition("=")[2].split(":")
+found = [value.decode() for value, _ in etcd3.client(host, int(port)).get_prefix(root + "/")]
 assert found == [os.environ["AREAL_LLM_SERVER_ADDRS"]], found
 body = {"input_ids": [1, 2, 3], "sampling_params": {"max_new_tokens": 4, "ignore_eos": True}}
 request = urllib.request.Request(
@@ -29,8 +25,7 @@ mark("info", json.loads(fetch(found[0], "/server_info")))
 """
 
 
-@pytest.mark.parametrize("store", ["nfs", "etcd3"])
-def test_the_trainer_finds_sglang(store, testbed, tiny_llama, python_with, tmp_path):
+def test_the_trainer_finds_sglang(testbed, tiny_llama, python_with, tmp_path):
     with (
         contextlib.closing(Harness(testbed.site(), tmp_path)) as harness,
         testbed.etcd(tmp_path) as etcd,
@@ -43,8 +38,8 @@ def test_the_trainer_finds_sglang(store, testbed, tiny_llama, python_with, tmp_p
                 "+sglang={skip_tokenizer_init:true,context_length:64,dtype:float32}",
                 "~sglang.cuda_graph_bs",
             ),
-            f"cluster.name_resolve.type={store}",
-            f"+cluster.name_resolve.{'etcd3_addr' if store == 'etcd3' else 'x'}={etcd.url[7:]}",
+            "cluster.name_resolve.type=etcd3",
+            f"+cluster.name_resolve.etcd3_addr={etcd.url[7:]}",
             f"+user={getpass.getuser()}",
         )
         (tmp_path / "train.py").write_text(TRAINER)

@@ -41,6 +41,8 @@ def areal(python_with, tiny_llama, testbed, tmp_path_factory):
     sources = [ROOT / name for name in ("core", "backends", "plugins")]
     paths = [*sources, *base.parents[1].glob("lib/*/site-packages")]
     (packages / "more.pth").write_text("".join(f"{path}\n" for path in paths))
+    for speed_up in paths[-1].glob("gc.pth"):
+        shutil.copy(speed_up, packages)
     ours = importlib.metadata.distribution("gangrun").read_text("entry_points.txt")
     for name, version in (("gangrun", "0"), ("sglang", "0.5.23")):  # AReaL asks for its version.
         (info := packages / f"{name}-{version}.dist-info").mkdir()

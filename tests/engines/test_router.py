@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from gangrun.testing.harness import Harness, eventually
-from support.example import events_of, latest_start
+from support.example import latest_start
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
 
@@ -73,7 +73,7 @@ def await_views(harness, offered, waiting=0):
 
 def test_the_daily_loop_behind_the_router(harness, tiny_llama, sglang_python):
     (script := harness.folder / "train.py").write_text(f"typo\n{TRAINER}")
-    rules = {"restart": {"max": 1, "scope": "gang"}, "admission": "manual", "drain": 0}
+    rules = {"admission": "manual", "drain": 0}
     roles = {
         "rollout": tiny_llama | {"engine": "sglang"} | rules,
         "router": router(sglang_python),
@@ -95,14 +95,10 @@ def test_the_daily_loop_behind_the_router(harness, tiny_llama, sglang_python):
     harness.mark("admit")
     await_views(harness, 2)
 
-    os.kill(latest_start(launch, "rollout/1")["pid"], signal.SIGKILL)
-    await_views(harness, 1)
-    await_views(harness, 2)
     harness.command("scale", launch.directory, "rollout", 1)
     await_views(harness, 1)
 
     assert latest_start(launch, "rollout/0") == first
-    assert [event["job"] for event in events_of(launch, "restart")] == [None, "rollout/1"]
     launch.send(signal.SIGTERM)
     launch.ends_with(143)
     eventually(lambda: not harness.survivors())
@@ -112,7 +108,7 @@ def test_prefill_and_decode_servers_keep_their_kinds_with_any_store(harness, sgl
     server = {"service": True, "ready": {"tcp": True}, "command": harness.python(STAND_IN)}
     roles = {
         "prefill": server | {"ports": ["bootstrap"]},
-        "decode": server,
+        "decode": server | {"restart": {"max": 1, "scope": "gang"}, "admission": "manual"},
         "router": router(sglang_python, after="prefill,decode", args={"pd_disaggregation": True}),
         "observer": observer("prefill", "decode"),
     }
@@ -120,5 +116,9 @@ def test_prefill_and_decode_servers_keep_their_kinds_with_any_store(harness, sgl
     kinds = {kind: port for _, kind, port in await_views(harness, 2)}
     (entry,) = harness.folder.glob("names/**/prefill/*")
     assert kinds == {"prefill": json.loads(entry.read_text())["ports"]["bootstrap"], "decode": None}
+    os.kill(latest_start(launch, "decode/0")["pid"], signal.SIGKILL)
+    await_views(harness, 1, waiting=1)
+    harness.mark("admit")
+    assert {kind for _, kind, _ in await_views(harness, 2)} == kinds.keys()
     launch.send(signal.SIGTERM)
     launch.ends_with(143)

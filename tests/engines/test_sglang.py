@@ -12,7 +12,7 @@ import pytest
 
 from gangrun.testing.harness import Harness, eventually
 from support import nodes, rendered
-from support.example import EXAMPLE, assert_it_learnt, events_of, latest_start, steps_done
+from support.example import EXAMPLE, assert_it_learnt, events_of, latest_start, paced, take_steps
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
 
@@ -36,33 +36,40 @@ def harness(testbed, tmp_path):
         yield harness
 
 
-def test_the_example_learns_through_sglang_and_etcd(harness, testbed, sglang_python):
+def test_the_example_learns_while_a_server_is_killed_and_another_is_paused(
+    harness, testbed, sglang_python
+):
+    live = "roles.rollout.live={interval: 0.5, timeout: 10, failures: 2}"
+    words = [f"roles.rollout.python={sglang_python}", live, paced(harness.folder)]
     with testbed.etcd(harness.folder) as etcd:
-        words = ["--name-resolve", etcd.url, "sglang.yaml", f"roles.rollout.python={sglang_python}"]
-        launch = harness.launch(*words, cwd=EXAMPLE).ends_with(0, 800)
+        launch = harness.launch("--name-resolve", etcd.url, "sglang.yaml", *words, cwd=EXAMPLE)
+        eventually(lambda: "rollout is ready" in launch.stderr, 600)
+        take_steps(launch, 3)
+        # A pause would abort a request, so wait until the trainer stands at its next save.
+        eventually((launch.directory / "weights/draft/optimizer").exists)
+        ranks = [latest_start(launch, f"trainer/{rank}") for rank in range(2)]
+        os.kill(latest_start(launch, "rollout/1")["pid"], signal.SIGKILL)
+        pause(harness, testbed, f"http://{launch.record['jobs'][0]['address']}")
+        take_steps(launch, 3)
+        eventually(lambda: events_of(launch, "recovered"), 600)
+        (harness.folder / "allowed").write_text("1000")
+        launch.ends_with(0, 600)
         assert etcd.entries() == {}
     assert_it_learnt(launch)  # That includes what SGLang generates, before and after the updates.
+    assert events_of(launch, "admitted")
+    assert [event["job"] for event in events_of(launch, "restart")] == ["rollout/1"]
+    assert [latest_start(launch, f"trainer/{rank}") for rank in range(2)] == ranks
+    assert b"stale" not in launch.log("trainer/1")
     assert b"crashed" not in launch.log("rollout/0")
 
 
-def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(
-    harness, testbed, sglang_python
-):
-    live = "roles.rollout.live={interval: 0.5, timeout: 6, failures: 2}"
-    words = [f"roles.rollout.python={sglang_python}", live, "roles.trainer.args={steps: 100000}"]
-    launch = harness.launch("sglang.yaml", *words, cwd=EXAMPLE)
-    eventually(lambda: steps_done(launch) > 2, 600)
-    ranks = [latest_start(launch, f"trainer/{rank}") for rank in range(2)]
-    os.kill(latest_start(launch, "rollout/1")["pid"], signal.SIGKILL)
-    eventually(lambda: events_of(launch, "admitted"), 600)
-
-    url = f"http://{launch.record['jobs'][0]['address']}"
+def pause(harness, testbed, url):
     (harness.folder / "pause.py").write_text(
         "import time, urllib.error, urllib.request as web\n"
         "def post(path, headers={'Content-Type': 'application/json'}):\n"
         f"    web.urlopen(web.Request('{url}' + path, b'{{}}', headers))\n"
         "post('/pause_generation')\n"
-        "for _ in range(15):\n"
+        "for _ in range(30):\n"
         "    try:\n"
         f"        print(web.urlopen('{url}/ready').status)\n"
         "    except urllib.error.HTTPError as error:\n"
@@ -71,14 +78,7 @@ def test_a_killed_server_is_replaced_and_a_paused_one_is_left_alone(
         "post('/continue_generation')\n"
     )
     # It is unready for longer than two probes could take, even if each ran into its time-out.
-    assert testbed.sh("login", f"{sys.executable} {harness.folder}/pause.py") == "503\n" * 15
-    done = steps_done(launch)
-    eventually(lambda: steps_done(launch) > done + 2)
-    assert [event["job"] for event in events_of(launch, "restart")] == ["rollout/1"]
-    assert [latest_start(launch, f"trainer/{rank}") for rank in range(2)] == ranks
-    assert b"stale" not in launch.log("trainer/1")
-    launch.send(signal.SIGTERM)
-    launch.ends_with(143)
+    assert testbed.sh("login", f"{sys.executable} {harness.folder}/pause.py") == "503\n" * 30
 
 
 def test_a_tensor_parallel_server(harness, tiny_llama):
