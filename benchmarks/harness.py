@@ -26,7 +26,7 @@ def install_wheel(folder):
     subprocess.run([ROOT / "scripts/make-venv", folder / "venv"], check=True)
     install = [folder / "venv/bin/pip", "install", "--quiet", ROOT]
     subprocess.run(install, check=True, stderr=subprocess.DEVNULL)
-    os.environ["GANGRUN_HOME"] = os.environ["TMPDIR"] = str(folder)
+    os.environ["GANGRUN_HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
     return str(folder / "venv/bin/launch")
 
 
