@@ -4,12 +4,16 @@ import os
 import signal
 import time
 
+import torch.distributed as dist
 from datasets import Dataset
 from transformers import TrainerCallback
 from transformers.trainer_utils import get_last_checkpoint
 from trl import GRPOConfig, GRPOTrainer
 
 attempt = os.environ["TORCHELASTIC_RESTART_COUNT"]
+# As in with_loader.py: otherwise torchrun's second attempt can hang.
+store, rank, size = next(dist.rendezvous("env://"))
+dist.init_process_group("gloo", store=dist.PrefixStore(attempt, store), rank=rank, world_size=size)
 
 
 class Stopwatch(TrainerCallback):
