@@ -1,1 +1,0 @@
-/tmp/job/run.yaml
