@@ -189,13 +189,14 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(harness, slurm,
     # Slurm's shortest limit is a minute, so it is cut before the watch first looks at it.
     running = "/usr/bin/squeue -h -t running $3 | grep -q ."
     wrap(
-        harness, "squeue", f"{running} && mkdir cut && scontrol update job=${{3#*=}} EndTime=now+24"
+        harness, "squeue", f"{running} && mkdir cut && scontrol update job=${{3#*=}} EndTime=now+28"
     )
     # The SIGTERM of a requeue may reach the scontrol that asked for it. Here it always does.
     wrap(harness, "scontrol", '[ $1 = requeue ] && /usr/bin/scontrol "$@" && kill $$ && exit')
     script = f"""
         signal.signal(signal.SIGUSR1, lambda *_: mark("warned"))
         server = os.environ["GANGRUN_S_ADDRS"]
+        fetch(server)  # Its imports would use up the grace period.
         on_sigterm(lambda: (mark("saved", [marked("warned"), fetch(server)]), quit()))
         marked("saved") and quit()
         {IDLE}
@@ -205,8 +206,8 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(harness, slurm,
         "ready": {"tcp": True},
         "command": harness.python("serve(); forever()"),
     }
-    roles = {"s": server | {"grace": 1}, "t": {"grace": 1, "command": harness.python(script)}}
-    section = {"time": "10", "signal": "USR1@12", "requeue": requeue}
+    roles = {"s": server | {"grace": 1}, "t": {"grace": 3, "command": harness.python(script)}}
+    section = {"time": "10", "signal": "USR1@16", "requeue": requeue}
     launch = harness.run(roles, *["--detach"] * requeue, slurm=section).ends_with(
         0 if requeue else 1
     )
@@ -269,10 +270,10 @@ def test_the_cluster_file_sets_the_site_up_once(slurm, tmp_path):
 
 def test_a_trainer_with_no_handler_for_the_warning_is_stopped_in_order(harness):
     running = "/usr/bin/squeue -h -t running $3 | grep -q ."
-    cut = "scontrol update job=${3#*=} EndTime=now+16"
+    cut = "scontrol update job=${3#*=} EndTime=now+22"
     wrap(harness, "squeue", f"{running} && mkdir cut && {cut}")
-    roles = {"t": {"grace": 1, "command": harness.python(f"on_sigterm(quit); {IDLE}")}}
-    launch = harness.run(roles, slurm={"time": "10", "signal": "USR1@8"}).ends_with(1)
+    roles = {"t": {"grace": 3, "command": harness.python(f"on_sigterm(quit); {IDLE}")}}
+    launch = harness.run(roles, slurm={"time": "10", "signal": "USR1@11"}).ends_with(1)
     assert "no trainer catches SIGUSR1" in launch.stderr
     assert launch.stderr.endswith("is at its time limit\n")
     assert launch.record["jobs"][0]["exit_code"] == 0
