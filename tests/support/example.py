@@ -32,7 +32,8 @@ def events_of(launch, kind):
 
 
 def latest_start(launch, job):
-    return [event for event in events_of(launch, "started") if event["job"] == job][-1]
+    """It waits for the first, since a job may print before its start is recorded."""
+    return eventually(lambda: [e for e in events_of(launch, "started") if e["job"] == job])[-1]
 
 
 def steps_done(launch):
