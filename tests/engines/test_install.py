@@ -11,7 +11,6 @@ pytestmark = pytest.mark.engines
 
 TRAINER = "from gangrun import discovery; print(len(discovery.wait_for('s')), 'server')"
 RUN = {
-    "cluster": {"reconnect": "10m"},
     "slurm": {"args": {"exclusive": True}},
     "roles": {
         "s": {"service": True, "command": "sleep 600"},
@@ -35,7 +34,7 @@ def test_it_installs_and_runs(python_with, tmp_path, version, source):
         return subprocess.check_output(command, cwd=tmp_path, text=True)
 
     (tmp_path / "run.json").write_text(json.dumps(RUN))
-    assert launch("--show", "t/0", "run.json") == "[t/0] 1 server\n"
+    assert launch("--show", "t/0", "run.json", "cluster.reconnect=10m") == "[t/0] 1 server\n"
     assert "COMPLETED" in launch("status", "run")
     assert "did not load" not in launch("plugins")
     assert "salloc" in launch("--dry-run", "--backend", "slurm", "run.json")
