@@ -64,6 +64,13 @@ trainer = lightning.Trainer(
 )
 trainer.fit(Line(), torch.utils.data.DataLoader(torch.ones(100, 1)), ckpt_path="last")
 """
+# gloo's threads may abort the exit, and they run for as long as the trainer holds their group.
+END_GLOO = """
+import gc, torch
+del trainer
+gc.collect()
+torch.distributed.destroy_process_group()
+"""
 JAX = """
 import jax, jax.numpy as jnp
 from jax.experimental import multihost_utils
@@ -77,7 +84,7 @@ def test_trl_resumes_from_its_checkpoint_after_a_killed_rank(on, frameworks, tes
     harness = on("ssh")
     how = {"executable": frameworks, "prefix": testbed.prefix(), "env": OFFLINE}
     python(harness.folder, Path(__file__).with_name("areal") / "make_data.py", **how)
-    (harness.folder / "grpo.py").write_text(TRL)
+    (harness.folder / "grpo.py").write_text(TRL + END_GLOO)
     options = ["--cpu", "--preload", "trl.trainer.grpo_trainer", "--max-restarts", "1"]
     options += ["--num_machines", "2", "--num_processes", "2"]
     options += ["--set", f"roles.trainer.python={frameworks}"]
@@ -97,7 +104,7 @@ def test_trl_resumes_from_its_checkpoint_after_a_killed_rank(on, frameworks, tes
 
 def test_lightning_goes_on_from_its_checkpoint_after_the_time_limit(on, frameworks, slurm):
     harness = on("slurm")
-    (harness.folder / "fit.py").write_text(LIGHTNING)
+    (harness.folder / "fit.py").write_text(LIGHTNING + END_GLOO)
     roles = {"t": {"engine": "torch", "python": frameworks, "command": "python fit.py", "grace": 5}}
     section = {"time": "10", "signal": "USR1@15", "requeue": True}
     launch = harness.run(roles, "--detach", "--cpu", "--nnodes", "2", slurm=section).ends_with(0)
