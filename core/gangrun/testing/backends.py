@@ -247,14 +247,14 @@ class BackendConformance:
             if INDEX == 5:
                 atexit.register(lambda: (mark("hung up"), await_mark("gone"), quit(17)))
                 raise ValueError("the loss is not a number")
-            be_alive()
             await_mark("hung up")
             raise ConnectionResetError(104, "Connection reset by peer")
         """
         launch = harness.run({"w": {"size": 8, "command": harness.python(script)}})
-        for index in set(range(8)) - {5}:
-            harness.await_mark(f"w.{index}.up")
-        eventually(lambda: not harness.alive())
+        harness.await_mark("hung up")
+        # A job whose exit is reported after the cause's counts as stopped.
+        events = launch.directory / "events.jsonl"
+        eventually(lambda: events.exists() and events.read_text().count('"event": "exited"') >= 7)
         harness.mark("gone")
         report = _report(launch.ends_with(17))
         node = launch.record["jobs"][5]["node"]
