@@ -21,13 +21,12 @@ RUN = {
 
 @pytest.mark.parametrize(("version", "source"), [("3.10", "wheel"), ("3.13", "git")])
 def test_it_installs_and_runs(python_with, tmp_path, version, source):
-    python(
-        tmp_path, "-m", "venv", "--without-pip", "venv", executable=python_with(f"python{version}")
-    )
+    base = python_with(f"python{version}")
+    python(tmp_path, "-m", "venv", "--without-pip", "venv", executable=base)
     pip = ["-m", "pip", "--python", tmp_path / "venv/bin/python", "install", "--no-compile"]
     if source == "wheel":
         python(tmp_path, "-m", "pip", "wheel", "--no-deps", ROOT)
-    python(tmp_path, *pip, next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"))
+    python(tmp_path, *pip, next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"), executable=base)
 
     def launch(*words):
         command = [tmp_path / "venv/bin/launch", *words]
