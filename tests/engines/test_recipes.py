@@ -37,18 +37,22 @@ def write(harness, name, source, python="/usr/bin/env python3"):
 def test_trl(on, frameworks):
     harness = on("ssh", "node[1-3]")
     write(harness, "trl", SERVER, frameworks)
+    # A node's ranks share one pipe, where what they print can be mixed within a line.
     script = """
 import accelerate, torch
 accelerator = accelerate.Accelerator()
 total = accelerator.reduce(torch.ones(1)).item()
-print(total, json.loads(fetch(sys.argv[-1].removeprefix("http://"), "/health"))["text"])
+answer = json.loads(fetch(sys.argv[-1].removeprefix("http://"), "/health"))
+mark(f"rank{accelerator.process_index}", [total, answer["text"]])
+torch.distributed.destroy_process_group()
 """
     write(harness, "grpo.py", script)
     fewer = (RECIPES / "trl.yaml").read_text().replace("--num_processes 16", "--num_processes 4")
     (harness.folder / "trl.yaml").write_text(fewer)
     settings = [f"roles.trainer.python={frameworks}", "env.ACCELERATE_USE_CPU=true"]
     settings += [f"roles.vllm.env.PATH={harness.folder}:{{env.PATH}}", "env.OMP_NUM_THREADS=1"]
-    assert harness.launch("trl.yaml", *settings).ends_with(0, 500).stdout.count("4.0 vllm") == 4
+    harness.launch("trl.yaml", *settings).ends_with(0, 500)
+    assert [harness.await_mark(f"rank{rank}") for rank in range(4)] == [[4, "vllm"]] * 4
 
 
 def test_prefill_and_decode(on, sglang_python):
