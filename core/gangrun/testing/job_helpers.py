@@ -102,7 +102,8 @@ def signal_at_once(pids: list[int], signum: int) -> None:
     if not os.fork():
         for sent in (signal.SIGSTOP, signum):
             for pid in pids:
-                os.kill(pid, sent)
+                with contextlib.suppress(ProcessLookupError):  # Or the others would stay stopped.
+                    os.kill(pid, sent)
         os._exit(0)
 
 

@@ -93,6 +93,17 @@ def test_survivors_are_counted_with_no_help_from_them(harness):
     assert harness.survivors() == []
 
 
+def test_signal_at_once_passes_over_a_process_that_has_ended(harness):
+    script = """
+        (ended := os.fork()) or quit()
+        os.waitpid(ended, 0)
+        (victim := os.fork()) or forever()
+        signal_at_once([ended, victim], signal.SIGKILL)
+        os.waitpid(victim, 0)
+    """
+    harness.run({"w": {"command": harness.python(script)}}).ends_with(0)
+
+
 def test_the_suite_fails_a_store_that_matches_by_prefix(tmp_path):
     (tmp_path / "test_it.py").write_text(
         "import pytest\n"
