@@ -107,8 +107,7 @@ def test_the_folder_the_interpreter_setup_and_forwarded_variables(on, testbed):
     ]
     script = f"""
         {DUMP}
-        pids = filter(str.isdigit, os.listdir("/proc"))
-        mark("ps", [open(f"/proc/{{pid}}/cmdline", errors="replace").read() for pid in pids])
+        mark("ps", str(os.popen("cat /proc/*/cmdline").buffer.read()))
     """
     keys = {
         "ssh": {"setup": setup, "forward": "MINE_*"},
@@ -120,7 +119,8 @@ def test_the_folder_the_interpreter_setup_and_forwarded_variables(on, testbed):
     assert seen.items() >= {**given, "NCCL_DEBUG": "WARN,INFO", "AT": str(harness.folder)}.items()
     assert (seen["cwd"], seen["python"]) == (str(harness.folder), sys.executable)
     assert not {"OTHER", "GANGRUN_SCRIPT"} & seen.keys()
-    assert not [line for line in harness.await_mark("ps") if "hf_0123" in line or "key-789" in line]
+    shown = harness.await_mark("ps")
+    assert [word for word in ("sshd", "hf_0123", "key-789") if word in shown] == ["sshd"]
 
 
 def test_an_environment_that_setup_activates_gives_the_interpreter(on, testbed):
@@ -348,3 +348,4 @@ def test_a_host_whose_connection_is_closed_stops_its_jobs_in_order(on, testbed):
     launch = harness.run({"s": SERVER, "t": {"command": harness.python(trainer)}}).ends_with(1)
     assert harness.await_mark("saved") == "s.0"
     assert "ended what was left" not in launch.stderr
+

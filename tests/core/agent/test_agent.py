@@ -224,10 +224,15 @@ def test_trees_are_found_on_kernels_that_list_no_children(harness, monkeypatch):
         {"w": {"grace": 0, "command": harness.python("start_family(); forever()")}}
     )
     harness.await_mark("w.0.up")
-    listed = procs.descendants(launch.process.pid)
-    monkeypatch.setattr(procs, "_KERNEL_LISTS_CHILDREN", False)
-    assert sorted(procs.descendants(launch.process.pid)) == sorted(listed)
-    assert len(listed) >= 5
+
+    def scanned():
+        with monkeypatch.context() as patch:
+            patch.setattr(procs, "_KERNEL_LISTS_CHILDREN", False)
+            return sorted(procs.descendants(launch.process.pid))
+
+    # The process that asks for the role's versions may end between the two.
+    eventually(lambda: scanned() == sorted(procs.descendants(launch.process.pid)))
+    assert len(scanned()) >= 5
 
 
 def test_another_user_gets_no_answer_from_the_job_socket(harness):
