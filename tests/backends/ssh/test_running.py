@@ -349,3 +349,14 @@ def test_a_host_whose_connection_is_closed_stops_its_jobs_in_order(on, testbed):
     assert harness.await_mark("saved") == "s.0"
     assert "ended what was left" not in launch.stderr
 
+
+@pytest.mark.parametrize("signum", [signal.SIGCONT, signal.SIGKILL])
+def test_the_jobs_of_a_frozen_agent_end_when_it_is_continued_or_killed(on, testbed, signum):
+    harness = on(testbed, "node1")
+    script = "start_family(); mark('agent', agent_pid()); forever()"
+    role = {"grace": 0.1, "command": harness.python(script)}
+    launch = harness.run({"t": role}, cluster={"node_timeout": 3})
+    testbed.kill("node1", agent := harness.await_mark("agent"), signal.SIGSTOP)
+    assert "node1 was lost: it was silent" in launch.ends_with(1).stderr
+    testbed.kill("node1", agent, signum)
+    eventually(lambda: not harness.alive())
