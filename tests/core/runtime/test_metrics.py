@@ -18,9 +18,9 @@ def samples(launch):
 
 def test_use_is_recorded_and_shown(harness, driver):
     driver.set(count=3)
-    driver.set(2, utilization=50)  # It is soon given back.
+    driver.set(2, utilization=60)  # It is soon given back.
     driver.set(0, utilization=90, memory=40 << 30, power=412_000, temperature=61)
-    driver.set(1, utilization=10, memory=1 << 30)
+    driver.set(1, utilization=30, memory=1 << 30)
     roles = {name: {"gpus": 1, "command": harness.python(BUSY)} for name in ("a", "b")}
     launch = harness.run(roles | {"done": {"gpus": 1, "command": "true"}}, metrics_interval=0.2)
     eventually(lambda: '"exited"' in "".join(map(Path.read_text, launch.directory.glob("events*"))))
@@ -32,12 +32,12 @@ def test_use_is_recorded_and_shown(harness, driver):
     figures = {"utilization": 0.9, "memory": 40 << 30, "power": 412, "temperature": 61}
     assert sample["devices"]["0"] == figures | {"roles": ["a"]}
     status = harness.command("status", launch.directory)
-    assert re.search(r"BUSY +DEVICE MEMORY\na .* 90% +40.0G\nb .* 10% +1.0G\n", status), status
-    harness.mark("done")
-    assert "its devices sat idle 50% of the time" in launch.ends_with(0).stderr
+    assert re.search(r"BUSY +DEVICE MEMORY\na .* 90% +40.0G\nb .* 30% +1.0G\n", status), status
+    harness.command("stop", launch.directory)  # A job that completed first would leave the mean.
+    assert "its devices sat idle 40% of the time" in launch.ends_with(143).stderr
     harness.command("timeline", launch.directory, "-o", "page.html")
     page = (harness.folder / "page.html").read_text()
-    for role, share in (("a", 90), ("b", 10)):
+    for role, share in (("a", 90), ("b", 30)):
         assert f'title="{share}%"' in page.partition(f"{role}: devices busy")[2].partition("\n")[0]
 
 
