@@ -107,7 +107,9 @@ def test_the_folder_the_interpreter_setup_and_forwarded_variables(on, testbed):
     ]
     script = f"""
         {DUMP}
-        mark("ps", str(os.popen("cat /proc/*/cmdline").buffer.read()))
+        import subprocess
+        ps = subprocess.run("cat /proc/*/cmdline", shell=True, capture_output=True)
+        mark("ps", str(ps.stdout))
     """
     keys = {
         "ssh": {"setup": setup, "forward": "MINE_*"},
@@ -355,7 +357,7 @@ def test_the_jobs_of_a_frozen_agent_end_when_it_is_continued_or_killed(on, testb
     harness = on(testbed, "node1")
     script = "start_family(); mark('agent', agent_pid()); forever()"
     role = {"grace": 0.1, "command": harness.python(script)}
-    launch = harness.run({"t": role}, cluster={"node_timeout": 3})
+    launch = harness.run({"t": role}, cluster={"node_timeout": 5})
     testbed.kill("node1", agent := harness.await_mark("agent"), signal.SIGSTOP)
     assert "node1 was lost: it was silent" in launch.ends_with(1).stderr
     testbed.kill("node1", agent, signum)

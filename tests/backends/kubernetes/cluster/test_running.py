@@ -140,8 +140,8 @@ def test_a_bare_image_gets_the_code_and_the_secrets_which_show_nowhere(harness, 
     secret, code = "hf_0123456789abcdef", harness.folder / "code"
     code.mkdir()
     (code / "train.py").write_text(
-        "import os, time\n"
-        "lines = os.popen('cat /proc/*/cmdline 2>/dev/null').read()\n"
+        "import os, subprocess, time\n"
+        "lines = subprocess.getoutput('cat /proc/*/cmdline')\n"
         "assert 'train.py' in lines\n"
         "token, size = os.environ['HF_TOKEN'], os.statvfs('/dev/shm')\n"
         "print(token[::-1], token in lines, size.f_blocks * size.f_frsize > 1 << 28, end=' ')\n"
