@@ -69,6 +69,8 @@ class Report:
         word, reason, start, end, preempted, restarts, nodes, code = (
             "" if field in ("None", "N/A", "(null)", "Unknown") else field for field in fields
         )
+        # squeue shows these in place of RUNNING, the first until each node has taken a signal.
+        word = "RUNNING" if word in ("SIGNALING", "RESIZING") else word
         # A requeued job may still show the time of its last preemption.
         is_stale = word == "RUNNING" and (_moment(preempted) or 0) < (_moment(start) or 0)
         is_preempted = bool(preempted) and not is_stale

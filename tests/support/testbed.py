@@ -75,7 +75,7 @@ class Testbed:
 
     def hang_up(self, node):
         """End the node's SSH sessions, as a firewall's reset would."""
-        listener, *sessions = self._sshds(node)
+        listener, *sessions = self._processes(node, "sshd")
         for process in sessions:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
@@ -84,7 +84,7 @@ class Testbed:
     @contextlib.contextmanager
     def frozen_sessions(self, node):
         """The node's SSH sessions fall silent, as when a firewall has forgotten them."""
-        sessions = self._sshds(node)[1:]
+        sessions = self._processes(node, "sshd")[1:]
         with contextlib.ExitStack() as stack:
             for process in sessions:
                 process.suspend()
@@ -104,15 +104,25 @@ class Testbed:
             [*enter, *command, "-o", "PidFile=none"], check=True, env={"PATH": "/usr/bin"}
         )
 
-    def _sshds(self, node):
-        """The oldest first."""
+    @contextlib.contextmanager
+    def frozen_slurmd(self, node):
+        """The node is slow to answer the controller. Its steps go on."""
+        slurmd = self._processes(node, "slurmd")[0]
+        slurmd.suspend()
+        try:
+            yield
+        finally:
+            slurmd.resume()
+
+    def _processes(self, node, name):
+        """Those on a node whose name begins so, the oldest first."""
         holder = (self.folder / f"run/{node}.pid").read_text().strip()
-        network, sshds = os.readlink(f"/proc/{holder}/ns/net"), []
+        network, found = os.readlink(f"/proc/{holder}/ns/net"), []
         for process in psutil.process_iter(["name", "create_time"]):
             with contextlib.suppress(OSError):
                 is_here = os.readlink(f"/proc/{process.pid}/ns/net") == network
-                sshds += [process] * (is_here and process.info["name"].startswith("sshd"))
-        return sorted(sshds, key=lambda process: process.info["create_time"])
+                found += [process] * (is_here and process.info["name"].startswith(name))
+        return sorted(found, key=lambda process: process.info["create_time"])
 
     def queue(self):
         return self.sh("login", "squeue --noheader --format='%i %T'").splitlines()

@@ -25,6 +25,7 @@ GRES = """NodeName=node2 Name=gpu Type=fake File=DEV/gpu[0-3]
 NodeName=node2 Name=shard Count=8
 NodeName=node3 Name=gpu Type=fake File=DEV/gpu[0-1]"""
 SCRIPT = {"t": {"engine": "torch", "command": Harness.python(WHERE)}}
+UNTIL_REQUEUED = f"os.environ['GANGRUN_ATTEMPT'] == '1' and quit(); on_sigterm(quit); {IDLE}"
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,10 @@ def in_batch(harness, bed, flags, roles, *, words="--backend slurm", **keys):
     script = f"{launch}; echo $? >code$SLURM_ARRAY_TASK_ID"
     submit = f"cd {harness.folder}; SLURM_TMPDIR=/scratch sbatch --parsable {flags}"
     return bed.sh("login", f"{submit} --wrap '{script}'").strip()
+
+
+def preempt(bed, node="node1"):
+    bed.sh("login", f"sbatch -w {node} --exclusive -o /dev/null --partition=urgent --wrap true")
 
 
 def code_of(harness, task=""):
@@ -146,11 +151,26 @@ def test_a_run_that_is_preempted_with_a_grace_time_returns_each_time(harness, be
     launch = harness.run(roles, "--detach", slurm={"requeue": requeue}).ends_with(0)
     for attempt in range(1 + bool(requeue)):
         harness.await_mark(f"{attempt}.up")
-        bed.sh("login", "sbatch -w node1 --exclusive -o /dev/null --partition=urgent --wrap true")
+        preempt(bed)
     assert launch.await_end()["state"] == "COMPLETED"
     said = (launch.directory / "supervisor.log").read_text()
     assert said.count("was preempted, and is requeued\n") == 1 + bool(requeue)
     assert not events_of(launch, "node_lost")
+
+
+def test_a_preempted_run_returns_although_a_node_is_slow_to_take_the_signal(harness, bed):
+    """Until each node has answered, squeue calls the job SIGNALING, and not RUNNING."""
+    roles = {"t": {"size": 2, "gpus": 1, "command": harness.python(UNTIL_REQUEUED)}}
+    cluster = {"n_nodes": 2, "n_gpus_per_node": 1}
+    launch = harness.run(roles, "--detach", cluster=cluster, slurm={"partition": "gpu"})
+    launch.ends_with(0)
+    eventually(lambda: len(harness.alive()) == 2)
+    log = launch.directory / "supervisor.log"
+    with bed.frozen_slurmd("node3"):
+        preempt(bed, "node2")
+        eventually(lambda: "was preempted" in log.read_text())
+        assert "was preempted, and is requeued" in log.read_text()
+    assert launch.await_end()["state"] == "COMPLETED"
 
 
 def test_a_run_that_is_stopped_while_it_is_preempted_does_not_return(harness, bed):
@@ -158,7 +178,7 @@ def test_a_run_that_is_stopped_while_it_is_preempted_does_not_return(harness, be
     roles = {"t": {"grace": 60, "command": harness.python(script)}}
     launch = harness.run(roles, "--detach", slurm={"requeue": True}).ends_with(0)
     harness.await_mark("t.0.up")
-    bed.sh("login", "sbatch -w node1 --exclusive -o /dev/null --partition=urgent --wrap true")
+    preempt(bed)
     eventually(lambda: "preempted" in (launch.directory / "supervisor.log").read_text())
     assert harness.command("stop", "--kill", launch.directory).endswith(": CANCELLED\n")
 
