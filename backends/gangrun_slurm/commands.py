@@ -138,12 +138,14 @@ def report(job: JobId) -> Report | None:
     return next(filter(None, map(Report.parse, own)), None)
 
 
-def requeues_on_preemption(job: JobId) -> bool:
-    """Whether Slurm would put the job back in the queue, if it ran until its grace time was up."""
+def requeues_on_preemption(job: JobId) -> bool | None:
+    """Whether Slurm would requeue the job when its grace time is up. None if it does not answer."""
     record = _show(job) or ""
     partition = re.search(r"\bPartition=(\S+)", record)
     rules = partition and run("scontrol", *job.flags, "show", "partition", partition[1])
-    return bool(rules and "Requeue=1" in record and re.search(r"PreemptMode=\S*REQ", rules.stdout))
+    if not rules or rules.returncode:
+        return None
+    return "Requeue=1" in record and bool(re.search(r"PreemptMode=\S*REQ", rules.stdout))
 
 
 def count_gpus(gres: str, gpu_type: str | None = None) -> int:

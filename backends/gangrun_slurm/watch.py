@@ -64,7 +64,7 @@ class Watch:
                 # Slurm's SIGTERM to a batch job reaches the squeue that we are running, too.
                 report = commands.report(self.job) or commands.report(self.job)
                 self._latest = time.monotonic(), report
-        return self._interpret(report)
+            return self._interpret(report)
 
     def close(self) -> None:
         self._closed = True
@@ -139,10 +139,10 @@ class Watch:
 
     def _in_grace_time(self) -> Evicted:
         """Before 24.05, Slurm does not requeue a job that ends within its `GraceTime`."""
-        if self._requeue is None:
+        if self._requeue is None:  # It stays so if Slurm does not answer, and we ask again.
             self._requeue = commands.requeues_on_preemption(self.job)
         self._requeue_for = _PREEMPTED if self._requeue else None
-        return self._evicted(_PREEMPTED, requeued=self._requeue)
+        return self._evicted(_PREEMPTED, requeued=bool(self._requeue))
 
     def _evicted(self, what: str, *, requeued: bool = False) -> Evicted:
         sequel = ", and is requeued" if requeued else ""

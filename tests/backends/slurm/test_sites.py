@@ -173,6 +173,18 @@ def test_a_preempted_run_returns_although_a_node_is_slow_to_take_the_signal(harn
     assert launch.await_end()["state"] == "COMPLETED"
 
 
+@pytest.mark.parametrize("subject", ["job", "partition"])
+def test_a_preempted_run_returns_although_scontrol_fails_once(harness, bed, subject):
+    asked = f'echo "$*" | grep -q "show {subject}"'
+    wrap(harness, "scontrol", f"{asked} && rmdir fail_once 2>/dev/null && exit 1")
+    launch = harness.run({"t": {"command": harness.python(UNTIL_REQUEUED)}}, "--detach")
+    harness.await_mark("t.0.up")
+    (harness.folder / "fail_once").mkdir()
+    preempt(bed)
+    assert launch.ends_with(0).await_end()["state"] == "COMPLETED"
+    assert not (harness.folder / "fail_once").exists()
+
+
 def test_a_run_that_is_stopped_while_it_is_preempted_does_not_return(harness, bed):
     script = f"on_sigterm(lambda: mark('preempted')); {IDLE}"
     roles = {"t": {"grace": 60, "command": harness.python(script)}}
