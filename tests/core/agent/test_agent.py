@@ -103,6 +103,7 @@ def test_a_flood_that_nobody_reads_is_bounded_and_holds_up_no_control_message(la
     launcher.submit(job("flood", "yes"))
     launcher.submit(job("quiet", "sleep 0.5"))
     eventually(lambda: launcher.find("quiet").state is JobState.COMPLETED)
+    launcher.pause_output(True)  # Otherwise our reading would let the flood go on.
     seen = until(launcher.events(), events.Ended, "quiet")
     assert sum(len(event.data) for event in seen if isinstance(event, events.Output)) < 1 << 20
 
