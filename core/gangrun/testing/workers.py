@@ -113,10 +113,15 @@ def _by_value(function: Callable[..., object]) -> Iterator[None]:
 
 def _work(function: Callable[[Worker], object], url: str, gloo: bool) -> object:
     if gloo:
-        importlib.import_module("torch.distributed").init_process_group("gloo")
+        dist = importlib.import_module("torch.distributed")
+        importlib.import_module("torch.distributed.nn")  # Imported later, it would hold the group.
+        dist.init_process_group("gloo")
     worker = Worker(url)
     worker.barrier()
     gangrun.heartbeat()  # From here on, no output puts the time-out off.
     if worker.rank == 0:
         print(_STARTED, flush=True)
-    return function(worker)
+    result = function(worker)
+    if gloo and dist.is_initialized():
+        dist.destroy_process_group()  # Its threads may abort the exit if they still run.
+    return result

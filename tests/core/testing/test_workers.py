@@ -1,6 +1,8 @@
 """The harness for frameworks' tests."""
 
 import asyncio
+import atexit
+import weakref
 
 import pytest
 
@@ -35,6 +37,17 @@ def test_an_async_master_and_a_gloo_group(gangrun_workers):
         return await gangrun_workers(add_up, 2, gloo=True)
 
     assert asyncio.run(master()) == [3, 3]
+
+
+def test_the_gloo_group_ends_before_python_does(gangrun_workers, tmp_path):
+    def work(worker):
+        import torch.distributed.nn  # An optimizer imports it, too.
+
+        group = weakref.ref(torch.distributed.group.WORLD)
+        atexit.register(lambda: (tmp_path / "group").write_text(str(group())))
+
+    gangrun_workers(work, 1, gloo=True).results()
+    assert (tmp_path / "group").read_text() == "None"
 
 
 def test_a_failure_may_be_expected(gangrun_workers):
