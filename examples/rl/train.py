@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported after the group is made, it would keep it alive.
 from fleet import Fleet
 from policy import VOCABULARY, Policy
 from torch import Tensor
@@ -94,6 +95,7 @@ def main() -> None:
             print(f"step {step:3}  mean reward {mean:.2f}  {'#' * round(40 * mean.item())}")
     if leads:
         show_counting(fleet, weights)
+    del model  # It holds the group, whose threads may abort the exit if they still run.
     dist.destroy_process_group()
 
 
