@@ -88,6 +88,15 @@ def await_step(harness, launch, step):
     assert launch.process.poll() is None, launch.stderr
 
 
+def freeze_between_checkpoints(harness, launch, pid):
+    """A step saves its weights, then overwrites the only checkpoint, and then logs its number."""
+    os.kill(pid, signal.SIGSTOP)
+    is_between = len(saved_weights(harness)) == launch.log("trainer/0").count(b"Train step ")
+    if not is_between:
+        os.kill(pid, signal.SIGCONT)
+    return is_between
+
+
 def assert_trained(harness, launch, steps):
     launch.ends_with(0, 1100)
     assert len(set(saved_weights(harness).values())) == steps
@@ -100,9 +109,9 @@ def test_spmd_grpo_resumes_beside_the_server_that_it_had_paused(start, testbed, 
     options = ["--cpu", *(f"--set=roles.{key}={value}" for key, value in settings.items())]
     line = ["grpo.py", "--config", "grpo.yaml", "recover.mode=auto", "total_train_steps=6"]
     harness, launch = start(testbed.site(), *options, *line)
-    await_step(harness, launch, "2")
+    await_step(harness, launch, "1")
     trainer, server = latest_start(launch, "trainer/0"), latest_start(launch, "llm_server/0")
-    os.kill(trainer["pid"], signal.SIGSTOP)
+    eventually(lambda: freeze_between_checkpoints(harness, launch, trainer["pid"]))
     url = f"http://{launch.record['jobs'][0]['address']}/pause_generation"
     pause = f"import requests; requests.post('{url}', json={{}}).raise_for_status()"
     python(harness.folder, "-c", pause, prefix=testbed.prefix())
