@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
-import torch.distributed.nn  # Imported after the group is made, it would keep it alive.
+import torch.distributed.nn  # For a clean exit: a later import would hold the process group.
 from fleet import Fleet
 from policy import VOCABULARY, Policy
 from torch import Tensor
@@ -95,7 +95,7 @@ def main() -> None:
             print(f"step {step:3}  mean reward {mean:.2f}  {'#' * round(40 * mean.item())}")
     if leads:
         show_counting(fleet, weights)
-    del model  # It holds the group, whose threads may abort the exit if they still run.
+    del model  # For a clean exit: the model holds the process group too.
     dist.destroy_process_group()
 
 
