@@ -28,21 +28,18 @@ class Leases:
         self._prefix = f"gangrun-{zlib.crc32(os.fsencode(scope)):x}"
         self._run_id, self._mark = run_id, mark
         self._path = f"{_FOLDER}/{self._prefix}.{mark}"
-        self._held: dict[str, socket.socket] = {}
+        self._held: dict[str, _Lock] = {}
         self._write()
 
     def hold(self, wanted: Iterable[str], among: Iterable[str]) -> dict[str, str]:
         """Hold just those `wanted` devices that are free. Returns who has any `among` the rest."""
         for key in self._held.keys() - set(wanted):
-            self._held.pop(key).close()
+            self._held.pop(key).release()
         holders = {key: _describe(run) for run in self._others() for key in run["devices"]}
         for key in set(wanted) - self._held.keys() - holders.keys():
-            lock = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
             try:
-                lock.bind(self._address(key))
-                self._held[key] = lock
+                self._held[key] = _Lock(self._address(key))
             except OSError:
-                lock.close()
                 holders[key] = "another run"
         self._write()
         rest = (key for key in among if key not in self._held)
@@ -87,6 +84,24 @@ class Leases:
                 else:
                     os.unlink(path)
         return runs
+
+
+class _Lock:
+    """A bound socket, kept as an unread message on a socket pair.
+
+    A fork would inherit a plain descriptor, and keep the address bound after we have released it.
+    """
+
+    def __init__(self, address: str) -> None:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as bound:
+            bound.bind(address)
+            sender, self._receiver = socket.socketpair()
+            with sender:
+                socket.send_fds(sender, [b"."], [bound.fileno()])
+
+    def release(self) -> None:
+        with self._receiver:
+            self._receiver.recv(1)  # The kernel closes a descriptor that we make no room for.
 
 
 def scope_of(env: Mapping[str, str]) -> str:
