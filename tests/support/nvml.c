@@ -4,6 +4,7 @@
  * N.error, N.memory, N.utilization, N.power, N.temperature, N.ecc, N.cores (a mask),
  * N.instances (a number), and N.holders (lines of a pid and its bytes).
  * MIG instance I has its own memory and holders, as N + 100 * (I + 1). N.sensors is a code.
+ * Each listing of the devices adds one byte to the file `listings`.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,16 +19,16 @@ typedef struct { u64 total, free, used; } Memory;
 typedef struct { unsigned gpu, memory; } Utilization;
 typedef struct { unsigned pid; u64 usedGpuMemory; unsigned gpuInstanceId, computeInstanceId; } Process;
 
-static FILE *file_of(long index, const char *name) {
+static FILE *file_of(long index, const char *name, const char *mode) {
     char path[4096], *folder = getenv("NVML_STAND_IN");
     if (index == NO_DEVICE) snprintf(path, sizeof path, "%s/%s", folder, name);
     else snprintf(path, sizeof path, "%s/%ld.%s", folder, index, name);
-    return fopen(path, "r");
+    return fopen(path, mode);
 }
 
 static u64 number(long index, const char *name) {
     u64 value = 0;
-    FILE *file = file_of(index, name);
+    FILE *file = file_of(index, name, "r");
     if (file && fscanf(file, "%llu", &value) != 1) value = 0;
     if (file) fclose(file);
     return value;
@@ -52,8 +53,14 @@ const char *nvmlErrorString(int code) {
 
 int nvmlInit_v2(void) { return status(NO_DEVICE); }
 int nvmlInitWithFlags(unsigned flags) { return flags ? INVALID_ARGUMENT : nvmlInit_v2(); }
-int nvmlDeviceGetCount_v2(unsigned *count) { return answer(0, "count", count); }
 int nvmlDeviceGetMaxMigDeviceCount(Device d, unsigned *count) { return answer(d, "instances", count); }
+
+int nvmlDeviceGetCount_v2(unsigned *count) {
+    FILE *listings = file_of(NO_DEVICE, "listings", "a");
+    if (listings) fputc('.', listings);
+    if (listings) fclose(listings);
+    return answer(0, "count", count);
+}
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *device) {
     *device = index + 1;
@@ -105,7 +112,7 @@ int nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long *mask)
 int nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned *count, Process *processes) {
     unsigned room = *count;
     Process one = {0, 0, -1, -1};
-    FILE *file = file_of(device - 1, "holders");
+    FILE *file = file_of(device - 1, "holders", "r");
     for (*count = 0; file && fscanf(file, "%u %llu", &one.pid, &one.usedGpuMemory) == 2; ++*count)
         if (*count < room) processes[*count] = one;
     if (file) fclose(file);

@@ -24,6 +24,10 @@ class Driver:
         self.env = {"LD_LIBRARY_PATH": str(library), "NVML_STAND_IN": str(folder)}
         self.set(count=count)
 
+    def listings(self):
+        """How many times it has been asked for its devices."""
+        return (self.folder / "listings").stat().st_size
+
     def set(self, device=None, **answers):
         for name, value in answers.items():
             (draft := self.folder / "draft").write_text(str(value))

@@ -147,22 +147,24 @@ def test_the_users_checks_run_again_after_a_failure(harness):
     assert "failed its check: `test ! -e fail.mark`" in launch.ends_with(1).stderr
 
 
-@pytest.mark.parametrize("is_freed", [True, False])
-def test_a_restart_waits_for_the_memory_of_the_dead(harness, driver, is_freed):
+def test_a_restart_waits_for_the_memory_of_the_dead(harness, driver):
     driver.set(0, memory=1 << 30)  # A display, say.
-    launch = failing_once(harness, check_timeout=60 if is_freed else 2)
+    launch = failing_once(harness, check_timeout="1h")
     driver.set(0, memory=41 << 30)
-    asked = driver.folder / "0.ecc"
-    os.mkfifo(asked)
+    before = driver.listings()
     harness.mark("fail")
-    for _ in range(3):
-        asked.write_text("0")  # This returns when the driver is asked.
-    with asked.open("w"):
-        asked.unlink()
+    eventually(lambda: driver.listings() > before + 10)
     assert not harness.marked("attempt 1")
-    driver.set(0, memory=1 << 30 if is_freed else 41 << 30)
+    driver.set(0, memory=1 << 30)
+    assert "starting anyway" not in launch.ends_with(0).stderr
+
+
+def test_a_restart_stops_waiting_for_memory_that_is_never_freed(harness, driver):
+    launch = failing_once(harness, check_timeout=2)
+    driver.set(0, memory=40 << 30)
+    harness.mark("fail")
     waited = "device 0 still has 40960 MB in use by no living process, after 2 s; starting anyway"
-    assert (waited in launch.ends_with(0).stderr) != is_freed
+    assert waited in launch.ends_with(0).stderr
 
 
 def test_a_restart_does_not_wait_for_the_memory_of_a_living_process(harness, driver):
