@@ -111,6 +111,8 @@ class RunClient:
             try:
                 return status | self.send(_STATUS_TIMEOUT, op="status")
             except Refusal as refusal:
+                if not self._is_unfinished:
+                    return self.status()
                 if state is not RunState.PENDING:
                     status["report"] = f"this is the record of {seen}: {refusal}"
         elif state is RunState.LOST:
@@ -136,7 +138,11 @@ class RunClient:
         ):
             self._cancel(*batch)
         elif state.active:
-            self.send(op="stop", kill=kill)
+            try:
+                self.send(op="stop", kill=kill)
+            except Refusal:
+                if self._is_unfinished:
+                    raise
             while (state := self.state()).active:
                 if state is RunState.UNSUPERVISED:
                     raise Refusal(self._without_supervisor())
@@ -175,7 +181,7 @@ class RunClient:
         """Send the supervisor a command, and return its answer. Raises `Refusal`."""
         where = self.manifest.get("supervisor")
         if not where or not self._is_unfinished:
-            raise Refusal(f"the run is {self.manifest['state']}, so it takes no commands")
+            raise self._takes_no_commands()
         try:
             answer = request_once(where["socket"], timeout, **request)
         except TimeoutError:
@@ -184,10 +190,19 @@ class RunClient:
                 " resume it, and it will then do as asked"
             ) from None
         except NameResolveError:
-            answer = self._relayed(where, request, timeout)
+            try:
+                answer = self._relayed(where, request, timeout)
+            except Refusal:
+                self.manifest = read_manifest(self.path)  # It may have ended while we asked.
+                if self._is_unfinished:
+                    raise
+                raise self._takes_no_commands() from None
         if "refusal" in answer:
             raise Refusal(answer["refusal"])
         return answer
+
+    def _takes_no_commands(self) -> Refusal:
+        return Refusal(f"the run is {self.manifest['state']}, so it takes no commands")
 
     def command(self, **request: Any) -> str:
         """Have the supervisor do something, and return what it did in words. Raises `Refusal`."""

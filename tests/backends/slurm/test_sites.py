@@ -76,6 +76,23 @@ def test_the_request_is_sized_from_the_nodes_that_it_can_get(harness, words, env
     assert harness.await_mark("t.0") == seen
 
 
+@pytest.mark.parametrize(
+    ("command", "code", "said"),
+    [
+        ("stop", 0, ": COMPLETED"),
+        ("status", 0, "COMPLETED"),
+        ("restart", 2, "the run is COMPLETED, so it takes no commands"),
+    ],
+)
+def test_a_run_may_end_while_a_command_is_on_its_way(harness, command, code, said):
+    role = {"command": harness.python("mark('up'); await_mark('end')")}
+    launch = harness.run({"t": role}, "--detach").ends_with(0)
+    harness.await_mark("up")
+    await_end = 'while [ -n "$(/usr/bin/squeue "$@")" ]; do sleep 0.1; done'
+    wrap(harness, "squeue", f'case "$*" in *%B*) touch end.mark; {await_end};; esac')
+    assert said in harness.command(command, launch.directory, code=code)
+
+
 def test_a_partition_with_no_gpus_is_pointed_out(harness):
     hint = "these nodes have no GPUs; set slurm.partition to gpu"
     assert hint in harness.run(SCRIPT).ends_with(0).stderr
