@@ -24,6 +24,9 @@ os.environ["PATH"] += f":{SERVERS}/usr/bin:{SERVERS}/usr/sbin:/usr/sbin:/sbin"
 for variable in {name for names in VARIABLES.values() for name in names}:
     os.environ.pop(variable, None)
 os.environ.pop("PYTEST_ADDOPTS", None)  # Some tests read what an inner pytest prints.
+# With this, `print` writes a line in pieces, and another thread's output can land between them.
+# It would also hide a command that does not flush.
+os.environ.pop("PYTHONUNBUFFERED", None)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The tests must go the same way beside real GPUs.
 
 

@@ -295,6 +295,6 @@ def test_a_trainer_that_restarts_alone_finds_no_entries_and_no_paused_server(har
 
 
 def test_areal_is_imported_only_for_the_scheduler(tmp_path):
-    said = python(tmp_path, "-c", "import gangrun_areal as a; print('loaded'); a.Scheduler", code=1)
-    assert said.startswith("loaded")
+    python(tmp_path, "-c", "import gangrun_areal")
+    said = python(tmp_path, "-c", "from gangrun_areal import Scheduler", code=1)
     assert "No module named 'areal'" in said
