@@ -71,13 +71,16 @@ class Watch:
         self._wake.set()
         self._thread.join(_MARGIN)
         if self._requeue_for:
-            answer = commands.run(
-                "sh", "-c", _REQUEUE, "sh", *self.job.flags, "requeue", self.job.number
-            )
-            if answer is None or answer.returncode:
-                said = answer.stderr.strip() if answer else "no answer"
-                reason = f"Slurm job {self.job} {self._requeue_for}, and was not requeued: {said}"
-                self._notify(Evicted(reason, ahead=self._requeue_for == _AT_THE_LIMIT))
+            self._requeue_job()
+
+    def _requeue_job(self) -> None:
+        argv = ["sh", "-c", _REQUEUE, "sh", *self.job.flags, "requeue", self.job.number]
+        for _ in range(2):  # A busy controller may fail once, and that would cost the run.
+            if (answer := commands.run(*argv)) and answer.returncode == 0:
+                return
+        said = answer.stderr.strip() if answer else "no answer"
+        reason = f"Slurm job {self.job} {self._requeue_for}, and was not requeued: {said}"
+        self._notify(Evicted(reason, ahead=self._requeue_for == _AT_THE_LIMIT))
 
     def _poll(self) -> None:
         delay = wait = _FIRST_POLL
@@ -139,10 +142,13 @@ class Watch:
 
     def _in_grace_time(self) -> Evicted:
         """Before 24.05, Slurm does not requeue a job that ends within its `GraceTime`."""
-        if self._requeue is None:  # It stays so if Slurm does not answer, and we ask again.
-            self._requeue = commands.requeues_on_preemption(self.job)
+        for _ in range(2):  # Slurm's SIGTERM may end the first scontrol.
+            if self._requeue is None:
+                self._requeue = commands.requeues_on_preemption(self.job)
+        if self._requeue is None:
+            return self._evicted(f"{_PREEMPTED}, and scontrol did not say whether to requeue it")
         self._requeue_for = _PREEMPTED if self._requeue else None
-        return self._evicted(_PREEMPTED, requeued=bool(self._requeue))
+        return self._evicted(_PREEMPTED, requeued=self._requeue)
 
     def _evicted(self, what: str, *, requeued: bool = False) -> Evicted:
         sequel = ", and is requeued" if requeued else ""

@@ -190,16 +190,39 @@ def test_a_preempted_run_returns_although_a_node_is_slow_to_take_the_signal(harn
     assert launch.await_end()["state"] == "COMPLETED"
 
 
-@pytest.mark.parametrize("subject", ["job", "partition"])
-def test_a_preempted_run_returns_although_scontrol_fails_once(harness, bed, subject):
-    asked = f'echo "$*" | grep -q "show {subject}"'
-    wrap(harness, "scontrol", f"{asked} && rmdir fail_once 2>/dev/null && exit 1")
-    launch = harness.run({"t": {"command": harness.python(UNTIL_REQUEUED)}}, "--detach")
-    harness.await_mark("t.0.up")
-    (harness.folder / "fail_once").mkdir()
-    preempt(bed)
-    assert launch.ends_with(0).await_end()["state"] == "COMPLETED"
-    assert not (harness.folder / "fail_once").exists()
+def end_while_preempted(harness, bed):
+    """The job ends before Slurm's signal reaches the agent, so only the run's end asks Slurm."""
+    script = "os.environ['GANGRUN_ATTEMPT'] == '1' and quit(); mark('up'); await_mark('end')"
+    launch = harness.run({"t": {"command": harness.python(script)}}, "--detach").ends_with(0)
+    harness.await_mark("up")
+    (harness.folder / "fail").mkdir()
+    with bed.frozen_slurmd("node1"):
+        preempt(bed)
+        eventually(lambda: "SIGNALING" in str(bed.queue()))
+        harness.mark("end")
+        eventually(lambda: "the run ended" in (launch.directory / "supervisor.log").read_text())
+    return launch.await_end()
+
+
+@pytest.mark.parametrize("words", ["show job", "show partition", "requeue"])
+def test_a_preempted_run_returns_although_scontrol_fails_once(harness, bed, words):
+    wrap(harness, "scontrol", f'echo "$*" | grep -q "{words}" && rmdir fail && exit 1')
+    assert end_while_preempted(harness, bed)["state"] == "COMPLETED"
+    assert not (harness.folder / "fail").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("show partition", "was preempted, and scontrol did not say whether to requeue it"),
+        ("requeue", "was preempted, and was not requeued: no controller"),
+    ],
+)
+def test_a_preempted_run_says_why_it_cannot_return(harness, bed, words, said):
+    wrap(harness, "scontrol", f'echo "$*" | grep -q "{words}" && echo no controller >&2 && exit 1')
+    record = end_while_preempted(harness, bed)
+    assert record["state"] == "FAILED"
+    assert said in record["report"]
 
 
 def test_a_run_that_is_stopped_while_it_is_preempted_does_not_return(harness, bed):
