@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-import yaml
-
-from gangrun import read_text
+from gangrun import read_yaml
 
 Object = dict[str, Any]
 """Part of a Kubernetes object, as JSON has it."""
@@ -24,10 +22,7 @@ _LISTS = ("containers", "env", "volumes", "volumeMounts", "tolerations")
 
 def read(path: str | None) -> Object:
     """A pod whose `spec` has a named container, with no key left empty. Raises `ValueError`."""
-    try:
-        pod: Object = _checked(yaml.safe_load(read_text(path)) if path else {}, "spec")
-    except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not one YAML document: {error}") from None
+    pod: Object = _checked(read_yaml(path) if path else {}, "spec")
     if pod.get("kind", "Pod") != "Pod" or pod.keys() - {"apiVersion", "kind", "metadata", "spec"}:
         raise ValueError(f"{path} must describe a pod, with `spec:` and `metadata:` at its top")
     if pod.get("metadata", {}).get("namespace"):

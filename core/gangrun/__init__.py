@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     )
     from gangrun.registry import name_resolver
     from gangrun.spec.allocation import Allocation, Component
+    from gangrun.spec.document import read_yaml
     from gangrun.spec.hosts import expand_hosts
     from gangrun.spec.model import (
         ClusterSpec,
@@ -67,6 +68,7 @@ _EXPORTS = {
     "registry": "name_resolver",
     "api.run": "AsyncRun Run launch load",
     "spec.allocation": "Allocation Component",
+    "spec.document": "read_yaml",
     "spec.hosts": "expand_hosts",
     "spec.model": "ClusterSpec Count Duration LiveSpec ReadySpec ReplicaSpec RestartSpec RoleSpec"
     " RunSpec Size",
@@ -84,7 +86,7 @@ __all__ = [
     "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus", "SchedulerClient",
     "Shape", "Size", "SpecError", "Stream", "Transport", "current_run", "discovery", "events",
     "expand_hosts", "forwarded_variables", "heartbeat", "hookimpl", "launch", "load",
-    "name_resolver", "read_text", "seconds", "testing",
+    "name_resolver", "read_text", "read_yaml", "seconds", "testing",
 ]  # fmt: skip
 
 

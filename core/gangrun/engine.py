@@ -39,6 +39,8 @@ class Role:
     """Per gang; None where that depends on the nodes."""
     tp: int = 1
     pp: int = 1
+    server_number: int = 0
+    """0 for the run's first role of inference servers, and higher for each further one."""
     after: Sequence[str] = ()
     cluster_env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
     """The `cluster_env` of its own engine, or of the cluster that it drives."""
@@ -48,6 +50,10 @@ class Role:
     @property
     def ports(self) -> dict[str, int]:
         return {MAIN_PORT: 1, **self.engine.ports(self), **self.spec.ports}
+
+    @property
+    def grace(self) -> float:
+        return self.spec.grace or 0.0
 
     @property
     def takes_the_rest(self) -> bool:
@@ -186,6 +192,10 @@ class Engine:
         """The role's mistakes, each as its key and what to do about it."""
         if not role.spec.command:
             yield "command", "say what to run, as in [python, train.py]"
+
+    def flag_off(self, flag: str) -> Sequence[str] | None:
+        """The words for a flag that `args` sets to false. With None, that is refused."""
+        return None
 
     def ports(self, role: Role) -> Mapping[str, int]:
         """Blocks of consecutive ports to reserve for each job, besides its main port."""

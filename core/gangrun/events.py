@@ -95,6 +95,9 @@ class Exited(JobEvent):
 class Ended(JobEvent):
     """All the job's descendants are gone, and all its output was reported."""
 
+    was_killed: bool = False
+    """One of them outlasted the grace, and got SIGKILL."""
+
 
 @attrs.frozen
 class NodeLost(Event):

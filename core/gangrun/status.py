@@ -53,6 +53,7 @@ class JobStatus:
     exit_code: int | None
     removed: bool = False
     """It was scaled away."""
+    waits_for_admission: bool = False
     cpu: float | None = None
     """Cores in use, since the previous measurement."""
     memory: int | None = None

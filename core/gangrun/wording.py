@@ -1,6 +1,13 @@
 """Small helpers for the wording of messages."""
 
+import re
 from collections.abc import Iterable, Sequence
+
+_ESCAPE = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # Colours and the cursor,
+    r"|\x1b[]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and the clipboard,
+    r"|\x1b[()][0-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # and all else, but tabs and line ends.
+)
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -32,3 +39,8 @@ def span(seconds: float) -> str:
         return f"{seconds:.{1 if seconds < 10 else 0}f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def without_escapes(text: str) -> str:
+    """Text that a terminal only shows: no colours, titles or other control characters."""
+    return _ESCAPE.sub("", text)

@@ -11,7 +11,7 @@ from gangrun import Engine, JobContext, Program, ReadySpec, Role
 FROM_PLACEMENT = "it follows from the placement"
 FROM_SHAPE = "it follows from the allocation, or from `gpus` and `size`"
 FROM_PORTS = "gangrun reserves the ports"
-_SEED_STEP = 1_000_003
+_ATTEMPT_STEP, _ROLE_STEP = 1_000_003, 100_000_007
 
 
 class InferenceEngine(Engine, abc.ABC):
@@ -62,9 +62,9 @@ class InferenceEngine(Engine, abc.ABC):
 
 
 def _own_seed(seed: int, job: JobContext) -> int:
-    """With its first seed, a restarted server would repeat its first samples."""
-    first = seed + job.gang
-    return (first + job.attempt * _SEED_STEP) % 2**31 if job.attempt else first
+    """Two servers with one seed sample alike, and a restarted one would repeat itself."""
+    shift = job.attempt * _ATTEMPT_STEP + job.role.server_number * _ROLE_STEP
+    return (seed + job.gang + shift) % 2**31 if shift else seed + job.gang
 
 
 def without(args: Sequence[str], flag: str) -> tuple[list[str], str | None]:

@@ -1,6 +1,6 @@
 """The engine `sglang`: SGLang's HTTP server, on one node or across several; and its router."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from gangrun import Engine, JobContext, KnownError, LiveSpec, Program, Role, hookimpl
 from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine, without
@@ -77,6 +77,9 @@ class SGLang(InferenceEngine):
         replicated = any(size not in (None, "1") for size in sizes) and not role.spec.command
         if replicated and not role.has_flag("--enable-dp-attention"):
             yield "args", "without DP attention, --dp-size needs more devices; run more servers"
+
+    def flag_off(self, flag: str) -> Sequence[str]:
+        return ()  # Its switches are all off unless they are given.
 
     def ports(self, role: Role) -> Mapping[str, int]:
         features = (name for name, (flag, _) in _FEATURE_PORTS.items() if role.has_flag(flag))

@@ -1,6 +1,6 @@
 """The engine `vllm`: vLLM's OpenAI server, on one node or across several."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
@@ -15,6 +15,8 @@ _OUR_FLAGS = {
     **dict.fromkeys(("--nnodes", "--node-rank", "--master-addr", "--headless"), FROM_PLACEMENT),
     **dict.fromkeys(("--port", "--master-port"), FROM_PORTS),
 }
+_PLAIN_SWITCHES = ("--disable-log-stats", "--aggregate-engine-logging", "--headless", "--grpc")
+"""Those that have no `--no-` form."""
 _INTERNAL_PORTS = 32
 _KNOWN_ERRORS = (
     KnownError(
@@ -61,6 +63,9 @@ class Vllm(InferenceEngine):
             yield "args", "--data-parallel-size needs --enable-expert-parallel; or run more servers"
         elif not size or role.tp % size:
             yield "args", f"--data-parallel-size must divide the server's {role.tp} devices"
+
+    def flag_off(self, flag: str) -> Sequence[str]:
+        return () if flag in _PLAIN_SWITCHES else [f"--no-{flag.lstrip('-')}"]
 
     def ports(self, role: Role) -> Mapping[str, int]:
         transfers = {"nixl": 1} if role.has_flag("--kv-transfer-config") else {}

@@ -55,7 +55,7 @@ class Job:
         self._oom_kills = procs.oom_kills()
         self._tail = b""
         self._paused_at = self._long_pause_ended = 0.0
-        self._stopping = self._exited = self._ended = False
+        self._stopping = self._exited = self._ended = self._was_killed = False
         self._keeper, self._output, self._on_end = 0, output, on_end
         self._channel = Channel(loop, channel, self._on_message, self._end)
         os.set_blocking(self._output, False)
@@ -96,7 +96,7 @@ class Job:
         self._loop.forget(self._output)
         os.close(self._output)
         self._on_end(self.name)
-        self._report("ended")
+        self._report("ended", was_killed=self._was_killed)
 
     def _kill_frozen_keeper(self) -> None:
         """SIGCONT does not free a keeper from a debugger, so its work is done for it."""
@@ -122,6 +122,8 @@ class Job:
         elif message["op"] == "stack":
             self._stack = message["text"]
             self._loop.later(_DUMP_TIMEOUT if message["prints"] else 0, self._report_stack)
+        elif message["op"] == "killing":
+            self._was_killed = True
         elif message["op"] == "uncaught":
             self._report("uncaught", signum=message["signum"])
         else:

@@ -211,7 +211,11 @@ class _Keeper:
             procs.signal_descendants(signal.SIGTERM, signal.SIGCONT, but=self._got_sigterm)
             self._all_got_sigterm = True
         self._job_got_sigterm = True
-        self._loop.later(grace, self._kill)
+        self._loop.later(grace, self._on_grace_over)
+
+    def _on_grace_over(self) -> None:
+        self._agent.send({"op": "killing"})
+        self._kill()
 
     def _kill(self) -> None:
         procs.signal_descendants(signal.SIGKILL)

@@ -217,6 +217,10 @@ class Run(_RunBase):
         """Give a service this many gangs. `endpoints` waits for the new ones."""
         self._done(self._answer(self._send_scale(role, count)))
 
+    def admit(self, job: str) -> None:
+        """As `launch admit`: offer a job's waiting server, or all those of a role."""
+        self._done(self._answer(self._send(commands.AdmitByHand, job)))
+
     def restart(self, target: str | None = None, *overrides: str) -> None:
         """As `launch restart`. It returns once the old jobs have been told to stop."""
         self._done(self._answer(self._send_restart(target, overrides)))
@@ -299,6 +303,9 @@ class AsyncRun(_RunBase):
 
     async def scale(self, role: str, count: int) -> None:
         self._done(await _awaitable(self._send_scale(role, count)))
+
+    async def admit(self, job: str) -> None:
+        self._done(await _awaitable(self._send(commands.AdmitByHand, job)))
 
     async def restart(self, target: str | None = None, *overrides: str) -> None:
         self._done(await _awaitable(self._send_restart(target, overrides)))

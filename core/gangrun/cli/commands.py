@@ -136,6 +136,16 @@ def scale(argv: Sequence[str]) -> int:
     return 0
 
 
+def admit(argv: Sequence[str]) -> int:
+    about = "Offer a server that waits for admission to the trainers, with the weights that it has."
+    parser = Parser("launch admit", about, "launch admit grpo rollout/2")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("job", metavar="JOB", help="a job, or a role for all that wait")
+    options = parser.parse_args(argv)
+    _print([RunClient.find(options.run).command(op="admit", job=options.job)])
+    return 0
+
+
 def restart(argv: Sequence[str]) -> int:
     about = "Stop a role in order, and start it with today's code. That spends no budget."
     parser = Parser("launch restart", about, "launch restart grpo actor args.lr=3e-6 env.SEED=2")

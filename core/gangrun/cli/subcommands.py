@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 SUBCOMMANDS = (
-    *("ps", "status", "logs", "wait", "stop", "restart", "scale", "resume", "rerun"),
+    *("ps", "status", "logs", "wait", "stop", "restart", "scale", "admit", "resume", "rerun"),
     *("timeline", "doctor", "plugins", "schema"),
 )
 

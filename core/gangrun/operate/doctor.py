@@ -17,11 +17,13 @@ from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, place
 from gangrun.plan.preload import program_start
 from gangrun.plan.request import request_for
+from gangrun.plan.secrets import Secrets
 from gangrun.protocols import Launcher
 from gangrun.record.directory import path_for
 from gangrun.record.writer import check_free
 from gangrun.registry import Warn, installed
 from gangrun.spec import references
+from gangrun.spec.read import to_document
 
 _PEERS = 3
 _MOST_SKEW = 5.0
@@ -55,7 +57,9 @@ def examine(blueprint: Blueprint, say: Warn) -> list[Finding]:
             *_holders(launcher, blueprint, nodes),
             *_health(launcher, blueprint, nodes, say),
         ]
-        return [*findings, *_check_nodes(launcher, blueprint, Placement(nodes, (), gangs, ()), say)]
+        findings += _check_nodes(launcher, blueprint, Placement(nodes, (), gangs, ()), say)
+    (secrets := Secrets()).learn([to_document(blueprint.spec), *(node.env for node in nodes)])
+    return [(is_good, where, secrets.clean(text)) for is_good, where, text in findings]
 
 
 def _folder(node: Node) -> Iterator[Finding]:

@@ -8,7 +8,15 @@ from typing import Any
 from gangrun.wording import span
 
 _Status = Mapping[str, Any]
-_URGENCY = {"failed": 0, "lost": 0, "pending": 1, "running": 1, "cancelled": 3, "removed": 3}
+_URGENCY = {
+    "awaiting admission": 0,
+    "failed": 0,
+    "lost": 0,
+    "pending": 1,
+    "running": 1,
+    "cancelled": 3,
+    "removed": 3,
+}
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
@@ -68,6 +76,8 @@ def _job_row(job: _Status) -> Sequence[object]:
 def _state(job: _Status) -> str:
     if job.get("removed"):
         return "draining" if job["state"] == "RUNNING" else "removed"
+    if job.get("waits_for_admission"):
+        return "awaiting admission"
     return "ready" if job["ready"] else str(job["state"]).lower()
 
 

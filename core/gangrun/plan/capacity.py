@@ -1,6 +1,8 @@
 """Whether the nodes have the devices and programs that a run needs, and the messages if not."""
 
+import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import attrs
@@ -8,11 +10,12 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal
 from gangrun.jobs import Node
+from gangrun.plan import environment
 from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.pool import Piece, Pool
-from gangrun.plan.roles import variants
+from gangrun.plan.roles import repeats, texts, variants
 from gangrun.wording import counted, did_you_mean, listed
 
 
@@ -72,14 +75,14 @@ def failovers(blueprint: Blueprint, spares: Sequence[Node]) -> Iterator[tuple[st
         yield from ((role.name, name) for name in able if name in (named_by(role) or [name]))
 
 
-def check_files(
+def check_needs(
     blueprint: Blueprint, nodes: Sequence[Node], used: Iterable[tuple[str, str]]
 ) -> None:
-    """Refuse now, and not after the servers have loaded, if a role's node lacks its program."""
+    """Refuse now, and not after the servers have loaded, if a node lacks what its role needs."""
     by_name = {node.name: node for node in nodes}
     lacking: dict[tuple[str, str], list[str]] = {}
     files = {name: set(blueprint.files(role)) for name, role in blueprint.roles.items()}
-    for role, node in sorted(used):
+    for role, node in (used := sorted(used)):
         if blueprint.roles[role].image and by_name[node].missing.issuperset(RUNTIMES):
             lacking.setdefault((role, " or ".join(RUNTIMES)), []).append(node)
         for file in by_name[node].missing.intersection(files[role]):
@@ -93,6 +96,26 @@ def check_files(
         problems.append(f"roles.{role}: there is no {file} on {listed(where)}; {remedy}")
     if problems:
         raise Refusal(*problems)
+    for name, own in itertools.groupby(used, key=lambda pair: pair[0]):
+        check_variables(blueprint.roles[name], [by_name[node] for _, node in own])
+
+
+def check_variables(role: Role, nodes: Sequence[Node]) -> None:
+    """Refuse a role whose `{env.NAME}` would stand for nothing on one of these nodes."""
+    needed: dict[str, str] = {}
+    for one in variants(role):
+        typed = [(key, text) for key, text in texts(one) if not key.startswith("env.")]
+        typed += [(key, text) for key, repeat in repeats(one) for text in repeat.args]
+        typed += [(f"env.{name}", f"{{env.{name}}}") for name in one.env]
+        for key, text in typed:
+            needed |= dict.fromkeys(environment.needed_from_node(text, one.env), key)
+    for name in sorted(needed.keys() - environment.IDENTITY):
+        unset = (node.name for node in nodes if node.env is not None and name not in node.env)
+        if not re.fullmatch("GANGRUN_.*_ADDRS", name) and (where := list(dict.fromkeys(unset))):
+            raise Refusal(
+                f"roles.{role.name}.{needed[name]}: {{env.{name}}} is not set on {listed(where)};"
+                f" set it there, or give it with -e {name}=VALUE"
+            )
 
 
 def shortage(

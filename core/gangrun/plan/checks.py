@@ -8,7 +8,15 @@ from gangrun.engine import MAIN_PORT, Role
 from gangrun.errors import SpecError
 from gangrun.plan import environment
 from gangrun.plan.preload import program_start
-from gangrun.plan.roles import FUNCTION_COMMAND, neighbour, repeats, texts, variants, waits_for
+from gangrun.plan.roles import (
+    FUNCTION_COMMAND,
+    flag_of,
+    neighbour,
+    repeats,
+    texts,
+    variants,
+    waits_for,
+)
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
 from gangrun.spec.hosts import MOST_HOSTS
@@ -20,7 +28,6 @@ MOST_JOBS, MOST_ROLES = 100_000, 256
 _MOST_PORTS, _MOST_DEVICES = 1000, 1024
 _LONGEST_WORD = 131_072  # Linux's limit on one argument or variable.
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
-_OPERATORS = ("|", "||", "&&", ";", ">", "<")
 _PATH = re.compile(r"/[!-~]*")
 _VISIBILITY = {name for names in devices.VARIABLES.values() for name in names}
 _CHOOSE_DEVICES = (
@@ -57,7 +64,7 @@ def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) ->
     for one in variants(role):
         found += [*_program(one, roles), *_preload(one), *_variables(one.spec.env)]
         found += [*_ports(one), *_probe(one), *_order(one, roles), *_words(one, roles)]
-    for key, message in dict.fromkeys([*found, *_recovery(role)]):
+    for key, message in dict.fromkeys([*found, *_recovery(role), *_admission(role, roles)]):
         yield Problem(("roles", role.name, *filter(None, key.split("."))), message)
 
 
@@ -80,8 +87,6 @@ def _cluster(cluster: ClusterSpec) -> _Found:
         yield "cluster.share_devices", remedy
     if not all(words and all(isinstance(w, str | Text) for w in words) for words in cluster.checks):
         yield "cluster.checks", "each is one command, as in [./check.sh, 'test -d /data']"
-    elif any(word in _OPERATORS for words in cluster.checks for word in words):
-        yield "cluster.checks", "no shell runs a check; write one that needs it as [sh, -c, '...']"
 
 
 def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:
@@ -114,6 +119,10 @@ def _name(role: Role, roles: Iterable[str]) -> _Found:
 def _program(role: Role, roles: Iterable[str]) -> _Found:
     if role.spec.function and (role.args or role.spec.command != FUNCTION_COMMAND):
         yield "function", "it takes no `command` or `args`; bind arguments with functools.partial"
+    for key, value in role.spec.args.items() if isinstance(role.spec.args, Mapping) else ():
+        if value is False and role.engine.flag_off(flag_of(key, role.engine)) is None:
+            choices = f'`{key}: "false"` to pass that word, `no-{key}: true` for a flag of its own'
+            yield f"args.{key}", f"programs differ in how they take false; write {choices}, or null"
     try:
         mistakes = list(role.engine.check(role))
     except Exception as error:
@@ -231,6 +240,26 @@ def _recovery(role: Role) -> _Found:
         yield "hold_timeout", "it takes `on_failure: hold`, and more than 0 s"
     if spec.restart.scope and spec.restart.max is None and not role.restart.max:
         yield "restart", "say how many restarts are allowed, as in {max: 3, scope: gang}"
+
+
+def stale_weights(role: Role, event: str) -> str | None:
+    """Why a server of this role may not do that while a trainer runs on, if it may not."""
+    if not (role.server and role.service) or role.spec.admission:
+        return None
+    return (
+        f"a server that {event} while a trainer runs on has its first weights; give {role.name}"
+        " `admission: manual` to hold it back until it is updated, or `admission: auto` if its"
+        " weights never change"
+    )
+
+
+def _admission(role: Role, roles: Mapping[str, Role]) -> _Found:
+    restarts_alone = role.restart.scope != "run" or role.spec.on_failure == "hold"
+    may_be_late = (role.spec.min_ready or role.replicas) < role.replicas
+    has_trainer = not all(other.service for other in roles.values())
+    problem = stale_weights(role, "restarts" if restarts_alone else "comes up late")
+    if problem and has_trainer and (restarts_alone or may_be_late):
+        yield "admission", problem
 
 
 def _order(role: Role, roles: Mapping[str, Role]) -> _Found:

@@ -3,11 +3,12 @@
 import functools
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from gangrun.engine import Role
 from gangrun.jobs import Node
-from gangrun.spec.model import RunSpec
+from gangrun.spec import references
+from gangrun.spec.model import RunSpec, Value
 
 _IDENTITY = "RUN_ID RUN_DIR ROLE INDEX ATTEMPT HOST PORT NAME_RESOLVE SOCKET"
 IDENTITY = frozenset(f"GANGRUN_{name}" for name in _IDENTITY.split())
@@ -34,6 +35,22 @@ def addresses_variable(role: str) -> str:
 def leaked(node: Node) -> dict[str, None]:
     """What an outer scheduler or launcher left in the node's environment, marked for removal."""
     return dict.fromkeys(filter(_OUTER.fullmatch, node.env or ()))
+
+
+def without(env: Mapping[str, Value], name: str) -> dict[str, Value]:
+    return {other: value for other, value in env.items() if other != name}
+
+
+def needed_from_node(text: str, env: Mapping[str, Value]) -> Iterator[str]:
+    """The variables that a node must have for a text's references, in a job that has this `env`."""
+    for name in (found.name or "" for found in references.find(text, ()) if found.field == "env"):
+        if isinstance(value := env.get(name), str):
+            # One that extends a list, as in /opt/lib:{env.LD_LIBRARY_PATH}, does without.
+            own = re.escape(f"{{env.{name}}}")
+            rest = re.sub(rf"[:, ]{own}(?=[:, ]|$)|^{own}[:, ]", "", value)
+            yield from needed_from_node(rest, without(env, name))
+        elif value is None:
+            yield name
 
 
 def visibility(run: RunSpec, node: Node, devices: Iterable[str]) -> dict[str, str | None]:

@@ -25,6 +25,17 @@ def about(
     yield from _about_nodes(pool, list(blueprint.roles.values()))
 
 
+def about_access(blueprint: Blueprint, listeners: Iterable[tuple[str, Node]]) -> Iterator[str]:
+    """`listeners` has the role and the node of each job that listens at its node's address."""
+    remote = (role for role, node in listeners if not node.address.startswith(("127.", "::1")))
+    roles = (blueprint.roles[name] for name in dict.fromkeys(remote))
+    if names := [role.name for role in roles if role.server and not role.has_flag("--api-key")]:
+        yield (
+            f"anyone on the network can reach {listed(names)} and replace its weights; set"
+            f" roles.{names[0]}.args.api_key, or name a private network in cluster.interface"
+        )
+
+
 def _about_role(role: Role, jobs: Sequence[tuple[Node, Sequence[str]]]) -> Iterator[str]:
     slips = (slip for _, text in texts(role) for slip in references.near_misses(text))
     for typed, meant in dict(slips).items():

@@ -18,6 +18,7 @@ from gangrun.plan.roles import neighbour, variants
 from gangrun.wording import counted
 
 _MOST_ORDERS = 120
+_LOOPBACK = "127.0.0.1"
 
 _Group = Sequence[Role]
 
@@ -32,10 +33,16 @@ class Slot:
     devices: tuple[str, ...]
     ports: dict[str, int] = attrs.Factory(dict)
     """The first port of each block."""
+    on_loopback: bool = False
+    """It is a server whose clients are all on its node."""
 
     @property
     def job(self) -> str:
         return f"{self.role}/{self.index}"
+
+    def host(self, node: Node) -> str:
+        """The address at which it listens."""
+        return _LOOPBACK if self.on_loopback else node.address
 
 
 @attrs.frozen
@@ -76,10 +83,26 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
     gangs = [gang for name in blueprint.roles for gang in attempt.gangs[name]]
     used = {(slot.role, slot.node) for gang in gangs for slot in gang.slots}
     used.update(capacity.failovers(blueprint, spares))
-    capacity.check_files(blueprint, [*nodes, *spares], used)
+    capacity.check_needs(blueprint, [*nodes, *spares], used)
     _check_named_jobs(blueprint, {slot.job for gang in gangs for slot in gang.slots})
+    if not (spares or blueprint.spec.cluster.interface):
+        _keep_servers_private(blueprint.roles, gangs)
     slots = ((blueprint.roles[s.role], s.node, s.devices) for g in gangs for s in g.slots)
-    return Placement(nodes, spares, gangs, list(notes.about(blueprint, attempt.pool, slots)))
+    exposed = (
+        (s.role, attempt.pool.nodes[s.node]) for g in gangs for s in g.slots if not s.on_loopback
+    )
+    said = [*notes.about(blueprint, attempt.pool, slots), *notes.about_access(blueprint, exposed)]
+    return Placement(nodes, spares, gangs, said)
+
+
+def _keep_servers_private(roles: Mapping[str, Role], gangs: Sequence[Gang]) -> None:
+    """Have servers listen on loopback, if the whole run is on one node and will stay there."""
+    slots = [slot for gang in gangs for slot in gang.slots]
+    may_grow = any(role.spec.controller or role.spec.placeholder for role in roles.values())
+    has_clients = not all(role.service for role in roles.values())  # Or else they are outside.
+    if has_clients and not may_grow and len({slot.node for slot in slots}) == 1:
+        for slot in slots:
+            slot.on_loopback = roles[slot.role].server or roles[slot.role].engine.router
 
 
 def _check_named_jobs(blueprint: Blueprint, jobs: Collection[str]) -> None:
@@ -119,8 +142,15 @@ def place_more(
         fresh = _Attempt(blueprint, pool, set(pool.nodes), [[role]], earlier).gangs[name]
     except _NoRoom as error:
         raise Refusal(str(error)) from None
-    for slot in (slot for gang in fresh for slot in gang.slots):
+    private = {slot.node for gang in placed for slot in gang.slots if slot.on_loopback}
+    for gang, slot in ((new, slot) for new in fresh for slot in new.slots):
+        if private and slot.node not in private and not role.server:
+            raise Refusal(
+                f"roles.{name} would run on {slot.node}, but the run's servers listen only on"
+                f" {min(private)}'s loopback; to open them, start the run with cluster.interface"
+            )
         slot.index += first * size
+        slot.on_loopback = role.server and len(gang.slots) == 1 and slot.node in private
     return [attrs.evolve(gang, index=first + gang.index) for gang in fresh]
 
 

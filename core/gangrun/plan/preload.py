@@ -23,7 +23,7 @@ SUFFIX = ".preload"
 
 def fork_server_role(role: Role) -> Role:
     """The rules for a role's fork servers: ready after their imports, and never restarted."""
-    spec, never = RoleSpec(grace=role.spec.grace + _MARGIN), RestartSpec(max=0, scope="gang")
+    spec, never = RoleSpec(grace=role.grace + _MARGIN), RestartSpec(max=0, scope="gang")
     ready = ReadySpec(log=READY_TO_FORK, timeout=(role.ready or ReadySpec()).timeout)
     name = role.name + SUFFIX
     return attrs.evolve(role, name=name, spec=spec, service=False, ready=ready, restart=never)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import attrs
 
 from gangrun.engine import MAIN_PORT, JobContext, Member, Role
-from gangrun.jobs import Job, Probe, address_of, in_url
+from gangrun.jobs import Job, Node, Probe, address_of, in_url
 from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, Slot
@@ -17,7 +17,7 @@ from gangrun.plan.roles import replica, stop_waves
 from gangrun.protocols import BUILT_IN_STORE
 from gangrun.registry import Warn
 from gangrun.spec import references
-from gangrun.spec.model import Each, LiveSpec, ReadySpec, Text, Word
+from gangrun.spec.model import Each, LiveSpec, ReadySpec, Text, Value, Word
 
 _LONGEST_STOP_DELAY = 10.0
 _WARNINGS = (int(signal.SIGUSR1), int(signal.SIGUSR2))
@@ -69,7 +69,7 @@ class Renderer:
         }
         visible = [_visible(role, slot.devices, shared[slot.node]) for slot in gang.slots]
         members = [
-            Member(self._nodes[slot.node], slot.devices, slot.ports, seen)
+            Member(self._node_of(slot), slot.devices, slot.ports, seen)
             for slot, seen in zip(gang.slots, visible, strict=True)
         ]
         for node_rank, ranks in enumerate(by_node.values()):
@@ -91,6 +91,11 @@ class Renderer:
                 )
                 yield self._job(role, slot, attempt, members[rank].visible, context)
 
+    def _node_of(self, slot: Slot) -> Node:
+        """A job's node, with the address at which that job listens."""
+        node = self._nodes[slot.node]
+        return attrs.evolve(node, address=slot.host(node)) if slot.on_loopback else node
+
     def _job(
         self,
         role: Role,
@@ -105,7 +110,7 @@ class Renderer:
         path = environment.path_with_interpreter(
             python if role.spec.python and not role.image else "", node
         )
-        fill = functools.partial(self._fill, job=slot, ours=identity | path)
+        fill = functools.partial(self._fill, job=slot, ours=identity | path, own=role.env)
         command = list(self._words(role.spec.command, fill))
         context = complete(
             python=python,
@@ -129,7 +134,7 @@ class Renderer:
             **{name: fill(value) for name, value in role.cluster_env.items()},
             **program.env,
             **self._from_plugins(context),
-            **{name: _variable(name, value, fill) for name, value in role.env.items()},
+            **{name: _variable(name, role.env, fill) for name in role.env},
             **identity,
         }
         env |= environment.visibility(self._spec, node, visible)
@@ -140,7 +145,7 @@ class Renderer:
             node=node.name,
             argv=tuple(map(str, argv)),
             env=env,
-            grace=role.spec.grace,
+            grace=role.grace,
             terminal=slot.job == self._spec.attach,
             stops_its_children=program.stops_its_children,
             stop_order=self._stop_order[role.name],
@@ -157,7 +162,7 @@ class Renderer:
             name for name, order in self._stop_order.items() if order < self._stop_order[role]
         )
         graces = (
-            self._roles[name].spec.grace
+            self._roles[name].grace
             for name in earlier
             if any(slot.node != node for gang in self._gangs[name] for slot in gang.slots)
         )
@@ -174,7 +179,7 @@ class Renderer:
         return found
 
     def _identity(self, slot: Slot, attempt: int) -> dict[str, str]:
-        node = self._nodes[slot.node]
+        node = self._node_of(slot)
         services = {name: self._addrs(name) for name, role in self._roles.items() if role.service}
         return {
             "GANGRUN_RUN_ID": self._run_id,
@@ -196,7 +201,7 @@ class Renderer:
     def _addrs(self, role: str) -> str:
         if role not in self._addresses:
             leaders = (gang.slots[0] for gang in self._gangs[role])
-            pairs = ((self._nodes[slot.node].address, slot.ports[MAIN_PORT]) for slot in leaders)
+            pairs = ((self._node_of(slot).address, slot.ports[MAIN_PORT]) for slot in leaders)
             self._addresses[role] = ",".join(itertools.starmap(address_of, pairs))
         return self._addresses[role]
 
@@ -209,7 +214,13 @@ class Renderer:
                 yield word.text if isinstance(word, Text) else fill(word)
 
     def _fill(
-        self, text: str, subject: Slot | None = None, *, job: Slot, ours: Mapping[str, str]
+        self,
+        text: str,
+        subject: Slot | None = None,
+        *,
+        job: Slot,
+        ours: Mapping[str, str],
+        own: Mapping[str, Value],
     ) -> str:
         """Within `each`, `{host}`, `{port}` and `{index}` are the subject's, not the job's."""
 
@@ -217,7 +228,7 @@ class Renderer:
             slot = self._gangs[reference.role][0].slots[0] if reference.role else subject or job
             match reference.field:
                 case "host":
-                    return self._nodes[slot.node].address
+                    return self._node_of(slot).address
                 case "port":
                     return slot.ports[reference.name or MAIN_PORT]
                 case "index":
@@ -227,6 +238,8 @@ class Renderer:
                 case "addrs":
                     return self._addrs(slot.role)
             name, inherited = reference.name or "", self._nodes[job.node].env
+            if name in own:
+                return _variable(name, own, functools.partial(self._fill, job=job, ours=ours))
             unseen = f"<{name} on {job.node}>" if inherited is None else inherited.get(name, "")
             return ours.get(name, unseen)
 
@@ -247,11 +260,14 @@ def _interleaved(devices: Sequence[Sequence[str]], role: Role) -> list[str]:
     return [own[turn] for turn in turns for own in devices if turn < len(own)]
 
 
-def _variable(name: str, typed: str | Text, fill: Callable[[str], str]) -> str:
-    if isinstance(typed, Text):
+def _variable(name: str, env: Mapping[str, Value], fill: Callable[..., str]) -> str:
+    """A value of `env`. Within it, its own name stands for the node's variable."""
+    if isinstance(typed := env[name], Text):
         return typed.text
+    if "{" not in typed:
+        return typed
+    own, filled = f"{{env.{name}}}", fill(typed, own=environment.without(env, name))
     # The colon beside an unset path is dropped, since an empty entry means the current folder.
-    own, filled = f"{{env.{name}}}", fill(typed)
     if typed.endswith(f":{own}"):
         return filled.removesuffix(":")
     return filled.removeprefix(":") if typed.startswith(f"{own}:") else filled

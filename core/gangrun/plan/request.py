@@ -11,9 +11,8 @@ from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.place import Placement, place
-from gangrun.plan.roles import replica, stop_waves
+from gangrun.plan.roles import TRAINER_GRACE, replica, stop_waves
 from gangrun.spec.hosts import MOST_HOSTS
-from gangrun.spec.model import RoleSpec
 
 
 def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) -> Request:
@@ -23,7 +22,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
     sizes = (0 if spec.cpu else None, spec.cluster.n_gpus_per_node, spec.cluster.max_gpus_per_node)
 
     def longest_grace(names: list[str]) -> float:
-        return max((blueprint.roles[name].spec.grace for name in names), default=0)
+        return max((blueprint.roles[name].grace for name in names), default=0)
 
     return Request(
         run_id=run_id,
@@ -33,8 +32,8 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
         gpus_per_node=next((size for size in sizes if size is not None), None),
         gpu_type=spec.cluster.gpu_type,
         shape=functools.partial(_shape, blueprint),
-        grace=max((role.spec.grace for role in roles), default=RoleSpec().grace),
-        total_grace=max(sum(map(longest_grace, stop_waves(blueprint.roles))), RoleSpec().grace),
+        grace=max((role.grace for role in roles), default=TRAINER_GRACE),
+        total_grace=max(sum(map(longest_grace, stop_waves(blueprint.roles))), TRAINER_GRACE),
         interface=spec.cluster.interface,
         node_timeout=spec.cluster.node_timeout,
         start_timeout=spec.cluster.start_timeout,

@@ -1,5 +1,6 @@
 """Building complete `Role`s from the allocation, the role specs and the engines' defaults."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,17 @@ from gangrun.engine import Engine, Role
 from gangrun.protocols import AllocationMode
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
-from gangrun.spec.model import Each, LiveSpec, ReadySpec, RestartSpec, RoleSpec, RunSpec, Text, Word
+from gangrun.spec.model import (
+    Each,
+    LiveSpec,
+    ReadySpec,
+    RestartSpec,
+    RoleSpec,
+    RunSpec,
+    Text,
+    Value,
+    Word,
+)
 from gangrun.spec.read import Problem
 from gangrun.wording import did_you_mean
 
@@ -20,6 +31,8 @@ try:
 except ImportError as error:
     sys.exit(f"gangrun: a function needs gangrun in {sys.executable} ({error}); install it there")
 main()"""
+TRAINER_GRACE, _SERVICE_GRACE = 30.0, 10.0
+"""A trainer has as long to save as torchrun gives it."""
 FUNCTION_COMMAND = ("python", "-c", Text(_CALL))
 
 
@@ -50,6 +63,9 @@ def build(
     """The roles of `run`, which may name and wait for those that it runs `beside`."""
     names = list(dict.fromkeys([*parts, *run.roles]))
     roles, problems = {}, []
+    numbers = itertools.count(
+        max((r.server_number + 1 for r in beside.values() if r.server), default=0)
+    )
     for name in names:
         spec, part = run.roles.get(name, RoleSpec()), parts.get(name)
         if run.attach:  # Every job waits while a person thinks at a breakpoint.
@@ -61,7 +77,9 @@ def build(
             message = f"no engine '{engine}' is installed; {did_you_mean(engine, engines)}"
             problems.append(Problem(("roles", name, "engine"), message, ("roles", name)))
         role = _role(run, name, spec, part, engine, engines.get(engine, Engine()))
-        roles[name] = attrs.evolve(role, references=frozenset(_referenced(role, [*beside, *names])))
+        named = frozenset(_referenced(role, [*beside, *names]))
+        number = next(numbers) if role.server else 0
+        roles[name] = attrs.evolve(role, references=named, server_number=number)
     everyone = {**beside, **roles}
     ordered = (attrs.evolve(role, after=_after(role, everyone)) for role in roles.values())
     return {role.name: _as_driver(role, everyone) for role in ordered}, problems
@@ -81,7 +99,7 @@ def replica(role: Role, index: int) -> Role:
     keys = {k: v for k, v in attrs.asdict(own, recurse=False).items() if v or v == 0}
     spec = attrs.evolve(role.spec, **keys, per_replica=())
     devices = role.devices if own.gpus is None else (role.size or 1) * own.gpus
-    args, env = _words(spec.args, role.engine), {**role.env, **own.env}
+    args, env = _words(spec.args, role.engine), _env(role.env, own.env)
     return attrs.evolve(role, spec=spec, args=args, env=env, devices=devices, replicas=1)
 
 
@@ -162,22 +180,21 @@ def _role(
             devices = 0  # It is placed by other rules, and adds nothing to what the run needs.
     borrows = spec.shares_devices or spec.colocate or any(pin.devices for pin in spec.layout)
     has_devices = devices != 0 or borrows or any(own.gpus for own in spec.per_replica)
+    service = server or engine.router or engine.cluster if spec.service is None else spec.service
+    if spec.grace is None:
+        spec = attrs.evolve(spec, grace=_SERVICE_GRACE if service else TRAINER_GRACE)
     return Role(
         name=name,
         spec=spec,
         engine=engine,
         engine_name=kind,
         args=_words(spec.args, engine),
-        env={**run.env, **spec.env},
+        env=_env(run.env, spec.env),
         model=spec.model or (run.model if server else None),
         image=_image(run, spec, server=server, on_cpu=run.cpu or not has_devices),
         mounts=run.cluster.default_mount if spec.mounts is None else spec.mounts,
         server=server,
-        service=(
-            service := server or engine.router or engine.cluster
-            if spec.service is None
-            else spec.service
-        ),
+        service=service,
         ready=(ready := _ready(spec.ready, engine.ready)),
         live=_live(spec.live or engine.live, engine.live, ready, service=service),
         live_is_vital=bool(spec.live or engine.live),
@@ -266,14 +283,31 @@ def _words(args: Mapping[str, Any] | Sequence[Word], engine: Engine) -> Sequence
     if not isinstance(args, Mapping):
         return args
     words: list[Word] = []
-    dashes = engine.server or engine.router or engine.cluster
     for key, value in args.items():
-        flag = key if key.startswith("-") else "--" + (key.replace("_", "-") if dashes else key)
-        if isinstance(value, str):
-            words += [flag, value]
-        elif value:
-            words += [flag] if value is True else [flag, *value]
+        flag = flag_of(key, engine)
+        if value is False:
+            words += engine.flag_off(flag) or ()
+        elif value is not None:
+            words += [
+                flag,
+                *(() if value is True else [value] if isinstance(value, str) else value),
+            ]
     return tuple(words)
+
+
+def flag_of(key: str, engine: Engine) -> str:
+    """The flag that a key of `args` stands for."""
+    dashes = engine.server or engine.router or engine.cluster
+    return key if key.startswith("-") else "--" + (key.replace("_", "-") if dashes else key)
+
+
+def _env(shared: Mapping[str, Value], own: Mapping[str, Value]) -> dict[str, Value]:
+    """A variable that refers to itself extends what the run, or the role, has set it to."""
+    env = {**shared, **own}
+    for name in shared.keys() & own.keys():
+        if isinstance(value := own[name], str):
+            env[name] = value.replace(f"{{env.{name}}}", str(shared[name]))
+    return env
 
 
 def stop_waves(roles: Mapping[str, Role]) -> Iterator[list[str]]:

@@ -5,8 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from gangrun.wording import without_escapes
+
 MASK = "***"
 
+_OURS = frozenset({"job", "role", "roles", "node", "state", "phase"})
+"""Fields that programs match on, and that quote nothing."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These three are matched against a name's words, in lower case and joined by spaces.
 _SURELY = re.compile(
@@ -21,6 +25,7 @@ _PERHAPS = re.compile(
 _OF_A_MODEL = re.compile(
     r"\b(eos|bos|pad|unk|sep|cls|stop|mask|start|end|image|per|next|first) token$"
 )
+_OF_A_WEBHOOK = re.compile(r"(?i)^notify$|webhook|hook[_-]?ur[il]")
 _RANDOM = re.compile(
     r"(?=\D*\d)(?=[^a-zA-Z]*[a-zA-Z])(?!.*\.[a-z]{1,11}$)"
     r"(?!([a-z][a-z\d]{0,11}_){2,}[a-z\d]{1,12}$)"  # A name in snake case is not random.
@@ -34,6 +39,10 @@ _SHORT_VALUE = re.compile(r"""["']?([^\s"',&;]{16,500})""")
 _BY_FORM = re.compile(
     r"://[^/\s:@]{0,200}:([^/\s]{1,500})(?=@)"  # A URL's password,
     r"|://(?=[^/\s:@]{0,200}\d)([^/\s:@]{20,500})(?=@)"  # or a token in place of its user.
+    # The path of a webhook, at the well-known services and at those that call it a hook.
+    r"|://(?:(?:[\w-]{1,63}\.){0,3}(?:web)?hooks?\.[\w.:-]{1,99}|hc-ping\.com|api\.telegram\.org"
+    r"|[\w.:-]{1,99}(?:/[\w.-]{1,30}){0,4}?/(?i:(?:incoming|web){0,2}hook(?:s|b2)?))"
+    r"[/?](?=[^\s\"']{0,200}?[\w-]{16})([^\s\"']{16,500})"
     r"|\bBearer +([\w.~+/=-]{8,})"
     r"|\b((?:sk-|github_pat_|glpat-|xox[abp]-|wandb_v1_)(?=[\w-]{0,99}[A-Z\d])[\w-]{30,}"
     r"|(?:hf|gh[opsu])_[A-Za-z\d]{30,}"
@@ -64,16 +73,22 @@ class Secrets:
             message = message.replace(value, MASK)
         return message
 
-    def hide_in(self, data: Any) -> Any:
-        """As `hide`, for each text in nested dicts and sequences."""
+    def clean(self, data: Any) -> Any:
+        """A message, or nested data, made fit to pass on: no known secret, no terminal escape.
+
+        All that quotes a job, a check or a node goes through here.
+        """
         if isinstance(data, Mapping):
-            return {key: self.hide_in(value) for key, value in data.items()}
+            return {
+                key: value if key in _OURS else self.clean(value) for key, value in data.items()
+            }
         if isinstance(data, list | tuple):
-            return tuple(map(self.hide_in, data))
-        return self.hide(data) if isinstance(data, str) else data
+            return tuple(map(self.clean, data))
+        return self.hide(without_escapes(data)) if isinstance(data, str) else data
 
     def _walk(self, data: object, name: str = "") -> Any:
-        if name == "notify" and "://" in str(data):  # Whoever has a webhook's URL can post to it.
+        # Whoever has a webhook's URL can post to it.
+        if _OF_A_WEBHOOK.search(name) and not isinstance(data, Mapping) and "://" in str(data):
             urls = re.findall(r"\w+://[^\s'\",\]]+", str(data))
             self._values |= set(urls)
             return [MASK] * len(urls) if isinstance(data, list | tuple) else MASK
@@ -113,7 +128,9 @@ class Secrets:
 
     def _remember(self, value: str) -> None:
         if len(value) >= _DISTINCTIVE and value not in self._values:
-            self._values |= {value}  # A new set, since other threads read the old one.
+            # A key of several lines is quoted line by line.
+            lines = (line for line in value.split() if "\n" in value and _RANDOM.fullmatch(line))
+            self._values |= {value, *lines}  # A new set, since other threads read the old one.
 
 
 def literal_masks(plain: object, masked: object) -> list[str]:

@@ -56,6 +56,13 @@ class Admit(NamedTuple):
     attempt: int
 
 
+class AdmitByHand(NamedTuple):
+    """Offer the waiting server of a job, or those of a role, whatever weights they have."""
+
+    id: int
+    name: str
+
+
 class Scale(NamedTuple):
     """Give a service this many gangs."""
 
@@ -114,6 +121,6 @@ class Forget(NamedTuple):
 
 
 Placing = Scale | Add | Restart | Nodes
-Command = Placing | Admit | Remove | Await | Forget | Taken
+Command = Placing | Admit | AdmitByHand | Remove | Await | Forget | Taken
 Input = Event | Command | Acquired | Adopted | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

@@ -1,10 +1,8 @@
-"""Watching gangs that are up: their liveness, their hangs, and their admission to discovery."""
+"""Watching gangs that are up: their liveness and their hangs."""
 
 from gangrun import events
 from gangrun.jobs import JobState
-from gangrun.policy import actions, failures, root_cause
-from gangrun.policy.commands import Admit
-from gangrun.policy.lifecycle import Phase
+from gangrun.policy import actions, admission, failures, root_cause
 from gangrun.policy.outcome import Failure
 from gangrun.policy.state import GangEntry, JobEntry
 from gangrun.policy.step import Step
@@ -15,10 +13,7 @@ _RECHECK_DELAY = 1.0
 
 def on_up(step: Step, gang: GangEntry) -> None:
     """Publish a gang, start its hang timer, and close the outages that waited for it."""
-    spec = gang.role.spec
-    # The trainers have not waited for it, so it may have missed an update.
-    is_extra = spec.min_ready and step.state.count(gang.role.name, Phase.UP) > spec.min_ready
-    gang.unadmitted |= bool(is_extra) and spec.admission == "manual"
+    admission.on_up(step, gang)
     step.publish(gang)
     if limit := gang.role.spec.hang_timeout:
         step.set_gang_timer("hang", limit, gang)
@@ -56,20 +51,6 @@ def on_probed(step: Step, job: JobEntry, event: events.Probed) -> None:
     else:
         step.say(f"{job.name} is out of discovery until it answers again ({event.detail})")
         gang.unadmitted = gang.role.spec.admission == "manual"  # It may miss an update.
-
-
-def admit(step: Step, command: Admit) -> bool:
-    """Offer a waiting server. False if that attempt is gone, and its update with it."""
-    gangs = step.state.gangs.get(command.role, [])
-    gang = gangs[command.gang] if 0 <= command.gang < len(gangs) else None
-    if not (gang and gang.attempt == command.attempt and gang.phase is Phase.UP and gang.published):
-        return False
-    if gang.unadmitted:
-        gang.unadmitted = False
-        step.record("admitted", role=command.role, gang=command.gang, attempt=command.attempt)
-        step.publish(gang)
-        step.do(actions.Withdraw(command.role, command.gang, waiting=True))
-    return True
 
 
 def check_for_hang(step: Step, gang: GangEntry) -> None:

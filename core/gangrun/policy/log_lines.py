@@ -4,8 +4,9 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from gangrun.wording import without_escapes
+
 _HALF_LINE = 500
-_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ROUTINE = re.compile(
     r"^\W*$|^wandb:|NCCL INFO|Extension modules:|Ignore import error"
     r"|\"GET /(?:health|ready|model_info|ping|metrics| )"
@@ -25,7 +26,7 @@ def shortened(line: bytes) -> bytes:
 
 def clean(line: bytes) -> str:
     """A line as text, without colours and without the middle of a very long one."""
-    return _CONTROL.sub("", shortened(line).decode(errors="replace")).rstrip()
+    return without_escapes(shortened(line).decode(errors="replace")).rstrip()
 
 
 def is_routine(line: str) -> bool:

@@ -9,7 +9,7 @@ from gangrun.engine import Meaning
 from gangrun.events import Evicted
 from gangrun.jobs import JobState
 from gangrun.status import Cause, JobStatus, RunState
-from gangrun.wording import counted, span
+from gangrun.wording import counted, listed, span
 
 _BRIEF, _MOST_LISTED = 5.0, 20
 _ENDS = {
@@ -104,6 +104,7 @@ def final_report(
     uptime: float | None,
     idle: float | None,
     failures: Sequence[Failure],
+    killed: Sequence[str],
 ) -> str:
     """The run's last message. `uptime` is None with no trainer, and `idle` with no device."""
     cause = outcome.cause
@@ -115,6 +116,7 @@ def final_report(
     if idle is not None:
         summary += f", while its devices sat idle {idle:.0%} of the time"
     also = list(_listed([failure for failure in failures if failure != cause]))
+    also += [f"  {killed_note(killed)}"] if killed else []
     if outcome.state is RunState.COMPLETED:
         return "\n".join([f"the run completed in {summary}", *also])
     if cause is None:
@@ -125,6 +127,11 @@ def final_report(
     heading = [f"the run failed after {summary}", *tolls, outcome.reason]
     lines = ["; ".join(filter(None, heading)), *also, f"  cause: {cause}", *cause.explained()]
     return "\n".join(lines)
+
+
+def killed_note(jobs: Sequence[str]) -> str:
+    risk = "so a file may be half written; to allow more time, raise the role's `grace`"
+    return f"{listed(jobs, _MOST_LISTED)} needed SIGKILL, {risk}"
 
 
 def _listed(failures: Sequence[Failure]) -> Iterable[str]:

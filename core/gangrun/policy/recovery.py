@@ -9,6 +9,7 @@ from gangrun.events import Checked
 from gangrun.jobs import JobState
 from gangrun.plan.roles import neighbour
 from gangrun.policy import (
+    admission,
     failures,
     known_errors,
     nodes,
@@ -276,6 +277,7 @@ def _add_scopes(state: State, gangs: list[GangEntry], again: Delays) -> None:
 def _new_attempt(step: Step, cause: Failure, again: Delays, job: str | None = None) -> None:
     """Announce a restart and begin it, together with the gangs that hold an outdated address."""
     state = step.state
+    admission.change_addresses(again)
     for gang in [gang for gang in again if gang.jobs[0].needs_ports]:
         for other in restarting.users_of_address(state, gang):
             if other not in again:

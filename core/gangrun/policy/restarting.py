@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from gangrun.engine import Role
 from gangrun.errors import Refusal
 from gangrun.plan import preload
-from gangrun.policy import actions, node_checks, nodes, starting, stopping
+from gangrun.policy import actions, admission, node_checks, nodes, starting, stopping
 from gangrun.policy.lifecycle import LIVE, Phase
 from gangrun.policy.state import GangEntry, NodeStatus, Restart, State
 from gangrun.policy.step import Step
@@ -40,6 +40,8 @@ def chosen(state: State, target: str | None) -> list[GangEntry]:
 def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) -> str:
     """Restart with these new specs, at no cost to any budget. A `Refusal` has changed nothing."""
     state, gangs = step.state, chosen(step.state, target)
+    for name in roles_of(state, gangs):
+        admission.check_choice(state, state.roles[name], "restarts", set(gangs))
     roles = [step.blueprint.changed(step.role(n), spec, state.roles) for n, spec in specs.items()]
     altered = [role.name for role in roles if _program(role) != _program(state.roles[role.name])]
     for role in roles:
@@ -50,6 +52,7 @@ def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) ->
         gang.not_before = 0
         for job in gang.jobs:
             job.needs_ports |= gang.role.ports != gang.port_blocks
+    admission.change_addresses(gangs)
     for gang in [gang for gang in gangs if gang.jobs[0].needs_ports]:
         again |= dict.fromkeys(users_of_address(state, gang), 0.0)
     for name in roles_of(state, again):  # Their imports are those of the old code.

@@ -11,10 +11,10 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState, Node
-from gangrun.plan import preload
+from gangrun.plan import capacity, preload
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.place import Gang, place, place_more
-from gangrun.policy import actions, health, node_checks, nodes, starting, stopping
+from gangrun.policy import actions, admission, health, node_checks, nodes, starting, stopping
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
 from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, Owner
 from gangrun.policy.step import Step
@@ -59,6 +59,7 @@ def add_role(step: Step, name: str, spec: RoleSpec, owner: str | None) -> None:
         raise Refusal(f"'{name}' names {listed(leaving)}, which is being removed")
     role = attrs.evolve(role, after=[other for other in role.after if other not in state.removing])
     plans = _place(step, role, first=0)
+    capacity.check_variables(role, [state.nodes[s.node].node for p in plans for s in p.slots])
     state.roles[name] = role
     if asker and asker.start_id:
         state.owners[name], asker.worker_failure = Owner(asker.name, asker.start_id), None
@@ -126,6 +127,7 @@ def scale(step: Step, name: str, count: int) -> str:
         raise Refusal(f"{name} would have fewer gangs than its `min_ready`; ask for more")
     present = sum(not gang.removed for gang in gangs)
     if count > present:
+        admission.check_choice(state, role, "is added")
         if any(gang.phase is not Phase.ENDED for gang in gangs[present:]):
             raise Refusal(f"servers of {name} are still draining; try again when they are gone")
         try:

@@ -73,7 +73,7 @@ class Owner(NamedTuple):
 
 TimerKind = Literal[
     "backoff", "ready", "path", "hang", "drain", "stop", "fence", "hold", "progress", "contact",
-    "replacement", "wake",
+    "replacement", "wake", "admission",
 ]  # fmt: skip
 
 
@@ -204,6 +204,10 @@ class GangEntry:
         return self.attempt > 0 or self.added
 
     @property
+    def waits_for_admission(self) -> bool:
+        return self.unadmitted and self.published
+
+    @property
     def all_running(self) -> bool:
         return all(job.state is JobState.RUNNING for job in self.jobs)
 
@@ -317,6 +321,8 @@ class State:
     """For each gang, role or the run (named ""): its restarts in a row, and the last one's time."""
     restarts: list[Restart] = attrs.Factory(list)
     outages: dict[int, Outage] = attrs.Factory(dict)
+    killed: list[str] = attrs.Factory(list)
+    """The jobs that have needed SIGKILL, in any attempt."""
     restart_count: int = 0
     whole_restart_count: int = 0
     uptime: float = 0.0
@@ -442,7 +448,7 @@ class State:
 
     def address(self, job: JobEntry) -> str | None:
         port = job.slot.ports.get(MAIN_PORT)
-        return address_of(self.nodes[job.slot.node].node.address, port) if port else None
+        return address_of(job.slot.host(self.nodes[job.slot.node].node), port) if port else None
 
     def job_statuses(self) -> Iterator[JobStatus]:
         for job in self.all_jobs():
@@ -458,6 +464,7 @@ class State:
                 address=self.address(job),
                 exit_code=job.exit_code,
                 removed=job.gang.removed,
+                waits_for_admission=job.gang.waits_for_admission,
             )
 
     def _link(self, gang: GangEntry) -> None:

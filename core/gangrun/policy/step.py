@@ -13,6 +13,9 @@ from gangrun.policy.state import GangEntry, State, TimerKind
 from gangrun.stores.layout import Server
 from gangrun.wording import did_you_mean
 
+LONG_WAIT = 60.0
+"""After so long, the user is told that a server waits for admission."""
+
 
 class Step:
     """What each function of the policy is given. It lasts for one event."""
@@ -50,7 +53,7 @@ class Step:
         return Server(
             role=gang.role.name,
             index=gang.plan.index,
-            host=self.state.nodes[leader.node].node.address,
+            host=leader.host(self.state.nodes[leader.node].node),
             port=leader.ports[MAIN_PORT],
             ports={name: port for name, port in leader.ports.items() if name != MAIN_PORT},
             attempt=gang.attempt,
@@ -60,6 +63,8 @@ class Step:
         if gang.role.service and gang.all_running:
             gang.published, gang.is_cut_off = True, False
             self.do(actions.Publish(self.server(gang), gang.unadmitted))
+            if gang.unadmitted:
+                self.set_gang_timer("admission", LONG_WAIT, gang)
 
     def withdraw(self, gang: GangEntry) -> None:
         gang.is_cut_off = False

@@ -6,7 +6,7 @@ from gangrun.jobs import JobState
 from gangrun.plan.roles import stop_waves
 from gangrun.policy import actions, starting
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
-from gangrun.policy.outcome import Failure, Outcome
+from gangrun.policy.outcome import Failure, Outcome, killed_note
 from gangrun.policy.state import GangEntry, JobEntry, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
@@ -92,12 +92,12 @@ def fence(step: Step, job: JobEntry, *, has_ended: bool) -> None:
 
 def _time_to_stop(state: State, job: JobEntry) -> float:
     """The longest that a node takes to end this job by itself, after the roles that go first."""
-    total, own = job.stop_delay + job.gang.role.spec.grace, job.gang.role.name
+    total, own = job.stop_delay + job.gang.role.grace, job.gang.role.name
     for wave in itertools.takewhile(lambda wave: own not in wave, stop_waves(state.roles)):
         here = (
             name for name in wave if any(gang.is_on(job.slot.node) for gang in state.gangs[name])
         )
-        total += max((state.roles[name].spec.grace for name in here), default=0)
+        total += max((state.roles[name].grace for name in here), default=0)
     return total
 
 
@@ -113,6 +113,16 @@ def expect_end(step: Step, gang: GangEntry, grace: float) -> None:
     """Set the timer after which a gang's remaining processes count as unkillable."""
     time_to_be_lost = step.blueprint.spec.cluster.node_timeout + _FENCE_MARGIN
     step.set_gang_timer("stop", grace + max(KILL_TIMEOUT, time_to_be_lost), gang)
+
+
+def note_kill(step: Step, job: JobEntry) -> None:
+    state = step.state
+    if not (state.killing or job.gang.is_fork_server):
+        step.record("killed", job=job.name, grace=job.gang.role.grace)
+        if job.name not in state.killed:
+            state.killed.append(job.name)
+        if not state.outcome:  # Otherwise the closing report is about to say so.
+            step.say(killed_note([job.name]))
 
 
 def on_ended(step: Step, job: JobEntry, *, keep_lease: bool = False) -> None:
@@ -132,7 +142,7 @@ def on_ended(step: Step, job: JobEntry, *, keep_lease: bool = False) -> None:
 
 
 def _send_stop(step: Step, gang: GangEntry) -> None:
-    grace = 0 if step.state.killing else gang.role.spec.grace
+    grace = 0 if step.state.killing else gang.role.grace
     step.withdraw(gang)
     for job in gang.jobs:
         if job.start_id and not job.fenced:

@@ -1,6 +1,7 @@
 """The policy's entry point: it hands each event to the module that decides about it."""
 
 import heapq
+import signal
 from collections.abc import Iterable
 
 from gangrun import events
@@ -11,6 +12,7 @@ from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.roles import waits_only_for_services
 from gangrun.policy import (
     actions,
+    admission,
     adoption,
     commands,
     conclusion,
@@ -44,6 +46,7 @@ _GANG_TIMERS = {
     "ready": starting.on_ready_timeout,
     "path": starting.check_probe_path,
     "hang": health.check_for_hang,
+    "admission": admission.remind,
     "drain": stopping.stop_now,
     "stop": recovery.on_stop_timeout,
 }
@@ -141,7 +144,10 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
             interrupts.on_uncaught(step, signum)
         case events.Exited():
             _on_exited(step, job, event)
-        case events.Ended():
+        case events.Ended(_, was_killed):
+            # Not every launcher says so, but then the exit code of a stopped job does.
+            if was_killed or (job.stopped and job.exit_code == exit_code(-signal.SIGKILL)):
+                stopping.note_kill(step, job)
             stopping.on_ended(step, job)
 
 
@@ -151,13 +157,15 @@ def _on_command(step: Step, command: commands.Command) -> None:
     try:
         match command:
             case commands.Admit():
-                step.do(actions.Reply(command.id, health.admit(step, command)))
+                step.do(actions.Reply(command.id, admission.admit(step, command)))
             case commands.Await():
                 waiters.add(step, command)
             case commands.Forget():
                 waiters.forget(step.state, command.id)
             case _ if step.state.outcome:
                 pass  # Whoever asked is told how the run has ended.
+            case commands.AdmitByHand(_, name):
+                step.do(actions.Reply(command.id, admission.admit_by_hand(step, name)))
             case commands.Taken():
                 nodes.set_taken(step.state, command)
                 step.do(actions.Reply(command.id))
@@ -261,7 +269,7 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
         gang.unfinished -= 1
         if not gang.unfinished and not is_hung:
             state.complete(gang)
-            stopping.expect_end(step, gang, gang.role.spec.grace)
+            stopping.expect_end(step, gang, gang.role.grace)
 
 
 def _start_waiting_gangs(step: Step) -> None:

@@ -69,7 +69,7 @@ def rest_of_timer(state: State, kind: TimerKind, gang: GangEntry) -> float:
     if kind in ("ready", "hang", "stop") and _is_unreachable(state, gang):
         return _NOTICE_DELAY
     if kind == "stop" and state.reconnected_at:  # Its jobs may only then have been told to stop.
-        return state.reconnected_at + gang.role.spec.grace + stopping.KILL_TIMEOUT - state.now
+        return state.reconnected_at + gang.role.grace + stopping.KILL_TIMEOUT - state.now
     return 0
 
 

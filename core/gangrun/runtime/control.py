@@ -1,4 +1,4 @@
-"""Answering `launch status`, `stop`, `scale` and `restart`, on the control socket's thread."""
+"""Answering `launch status`, `stop`, `scale` and the like, on the control socket's thread."""
 
 from __future__ import annotations
 
@@ -46,6 +46,8 @@ class Control:
                 return self._send(commands.Scale, role, count)
             case {"op": "restart", "target": str() | None as target, "overrides": list(given)}:
                 return self._send(commands.Restart, target, list(map(str, given)))
+            case {"op": "admit", "job": str(job)}:
+                return self._send(commands.AdmitByHand, job)
             case {"op": "result", "ticket": int(ticket)} if ticket in self._tickets:
                 return self._result(self._tickets.pop(ticket))
         return {"refusal": "the run's own gangrun is too old for this command"}

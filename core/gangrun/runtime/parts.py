@@ -96,7 +96,7 @@ class Parts:
 
     def say(self, text: str) -> None:
         if self._console:
-            self._console.say(self.writer.secrets.hide(text))
+            self._console.say(self.writer.secrets.clean(text))
 
     def prepare(self, work: Callable[..., None], *args: object) -> None:
         """Queue work that waits for nodes."""

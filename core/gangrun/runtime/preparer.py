@@ -74,7 +74,7 @@ class Preparer:
             elif result is not RUN_ENDED:
                 result = self._ask(type(command), *command[1:])
         except Refusal as refusal:
-            result = type(refusal)(*map(self._writer.secrets.hide, refusal.problems))
+            result = type(refusal)(*map(self._writer.secrets.clean, refusal.problems))
         self._replies.settle(command.id, result)
         self.trim_leases()
 

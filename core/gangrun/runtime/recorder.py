@@ -60,9 +60,7 @@ class Recorder:
 
     def event(self, name: str, fields: Mapping[str, object]) -> None:
         """Write a line of `events.jsonl`, and pass it to the plugins."""
-        if "cause" in fields:  # It may quote a job.
-            fields = self._writer.secrets.hide_in(fields)
-        self._plugins.send(line := event_line(name, fields))
+        self._plugins.send(line := event_line(name, self._writer.secrets.clean(fields)))
         with self._lock:
             if not 0 < len(self._batch) < _BATCH_LINES:
                 self._batch = []
@@ -115,7 +113,7 @@ class Recorder:
         )
 
     def masked(self, failure: Failure) -> Cause:
-        return Cause(**self._writer.secrets.hide_in(failure.as_data()))
+        return Cause(**self._writer.secrets.clean(failure.as_data()))
 
     def stack(self, job: str, text: str) -> None:
         self._put(self.queue, len(text), self._writer.save_stack, job, text)

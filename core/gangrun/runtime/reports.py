@@ -22,7 +22,7 @@ def live_status(supervisor: "Supervisor", parts: Parts) -> RunStatus:
     notes += [hold.report(state.run_id)] if hold else []
     return RunStatus(
         state=RunState.STOPPING if state.outcome else RunState.RUNNING,
-        report=parts.writer.secrets.hide("\n".join(notes)),
+        report=parts.writer.secrets.clean("\n".join(notes)),
         jobs=tuple(state.job_statuses()),
         cause=parts.recorder.masked(hold.cause) if hold else None,
         failures=tuple(map(parts.recorder.masked, state.failures())),
@@ -39,9 +39,11 @@ def final_status(
     uptime: float | None,
 ) -> RunStatus:
     idle, restarts = parts.meter.idle_share, state.restart_count
-    report = final_report(outcome, last.jobs, seconds, restarts, uptime, idle, state.failures())
+    report = final_report(
+        outcome, last.jobs, seconds, restarts, uptime, idle, state.failures(), state.killed
+    )
     cause = parts.recorder.masked(outcome.cause) if outcome.cause else None
     if cause and cause.job:
         report += f"\n  log: {log_path(parts.writer.path, cause.job)}"
-    report, code = parts.writer.secrets.hide(report), outcome.exit_code
+    report, code = parts.writer.secrets.clean(report), outcome.exit_code
     return attrs.evolve(last, state=outcome.state, exit_code=code, report=report, cause=cause)

@@ -92,4 +92,4 @@ class RestartPreparation:
         found = {node.name: node for own in places.values() for node in own}
         nodes = [attrs.evolve(n, missing=missing.get(n.name, frozenset())) for n in found.values()]
         used = [(name, node.name) for name, own in places.items() for node in own]
-        capacity.check_files(blueprint, nodes, used)
+        capacity.check_needs(blueprint, nodes, used)

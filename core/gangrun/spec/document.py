@@ -15,6 +15,9 @@ _JSON_COMMENT = r"//[^\n]*|(?<!\w)#[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _JSON_PIECE = rf"({_JSON_STRING}|true|false|null)|{_JSON_COMMENT}|[\t\xa0]"
 _JSON_REST = r"[][{}:,\s0-9.eE+-]*"
 _BLANKS = re.compile(r"(?<![:,?-] )(?<![,[{])\xa0[ \xa0]*|[\t ]+(?=[\n\0#])")
+_CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+# Unlike YAML's own rule, this leaves out dates, and the `12:00:00` that would become 43200.
+_NOT_TEXT = re.compile(r"~?|(?i:null|true|false|yes|no|on|off)|[-+]?[0-9.][\w.+-]*(?<!-\d\d)")
 _PASTED_SPACE = "a colon is followed by a non-breaking space; type a plain one, or add quotes"
 _MOST_VALUES, _MOST_CHARACTERS, _DEEPEST = 100_000, 16 << 20, 50
 
@@ -55,6 +58,22 @@ def read_keys(path: str | os.PathLike[str], such_as: str) -> Document:
     return document
 
 
+def read_yaml(path: str | os.PathLike[str]) -> Document:
+    """Read as a run file is read, but with numbers, booleans and nulls. Raises `ValueError`."""
+    import yaml
+
+    def typed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {str(key): typed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(typed, value))
+        is_typed = isinstance(value, Unquoted) and _NOT_TEXT.fullmatch(value)
+        return yaml.safe_load(str(value)) if is_typed else str(value)
+
+    keys: Document = typed(read_keys(path, "'name: value'"))
+    return keys
+
+
 def line_of(document: object, path: Sequence[str]) -> int | None:
     """The line of a key, or of the nearest above it. None if it was not set in a file."""
     line = None
@@ -76,6 +95,9 @@ def parse(text: str) -> Any:
     import yaml
 
     class Loader(yaml.BaseLoader):
+        # Bytes that are not UTF-8 pass, since comments may have them.
+        NON_PRINTABLE = _CONTROL  # type: ignore[misc]
+
         def scan_to_next_token(self) -> None:
             """Between values, also skip a pasted indentation, and tabs at a line's end."""
             super().scan_to_next_token()
@@ -137,10 +159,13 @@ class _Builder:
     def document(self) -> Any:
         documents: list[Any] = []
         for kind, event in self._events:
-            if kind == "DocumentStart" and documents:
-                raise _at(event, "a second document starts here; remove it")
-            if kind == "DocumentStart":
-                documents.append(self._value(*next(self._events), self._events, 0))
+            if (
+                kind == "DocumentStart"
+                and (found := self._value(*next(self._events), self._events, 0)) != ""
+            ):
+                if documents:
+                    raise _at(event, "a second document starts here; remove it")
+                documents.append(found)
         return documents[0] if documents else ""
 
     def _value(self, kind: str, event: Any, rest: Iterator[tuple[str, Any]], depth: int) -> Any:
@@ -174,14 +199,13 @@ class _Builder:
 
 
 def _text(event: Any) -> str:
-    if "\ufffd" in event.value:
-        raise _Mistake(f"line {event.start_mark.line + 1} is not UTF-8; save it as such")
-    if not event.style and ":\xa0" in event.value:
+    try:  # JSON writes some characters as two escapes.
+        text: str = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeError:
+        raise _Mistake(f"line {event.start_mark.line + 1} is not UTF-8; save it as such") from None
+    if not event.style and ":\xa0" in text:
         raise _at(event, _PASTED_SPACE)
-    if not event.style:
-        return Unquoted(event.value)
-    # JSON writes some characters as two escapes.
-    return str(event.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
+    return text if event.style or event.tag == "tag:yaml.org,2002:str" else Unquoted(text)
 
 
 def _section(items: Sequence[tuple[Any, Any]]) -> Document:

@@ -109,7 +109,7 @@ class RoleSpec:
     after: Names | None = None
     ready: ReadySpec | None = None
     ports: Ports = attrs.field(factory=dict)
-    grace: Duration = 10.0
+    grace: Duration | None = None
     drain: Duration = 10.0
     scalable: bool = True
     log_file: str | None = None
@@ -118,7 +118,7 @@ class RoleSpec:
     on_failure: Literal["end", "continue", "hold"] = "end"
     hold_timeout: Duration | None = None
     min_ready: Count | None = None
-    admission: Literal["auto", "manual"] = "auto"
+    admission: Literal["auto", "manual"] | None = None
     live: LiveSpec | None = None
     hang_timeout: Duration | None = None
 

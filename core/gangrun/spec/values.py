@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
-from gangrun.spec import document, model
+from gangrun.spec import document, model, shell_line
 from gangrun.spec.hosts import expand_hosts
 from gangrun.spec.model import Each, Text, Word
 from gangrun.wording import did_you_mean
@@ -130,18 +130,20 @@ def names(value: object) -> tuple[str, ...]:
 
 
 def command(value: object) -> tuple[Word, ...]:
-    if isinstance(value, str) and not _is_flow_list(value):
-        try:
-            value = shlex.split(value.replace("\\\n", ""))
-        except ValueError as error:
-            raise ValueError(f"{str(error).lower()}; write the command as a list") from None
-    return tuple(map(word, items(value)))
+    shell_line.check_list(words := _words(value, is_command=True))
+    return words
 
 
 def args(value: object) -> Mapping[str, Any] | tuple[Word, ...]:
     if isinstance(value, Mapping) or (isinstance(value, str) and value.startswith("{")):
         return {text(name): _flag_value(given) for name, given in section(value).items()}
-    return command(value)
+    return _words(value, is_command=False)
+
+
+def _words(value: object, *, is_command: bool) -> tuple[Word, ...]:
+    if isinstance(value, str) and not _is_flow_list(value):
+        return tuple(shell_line.split(text(value), is_command=is_command))
+    return tuple(map(word, items(value)))
 
 
 def variable(value: object) -> str | Text:
