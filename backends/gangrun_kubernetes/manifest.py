@@ -20,7 +20,7 @@ RELEASE = ("sh", "-c", "kill -USR1 1")
 
 _USUAL_NODE = 8
 _TYPE = "nvidia.com/gpu.product"
-_MARGIN = 15
+_MARGIN, _TIME_TO_FETCH = 15, 300
 # Kubernetes signals process 1 alone, and kills all others once that has ended.
 _FIRST_PROCESS = """\
 trap 'exit 0' USR1
@@ -87,7 +87,8 @@ def job(options: Options, request: Request, shape: Shape) -> Object:
     metadata |= {"labels": labels, "annotations": notes}
     spec["containers"][0] |= {"image": options.image, "command": ["sh", "-c", _FIRST_PROCESS]}
     spec["restartPolicy"] = "Never"
-    spec["terminationGracePeriodSeconds"] = math.ceil(request.total_grace) + _MARGIN
+    margin = _TIME_TO_FETCH if options.syncs else _MARGIN
+    spec["terminationGracePeriodSeconds"] = math.ceil(request.total_grace) + margin
     spec.setdefault("enableServiceLinks", False)  # A Service named vllm would set VLLM_PORT.
     _add_resources(spec, options, request, shape)
     # A container's own 64 MB is too little for NCCL and for data loaders.

@@ -26,7 +26,7 @@ class KubernetesTransport(Transport):
     def __init__(self, options: Options) -> None:
         self._options, self._kubectl = options, Kubectl(options)
         self._job: Job | None = None
-        self._code: CodeSync | None = None
+        self.code: CodeSync | None = None
         self._notify: Callable[[Event], None] = lambda event: None
         self._known: set[str] = set()
         self._told: set[Notice] = set()
@@ -36,29 +36,30 @@ class KubernetesTransport(Transport):
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         self._notify, self._request, self._shape = notify, request, manifest.shape_of(request)
         if self._options.syncs:
-            self._code = CodeSync(request)
+            self.code = CodeSync(request)
         if request.adopted:
             self._job, pods = Job(self._kubectl, manifest.job_of(request.adopted[0])), []
         else:
             pods = self._await_pods(self._create())
-            self._tell(f"syncing {self._code}" if self._code else "")
+            self._tell(f"syncing {self.code}" if self.code else "")
         self._known = {*request.adopted, *(pod.name for pod in pods)}
         threading.Thread(target=self._watch, args=[self._job], daemon=True).start()
         return list(map(self._host, pods))
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         options, python = self._options, functools.partial(self._kubectl.python, host.name)
-        shell = RemoteShell(python=options.python, setup=options.setup, keeps_path=True)
+        shell = RemoteShell(
+            python=options.python, setup=options.setup, keeps_path=True, keeps_folder=True
+        )
         folder = options.workdir
-        if self._code:
+        if self.code:
             receiver = attrs.evolve(shell, env={"XDG_CACHE_HOME": manifest.CACHE})
-            folder = self._code.folder_on(host.name, functools.partial(python, receiver))
+            folder = self.code.folder_on(host.name, functools.partial(python, receiver))
         env = gangrun.forwarded_variables(options.forward)
         return python(attrs.evolve(shell, folder=folder, env=env, keeps_env=True), python_args)
 
-    def copy_code(self, hosts: Sequence[Host]) -> None:
-        if self._code:
-            self._code.renew(host.name for host in hosts)
+    def copy_code(self, hosts: Sequence[Host]) -> Sequence[str]:
+        return self.code.renew(host.name for host in hosts) if self.code else ()
 
     def explain(self, host: Host) -> Evicted | NodeLost | None:
         assert self._job
@@ -89,16 +90,29 @@ class KubernetesTransport(Transport):
         with self._lock:
             self._closed.set()
         self._wake.set()
-        if self._code:
-            self._code.close()
+        if self.code:
+            self.code.close()
 
     def close(self) -> None:
         self.detach()
         try:
-            if self._job:
+            if self._job and not self._holds_outputs(self._job):
                 self._job.delete()
         except Refusal as refusal:
             self._tell(f"the Job will end by its deadline, since {refusal}")
+
+    def _holds_outputs(self, job: Job) -> bool:
+        """Whether a pod has files that could not be fetched. The user is then told how to."""
+        unfetched = self.code.unfetched if self.code else {}
+        pods = (
+            [pod.name for pod in job.status().running if pod.name in unfetched] if unfetched else []
+        )
+        for pod in pods:
+            left = (
+                f"the Job {job.name} stays for {manifest.lease(self._request, is_running=True):g} s"
+            )
+            self._tell(f"{left}; save its files with `kubectl cp {pod}:{unfetched[pod]} {pod}`")
+        return bool(pods)
 
     def _create(self) -> Job:
         wanted = manifest.job(self._options, self._request, self._shape)
@@ -185,8 +199,14 @@ class KubernetesTransport(Transport):
         return status.why_waiting(events, self._known)
 
     def _host(self, pod: Pod) -> Host:
-        slots, has_code = self._shape.gpus_per_node, bool(self._code)
-        return Host(pod.name, slots=slots, has_code=has_code, if_abandoned=manifest.RELEASE)
+        slots, has_code = self._shape.gpus_per_node, bool(self.code)
+        return Host(
+            pod.name,
+            slots=slots,
+            has_code=has_code,
+            is_temporary=has_code,
+            if_abandoned=manifest.RELEASE,
+        )
 
     def _tell(self, text: str, kind: type[Notice] = Notice) -> None:
         if text and (notice := kind(text)) not in self._told:

@@ -23,36 +23,35 @@ class SshTransport(Transport):
         self._targets = {target.name: target for target in targets}
         self._shell, self._sync = shell, sync
         self._connector = Connector(config)
-        self._code: CodeSync | None = None
+        self.code: CodeSync | None = None
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         chosen = hosts.choose(list(self._targets.values()), request)
         if self._sync:
-            self._code = CodeSync(request)
-            notify(Notice(f"syncing {self._code}"))
+            self.code = CodeSync(request)
+            notify(Notice(f"syncing {self.code}"))
         return [Host(target.name, slots=target.slots, has_code=self._sync) for target in chosen]
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         shell = self._shell
         try:
             connection = self._connector.reconnect(self._targets[host.name])
-            if self._code:
+            if self.code:
                 # The set-up lines may need the copy, and may themselves make that Python.
                 receiver = RemoteShell(python=shell.python, any_python=True)
                 run_python = functools.partial(ChannelStream, connection, receiver)
-                shell = attrs.evolve(shell, folder=self._code.folder_on(host.name, run_python))
+                shell = attrs.evolve(shell, folder=self.code.folder_on(host.name, run_python))
             return ChannelStream(connection, shell, python_args)
         except (Unreachable, ValueError) as error:
             raise Refusal(f"{host.name}: {error}") from None
 
-    def copy_code(self, hosts: Sequence[Host]) -> None:
-        if self._code:
-            self._code.renew(host.name for host in hosts)
+    def copy_code(self, hosts: Sequence[Host]) -> Sequence[str]:
+        return self.code.renew(host.name for host in hosts) if self.code else ()
 
     def detach(self) -> None:
         self.close()  # Nothing is held on the hosts.
 
     def close(self) -> None:
-        if self._code:
-            self._code.close()
+        if self.code:
+            self.code.close()
         self._connector.close()

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gangrun.api.client import SchedulerClient
     from gangrun.api.current_run import CurrentRun, current_run
     from gangrun.api.run import AsyncRun, Run, launch, load
+    from gangrun.code.send import CodeSync
     from gangrun.engine import Engine, JobContext, KnownError, Program, Role
     from gangrun.errors import NameResolveError, Refusal, RunError, SpecError
     from gangrun.hooks import hookimpl
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from gangrun.launcher.agent_launcher import AgentLauncher
     from gangrun.launcher.process_stream import ProcessStream
     from gangrun.launcher.shell import RemoteShell, forwarded_variables
-    from gangrun.launcher.sync import CodeSync
     from gangrun.protocols import (
         AllocationMode,
         Backend,
@@ -61,7 +61,7 @@ _EXPORTS = {
     "launcher.agent_launcher": "AgentLauncher",
     "launcher.process_stream": "ProcessStream",
     "launcher.shell": "RemoteShell forwarded_variables",
-    "launcher.sync": "CodeSync",
+    "code.send": "CodeSync",
     "in_job.heartbeat": "heartbeat",
     "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
     "status": "Cause JobFailed RunState RunStatus",

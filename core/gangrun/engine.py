@@ -209,5 +209,9 @@ class Engine:
         """Variables, with references, for a `cluster` and its drivers. It is asked once a run."""
         return {}
 
+    def own_logs(self, role: Role, node: Node) -> str | None:
+        """A pattern for the log files that it writes on a node. A run that fails keeps them."""
+        return None
+
     def render(self, job: JobContext) -> Program:
         return Program([*job.command, *job.args])

@@ -126,8 +126,17 @@ class Request:
     """How long a node that was obtained may take to answer for the first time."""
     files: frozenset[str] = frozenset()
     """Programs and scripts to look for on each node; see `Node.missing`."""
+    scripts: frozenset[str] = frozenset()
+    """Those that must be the same on all nodes, with the modules beside them; see `Node.differs`."""
     snapshot: str | None = None
     """The folder with the copy of the code that jobs must run in, if the run keeps one."""
+    directory: str = ""
+    """The run's directory."""
+    earlier_id: str = ""
+    earlier_directory: str = ""
+    """Those of the run that `launch rerun` repeats, whose files this one goes on from."""
+    say: Callable[[str], None] = lambda text: None
+    """Tells the user something."""
     reconnect: float = 0.0
     """How long jobs run on without their supervisor."""
     supervisor: int = 0
@@ -147,6 +156,8 @@ class Host:
     """See `Node.slots`."""
     has_code: bool = attrs.field(default=False, kw_only=True)
     """The transport starts Python in its own copy of the code, as with `CodeSync`."""
+    is_temporary: bool = attrs.field(default=False, kw_only=True)
+    """Its copy of the code goes with it, so what jobs write there must be fetched."""
     if_abandoned: Sequence[str] = attrs.field(default=(), kw_only=True)
     """A command that the agent runs last, if the launcher went away without a goodbye."""
 
@@ -180,6 +191,10 @@ class Node:
     """The socket on which jobs reach the agent."""
     missing: frozenset[str] = frozenset()
     """Those of `Request.files` that are not there."""
+    differs: Mapping[str, str] = attrs.field(factory=dict, hash=False)
+    """For those of `Request.scripts` that are not as they were launched, the difference in words."""
+    disk: str = ""
+    """It is the same for nodes whose jobs see one folder, and empty for shared storage."""
     present: tuple[str, ...] | None = None
     """The devices that a driver or a device file shows, if that is known."""
     taken: tuple[str, ...] = ()
@@ -209,10 +224,13 @@ class Node:
 
 @attrs.frozen
 class Holder:
-    """What stands in the way of using a device: another run's lease, any process, or a fault."""
+    """What stands in the way of using a device: another run's lease, a process, or a fault.
+
+    A process that has `filled` it leaves too little memory for a job.
+    """
 
     who: str
-    kind: Literal["lease", "process", "fault"]
+    kind: Literal["lease", "filled", "process", "fault"]
 
 
 @attrs.frozen(kw_only=True)
@@ -259,6 +277,11 @@ class Job:
     """For `preload`: it is a fork server, or a fork of one. A launcher may ignore both."""
     start_id: int | None = None
     """It tells this start from others of the same name. A launcher should put it in its events."""
+
+
+def outputs_folder(run_directory: str, host: str = "") -> str:
+    """Where the files that jobs wrote on a host are kept, once they have been fetched."""
+    return f"{run_directory}/outputs/{host.replace('/', '_')}"
 
 
 def role_of(job: str) -> str:

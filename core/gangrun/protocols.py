@@ -28,7 +28,8 @@ class Launcher(Protocol):
     reports `Uncaught` for any other. Without it, `signal` is used.
 
     `AgentLauncher` shows more that are optional: `lease`, `check`, `end_leftovers`,
-    `missing_files`, `renew_code`, `capture` and `join`.
+    `missing_files`, `compare_scripts`, `renew_code`, `carry_outputs`, `fetch_outputs`,
+    `read_logs`, `capture` and `join`.
     """
 
     def acquire(self, request: Request) -> Sequence[Node]:
@@ -92,6 +93,7 @@ class Transport(Protocol):
     """All that `AgentLauncher` needs from a backend.
 
     If its hosts have `has_code`, it also needs `copy_code(hosts)`, which renews their copies.
+    If it has its `CodeSync` as `code`, what jobs write there follows a gang that moves.
 
     It may have `release(run_id)`, which gives up the hosts of a run whose supervisor is gone, and
     waits until nothing runs on them. It is called in place of `obtain`.

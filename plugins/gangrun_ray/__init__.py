@@ -1,9 +1,10 @@
 """The engine `ray`: a Ray cluster for this run alone, and the option `--ray`."""
 
+import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from gangrun import Engine, JobContext, KnownError, Program, ReadySpec, Role, hookimpl
+from gangrun import Engine, JobContext, KnownError, Node, Program, ReadySpec, Role, hookimpl
 
 _PORT_FLAGS = {
     "node_manager": "--node-manager-port",
@@ -84,6 +85,14 @@ class Ray(Engine):
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": os.urandom(32).hex(),
         }
+
+    def own_logs(self, role: Role, node: Node) -> str:
+        folder = (
+            role.words[role.words.index("--temp-dir") + 1]
+            if "--temp-dir" in role.words[:-1]
+            else None
+        )
+        return f"{glob.escape(folder or f'{node.scratch}/{role.name}')}/session_latest/logs/*"
 
     def render(self, job: JobContext) -> Program:
         given = {word.partition("=")[0] for word in job.args}

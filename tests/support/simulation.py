@@ -28,7 +28,7 @@ class Simulation:
         self.running, self.stopping, self.published, self.ports = {}, {}, {}, {}
         self.submitted, self.said, self.records, self.dumped = [], [], [], []
         self.waiting, self.lost, self.replies, self.in_flight = {}, set(), {}, {}
-        self.faulty, self.unreachable = set(), {}
+        self.faulty, self.unreachable, self.carried = set(), {}, []
         self._numbers, self._logs = itertools.count(1000), {}
         self._known = known_errors.of_engines(installed().engines.values())
         self.send(commands.Acquired(on or nodes(0, env={})))
@@ -179,6 +179,9 @@ class Simulation:
                 self.stopping[job] = grace
             case actions.Check(node) if node not in self.lost:
                 return node, events.Checked(node, "it is hot" * (node in self.faulty))
+            case actions.Carry(old, new):
+                self.carried.append((old, new.name))
+                return new.name, commands.Carried(old, new.name)
             case actions.Dump(job):
                 self.dumped.append(job)
             case actions.Reply(to, result) | actions.ReplyResults(to, result, _):

@@ -12,6 +12,8 @@ from .leases import Leases, scope_of
 from .loop import Loop
 
 _FIRST_TIMEOUT, _TIMEOUT = 30.0, 2.0
+_HARMLESS_SIZE, _HARMLESS_SHARE = 1 << 30, 0.1
+"""Servers take up to 90% of a device by default, so others may have the rest."""
 _FIGURES = ("utilization", "memory", "power", "temperature")
 Done = Callable[..., None]
 
@@ -58,9 +60,12 @@ class Hardware:
         def on_answer(answer: wire.Message) -> None:
             for token in keys.keys() - found.keys():
                 device = devices.by_token(answer["devices"], token) or {}
-                for pid, size in device.get("holders", ()):
-                    if procs.mark_of(pid) != self._mark:
-                        found[token] = f"process {pid}, with {size >> 20} MB", "process"
+                holders = device.get("holders", ())
+                if others := {p: size for p, size in holders if procs.mark_of(p) != self._mark}:
+                    pid, room = max(others, key=others.__getitem__), device.get("size", 0)
+                    is_filled = sum(others.values()) > max(_HARMLESS_SIZE, room * _HARMLESS_SHARE)
+                    who = f"process {pid}, with {others[pid] >> 20} MB"
+                    found[token] = who, "filled" if is_filled else "process"
                 if device.get("error"):
                     found[token] = f"a fault ({device['error']})", "fault"
             done(holders=found)

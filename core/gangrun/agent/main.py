@@ -48,6 +48,7 @@ class Agent:
         self._job_socket = JobSocket(self._loop, self._uplink)
         self._ports = ports.Ports()
         self._env = node.inherited_environment()
+        self._is_astray = bool(self._env.pop(wire.ASTRAY, ""))
         self._job_env: dict[str, str | None] = {}
         self._scratch = ""
         self._jobs: dict[str, Job] = {}
@@ -82,9 +83,10 @@ class Agent:
     def _on_hello(self, message: wire.Message) -> None:
         if message["folder"]:
             node.enter_snapshot(message["folder"], self._env)
+            self._is_astray = False
         cache, self._scratch = node.make_folders(self._env)
         own = {"cache": cache, "scratch": self._scratch, "socket": self._job_socket.name}
-        facts = node.describe(self._env, message["files"])
+        facts = node.describe(self._env) | node.look_for(message, self._env, self._is_astray)
         self._uplink.begin(message, self._scratch)  # It takes the mark before others can see that.
         self._hardware = Hardware(self._loop, self._keepers, self._env, message)
         self._hardware.describe(self._sender("hello", version=wire.VERSION, **own, **facts))
@@ -102,8 +104,11 @@ class Agent:
         self._hardware.check(message, self._sender("checked"))
 
     def _on_find(self, message: wire.Message) -> None:
-        missing = node.missing(message["files"], self._env)
-        self._uplink.send("answer", id=message["id"], missing=missing)
+        found = node.look_for(message, self._env, self._is_astray)
+        self._uplink.send("answer", id=message["id"], **found)
+
+    def _on_read_logs(self, message: wire.Message) -> None:
+        self._uplink.send("answer", id=message["id"], logs=node.read_logs(message["pattern"]))
 
     def _on_capture(self, message: wire.Message) -> None:
         def on_end(problem: str, lines: list[str]) -> None:

@@ -6,11 +6,12 @@ import contextlib
 import os
 import stat
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from . import network, wire
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "fuse.", "wekafs")
+_ONE_LOG, _ALL_LOGS = 256 << 10, 8 << 20
 
 
 def inherited_environment() -> dict[str, str]:
@@ -23,23 +24,51 @@ def inherited_environment() -> dict[str, str]:
         return dict(os.environ)
 
 
-def describe(env: Mapping[str, str], files: Iterable[str]) -> wire.Message:
+def describe(env: Mapping[str, str]) -> wire.Message:
+    folder = os.stat(".")
     return {
+        "disk": "" if _is_remote(".") else f"{_machine()[:36]} {folder.st_dev} {folder.st_ino}",
         "machine": _machine(),
         "hostname": os.uname().nodename,
-        "folder": os.getcwd(),
         "addresses": network.addresses(),
         "default_interfaces": network.default_interfaces(),
         "cpus": sorted(os.sched_getaffinity(0)),
         "memory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
         "python": sys.executable,
         "env": env,
-        "missing": missing(files, env),
     }
 
 
-def missing(files: Iterable[str], env: Mapping[str, str]) -> list[str]:
-    return [file for file in files if not _exists(file, env)]
+def look_for(order: wire.Message, env: Mapping[str, str], is_astray: bool) -> wire.Message:
+    """Which of the order's `files` are missing, and the checksums of its `scripts`.
+
+    An agent `is_astray` if it lacks the launcher's folder. What it finds by a relative path is then
+    only a namesake.
+    """
+
+    def counts(file: str) -> bool:
+        return not is_astray or file[0] in "/~"
+
+    missing = [f for f in order["files"] if not _exists(f, env) or ("/" in f and not counts(f))]
+    found = {"folder": os.getcwd(), "is_astray": is_astray, "missing": missing, "checksums": {}}
+    if scripts := list(filter(counts, order["scripts"])):
+        from . import sources
+
+        found["checksums"] = sources.checksums(scripts)
+    return found
+
+
+def read_logs(pattern: str) -> dict[str, str]:
+    """The ends of these files, by name, as far as one message holds them. Small ones go first."""
+    import glob
+
+    logs, room = {}, _ALL_LOGS
+    for path in sorted(filter(os.path.isfile, glob.glob(pattern)), key=os.path.getsize):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            file.seek(max(os.path.getsize(path) - (size := min(_ONE_LOG, room)), 0))
+            if end := file.read(size):
+                logs[path], room = end.decode(errors="replace"), room - len(end)
+    return logs
 
 
 def enter_snapshot(folder: str, env: dict[str, str]) -> None:

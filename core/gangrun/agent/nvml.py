@@ -102,7 +102,10 @@ class Nvml:
     def _memory(self, device: ctypes.c_void_p) -> wire.Message:
         memory = Memory()
         is_known = self._call("nvmlDeviceGetMemoryInfo", device, ctypes.byref(memory))
-        return {"holders": self._holders(device), **({"memory": memory.used} if is_known else {})}
+        return {
+            "holders": self._holders(device),
+            **({"memory": memory.used, "size": memory.total} if is_known else {}),
+        }
 
     def _instances(self, device: ctypes.c_void_p) -> dict[str, wire.Message]:
         """Its MIG instances by their UUIDs, each with its own memory."""

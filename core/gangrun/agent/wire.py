@@ -20,6 +20,8 @@ FRAME_LIMIT = 64 << 20
 MARSHAL = 4
 """The format that every supported Python reads."""
 RESUMABLE, ATTACH = "resumable", "attach"
+ASTRAY = "GANGRUN_ASTRAY"
+"""The variable that is set for an agent whose host lacks the launcher's folder."""
 """Last arguments: be an agent that outlives its stream; hand the stream to such an agent."""
 READY_TO_FORK = "gangrun: ready to fork"
 _JSON = json.JSONEncoder(separators=(",", ":"))

@@ -47,6 +47,8 @@ def start(blueprint: Blueprint, run_file: RunFile | None, claim: Callable[[], Ru
     for signum in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(signum, lambda received, _: sys.exit(128 + received))
     writer = claim()
+    for note in writer.notes:
+        say(note)
     argv = [sys.executable, "-c", _PROGRAM, writer.path]
     env = {**os.environ, _SPEC: packed}
     spec = blueprint.spec

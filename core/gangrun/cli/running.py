@@ -34,11 +34,11 @@ def rerun(argv: Sequence[str]) -> int:
     arguments.apply(options, keys)
     rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)
     blueprint = checked(keys)
-    if blueprint.spec.snapshot and run.manifest["spec"].get("snapshot"):
-        return _start(options, blueprint, {"directory": run.path, "git": run.manifest["git"]})
-    if note := rerun.note_on_code(run):
+    has_snapshot = blueprint.spec.snapshot and run.manifest["spec"].get("snapshot")
+    if not has_snapshot and (note := rerun.note_on_code(run)):
         say(note)
-    return _start(options, blueprint)
+    earlier = {"directory": run.path, "git": run.manifest.get("git"), "has_snapshot": has_snapshot}
+    return _start(options, blueprint, earlier | {"goes_on_from": rerun.goes_on_from(run)})
 
 
 def prepare(argv: Sequence[str]) -> tuple[argparse.Namespace, Blueprint]:

@@ -28,7 +28,18 @@ class _Address:
 def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
     _refuse_duplicates(hosts)
     chosen = _pinned(hosts, interface) if interface else _best(hosts)
-    plain = ("memory", "python", "env", "cache", "scratch", "socket", "has_driver", "near", "mark")
+    plain = (
+        "memory",
+        "python",
+        "env",
+        "cache",
+        "scratch",
+        "socket",
+        "has_driver",
+        "near",
+        "mark",
+        "disk",
+    )
     return [
         Node(
             name=host.name,
@@ -40,6 +51,7 @@ def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
             cpus=tuple(facts["cpus"]),
             folder=_folder(host, facts),
             missing=frozenset(facts["missing"]),
+            differs=facts.get("differs", {}),
             present=tuple(facts["present"]),
             **{key: facts[key] for key in plain},
         )

@@ -13,7 +13,7 @@ from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.events import Event
 from gangrun.jobs import Holder, Job, JobInfo, JobState, Node, Request
-from gangrun.launcher import leftovers
+from gangrun.launcher import leftovers, scripts
 from gangrun.launcher.agents import Agents
 from gangrun.launcher.connection import Connection
 from gangrun.launcher.starts import Start
@@ -111,16 +111,48 @@ class AgentLauncher:
         """Those of the files that each node would lack after `renew_code`."""
         code = frozenset(file for file in files if "/" in file and file[0] not in "/~")
         gone = {file for file in code if not os.path.exists(os.path.join(self._folder, file))}
-        asked = {name: c.ask("find", files=[*files]) for name, c in self._connections.items()}
+        asked = {
+            name: c.ask("find", files=[*files], scripts=[]) for name, c in self._connections.items()
+        }
         found = {name: frozenset((wait() or {}).get("missing", ())) for name, wait in asked.items()}
         copied = {n for n, c in self._connections.items() if c.host.has_code or self._has_snapshot}
         return {n: own - code | gone if n in copied else own for n, own in found.items()}
 
-    def renew_code(self) -> None:
-        """Bring the transport's copies of the code up to date."""
+    def compare_scripts(self, wanted: Collection[str]) -> dict[str, dict[str, str]]:
+        """Each node's `Node.differs`, as it is now."""
+        connections = self._connections
+        asked = {
+            n: scripts.to_compare(c.host, wanted, self._has_snapshot)
+            for n, c in connections.items()
+        }
+        waits = {
+            n: connections[n].ask("find", files=[], scripts=own) for n, own in asked.items() if own
+        }
+        return scripts.differences(asked, {n: got for n, wait in waits.items() if (got := wait())})
+
+    def renew_code(self) -> Sequence[str]:
+        """Bring the transport's copies of the code up to date, and return what to tell the user."""
         live = (c.host for c in self._connections.values() if c.closed_because is None)
-        if hosts := [host for host in live if host.has_code]:
-            self._transport.copy_code(hosts)  # type: ignore[attr-defined]
+        hosts = [host for host in live if host.has_code]
+        return (hosts and self._transport.copy_code(hosts)) or ()  # type: ignore[attr-defined]
+
+    def carry_outputs(self, old: str, new: str) -> str | None:
+        """Give a node's copy of the code what jobs wrote in another's. Returns what was done."""
+        assert self._agents
+        if not (code := getattr(self._transport, "code", None)):
+            return None
+        is_heard = old in self._connections and self._agents.is_heard(self._connections[old])
+        return str(code.carry_outputs(old, new, can_ask_old=is_heard))
+
+    def fetch_outputs(self) -> None:
+        """Bring what jobs wrote on temporary hosts to the run directory. Raises `Refusal`."""
+        if self._agents:
+            self._agents.fetch_outputs()
+
+    def read_logs(self, node: str, pattern: str) -> Callable[[], dict[str, str]]:
+        """The result waits for the ends of the node's files that match."""
+        wait = self._connections[node].ask("read_logs", pattern=pattern)
+        return lambda: dict((wait() or {}).get("logs", {}))
 
     def capture(self, job: Job, timeout: float) -> Callable[[], list[str]]:
         """Run a short command, with no events. The result waits for its last lines."""

@@ -14,7 +14,7 @@ from gangrun import events
 from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.jobs import Node, Request
-from gangrun.launcher import addresses, leftovers
+from gangrun.launcher import addresses, leftovers, scripts
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import Connection, Handlers
 from gangrun.launcher.node_losses import NodeLosses
@@ -82,6 +82,12 @@ class Agents:
         for host in hosts:
             for note in facts[host.name]["notes"]:
                 self._emit(events.Notice(f"{host.name}: {note}"))
+        request, answers = self._request, {host.name: facts[host.name] for host in hosts}
+        asked = {
+            h.name: scripts.to_compare(h, request.scripts, bool(request.snapshot)) for h in hosts
+        }
+        for name, differs in scripts.differences(asked, answers).items():
+            facts[name]["differs"] = differs
         nodes = addresses.nodes({host: facts[host.name] for host in hosts}, self._request.interface)
         self._interfaces |= {node.name: node.interface for node in nodes}
         return nodes
@@ -89,6 +95,27 @@ class Agents:
     def join(self, node: str) -> None:
         """Send the node's commands to the agent that `NodeJoined` or `NodeGone` has announced."""
         self.by_node = self.by_node | {node: self._joining.pop(node)}  # Others may be reading it.
+
+    def is_heard(self, connection: Connection) -> bool:
+        limit = min(self._limit, self._beats_in(_SLOW_START))
+        return connection.closed_because is None and connection.silent_beats <= limit
+
+    def fetch_outputs(self) -> None:
+        """Fetch from each temporary host, for as long as its agent is heard. Raises `Refusal`."""
+
+        def fetch(connection: Connection) -> None:
+            done: Future[str] = Future()
+            in_background(lambda: done.set_result(self._losses.fetch_outputs(connection)))
+            while self.is_heard(connection) and not wait([done], 0.1).done:
+                pass
+            if problem := done.result() if done.done() else f"{connection.host.name} is silent":
+                raise Refusal(problem)
+
+        live = (c for c in self.by_node.values() if c.closed_because is None)
+        if temporary := [connection for connection in live if connection.host.is_temporary]:
+            from concurrent.futures import Future, wait
+
+            in_parallel(fetch, temporary)
 
     def close(self) -> None:
         """Have the agents end their jobs, and wait for that."""
@@ -129,6 +156,7 @@ class Agents:
             scope={name: os.environ[name] for name in os.environ.keys() & {_SCOPE}},
             folder=None if host.has_code else request.snapshot,
             files=sorted(request.files),
+            scripts=scripts.to_compare(host, request.scripts, bool(request.snapshot)),
             if_abandoned=host.if_abandoned,
             period=self._period,
             limit=None if host.local and not request.reconnect else self._limit,

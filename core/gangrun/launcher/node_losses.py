@@ -77,11 +77,22 @@ class NodeLosses:
         if connection in self._leaving and not connection.starts.unended():
             in_background(self._release, connection, self._leaving.pop(connection))
 
+    def fetch_outputs(self, connection: Connection) -> str:
+        """Save what would go with a temporary host. Returns the problem, if there is one."""
+        try:
+            if connection.host.is_temporary and (code := getattr(self._transport, "code", None)):
+                code.fetch_outputs(connection.host.name)
+        except Refusal as refusal:
+            return str(refusal)
+        return ""
+
     def await_sweeps(self, timeout: float) -> None:
         for thread in self._sweeps:
             thread.join(timeout)
 
     def _release(self, connection: Connection, reason: str) -> None:
+        if problem := self.fetch_outputs(connection):
+            self._emit(events.Notice(f"the files that jobs wrote were not fetched: {problem}"))
         connection.close(connection.starts.time_to_stop())
         self._emit(events.NodeGone(connection.host.name, reason))
 

@@ -10,6 +10,8 @@ from typing import ClassVar
 
 import attrs
 
+from gangrun.agent import wire
+
 _FORWARDED = (
     *("NCCL_*", "GLOO_*", "UCX_*", "FI_*", "TORCH_*", "PYTORCH_*", "SGLANG_*", "VLLM_*"),
     *("HF_*", "HUGGING_FACE_*", "TRANSFORMERS_*", "TOKENIZERS_*", "WANDB_*", "MLFLOW_*"),
@@ -64,6 +66,9 @@ class RemoteShell:
     keeps_env: bool = False
     """A variable that the host has already is not replaced by the one in `env`."""
 
+    keeps_folder: bool = False
+    """Where the launcher's folder is missing, the one that the command starts in has the code."""
+
     def script(self, python_args: Sequence[str]) -> bytes:
         body = "\n".join([_FAIL, *self._surroundings(), self._start(python_args)])
         if self.setup:
@@ -81,7 +86,8 @@ class RemoteShell:
             complaint = quote(f"no such folder: {self.folder}")
             lines = [f"cd {_path(self.folder)} 2>/dev/null || fail {complaint}"]
         else:
-            lines = [f"cd {quote(os.getcwd())} 2>/dev/null"]
+            astray = "" if self.keeps_folder else f" || export {wire.ASTRAY}=1"
+            lines = [f"cd {quote(os.getcwd())} 2>/dev/null{astray}"]
         names = filter(re.compile(r"[A-Za-z_]\w*", re.ASCII).fullmatch, self.env)
         unless_set = '[ "${{{}+set}}" ] || ' * self.keeps_env
         lines += (

@@ -8,7 +8,7 @@ from typing import Any
 from gangrun.errors import Refusal
 from gangrun.operate.run_client import RunClient
 from gangrun.plan.secrets import MASK
-from gangrun.record import code, directory, origin
+from gangrun.record import directory, origin
 from gangrun.spec import document
 from gangrun.spec.changes import RunFile
 from gangrun.spec.document import Document
@@ -30,7 +30,7 @@ def enter_and_read_spec(run: RunClient) -> Document:
     if not (roles or "allocation" in keys) or any("function" in role for role in roles):
         raise Refusal("its roles were made by a Python program; run that again")
     kept = os.path.join(run.path, directory.CODE) if keys.get("snapshot") else None
-    if kept and not code.files_of(kept):
+    if kept and not os.path.exists(f"{kept}.json"):
         raise Refusal(f"its snapshot in {kept} is gone; start it anew from {manifest['folder']}")
     try:
         os.chdir(manifest["folder"] if os.path.isdir(manifest["folder"]) or not kept else kept)
@@ -68,6 +68,13 @@ def unmask(keys: Document, ask: Callable[[str], str] | None) -> None:
     if lacking:
         given = " ".join(dict.fromkeys(lacking))
         raise Refusal(f"secrets are not recorded; add {given}, or run this on a terminal")
+
+
+def goes_on_from(run: RunClient) -> dict[str, Any]:
+    """What a new run must record, to find the files that this one's jobs have written."""
+    has_run = any(event["event"] == "started" for event in run.events())
+    own = {"id": run.manifest["id"], "directory": run.path}
+    return {"earlier": own if has_run else run.manifest.get("earlier", own), "ran_on": run.ran_on()}
 
 
 def note_on_code(run: RunClient) -> str | None:

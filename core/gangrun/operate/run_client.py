@@ -93,7 +93,9 @@ class RunClient:
     def status(self) -> dict[str, Any]:
         state = self.state()
         status = {
-            key: value for key, value in self.manifest.items() if key not in ("spec", "leftovers")
+            key: value
+            for key, value in self.manifest.items()
+            if key not in ("spec", "leftovers", "ran_on")
         }
         # The first release recorded none of these.
         status = {"cause": None, "failures": [], "unreachable": {}} | status
@@ -222,6 +224,14 @@ class RunClient:
         path = os.path.join(self.path, directory.EVENTS)
         with contextlib.suppress(FileNotFoundError), open(path, "rb") as lines:
             yield from parse_events(lines)
+
+    def ran_on(self) -> dict[str, str]:
+        """The node on which each job last ran, in this run or in one that it goes on from."""
+        starts = (event for event in self.events() if event["event"] == "started")
+        return {
+            **self.manifest.get("ran_on", {}),
+            **{start["job"]: start["node"] for start in starts},
+        }
 
     def _state_by_liveness(self, recorded: RunState) -> RunState:
         where = self.manifest.get("supervisor")

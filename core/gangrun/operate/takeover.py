@@ -52,7 +52,11 @@ def progress(run: RunClient) -> dict[str, Any]:
             finished.add(event["job"])
         elif event["event"] == "started":
             finished.discard(event["job"])
-    return {"first_attempt": max(attempts) + 1, "finished": sorted(finished)}
+    return {
+        "first_attempt": max(attempts) + 1,
+        "finished": sorted(finished),
+        "ran_on": run.ran_on(),
+    }
 
 
 def enter(run: RunClient, environment: Mapping[str, str]) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
@@ -87,6 +88,27 @@ class Blueprint:
             yield from [role.image] if role.image.startswith(("/", "./")) else ()
         elif roles.waits_only_for_services(role, self.roles):
             yield from dict.fromkeys(chain(*map(_program_files, roles.variants(role))))
+
+    def scripts(self, role: Role) -> list[str]:
+        """The user's own files in which `role` begins, and which all its nodes must agree on."""
+        if role.image or not roles.waits_only_for_services(role, self.roles):
+            return []
+        return list(dict.fromkeys(chain(*map(_scripts, roles.variants(role)))))
+
+
+def _scripts(role: Role) -> list[str]:
+    """A module stands as the two files that it may be."""
+    words = (
+        [*map(str, role.spec.command), *role.words]
+        if role.spec.command
+        else ["-m", role.spec.module or ""]
+    )
+    for before, word in zip(["", *words], words, strict=False):
+        if before == "-m" and (path := word.replace(".", "/")):
+            return [f"{path}.py", f"{path}/__main__.py"]
+        if re.fullmatch(r"[^\s{=]+\.(py|sh)" if before else r"\./[^{]+|[^{]+/[^{]+\.(py|sh)", word):
+            return [word]
+    return []
 
 
 def beside_python(role: Role, program: str) -> str:

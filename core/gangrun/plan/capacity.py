@@ -92,12 +92,28 @@ def check_needs(
     for (role, file), where in lacking.items():
         remedy = "check the path" if "/" in file else "install it, or put it on PATH"
         if (folder := by_name[where[0]].folder) and "/" in file[1:] and file[0] != "/":
-            remedy = f"jobs there run in {folder}; check the path, or copy it over"
+            remedy = f"jobs there run in {folder}; check the path, or {_how_to_copy(blueprint)}"
         problems.append(f"roles.{role}: there is no {file} on {listed(where)}; {remedy}")
     if problems:
         raise Refusal(*problems)
     for name, own in itertools.groupby(used, key=lambda pair: pair[0]):
-        check_variables(blueprint.roles[name], [by_name[node] for _, node in own])
+        check_variables(blueprint.roles[name], its_nodes := [by_name[node] for _, node in own])
+        _check_scripts(blueprint, blueprint.roles[name], its_nodes)
+
+
+def _check_scripts(blueprint: Blueprint, role: Role, nodes: Sequence[Node]) -> None:
+    for script in blueprint.scripts(role) if any(node.differs for node in nodes) else ():
+        if odd := [node for node in nodes if script in node.differs]:
+            raise Refusal(
+                f"roles.{role.name}: on {listed([node.name for node in odd])},"
+                f" {odd[0].differs[script]}; make them the same, or {_how_to_copy(blueprint)}"
+            )
+
+
+def _how_to_copy(blueprint: Blueprint) -> str:
+    if hasattr(blueprint.backend, "sync"):
+        return f"have the code copied there with {blueprint.spec.backend}.sync=true"
+    return "start from a folder that the nodes share"
 
 
 def check_variables(role: Role, nodes: Sequence[Node]) -> None:

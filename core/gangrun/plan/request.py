@@ -37,6 +37,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
         interface=spec.cluster.interface,
         node_timeout=spec.cluster.node_timeout,
         start_timeout=spec.cluster.start_timeout,
+        scripts=frozenset(script for role in roles for script in blueprint.scripts(role)),
         files=frozenset(files.union(RUNTIMES) if any(role.image for role in roles) else files),
     )
 

@@ -57,6 +57,14 @@ class Check(NamedTuple):
     in_use: Sequence[str]
 
 
+class Carry(NamedTuple):
+    """Give a node the files that jobs wrote on the node `old`. It is answered by `Carried`."""
+
+    old: str
+    new: Node
+    old_disk: str | None
+
+
 class Join(NamedTuple):
     """From here on, send a node's commands to its new agent."""
 
@@ -128,7 +136,8 @@ class Record(NamedTuple):
     fields: Mapping[str, object]
 
 
-_ForNodes = Reserve | Release | Submit | Stop | Warn | Dump | Check | Join | Inspect
+ForRuntime = Check | Join | Inspect | Carry
+_ForNodes = Reserve | Release | Submit | Stop | Warn | Dump | ForRuntime
 Ordered = _ForNodes | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""
 Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record

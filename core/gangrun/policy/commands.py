@@ -22,6 +22,13 @@ class Adopted(NamedTuple):
     """A new supervisor goes on from the saved state. No node has answered it yet."""
 
 
+class Carried(NamedTuple):
+    """The node `new` has what it can get of the files that jobs wrote on `old`."""
+
+    old: str
+    new: str
+
+
 class Taken(NamedTuple):
     """By node, the devices that others use. It comes before each command that places jobs."""
 
@@ -122,5 +129,5 @@ class Forget(NamedTuple):
 
 Placing = Scale | Add | Restart | Nodes
 Command = Placing | Admit | AdmitByHand | Remove | Await | Forget | Taken
-Input = Event | Command | Acquired | Adopted | Activity | Interrupt | None
+Input = Event | Command | Acquired | Adopted | Carried | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

@@ -66,6 +66,28 @@ def may_start(state: State, role: Role) -> bool:
     return all(_lets_others_start(state, name) for name in role.after) and not any(moving)
 
 
+def has_its_files(step: Step, role: Role) -> bool:
+    """Whether each waiting job's node has what the job wrote. If not, that is asked for."""
+    state = step.state
+    waiting = () if role.server or not state.ran_on else state.gangs_in(role.name, Phase.WAITING)
+    slots = (slot for gang in waiting for slot in gang.plan.slots)
+    moves = {(old, s.node) for s in slots if (old := state.ran_on.get(s.job, s.node)) != s.node}
+    for old, new in sorted(moves - state.carrying):
+        if new not in state.unreachable:
+            state.carrying.add((old, new))
+            old_disk = state.nodes[old].node.disk if old in state.nodes else None
+            step.do(actions.Carry(old, state.nodes[new].node, old_disk))
+    return not moves
+
+
+def on_carried(state: State, old: str, new: str) -> None:
+    state.carrying.discard((old, new))
+    for job in state.all_jobs():
+        is_moving = job.slot.node == new and state.ran_on.get(job.name) == old
+        if is_moving and job.gang.phase is Phase.WAITING:
+            state.ran_on[job.name] = new
+
+
 def start_waiting(step: Step, role: Role) -> None:
     state = step.state
     if role.ready and role.name not in state.loading_since:
@@ -89,7 +111,7 @@ def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[
         job = state.jobs[rendered.name]
         job.state, job.pid, job.exit_code = JobState.PENDING, None, None
         job.start_id, job.stopped, job.evidence = state.new_id(), False, Evidence()
-        job.worker_failure = None
+        job.worker_failure, state.ran_on[job.name] = None, job.slot.node
         job.stop_delay, job.forked_from = rendered.stop_delay, server_on.get(rendered.node)
         ports = tuple(job.slot.ports.values())
         state.leases[job.start_id] = Lease(job.name, job.slot.node, job.slot.devices, ports)

@@ -281,6 +281,8 @@ class State:
     """For each job whose request for ports has no answer yet, the node that was asked."""
     checking: set[str] = attrs.Factory(set)
     """The nodes whose check is under way."""
+    ran_on: dict[str, str] = attrs.Factory(dict)
+    """For each job that has run, the node that has the files which it wrote."""
     need_fork_servers: set[str] = attrs.Factory(set)
     """Roles whose waiting gangs may lack a fork server."""
     loading_since: dict[str, float] = attrs.Factory(dict)
@@ -342,6 +344,8 @@ class State:
     jobs: dict[str, JobEntry] = attrs.field(init=False, factory=dict)
     unfinished: Counter[str] = attrs.field(init=False, factory=Counter)
     """For each role that is to finish, how many of its gangs have yet to."""
+    carrying: set[tuple[str, str]] = attrs.field(init=False, factory=set)
+    """The pairs of nodes between which such files are on their way."""
     renderer: Renderer | None = attrs.field(init=False, default=None)
     """It is kept from step to step. Whoever changes a slot, or removes a gang, sets it to None."""
     by_phase: defaultdict[Phase, dict[str, set[int]]] = attrs.field(init=False)
@@ -378,6 +382,7 @@ class State:
             self.repeats.pop(gang.name, None)
             for job in gang.jobs:
                 del self.jobs[job.name]
+                self.ran_on.pop(job.name, None)
         for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
             table.pop(name, None)
         self.owners.pop(name, None)

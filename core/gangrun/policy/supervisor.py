@@ -197,6 +197,8 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
             starting.on_reserved(step, name, ports)
         case commands.Acquired(found):
             scaling.place_run(step, found)
+        case commands.Carried(old, new):
+            starting.on_carried(state, old, new)
         case commands.Adopted():
             adoption.on_adopted(step)
         case events.Warned():
@@ -278,7 +280,7 @@ def _start_waiting_gangs(step: Step) -> None:
         return
     for name in filter(state.by_phase[Phase.WAITING].__contains__, state.roles):
         role = state.roles[name]
-        may_start = starting.may_start(state, role)
+        may_start = starting.may_start(state, role) and starting.has_its_files(step, role)
         # Imports are made while servers load, but not while a role may be building the code.
         if name in state.need_fork_servers and (
             may_start or waits_only_for_services(role, state.roles)

@@ -14,7 +14,7 @@ import attrs
 
 from gangrun.errors import Refusal
 from gangrun.plan.secrets import Secrets, literal_masks
-from gangrun.record import attempts, code, directory, metrics, origin, process, saved_state
+from gangrun.record import attempts, directory, metrics, origin, process, saved_state
 from gangrun.record.directory import ATTEMPTS, BATCH, EVENTS, FORMAT, LOGS, MANIFEST, MESSAGES
 from gangrun.record.files import Files, private
 from gangrun.spec.changes import RunFile
@@ -46,6 +46,8 @@ class RunWriter:
         """How many supervisors the run has had before this one."""
         self.was_superseded = False
         self._is_resumable = bool(spec and spec.cluster.reconnect)
+        self.notes: list[str] = []
+        """What the user should know about the snapshot."""
         self._made_folder = False
         self._warned_of: set[str] = set()
         self._written: RunStatus | None = None
@@ -56,7 +58,7 @@ class RunWriter:
     ) -> "RunWriter":
         """Claim a directory for a new run, or raise `Refusal`.
 
-        `earlier` has the `directory` and the `git` of a run whose snapshot this one takes over.
+        `earlier` describes a run that this one repeats, and whose files it goes on from.
         """
         run_id = directory.new_run_id(spec.name)
         path = directory.path_for(run_id, spec)
@@ -76,10 +78,11 @@ class RunWriter:
             writer.begin(
                 created=round(time.time(), 3),
                 **masked,
+                **(earlier["goes_on_from"] if earlier else {}),
                 **origin.at_start(file.path if file else None),
             )
             if spec.snapshot:
-                writer.begin(git=writer.keep_code(earlier))
+                writer._keep_code(earlier)
         except (Refusal, KeyboardInterrupt):
             writer.discard()
             raise
@@ -107,16 +110,28 @@ class RunWriter:
     def code_folder(self) -> str:
         return os.path.join(self.path, directory.CODE)
 
-    def keep_code(self, earlier: Mapping[str, Any] | None = None) -> object:
-        """Take or renew the snapshot, and return its state in git. Raises `Refusal`."""
-        folder = self.manifest["folder"]
-        source = os.path.join(earlier["directory"], directory.CODE) if earlier else None
-        file, secret = Path(self.manifest["run_file"] or ""), []
+    def renew_code(self) -> list[str]:
+        """Take or renew the snapshot, and return what the user should know. Raises `Refusal`."""
+        from gangrun.code import snapshot
+
+        folder, file = self.manifest["folder"], Path(self.manifest["run_file"] or "")
         text = file.read_text(errors="replace") if file.is_file() else ""
-        if self.secrets.hide(text) != text:
-            secret.append(os.path.relpath(file, folder))
-        code.keep(folder, self.code_folder, source, secret)
-        return earlier["git"] if earlier else origin.git_state(folder)
+        secret = [os.path.relpath(file, folder)] if self.secrets.hide(text) != text else []
+        return snapshot.renew(folder, self.code_folder, secret)
+
+    def _keep_code(self, earlier: Mapping[str, Any] | None) -> None:
+        from gangrun.code import snapshot
+
+        if earlier and earlier["has_snapshot"]:
+            snapshot.take_over(
+                os.path.join(earlier["directory"], directory.CODE),
+                self.manifest["folder"],
+                self.code_folder,
+            )
+            self.begin(git=earlier["git"])
+        else:
+            self.notes += self.renew_code()
+            self.begin(git=origin.git_state(self.manifest["folder"]))
 
     def begin(self, **fields: object) -> None:
         """Record the run as pending, with these further fields. Raises `Refusal`."""

@@ -10,7 +10,7 @@ from gangrun.errors import Refusal
 from gangrun.jobs import Holder, Node
 from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.device_choice import Devices, by_node, choose, pairs
+from gangrun.plan.device_choice import Devices, asks_for_devices, by_node, choose, pairs
 from gangrun.plan.place import place
 from gangrun.wording import listed, span
 
@@ -28,6 +28,7 @@ class DeviceLeases:
 
     def __init__(self, blueprint: Blueprint, launcher: object, say: Callable[[str], None]) -> None:
         self._blueprint, self._cluster, self._say = blueprint, blueprint.spec.cluster, say
+        self._asks = asks_for_devices(blueprint) or not blueprint.roles
         self._lease = getattr(launcher, "lease", None)
         self._all: dict[str, Collection[str]] = {}
         self._absent: set[tuple[str, str]] = set()
@@ -52,11 +53,9 @@ class DeviceLeases:
             self._hold(set())
             leased = self._held_by("lease")
             # From the most that it would like to avoid, to the least that it must.
-            choices = [
-                self._held_by("lease", "process"),
-                leased,
-                leased if wait else self._forbidden(),
-            ]
+            occupied = self._held_by("lease", "filled")
+            choices = [occupied | self._held_by("process")] if self._asks else []
+            choices += [occupied, self._forbidden() | (leased if wait else set())]
             plan = next(filter(None, (choose(self._blueprint, found, c) for c in choices)), None)
             if plan:
                 self._hold(plan[1])
@@ -67,7 +66,7 @@ class DeviceLeases:
                 self._closed.wait(random.uniform(0, _RETRY))
                 continue
             place(self._blueprint, found)  # A run that could never fit is refused for that.
-            shortage = f"too few devices are free: {self._describe(leased)}"
+            shortage = f"too few devices are free: {self._describe(choices[-1])}"
             if time.monotonic() >= deadline:
                 raise Refusal(f"after {span(wait)}, " * has_waited + f"{shortage}; {_REMEDY}")
             if not has_waited:
@@ -91,8 +90,11 @@ class DeviceLeases:
 
         Returns the devices that must be left alone, and all those that had better be.
         """
+        own = self._wanted
         self._hold(pairs(self._all))
-        return by_node(self._forbidden() | self._held_by("fault")), by_node(set(self._holders))
+        # In a container, the run's own processes look foreign to the driver.
+        forbidden = self._forbidden() - (own & self._held_by("filled"))
+        return by_node(forbidden | self._held_by("fault")), by_node(set(self._holders))
 
     def keep_only(self, needed: Devices) -> None:
         """Leave all other devices to other runs."""
@@ -118,10 +120,11 @@ class DeviceLeases:
         return {device for device, holder in self._holders.items() if holder.kind in kinds}
 
     def _forbidden(self) -> set[tuple[str, str]]:
-        return set() if self._cluster.share_devices else self._held_by("lease") - self._absent
+        held = self._held_by("lease", "filled") if self._asks else self._held_by("lease")
+        return set() if self._cluster.share_devices else held - self._absent
 
     def _warn_of_sharing(self) -> None:
-        shared = self._wanted & self._held_by("lease", "process")
+        shared = self._wanted & self._held_by("lease", "filled", "process")
         if shared - self._shared:
             self._say(f"this run shares devices: {self._describe(shared)}")
         self._shared = shared

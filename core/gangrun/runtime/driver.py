@@ -61,7 +61,7 @@ class Driver:
         self._clock, self._lock, self._saved = Clock(now), threading.Lock(), saved
         self._leaves_jobs = bool(saved)
         """If this supervisor ends now, the jobs are another's to end."""
-        self._interrupted = self._hurried = self._is_ending = False
+        self._interrupted = self._hurried = self._is_ending = self._gives_up_files = False
         self._began, self._refreshed = START, 0.0
         self._final: RunStatus | None = None
         self.pid = os.getpid()
@@ -87,6 +87,8 @@ class Driver:
             writer.discard()
             raise
         writer.warn = parts.say
+        for note in writer.notes:
+            parts.say(note)
         if not (saved or blueprint.spec.snapshot):
             parts.origin.ask_git()
         if not saved:
@@ -95,6 +97,7 @@ class Driver:
     def interrupt(self, interrupt: commands.Interrupt) -> None:
         """Stop the run. This is safe in a signal handler."""
         self._interrupted, self._hurried = True, self._hurried or interrupt.hard
+        self._gives_up_files |= interrupt.hard and self._is_ending
         self.parts.publisher.stop_waiting()
         self.parts.inbox.put(interrupt)
 
@@ -136,6 +139,7 @@ class Driver:
         self._state: State = State(
             run_id, path, now, now, self._first_attempt, finished, roles=self.parts.roles
         )
+        self._state.ran_on = dict(self.writer.manifest.get("ran_on", {}))
         self._supervisor: Supervisor = Supervisor(self._blueprint, self._state)
         try:
             if self.parts.resumption and self._saved:
@@ -153,7 +157,7 @@ class Driver:
 
             reason = f"gangrun or one of its plugins has failed\n{traceback.format_exc()}"
             outcome = Outcome(RunState.FAILED, 1, reason)
-        self._release_nodes()
+        self._release_nodes(outcome)
         late = (self.parts.inbox.get() for _ in range(self.parts.inbox.qsize()))
         return self._supervisor.final_outcome(outcome, late)
 
@@ -252,11 +256,14 @@ class Driver:
         log_step(self.writer, event, todo)
         self.parts.executor.perform(todo)
 
-    def _release_nodes(self) -> None:
+    def _release_nodes(self, outcome: Outcome) -> None:
         self._is_ending = True
         self._is_recorded.set()
         self.parts.preparer.leases.close()
         self.parts.origin.close(lambda: self._interrupted)
+        if not self._leaves_jobs and (self.parts.executor.has_submitted or self._saved):
+            has_failed = outcome.state is RunState.FAILED
+            self.parts.keep_files(self._state, has_failed, lambda _: self._gives_up_files)
         self.parts.release_nodes(self._is_hurried, leaves_jobs=self._leaves_jobs)
 
     def _is_hurried(self, waited: float) -> bool:

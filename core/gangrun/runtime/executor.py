@@ -35,7 +35,7 @@ class Executor:
     _replies: Replies
     _restart_hooks: Sequence[Implementation]
     _say: Callable[[str], None]
-    _hand_back: Callable[[actions.Check | actions.Inspect | actions.Join], None]
+    _hand_back: Callable[[actions.ForRuntime], None]
     held: collections.deque[actions.Ordered] = attrs.Factory(collections.deque)
     has_submitted: bool = False
 
@@ -91,7 +91,7 @@ class Executor:
                 self._launcher.stop(name, grace)
             case actions.Warn(name, signum):
                 getattr(self._launcher, "warn", self._launcher.signal)(name, signum)
-            case actions.Check() | actions.Inspect() | actions.Join():
+            case actions.Check() | actions.Inspect() | actions.Join() | actions.Carry():
                 self._hand_back(action)
             case actions.Dump(name):
                 self._launcher.dump(name)

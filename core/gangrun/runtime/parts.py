@@ -23,6 +23,7 @@ from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.executor import Executor
 from gangrun.runtime.job_commands import JobCommands
 from gangrun.runtime.metrics import Meter
+from gangrun.runtime.node_files import NodeFiles
 from gangrun.runtime.origin import Origin
 from gangrun.runtime.plugin_events import PluginEvents
 from gangrun.runtime.preparer import Preparer
@@ -31,9 +32,10 @@ from gangrun.runtime.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.spec.changes import RunFile
 from gangrun.status import RunStatus
-from gangrun.threads import WorkQueue
+from gangrun.threads import WorkQueue, in_background
 
 if TYPE_CHECKING:
+    from gangrun.policy.state import State
     from gangrun.policy.supervisor import Supervisor
     from gangrun.runtime.resumption import Resumption
 
@@ -83,9 +85,17 @@ class Parts:
         self.preparer = Preparer(
             blueprint, writer, run_file, launcher, leases, replies, paused, self._note
         )
+        self.files, earlier = (
+            NodeFiles(launcher, writer.path, say),
+            writer.manifest.get("earlier", {}),
+        )
         self.request = attrs.evolve(
             request_for(blueprint, run_id),
             snapshot=writer.code_folder if spec.snapshot else None,
+            directory=writer.path,
+            earlier_id=earlier.get("id", ""),
+            earlier_directory=earlier.get("directory", ""),
+            say=say,
             reconnect=blueprint.reconnect,
             supervisor=writer.supervisor_number,
         )
@@ -117,6 +127,12 @@ class Parts:
             self.inbox.put(Refusal(f"the backend gave up: {error}"))
         except Exception as error:
             self.inbox.put(error)
+
+    def keep_files(
+        self, state: "State", has_failed: bool, give_up: Callable[[float], bool]
+    ) -> None:
+        self._closer.put(lambda: self.files.keep(state, has_failed))
+        self._closer.wait(float("inf"), give_up)
 
     def release_nodes(self, is_hurried: Callable[[float], bool], *, leaves_jobs: bool) -> None:
         """Close the launcher and read its last events, or leave its jobs to another supervisor."""
@@ -154,7 +170,7 @@ class Parts:
     def _note(self, **fields: object) -> None:
         self.recorder.queue.put(lambda: self.writer.note(**fields))
 
-    def _carry_out(self, action: actions.Check | actions.Inspect | actions.Join) -> None:
+    def _carry_out(self, action: actions.ForRuntime) -> None:
         cluster = self._blueprint.spec.cluster
         match action:
             case actions.Check() if hasattr(self.launcher, "check"):
@@ -163,6 +179,8 @@ class Parts:
                 self.inbox.put(events.Checked(node))
             case actions.Inspect(role, job) if role in self.roles:
                 self.origin.inspect(self.roles[role], job)
+            case actions.Carry():
+                in_background(self._carry, action)
             case actions.Join(joined):
                 if hasattr(self.launcher, "join"):
                     self.launcher.join(joined.name)
@@ -170,6 +188,11 @@ class Parts:
                     nodes = {name: entry.node for name, entry in supervisor.state.nodes.items()}
                 leases = {joined.name: nodes[joined.name].free_devices}
                 self.prepare(self.preparer.take_over, [*nodes.values()], leases, self.request)
+
+    def _carry(self, action: actions.Carry) -> None:
+        with self.errors_to_inbox():
+            self.files.carry(*action)
+            self.inbox.put(commands.Carried(action.old, action.new.name))
 
     def _read_events(self) -> None:
         with self.errors_to_inbox():

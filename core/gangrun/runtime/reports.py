@@ -45,5 +45,6 @@ def final_status(
     cause = parts.recorder.masked(outcome.cause) if outcome.cause else None
     if cause and cause.job:
         report += f"\n  log: {log_path(parts.writer.path, cause.job)}"
+    report += "".join(f"\n  {note}" for note in parts.files.notes)
     report, code = parts.writer.secrets.clean(report), outcome.exit_code
     return attrs.evolve(last, state=outcome.state, exit_code=code, report=report, cause=cause)

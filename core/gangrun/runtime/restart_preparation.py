@@ -43,11 +43,11 @@ class RestartPreparation:
         self._writer.secrets.learn(keys)
         self.specs = {name: changes.applied(roles[name].spec, name, keys[name]) for name in keys}
         changed = {n: blueprint.changed(roles[n], spec, roles) for n, spec in self.specs.items()}
-        if find := getattr(launcher, "missing_files", None):
-            self._check_files(attrs.evolve(blueprint, roles={**roles, **changed}), find)
-        folder, has_snapshot = self._writer.manifest["folder"], blueprint.spec.snapshot
-        self._git = self._writer.keep_code() if has_snapshot else origin.git_state(folder)
-        getattr(launcher, "renew_code", lambda: None)()
+        self._check_needs(attrs.evolve(blueprint, roles={**roles, **changed}), launcher)
+        if blueprint.spec.snapshot:
+            self.notes += self._writer.renew_code()
+        self.notes += getattr(launcher, "renew_code", lambda: None)() or ()
+        self._git = origin.git_state(self._writer.manifest["folder"])
 
     def record(self, note: Callable[..., None]) -> None:
         """Note what now runs, once the supervisor has taken it up."""
@@ -83,13 +83,18 @@ class RestartPreparation:
             )
         return keys
 
-    def _check_files(
-        self, blueprint: Blueprint, find: Callable[..., Mapping[str, frozenset[str]]]
-    ) -> None:
+    def _check_needs(self, blueprint: Blueprint, launcher: object) -> None:
         roles, places = blueprint.roles, self._places
         named = ((roles[name], file) for name in places for file in blueprint.files(roles[name]))
-        missing = find({p for role, file in named for p in (file, beside_python(role, file))})
-        found = {node.name: node for own in places.values() for node in own}
-        nodes = [attrs.evolve(n, missing=missing.get(n.name, frozenset())) for n in found.values()]
+        files = {path for role, file in named for path in (file, beside_python(role, file))}
+        scripts = {script for name in places for script in blueprint.scripts(roles[name])}
+        missing = getattr(launcher, "missing_files", lambda _: {})(files)
+        differs = getattr(launcher, "compare_scripts", lambda _: {})(scripts)
+        nodes = [
+            attrs.evolve(
+                node, missing=missing.get(name, frozenset()), differs=differs.get(name, {})
+            )
+            for name, node in {node.name: node for own in places.values() for node in own}.items()
+        ]
         used = [(name, node.name) for name, own in places.items() for node in own]
         capacity.check_needs(blueprint, nodes, used)

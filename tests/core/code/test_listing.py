@@ -1,6 +1,6 @@
 import pytest
 
-from gangrun import code_files
+from gangrun.code import listing
 
 
 @pytest.mark.parametrize("name", ["ignore", "named"])
@@ -14,4 +14,4 @@ def test_what_the_user_ignores_everywhere_is_no_code(tmp_path, monkeypatch, name
         (tmp_path / "git/config").write_text("[core]\nexcludesFile = ~/git/named\n")
     for file in (".env", "train.py"):
         (tmp_path / "code" / file).touch()
-    assert code_files.listing(str(tmp_path / "code")) == (["train.py"], [".env"])
+    assert listing.of(str(tmp_path / "code")) == (["train.py"], [".env"], [])

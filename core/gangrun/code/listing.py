@@ -2,43 +2,63 @@
 
 import contextlib
 import os
+import re
 import stat
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pathspec
 
+from gangrun.code.manifest import Vanished
 from gangrun.errors import Refusal
 
 _Rules = Sequence[tuple[Path, pathspec.GitIgnoreSpec]]
+_CREDENTIALS = re.compile(
+    r"(^|/)(\.(ssh|aws|kube|gnupg|azure|oci|kaggle|huggingface|password-store|gsutil|mc)"
+    r"|[._]netrc|\.(git-credentials|pypirc|npmrc|pgpass|s3cfg|boto|vault-token|databrickscfg)"
+    r"|\.(bash|zsh|python)_history|\.docker/config\.json|\.cache/huggingface/(token|stored_tokens)"
+    r"|\.config/(gcloud|gh|rclone|containers/auth\.json)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?)(/|$)"
+)
 
 
-def listing(folder: str) -> tuple[list[str], list[str]]:
-    """The relative paths of the code, and of the topmost entries that are left out."""
-    root = Path(folder)
+class Listing(NamedTuple):
+    """The relative paths of a folder's code, and of the topmost entries that are left out."""
+
+    code: list[str]
+    ignored: list[str]
+    credentials: list[str]
+
+
+def of(folder: str) -> Listing:
+    root, found = Path(folder), Listing([], [], [])
     with readable():
-        entries = dict(_walk(root, _inherited_rules(root)))
+        entries = dict(_walk(root, root, _inherited_rules(root)))
         entries |= dict.fromkeys(_tracked(root), True)
-    code, rest = (
-        [str(path.relative_to(root)) for path, is_code in entries.items() if is_code is wanted]
-        for wanted in (True, False)
-    )
-    return code, rest
+    for path, is_code in entries.items():
+        name = str(path.relative_to(root))
+        kind = found.credentials if _CREDENTIALS.search(name) else found.code
+        (kind if is_code else found.ignored).append(name)
+    return found
 
 
 @contextlib.contextmanager
 def readable() -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        reason = f"{error.filename}: {error.strerror}"
+    except (OSError, Vanished) as error:
+        reason = (
+            f"{error.filename}: {error.strerror}"
+            if isinstance(error, OSError) and error.errno
+            else error
+        )
         raise Refusal(
             f"cannot copy the code: {reason}; mend that, or add it to .gitignore"
         ) from None
 
 
-def _walk(folder: Path, rules: _Rules) -> Iterator[tuple[Path, bool]]:
+def _walk(root: Path, folder: Path, rules: _Rules) -> Iterator[tuple[Path, bool]]:
     rules = [*rules, *_rules_in(folder, ".gitignore")]
     for path in sorted(folder.iterdir()):
         mode = path.lstat().st_mode
@@ -46,8 +66,10 @@ def _walk(folder: Path, rules: _Rules) -> Iterator[tuple[Path, bool]]:
             continue
         if _is_ignored(path, "/" * stat.S_ISDIR(mode), rules) or _is_run_directory(path):
             yield path, False
+        elif _CREDENTIALS.search(str(path.relative_to(root))):
+            yield path, True
         elif stat.S_ISDIR(mode):
-            yield from _walk(path, rules)
+            yield from _walk(root, path, rules)
         else:
             yield path, stat.S_ISREG(mode) or stat.S_ISLNK(mode)
 

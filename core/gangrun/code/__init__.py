@@ -1,0 +1,1 @@
+"""Copies of the user's code: in the run directory, and on hosts."""

@@ -1,0 +1,224 @@
+"""Copying a run's code to hosts that do not share the launcher's folder, and its outputs back."""
+
+import contextlib
+import hashlib
+import io
+import os
+import re
+import socket
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+
+from gangrun.code import listing, snapshot
+from gangrun.code.manifest import Copy, Offer, Vanished, offer_of
+from gangrun.code.transfer import Peer
+from gangrun.errors import Refusal
+from gangrun.jobs import Request, outputs_folder
+from gangrun.protocols import Stream
+from gangrun.threads import in_parallel
+from gangrun.wording import counted, listed
+
+_T = TypeVar("_T")
+_RunPython = Callable[[Sequence[str]], Stream]
+_CLOSE_TIMEOUT, _BUFFER = 2.0, 1 << 18
+_START = """\
+import sys
+for name, source in {sources!r}:
+    module = sys.modules["gangrun.code." + name] = type(sys)(name)
+    exec(source, vars(module))
+module.main(*sys.argv[1:])"""
+
+
+@attrs.define
+class _Host:
+    """The conversation with one host, which one thread has at a time."""
+
+    run_python: _RunPython
+    lock: Any = attrs.Factory(threading.RLock)
+    stream: Stream | None = None
+    peer: Peer | None = None
+    folder: str = ""
+    is_in_use: bool = False
+
+
+class CodeSync:
+    """Keeps a copy of the code on each host: what git does not ignore, sent only if it has changed.
+
+    A copy belongs to one run until `close`. Methods raise `Refusal`.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._folder = request, os.getcwd()
+        self._root = request.snapshot or self._folder
+        self._hosts: dict[str, _Host] = {}
+        self._copied: set[str] = set()
+        self.unfetched: dict[str, str] = {}
+        """The hosts whose outputs could not be fetched, each with the folder that has them."""
+        self._offer, left_out = self._list()
+        if left_out:
+            request.say(f"these hold credentials, and are not copied: {listed(left_out)}")
+
+    def __str__(self) -> str:
+        return f"{_amount(self._offer)} of {self._root}"
+
+    def folder_on(self, host: str, run_python: _RunPython) -> str:
+        """The folder of a host's copy, which the first call makes. No two hosts share one.
+
+        A copy in which this run's jobs already work, as after `launch resume`, is left as it is.
+        Other methods use the latest `run_python`, since an earlier one's connection may be broken.
+        """
+        if earlier := self._hosts.get(host):
+            _hang_up(earlier, 0)
+        own = self._hosts[host] = _Host(run_python, folder=earlier.folder if earlier else "")
+        if host not in self._copied:
+            self._talk(host, lambda peer: own.is_in_use or self._update(host, peer))
+            self._copied.add(host)
+        return own.folder
+
+    def renew(self, hosts: Iterable[str]) -> list[str]:
+        """Bring these hosts' copies up to date. Returns what the user was told of that."""
+        self._offer, _ = self._list()
+        notes: list[str] = []
+
+        def renew(host: str) -> None:
+            notes.extend(self._talk(host, lambda peer: self._update(host, peer)))
+
+        in_parallel(renew, hosts)
+        return sorted(notes)
+
+    def fetch_outputs(self, host: str) -> None:
+        """Bring what jobs have written into a host's copy to the run directory."""
+
+        def fetch(peer: Peer) -> None:
+            if offer := _ask(peer, op="outputs"):
+                os.makedirs(os.path.dirname(kept), 0o700, exist_ok=True)
+                Copy(kept).update(offer, peer.read, restores=True)
+            else:
+                peer.read([])
+
+        kept = outputs_folder(self._request.directory, host)
+        self.unfetched[host] = self._hosts[host].folder
+        self._talk(host, fetch)
+        self.unfetched.pop(host, None)
+
+    def carry_outputs(self, old: str, new: str, *, can_ask_old: bool) -> str:
+        """Give a host what jobs wrote on another, and say in words how far that was possible."""
+        there = os.path.join(os.path.dirname(self._hosts[new].folder), self._name_on(old))
+        there = self._hosts[old].folder if old in self._hosts else there
+        taken = self._talk(new, lambda peer: _ask(peer, op="link_outputs", folder=there))
+        if taken is None:
+            if can_ask_old:
+                with contextlib.suppress(Refusal):  # If it is going, it has been asked before.
+                    self.fetch_outputs(old)
+            if not (kept := self._fetched_from(old)):
+                return (
+                    f"{new} starts without any file that jobs wrote on {old}, such as a checkpoint"
+                )
+            offer = offer_of(kept, Copy(kept).entries)
+            taken = self._talk(new, lambda peer: _give(peer, "add_outputs", kept, offer))
+            with contextlib.suppress(OSError):
+                os.makedirs(outputs_folder(self._request.directory), 0o700, exist_ok=True)
+                os.symlink(kept, outputs_folder(self._request.directory, f".{new}"))
+            if (source := os.path.basename(kept)) != old:
+                return f"what jobs wrote on {old} is lost; {new} has the older files of {source}"
+        but = f", but keeps its own {listed(taken)}" if taken else ""
+        return f"{new} has the files that jobs wrote on {old}{but}"
+
+    def _fetched_from(self, host: str) -> str | None:
+        """A host's outputs. If it was lost with them, a hidden link leads to those that it got."""
+        runs = filter(None, (self._request.directory, self._request.earlier_directory))
+        places = (outputs_folder(run, name) for run in runs for name in (host, f".{host}"))
+        return next(map(os.path.realpath, filter(os.path.isdir, places)), None)
+
+    def close(self) -> None:
+        in_parallel(lambda own: _hang_up(own, _CLOSE_TIMEOUT), list(self._hosts.values()))
+
+    def _list(self) -> tuple[Offer, Sequence[str]]:
+        with listing.readable():
+            if self._request.snapshot:
+                return snapshot.offer(self._root, self._folder), ()
+            found = listing.of(self._folder)
+            return offer_of(self._root, found.code), found.credentials
+
+    def _update(self, host: str, peer: Peer) -> list[str]:
+        conflicts = _give(peer, "update", self._root, self._offer)
+        notes = snapshot.on_conflicts(conflicts, f"{host}:{self._hosts[host].folder}")
+        for note in notes:
+            self._request.say(note)
+        return notes
+
+    def _talk(self, host: str, work: Callable[[Peer], _T]) -> _T:
+        """A stream that has lain idle may have broken, so a second one is tried."""
+        own, reason = self._hosts[host], ""
+        with own.lock:
+            for _ in range(2 if own.peer else 1):
+                try:
+                    return work(own.peer or self._open(host, own))
+                except (EOFError, OSError, ValueError, Vanished) as error:
+                    said = _hang_up(own, _CLOSE_TIMEOUT).rpartition("\n")[2]
+                    reason = re.sub(r"^(gangrun|Vanished): ", "", said) or str(error)
+        raise Refusal(f"{host}: sync failed: {reason or 'the connection closed'}")
+
+    def _open(self, host: str, own: _Host) -> Peer:
+        names, here = ("manifest", "transfer", "receive"), Path(__file__).parent
+        start = _START.format(sources=[(name, (here / f"{name}.py").read_text()) for name in names])
+        ids = self._request.run_id, self._request.earlier_id
+        own.stream = own.run_python(
+            ["-I", "-S", "-X", "utf8", "-c", start, self._name_on(host), *ids]
+        )
+        reader, writer = (_File(own.stream) for _ in range(2))
+        own.peer = Peer(io.BufferedReader(reader, _BUFFER), io.BufferedWriter(writer, _BUFFER))
+        found = own.peer.hear()
+        own.folder, own.is_in_use = found["folder"], found["is_in_use"]
+        return own.peer
+
+    def _name_on(self, host: str) -> str:
+        identity = os.fsencode(f"{socket.gethostname()} {self._folder} {host}")
+        return f"{os.path.basename(self._folder)}-{hashlib.sha256(identity).hexdigest()[:12]}"
+
+
+def _ask(peer: Peer, **request: object) -> Any:
+    peer.tell(request)
+    return peer.hear()
+
+
+def _give(peer: Peer, op: str, root: str, offer: Offer) -> Any:
+    peer.tell({"op": op, "offer": offer})
+    peer.give(root, offer)
+    return peer.hear()
+
+
+def _hang_up(host: _Host, patience: float) -> str:
+    stream, host.stream, host.peer = host.stream, None, None
+    return stream.close(patience) if stream else ""
+
+
+def _amount(offer: Offer) -> str:
+    size = sum(stamp[0] for stamp in offer.values() if isinstance(stamp, list))
+    return f"{counted(len(offer), 'file')} ({size / 1e6:.1f} MB)"
+
+
+class _File(io.RawIOBase):
+    """A `Stream`, as `io` can buffer it."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._unread = stream, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    writable = readable
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._unread or memoryview(self._stream.read())
+        size = min(len(buffer), len(data))
+        buffer[:size], self._unread = data[:size], data[size:]
+        return size
+
+    def write(self, data: Any) -> int:
+        self._stream.write(bytes(data))
+        return len(data)

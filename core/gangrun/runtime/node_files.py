@@ -1,0 +1,71 @@
+"""The files on nodes that must outlast them, or follow a job: its outputs and its engine's logs."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import attrs
+
+from gangrun.errors import Refusal
+from gangrun.jobs import Node, outputs_folder
+from gangrun.record.directory import LOGS
+from gangrun.record.files import private
+
+if TYPE_CHECKING:
+    from gangrun.policy.state import State
+
+
+@attrs.define(eq=False, repr=False)
+class NodeFiles:
+    """Its methods wait for the nodes."""
+
+    _launcher: object
+    _directory: str
+    _say: Callable[[str], None]
+    notes: list[str] = attrs.Factory(list)
+    """For the closing report: where things were put."""
+
+    def carry(self, old: str, new: Node, old_disk: str | None) -> None:
+        """Give a job's new node what was written on its last, or else say that it lacks that."""
+        lacks = f"{new.name} starts without the files that jobs wrote on {old}"
+        try:
+            note = getattr(self._launcher, "carry_outputs", lambda *_: None)(old, new.name)
+        except Refusal as refusal:
+            note = f"{lacks}: {refusal}"
+        if not note and old_disk and old_disk != new.disk:
+            note = f"{lacks} by a relative path, unless they share that folder"
+        if note:
+            self._say(note)
+
+    def keep(self, state: "State", has_failed: bool) -> None:
+        """Fetch what would be lost with the nodes."""
+        try:
+            getattr(self._launcher, "fetch_outputs", lambda: None)()
+        except Refusal as refusal:
+            self.notes += (f"not fetched: {problem}" for problem in refusal.problems)
+        if os.path.isdir(outputs := outputs_folder(self._directory)):
+            self.notes.append(f"files that jobs wrote: {outputs}")
+        if has_failed and (read := getattr(self._launcher, "read_logs", None)):
+            self._keep_engine_logs(state, read)
+
+    def _keep_engine_logs(
+        self, state: "State", read: Callable[..., Callable[[], dict[str, str]]]
+    ) -> None:
+        for name, role in state.roles.items():
+            nodes = {slot.node for gang in state.gangs[name] for slot in gang.plan.slots}
+            reachable = (state.nodes[node].node for node in nodes - state.unreachable.keys())
+            asked = {
+                n.name: read(n.name, found)
+                for n in reachable
+                if (found := role.engine.own_logs(role, n))
+            }
+            folder = f"{self._directory}/{LOGS}/{name}"
+            for node, wait in asked.items():
+                for file, text in wait().items():
+                    os.makedirs(f"{folder}/{node}", 0o700, exist_ok=True)
+                    with open(
+                        f"{folder}/{node}/{os.path.basename(file)}", "w", opener=private
+                    ) as log:
+                        log.write(text)
+            if asked and os.path.isdir(folder):
+                self.notes.append(f"{role.engine_name}'s own logs: {folder}")
