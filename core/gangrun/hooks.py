@@ -10,7 +10,7 @@ Hooks marked `tryfirst` are called first, and those marked `trylast` last. Where
 needed, the first counts. Where variables are merged, the last does.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import pluggy
@@ -73,6 +73,21 @@ class Hooks(Protocol):
 
         `argv` is all that follows `launch`'s options. `given` has the keys that those set, which
         will override the result. It may exit, after printing its help.
+        """
+
+    @hookspec
+    def gangrun_defaults(
+        self,
+        flags: Collection[str],
+        argv: Sequence[str],
+        given: Mapping[str, Any],
+        say: Callable[[str], None],
+    ) -> Sequence[str] | None:
+        """Options that another launcher would take from its surroundings. It may raise `Refusal`.
+
+        They go before those that were typed. `flags` has the names of those, with dashes, both as
+        typed and as translated, and `given` has the keys that they set. `argv` is the script with
+        its arguments, and is empty if a run file or a plugin says what to run.
         """
 
     @hookspec

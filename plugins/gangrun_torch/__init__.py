@@ -1,7 +1,7 @@
 """The engine `torch`: ranks started directly, with the variables that torchrun would give them."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from gangrun import Engine, JobContext, Program, Role, hookimpl
 from gangrun_torch import torchrun, wrappers
@@ -19,9 +19,25 @@ def gangrun_option(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[
 
 
 @hookimpl
-def gangrun_review() -> list[str]:
-    names = sorted(name for name in os.environ if name.startswith("PET_"))
-    return [f"torchrun's {name} is ignored; give it as an option" for name in names]
+def gangrun_defaults(
+    flags: Collection[str],
+    argv: Sequence[str],
+    given: Mapping[str, Any],
+    say: Callable[[str], None],
+) -> Sequence[str] | None:
+    typed = set(flags)
+    if _sets(given, "nproc_per_node"):
+        typed.add("--nproc-per-node")
+    if not argv:
+        torchrun.refuse_variables(typed)
+        return None
+    return torchrun.defaults(typed, say)
+
+
+def _sets(given: Mapping[str, Any], key: str) -> bool:
+    """Whether the options set this key of a role. They have not been checked yet."""
+    sections = roles.values() if isinstance(roles := given.get("roles"), Mapping) else ()
+    return any(isinstance(role, Mapping) and key in role for role in sections)
 
 
 class Torch(Engine):

@@ -1,4 +1,4 @@
-"""torchrun's options that `launch` lacks, in terms of those that it has."""
+"""torchrun's options and variables that `launch` lacks, in terms of the options that it has."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ _SAME: Mapping[str, Callable[[str], Sequence[str]]] = {
     "--shutdown-timeout": lambda seconds: ["--set", f"roles.trainer.grace={seconds}"],
     "--local-ranks-filter": lambda ranks: ["--show", "trainer/" + ranks.replace(",", ",trainer/")],
 }
-_SWITCHES = ("--standalone", "--run-path")
+_SWITCHES = ("--standalone", "--run-path", "--use-env")
 _NEEDLESS = {
     **dict.fromkeys(("--rdzv-backend", "--rdzv-id", "--rdzv-conf"), "ranks need no rendezvous"),
     **dict.fromkeys(("--rdzv-endpoint", "--node-rank"), f"for several nodes, {_ONE_COMMAND}"),
@@ -36,6 +36,63 @@ _LACKING = {
         ("--duplicate-stdout-filters", "--duplicate-stderr-filters"), "see launch logs"
     ),
 }
+_OURS_TOO = ("--nnodes", "--nproc-per-node", "--max-restarts", "--module", "--no-python")
+_VARIABLES = {
+    "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "--shutdown-timeout",
+    **{
+        "PET_" + flag[2:].upper().replace("-", "_"): flag
+        for flag in (*_OURS_TOO, *_SAME, *_SWITCHES, *_NEEDLESS, *_LACKING)
+        if flag[1] == "-" and flag not in ("--nproc", "--nnode", "--numa-binding", "--logs-specs")
+    },
+}
+_NO_VALUE = (*_SWITCHES, "--module", "--no-python", "--virtual-local-rank")
+
+
+def defaults(typed: set[str], say: Callable[[str], None]) -> list[str]:
+    """The options that torchrun would take from its variables."""
+    words: list[str] = []
+    found = _from_variables(typed)
+    for setting, option in found.items():
+        try:
+            ours = translate([option], lambda _: None)
+        except Refusal as refusal:
+            raise Refusal(f"{setting}: {refusal}; or else unset that variable") from None
+        words += [option] if ours is None else ours
+    if (python := os.environ.get("PYTHON_EXEC")) and "--no-python" not in {*typed, *words}:
+        words += ["--set", f"roles.trainer.python={python}"]
+    if found:
+        say(f"as torchrun would, this takes {' '.join(found)} as options")
+    return words
+
+
+def refuse_variables(typed: set[str]) -> None:
+    """They are for a script's line. Any other says for itself how it is to run."""
+    harmless = r"--(master-|rdzv-|standalone).*|--nnodes=1(:1)?|--node-rank=0"
+    found = _from_variables(typed).items()
+    if unmet := [
+        s for s, option in found if s[:4] == "PET_" and not re.fullmatch(harmless, option)
+    ]:
+        names = " ".join(setting.partition("=")[0] for setting in unmet)
+        raise Refusal(
+            f"torchrun's variables apply only to a script's command line, but {' '.join(unmet)} is"
+            f" set; run `unset {names}` first, and start one launch for all nodes"
+        )
+
+
+def _from_variables(typed: set[str]) -> dict[str, str]:
+    """Each NAME=VALUE with its option, unless that was typed."""
+    if "TORCHELASTIC_USE_AGENT_STORE" in os.environ and "GANGRUN_RUN_ID" not in os.environ:
+        return {}  # We are a rank of a torchrun, which has used them. Our own jobs inherit none.
+    found = {}
+    for name, flag in _VARIABLES.items():
+        if flag in typed or not (value := os.environ.get(name, "").strip()):
+            continue
+        if flag in _NO_VALUE and not value.isdecimal():
+            raise Refusal(f"{name} is '{value}'; set it to 1 or 0")
+        if flag not in _NO_VALUE or int(value):
+            found[f"{name}={value}"] = flag if flag in _NO_VALUE else f"{flag}={value}"
+    is_standalone = "--standalone" in {*typed, *found.values()}
+    return {s: option for s, option in found.items() if not (is_standalone and "PET_RDZV" in s)}
 
 
 def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
@@ -60,7 +117,8 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
     if flag == "--master-port" and not (value.isdecimal() and int(value) < 65536):
         raise Refusal(f"{flag} takes a port from 0 to 65535, not '{value}'")
     if flag == "--numa-binding" and value != "node":
-        say(f"{flag} {value} is taken as `node`: each rank gets all the cores next to its device")
+        remedy = "write `node`, which gives each rank all the cores next to its device"
+        raise Refusal(f"{flag} {value} has no counterpart; {remedy}")
     if flag in _SAME:
         return [*_SAME[flag](value), *rest]
     elsewhere = {"--node-rank": value != "0", "--rdzv-endpoint": not _is_here(value)}

@@ -80,17 +80,18 @@ def parser() -> argparse.ArgumentParser:
 
 
 def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
-    words, target, rest = _split(argv)
+    flags: set[str] = set()
+    words, target, rest = _split(argv, flags)
     options = parser().parse_args(words)
-    if options.module and options.no_python:
-        raise SpecError("-m runs Python, and --no-python does not; give one of them")
     command: list[object] = []
     if (foreign := _from_plugins(options, target, rest)) is not None:
-        keys = foreign
+        keys, options = foreign, _with_defaults(words, flags, [])
     elif target.lower().endswith(_RUN_FILES) and not (options.module or options.no_python):
-        options, keys = _with_overrides(words, rest), document.load(target)
+        options = _with_defaults([*words, *_overrides(rest, flags)], flags, [])
+        keys = document.load(target)
         options.run_file = RunFile(os.path.abspath(target), to_document(keys))
     else:
+        options = _with_defaults(words, flags, [target, *rest] if target else [])
         keys = {"name": target if options.module else document.stem(target)} if target else {}
         command = _command(options, target, rest)
     apply(options, keys, command)
@@ -103,8 +104,8 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
 
 def parse_rerun(argv: Sequence[str]) -> tuple[argparse.Namespace, str]:
     """The options of `launch rerun`, and the run that it names."""
-    words, run, rest = _split(argv)
-    options = _with_overrides(words, rest)
+    words, run, rest = _split(argv, set())
+    options = parser().parse_args([*words, *_overrides(rest, set())])
     if options.module or options.no_python or not run:
         raise SpecError("name a run, and no program, as in launch rerun grpo env.SEED=2")
     return options, run
@@ -118,12 +119,24 @@ def apply(options: argparse.Namespace, keys: Document, command: Sequence[object]
         raise SpecError("--json prints a plan; add --dry-run")
 
 
-def _with_overrides(words: list[str], rest: Sequence[str]) -> argparse.Namespace:
+def _overrides(rest: Sequence[str], flags: set[str]) -> list[str]:
     """After a run or its file, options are still ours, and any other word is an override."""
+    words: list[str] = []
     while rest:
-        more, override, rest = _split(rest)
-        words = [*words, *more, *(["--set", override] if override else [])]
-    return parser().parse_args(words)
+        more, override, rest = _split(rest, flags)
+        words += [*more, *(["--set", override] if override else [])]
+    return words
+
+
+def _with_defaults(words: list[str], flags: set[str], argv: Sequence[str]) -> argparse.Namespace:
+    given: Document = {}
+    _apply_plain(parser().parse_args(words), given)
+    for more in installed().ask("defaults", say, flags=flags, argv=argv, given=given, say=say):
+        words = [*_split(more, set())[0], *words]
+    options = parser().parse_args(words)
+    if options.module and options.no_python:
+        raise SpecError("-m runs Python, and --no-python does not; give one of them")
+    return options
 
 
 def _from_plugins(options: argparse.Namespace, target: str, rest: Sequence[str]) -> Document | None:
@@ -136,8 +149,11 @@ def _from_plugins(options: argparse.Namespace, target: str, rest: Sequence[str])
     return None if keys is None else dict(to_document(keys))
 
 
-def _split(argv: Sequence[str]) -> tuple[list[str], str, list[str]]:
-    """Our options, the first other word, and all after it. argparse would eat a `--` there."""
+def _split(argv: Sequence[str], flags: set[str]) -> tuple[list[str], str, list[str]]:
+    """Our options, the first other word, and all after it. argparse would eat a `--` there.
+
+    The name of each option is added to `flags`, also if it is a foreign one.
+    """
     known = parser()._option_string_actions
     words: list[str] = []
     rest = list(argv)
@@ -145,6 +161,7 @@ def _split(argv: Sequence[str]) -> tuple[list[str], str, list[str]]:
         word = rest.pop(0)
         if word == "--":
             break
+        flags.add(word.partition("=")[0].replace("_", "-"))
         ours = next(installed().ask("option", say, argv=[word, *rest], say=say), None)
         if ours is not None and list(ours[:1]) != [word]:
             rest = list(ours)
