@@ -1,21 +1,22 @@
-"""The engine `torch`: ranks started directly, with the variables that torchrun would give them."""
+"""The engines `torch` and `deepspeed`, and the command lines of the launchers that they replace."""
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from gangrun import Engine, JobContext, Program, Role, hookimpl
-from gangrun_torch import torchrun, wrappers
+from gangrun_torch import accelerate, deepspeed, torchrun, wrappers
 
 
 @hookimpl
 def gangrun_engines() -> Mapping[str, Engine]:
-    return {"torch": Torch()}
+    return {"torch": Torch(), "deepspeed": DeepSpeed()}
 
 
 @hookimpl
 def gangrun_option(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
     ours = torchrun.translate(argv, say)
-    return wrappers.translate(argv, say) if ours is None else ours
+    return wrappers.translate(argv) if ours is None else ours
 
 
 @hookimpl
@@ -26,11 +27,18 @@ def gangrun_defaults(
     say: Callable[[str], None],
 ) -> Sequence[str] | None:
     typed = set(flags)
-    if _sets(given, "nproc_per_node"):
+    if _sets(given, "nproc_per_node") and "--multi-gpu" not in typed:  # That sets only a limit.
         typed.add("--nproc-per-node")
     if not argv:
         torchrun.refuse_variables(typed)
         return None
+    counted = "--nproc-per-node" in typed or "allocation" in given or _sets(given, "size")
+    if typed & wrappers.OF_DEEPSPEED:
+        return deepspeed.defaults(typed, given, say, counted=counted)
+    if typed & wrappers.OF_ACCELERATE:
+        return accelerate.defaults(typed, given, say, counted=counted)
+    if not (counted or "--no-python" in typed or os.environ.get("PET_NPROC_PER_NODE")):
+        deepspeed.refuse_if_unclear(typed, argv, given)
     return torchrun.defaults(typed, say)
 
 
@@ -74,3 +82,24 @@ class Torch(Engine):
         if job.local_size > 1:  # As in torchrun, a rank that has a node to itself keeps its cores.
             defaults["OMP_NUM_THREADS"] = "1"
         return Program([*job.command, *job.args], {k: str(v) for k, v in env.items()}, defaults)
+
+
+class DeepSpeed(Torch):
+    """Ranks as `deepspeed` starts them: with three more variables, and with `--local_rank=N`."""
+
+    def render(self, job: JobContext) -> Program:
+        program = super().render(job)
+        argv = list(program.argv)
+        if not job.role.variable(deepspeed.NO_LOCAL_RANK):
+            at = int(job.role.runs_python)
+            while at < len(argv) and argv[at].startswith("-"):  # The interpreter's options.
+                at += 2 if argv[at] in ("-W", "-X") else 1
+            argv.insert(at + 1, f"--local_rank={program.env['LOCAL_RANK']}")
+        more = {
+            "LOCAL_SIZE": job.local_size,
+            "CROSS_RANK": job.node_rank,
+            "CROSS_SIZE": job.n_nodes,
+        }
+        return Program(
+            argv, {**program.env, **{k: str(v) for k, v in more.items()}}, program.defaults
+        )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from gangrun import Refusal
 
-_ONE_COMMAND = "run launch once for all nodes, with --backend ssh --hosts LIST or --backend slurm"
+ONE_COMMAND = "run launch once for all nodes, with --backend ssh --hosts LIST or --backend slurm"
 _HERE = ("localhost", "127.0.0.1", "[::1]")
 _SAME: Mapping[str, Callable[[str], Sequence[str]]] = {
     "--nproc": lambda count: ["--nproc-per-node", count],
@@ -24,7 +24,7 @@ _SAME: Mapping[str, Callable[[str], Sequence[str]]] = {
 _SWITCHES = ("--standalone", "--run-path", "--use-env")
 _NEEDLESS = {
     **dict.fromkeys(("--rdzv-backend", "--rdzv-id", "--rdzv-conf"), "ranks need no rendezvous"),
-    **dict.fromkeys(("--rdzv-endpoint", "--node-rank"), f"for several nodes, {_ONE_COMMAND}"),
+    **dict.fromkeys(("--rdzv-endpoint", "--node-rank"), f"for several nodes, {ONE_COMMAND}"),
     **dict.fromkeys(("--tee", "-t", "--redirects", "-r"), "all output is logged; see --show"),
     **dict.fromkeys(("--monitor-interval", "--start-method"), "exits are seen at once"),
 }
@@ -123,7 +123,7 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
         return [*_SAME[flag](value), *rest]
     elsewhere = {"--node-rank": value != "0", "--rdzv-endpoint": not _is_here(value)}
     if elsewhere.get(flag):
-        raise Refusal(f"{flag} has no meaning here; {_ONE_COMMAND}")
+        raise Refusal(f"{flag} has no meaning here; {ONE_COMMAND}")
     say(f"{flag} is ignored: {_NEEDLESS[flag]}")
     return rest
 

@@ -1,15 +1,30 @@
 """The options of `accelerate launch` and `deepspeed`, in terms of torchrun's and our own."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from gangrun import Refusal
 
-_KEEP_IT = (
+KEEP_IT = (
     "keep that launcher, as in `launch --no-python {0} ... train.py`; for several nodes, see"
     " examples/recipes/trl.yaml"
 )
 _PRECISIONS = ("no", "fp16", "bf16", "fp8")
-_CHOOSE_DEVICES = "set CUDA_VISIBLE_DEVICES for `launch` itself, and choose hosts with --hosts"
+_CHOOSE_DEVICES = (
+    "set CUDA_VISIBLE_DEVICES for `launch` itself, give the number of ranks with {0}, and choose"
+    " hosts with --hosts"
+)
+OF_ACCELERATE = {
+    *("--num-processes", "--num-machines", "--machine-rank", "--multi-gpu", "--same-network"),
+    *("--main-process-ip", "--main-process-port", "--num-cpu-threads-per-process"),
+    *("--mixed-precision", "--dynamo-backend", "--dynamo-mode", "--gradient-accumulation-steps"),
+}
+OF_DEEPSPEED = {
+    *("--num-gpus", "--num-accelerators", "--num-nodes", "-H", "--enable-each-rank-log"),
+    *("--no-local-rank", "--force-multi", "--no-ssh-check"),
+}
+"""These tell whose command line it is."""
 
 
 def _variable(name: str, change: Callable[[str], str] = str) -> Callable[[str], Sequence[str]]:
@@ -43,16 +58,17 @@ _WITH_VALUE: Mapping[str, Callable[[str], Sequence[str]]] = {
 }
 _SWITCHES: Mapping[str, Sequence[str]] = {
     "--multi-gpu": ["--set", "roles.trainer.nproc_per_node=gpu"],
-    "--bind-cores-to-rank": ["--set", "roles.trainer.bind=numa"],
     **dict.fromkeys(("--quiet", "-q"), ()),  # They hide only the launcher's own traceback.
     **dict.fromkeys(("--same-network", "--no-local-rank", "--force-multi", "--no-ssh-check"), ()),
 }
 _LACKING = {
-    **dict.fromkeys(("--gpu-ids", "--include", "--exclude", "-i"), _CHOOSE_DEVICES),
+    "--gpu-ids": _CHOOSE_DEVICES.format("--num_processes"),
+    **dict.fromkeys(("--include", "--exclude", "-i"), _CHOOSE_DEVICES.format("--num_gpus")),
+    "--bind-cores-to-rank": "--numa-binding node gives each rank all the cores next to its device",
     **dict.fromkeys(("--launcher", "--launcher-args", "--no-ssh"), "use --backend ssh or slurm"),
     "--ssh-port": "name it with each host, as in --hosts gpu1:2222",
     "--elastic-training": "a run has a fixed number of nodes; see cluster.spare_nodes",
-    **dict.fromkeys(("--autotuning", "--bind-core-list"), _KEEP_IT.format("deepspeed")),
+    **dict.fromkeys(("--autotuning", "--bind-core-list"), KEEP_IT.format("deepspeed")),
 }
 _OF_ACCELERATES_PLUGINS = (
     *("--config-file", "--use-", "--fsdp-", "--deepspeed-", "--zero", "--offload-", "--megatron-"),
@@ -60,7 +76,7 @@ _OF_ACCELERATES_PLUGINS = (
 )
 
 
-def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
+def translate(argv: Sequence[str]) -> Sequence[str] | None:
     name, equals, value = argv[0].partition("=")
     flag, rest = name.replace("_", "-"), list(argv[1:])
     if flag in _SWITCHES:
@@ -69,10 +85,15 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
         raise Refusal(f"{name} has no counterpart; {_LACKING[flag]}")
     if flag not in _WITH_VALUE:
         if flag.startswith(_OF_ACCELERATES_PLUGINS):
-            raise Refusal(f"{name} has no counterpart; {_KEEP_IT.format('accelerate launch')}")
+            raise Refusal(f"{name} has no counterpart; {KEEP_IT.format('accelerate launch')}")
         return None
     if not (value := value if equals or not rest else rest.pop(0)):
         raise Refusal(f"{name} needs a value")
-    if flag == "--num-gpus" and not {"--no_local_rank", "--no-local-rank"} & set(rest):
-        say("unlike deepspeed, this adds no --local_rank; the script finds it in LOCAL_RANK")
     return [*_WITH_VALUE[flag](value), *rest]
+
+
+def is_local(given: Mapping[str, Any]) -> bool:
+    """Whether the options run on this machine. A cluster file is taken to name another."""
+    cluster = given["cluster"] if isinstance(given.get("cluster"), Mapping) else {}
+    has_file = cluster.get("config_path") or os.environ.get("CLUSTER_SPEC_PATH")
+    return given["backend"] == "local" if "backend" in given else not has_file

@@ -15,6 +15,25 @@ ONLY_OURS = {
     *("PYTHONUNBUFFERED", "GLOO_SOCKET_IFNAME", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"),
 }
 ONLY_TORCHRUNS = {"TORCHELASTIC_SIGNALS_TO_HANDLE"}
+SAVED = """
+compute_environment: LOCAL_MACHINE
+distributed_type: MULTI_GPU
+debug: false
+downcast_bf16: 'no'
+dynamo_config: {dynamo_backend: INDUCTOR, dynamo_use_dynamic: false}
+enable_cpu_affinity: true
+fsdp_config: {}
+gpu_ids: all
+machine_rank: 0
+main_training_function: main
+mixed_precision: bf16
+num_machines: 1
+num_processes: 3
+rdzv_backend: static
+same_network: true
+tpu_env: []
+use_cpu: false
+"""
 DIFFERENT = {
     "ROLE_NAME": "trainer, where torchrun has `default`",
     "TORCHELASTIC_RUN_ID": "the run's own",
@@ -41,7 +60,10 @@ def test_a_script_sees_what_it_would_under_torchrun(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _script(harness):
+def _script(harness, monkeypatch):
+    monkeypatch.setenv("HOME", str(harness.folder / "me"))
+    for name in ("HF_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
     (harness.folder / "t.py").write_text("import os; print(os.environ['RANK'])")
 
 
@@ -75,7 +97,9 @@ def test_its_log_options(harness):
         ("--numa-binding socket", "write `node`"),
         ("--master_port abc", "a port from 0 to 65535"),
         ("--config_file fsdp.yaml", "launch --no-python accelerate launch"),
-        ("--include localhost:0,1", "CUDA_VISIBLE_DEVICES"),
+        ("--include localhost:0,1", "number of ranks with --num_gpus"),
+        ("--bind_cores_to_rank", "--numa-binding node"),
+        ("--hostfile hosts", "add --num_gpus N"),
         ("--num_machines 2 --machine_rank 1", "run launch once for all nodes"),
         ("--mixed_precision bf17", "choose from no, fp16, bf16, fp8"),
         ("--num_processes=", "--num_processes needs a value"),
@@ -143,7 +167,9 @@ def test_variables_that_ask_for_nothing_more_are_let_be(harness):
     [
         "--num_processes 2 --num_machines 1 --machine_rank 0 --same_network",
         "--multi_gpu --main_process_port=29500",
+        "--mixed_precision bf16",
         "--num_gpus 2 --num_nodes 1 --no_local_rank",
+        "--num_nodes 1",
     ],
 )
 def test_the_lines_of_accelerate_and_deepspeed_work_as_typed(harness, line):
@@ -156,3 +182,92 @@ def test_accelerates_options_become_its_variables(harness):
     assert job["env"]["ACCELERATE_MIXED_PRECISION"] == "bf16"
     assert job["env"]["ACCELERATE_DYNAMO_BACKEND"] == "INDUCTOR"
     assert job["argv"][-1] == "--use_fsdp"
+
+
+def save(harness, text, home="me/.cache/huggingface"):
+    (folder := harness.folder / home / "accelerate").mkdir(parents=True, exist_ok=True)
+    (folder / "default_config.yaml").write_text(text)
+
+
+def ranks_and_precision(harness, line, **more):
+    jobs = dry_run(harness, "--gpus-per-node=4", *line.split(), "t.py", **more)
+    return len(jobs), jobs["trainer/0"]["env"].get("ACCELERATE_MIXED_PRECISION")
+
+
+def test_accelerates_lines_take_their_defaults_from_its_saved_config(harness):
+    save(harness, SAVED)
+    env = dry_run(harness, "--same_network", "t.py")["trainer/2"]["env"]
+    assert {name: env[name] for name in env if name.startswith("ACCELERATE_")} == {
+        "ACCELERATE_MIXED_PRECISION": "bf16",
+        "ACCELERATE_DYNAMO_BACKEND": "INDUCTOR",
+        "ACCELERATE_DYNAMO_USE_DYNAMIC": "false",
+        "ACCELERATE_CPU_AFFINITY": "true",
+    }
+    for line, expected in {
+        "--num_processes 2": (2, "bf16"),
+        "--multi_gpu --mixed_precision no": (3, "no"),
+        "--cpu --same_network": (1, None),
+        "--nproc_per_node 2": (2, None),
+    }.items():
+        assert ranks_and_precision(harness, line) == expected
+    for name, home in (("HF_HOME", "x"), ("XDG_CACHE_HOME", "x/huggingface")):
+        save(harness, "distributed_type: NO\nmixed_precision: fp16", home)
+        env = {name: str(harness.folder / "x")}
+        assert ranks_and_precision(harness, "--same_network", env=env) == (1, "fp16")
+
+
+@pytest.mark.parametrize(
+    ("setting", "said", "line"),
+    [
+        ("distributed_type: FSDP", "launch --no-python accelerate launch", "--multi_gpu"),
+        ("gpu_ids: 2,3", "put CUDA_VISIBLE_DEVICES=2,3 before", ""),
+        ("machine_rank: 1", "add --machine_rank 0", "--machine_rank=0"),
+        ("mixed_precision: bf17", "choose from", "--mixed_precision=no"),
+        ("fp8_config: {backend: TE}", "fp8_config has no counterpart", "--cpu"),
+        ("a: [", "expected YAML", "--cpu"),
+    ],
+)
+def test_a_saved_config_that_cannot_be_followed_is_refused(harness, setting, said, line):
+    save(harness, SAVED + setting)
+    refusal = harness.command("--num_processes=2", "t.py", code=2)
+    assert "default_config.yaml" in refusal
+    assert said in refusal
+    devices = {"CUDA_VISIBLE_DEVICES": "2,3"}
+    assert len(dry_run(harness, "--num_processes=2", *line.split(), "t.py", env=devices)) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("t.py fit", "t.py --local_rank=1 fit"),
+        ("--module t fit", "-m t --local_rank=1 fit"),
+        ("--no_python echo fit", "--local_rank=1 fit"),
+        ("--no_local_rank t.py fit", "t.py fit"),
+        ("t.py --no_local_rank", "t.py --local_rank=1 --no_local_rank"),
+    ],
+)
+def test_deepspeeds_ranks_are_told_their_local_rank(harness, line, words):
+    job = dry_run(harness, "--num_gpus=2", "--num_nodes=3", *line.split())["trainer/5"]
+    assert job["argv"][1:] == words.split()
+    assert [job["env"][n] for n in ("LOCAL_SIZE", "CROSS_RANK", "CROSS_SIZE")] == ["2", "2", "3"]
+
+
+def test_deepspeeds_files_of_variables(harness):
+    (harness.folder / "t.py").write_text(SCRIPT.replace("sys.argv[1]}", "sys.argv[2]}"))
+    (harness.folder / "me").mkdir()
+    (harness.folder / "me/.deepspeed_env").write_text("A=home\nB=home\n\n# A=no\nOWN=file\n")
+    (harness.folder / ".deepspeed_env").write_text('B="x=1 y"\nC=${OWN}:$OWN\nD=file')
+    words = ["--num_gpus=2", "--preload=json", "-eD=typed", "t.py", "out"]
+    harness.launch(*words, env={"OWN": "shell"}).ends_with(0)
+    args, env = json.loads((harness.folder / "out.1").read_text())
+    assert args == ["--local_rank=1", "out"]
+    assert [env[n] for n in (*"ABCD", "OWN")] == ["home", "x=1 y", "shell:shell", "typed", "shell"]
+    (harness.folder / "other").write_text("A=$(hostname)")
+    said = harness.launch(*words, env={"DS_ENV_FILE": "other"}).ends_with(2).stderr
+    assert "other: line 1: write NAME=VALUE" in said
+
+
+def test_a_line_that_may_be_deepspeeds_must_count_its_ranks(harness):
+    assert "add --num_gpus N" in harness.command("t.py", "--deepspeed", "ds.json", code=2)
+    [job] = dry_run(harness, "--nproc-per-node=1", "t.py", "--deepspeed", "ds.json").values()
+    assert job["argv"][1:] == ["t.py", "--deepspeed", "ds.json"]
