@@ -79,7 +79,9 @@ class ParameterServer(Engine):
             env["PADDLE_TRAINER_ID"] = job.gang
         if kind != "PSERVER":  # It sees one device at most.
             env["FLAGS_selected_gpus"] = env["FLAGS_selected_xpus"] = 0
-        program = _program(job, env)
+        # Paddle's barriers join the workers, through the first server. Any other would fail in one.
+        meets = kind in ("PSERVER", "TRAINER") and job.role.variable("PADDLE_GLOO_HTTP_ENDPOINT")
+        program = _program(job, env, barriers=bool(meets))
         if kind in ("COORDINATOR", "HETER_TRAINER"):  # Unlike a server, it may be done early.
             return attrs.evolve(program, argv=[*_THEN_WAIT, *program.argv])
         return program
@@ -97,7 +99,9 @@ def _endpoints(job: JobContext) -> list[str]:
     return endpoints
 
 
-def _program(job: JobContext, variables: Mapping[str, object]) -> Program:
+def _program(
+    job: JobContext, variables: Mapping[str, object], *, barriers: bool = False
+) -> Program:
     argv, node = [*job.command, *job.args], job.own.node
     if job.role.runs_python:
         covered = (
@@ -112,4 +116,4 @@ def _program(job: JobContext, variables: Mapping[str, object]) -> Program:
         "https_proxy": None,
         **{name: str(value) for name, value in variables.items()},
     }
-    return Program(argv, env, {"PADDLE_WITH_GLOO": "0"})
+    return Program(argv, env, {"PADDLE_WITH_GLOO": str(int(barriers))})

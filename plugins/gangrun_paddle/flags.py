@@ -15,6 +15,26 @@ _OF_PS = (
     *("servers", "workers", "coordinators", "heter_workers", "heter_devices", "http_port"),
     *("server_num", "worker_num", "coordinator_num", "heter_worker_num"),
 )
+_FLAG_OF_VARIABLE = {
+    **{
+        f"PADDLE_{name.upper()}": name
+        for name in ("devices", "ips", "log_dir", "nproc_per_node", "run_mode", "server_num")
+    },
+    "PADDLE_TRAINER_NUM": "worker_num",
+    "PADDLE_SERVERS_ENDPOINTS": "servers",
+    "PADDLE_TRAINERS_ENDPOINTS": "workers",
+    "PADDLE_GLOO_PORT": "http_port",
+}
+_ONCE = "run launch once for all nodes, and name them with --ips"
+_LACKING = {
+    "PADDLE_NNODES": (("1",), _ONCE),
+    "PADDLE_RANK": (("0", "-1"), _ONCE),
+    "PADDLE_MAX_RESTART": (("0",), "put --max-restarts N before `paddle`"),
+    "PADDLE_ELASTIC_LEVEL": (("-1",), "put --max-restarts N before `paddle`"),
+    "PADDLE_START_PORT": ((), "set FLAGS_START_PORT"),
+    "PADDLE_AUTO_PARALLEL_CONFIG": ((), "keep Paddle's launcher, under --no-python"),
+}
+"""Further variables of Paddle's launcher: the values that ask for nothing, and the remedy."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -27,7 +47,7 @@ class _Parser(argparse.ArgumentParser):
 def run_for(
     argv: Sequence[str], given: Mapping[str, Any], say: Callable[[str], None]
 ) -> dict[str, Any]:
-    flags = _parse(argv)
+    flags = _parse(argv, _from_variables(say))
     used = [[name for name in mode if getattr(flags, name)] for mode in (_OF_COLLECTIVE, _OF_PS)]
     if all(used):
         raise Refusal(
@@ -50,7 +70,19 @@ def run_for(
     return {"name": name, "env": env, "cpu": flags.backend == "gloo", **keys}
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
+def _from_variables(say: Callable[[str], None]) -> list[str]:
+    for name, (harmless, remedy) in _LACKING.items():
+        if os.environ.get(name, "") not in ("", *harmless):
+            raise Refusal(f"paddle: {name} has no counterpart; unset it, and {remedy}")
+    words = []
+    for name, flag in _FLAG_OF_VARIABLE.items():
+        if value := os.environ.get(name):
+            words.append(f"--{flag}={value}")
+            say(f"paddle: {name} gives {words[-1]}")
+    return words
+
+
+def _parse(argv: Sequence[str], more: Sequence[str]) -> argparse.Namespace:
     parser = _Parser("launch [OPTIONS] paddle", allow_abbrev=False)
     add = parser.add_argument
     add("--backend", choices=_BACKENDS, default="auto")
@@ -77,7 +109,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     while end < len(words) and words[end].startswith("-"):
         end += 1 if "=" in words[end] else 2
     parser.usage = f"{parser.format_usage().removeprefix('usage: ').rstrip()} SCRIPT [ARGS ...]"
-    flags = parser.parse_args(words[:end], argparse.Namespace(script=words[end:]))
+    # Under Paddle's launcher, its variables beat its flags.
+    flags = parser.parse_args([*words[:end], *more], argparse.Namespace(script=words[end:]))
     if not flags.script:
         raise Refusal("paddle: name the script, as in launch paddle --gpus 0,1 train.py")
     if flags.gpus and flags.xpus:

@@ -77,8 +77,17 @@ def test_collective_mode_across_two_hosts(python_with, testbed, tmp_path):
 
 
 def test_parameter_servers_across_three_hosts(python_with, testbed, tmp_path):
-    # Without gloo, a worker may fetch the weights before the first worker has stored them.
-    line = "-e PADDLE_WITH_GLOO=1 paddle --servers node1,node2 --workers node3,node1"
+    line = "paddle --servers node1,node2 --workers node3,node1"
     logs, where = train(testbed, tmp_path, python_with("paddle-ps"), PARAMETER_SERVER, line)
     assert where == ["node1", "node2", "node3", "node1"]
     assert all("workers [0, 1]" in log for log in logs)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_parameter_servers_on_one_machine(python_with, testbed, tmp_path, workers):
+    (tmp_path / "train.py").write_text(PARAMETER_SERVER)
+    options = [f"--set=roles.{r}.python={python_with('paddle-ps')}" for r in ("server", "worker")]
+    line = f"-e OMP_NUM_THREADS=1 paddle --server_num 1 --worker_num {workers} train.py"
+    with contextlib.closing(Harness(testbed.site(), tmp_path)) as harness:
+        launch = harness.launch(*options, *line.split()).ends_with(0, 200)
+    assert f"workers {list(range(workers))}" in launch.stdout

@@ -178,3 +178,20 @@ def test_a_flag_that_is_ignored_is_named(harness, line, ignored):
     (harness.folder / "topo.json").write_text('{"machines": [{"addr": "127.0.0.1"}]}')
     launch = harness.launch("--dry-run", "paddle", *line.split(), "t.py").ends_with(0)
     assert f"{ignored} is ignored" in launch.stderr
+
+
+def test_workers_have_barriers_unless_told_otherwise(harness):
+    line = "--server_num 1 --worker_num 1 --heter_worker_num 1 --heter_devices cpu"
+    jobs = paddle(harness, line)
+    assert [job["env"]["PADDLE_WITH_GLOO"] for job in jobs.values()] == ["1", "1", "0"]
+    jobs = paddle(harness, line, env={"PADDLE_WITH_GLOO": "0"})
+    assert {job["env"]["PADDLE_WITH_GLOO"] for job in jobs.values()} == {"0"}
+
+
+def test_the_launchers_variables_beat_its_flags_or_are_refused(harness):
+    env = {"PADDLE_DEVICES": "2,3", "PADDLE_NNODES": "1"}
+    assert column(paddle(harness, "--gpus 0", env=env), "CUDA_VISIBLE_DEVICES") == ["2,3"] * 2
+    jobs = paddle(harness, "", env={"PADDLE_SERVER_NUM": "1", "PADDLE_TRAINER_NUM": "2"})
+    assert list(jobs) == ["server/0", "worker/0", "worker/1"]
+    said = harness.launch("paddle", "t.py", env={"PADDLE_NNODES": "2"}).ends_with(2).stderr
+    assert "PADDLE_NNODES has no counterpart; unset it, and run launch once" in said
