@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gangrun import read_text
+from gangrun import Refusal, read_text
 from gangrun_areal.allocation import has_backend_strings
 from gangrun_areal.config import Config
 
@@ -22,22 +22,34 @@ def uses_proxies(config: Config, argv: Sequence[str]) -> bool:
     return any(map(config.get, ("rollout.openai", "rollout.agent")))
 
 
-def need_for_controller(config: Config, argv: Sequence[str]) -> str | None:
-    """What keeps the script from working in the other mode, if anything is known to."""
-    if not (has_backend_strings(config) and config.has("rollout")):
+def why_controller(config: Config, argv: Sequence[str], given: Mapping[str, Any]) -> str | None:
+    """What the single controller is chosen for, or None if the script runs in every rank."""
+    mode = given.get("areal", {}).get("mode", "auto")
+    if not has_backend_strings(config):
+        if mode == "controller":
+            remedy = "the single controller is for AReaL v1.0, whose configs have it, as in fsdp:d4"
+            raise config.refusal("actor.backend", remedy)
         return None
+    need = _need(config, argv)
+    if mode == "spmd" and need:
+        raise Refusal(f"AReaL runs {need} only as the single controller; drop areal.mode=spmd")
+    wishes = {
+        "areal.mode": mode == "controller",
+        "a rollout with no actor": mode == "auto" and not config.has("actor"),
+        "scheduler.type": mode == "auto" and config.get("scheduler.type"),
+    }
+    return need or _first(wishes)
+
+
+def _need(config: Config, argv: Sequence[str]) -> str | None:
+    """What keeps the script from working in every rank, if anything is known to."""
     reasons = {
-        "a rollout with no actor": not config.has("actor"),
         "LoRA": config.get("actor.use_lora") or config.get("rollout.use_lora"),
         "a workflow with proxy workers": uses_proxies(config, argv),
         "`_version: v2`": "v2" in (config.get("actor._version"), config.get("rollout._version")),
     }
+    return _first(reasons) if config.has("rollout") else None
+
+
+def _first(reasons: Mapping[str, object]) -> str | None:
     return next((reason for reason, holds in reasons.items() if holds), None)
-
-
-def is_controller(config: Config, given: Mapping[str, Any], need: str | None) -> bool:
-    mode = given.get("areal", {}).get("mode", "auto")
-    if mode == "controller" and not has_backend_strings(config):
-        remedy = "the single controller is for AReaL v1.0, whose configs have it, as in fsdp:d4"
-        raise config.refusal("actor.backend", remedy)
-    return mode == "controller" or (mode == "auto" and bool(need))

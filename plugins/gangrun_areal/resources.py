@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -16,8 +16,9 @@ _THREADS = (
 )
 # A step here runs an agent and not a rank, and is told nothing by a shell.
 _NOT_FOR_AGENTS = re.compile(
-    r"(?<!\S)(--(mpi|chdir)[= ]\S+|-K\S*|--kill-on-bad-exit\S*|--label|-l)(?!\S)"
+    r"(?<!\S)(--(mpi|chdir)[= ]\S+|-K\S*|--kill-on-bad-exit\S*|--label|-l|--unbuffered)(?!\S)"
 )
+_OTHER_FOLDER = re.compile(r"""--chdir[= ](?!["']?\$\{?PWD\}?["']?(\s|$))""")
 
 
 @attrs.frozen(kw_only=True)
@@ -55,6 +56,10 @@ class Resources:
             site={**site, "image": site.get(f"{who}_image")},
         )
 
+    @property
+    def image(self) -> str | None:
+        return None if self.site.get("container_type") == "none" else self.site.get("image")
+
     def variables(self) -> dict[str, object]:
         return {k: {"text": v} for k, v in {**thread_variables(self.cpus), **self.env}.items()}
 
@@ -63,8 +68,8 @@ class Resources:
         keys: dict[str, Any] = {"cpus": self.cpus * devices, "mem": f"{self.megabytes * devices}M"}
         if self.site.get("container_type") == "none":
             keys["image"] = "none"
-        elif image := self.site.get("image"):
-            keys |= {"image": image, "mounts": _items(self.site.get("mount")) or None}
+        elif self.image:
+            keys |= {"image": self.image, "mounts": _items(self.site.get("mount")) or None}
         return keys
 
 
@@ -72,21 +77,37 @@ def thread_variables(cpus: int) -> dict[str, object]:
     return {name: os.environ.get(name, cpus) for name in _THREADS}
 
 
-def slurm_section(roles: Sequence[Resources]) -> dict[str, Any]:
+def slurm_section(config: Config, roles: Sequence[Resources]) -> dict[str, Any]:
     """All roles share one allocation, and one step on each node."""
+    sites = [role.site for role in roles if any(role.site.values())]
 
-    def all_of(key: str) -> list[Any]:
-        return [role.site[key] for role in roles if role.site.get(key)]
+    def agreed(key: str, ours: str, tidy: Callable[[Any], Any]) -> Any:
+        first, *others = [tidy(site.get(key) or "") for site in sites] or [None]
+        if any(other != first for other in others):
+            remedy = f"make it the same for all, or move it to --set slurm.{ours}=..."
+            raise config.refusal(key, f"the roles differ, but share one allocation; {remedy}")
+        return first
 
-    lines = (line for lines in all_of("additional_bash_cmds") for line in lines)
-    srun = " ".join(dict.fromkeys(all_of("srun_additional_args")))
     section = {
-        "nodelist": list(dict.fromkeys(all_of("nodelist"))),
-        "exclude": list(dict.fromkeys(all_of("exclude"))),
-        "setup": list(dict.fromkeys(lines)),
-        "srun_args": _NOT_FOR_AGENTS.sub("", srun).strip(),
+        "nodelist": agreed("nodelist", "nodelist", lambda text: [text] if text else []),
+        "exclude": list(dict.fromkeys(site["exclude"] for site in sites if site.get("exclude"))),
+        "setup": agreed("additional_bash_cmds", "setup", list),
+        "srun_args": agreed("srun_additional_args", "srun_args", _for_agents),
     }
+    if section["setup"] and any(role.image for role in roles):
+        raise config.refusal(
+            "additional_bash_cmds",
+            "launch cannot run these within the image; move variables to env_vars, and lines that"
+            " may run outside it to --set slurm.setup=...",
+        )
+    if any(_OTHER_FOLDER.search(site.get("srun_additional_args") or "") for site in sites):
+        remedy = "jobs run in the folder of `launch`; start it there, and remove --chdir"
+        raise config.refusal("srun_additional_args", remedy)
     return {key: value for key, value in section.items() if value}
+
+
+def _for_agents(args: str) -> str:
+    return _NOT_FOR_AGENTS.sub("", args).strip()
 
 
 def _check(config: Config, key: str, site: Mapping[str, Any]) -> None:

@@ -38,6 +38,11 @@ _VLLM = {
     "gpu_memory_utilization": 0.9,
     "uvicorn_log_level": "warning",
 }
+_OFF_IN_VLLM = (
+    *("no_", "disable_", "skip_", "trust_"),
+    *("enforce_eager", "enable_sleep_mode", "enable_lora"),
+)
+"""How the names start of those switches that are off when left out, as all of SGLang's are."""
 _VLLM_PACKAGES = ("areal.engine.vllm_ext", "areal.thirdparty.vllm")
 _SGLANG_PACKAGES = (
     "areal.experimental.inference_service.sglang",
@@ -54,6 +59,13 @@ def keys_of(config: Config, part: Component, *, cpu: bool) -> dict[str, Any]:
         package, model_key = _installed(_VLLM_PACKAGES[:: 1 if is_v1 else -1]), "model"
         extension = f"{package}.vllm_worker_extension.VLLMWorkerExtension"
         flags = {**_VLLM, "worker_extension_cls": extension, **config.section(engine)}
+        for key in (key for key, value in flags.items() if value is False):
+            if not (key.startswith(_OFF_IN_VLLM) or flags.get(f"no_{key}")):
+                raise config.refusal(
+                    f"vllm.{key}",
+                    "false gives no flag, and vLLM may have this on; remove it, and put"
+                    f" --set roles.{part.name}.args.no_{key}=true before the script",
+                )
         keys["module"] = f"{package}.areal_vllm_server"  # Stock vLLM takes no weight updates.
     else:
         model_key = "model_path"
@@ -66,8 +78,10 @@ def keys_of(config: Config, part: Component, *, cpu: bool) -> dict[str, Any]:
             keys["module"] = f"{_installed(_SGLANG_PACKAGES)}.launch_server"
     if not (model := flags.pop(model_key, None)):
         raise config.refusal(f"{engine}.{model_key}", "say what the servers load")
+    flags = {"trust_remote_code": True, **flags}
+    # AReaL leaves these out too.
     args = {k: v for k, v in flags.items() if v is not False and v not in (None, "", [], {})}
-    return {**keys, "model": model, "args": {"trust_remote_code": True, **args}}
+    return {**keys, "model": model, "args": args}
 
 
 def _installed(packages: Sequence[str]) -> str:

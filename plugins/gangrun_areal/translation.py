@@ -3,7 +3,7 @@
 import getpass
 import importlib.util
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -25,22 +25,26 @@ def run_for(
 ) -> _Keys:
     if given.get("name_resolve"):
         raise config.refusal("cluster.name_resolve", "the script reads this; drop --name-resolve")
+    if given.get("model"):
+        raise Refusal("the script and its servers load what the config names; drop --model")
     names = [_name(config, key) for key in ("experiment_name", "trial_name")]
-    trial, need = "/".join([getpass.getuser(), *names]), mode.need_for_controller(config, argv)
-    is_controller = mode.is_controller(config, given, need)
-    keys = (_with_controller if is_controller else _in_every_rank)(config, argv, given, trial)
+    trial, reason = "/".join([getpass.getuser(), *names]), mode.why_controller(config, argv, given)
+    keys = (_with_controller if reason else _in_every_rank)(config, argv, given, trial)
     logs, recover = os.path.join(keys["cluster"]["fileroot"], "logs", trial), _recover_mode(config)
+    if str(config.get("post_exit_hook", "")).strip():
+        raise config.refusal(
+            "post_exit_hook",
+            "launch runs no command after a run; add the override 'post_exit_hook=', and run it"
+            f" yourself after `launch` or `launch wait`, with LOG_DIR={logs}",
+        )
     for role in keys["roles"].values():
         if "env" in role:
             role["log_file"] = os.path.join(logs, role["log_file"])
             env = {**FOR_ALL, RECOVER_MODE: recover, **role["env"]}
             # -e beats all of these, as it does a default.
             role["env"] = {k: v for k, v in env.items() if k not in given.get("env", {})}
-    what = f"its single controller{f', for {need}' * bool(need)}"
-    what = what if is_controller else keys["allocation"]
+    what = f"its single controller, for {reason}" if reason else keys["allocation"]
     say(f"{config.path} is an AReaL config: running {what}, with AReaL's logs in {logs}")
-    for text in _warnings(config, None if is_controller else need):
-        say(text)
     restarts = 0 if recover in ("disabled", "off") else config.count("recover.retries", 3)
     return {"name": "-".join(names), "restart": {"max": restarts}, **keys}
 
@@ -68,7 +72,7 @@ def _in_every_rank(
         "roles": roles,
         "cluster": cluster,
         "name_resolve": _store(config, trial=trial, trainer=trainer),
-        **({"slurm": slurm_section(needs)} if backend == "slurm" else {}),
+        **({"slurm": slurm_section(config, needs)} if backend == "slurm" else {}),
     }
 
 
@@ -79,6 +83,8 @@ def _with_controller(
         raise Refusal(
             "the single controller reads actor.backend and rollout.backend; drop --allocation"
         )
+    if config.get("server_only"):
+        raise config.refusal("server_only", "remove it, or put --set areal.mode=spmd first")
     implied = list(workers.implied_by(config, proxies=mode.uses_proxies(config, argv)))
     devices = sum(each.replicas * each.gpus for each in implied if not each.target)
     backend, cluster = _cluster(config, given, devices)
@@ -104,7 +110,7 @@ def _with_controller(
         "roles": roles,
         "cluster": cluster,
         "name_resolve": _store(config, trial=trial, servers="none"),
-        **({"slurm": slurm_section(needs)} if backend == "slurm" else {}),
+        **({"slurm": slurm_section(config, needs)} if backend == "slurm" else {}),
     }
 
 
@@ -126,12 +132,12 @@ def _cluster(config: Config, given: Mapping[str, Any], devices: int) -> tuple[st
     has_devices = any(map(os.environ.get, _DEVICE_SIGNS)) or os.path.exists("/dev/nvidiactl")
     if path := path or os.environ.get("CLUSTER_SPEC_PATH"):
         site = gangrun.load({"cluster": {"config_path": path}})
-        backend = given.get("backend") or site.backend
+        backend = _backend(config, given, site.backend)
         cluster = {"config_path": path, "fileroot": site.cluster.fileroot}
         if backend == "local" and not has_devices and site.cluster.n_gpus_per_node is None:
             cluster["n_gpus_per_node"] = 8
         return backend, cluster
-    backend = given.get("backend") or "local"
+    backend = _backend(config, given, "local")
     cluster = {"fileroot": str(config.get("cluster.fileroot", "/tmp/areal"))}
     per_node = config.count("cluster.n_gpus_per_node", 8)
     if backend != "local" or not has_devices:
@@ -139,6 +145,15 @@ def _cluster(config: Config, given: Mapping[str, Any], devices: int) -> tuple[st
     if backend != "local" or (devices > per_node and not has_devices):
         cluster["n_nodes"] = config.get("cluster.n_nodes")
     return backend, cluster
+
+
+def _backend(config: Config, given: Mapping[str, Any], usual: str) -> str:
+    kind = config.get("scheduler.type", "local") if has_backend_strings(config) else "local"
+    if kind != "local" and usual == "local" and not given.get("backend"):
+        option = "--backend slurm" if kind == "slurm" else "--backend ssh --hosts LIST"
+        remedy = f"put {option} before the script, or --backend local to run on this machine"
+        raise config.refusal("scheduler.type", f"{kind} asks for a cluster; {remedy}")
+    return str(given.get("backend") or usual)
 
 
 def _recover_mode(config: Config) -> str:
@@ -175,12 +190,3 @@ def _store(config: Config, **options: str) -> str:
             return f"areal+etcd://{config.get(f'{key}.etcd3_addr', 'localhost:2379')}?{query}"
     overrides = f"{key}.type=nfs ++{key}.nfs_record_root=SHARED_FOLDER"
     raise config.refusal(f"{key}.type", f"choose nfs or etcd3, as by adding {overrides}")
-
-
-def _warnings(config: Config, unmet_need: str | None) -> Iterator[str]:
-    if unmet_need:
-        yield f"warning: AReaL runs {unmet_need} only under areal.mode=controller"
-    if has_backend_strings(config) and config.get("scheduler.type"):
-        yield "scheduler.type is ignored; --backend says where to run, and areal.mode how"
-    if config.get("post_exit_hook"):
-        yield "post_exit_hook is not run; put it after `launch` or `launch wait` in your shell"

@@ -8,6 +8,7 @@ import socket
 import pytest
 
 import gangrun
+import gangrun_areal
 from support import dry_run, flag, python
 from support.areal import V03, V04, V10, words
 from support.outages import await_events, kill_supervisor
@@ -136,6 +137,16 @@ def test_defaults_lists_a_cluster_file_and_offload(harness):
         ("--set=areal.mode=control", V10, "seed=1", "areal.mode: "),
         ("--set=areal.mode=controller", V04, "seed=1", "the single controller is for AReaL v1.0"),
         ("--set=areal.mode=controller --nproc-per-node=2", V10, "seed=1", "is one controller"),
+        ("", V04, "+post_exit_hook=ls", "`launch wait`, with LOG_DIR=/"),
+        ("", V10, "scheduler.type=slurm", "put --backend slurm before the script"),
+        ("", V10, "scheduler.type=ray", "put --backend ssh --hosts LIST before the script"),
+        ("--set=areal.mode=spmd", V10, "+actor.use_lora=true", "drop areal.mode=spmd"),
+        ("--set=areal.mode=controller", V10, "+server_only=true", "server_only: remove it"),
+        ("--model=other", V10, "seed=1", "drop --model"),
+        ("", V10, "+vllm.async_scheduling=false", "llm_server.args.no_async_scheduling=true"),
+        ("--backend=slurm", V10, "rollout.scheduling_spec=[{cpu:1}]", "the roles differ"),
+        ("--backend=slurm", V10, "+actor.scheduling_spec.0.image=a.sif", "within the image"),
+        ("--backend=slurm", V04, "launcher.slurm.srun_additional_args='--chdir /x'", "--chdir"),
         ("", V04, "recover.mode=always", "recover.mode: choose from"),
         ("", V10, "enable_offload=true", "install torch_memory_saver"),
         ("", f"mode: ray{V03}", "seed=1", "AReaL's older system"),
@@ -234,6 +245,7 @@ def test_a_trial_is_free_if_its_holders_pid_now_belongs_to_another_process(tmp_p
         ("+actor.use_lora=true", "", True),
         ("+actor._version=v2", "", True),
         ("~actor", "", True),
+        ("scheduler.type=local", "", True),
     ],
 )
 def test_the_controller_is_chosen_only_where_it_is_needed(harness, override, script, is_controller):
@@ -256,22 +268,32 @@ def test_a_dry_run_shows_the_workers_that_the_config_implies(harness):
     assert jobs["controller/0"]["argv"][3:-2] == line
 
 
-def test_spmd_honours_the_launchers_keys_or_says_that_it_does_not(harness):
+def test_spmd_honours_the_launchers_keys(harness):
     beside = "+rollout.scheduling_strategy={type:colocation,target:actor}"
     more = [
         "+rollout.return_routed_experts=true",
         "+actor.megatron.use_deterministic_algorithms=true",
+        "+sglang.trust_remote_code=false",
     ]
-    line = words(harness, V10, "rollout.backend=sglang:d2p2", beside, *more, "+post_exit_hook=ls")
+    line = words(harness, V10, "rollout.backend=sglang:d2p2", beside, *more, "+post_exit_hook=")
     jobs = dry_run(harness, *line)
     assert (jobs["llm_server/1"]["devices"], jobs["trainer/3"]["devices"]) == (["2", "3"], ["3"])
     assert jobs["llm_server/0"]["node"] == jobs["trainer/0"]["node"]
     assert "--enable-return-routed-experts" in (argv := jobs["llm_server/0"]["argv"])
     assert argv[2] == "areal.experimental.inference_service.sglang.launch_server"
     assert jobs["trainer/0"]["env"]["NVTE_ALLOW_NONDETERMINISTIC_ALGO"] == "0"
-    assert "post_exit_hook is not run" in harness.command("--dry-run", *line)
+    assert "--trust-remote-code" not in argv
     alone = words(harness, V10, "~actor", "vllm.model=m", "rollout.scheduling_spec=[]")
     assert list(dry_run(harness, "--set", "areal.mode=spmd", *alone))[-1] == "trainer/0"
+
+
+def test_slurm_gets_the_roles_set_up_lines_as_they_stand(harness, monkeypatch):
+    lines = "actor.scheduling_spec.0.additional_bash_cmds=[a,b,a]"
+    srun = "+actor.scheduling_spec.0.srun_additional_args='--unbuffered -K --chdir $PWD'"
+    argv = words(harness, V10, lines, srun, "scheduler.type=slurm")
+    monkeypatch.chdir(harness.folder)
+    keys = gangrun_areal.gangrun_config(argv, {"backend": "slurm"}, print)
+    assert keys["slurm"] == {"exclude": ["n9"], "setup": ["a", "b", "a"]}
 
 
 def test_areals_launcher_and_a_stray_mode_are_refused_with_the_right_line(harness):
