@@ -163,8 +163,7 @@ class KubernetesTransport(Transport):
             for pod in status.running if status else ():
                 if pod.name not in self._known:
                     self._known.add(pod.name)
-                    with contextlib.suppress(Refusal):
-                        self.copy_code([])  # It lists the files that there are now.
+                    self._renew_if_edited(status.running if status else [])
                     self._notify(HostAdded(self._host(pod)))
             if is_short := status and len(status.running) < len(self._shape.nodes):
                 try:
@@ -173,6 +172,13 @@ class KubernetesTransport(Transport):
                     self._tell(str(refusal))
             self._closed.wait(1)
             self._wake.wait(1 if is_short else RENEWAL_INTERVAL - 1)
+
+    def _renew_if_edited(self, pods: Sequence[Pod]) -> None:
+        try:
+            if self.code:
+                self.code.renew_if_edited(pod.name for pod in pods)
+        except Refusal as refusal:
+            self._tell(str(refusal))
 
     def _status(self, job: Job) -> Status:
         status = job.status()

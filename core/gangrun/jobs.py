@@ -127,7 +127,7 @@ class Request:
     files: frozenset[str] = frozenset()
     """Programs and scripts to look for on each node; see `Node.missing`."""
     scripts: frozenset[str] = frozenset()
-    """Those that must be the same on all nodes, with the modules beside them; see `Node.differs`."""
+    """Those that must be the same on all nodes, with their modules; see `Node.differs`."""
     snapshot: str | None = None
     """The folder with the copy of the code that jobs must run in, if the run keeps one."""
     directory: str = ""
@@ -192,7 +192,7 @@ class Node:
     missing: frozenset[str] = frozenset()
     """Those of `Request.files` that are not there."""
     differs: Mapping[str, str] = attrs.field(factory=dict, hash=False)
-    """For those of `Request.scripts` that are not as they were launched, the difference in words."""
+    """For each of `Request.scripts` that is not as it was launched, the difference in words."""
     disk: str = ""
     """It is the same for nodes whose jobs see one folder, and empty for shared storage."""
     present: tuple[str, ...] | None = None

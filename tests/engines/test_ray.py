@@ -48,6 +48,9 @@ def test_actors_run_on_both_hosts_and_ones_exception_is_the_cause(on, frameworks
     assert shown.startswith("in ray::Worker.divide() (pid=")
     assert "line 11, in divide" in shown
     assert token not in (launch.directory / "run.json").read_text()
+    for node in ("node1", "node2"):
+        assert (launch.directory / "logs/ray" / node / "raylet.out").stat().st_size
+    assert f"ray's own logs: {launch.directory}/logs/ray" in launch.record["report"]
     eventually(lambda: not harness.survivors())
     traces = "".join(path.read_text() for path in harness.folder.glob("trace.*"))
     addresses = {

@@ -84,6 +84,8 @@ class Agent:
         if message["folder"]:
             node.enter_snapshot(message["folder"], self._env)
             self._is_astray = False
+        if message["copy_of"]:
+            node.import_from_copy(message["copy_of"], message["import_path"], self._env)
         cache, self._scratch = node.make_folders(self._env)
         own = {"cache": cache, "scratch": self._scratch, "socket": self._job_socket.name}
         facts = node.describe(self._env) | node.look_for(message, self._env, self._is_astray)

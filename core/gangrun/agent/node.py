@@ -79,6 +79,18 @@ def enter_snapshot(folder: str, env: dict[str, str]) -> None:
     env["PWD"] = folder
 
 
+def import_from_copy(source: str, import_path: list[str], env: dict[str, str]) -> None:
+    """Have jobs import from this folder what they would from the `source` that it is a copy of."""
+
+    def moved(path: str) -> str:
+        there = os.path.normpath(os.getcwd() + path[len(source) :])
+        return there if f"{path}/".startswith(f"{source}/") and os.path.isdir(there) else path
+
+    own = env["PYTHONPATH"].split(":") if env.get("PYTHONPATH") else []
+    if paths := [*map(moved, own), *(moved(path) for path in import_path if moved(path) != path)]:
+        env["PYTHONPATH"] = ":".join(dict.fromkeys(paths))
+
+
 def make_folders(env: Mapping[str, str]) -> tuple[str, str]:
     """Make this user's cache folder on a local disk, and a fresh scratch folder within it."""
     bases = [base for base in (env.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm") if base]

@@ -84,7 +84,7 @@ class Copy:
     def outputs(
         self, is_whole: Callable[[str], bool] = lambda _: False, below: str = ""
     ) -> Iterator[str]:
-        """The files that jobs have written or changed. A folder that `is_whole` stands for all in it."""
+        """What jobs have written or changed. A folder that `is_whole` stands for its files."""
         with contextlib.suppress(FileNotFoundError), os.scandir(f"{self.folder}/{below}") as found:
             for entry in found:
                 name = below + entry.name

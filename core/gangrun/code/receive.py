@@ -43,8 +43,8 @@ def _serve(peer: Peer, folder: str, others: list[str], *, restores: bool) -> Non
     request = peer.hear()
     copy, offer = Copy(folder), request.get("offer", {})
     if request["op"] == "update":
-        for other in others:
-            offer = {**offer, **_links_to_outputs(Copy(other), copy, offer)}
+        for other in map(Copy, others):
+            offer = {**offer, **_links_to_outputs(other, copy, offer)}
         peer.tell(copy.update(offer, peer.read, restores=restores))
     elif request["op"] == "add_outputs":
         peer.tell(copy.add_outputs(offer, peer.read))

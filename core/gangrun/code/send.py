@@ -90,6 +90,12 @@ class CodeSync:
         in_parallel(renew, hosts)
         return sorted(notes)
 
+    def renew_if_edited(self, hosts: Iterable[str]) -> None:
+        """Before a host is added: it gets today's code, so these others must have that too."""
+        if self._list()[0] != self._offer:
+            self._request.say("the code has been edited; a node joins, so all nodes get the edits")
+            self.renew(self._copied.intersection(hosts))
+
     def fetch_outputs(self, host: str) -> None:
         """Bring what jobs have written into a host's copy to the run directory."""
 

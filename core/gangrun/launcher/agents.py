@@ -155,6 +155,8 @@ class Agents:
             uses_devices=request.gpus_per_node != 0,
             scope={name: os.environ[name] for name in os.environ.keys() & {_SCOPE}},
             folder=None if host.has_code else request.snapshot,
+            copy_of=os.getcwd() if host.has_code or request.snapshot else None,
+            import_path=scripts.import_path(),
             files=sorted(request.files),
             scripts=scripts.to_compare(host, request.scripts, bool(request.snapshot)),
             if_abandoned=host.if_abandoned,

@@ -1,10 +1,22 @@
-"""Finding the hosts whose scripts are not those that were launched."""
+"""Seeing to it that hosts run the scripts and the modules that were launched."""
 
 import os
+import sys
 from collections.abc import Collection, Mapping
 
 from gangrun.agent import wire
 from gangrun.protocols import Host
+
+
+def import_path() -> list[str]:
+    """The folders of our Python's path that are part of the code, as editable installs are."""
+    here = os.path.join(os.getcwd(), "")
+    inside = (os.path.join(path, "") for path in sys.path[1:] if "-packages" not in path)
+    return [
+        path
+        for path in inside
+        if path.startswith(here) and not path.startswith(sys.base_prefix + "/lib")
+    ]
 
 
 def to_compare(host: Host, scripts: Collection[str], has_snapshot: bool) -> list[str]:

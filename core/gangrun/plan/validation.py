@@ -1,5 +1,6 @@
 """The first step of planning: checking a spec, with its cluster file, which gives a `Blueprint`."""
 
+import os
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,7 +15,7 @@ from gangrun.protocols import Backend
 from gangrun.registry import Registry, Warn
 from gangrun.spec import cluster_file
 from gangrun.spec.document import merged
-from gangrun.spec.model import RunSpec
+from gangrun.spec.model import RoleSpec, RunSpec, Text, Word
 from gangrun.spec.read import Problem, read, to_document
 from gangrun.wording import did_you_mean
 
@@ -36,6 +37,8 @@ def _validate(source: RunSpec | Mapping[str, Any], registry: Registry, warn: War
     site_problems = cluster_file.apply(document, sections)
     spec, problems = _read_spec(document, registry)
     problems += site_problems
+    if spec.snapshot:
+        spec = attrs.evolve(spec, roles={n: _in_the_copy(role) for n, role in spec.roles.items()})
     backends = _read_backends(spec, registry, problems)
     problems += _check_sections(spec, registry)
     try:
@@ -60,6 +63,18 @@ def _validate(source: RunSpec | Mapping[str, Any], registry: Registry, warn: War
         reconnect = max(backend.default_reconnect, spec.cluster.node_timeout)
         spec = attrs.evolve(spec, cluster=attrs.evolve(spec.cluster, reconnect=reconnect))
     return Blueprint(spec, backend, built, shared + alone, registry)
+
+
+def _in_the_copy(role: RoleSpec) -> RoleSpec:
+    """By its absolute path, a script of the current folder would bypass the snapshot."""
+
+    def relative(word: Word) -> Word:
+        name = str(word).removeprefix(os.path.join(os.getcwd(), ""))
+        if name == str(word) or not name.endswith((".py", ".sh")):
+            return word
+        return Text(f"./{name}") if isinstance(word, Text) else f"./{name}"
+
+    return attrs.evolve(role, command=tuple(map(relative, role.command)))
 
 
 def _hides(cause: Problem, problem: Problem) -> bool:

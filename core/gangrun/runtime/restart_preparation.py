@@ -88,8 +88,12 @@ class RestartPreparation:
         named = ((roles[name], file) for name in places for file in blueprint.files(roles[name]))
         files = {path for role, file in named for path in (file, beside_python(role, file))}
         scripts = {script for name in places for script in blueprint.scripts(roles[name])}
-        missing = getattr(launcher, "missing_files", lambda _: {})(files)
-        differs = getattr(launcher, "compare_scripts", lambda _: {})(scripts)
+        missing: Mapping[str, frozenset[str]] = getattr(launcher, "missing_files", lambda _: {})(
+            files
+        )
+        differs: Mapping[str, Mapping[str, str]] = getattr(
+            launcher, "compare_scripts", lambda _: {}
+        )(scripts)
         nodes = [
             attrs.evolve(
                 node, missing=missing.get(name, frozenset()), differs=differs.get(name, {})

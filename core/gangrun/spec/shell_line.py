@@ -8,7 +8,7 @@ from gangrun.spec.model import Text, Word
 
 _OPERATOR = re.compile(r"&&|\|[|&]?|[12&]?>>?|<|2>&1|;")
 # A backslash that YAML has folded into the line, or that has blanks after it, continues it too.
-_CONTINUATION = re.compile(r"""('[^']*')|\\\n|((?:"(?:\\.|[^"\\])*")|\\\S)|(?<=\s)\\(?=\s)""")
+_CONTINUATION = re.compile(r"""('[^']*')|\\[ \t]*\n|((?:"(?:\\.|[^"\\])*")|\\\S)|(?<=\s)\\(?=\s)""")
 _WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+|\n""", re.DOTALL)
 _QUOTED = re.compile(r"""'[^']*'|\\.|"((?:\\.|[^"\\])*)\"""", re.DOTALL)
 _EXPANSION = re.compile(r"(?<!\\)(?:\$\{?([A-Z_][A-Z\d_]*)(?![\w.])|\$\(|`)")

@@ -201,7 +201,7 @@ def test_sync_uses_the_named_python_on_a_host_that_has_no_other(on, own_bed):
     harness.launch(f"--set=ssh.python={only}", "--no-python", "true", cwd=code).ends_with(0)
 
 
-def test_a_failed_sync_can_be_tried_again(on, testbed):
+def test_a_restart_says_where_a_jobs_file_is_in_the_way(on, testbed):
     harness = on(testbed, "node1", "--set", "ssh.sync=true")
     (code := harness.folder / "code").mkdir()
     (code / "t.py").write_text(
@@ -211,10 +211,10 @@ def test_a_failed_sync_can_be_tried_again(on, testbed):
     copy = Path(eventually(lambda: launch.stdout.strip()).split()[1])
     (code / "t.py").write_text("")
     (code / "b").touch()
-    assert "move it away" in harness.command("restart", launch.directory, code=2)
-    (copy / "b").rmdir()
-    harness.command("restart", launch.directory)
+    said = harness.command("restart", launch.directory)
+    assert f"changed b; the job's stays in node1:{copy}" in said
     launch.ends_with(0)
+    assert (copy / "b").is_dir()
 
 
 def test_hosts_with_different_numbers_of_devices(testbed, tmp_path):
@@ -362,3 +362,76 @@ def test_the_jobs_of_a_frozen_agent_end_when_it_is_continued_or_killed(on, testb
     assert "node1 was lost: it was silent" in launch.ends_with(1).stderr
     testbed.kill("node1", agent, signum)
     eventually(lambda: not harness.alive())
+
+
+def own_disk(bed, node, folder, files):
+    """Give a host another folder at the same path."""
+    (disk := folder.with_name(f"disk-{node}")).mkdir()
+    for name, text in files.items():
+        (disk / name).parent.mkdir(parents=True, exist_ok=True)
+        (disk / name).write_text(text)
+    bed.sh(node, f"mount --bind {disk} {folder}")
+    return disk
+
+
+def test_hosts_must_have_the_launched_script_and_its_modules(on, own_bed):
+    harness = on(own_bed, "node[1-2]")
+    script = "import time\nfrom lib import (\n  model,  # ours\n)\nprint(1); time.sleep(600)"
+    files = {
+        "t.py": script,
+        "lib/model.py": "from .deep import x",
+        "lib/deep.py": "x = 1",
+        "u.py": "",
+    }
+    (code := harness.folder / "code").mkdir()
+    for name, text in files.items():
+        (code / name).parent.mkdir(exist_ok=True)
+        (code / name).write_text(text)
+    disk = own_disk(own_bed, "node2", code, files | {"lib/deep.py": "x = 0", "u.py": "unused"})
+    for words in (["t.py"], ["-m", "t"]):
+        said = harness.launch(*words, cwd=code).ends_with(2).stderr
+        assert "on node2, lib/deep.py differs from the one that you launched" in said
+        assert "ssh.sync" in said
+    (disk / "lib/deep.py").write_text("x = 1")
+    launch = harness.launch("t.py", cwd=code)
+    eventually(lambda: launch.stdout.count("1\n") == 2)
+    (code / "t.py").write_text("")
+    assert "on node2, t.py differs" in harness.command("restart", launch.directory, code=2)
+    (harness.folder / "t.py").write_text("neither's")
+    said = harness.launch("--set", f"ssh.workdir={code}", "t.py").ends_with(2).stderr
+    assert "on node2, t.py differs from node1's" in said
+
+
+def test_a_namesake_in_the_home_folder_is_not_run(on, own_bed):
+    harness = on(own_bed, "node1")
+    (code := harness.folder / "hidden/code").mkdir(parents=True)
+    for folder in (code, Path(own_bed.env["HOME"])):
+        (folder / "t.py").write_text("")
+    own_bed.sh("node1", f"mount -t tmpfs none {code.parent}")
+    for words in (["t.py"], ["-m", "t"]):
+        assert "ssh.sync" in harness.launch(*words, cwd=code).ends_with(2).stderr
+    harness.launch("--set", "ssh.workdir=~/", "t.py", cwd=code).ends_with(0)
+
+
+MOVER = """
+import os, pathlib, sys
+file = pathlib.Path("checkpoint")
+print(step := int(file.read_text()) if file.exists() else 0)
+file.write_text(str(step + 1))
+sys.exit(int(os.environ["GANGRUN_ATTEMPT"]) < 3)
+"""
+
+
+@pytest.mark.parametrize("case", ["one home", "two homes", "no copy"])
+def test_a_gang_that_moves_takes_its_checkpoint_along_or_says_that_it_cannot(on, own_bed, case):
+    harness = on(own_bed, "node[1-2]", "--set", f"ssh.sync={case != 'no copy'}")
+    (code := harness.folder / "code").mkdir()
+    (code / "t.py").write_text(MOVER)
+    (cache := Path(own_bed.env["HOME"], ".cache")).mkdir(exist_ok=True)
+    if case != "one home":
+        own_disk(own_bed, "node2", code if case == "no copy" else cache, {"t.py": MOVER})
+    words = ["--max-restarts", "3", "--set", "cluster.spare_nodes=1", "t.py"]
+    launch = harness.launch(*words, cwd=code).ends_with(0)
+    last, said = (b"0", "starts without the") if case == "no copy" else (b"3", "has the")
+    assert launch.log("trainer/0").split() == [b"0", b"1", b"2", last]
+    assert f"node2 {said} files that jobs wrote on node1" in launch.stderr

@@ -274,7 +274,7 @@ def test_a_snapshot_keeps_no_secret_and_loses_nothing_to_a_restart(project):
     project.do("rerun", "--detach", "--run-dir", again, "env.HF_TOKEN=another one")
     project.run = attrs.evolve(run, directory=again)
     try:
-        project.shows("none")
+        project.shows("1")
         project.describe({"args": "new"}, snapshot=True, env={"HF_TOKEN": "the token"})
         assert "t takes args from" in project.do("restart", "t")
     finally:
@@ -334,3 +334,33 @@ def test_a_second_run_from_one_folder_leaves_a_live_runs_copy_alone(testbed, tmp
         project.do("stop")
         project.start()
         project.shows("job_helpers.py new old run.json train.py")
+
+
+def test_restart_resume_and_rerun_go_on_from_the_last_checkpoint(anywhere):
+    count = "n = int(open('step').read()); open('step', 'w').write(str(n + 1)); print('at', n)"
+    (anywhere.folder / "step").write_text("0")
+    anywhere.write("v", f"{count}; {IDLE}")
+    run = anywhere.start(snapshot=True)
+    anywhere.shows("at 0")
+    anywhere.do("restart", "t")
+    anywhere.shows("at 1")
+    anywhere.do("stop")
+    anywhere.do("resume", "--detach")
+    anywhere.shows("at 2")
+    anywhere.do("stop")
+    anywhere.do("rerun", "--detach", "--run-dir", again := anywhere.harness.folder / "again")
+    anywhere.run = attrs.evolve(run, directory=again)
+    try:
+        anywhere.shows("at 3")
+    finally:
+        anywhere.do("stop")
+
+
+def test_an_absolute_path_does_not_bypass_the_snapshot(project):
+    (project.folder / "src").mkdir()
+    (project.folder / "src/model.py").touch()
+    (script := project.folder / "t.py").write_text("import model; print(__file__, model.__file__)")
+    env = {"PYTHONPATH": str(project.folder / "src")}
+    run = project.harness.launch("--set=snapshot=true", str(script), cwd=project.folder, env=env)
+    files = run.ends_with(0).log("trainer/0").decode().split()
+    assert [file.startswith(f"{run.directory}/code/") for file in files] == [True, True]

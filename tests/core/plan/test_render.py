@@ -52,7 +52,7 @@ def test_each_repeats_for_every_gang():
 
 
 def test_args_become_flags():
-    args = """{learning_rate: 1e-6, on: true, no: false, none: null, mode: off, -v: 2,
+    args = """{learning_rate: 1e-6, on: true, none: null, mode: off, -v: 2,
         sizes: [1, 2], json: {factor: 4.0, type: yarn, id: 007, quoted: "1"},
         word: "true", empty: ""}"""
     assert rendered({"roles": {"a": {"command": "x", "args": args}}})["a/0"].argv == (
@@ -315,3 +315,9 @@ def test_a_slip_for_a_jobs_own_reference_is_pointed_out():
     command = ["x", "{prot}", "{Host}", "{ports}", "{port}", "{name}", "{post}", {"text": "{hots}"}]
     notes = plan({"roles": {"t": {"command": command}}}, nodes(0))[1].notes
     assert [note.split()[2] for note in notes] == ["{prot}", "{Host}", "{ports}"]
+
+
+def test_a_trainer_has_as_long_to_save_as_under_torchrun():
+    roles = {"t": {}, "s": {"service": True}, "own": {"grace": 0}}
+    jobs = rendered({"roles": {name: {"command": "x", **keys} for name, keys in roles.items()}})
+    assert [job.grace for job in jobs.values()] == [30, 10, 0]

@@ -25,11 +25,12 @@ instances = (n.nvmlDeviceGetMigDeviceHandleByIndex(d, i) for i in range(n.nvmlDe
 errors = n.nvmlDeviceGetTotalEccErrors(d, n.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, n.NVML_VOLATILE_ECC)
 print(json.dumps({
     "uuid": n.nvmlDeviceGetUUID(d),
-    "instances": {n.nvmlDeviceGetUUID(i): {"holders": [], "memory": n.nvmlDeviceGetMemoryInfo(i).used} for i in instances},
+    "instances": {n.nvmlDeviceGetUUID(i): {"holders": [], "memory": n.nvmlDeviceGetMemoryInfo(i).used, "size": n.nvmlDeviceGetMemoryInfo(i).total} for i in instances},
     "error": f"uncorrectable ECC errors: {errors}",
     "cores": [bit for bit in range(64) if n.nvmlDeviceGetCpuAffinity(d, 1)[0] >> bit & 1],
     "holders": [[p.pid, p.usedGpuMemory or 0] for p in n.nvmlDeviceGetComputeRunningProcesses(d)],
     "memory": n.nvmlDeviceGetMemoryInfo(d).used,
+    "size": n.nvmlDeviceGetMemoryInfo(d).total,
     "utilization": n.nvmlDeviceGetUtilizationRates(d).gpu / 100,
     "power": n.nvmlDeviceGetPowerUsage(d) // 1000,
     "temperature": n.nvmlDeviceGetTemperature(d, n.NVML_TEMPERATURE_GPU),
@@ -195,4 +196,4 @@ def test_a_check_sees_only_the_runs_devices_and_has_no_shell(harness, driver):
     roles, mask = {"t": {"gpus": 1, "command": "true"}}, 'test "$CUDA_VISIBLE_DEVICES" = 0'
     harness.run(roles, cluster={"checks": [["sh", "-c", mask]]}).ends_with(0)
     launch = harness.run(roles, cluster={"checks": ["echo 3 | grep 8"]}).ends_with(2)
-    assert "no shell runs a check" in launch.stderr
+    assert "`|` needs a shell" in launch.stderr

@@ -94,12 +94,6 @@ def test_a_detached_run_that_waits_returns_at_once_and_says_so(harness, driver):
     assert waiter.await_end()["state"] == "COMPLETED"
 
 
-def test_a_script_still_sees_all_devices(harness, driver):
-    holding(harness, "a", 1)
-    script = harness.launch("--no-python", "printenv", "CUDA_VISIBLE_DEVICES").ends_with(0)
-    assert (script.stdout, "shares devices" in script.stderr) == ("[trainer/0] 0,1\n", True)
-
-
 def test_devices_that_are_only_declared_are_avoided_but_never_refused(harness):
     launches, seen = zip(
         *(holding(harness, who, 1, n_gpus_per_node=2) for who in "abc"), strict=True
@@ -109,12 +103,17 @@ def test_devices_that_are_only_declared_are_avoided_but_never_refused(harness):
     assert "on localhost, the plan uses declared devices that no driver shows" in launches[0].stderr
 
 
-def test_a_foreign_process_is_avoided_or_else_named(harness, driver):
-    driver.set(0, holders=f"{os.getpid()} {70 << 30}")
+@pytest.mark.parametrize("megabytes", [300, 70_000])
+def test_a_foreign_process_is_avoided_and_refuses_a_device_that_it_fills(
+    harness, driver, megabytes
+):
+    driver.set(0, holders=f"{os.getpid()} {megabytes << 20}")
+    named, is_full = f"process {os.getpid()}, with {megabytes} MB holds 0", megabytes > 300
     assert holding(harness, "a", 1)[1] == "1"
-    launch, seen = holding(harness, "b", 1)
-    assert seen == "0"
-    assert f"process {os.getpid()}, with 71680 MB holds 0" in launch.stderr
+    if is_full:
+        assert named in start(harness, "c", 1).ends_with(2).stderr
+    launch, seen = holding(harness, "b", 1, share_devices=is_full)
+    assert (seen, named in launch.stderr) == ("0", True)
 
 
 @pytest.mark.parametrize("is_real", [True, False])
@@ -254,3 +253,13 @@ def test_the_doctor_minds_a_holder_only_if_the_run_would_not_fit(harness, driver
         words = [sys.executable, "-m", "gangrun", "doctor", "run0.json", f"roles.t.gpus={gpus}"]
         said = subprocess.run(words, cwd=harness.folder, capture_output=True, text=True).stdout
         assert re.search(f"{verdict} localhost: .* holds device 0", said), said
+
+
+def test_a_bare_script_gets_the_free_devices_and_never_fewer_ranks(harness, driver):
+    holding(harness, "a", 1)
+    show = ["--no-python", "printenv", "CUDA_VISIBLE_DEVICES"]
+    assert harness.launch(*show).ends_with(0).log("trainer/0") == b"1\n"
+    for ranks in ("2", "gpu"):
+        assert "holds 0" in harness.launch("--nproc-per-node", ranks, *show).ends_with(2).stderr
+    shared = harness.launch("--set=cluster.share_devices=true", "--nproc-per-node=2", *show)
+    assert shared.ends_with(0).log("trainer/1") == b"0,1\n"

@@ -48,7 +48,7 @@ def test_values_stay_as_typed(load, typed):
         ("ports", "{a: 4}", {"a": 4}),
         ("ready", "{tcp: true, timeout: 2m}", ReadySpec(tcp=True, timeout=120)),
         ("command", "[x, 'a b']", ("x", "a b")),
-        ("command", "x 'a b' $HOME; y", ("x", "a b", "$HOME;", "y")),
+        ("command", "x 'a b' '$HOME;' y", ("x", "a b", "$HOME;", "y")),
     ],
 )
 def test_each_key_converts_by_its_own_type(load, key, typed, value):

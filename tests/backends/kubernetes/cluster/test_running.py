@@ -162,3 +162,51 @@ def test_a_bare_image_gets_the_code_and_the_secrets_which_show_nowhere(harness, 
     (code / "train.py").write_text("print('mended')")
     harness.command("restart", launch.directory)
     assert launch.ends_with(0).log("trainer/0").endswith(b"mended\n")
+
+
+CHECKPOINTER = """
+import pathlib, signal, sys, time
+file = pathlib.Path("checkpoint.pt")
+step = int(file.read_text()) if file.exists() else 0
+signal.signal(signal.SIGTERM, lambda *_: (file.write_text(str(step + 10)), sys.exit(1)))
+file.write_text(str(step + 1))
+print("from", step)
+sys.exit(int(sys.argv[1])) if sys.argv[1:] else time.sleep(600)
+"""
+
+
+@pytest.fixture
+def checkpointer(harness, namespace):
+    harness.site = namespace.site(sync="null")
+    (code := harness.folder / "code").mkdir()
+    (code / "train.py").write_text(CHECKPOINTER)
+    return lambda *args: harness.launch("--cpu", "train.py", *args, cwd=code)
+
+
+def await_step(launch, step):
+    await_events(launch, "started")
+    eventually(lambda: f"from {step}\n".encode() in launch.log("trainer/0"))
+    return latest_start(launch, "trainer/0")["node"]
+
+
+def fetched(launch):
+    assert f"files that jobs wrote: {launch.directory}/outputs" in launch.record["report"]
+    pod = latest_start(launch, "trainer/0")["node"]
+    return {file.name: file.read_text() for file in (launch.directory / "outputs" / pod).iterdir()}
+
+
+@pytest.mark.parametrize("code", [0, 3])
+def test_a_checkpoint_outlives_its_pod(checkpointer, code):
+    assert fetched(checkpointer(str(code)).ends_with(code)) == {"checkpoint.pt": "1"}
+
+
+def test_a_checkpoint_follows_an_eviction_a_stop_and_a_resume(harness, namespace, checkpointer):
+    launch = checkpointer()
+    namespace.evict(await_step(launch, 0))
+    await_step(launch, 10)
+    harness.command("stop", launch.directory)
+    assert fetched(launch.ends_with(143)) == {"checkpoint.pt": "20"}
+    resumed = harness.resume(launch)
+    await_step(launch, 20)
+    harness.command("stop", "--kill", launch.directory)
+    assert fetched(resumed.ends_with(143))["checkpoint.pt"] in ("21", "30")
