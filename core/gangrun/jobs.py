@@ -162,6 +162,10 @@ class Host:
     """A command that the agent runs last, if the launcher went away without a goodbye."""
 
 
+MISSING = "is missing"
+"""How a difference in `Node.differs` ends, if the node lacks the file."""
+
+
 @attrs.frozen(kw_only=True)
 class Node:
     """A machine that a launcher holds. The defaults describe one that nobody has seen yet."""

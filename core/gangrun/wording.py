@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+CUT = " ... "
+"""It stands for the middle of a long line."""
 _ESCAPE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # Colours and the cursor,
     r"|\x1b[]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and the clipboard,

@@ -75,6 +75,9 @@ class Ray(Engine):
             if role.has_flag(flag):
                 yield "args", f"remove {flag}: {reason}"
 
+    def flag_off(self, flag: str) -> Sequence[str]:
+        return [flag, "false"] if flag == "--include-dashboard" else ()  # The rest are switches.
+
     def ports(self, role: Role) -> Mapping[str, int]:
         names = [*_PORT_FLAGS, *_HEAD_PORT_FLAGS, *_PORT_VARIABLES]
         return {name: 1 for name in names if name != "main"}
@@ -92,7 +95,7 @@ class Ray(Engine):
             if "--temp-dir" in role.words[:-1]
             else None
         )
-        return f"{glob.escape(folder or f'{node.scratch}/{role.name}')}/session_latest/logs/*"
+        return f"{glob.escape(folder or f'{node.scratch}/{role.name}')}/session_[0-9]*/logs/*"
 
     def render(self, job: JobContext) -> Program:
         given = {word.partition("=")[0] for word in job.args}

@@ -1,6 +1,6 @@
 """The engine `sglang-router`: one address in front of a run's inference servers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gangrun import Engine, JobContext, LiveSpec, Program, ReadySpec, Role
@@ -30,6 +30,9 @@ class Router(Engine):
         for flag, reason in _OUR_FLAGS.items():
             if role.has_flag(flag):
                 yield "args", f"remove {flag}: {reason}"
+
+    def flag_off(self, flag: str) -> Sequence[str]:
+        return ()
 
     def ports(self, role: Role) -> Mapping[str, int]:
         return {"metrics": 1}

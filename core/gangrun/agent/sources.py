@@ -10,7 +10,23 @@ from collections.abc import Iterable, Iterator
 _IMPORT = (
     r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import[ \t]+(\([^)]*|(?:\\\n|[^\n;#])*)"
 )
+_SCRIPT = (
+    r"""(?:^|[\s;&|("'=])(?:-m +([A-Za-z_][\w.]*)|([\w./~+@-]+\.(?:py|sh))(?![\w./-]))"""
+    r"|^(\./[\w./-]+)"
+)
 _LARGEST = 16 << 20
+
+
+def named_in(command: str) -> Iterator[str]:
+    """The scripts in a command line. A module stands as all the files that it may be."""
+    for module, script, program in re.findall(_SCRIPT, command):
+        if module:
+            parts = module.split(".")
+            packages = ["/".join(parts[: n + 1]) for n in range(len(parts))]
+            yield from (f"{packages[-1]}.py", f"{packages[-1]}/__main__.py")
+            yield from (f"{package}/__init__.py" for package in packages)
+        else:
+            yield script or program
 
 
 def checksums(scripts: Iterable[str]) -> dict[str, dict[str, int]]:
@@ -34,11 +50,16 @@ def _follow(script: str) -> dict[str, int]:
         files[file] = zlib.crc32(text)
         if file.endswith(".py"):
             pending += _candidates(text.decode(errors="replace"), os.path.dirname(file), roots)
+        elif file.endswith(".sh"):
+            pending += map(os.path.normpath, named_in(text.decode(errors="replace")))
     return files
 
 
 def _candidates(text: str, folder: str, roots: list[str]) -> Iterator[str]:
-    for dots, package, names in re.findall(_IMPORT, text):
+    imports = re.findall(_IMPORT, text)
+    if "import_module" in text or "__import__" in text:  # Any string may name a module.
+        imports += (("", "", name) for name in re.findall(r"""["']([A-Za-z_][\w.]*)["']""", text))
+    for dots, package, names in imports:
         bases = [os.path.join(folder, *[".."] * (len(dots) - 1))] if dots else {*roots}
         for name in re.findall(r"(?:^|[,(])[\s\\]*([\w.*]+)", re.sub("#.*", "", names)):
             for path in bases:

@@ -16,9 +16,10 @@ from gangrun.errors import Refusal
 
 _Rules = Sequence[tuple[Path, pathspec.GitIgnoreSpec]]
 _CREDENTIALS = re.compile(
-    r"(^|/)(\.(ssh|aws|kube|gnupg|azure|oci|kaggle|huggingface|password-store|gsutil|mc)"
+    r"(^|/)(\.(ssh|aws|kube|gnupg|azure|oci|kaggle|huggingface|password-store|gsutil|mc|modelscope|terraform\.d)"
     r"|[._]netrc|\.(git-credentials|pypirc|npmrc|pgpass|s3cfg|boto|vault-token|databrickscfg)"
     r"|\.(bash|zsh|python)_history|\.docker/config\.json|\.cache/huggingface/(token|stored_tokens)"
+    r"|\.dockercfg|\.my\.cnf|\.?kubeconfig|\.cargo/credentials(\.toml)?"
     r"|\.config/(gcloud|gh|rclone|containers/auth\.json)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?)(/|$)"
 )
 

@@ -8,7 +8,9 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import shutil
 import stat
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Union
 
@@ -111,7 +113,16 @@ class Copy:
         return sorted(conflicts + self._write_all(changed, read, as_outputs=False))
 
     def add_outputs(self, offer: Offer, read: Read) -> list[str]:
-        """Add what jobs wrote elsewhere, as if they had here. Returns the names that are taken."""
+        """Add what jobs wrote elsewhere, as if they had here. Returns the names that are taken.
+
+        An older file that a job wrote here is set aside, in a folder beside the copy.
+        """
+        aside = f"{self.folder}.older/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        for name in offer.keys() & set(self.outputs()):
+            here, theirs = stamp(f"{self.folder}/{name}"), offer[name]
+            if isinstance(here, list) and isinstance(theirs, list) and here[1] < theirs[1]:
+                os.makedirs(os.path.dirname(f"{aside}/{name}"), 0o700, exist_ok=True)
+                os.rename(f"{self.folder}/{name}", f"{aside}/{name}")
         return sorted(self._write_all(offer, read, as_outputs=True))
 
     def _write_all(self, offer: Offer, read: Read, *, as_outputs: bool) -> list[str]:
@@ -144,7 +155,10 @@ class Copy:
         here, entry = stamp(f"{self.folder}/{name}"), self.entries.get(name, [None])
         if as_output or not (_same(here, theirs) or _same(entry[0], theirs)):
             return _same(here, theirs)
-        self.entries[name] = [theirs, *([here] if isinstance(here, str) else entry[1:])]
+        self.entries[name] = [
+            theirs,
+            *([here] if isinstance(theirs, str) and here == theirs else entry[1:]),
+        ]
         return True
 
     def _write(self, name: str, theirs: Stamp, chunks: Iterable[bytes]) -> Stamp | None:
@@ -186,7 +200,9 @@ class Copy:
             os.unlink(path)
             with contextlib.suppress(OSError):
                 for folder in sorted(folders_of([name]), reverse=True):
-                    os.rmdir(f"{self.folder}/{folder}")
+                    if os.listdir(inner := f"{self.folder}/{folder}") == ["__pycache__"]:
+                        shutil.rmtree(f"{inner}/__pycache__")
+                    os.rmdir(inner)
         return was_link or not (was_copied and os.path.lexists(path))
 
     def _entry(self, name: str, saved: list[Stamp | None]) -> list[Stamp | None]:

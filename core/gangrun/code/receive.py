@@ -1,7 +1,8 @@
 """The host's side of `CodeSync`.
 
 It holds one copy of a folder's code for as long as it runs, or an agent works there, so that no
-other run changes that. Beside a copy, a `.run` file lists the runs that have used it.
+other run changes that. Beside a copy, a `.run` file lists the runs that have used it, each
+with its hosts. Hosts that share a disk share the copy, as they would the user's own folder.
 """
 
 from __future__ import annotations
@@ -17,22 +18,28 @@ from pathlib import Path
 from gangrun.code.manifest import Copy, Offer, Stamp, folders_of, offer_of
 from gangrun.code.transfer import Peer
 
-_REMEMBERED_RUNS = 100
+_REMEMBERED = 20_000
 
 
-def main(name: str, run_id: str, earlier_id: str) -> None:
+def main(name: str, host: str, run_id: str, earlier_id: str, name_in_0_2: str) -> None:
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     first = Path(cache, "gangrun", "sync", name)
     os.makedirs(first.parent, 0o700, exist_ok=True)
-    copies = _copies(first, run_id, earlier_id)
-    in_use = next((c for c in copies if _runs(c)[-1:] == [run_id] and _has_agent(c)), None)
-    folder = in_use or _free_copy(first, copies, [run_id, earlier_id])
-    is_new = run_id not in _runs(folder)
-    runs = [run for run in _runs(folder)[-_REMEMBERED_RUNS:] if run != run_id]
-    Path(f"{folder}.run").write_text("\n".join([*runs, run_id]))
+    with open(f"{first}.choice", "a") as choice:  # Other hosts may share this disk.
+        _lock(choice.fileno(), fcntl.LOCK_EX)
+        copies = _copies([first, first.with_name(name_in_0_2)], run_id, earlier_id)
+        own = next((copy for copy in copies if _runs(copy)[-1:] == [run_id]), None)
+        folder = own or _free_copy(first, copies, [run_id, earlier_id])
+        _lock(_lock_file(folder), fcntl.LOCK_SH)
+        uses = [use for use in _uses(folder) if use != [run_id, host]][-_REMEMBERED:]
+        Path(f"{folder}.run").write_text(
+            "".join(f"{' '.join(use)}\n" for use in [*uses, [run_id, host]])
+        )
     others = [copy for copy in copies if copy != folder]
+    is_new = {run_id, earlier_id}.isdisjoint(_runs(folder))
     peer = Peer(sys.stdin.buffer, sys.stdout.buffer)
-    peer.tell({"folder": folder, "is_in_use": bool(in_use)})
+    is_in_use = bool(own) and _has_agent(folder)
+    peer.tell({"folder": folder, "is_in_use": is_in_use, "id": _identity(folder)})
     with contextlib.suppress(EOFError):
         while True:
             _serve(peer, folder, others, restores=is_new)
@@ -48,20 +55,14 @@ def _serve(peer: Peer, folder: str, others: list[str], *, restores: bool) -> Non
         peer.tell(copy.update(offer, peer.read, restores=restores))
     elif request["op"] == "add_outputs":
         peer.tell(copy.add_outputs(offer, peer.read))
-    elif request["op"] == "link_outputs":  # Another host's copy is seen only on a shared disk.
-        other = Copy(request["folder"])
-        is_seen = other.folder != folder and os.path.isdir(other.folder)
-        code = {name: entry[0] for name, entry in copy.entries.items() if entry[0]}
-        links = _links_to_outputs(other, copy, code, even_if_taken=True) if is_seen else None
-        peer.tell(None if links is None else copy.add_outputs(links, lambda _: ()))
+    elif request["op"] == "hosts":
+        peer.tell([use[-1] for use in _uses.__wrapped__(folder) if use[0] in request["runs"]])
     else:
         peer.tell(offer := offer_of(folder, copy.outputs()))
         peer.give(folder, offer)
 
 
-def _links_to_outputs(
-    other: Copy, own: Copy, code: Offer, *, even_if_taken: bool = False
-) -> dict[str, Stamp]:
+def _links_to_outputs(other: Copy, own: Copy, code: Offer) -> dict[str, Stamp]:
     """Show what jobs have written into another copy, as one folder would, such as checkpoints."""
     with_code = folders_of([*code, *other.entries])
 
@@ -79,13 +80,14 @@ def _links_to_outputs(
     return {
         name: f"{other.folder}/{name}"
         for name in names
-        if name not in with_code and is_newest(name) and (even_if_taken or not is_taken(name))
+        if name not in with_code and is_newest(name) and not is_taken(name)
     }
 
 
-def _copies(first: Path, *run_ids: str) -> list[str]:
+def _copies(firsts: list[Path], *run_ids: str) -> list[str]:
     """Those that these runs have used come first, and then the most recently used."""
-    notes = (path for path in first.parent.iterdir() if path.name.startswith(first.name))
+    names = tuple(first.name for first in firsts)
+    notes = (path for path in firsts[0].parent.iterdir() if path.name.startswith(names))
     used_at = {str(p.with_suffix("")): p.stat().st_mtime_ns for p in notes if p.suffix == ".run"}
     return sorted(
         used_at, key=lambda c: ([run in _runs(c) for run in run_ids], used_at[c]), reverse=True
@@ -101,10 +103,21 @@ def _free_copy(first: Path, copies: list[str], run_ids: list[str]) -> str:
 
 
 @functools.cache
-def _runs(folder: str) -> list[str]:
+def _uses(folder: str) -> list[list[str]]:
     with contextlib.suppress(FileNotFoundError):
-        return Path(f"{folder}.run").read_text().split()
+        return [line.split(" ", 1) for line in Path(f"{folder}.run").read_text().splitlines()]
     return []
+
+
+def _runs(folder: str) -> list[str]:
+    return [use[0] for use in _uses(folder)]
+
+
+def _identity(folder: str) -> str:
+    """It is the same on all hosts that see this very copy."""
+    with contextlib.suppress(FileExistsError):
+        os.symlink(os.urandom(8).hex(), f"{folder}.id")
+    return os.readlink(f"{folder}.id")
 
 
 def _has_agent(folder: str) -> bool:
@@ -117,12 +130,17 @@ def _has_agent(folder: str) -> bool:
 
 
 def _claim(folder: str) -> bool:
-    if _has_agent(folder):
-        return False
+    return not _has_agent(folder) and _lock(_lock_file(folder), fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@functools.cache
+def _lock_file(folder: str) -> int:
+    return os.open(f"{folder}.lock", os.O_CREAT | os.O_RDWR)
+
+
+def _lock(fd: int, how: int) -> bool:
     try:
-        fcntl.flock(
-            os.open(f"{folder}.lock", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB
-        )
+        fcntl.flock(fd, how)
     except OSError as error:  # Some shared file systems have no locks.
         return not isinstance(error, BlockingIOError)
     return True

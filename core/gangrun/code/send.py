@@ -43,6 +43,7 @@ class _Host:
     peer: Peer | None = None
     folder: str = ""
     is_in_use: bool = False
+    copy_id: str = ""
 
 
 class CodeSync:
@@ -56,6 +57,8 @@ class CodeSync:
         self._root = request.snapshot or self._folder
         self._hosts: dict[str, _Host] = {}
         self._copied: set[str] = set()
+        self._turns: dict[str, threading.Lock] = {}
+        self._sent: dict[str, Offer] = {}
         self.unfetched: dict[str, str] = {}
         """The hosts whose outputs could not be fetched, each with the folder that has them."""
         self._offer, left_out = self._list()
@@ -66,7 +69,7 @@ class CodeSync:
         return f"{_amount(self._offer)} of {self._root}"
 
     def folder_on(self, host: str, run_python: _RunPython) -> str:
-        """The folder of a host's copy, which the first call makes. No two hosts share one.
+        """The folder of a host's copy, which the first call makes. Hosts on one disk share it.
 
         A copy in which this run's jobs already work, as after `launch resume`, is left as it is.
         Other methods use the latest `run_python`, since an earlier one's connection may be broken.
@@ -113,25 +116,22 @@ class CodeSync:
 
     def carry_outputs(self, old: str, new: str, *, can_ask_old: bool) -> str:
         """Give a host what jobs wrote on another, and say in words how far that was possible."""
-        there = os.path.join(os.path.dirname(self._hosts[new].folder), self._name_on(old))
-        there = self._hosts[old].folder if old in self._hosts else there
-        taken = self._talk(new, lambda peer: _ask(peer, op="link_outputs", folder=there))
-        if taken is None:
-            if can_ask_old:
-                with contextlib.suppress(Refusal):  # If it is going, it has been asked before.
-                    self.fetch_outputs(old)
-            if not (kept := self._fetched_from(old)):
-                return (
-                    f"{new} starts without any file that jobs wrote on {old}, such as a checkpoint"
-                )
-            offer = offer_of(kept, Copy(kept).entries)
-            taken = self._talk(new, lambda peer: _give(peer, "add_outputs", kept, offer))
-            with contextlib.suppress(OSError):
-                os.makedirs(outputs_folder(self._request.directory), 0o700, exist_ok=True)
-                os.symlink(kept, outputs_folder(self._request.directory, f".{new}"))
-            if (source := os.path.basename(kept)) != old:
-                return f"what jobs wrote on {old} is lost; {new} has the older files of {source}"
-        but = f", but keeps its own {listed(taken)}" if taken else ""
+        runs = [self._request.run_id, self._request.earlier_id]
+        if old in self._talk(new, lambda peer: _ask(peer, op="hosts", runs=runs)):
+            return f"{new} has the files that jobs wrote on {old}, since they share a disk"
+        if can_ask_old:
+            with contextlib.suppress(Refusal):  # If it is going, it has been asked before.
+                self.fetch_outputs(old)
+        if not (kept := self._fetched_from(old)):
+            return f"{new} starts without any file that jobs wrote on {old}, such as a checkpoint"
+        offer = offer_of(kept, Copy(kept).entries)
+        taken = self._talk(new, lambda peer: _give(peer, "add_outputs", kept, offer))
+        with contextlib.suppress(OSError):
+            os.makedirs(outputs_folder(self._request.directory), 0o700, exist_ok=True)
+            os.symlink(kept, outputs_folder(self._request.directory, f".{new}"))
+        if (source := os.path.basename(kept)) != old:
+            return f"what jobs wrote on {old} is lost; {new} has the older files of {source}"
+        but = f", but keeps its own newer {listed(taken)}" if taken else ""
         return f"{new} has the files that jobs wrote on {old}{but}"
 
     def _fetched_from(self, host: str) -> str | None:
@@ -151,7 +151,12 @@ class CodeSync:
             return offer_of(self._root, found.code), found.credentials
 
     def _update(self, host: str, peer: Peer) -> list[str]:
-        conflicts = _give(peer, "update", self._root, self._offer)
+        offer, copy_id = self._offer, self._hosts[host].copy_id
+        with self._turns.setdefault(copy_id, threading.Lock()):
+            if self._sent.get(copy_id) is offer:  # Another host has done it.
+                return []
+            conflicts = _give(peer, "update", self._root, offer)
+            self._sent[copy_id] = offer
         notes = snapshot.on_conflicts(conflicts, f"{host}:{self._hosts[host].folder}")
         for note in notes:
             self._request.say(note)
@@ -174,16 +179,28 @@ class CodeSync:
         start = _START.format(sources=[(name, (here / f"{name}.py").read_text()) for name in names])
         ids = self._request.run_id, self._request.earlier_id
         own.stream = own.run_python(
-            ["-I", "-S", "-X", "utf8", "-c", start, self._name_on(host), *ids]
+            [
+                "-I",
+                "-S",
+                "-X",
+                "utf8",
+                "-c",
+                start,
+                self._name(),
+                host,
+                *ids,
+                self._name(f" {host}"),
+            ]
         )
         reader, writer = (_File(own.stream) for _ in range(2))
         own.peer = Peer(io.BufferedReader(reader, _BUFFER), io.BufferedWriter(writer, _BUFFER))
         found = own.peer.hear()
-        own.folder, own.is_in_use = found["folder"], found["is_in_use"]
+        own.folder, own.is_in_use, own.copy_id = found["folder"], found["is_in_use"], found["id"]
         return own.peer
 
-    def _name_on(self, host: str) -> str:
-        identity = os.fsencode(f"{socket.gethostname()} {self._folder} {host}")
+    def _name(self, host: str = "") -> str:
+        """Release 0.2 gave each host a name of its own. Jobs' files may still lie under that."""
+        identity = os.fsencode(f"{socket.gethostname()} {self._folder}{host}")
         return f"{os.path.basename(self._folder)}-{hashlib.sha256(identity).hexdigest()[:12]}"
 
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Mapping
 
 from gangrun.agent import wire
+from gangrun.jobs import MISSING
 from gangrun.protocols import Host
 
 
@@ -50,6 +51,7 @@ def differences(
             else:
                 continue
             if file := next((f for f in (*model, *own) if own.get(f) != model.get(f)), None):
-                how = f"differs from {whose}" if file in own else "is missing"
+                how = f"differs from {whose}" if file in own else MISSING
+                how = "is not in the folder where jobs would run" if answer["is_astray"] else how
                 found[host][script] = f"{file} {how}"
     return found

@@ -2,12 +2,12 @@
 
 import functools
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 import attrs
 
+from gangrun.agent import sources
 from gangrun.engine import Role
 from gangrun.errors import SpecError
 from gangrun.plan import checks, roles
@@ -15,6 +15,8 @@ from gangrun.protocols import Backend
 from gangrun.registry import Registry
 from gangrun.spec.model import RoleSpec, RunSpec, Text
 from gangrun.spec.read import to_document
+
+_MOST_SCRIPTS = 64
 
 
 @attrs.frozen(slots=False)
@@ -91,24 +93,14 @@ class Blueprint:
 
     def scripts(self, role: Role) -> list[str]:
         """The user's own files in which `role` begins, and which all its nodes must agree on."""
-        if role.image or not roles.waits_only_for_services(role, self.roles):
-            return []
-        return list(dict.fromkeys(chain(*map(_scripts, roles.variants(role)))))
+        found = (s for one in roles.variants(role) for s in sources.named_in(_command_line(one)))
+        return [] if role.image else list(dict.fromkeys(found))[:_MOST_SCRIPTS]
 
 
-def _scripts(role: Role) -> list[str]:
-    """A module stands as the two files that it may be."""
-    words = (
-        [*map(str, role.spec.command), *role.words]
-        if role.spec.command
-        else ["-m", role.spec.module or ""]
-    )
-    for before, word in zip(["", *words], words, strict=False):
-        if before == "-m" and (path := word.replace(".", "/")):
-            return [f"{path}.py", f"{path}/__main__.py"]
-        if re.fullmatch(r"[^\s{=]+\.(py|sh)" if before else r"\./[^{]+|[^{]+/[^{]+\.(py|sh)", word):
-            return [word]
-    return []
+def _command_line(role: Role) -> str:
+    if not role.spec.command:
+        return f"-m {role.spec.module or ''}"
+    return " ".join([*map(str, role.spec.command), *role.words])
 
 
 def beside_python(role: Role, program: str) -> str:

@@ -2,20 +2,19 @@
 
 import itertools
 import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
 from gangrun.engine import Role
 from gangrun.errors import Refusal
-from gangrun.jobs import Node
+from gangrun.jobs import MISSING, Node
 from gangrun.plan import environment
 from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.container import RUNTIMES
 from gangrun.plan.pool import Piece, Pool
-from gangrun.plan.roles import repeats, texts, variants
+from gangrun.plan.roles import repeats, texts, variants, waits_only_for_services
 from gangrun.wording import counted, did_you_mean, listed
 
 
@@ -97,13 +96,17 @@ def check_needs(
     if problems:
         raise Refusal(*problems)
     for name, own in itertools.groupby(used, key=lambda pair: pair[0]):
-        check_variables(blueprint.roles[name], its_nodes := [by_name[node] for _, node in own])
+        its_nodes = [by_name[node] for _, node in own]
+        check_variables(blueprint.roles[name], blueprint.roles, its_nodes)
         _check_scripts(blueprint, blueprint.roles[name], its_nodes)
 
 
 def _check_scripts(blueprint: Blueprint, role: Role, nodes: Sequence[Node]) -> None:
     for script in blueprint.scripts(role) if any(node.differs for node in nodes) else ():
-        if odd := [node for node in nodes if script in node.differs]:
+        odd = [node for node in nodes if script in node.differs]
+        if not waits_only_for_services(role, blueprint.roles):  # An earlier role may bring it.
+            odd = [node for node in odd if not node.differs[script].endswith(MISSING)]
+        if odd:
             raise Refusal(
                 f"roles.{role.name}: on {listed([node.name for node in odd])},"
                 f" {odd[0].differs[script]}; make them the same, or {_how_to_copy(blueprint)}"
@@ -116,7 +119,7 @@ def _how_to_copy(blueprint: Blueprint) -> str:
     return "start from a folder that the nodes share"
 
 
-def check_variables(role: Role, nodes: Sequence[Node]) -> None:
+def check_variables(role: Role, roles: Mapping[str, Role], nodes: Sequence[Node]) -> None:
     """Refuse a role whose `{env.NAME}` would stand for nothing on one of these nodes."""
     needed: dict[str, str] = {}
     for one in variants(role):
@@ -125,13 +128,15 @@ def check_variables(role: Role, nodes: Sequence[Node]) -> None:
         typed += [(f"env.{name}", f"{{env.{name}}}") for name in one.env]
         for key, text in typed:
             needed |= dict.fromkeys(environment.needed_from_node(text, one.env), key)
-    for name in sorted(needed.keys() - environment.IDENTITY):
+    services = {environment.addresses_variable(n) for n, other in roles.items() if other.service}
+    for name in sorted(needed.keys() - environment.IDENTITY - services):
+        start = f"roles.{role.name}.{needed[name]}: {{env.{name}}}"
+        if environment.is_for_one_job(name):
+            raise Refusal(f"{start} is not known ahead; have the job read it, or use {{index}}")
         unset = (node.name for node in nodes if node.env is not None and name not in node.env)
-        if not re.fullmatch("GANGRUN_.*_ADDRS", name) and (where := list(dict.fromkeys(unset))):
-            raise Refusal(
-                f"roles.{role.name}.{needed[name]}: {{env.{name}}} is not set on {listed(where)};"
-                f" set it there, or give it with -e {name}=VALUE"
-            )
+        if where := listed(list(dict.fromkeys(unset))):
+            remedy = f"set it there, or give it with -e {name}=VALUE"
+            raise Refusal(f"{start} is not set on {where}; {remedy}")
 
 
 def shortage(

@@ -37,6 +37,11 @@ def leaked(node: Node) -> dict[str, None]:
     return dict.fromkeys(filter(_OUTER.fullmatch, node.env or ()))
 
 
+def is_for_one_job(name: str) -> bool:
+    """Whether a job's value of a variable is not the node's, as with its rank or its devices."""
+    return bool(_OUTER.fullmatch(name)) or name.endswith("_VISIBLE_DEVICES")
+
+
 def without(env: Mapping[str, Value], name: str) -> dict[str, Value]:
     return {other: value for other, value in env.items() if other != name}
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from gangrun.wording import without_escapes
+from gangrun.wording import CUT, without_escapes
 
 MASK = "***"
 
@@ -49,6 +49,7 @@ _BY_FORM = re.compile(
     r"|AKIA[A-Z\d]{16}\b|eyJ[\w-]{10,999}\.eyJ[\w.-]{10,})"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)"
 )
+_LONG_PATH, _LONGEST_PART = 16, 500
 _DISTINCTIVE = 6
 """A shorter value would be found by chance in other text, so it is masked only where it is set."""
 
@@ -84,13 +85,22 @@ class Secrets:
             }
         if isinstance(data, list | tuple):
             return tuple(map(self.clean, data))
-        return self.hide(without_escapes(data)) if isinstance(data, str) else data
+        if not isinstance(data, str):
+            return data
+        text = self.hide(without_escapes(data))
+        for value in self._values if CUT in text else ():  # A long line may be cut within one.
+            for size in range(min(len(value) - 1, _LONGEST_PART), _DISTINCTIVE - 1, -1):
+                text = text.replace(value[:size] + CUT, MASK + CUT)
+                text = text.replace(CUT + value[-size:], CUT + MASK)
+        return text
 
     def _walk(self, data: object, name: str = "") -> Any:
         # Whoever has a webhook's URL can post to it.
         if _OF_A_WEBHOOK.search(name) and not isinstance(data, Mapping) and "://" in str(data):
             urls = re.findall(r"\w+://[^\s'\",\]]+", str(data))
-            self._values |= set(urls)
+            # A library's error may quote the path alone.
+            paths = (path for url in urls if len(path := url.split("/", 3)[-1]) >= _LONG_PATH)
+            self._values |= {*urls, *paths}
             return [MASK] * len(urls) if isinstance(data, list | tuple) else MASK
         if isinstance(data, str):
             return MASK if self._is_secret(name, data) else self._text(data)

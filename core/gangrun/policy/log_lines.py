@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from gangrun.wording import without_escapes
+from gangrun.wording import CUT, without_escapes
 
 _HALF_LINE = 500
 _ROUTINE = re.compile(
@@ -21,7 +21,7 @@ def split_lines(data: bytes) -> list[bytes]:
 
 def shortened(line: bytes) -> bytes:
     is_long = len(line) > 2 * _HALF_LINE + 5
-    return line[:_HALF_LINE] + b" ... " + line[-_HALF_LINE:] if is_long else line
+    return line[:_HALF_LINE] + CUT.encode() + line[-_HALF_LINE:] if is_long else line
 
 
 def clean(line: bytes) -> str:

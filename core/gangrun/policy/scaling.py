@@ -59,7 +59,9 @@ def add_role(step: Step, name: str, spec: RoleSpec, owner: str | None) -> None:
         raise Refusal(f"'{name}' names {listed(leaving)}, which is being removed")
     role = attrs.evolve(role, after=[other for other in role.after if other not in state.removing])
     plans = _place(step, role, first=0)
-    capacity.check_variables(role, [state.nodes[s.node].node for p in plans for s in p.slots])
+    capacity.check_variables(
+        role, state.roles | {name: role}, [state.nodes[s.node].node for p in plans for s in p.slots]
+    )
     state.roles[name] = role
     if asker and asker.start_id:
         state.owners[name], asker.worker_failure = Owner(asker.name, asker.start_id), None

@@ -1,5 +1,6 @@
 """The files on nodes that must outlast them, or follow a job: its outputs and its engine's logs."""
 
+import glob
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -43,8 +44,8 @@ class NodeFiles:
             getattr(self._launcher, "fetch_outputs", lambda: None)()
         except Refusal as refusal:
             self.notes += (f"not fetched: {problem}" for problem in refusal.problems)
-        if os.path.isdir(outputs := outputs_folder(self._directory)):
-            self.notes.append(f"files that jobs wrote: {outputs}")
+        if glob.glob(f"{glob.escape(outputs := outputs_folder(self._directory))}*/"):
+            self.notes.append(f"files that were fetched from nodes: {outputs}")
         if has_failed and (read := getattr(self._launcher, "read_logs", None)):
             self._keep_engine_logs(state, read)
 

@@ -130,8 +130,7 @@ def names(value: object) -> tuple[str, ...]:
 
 
 def command(value: object) -> tuple[Word, ...]:
-    shell_line.check_list(words := _words(value, is_command=True))
-    return words
+    return _words(value, is_command=True)
 
 
 def args(value: object) -> Mapping[str, Any] | tuple[Word, ...]:
@@ -143,7 +142,8 @@ def args(value: object) -> Mapping[str, Any] | tuple[Word, ...]:
 def _words(value: object, *, is_command: bool) -> tuple[Word, ...]:
     if isinstance(value, str) and not _is_flow_list(value):
         return tuple(shell_line.split(text(value), is_command=is_command))
-    return tuple(map(word, items(value)))
+    shell_line.check_list(words := tuple(map(word, items(value))))
+    return words
 
 
 def variable(value: object) -> str | Text:

@@ -172,12 +172,12 @@ def test_sync_copies_what_git_would_keep_and_only_what_changed(on, testbed):
         (folder, *rows), (other, *_) = (
             launch.log(f"trainer/{n}").decode().splitlines() for n in (0, 1)
         )
-        assert folder != other
+        assert folder == other  # They share a home.
         return folder, dict(row.split(":") for row in rows)
 
     _, before = listing()
     kept = {".gitignore", "sub/.gitignore", "same", "edited", "sub/keep.bin", "é x", "link", "list"}
-    assert before.keys() == kept | {"gone/file"}
+    assert before.keys() - {"out"} == kept | {"gone/file"}
     (tree / "edited").write_text("2")
     (tree / "gone/file").unlink()
     folder, after = listing()
@@ -388,7 +388,13 @@ def test_hosts_must_have_the_launched_script_and_its_modules(on, own_bed):
         (code / name).parent.mkdir(exist_ok=True)
         (code / name).write_text(text)
     disk = own_disk(own_bed, "node2", code, files | {"lib/deep.py": "x = 0", "u.py": "unused"})
-    for words in (["t.py"], ["-m", "t"]):
+    (code / "run.sh").write_text("python3 t.py")
+    (disk / "run.sh").write_text("python3 t.py")
+    later = ["--set=roles.init.command=true", "--set=roles.trainer.after=init", "t.py"]
+    in_shells = [
+        ["--no-python", "sh", *words] for words in (["-c", "python t.py && :"], ["run.sh"])
+    ]
+    for words in (["t.py"], ["-m", "cProfile", "-m", "t"], later, *in_shells):
         said = harness.launch(*words, cwd=code).ends_with(2).stderr
         assert "on node2, lib/deep.py differs from the one that you launched" in said
         assert "ssh.sync" in said
@@ -435,3 +441,7 @@ def test_a_gang_that_moves_takes_its_checkpoint_along_or_says_that_it_cannot(on,
     last, said = (b"0", "starts without the") if case == "no copy" else (b"3", "has the")
     assert launch.log("trainer/0").split() == [b"0", b"1", b"2", last]
     assert f"node2 {said} files that jobs wrote on node1" in launch.stderr
+    if case != "no copy":
+        assert "[trainer/0] 4\n" in harness.command(
+            "rerun", launch.directory, "restart.max=0", code=1
+        )

@@ -211,6 +211,7 @@ def test_a_file_may_become_a_folder_and_back(kind):
         (source / "lib").unlink()
         edit(source / "lib/a", "2")
         run.restart()
+        edit(run.copy / "lib/__pycache__/a.pyc", "")
         assert (run.copy / "lib/a").read_text() == "2"
         shutil.rmtree(source / "lib")
         edit(source / "lib", "3")

@@ -43,6 +43,12 @@ def test_a_webhooks_url_is_a_secret_under_any_name(env):
     assert KEY not in secrets.clean(f"cannot post to {next(iter(env.values()))}")
 
 
+def test_a_part_of_a_secret_is_masked_too():
+    (secrets := Secrets()).learn({"WEBHOOK": "https://a.example/T0/B0/0a1b2c3d4e5f", "TOKEN": KEY})
+    assert secrets.clean("with url: /T0/B0/0a1b2c3d4e5f") == "with url: /***"
+    assert secrets.clean(f"x {KEY[:-2]} ... {KEY[3:]} y") == "x *** ... *** y"
+
+
 def test_other_urls_are_no_secrets():
     env = {"A": "https://github.com/a/hooks/tree/main", "HOOK": "https://example.com/docs"}
     assert Secrets().mask(env) == env

@@ -27,6 +27,10 @@ def argv(on_node=None, **role):
         ("a --at $(date)", r"\[sh, -c"),
         ("a --out ~/x", "write {env.HOME}"),
         (["a", "--fast", "&&", "b"], "`&&` needs a shell"),
+        (["a", "-L", "|", "grep", "x"], r"`\|` needs a shell"),
+        (["a", "&&", "{env.HOME}/b c"], "`&&` needs a shell"),
+        ("a -c $HOME.bak", "write {env.HOME}"),
+        ("a $data_dir", "write {env.data_dir}"),
         (["a", ">", "log.txt"], 'or {text: ">"}'),
     ],
 )
@@ -84,6 +88,12 @@ def test_a_variable_that_is_not_set_is_refused(role):
     with pytest.raises(Refusal, match=r"\{env.OUT\} is not set on n0; .* -e OUT=VALUE"):
         argv(**role)
     assert argv({"OUT": ""}, **role)
+
+
+@pytest.mark.parametrize("name", ["RANK", "CUDA_VISIBLE_DEVICES", "GANGRUN_NOPE_ADDRS"])
+def test_a_jobs_own_variable_is_not_taken_from_the_node(name):
+    with pytest.raises(Refusal, match="is not known ahead"):
+        argv({name: "7"}, command=["a", f"{{env.{name}}}"])
 
 
 def test_a_reference_sees_the_runs_own_variables():

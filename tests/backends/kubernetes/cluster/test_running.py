@@ -190,7 +190,7 @@ def await_step(launch, step):
 
 
 def fetched(launch):
-    assert f"files that jobs wrote: {launch.directory}/outputs" in launch.record["report"]
+    assert f"fetched from nodes: {launch.directory}/outputs" in launch.record["report"]
     pod = latest_start(launch, "trainer/0")["node"]
     return {file.name: file.read_text() for file in (launch.directory / "outputs" / pod).iterdir()}
 
@@ -207,6 +207,6 @@ def test_a_checkpoint_follows_an_eviction_a_stop_and_a_resume(harness, namespace
     harness.command("stop", launch.directory)
     assert fetched(launch.ends_with(143)) == {"checkpoint.pt": "20"}
     resumed = harness.resume(launch)
-    await_step(launch, 20)
+    await_step(resumed, 20)
     harness.command("stop", "--kill", launch.directory)
     assert fetched(resumed.ends_with(143))["checkpoint.pt"] in ("21", "30")
