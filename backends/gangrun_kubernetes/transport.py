@@ -26,7 +26,6 @@ class KubernetesTransport(Transport):
     def __init__(self, options: Options) -> None:
         self._options, self._kubectl = options, Kubectl(options)
         self._job: Job | None = None
-        self.code: CodeSync | None = None
         self._notify: Callable[[Event], None] = lambda event: None
         self._known: set[str] = set()
         self._told: set[Notice] = set()
@@ -57,9 +56,6 @@ class KubernetesTransport(Transport):
             folder = self.code.folder_on(host.name, functools.partial(python, receiver))
         env = gangrun.forwarded_variables(options.forward)
         return python(attrs.evolve(shell, folder=folder, env=env, keeps_env=True), python_args)
-
-    def copy_code(self, hosts: Sequence[Host]) -> Sequence[str]:
-        return self.code.renew(host.name for host in hosts) if self.code else ()
 
     def explain(self, host: Host) -> Evicted | NodeLost | None:
         assert self._job

@@ -57,6 +57,3 @@ class LocalTransport(Transport):
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         return gangrun.ProcessStream([sys.executable, *python_args], os.environ)
-
-    def close(self) -> None:
-        pass

@@ -116,10 +116,14 @@ def allocation(options: Options, request: Request, shape: Shape, **more: object)
     return words(ours, options.args)
 
 
-def step(job: JobId, node: str, extra: object = (), share: str = "") -> list[str]:
+def step_name(run_id: str) -> str:
+    return f"gangrun.{run_id}" if run_id else "gangrun"
+
+
+def step(job: JobId, node: str, extra: object = (), share: str = "", run_id: str = "") -> list[str]:
     ours: Flags = {"jobid": job, "nodelist": node, "nodes": 1, "ntasks": 1}
     ours |= changes(share) | changes(job.flags)
-    ours |= {"job-name": "gangrun", "export": "ALL", "mpi": "none", "cpu-bind": "none"}
+    ours |= {"job-name": step_name(run_id), "export": "ALL", "mpi": "none", "cpu-bind": "none"}
     # Without --unbuffered, output would be held back until a newline.
     ours |= dict.fromkeys(("overlap", "unbuffered", "quiet"), True)
     return ["srun", *words(ours, extra)]

@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 from gangrun import (
@@ -24,6 +25,7 @@ from gangrun_slurm.commands import JobId
 from gangrun_slurm.options import Options
 from gangrun_slurm.watch import Watch
 
+_RELEASE_TIMEOUT = 900.0
 IN_OUR_BATCH = "GANGRUN_SLURM_BATCH"
 # Under --no-kill a job outlives its batch host, and would hold its nodes with no supervisor.
 # A node that was merely cut off must not end the run, so it takes the controller's word.
@@ -42,7 +44,7 @@ job=$1; shift
 command -v squeue || exit
 for pause in 0.2 0.5 $(seq 1000); do
     steps=$(squeue "$@" --noheader --steps --jobs="$job" --sort=i --format='%j %i') &&
-        case $(echo "$steps" | sed -n 's/^gangrun .*[.]//p' | sort -n | xargs) in
+        case $(echo "$steps" | sed -n 's/^gangrun[.][^ ]* .*[.]//p' | sort -n | xargs) in
             "$SLURM_STEP_ID") scancel "$@" "$job" && exit ;;
             "$SLURM_STEP_ID "*) ;;
             *) exit ;;
@@ -65,10 +67,10 @@ class SlurmTransport(Transport):
         self._watch: Watch | None = None
         self._notify: Callable[[Event], None] = lambda event: None
         self._lock = threading.Lock()
-        self._closed = False
+        self._closed, self._run_id = False, ""
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
-        self._notify = notify
+        self._notify, self._run_id = notify, request.run_id
         require("srun")
         if self._options.requeue and not self._detached:
             notify(Notice("slurm.requeue has no effect here: it needs a run that --detach submits"))
@@ -89,7 +91,9 @@ class SlurmTransport(Transport):
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         options, env = self._options, environment.for_jobs()
-        srun = flags.step(self._job, host.name, options.srun_args, self._shares.get(host.name, ""))
+        srun = flags.step(
+            self._job, host.name, options.srun_args, self._shares.get(host.name, ""), self._run_id
+        )
         # The launcher's own Python may be visible in a container, through a mounted home.
         python = options.python or ("python3" if flags.has_container(options) else None)
         shell = RemoteShell(python=python, setup=options.setup, env=env, keeps_path=True)
@@ -110,6 +114,21 @@ class SlurmTransport(Transport):
                 self._watch.warned = True
                 self._notify(Warned(eviction.reason, self._warning[0]))
         return eviction
+
+    def release(self, run_id: str) -> None:
+        """Its steps end their jobs by themselves, and an allocation of ours ends with them."""
+        clusters = flags.chosen(self._options, detached=False)["clusters"]
+        where, name = [f"--clusters={clusters}"] if clusters else [], flags.step_name(run_id)
+        deadline = time.monotonic() + _RELEASE_TIMEOUT
+        while True:
+            answer = commands.run("squeue", "--noheader", "--steps", "--me", "--format=%j", *where)
+            if not answer or answer.returncode:
+                raise Refusal("Slurm does not say whether the run's steps have ended; try again")
+            if name not in answer.stdout.split():
+                return
+            if time.monotonic() > deadline:
+                raise Refusal(f"the steps named {name} do not end; see `squeue --steps`")
+            time.sleep(1)
 
     def close(self) -> None:
         with self._lock:

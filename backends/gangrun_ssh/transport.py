@@ -23,7 +23,6 @@ class SshTransport(Transport):
         self._targets = {target.name: target for target in targets}
         self._shell, self._sync = shell, sync
         self._connector = Connector(config)
-        self.code: CodeSync | None = None
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         chosen = hosts.choose(list(self._targets.values()), request)
@@ -44,9 +43,6 @@ class SshTransport(Transport):
             return ChannelStream(connection, shell, python_args)
         except (Unreachable, ValueError) as error:
             raise Refusal(f"{host.name}: {error}") from None
-
-    def copy_code(self, hosts: Sequence[Host]) -> Sequence[str]:
-        return self.code.renew(host.name for host in hosts) if self.code else ()
 
     def detach(self) -> None:
         self.close()  # Nothing is held on the hosts.

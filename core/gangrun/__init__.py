@@ -16,7 +16,17 @@ if TYPE_CHECKING:
     from gangrun.errors import NameResolveError, Refusal, RunError, SpecError
     from gangrun.hooks import hookimpl
     from gangrun.in_job.heartbeat import heartbeat
-    from gangrun.jobs import Job, JobException, JobInfo, JobState, Node, Request, Shape
+    from gangrun.jobs import (
+        Holder,
+        Host,
+        Job,
+        JobException,
+        JobInfo,
+        JobState,
+        Node,
+        Request,
+        Shape,
+    )
     from gangrun.launcher.agent_launcher import AgentLauncher
     from gangrun.launcher.process_stream import ProcessStream
     from gangrun.launcher.shell import RemoteShell, forwarded_variables
@@ -24,7 +34,6 @@ if TYPE_CHECKING:
         AllocationMode,
         Backend,
         Batch,
-        Host,
         Launcher,
         NameResolver,
         Preview,
@@ -57,13 +66,13 @@ _EXPORTS = {
     "engine": "Engine JobContext KnownError Program Role",
     "errors": "NameResolveError Refusal RunError SpecError",
     "hooks": "hookimpl",
-    "jobs": "Job JobException JobInfo JobState Node Request Shape",
+    "jobs": "Holder Host Job JobException JobInfo JobState Node Request Shape",
     "launcher.agent_launcher": "AgentLauncher",
     "launcher.process_stream": "ProcessStream",
     "launcher.shell": "RemoteShell forwarded_variables",
     "code.send": "CodeSync",
     "in_job.heartbeat": "heartbeat",
-    "protocols": "AllocationMode Backend Batch Host Launcher NameResolver Preview Stream Transport",
+    "protocols": "AllocationMode Backend Batch Launcher NameResolver Preview Stream Transport",
     "status": "Cause JobFailed RunState RunStatus",
     "registry": "name_resolver",
     "api.run": "AsyncRun Run launch load",
@@ -79,8 +88,8 @@ _MODULES = ("discovery", "events", "testing")
 
 __all__ = [
     "AgentLauncher", "Allocation", "AllocationMode", "AsyncRun", "Backend", "Batch", "Cause",
-    "ClusterSpec", "CodeSync", "Component", "Count", "CurrentRun", "Duration", "Engine", "Host",
-    "Job", "JobContext", "JobException", "JobFailed", "JobInfo", "JobState", "KnownError",
+    "ClusterSpec", "CodeSync", "Component", "Count", "CurrentRun", "Duration", "Engine", "Holder",
+    "Host", "Job", "JobContext", "JobException", "JobFailed", "JobInfo", "JobState", "KnownError",
     "Launcher", "LiveSpec", "NameResolveError", "NameResolver", "Node", "Preview", "ProcessStream",
     "Program", "ReadySpec", "Refusal", "RemoteShell", "ReplicaSpec", "Request", "RestartSpec",
     "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus", "SchedulerClient",

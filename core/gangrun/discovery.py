@@ -9,7 +9,8 @@ import time
 from collections.abc import Iterator
 
 from gangrun.errors import NameResolveError
-from gangrun.in_job.agent_socket import BuiltInClient, request_once
+from gangrun.in_job.agent_socket import request_once
+from gangrun.in_job.store_client import BuiltInClient
 from gangrun.protocols import BUILT_IN_STORE, NameResolver
 from gangrun.stores import layout
 from gangrun.stores.layout import Server

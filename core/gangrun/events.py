@@ -23,8 +23,8 @@ class JobEvent(Event):
     """Something that happened to one start of a job."""
 
     job: str
-    start_id: int | None = attrs.field(default=None, kw_only=True)
-    """That of the submitted `Job`. Without it, the event is taken to be about the latest start."""
+    start_id: int = attrs.field(default=0, kw_only=True)
+    """That of the submitted `Job`, which tells this start from earlier ones."""
     age: float = attrs.field(default=0.0, kw_only=True)
     """For how many seconds a broken stream has delayed it."""
 
@@ -105,6 +105,8 @@ class NodeLost(Event):
 
     node: str
     reason: str
+    stops_within: float | None = attrs.field(default=None, kw_only=True)
+    """In how many seconds it begins to stop its jobs by itself. None is `cluster.node_timeout`."""
     replaced_within: float = attrs.field(default=0.0, kw_only=True)
     """If no spare can take its gangs, they wait for so many seconds for a node to join."""
 
@@ -138,7 +140,7 @@ class NodeJoined(Event):
 
 @attrs.frozen
 class NodeUnreachable(Event):
-    """A node's stream has broken. With `cluster.reconnect`, its jobs run on meanwhile."""
+    """A node's stream has broken. Its jobs run on meanwhile."""
 
     node: str
     reason: str
@@ -178,6 +180,13 @@ class Call(Event):
     caller: str
     request: Mapping[str, Any] | None
     reply: Callable[[Mapping[str, Any]], None]
+
+
+@attrs.frozen
+class Heartbeat(Event):
+    """A job has called `gangrun.heartbeat`."""
+
+    job: str
 
 
 @attrs.frozen

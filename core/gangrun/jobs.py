@@ -138,7 +138,11 @@ class Request:
     say: Callable[[str], None] = lambda text: None
     """Tells the user something."""
     reconnect: float = 0.0
-    """How long jobs run on without their supervisor."""
+    """How long jobs run on once their link has broken. With 0, it is not opened again."""
+    is_adoptable: bool = False
+    """They also wait that long for a new supervisor."""
+    takes_hosts_back: bool = False
+    """A host whose agent is gone gets a new one, since the run may start its jobs again."""
     supervisor: int = 0
     """How many supervisors the run has had before this one."""
     adopted: Sequence[str] = ()
@@ -209,6 +213,8 @@ class Node:
     """The cores next to each device."""
     mark: int | None = None
     """The number that the run's processes carry on this node."""
+    outlives_link: bool = False
+    """Its jobs run on when the connection closes, so somebody must tell it if we are killed."""
 
     @property
     def free_devices(self) -> list[str]:
@@ -279,8 +285,8 @@ class Job:
     forks: bool = False
     forked_from: str | None = None
     """For `preload`: it is a fork server, or a fork of one. A launcher may ignore both."""
-    start_id: int | None = None
-    """It tells this start from others of the same name. A launcher should put it in its events."""
+    start_id: int = 0
+    """It tells this start from others of the same name. A launcher must put it in its events."""
 
 
 def outputs_folder(run_directory: str, host: str = "") -> str:

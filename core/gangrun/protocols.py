@@ -1,75 +1,208 @@
-"""The interfaces that a backend, a store and an allocation syntax implement."""
+"""The contracts of a backend, a store and an allocation syntax.
+
+`Launcher`, `Transport` and `NameResolver` are base classes. What is abstract must be written, and
+all else has a default.
+"""
 
 import abc
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import ClassVar, Protocol, runtime_checkable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, runtime_checkable
 
 import attrs
 
-from gangrun.events import Event, Evicted, NodeLost, Notice
-from gangrun.jobs import Host as Host
-from gangrun.jobs import Job, JobInfo, JobState, Node, Request
+from gangrun.errors import Refusal
+from gangrun.events import Event, Evicted, NodeLost, Notice, SavePoint
+from gangrun.jobs import Holder, Host, Job, JobInfo, JobState, Node, Request
 from gangrun.spec.allocation import Component
+
+if TYPE_CHECKING:
+    from gangrun.code.send import CodeSync
 
 BUILT_IN_STORE = "builtin://"
 """What `GANGRUN_NAME_RESOLVE` holds when the run names no store."""
+Devices = Mapping[str, Collection[str]]
+"""By node."""
 
 
-@runtime_checkable
-class Launcher(Protocol):
+class Launcher(abc.ABC):
     """Runs jobs on nodes, with no policy of its own.
 
-    Any thread may call any method. Only `acquire`, `events` and `close` may block.
-
-    A launcher may also have `pause_output(paused)`, which holds back or resumes `Output` events
-    alone. Without it, output is lost once a stalled disk has left 256 MB unwritten.
-
-    It may also have `warn(job, signum)`, which signals only a job that catches the signal, and
-    reports `Uncaught` for any other. Without it, `signal` is used.
-
-    `AgentLauncher` shows more that are optional: `lease`, `check`, `end_leftovers`,
-    `missing_files`, `compare_scripts`, `renew_code`, `carry_outputs`, `fetch_outputs`,
-    `read_logs`, `capture` and `join`.
+    Any thread may call any method. Only those that say so may block.
     """
 
+    @abc.abstractmethod
     def acquire(self, request: Request) -> Sequence[Node]:
-        """Obtain the nodes, or raise `Refusal`. `close` interrupts it."""
+        """Wait for the nodes, or raise `Refusal`. `close` interrupts it."""
 
+    @abc.abstractmethod
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
         """Set aside consecutive ports for each name, in place of those that the job had.
 
         It is answered by `Reserved`. With no `blocks`, it only frees the job's ports.
         """
 
+    @abc.abstractmethod
     def submit(self, job: Job) -> None:
-        """Start a job. Its name may be used again once it has `Ended`."""
+        """Start a job, whose events must carry its `start_id`. `Ended` frees its name."""
 
+    @abc.abstractmethod
     def signal(self, job: str, signum: int) -> None:
         """Send a signal to the job's first process."""
 
+    @abc.abstractmethod
     def write(self, job: str, data: bytes) -> None:
         """Type on the terminal of a job that has one."""
 
+    @abc.abstractmethod
     def measure(self, node: str) -> None:
         """Report the `Usage` of the node's jobs."""
 
+    @abc.abstractmethod
     def dump(self, job: str) -> None:
         """Report the job's `Stack`. Getting it may kill the job."""
 
+    @abc.abstractmethod
     def stop(self, job: str, grace: float) -> None:
         """SIGTERM all the job's processes, and SIGKILL them after `grace` seconds.
 
         A second call can only bring the SIGKILL forward.
         """
 
+    @abc.abstractmethod
     def find(self, job: str) -> JobInfo:
         """The latest that is known about a job."""
 
+    @abc.abstractmethod
     def events(self) -> Iterator[Event]:
-        """All that happens, for one reader, until `close`."""
+        """All that happens, for one reader, until `close`. It blocks."""
 
+    @abc.abstractmethod
     def close(self) -> None:
-        """End what still runs, and give the nodes up."""
+        """End what still runs, and give the nodes up. It blocks."""
+
+    def lease(self, wanted: Devices, among: Devices) -> dict[str, dict[str, Holder]]:
+        """Hold just the `wanted` devices that are free, and say who uses any `among` the rest.
+
+        It blocks. A launcher whose nodes no other run can have returns {}.
+        """
+        raise Refusal(
+            "this backend has no `lease`, so it cannot keep other runs off the devices;"
+            " to go ahead, set cluster.share_devices=true"
+        )
+
+    def check(
+        self,
+        node: str,
+        devices: Sequence[str],
+        in_use: Sequence[str],
+        commands: Sequence[Sequence[str]],
+        timeout: float,
+    ) -> None:
+        """Check a node, and report `Checked`. Jobs still run on the devices that are `in_use`.
+
+        It is called only for a node that `has_driver`, or if the run has `commands`.
+        """
+        raise Refusal("cluster.checks: this backend cannot run checks; remove them")
+
+    def warn(self, job: str, signum: int) -> None:
+        """Signal a job only if it catches the signal, and otherwise report `Uncaught`."""
+        self.signal(job, signum)
+
+    def pause_output(self, paused: bool) -> bool:
+        """Hold back or resume `Output` alone. If it cannot, `events` is read more slowly."""
+        return False
+
+    def share(self, view: Mapping[str, str]) -> None:
+        """Take the built-in store's entries, with which to answer jobs in an outage."""
+        return
+
+    def join(self, node: str) -> None:
+        """The supervisor has taken up a node that `NodeJoined` or `NodeGone` has announced."""
+        return
+
+    def capture(self, job: Job, timeout: float) -> Callable[[], list[str]]:
+        """Run a short command, with no events. The result waits for its last lines."""
+        return list
+
+    def missing_files(self, files: Collection[str]) -> dict[str, frozenset[str]]:
+        """Those of the files that each node would lack after `renew_code`. It blocks."""
+        return {}
+
+    def compare_scripts(self, scripts: Collection[str]) -> dict[str, dict[str, str]]:
+        """Each node's `Node.differs`, as it is now. It blocks."""
+        return {}
+
+    def renew_code(self) -> Sequence[str]:
+        """Bring the nodes' copies of the code up to date, and return any notes. It blocks."""
+        return ()
+
+    def carry_outputs(self, old: str, new: str) -> str | None:
+        """Give a node's copy of the code what jobs wrote in another's, and say how. It blocks."""
+        return None
+
+    def fetch_outputs(self) -> None:
+        """Bring what jobs wrote on temporary nodes to the run directory. It blocks."""
+        return
+
+    def read_logs(self, node: str, pattern: str) -> Callable[[], dict[str, str]]:
+        """The result waits for the ends of the node's files that match, by name."""
+        return dict
+
+    def end_leftovers(self, run_id: str, marks: Mapping[str, int], grace: float) -> dict[str, str]:
+        """In place of `acquire`: end an earlier run's processes, by its nodes' `mark`s. It blocks.
+
+        Returns the nodes that are now known to be clean, each with anything to tell the user.
+        """
+        return {}
+
+    def adoption(self, request: Request) -> "Adoption | None":
+        """Before `acquire`, for a run that `is_adoptable`. None if its jobs end with us."""
+        return None
+
+
+class Adoption(abc.ABC):
+    """What a launcher does, so that its jobs can pass from one supervisor to the next.
+
+    Commands are held until `commit`. So no node acts on a state that has not been saved.
+    """
+
+    @property
+    @abc.abstractmethod
+    def local_to(self) -> str | None:
+        """The machine from which alone the jobs can be reached, if there is one."""
+
+    @property
+    @abc.abstractmethod
+    def holds_commands(self) -> bool:
+        """Some commands wait for the next save."""
+
+    @abc.abstractmethod
+    def mark_save_point(self) -> None:
+        """Report a `SavePoint`, behind all events so far."""
+
+    @abc.abstractmethod
+    def saved(self, point: SavePoint) -> dict[str, Any]:
+        """What `adopt` needs, for a supervisor that has just handled `point`."""
+
+    @abc.abstractmethod
+    def commit(self, saved: Mapping[str, Any], path: str) -> None:
+        """Send the commands that were saved in `path`, and let the nodes forget what was."""
+
+    @abc.abstractmethod
+    def release_unsaved(self) -> None:
+        """Send all held commands, since the disk has stalled."""
+
+    @abc.abstractmethod
+    def adopt(self, saved: Mapping[str, Any]) -> None:
+        """In place of `acquire`: take commands for another supervisor's jobs."""
+
+    @abc.abstractmethod
+    def reconnect(self) -> None:
+        """Begin to reach the adopted nodes, and report `NodeReconnected` for each."""
+
+    @abc.abstractmethod
+    def let_go(self) -> None:
+        """In place of `close`: leave the jobs to another supervisor."""
 
 
 class Stream(Protocol):
@@ -88,26 +221,20 @@ class Stream(Protocol):
         """
 
 
-@runtime_checkable
-class Transport(Protocol):
-    """All that `AgentLauncher` needs from a backend.
+class Transport(abc.ABC):
+    """All that `AgentLauncher` needs from a backend. Its methods may block."""
 
-    If its hosts have `has_code`, it also needs `copy_code(hosts)`, which renews their copies.
-    If it has its `CodeSync` as `code`, what jobs write there follows a gang that moves.
+    code: "CodeSync | None" = None
+    """What makes its hosts' copies of the code. Jobs' files then follow a gang that moves."""
 
-    It may have `release(run_id)`, which gives up the hosts of a run whose supervisor is gone, and
-    waits until nothing runs on them. It is called in place of `obtain`.
-
-    It may have `detach()`, which ends its own threads and connections but keeps the hosts. It is
-    called in place of `close` when the run is left to another supervisor.
-    """
-
+    @abc.abstractmethod
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         """Get the hosts, or raise `Refusal`. `notify` takes events, now and until `close`.
 
         It is called once, before all else. With `request.adopted`, its result is not used.
         """
 
+    @abc.abstractmethod
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         """Run Python with these arguments on `host`, or raise `Refusal`.
 
@@ -122,8 +249,26 @@ class Transport(Protocol):
         """
         return None
 
+    def copy_code(self, hosts: Sequence[Host]) -> Sequence[str] | None:
+        """Bring these hosts' copies of the code up to date, and return any notes on that."""
+        if not self.code:
+            raise Refusal("this backend cannot renew its copies of the code; start a new run")
+        return self.code.renew(host.name for host in hosts)
+
+    def release(self, run_id: str) -> None:
+        """In place of `obtain`: give up a lost run's hosts, and wait until nothing runs on them.
+
+        Without it, gangrun opens a stream to each host, and ends what it finds.
+        """
+        raise NotImplementedError
+
+    def detach(self) -> None:
+        """In place of `close`: end its own threads and connections, but keep the hosts."""
+        return
+
     def close(self) -> None:
         """Give the hosts up, and interrupt `obtain` and `open`. It is called once, last."""
+        return
 
 
 class Batch(Protocol):
@@ -188,33 +333,44 @@ class Backend(abc.ABC):
         return None
 
 
-@runtime_checkable
-class NameResolver(Protocol):
+class NameResolver(abc.ABC):
     """A store of strings under keys such as `a/b/c`. Any thread may use it.
 
     Entries belong to the resolver that put them. They last until it deletes them or closes, and
     expire soon after its process dies. Every method may raise `NameResolveError`.
-
-    It may have `endpoints`, pairs of a host and a port, which `launch doctor` tries from each node.
-    It may have `keep_for(seconds)`, after which its entries outlast its process by that long.
-    It may have `begin(run_id)`, which is called before a new run's first job, but not on adoption.
     """
 
+    endpoints: Sequence[tuple[str, int]] = ()
+    """Its hosts and ports, which `launch doctor` tries from each node."""
+
+    def begin(self, run_id: str) -> None:
+        """It is called before a new run's first job, but not on adoption."""
+        return
+
+    def keep_for(self, seconds: float) -> None:
+        """Have the entries outlast this process by that long."""
+        raise NotImplementedError
+
+    @abc.abstractmethod
     def put(self, key: str, value: str) -> None:
         """Add or replace an entry."""
 
+    @abc.abstractmethod
     def delete(self, key: str) -> None:
         """Remove an entry, if it is there."""
 
+    @abc.abstractmethod
     def subtree(self, root: str) -> dict[str, str]:
         """The entries below `root`, by their whole keys. `a/b` holds `a/b/c`, but not `a/bc`."""
 
+    @abc.abstractmethod
     def watch(self, root: str, seen: Mapping[str, str], timeout: float | None) -> dict[str, str]:
         """The subtree, as soon as it differs from `seen`; or `seen`, after `timeout` seconds.
 
         It sits out an outage of the store.
         """
 
+    @abc.abstractmethod
     def close(self) -> None:
         """Remove this resolver's entries."""
 
@@ -234,3 +390,17 @@ class AllocationMode(Protocol):
     @property
     def world_size(self) -> int:
         """The number of devices."""
+
+
+_Contract = TypeVar("_Contract")
+
+
+def checked(instance: _Contract, contract: type, what: str) -> _Contract:
+    """Refuse a plugin's object that only looks like the contract, and so lacks its defaults."""
+    if isinstance(instance, contract):
+        return instance
+    lacks = sorted(name for name in {*dir(contract)} - {*dir(instance)} if name[0] != "_")
+    raise Refusal(
+        f"{what} must be an instance of a subclass of gangrun.{contract.__name__}"
+        + f", which has defaults for {', '.join(lacks)}" * bool(lacks)
+    )

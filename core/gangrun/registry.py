@@ -11,7 +11,7 @@ from gangrun.engine import Engine
 from gangrun.entry_points import EntryPoint, entry_points
 from gangrun.errors import Refusal
 from gangrun.hooks import Hooks
-from gangrun.protocols import AllocationMode, Backend, NameResolver
+from gangrun.protocols import AllocationMode, Backend, NameResolver, checked
 from gangrun.spec.allocation import Allocation
 from gangrun.spec.model import RunSpec
 from gangrun.wording import did_you_mean
@@ -61,6 +61,12 @@ class Registry:
         self.resolvers = self._collect("name_resolvers", {})
         self.commands: dict[str, Callable[[Sequence[str]], int]] = self._collect("commands", {})
 
+    @functools.cached_property
+    def allocatable(self) -> dict[str, tuple[str, Engine]]:
+        """For each name that an allocation may use, the engine and its own name."""
+        own = {n: (n, e) for n, e in self.engines.items() if not (e.router or e.cluster)}
+        return {alias: pair for pair in own.values() for alias in pair[1].aliases} | own
+
     @property
     def origins(self) -> list[tuple[str, str, str]]:
         """The kind, the name and the package of all that is on offer."""
@@ -100,7 +106,7 @@ class Registry:
             raise ValueError("expected a URL, such as etcd://host:2379 or file:///shared/names")
         if scheme not in self.resolvers:
             raise ValueError(f"unknown scheme '{scheme}'; {did_you_mean(scheme, self.resolvers)}")
-        return self.resolvers[scheme](url)
+        return checked(self.resolvers[scheme](url), NameResolver, f"the store for {scheme}://")
 
     def _register(self, entry: EntryPoint) -> None:
         name = f"{entry.name} ({entry.value})"

@@ -9,13 +9,13 @@ import socket
 from collections.abc import Iterator, Mapping
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from gangrun import NameResolveError, name_resolver
+from gangrun import NameResolveError, NameResolver, name_resolver
 
 _OF_RUN = re.compile(r"gangrun/v1/([^/]+)/")
 _SERVER = re.compile(r"gangrun/v1/[^/]+/servers/([^/]+)/([0-9]+)")
 
 
-class TrialStore:
+class TrialStore(NameResolver):
     """`areal+nfs:///ROOT?trial=USER/EXPERIMENT/TRIAL`, or `areal+etcd://HOST:PORT?trial=...`.
 
     The option `trainer` names the role at whose restart the trial's entries are cleared, and with
@@ -33,7 +33,7 @@ class TrialStore:
         self._root = unquote(parts.path) if parts.scheme == "areal+nfs" else None
         inner = f"file://{parts.path}/.gangrun" if self._root else f"etcd://{parts.netloc}"
         self._store = name_resolver(inner)
-        self.endpoints = getattr(self._store, "endpoints", ())
+        self.endpoints = self._store.endpoints
         self._servers: set[str] = set()
         self._claimed = False
 
@@ -42,7 +42,7 @@ class TrialStore:
         self.clear()
 
     def keep_for(self, seconds: float) -> None:
-        self._store.keep_for(seconds)  # type: ignore[attr-defined]
+        self._store.keep_for(seconds)
 
     def put(self, key: str, value: str) -> None:
         if not self._claimed and (run := _OF_RUN.match(key)):  # It has been adopted.

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Mapping
 
-from gangrun import NameResolveError
+from gangrun import NameResolveError, NameResolver
 from gangrun_etcd.address import Address
 from gangrun_etcd.gateway import Gateway, Rejected
 
@@ -16,7 +16,7 @@ _LONGEST_WATCH = 10.0
 """A member that vanishes without a word leaves a watch silent, so none is trusted for longer."""
 
 
-class EtcdStore:
+class EtcdStore(NameResolver):
     """The store in etcd. A thread renews its lease, and puts its entries back if that expired."""
 
     def __init__(self, address: Address) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from gangrun import Engine, JobContext, Program, Role, hookimpl
 from gangrun_torch import accelerate, deepspeed, torchrun, wrappers
@@ -51,6 +51,7 @@ def _sets(given: Mapping[str, Any], key: str) -> bool:
 class Torch(Engine):
     collective = True
     package = "torch"
+    aliases: ClassVar[Sequence[str]] = ("fsdp", "megatron", "archon")
 
     def ports(self, role: Role) -> Mapping[str, int]:
         return {"master": 1}
@@ -86,6 +87,8 @@ class Torch(Engine):
 
 class DeepSpeed(Torch):
     """Ranks as `deepspeed` starts them: with three more variables, and with `--local_rank=N`."""
+
+    aliases = ()
 
     def render(self, job: JobContext) -> Program:
         program = super().render(job)

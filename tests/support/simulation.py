@@ -20,10 +20,10 @@ class Simulation:
     With `delayed`, what nodes report waits in `in_flight` until the test delivers it.
     """
 
-    def __init__(self, roles, on=None, *, delayed=False, start_ids=True, **keys):
+    def __init__(self, roles, on=None, *, delayed=False, **keys):
         roles = {name: {"command": "x", **role} for name, role in roles.items()}
         self.blueprint = validate({"roles": roles, **keys}, installed())
-        self.now, self.delayed, self.start_ids = 1.0, delayed, start_ids
+        self.now, self.delayed = 1.0, delayed
         self.supervisor = Supervisor(self.blueprint, State("id", "/run", self.now, self.now))
         self.running, self.stopping, self.published, self.ports = {}, {}, {}, {}
         self.submitted, self.said, self.records, self.dumped = [], [], [], []
@@ -48,11 +48,17 @@ class Simulation:
         queue = list(queue)
         while queue:
             self.now += 0.001
-            for action in self.handle(queue.pop(0)):
+            for action in self.handle(self._about_latest_start(queue.pop(0))):
                 if (answer := self._perform(action)) and self.delayed:
                     self.in_flight.setdefault(answer[0], []).append(answer[1])
                 elif answer:
                     queue.append(answer[1])
+
+    def _about_latest_start(self, event):
+        if not isinstance(event, events.JobEvent) or event.start_id:
+            return event
+        starts = (job.start_id for job in self.submitted if job.name == event.job)
+        return attrs.evolve(event, start_id=max(starts, default=0))
 
     def command(self, kind, *fields):
         """Returns the id under which `replies` will have the answer."""
@@ -61,9 +67,7 @@ class Simulation:
 
     def report(self, job, *happened):
         """Have a job's node report these events about its present start."""
-        tagged = [
-            attrs.evolve(e, start_id=job.start_id if self.start_ids else None) for e in happened
-        ]
+        tagged = [attrs.evolve(e, start_id=job.start_id) for e in happened]
         self.in_flight.setdefault(job.node, []).extend(tagged) if self.delayed else self.send(
             *tagged
         )
@@ -171,8 +175,9 @@ class Simulation:
                     assert job.env["GANGRUN_PORT"] == str(self.ports[job.node, job.name]["main"])
                 self.running[job.name], self._logs[job.name] = job, LogBuffer(self._known)
                 self.submitted.append(job)
-                start_id = job.start_id if self.start_ids else None
-                return job.node, events.Started(job.name, next(self._numbers), start_id=start_id)
+                return job.node, events.Started(
+                    job.name, next(self._numbers), start_id=job.start_id
+                )
             case actions.Stop(job, grace) if (
                 job in self.running and self.running[job].node not in self.lost
             ):

@@ -1,7 +1,7 @@
 """Handing a new stream to an agent that is already running.
 
-With `cluster.reconnect`, the process that a transport starts never is the agent. It passes its
-standard streams to the agent, and then only waits, so that the agent outlives it.
+The process that a transport starts only passes its standard streams to the agent, and then waits.
+So the agent outlives it.
 """
 
 from __future__ import annotations

@@ -11,10 +11,10 @@ import time
 from collections.abc import Callable
 
 from . import ports, procs, stacks, wire
+from .agent_end import AgentEnd
 from .liveness import Liveness
 from .loop import Channel, Loop, read_some
 from .readiness import Readiness
-from .uplink import Uplink
 
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
@@ -33,7 +33,7 @@ class Job:
     def __init__(
         self,
         loop: Loop,
-        uplink: Uplink,
+        uplink: AgentEnd,
         message: wire.Message,
         channel: int,
         output: int,
@@ -68,6 +68,9 @@ class Job:
         self._channel.send({"op": "stop", "grace": grace})
         self._limit_fork_time(_FORK_TIMEOUT_AFTER_STOP)
         self._loop.later(grace + _KEEPER_TIMEOUT, self._kill_frozen_keeper)
+
+    def renew(self, seconds: float) -> None:
+        self._channel.send({"op": "renew", "seconds": seconds})
 
     def on_command(self, message: wire.Message) -> None:
         """Take the launcher's command. All but `stop` and `write` are for the keeper."""

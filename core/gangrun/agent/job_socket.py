@@ -14,8 +14,8 @@ import socket
 import struct
 
 from . import wire
+from .agent_end import AgentEnd
 from .loop import Channel, Loop
-from .uplink import Uplink
 
 _CREDENTIALS = struct.Struct("iII")
 
@@ -31,7 +31,7 @@ class JobSocket:
     While no supervisor is heard, it answers what it can from its last view of the built-in store.
     """
 
-    def __init__(self, loop: Loop, uplink: Uplink) -> None:
+    def __init__(self, loop: Loop, uplink: AgentEnd) -> None:
         self.name = f"gangrun-{os.urandom(8).hex()}"
         self._loop, self._uplink = loop, uplink
         self._callers: dict[int, Channel] = {}
@@ -76,6 +76,9 @@ class JobSocket:
         self._callers[caller] = Channel(self._loop, fd, take, hung_up)
 
     def _take(self, caller: int, request: wire.Message) -> None:
+        if request.get("op") == "heartbeat":  # It has no answer, and counts after an outage too.
+            self._uplink.send("heartbeat", job=request.get("job"))
+            return
         self._unanswered[caller] = request
         if request.get("op") == "put":
             self._puts[str(request.get("key"))] = caller, request
@@ -94,7 +97,7 @@ class JobSocket:
             entries = {key: value for key, value in self.view.items() if key.startswith(root)}
             if entries != request.get("seen"):
                 self.reply(caller, {"entries": entries})
-        elif op in ("admit", "heartbeat"):
+        elif op == "admit":
             self.reply(caller, {"admitted": False})
         return caller not in self._unanswered
 

@@ -116,7 +116,7 @@ class _Keeper:
         self._code: int | None = None
         self._job_got_sigterm = self._all_got_sigterm = False
         self._got_sigterm: list[int] = []
-        self._has_children = True
+        self._has_children, self._deadline = True, 0.0
 
     def run(self, has_started: bool) -> None:
         if has_started:
@@ -129,6 +129,9 @@ class _Keeper:
     def _on_message(self, message: wire.Message) -> None:
         if message["op"] == "stop":
             self._stop(message["grace"])
+        elif message["op"] == "renew":
+            self._deadline = self._loop.now() + message["seconds"]
+            self._loop.later(message["seconds"], self._check_deadline)
         elif message["op"] == "dump":
             text, prints = stacks.take(self._spec.env)
             self._agent.send({"op": "stack", "text": text, "prints": prints})
@@ -136,6 +139,10 @@ class _Keeper:
             self._forward_signal(self._pid, message["signum"])
         elif message["op"] == "warn" and self._pid is not None:
             self._warn(self._pid, message["signum"])
+
+    def _check_deadline(self) -> None:
+        if self._loop.now() >= self._deadline:  # The agent is frozen.
+            self._on_hangup()
 
     def _note_signal(self, signum: int) -> None:
         self._signalled_at[signum] = self._loop.now()

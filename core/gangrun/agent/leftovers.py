@@ -10,6 +10,12 @@ from . import procs
 _POLL, _KILL_TIMEOUT = 0.05, 5.0
 
 
+def thaw(mark: int) -> None:
+    """Continue an agent that was stopped, so that it can end its jobs in order."""
+    for pid in filter(procs.is_gangrun, _marked(mark)):
+        procs.signal_if(pid, lambda pid: procs.mark_of(pid) == mark, signal.SIGCONT)
+
+
 def end(mark: int, grace: float, timeout: float) -> dict[str, list[str]]:
     """End every process that has the mark. Returns those that were `found`, and those `left`.
 

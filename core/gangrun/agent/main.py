@@ -19,32 +19,34 @@ from .keeper_pool import KeeperPool
 from .loop import Loop
 from .uplink import Uplink
 
+_SLACK = 1.5
+"""The keepers wait so much longer than we do, since we stop the jobs in the right order."""
+
 
 def main() -> None:
     procs.close_all_but({0, 1, 2})
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     procs.survive_signals()
-    make_uplink: Callable[..., Uplink] = Uplink
+    hold = None
     if sys.argv[-1] in (wire.RESUMABLE, wire.ATTACH):
-        from . import handover, resumable_uplink
+        from . import handover
 
         if sys.argv[-1] == wire.ATTACH:
             return handover.attach()
         hold = handover.fork_agent()
-        make_uplink = functools.partial(resumable_uplink.ResumableUplink, hold=hold)
     procs.become_subreaper("gangrun-agent")
     procs.raise_limit(resource.RLIMIT_NOFILE)
     procs.raise_limit(resource.RLIMIT_MEMLOCK)  # NCCL needs that for InfiniBand.
-    Agent(make_uplink).run()
+    Agent(hold).run()
     os._exit(0)  # Nothing is left to flush, and the launcher is waiting.
 
 
 class Agent:
     """Starts jobs on command, and ends them all when the launcher is gone."""
 
-    def __init__(self, make_uplink: Callable[..., Uplink]) -> None:
+    def __init__(self, hold: int | None) -> None:
         self._loop = Loop()
-        self._uplink = make_uplink(self._loop, self._on_message, self._stop_all_jobs)
+        self._uplink = Uplink(self._loop, self._on_message, self._stop_all_jobs, hold)
         self._job_socket = JobSocket(self._loop, self._uplink)
         self._ports = ports.Ports()
         self._env = node.inherited_environment()
@@ -55,7 +57,7 @@ class Agent:
         self._keepers = KeeperPool(self._loop, keeper.execute)
         self._fork_clients: dict[str, ForkClient] = {}
         self._if_abandoned: list[str] = []
-        self._abandoned_at = 0.0
+        self._abandoned_at = self._keepers_deadline = 0.0
         self._hardware: Hardware | None = None
         self._stopping: set[str] = set()
         # These reach the jobs too. We stay, to relay what they then say.
@@ -93,6 +95,18 @@ class Agent:
         self._hardware = Hardware(self._loop, self._keepers, self._env, message)
         self._hardware.describe(self._sender("hello", version=wire.VERSION, **own, **facts))
         self._if_abandoned = message["if_abandoned"]
+        if message["patience"]:
+            self._renew_keepers(message["period"])
+
+    def _renew_keepers(self, period: float) -> None:
+        """Tell the keepers when to end their jobs, in case we are frozen by then."""
+        now = self._loop.now()
+        deadline = (now + 2 * period if self._uplink.closed else self._uplink.deadline) + _SLACK
+        if deadline - self._keepers_deadline > (self._keepers_deadline - now) / 10:
+            self._keepers_deadline = deadline
+            for job in self._jobs.values():
+                job.renew(deadline - now)
+        self._loop.later(period, lambda: self._renew_keepers(period))
 
     def _sender(self, op: str, **fields: object) -> Callable[..., None]:
         return functools.partial(self._uplink.send, op, **fields)
@@ -126,6 +140,7 @@ class Agent:
         """This takes the place of `hello`, for an agent that only cleans up after another."""
         from . import handover
 
+        leftovers.thaw(message["mark"])
         if not handover.tell_to_end(message["mark"], message["supervisor"]):
             self._quit("a newer supervisor has the run")
             return
@@ -160,6 +175,8 @@ class Agent:
         self._jobs[name] = Job(
             self._loop, self._uplink, message, channel, output, reserved, self._forget, server
         )
+        if self._keepers_deadline:
+            self._jobs[name].renew(self._keepers_deadline - self._loop.now())
         self._fork_clients.get(message["forked_from"], self._keepers).fork(spec, fds)
 
     def _on_measure(self, message: wire.Message) -> None:

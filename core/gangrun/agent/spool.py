@@ -1,4 +1,4 @@
-"""The frames that an agent has sent, kept until the supervisor has saved what they say."""
+"""The frames that one end of a link has sent, kept until the other confirms them."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Spool:
         self._newest.append(frame)
         self.end += 1
         self._in_memory += len(frame)
-        if self._in_memory > _PART:
+        if self._in_memory > _PART and self.folder:
             with contextlib.suppress(OSError):  # With a full disk, the spool is soon full too.
                 self._write_part()
 

@@ -13,16 +13,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-VERSION = 1
+VERSION = 2
 GREETING = b"\0gangrun-agent\0"
 """The agent's first bytes. Whatever comes before them is a shell's banner."""
 FRAME_LIMIT = 64 << 20
 MARSHAL = 4
 """The format that every supported Python reads."""
 RESUMABLE, ATTACH = "resumable", "attach"
+"""Last arguments: be an agent that outlives its stream; hand the stream to such an agent."""
 ASTRAY = "GANGRUN_ASTRAY"
 """The variable that is set for an agent whose host lacks the launcher's folder."""
-"""Last arguments: be an agent that outlives its stream; hand the stream to such an agent."""
 READY_TO_FORK = "gangrun: ready to fork"
 _JSON = json.JSONEncoder(separators=(",", ":"))
 _GONE = "\0"

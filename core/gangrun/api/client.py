@@ -22,7 +22,7 @@ from gangrun.plan import capacity, environment
 from gangrun.plan.pool import Fit, Piece, Pool
 from gangrun.plan.request import request_for
 from gangrun.plan.validation import validate
-from gangrun.protocols import Launcher
+from gangrun.protocols import Launcher, checked
 from gangrun.record import directory
 from gangrun.record.files import Files
 from gangrun.registry import installed
@@ -85,7 +85,11 @@ class SchedulerClient:
         self._lost: set[str] = set()
         self._changed = threading.Condition()
         self._closed = False
-        self._launcher = blueprint.backend.launcher() if isinstance(backend, str) else backend
+        self._launcher = (
+            blueprint.launcher()
+            if isinstance(backend, str)
+            else checked(backend, Launcher, "`backend`")
+        )
         request = attrs.evolve(request_for(blueprint, run_id), grace=grace, total_grace=grace)
         with contextlib.ExitStack() as undo:
             undo.callback(self._launcher.close)

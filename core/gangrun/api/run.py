@@ -352,8 +352,9 @@ def launch(
     """
     if not isinstance(spec, RunSpec | Mapping):
         raise SpecError("give a RunSpec or its keys; for a run file, gangrun.load(path) has that")
-    if launcher is not None and (isinstance(launcher, type) or not isinstance(launcher, Launcher)):
-        raise SpecError("`launcher` takes an instance of a Launcher; name a backend in the spec")
+    if launcher is not None and not isinstance(launcher, Launcher):
+        kind = "an instance of a subclass of gangrun.Launcher"
+        raise SpecError(f"`launcher` takes {kind}; name a backend in the spec")
     plugins = installed()
     for warning in plugins.warnings:
         warnings.warn(warning, stacklevel=2)

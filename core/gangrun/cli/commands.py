@@ -100,15 +100,13 @@ def stop(argv: Sequence[str]) -> int:
     except Refusal:
         if not run.can_be_adopted():
             raise
-        from gangrun.cli import resume
+    is_over = not (run.can_be_adopted() or run.may_have_leftovers())
+    if not is_over:
+        from gangrun.cli import resume  # It is slow to import.
 
-        resume.stop(run, kill=options.kill)
-    if run.may_have_leftovers():
-        from gangrun.operate import leftovers
-
-        _print(leftovers.end(run.manifest))
+        is_over = resume.stop(run, kill=options.kill)
     _print([f"{run.manifest['id']}: {run.state().name}"])
-    return 0
+    return 0 if is_over else 1
 
 
 def resume(argv: Sequence[str]) -> int:

@@ -27,13 +27,13 @@ from gangrun.spec.changes import RunFile
 from gangrun.spec.read import to_document
 from gangrun.status import RunState
 
-# The spec travels in a variable, since the record must not hold its secrets.
-_SPEC = "GANGRUN_DETACHED_SPEC"
 # Unlike -m, this keeps the user's own modules from shadowing the standard library.
-_PROGRAM = f"import sys; del sys.path[0]; import {__name__} as m; sys.exit(m.resume(sys.argv[1]))"
+_PROGRAM = (
+    "import sys; del sys.path[0];"
+    f" import {detached_supervisor.__name__} as m; sys.exit(m.main(sys.argv[1]))"
+)
 _LONGEST_SPEC = 130_000
 _QUEUE_TIMEOUT = 10.0
-_RECONNECT_HINT = "if this machine or its link fails, the run ends; see cluster.reconnect=30m"
 
 
 def start(blueprint: Blueprint, run_file: RunFile | None, claim: Callable[[], RunWriter]) -> str:
@@ -50,7 +50,7 @@ def start(blueprint: Blueprint, run_file: RunFile | None, claim: Callable[[], Ru
     for note in writer.notes:
         say(note)
     argv = [sys.executable, "-c", _PROGRAM, writer.path]
-    env = {**os.environ, _SPEC: packed}
+    env = {**os.environ, detached_supervisor.SPEC: packed}
     spec = blueprint.spec
     debug = debug_log(spec.debug, writer, functools.partial(writer.append, DEBUG))
     request = request_for(blueprint, writer.id, detached=True)
@@ -74,8 +74,6 @@ def start(blueprint: Blueprint, run_file: RunFile | None, claim: Callable[[], Ru
                 )
                 with _undone_by(lambda: (process.terminate(), process.wait())):  # type: ignore[func-returns-value]
                     _await_start(writer.path, lambda: _state_of(process))
-                if not (batch or spec.backend == "local" or spec.cluster.reconnect):
-                    say(_RECONNECT_HINT)
     except Refusal:
         writer.discard()
         raise
@@ -119,8 +117,3 @@ def _await_start(path: str, ask: Callable[[], tuple[JobState | None, str]]) -> N
             time.sleep(0.02)
     if manifest["state"] == RunState.REFUSED.name:
         raise Refusal(manifest["report"])
-
-
-def resume(path: str) -> int:
-    """Be the detached supervisor of a run. Queued batch scripts of every release call this."""
-    return detached_supervisor.main(path, os.environ.pop(_SPEC))

@@ -1,4 +1,4 @@
-"""The program of a detached run: its supervisor, which with `cluster.reconnect` is restarted."""
+"""The program of a detached run: its supervisor, which is restarted if it crashes."""
 
 import base64
 import json
@@ -7,6 +7,8 @@ import signal
 import sys
 import zlib
 from collections.abc import Callable
+
+import attrs
 
 from gangrun.cli.parser import say
 from gangrun.cli.signals import STOPPING, supervise
@@ -23,16 +25,18 @@ from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
 from gangrun.spec.changes import RunFile
 
+SPEC = "GANGRUN_DETACHED_SPEC"
+"""The spec travels in a variable, since the record must not hold its secrets."""
 _MOST_CRASHES = 5
 
 
-def main(path: str, packed_spec: str) -> int:
+def main(path: str) -> int:
     """Be the detached supervisor of the run in this directory."""
-    given = json.loads(zlib.decompress(base64.b64decode(packed_spec)))
-    keys, file = given if isinstance(given, list) else (given, None)  # Release 0.1 gave no file.
+    packed_spec = os.environ.pop(SPEC)
+    keys, file = json.loads(zlib.decompress(base64.b64decode(packed_spec)))
     if (manifest := read_manifest(path))["state"] in ("COMPLETED", "CANCELLED"):
         return 0  # It was requeued just as it ended.
-    blueprint = validate(keys, installed(), say)
+    blueprint = attrs.evolve(validate(keys, installed(), say), is_detached=True)
 
     def run() -> int:
         writer = RunWriter(path, read_manifest(path) | {"detached": True}, blueprint.spec)
@@ -41,7 +45,7 @@ def main(path: str, packed_spec: str) -> int:
         console, run_file = Console(show=()), keys and RunFile(**keys)
         return supervise(Driver(blueprint, writer, console, None, run_file, saved))
 
-    if not blueprint.spec.cluster.reconnect:
+    if not blueprint.is_adoptable:
         return run()
     first = manifest.get("resumes", 0)
     for crashes in range(_MOST_CRASHES):
@@ -49,7 +53,7 @@ def main(path: str, packed_spec: str) -> int:
         if not (client := RunClient(path)).can_be_adopted():
             return code
         try:
-            takeover.claim_to_adopt(client, blueprint.spec, first + crashes + 1)
+            takeover.claim(client, blueprint.spec, first + crashes + 1)
         except Refusal:  # Somebody else has resumed it.
             return code
         say(f"the supervisor ended with code {code}; resuming ({crashes + 1} of {_MOST_CRASHES})")

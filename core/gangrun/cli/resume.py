@@ -1,15 +1,19 @@
-"""`launch resume`: a new supervisor for a run, which adopts its jobs or starts them again."""
+"""`launch resume` and `launch stop`: taking a run over, in order to go on with it or to end it."""
 
 import contextlib
 import getpass
 import os
 import socket
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
 
 from gangrun.cli import detach, foreground, running
 from gangrun.cli.parser import say
 from gangrun.cli.signals import supervise
-from gangrun.errors import Refusal
+from gangrun.errors import NameResolveError, Refusal
 from gangrun.operate import leftovers, rerun, takeover
 from gangrun.operate.run_client import RunClient
 from gangrun.plan.blueprint import Blueprint
@@ -23,8 +27,13 @@ from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
 from gangrun.spec import document
 from gangrun.spec.changes import RunFile
+from gangrun.spec.model import RunSpec
 from gangrun.spec.read import to_document
 from gangrun.status import RunState, RunStatus
+from gangrun.stores import layout
+from gangrun.wording import listed, span
+
+_LONGEST_WAIT = 180.0
 
 
 def resume(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
@@ -41,11 +50,65 @@ def resume(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
     return _start_again(run, overrides, detached=detached)
 
 
-def stop(run: RunClient, *, kill: bool) -> None:
-    """Adopt a run in order to stop it, so that its logs and its record are whole.
+def stop(run: RunClient, *, kill: bool) -> bool:
+    """End a run that has no supervisor. False if a node may still have its jobs."""
+    if run.can_be_adopted():
+        _adopt_to_stop(run, kill=kill)
+    if not run.may_have_leftovers():
+        return True
+    with _claimed(run, None) as (_, record):
+        until = _end_leftovers(record)
+        _clear_store(record)
+    if until:
+        say(f"{_may_run(until)}; stop it again once that is back")
+    return not until
 
-    One that cannot be adopted is made a lost run, whose leftovers can then be ended.
-    """
+
+@contextlib.contextmanager
+def _claimed(run: RunClient, spec: RunSpec | None) -> Iterator[tuple[RunWriter, dict[str, Any]]]:
+    """Hold a run that has ended, and then restore its record, unless that has been emptied."""
+    if (state := run.state()).active:
+        raise Refusal("another command has just taken the run over; see launch status")
+    last_seen = run.last_seen.timestamp() if state is RunState.LOST else None
+    left = run.manifest.get("leftovers", {}) | {
+        "until": leftovers.deadlines(run.manifest, last_seen)
+    }
+    record = run.manifest | {"state": state.name, "leftovers": left}
+    writer = takeover.claim(run, spec)
+    try:
+        yield writer, record
+    finally:
+        if record:
+            writer.manifest = {}
+            writer.finish(RunStatus(state=state), **record | {"resumes": writer.supervisor_number})
+
+
+def _end_leftovers(record: dict[str, Any]) -> dict[str, float]:
+    left = record["leftovers"]
+    left["until"] = until = leftovers.end(record, left["until"], say)
+    return until
+
+
+def _may_run(until: Mapping[str, float]) -> str:
+    left = span(max(until.values()) - time.time())
+    return (
+        f"{listed(sorted(until))} cannot be reached, so the run's jobs may go on there for {left}"
+    )
+
+
+def _clear_store(record: Mapping[str, Any]) -> None:
+    """The entries of a run that could be adopted outlast its supervisor."""
+    if record.get("reconnect") and (url := record["spec"].get("name_resolve")):
+        try:
+            with contextlib.closing(installed().resolver(url)) as store:
+                for key in store.subtree(layout.run_root(record["id"])):
+                    store.delete(key)
+        except (NameResolveError, ValueError) as error:
+            raise Refusal(f"its jobs have ended, but its entries are left: {error}") from None
+
+
+def _adopt_to_stop(run: RunClient, *, kill: bool) -> None:
+    """So its logs and its record are whole. One that cannot be adopted is made a lost run."""
     _check_machine(run)
     try:
         blueprint, writer, run_file = _claim_to_adopt(run)
@@ -72,42 +135,49 @@ def _claim_to_adopt(run: RunClient) -> tuple[Blueprint, RunWriter, RunFile | Non
     if any("function" in role for role in saved["spec"].get("roles", {}).values()):
         raise Refusal("its roles are a Python program's functions; stop it, and run that again")
     takeover.enter(run, saved["environment"])
-    blueprint = validate(saved["spec"], installed(), say)
+    blueprint = attrs.evolve(
+        validate(saved["spec"], installed(), say), is_detached=saved["is_detached"]
+    )
     run_file = saved["run_file"] and RunFile(**saved["run_file"])
-    return blueprint, takeover.claim_to_adopt(run, blueprint.spec), run_file
+    return blueprint, takeover.claim(run, blueprint.spec), run_file
 
 
 def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
-    """Start the unfinished roles again. If that is refused, the record is restored."""
-    keys, earlier = rerun.enter_and_read_spec(run), run.manifest
+    """Start the unfinished roles again, once nothing of the last attempt can be left."""
+    keys = rerun.enter_and_read_spec(run)
     for assignment in overrides:
         document.override(keys, assignment)
     rerun.unmask(keys, getpass.getpass if os.isatty(0) else None)
     blueprint = running.checked(keys)
-    if blueprint.spec.snapshot != bool(earlier["spec"].get("snapshot")) or blueprint.spec.run_dir:
+    spec = blueprint.portable_spec
+    if spec.snapshot != bool(run.manifest["spec"].get("snapshot")) or spec.run_dir:
         raise Refusal("`snapshot` and `run_dir` hold for a run's whole life; see launch rerun")
     for hint in blueprint.review():
         say(hint)
-    for found in leftovers.end(earlier) if run.may_have_leftovers() else ():
-        say(found)
-    if run.state().active:
-        raise Refusal("another command has just resumed the run; see launch status")
-    writer = takeover.claim(run, spec := blueprint.portable_spec, **takeover.progress(run))
-    writer.begin(backend=spec.backend, spec=writer.secrets.mask(to_document(spec)))
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(os.path.join(run.path, directory.BATCH))
-    resumed = event_line("resumed", {"adopted": False})
-    writer.append(directory.EVENTS, resumed)
-    events = os.path.join(run.path, directory.EVENTS)
-    code, size = 2, os.path.getsize(events) - len(resumed)
-    try:
-        code = _supervise(blueprint, writer, rerun.run_file_of(run), detached=detached)
-    finally:
-        if code == 2 and read_manifest(run.path)["state"] in ("PENDING", "REFUSED"):
-            os.truncate(events, size)
-            writer.manifest = {"resumes": writer.supervisor_number}
-            writer.finish(RunStatus(state=RunState.LOST), **earlier | writer.manifest)
-    return code
+    has_leftovers = run.may_have_leftovers()
+    with _claimed(run, spec) as (writer, record):
+        if has_leftovers and (until := _end_leftovers(record)):
+            if (wait := max(until.values()) - time.time()) > _LONGEST_WAIT:
+                raise Refusal(f"{_may_run(until)}; resume it then, or when that is back")
+            say(f"{_may_run(until)}; waiting for that")
+            time.sleep(max(wait, 0))
+        for key in ("supervisor", "reconnect", "leftovers"):
+            writer.manifest.pop(key, None)
+        masked = writer.secrets.mask(to_document(spec))
+        writer.begin(backend=spec.backend, spec=masked, **takeover.progress(run))
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(run.path, directory.BATCH))
+        writer.append(directory.EVENTS, resumed := event_line("resumed", {"adopted": False}))
+        events = os.path.join(run.path, directory.EVENTS)
+        code, size = 2, os.path.getsize(events) - len(resumed)
+        try:
+            code = _supervise(blueprint, writer, rerun.run_file_of(run), detached=detached)
+        finally:
+            if code == 2 and read_manifest(run.path)["state"] in ("PENDING", "REFUSED"):
+                os.truncate(events, size)
+            else:
+                record.clear()
+        return code
 
 
 def _supervise(

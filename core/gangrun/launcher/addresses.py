@@ -9,8 +9,7 @@ import attrs
 
 from gangrun.agent import wire
 from gangrun.errors import Refusal
-from gangrun.jobs import Node
-from gangrun.protocols import Host
+from gangrun.jobs import Host, Node
 
 _VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "flannel", "lxc", "podman", "usb")
 _HostFacts = Mapping[Host, wire.Message]
@@ -39,6 +38,7 @@ def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
         "near",
         "mark",
         "disk",
+        "outlives_link",
     )
     return [
         Node(

@@ -6,24 +6,20 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gangrun import events
 from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.events import Event
-from gangrun.jobs import Holder, Job, JobInfo, JobState, Node, Request
-from gangrun.launcher import leftovers, scripts
+from gangrun.jobs import Holder, Host, Job, JobInfo, JobState, Node, Request
+from gangrun.launcher import leftovers
 from gangrun.launcher.agents import Agents
 from gangrun.launcher.connection import Connection
+from gangrun.launcher.scripts import differences, to_compare
 from gangrun.launcher.starts import Start
-from gangrun.protocols import Host, Transport
+from gangrun.protocols import Adoption, Devices, Launcher, Transport, checked
 from gangrun.threads import in_parallel
-
-if TYPE_CHECKING:
-    from gangrun.launcher.resumable_agents import ResumableAgents
-
-_Devices = Mapping[str, Collection[str]]
 
 _EVENTS: Mapping[str, Callable[..., Event]] = {
     "output": events.Output,
@@ -45,11 +41,11 @@ class _Credit(NamedTuple):
     size: int
 
 
-class AgentLauncher:
+class AgentLauncher(Launcher):
     """Opens a stream to an agent on each host. Calls become frames, and frames become events."""
 
     def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+        self._transport = checked(transport, Transport, "a transport")
         self._agents: Agents | None = None
         self._events: queue.SimpleQueue[Event | _Credit | None] = queue.SimpleQueue()
         self._closed = self._paused = self._has_snapshot = False
@@ -57,32 +53,32 @@ class AgentLauncher:
         self._lock = threading.Lock()
 
     def acquire(self, request: Request) -> Sequence[Node]:
+        return self._begin(request).acquire()
+
+    def adoption(self, request: Request) -> Adoption:
+        from gangrun.launcher.adoption import AgentAdoption
+
+        return AgentAdoption(self._begin(request))
+
+    def _begin(self, request: Request) -> Agents:
         with self._lock:
             if self._closed:
                 raise Refusal("the run was stopped")
             if not self._agents:
                 self._agents = Agents(self._transport, request, self._events.put, self._receive)
-        self._has_snapshot = bool(request.snapshot)
-        return self._agents.acquire()
+            self._has_snapshot = bool(request.snapshot)
+            return self._agents
 
-    def resumable(self, request: Request) -> "ResumableAgents":
-        """Prepare for `cluster.reconnect`. The runtime saves and adopts through the result."""
-        from gangrun.launcher.resumable_agents import ResumableAgents
-
-        agents = ResumableAgents(self._transport, request, self._events.put, self._receive)
-        self._agents, self._has_snapshot = agents, bool(request.snapshot)
-        return agents
+    def share(self, view: Mapping[str, str]) -> None:
+        for connection in self._agents.live() if self._agents else ():
+            if connection.is_kept:
+                connection.share(view)
 
     def join(self, node: str) -> None:
-        """The supervisor has taken up a node that `NodeJoined` or `NodeGone` has announced."""
         assert self._agents
         self._agents.join(node)
 
-    def lease(self, wanted: _Devices, among: _Devices) -> dict[str, dict[str, Holder]]:
-        """Hold just the `wanted` devices that are free, and say who uses any `among` the rest.
-
-        All three are by node. This waits for the nodes' answers.
-        """
+    def lease(self, wanted: Devices, among: Devices) -> dict[str, dict[str, Holder]]:
         assert self._agents
         self._agents.leasable |= {node: [*own] for node, own in among.items()}
         asked = {
@@ -103,12 +99,10 @@ class AgentLauncher:
         commands: Sequence[Sequence[str]],
         timeout: float,
     ) -> None:
-        """Report `Checked` once ended jobs' memory is free. Jobs still run on `in_use`."""
         order = {"devices": devices, "in_use": in_use, "commands": commands, "timeout": timeout}
         self._connections[node].send("check", **order)
 
     def missing_files(self, files: Collection[str]) -> dict[str, frozenset[str]]:
-        """Those of the files that each node would lack after `renew_code`."""
         code = frozenset(file for file in files if "/" in file and file[0] not in "/~")
         gone = {file for file in code if not os.path.exists(os.path.join(self._folder, file))}
         asked = {
@@ -118,60 +112,52 @@ class AgentLauncher:
         copied = {n for n, c in self._connections.items() if c.host.has_code or self._has_snapshot}
         return {n: own - code | gone if n in copied else own for n, own in found.items()}
 
-    def compare_scripts(self, wanted: Collection[str]) -> dict[str, dict[str, str]]:
-        """Each node's `Node.differs`, as it is now."""
+    def compare_scripts(self, scripts: Collection[str]) -> dict[str, dict[str, str]]:
         connections = self._connections
-        asked = {
-            n: scripts.to_compare(c.host, wanted, self._has_snapshot)
-            for n, c in connections.items()
-        }
+        asked = {n: to_compare(c.host, scripts, self._has_snapshot) for n, c in connections.items()}
         waits = {
             n: connections[n].ask("find", files=[], scripts=own) for n, own in asked.items() if own
         }
-        return scripts.differences(asked, {n: got for n, wait in waits.items() if (got := wait())})
+        return differences(asked, {n: got for n, wait in waits.items() if (got := wait())})
 
     def renew_code(self) -> Sequence[str]:
-        """Bring the transport's copies of the code up to date, and return what to tell the user."""
         live = (c.host for c in self._connections.values() if c.closed_because is None)
         hosts = [host for host in live if host.has_code]
-        return (hosts and self._transport.copy_code(hosts)) or ()  # type: ignore[attr-defined]
+        return (hosts and self._transport.copy_code(hosts)) or ()
 
     def carry_outputs(self, old: str, new: str) -> str | None:
-        """Give a node's copy of the code what jobs wrote in another's. Returns what was done."""
         assert self._agents
-        if not (code := getattr(self._transport, "code", None)):
+        if not (code := self._transport.code):
             return None
         is_heard = old in self._connections and self._agents.is_heard(self._connections[old])
-        return str(code.carry_outputs(old, new, can_ask_old=is_heard))
+        return code.carry_outputs(old, new, can_ask_old=is_heard)
 
     def fetch_outputs(self) -> None:
-        """Bring what jobs wrote on temporary hosts to the run directory. Raises `Refusal`."""
         if self._agents:
             self._agents.fetch_outputs()
 
     def read_logs(self, node: str, pattern: str) -> Callable[[], dict[str, str]]:
-        """The result waits for the ends of the node's files that match."""
         wait = self._connections[node].ask("read_logs", pattern=pattern)
         return lambda: dict((wait() or {}).get("logs", {}))
 
     def capture(self, job: Job, timeout: float) -> Callable[[], list[str]]:
-        """Run a short command, with no events. The result waits for its last lines."""
         order = {"argv": job.argv, "env": dict(job.env), "timeout": timeout}
         wait = self._connections[job.node].ask("capture", **order)
         return lambda: list((wait() or {}).get("lines", ()))
 
-    def end_leftovers(self, run_id: str, marks: Mapping[str, int], grace: float) -> list[str]:
-        """In place of `acquire`: end an earlier run's processes, by its nodes' `mark`s."""
-        if hasattr(self._transport, "release"):
+    def end_leftovers(self, run_id: str, marks: Mapping[str, int], grace: float) -> dict[str, str]:
+        with contextlib.suppress(NotImplementedError):
             self._transport.release(run_id)
-            return []
-        said: list[str] = []
+            return dict.fromkeys(marks, "")
+        clean: dict[str, str] = {}
 
         def end(node: str) -> None:
-            said.append(leftovers.end(self._transport, Host(node), marks[node], grace, grace).text)
+            in_order = 2 * grace + leftovers.TIMEOUT  # Trainers go first, and then servers.
+            result = leftovers.end(self._transport, Host(node), marks[node], grace, in_order)
+            clean.update({node: result.text} if result.is_clean is not None else {})
 
         in_parallel(end, marks)
-        return sorted(filter(None, said))
+        return clean
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
         self._connections[node].send("reserve", job=job, blocks=dict(blocks))
@@ -217,11 +203,11 @@ class AgentLauncher:
             if not self._paused and owed[item.connection] >= _CREDIT_BATCH:
                 item.connection.send("credit", size=owed.pop(item.connection))
 
-    def pause_output(self, paused: bool) -> None:
-        """Have the nodes hold their jobs' output back, or send it again. Other events go on."""
+    def pause_output(self, paused: bool) -> bool:
         self._paused = paused
         for connection in () if paused else list(self._connections.values()):
             self._events.put(_Credit(connection, 0))
+        return True
 
     def close(self) -> None:
         with self._lock:
@@ -256,6 +242,8 @@ class AgentLauncher:
             event = events.Usage(connection.host.name, message["jobs"], message["devices"])
         elif op == "checked":
             event = events.Checked(connection.host.name, **message)
+        elif op == "heartbeat":
+            event = events.Heartbeat(str(message["job"]))
         elif op == "call":
             caller = message["caller"]
             event = events.Call(

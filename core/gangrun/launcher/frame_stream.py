@@ -2,13 +2,13 @@
 
 import contextlib
 import queue
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from gangrun.agent import wire
 from gangrun.errors import Refusal
+from gangrun.jobs import Host
 from gangrun.launcher.bundle import bundle
-from gangrun.protocols import Host, Stream
+from gangrun.protocols import Stream
 from gangrun.threads import start_thread
 
 CLOSE_TIMEOUT = 2.0
@@ -32,8 +32,8 @@ class FrameStream:
         self._outbox.put(bundle(compress=not host.local))
         self._threads = start_thread(host.name, self._write), start_thread(host.name, self._read)
 
-    def send(self, message: Mapping[str, Any]) -> None:
-        self._outbox.put(wire.encode(message))
+    def write(self, frame: bytes) -> None:
+        self._outbox.put(frame)
 
     def close(self, timeout: float) -> str:
         self._outbox.put(None)

@@ -4,9 +4,10 @@ import os
 from typing import NamedTuple
 
 from gangrun.errors import Refusal
+from gangrun.jobs import Host
 from gangrun.launcher.bundle import PYTHON_ARGS
 from gangrun.launcher.connection import Connection, Handlers
-from gangrun.protocols import Host, Transport
+from gangrun.protocols import Transport
 from gangrun.wording import listed
 
 TIMEOUT = 10.0
@@ -40,9 +41,7 @@ def end(
         connection.open(transport.open(host, PYTHON_ARGS))
         answer = connection.greet(timeout + grace + TIMEOUT, "sweep", **order)
     except (Refusal, OSError):
-        return Result(
-            None, f"{name} cannot be reached; unless it has gone down, jobs may be left there"
-        )
+        return Result(None, f"{name} cannot be reached, so jobs may be left there")
     finally:
         connection.close(1)
     if left := answer["left"]:

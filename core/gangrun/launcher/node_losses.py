@@ -63,14 +63,14 @@ class NodeLosses:
             self._closed.wait(_OWN_SIGNAL_DELAY)
             self._emit(events.NodeLeaving(connection.host.name, f"its agent got {name}"))
 
-    def on_lost(self, connection: Connection, reason: str) -> None:
+    def on_lost(self, connection: Connection, reason: str, stops_within: float) -> None:
         for start in list(connection.starts.by_name.values()):
             start.lose()
         if reason == CLOSED and not self.is_taken_away(connection) and connection.starts.unended():
             with contextlib.suppress(Refusal):
                 self._sweeps.append(start_thread("sweep", self._sweep, connection))
         self._set_suspended(False)
-        self._emit(events.NodeLost(connection.host.name, reason))
+        self._emit(events.NodeLost(connection.host.name, reason, stops_within=stops_within))
 
     def release_if_leaving(self, connection: Connection) -> None:
         """The scheduler would otherwise wait for the agent, with the devices idle."""
@@ -80,7 +80,7 @@ class NodeLosses:
     def fetch_outputs(self, connection: Connection) -> str:
         """Save what would go with a temporary host. Returns the problem, if there is one."""
         try:
-            if connection.host.is_temporary and (code := getattr(self._transport, "code", None)):
+            if connection.host.is_temporary and (code := self._transport.code):
                 code.fetch_outputs(connection.host.name)
         except Refusal as refusal:
             return str(refusal)

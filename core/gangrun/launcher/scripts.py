@@ -5,8 +5,7 @@ import sys
 from collections.abc import Collection, Mapping
 
 from gangrun.agent import wire
-from gangrun.jobs import MISSING
-from gangrun.protocols import Host
+from gangrun.jobs import MISSING, Host
 
 
 def import_path() -> list[str]:

@@ -39,7 +39,7 @@ def examine(blueprint: Blueprint, say: Warn) -> list[Finding]:
             say(hint)
     except Refusal as refusal:
         findings.append((False, "", str(refusal)))
-    with contextlib.closing(blueprint.backend.launcher()) as launcher:
+    with contextlib.closing(blueprint.launcher()) as launcher:
         try:
             nodes = launcher.acquire(request_for(blueprint, "doctor"))
         except Refusal as refusal:
@@ -74,8 +74,11 @@ def _folder(node: Node) -> Iterator[Finding]:
 def _holders(launcher: Launcher, blueprint: Blueprint, nodes: Sequence[Node]) -> Iterator[Finding]:
     """Who else uses the nodes' devices. That is a problem if the run does not fit beside them."""
     devices = {node.name: node.devices for node in nodes if node.devices and not blueprint.spec.cpu}
-    lease = getattr(launcher, "lease", None)
-    held = lease({}, devices) if lease else {}
+    try:
+        held = launcher.lease({}, devices) if devices else {}
+    except Refusal as refusal:
+        yield blueprint.spec.cluster.share_devices, "", str(refusal)
+        return
     rest = [attrs.evolve(node, taken=tuple(held.get(node.name, ()))) for node in nodes]
     fits = False
     with contextlib.suppress(Refusal):
@@ -91,9 +94,10 @@ def _health(
     launcher: Launcher, blueprint: Blueprint, nodes: Sequence[Node], say: Warn
 ) -> Iterator[Finding]:
     """The checks that a run makes before it starts."""
-    if not (check := getattr(launcher, "check", None)):
+    spec = blueprint.spec
+    nodes = [node for node in nodes if node.has_driver or spec.cluster.checks]
+    if not (pending := {node.name for node in nodes}):
         return
-    spec, pending = blueprint.spec, {node.name for node in nodes}
     for node in nodes:
         devices = () if spec.cpu else node.devices or ()
         if node.has_driver and not node.devices and node.visibility[0] not in (node.env or {}):
@@ -102,7 +106,9 @@ def _health(
                 node.name,
                 "its driver shows no device; see nvidia-smi there, or pass --cpu",
             )
-        check(node.name, devices, (), spec.cluster.check_commands, spec.cluster.check_timeout)
+        launcher.check(
+            node.name, devices, (), spec.cluster.check_commands, spec.cluster.check_timeout
+        )
     for event in launcher.events():
         match event:
             case events.Checked(name, problem, lines) if problem:
@@ -177,7 +183,7 @@ def _job(blueprint: Blueprint, plan: Placement, node: Node, ports: Mapping[str, 
     if url := blueprint.spec.name_resolve:
         scheme = url.partition(":")[0]
         with contextlib.closing(blueprint.plugins.resolver(url)) as store:
-            for host, port in getattr(store, "endpoints", ()):
+            for host, port in store.endpoints:
                 targets.append([scheme, host, port, "give an address that nodes reach"])
     task = {
         "address": node.address,

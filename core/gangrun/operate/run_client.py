@@ -88,7 +88,7 @@ class RunClient:
         """Its supervisor was killed, or gave up on a node that goes on waiting for it."""
         if (state := self.state()).active:
             return False
-        return state is RunState.LOST or bool(self.manifest.get("unreachable"))
+        return state is RunState.LOST or bool(self.manifest.get("leftovers", {}).get("until"))
 
     def status(self) -> dict[str, Any]:
         state = self.state()

@@ -1,8 +1,10 @@
 """Claiming a run's directory for a new supervisor, and finding out how far the run has come."""
 
+import contextlib
 import itertools
 import os
 import socket
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,36 +13,42 @@ from gangrun.jobs import JobState
 from gangrun.operate.run_client import RunClient
 from gangrun.record import directory, process
 from gangrun.record.files import private
+from gangrun.record.reader import read_manifest
 from gangrun.record.writer import RunWriter
 from gangrun.spec.model import RunSpec
 
+_CLAIM_TIME = 60.0
 _OF_THE_LOGIN = ("SSH_", "KRB5", "XDG_RUNTIME", "DBUS_", "DISPLAY", "TERM")
 
 
-def claim(run: RunClient, spec: RunSpec, number: int | None = None, **fields: object) -> RunWriter:
+def claim(run: RunClient, spec: RunSpec | None, number: int | None = None) -> RunWriter:
     """Record the run as pending under its next supervisor, or just under the one of this `number`.
 
     An older supervisor that still lives sees the claim, and ends.
     """
-    numbers = itertools.count(run.manifest.get("resumes", 0) + 1)
-    free = (n for n in numbers if not os.path.exists(directory.claim_path(run.path, n)))
-    number = number or next(free)
+    known = run.manifest.get("resumes", 0)
+    number = number or next(n for n in itertools.count(known + 1) if not _is_abandoned(run, n))
     try:
+        if read_manifest(run.path).get("resumes", 0) != known:
+            raise FileExistsError
         os.close(private(directory.claim_path(run.path, number), os.O_CREAT | os.O_EXCL))
     except FileExistsError:
-        raise Refusal("another command has just resumed the run; see launch status") from None
+        raise Refusal("another command has just taken the run over; see launch status") from None
     except OSError as error:
         raise Refusal(f"cannot write to {run.path}: {error.strerror}") from None
-    kept = {k: v for k, v in run.manifest.items() if k not in ("supervisor", "detached")}
+    kept = {key: value for key, value in run.manifest.items() if key != "detached"}
     writer = RunWriter(run.path, kept | {"resumes": number}, spec)
-    writer.begin(**fields)
+    # Should this process end before a supervisor has begun, that shows at once.
+    where = {"host": socket.gethostname(), "pid": os.getpid(), "socket": ""}
+    writer.begin(supervisor=where | process.identity())
     return writer
 
 
-def claim_to_adopt(run: RunClient, spec: RunSpec, number: int | None = None) -> RunWriter:
-    """As `claim`. Should this process end before a supervisor has begun, that shows at once."""
-    where = {"host": socket.gethostname(), "pid": os.getpid(), "socket": ""}
-    return claim(run, spec, number, supervisor=where | process.identity())
+def _is_abandoned(run: RunClient, number: int) -> bool:
+    """A command that was killed just after its claim has never put that into the record."""
+    with contextlib.suppress(OSError):
+        return time.time() > os.stat(directory.claim_path(run.path, number)).st_mtime + _CLAIM_TIME
+    return False
 
 
 def progress(run: RunClient) -> dict[str, Any]:

@@ -11,12 +11,13 @@ from gangrun.agent import sources
 from gangrun.engine import Role
 from gangrun.errors import SpecError
 from gangrun.plan import checks, roles
-from gangrun.protocols import Backend
+from gangrun.protocols import Backend, Launcher, checked
 from gangrun.registry import Registry
 from gangrun.spec.model import RoleSpec, RunSpec, Text
 from gangrun.spec.read import to_document
 
 _MOST_SCRIPTS = 64
+_DETACHED_RECONNECT = 600.0
 
 
 @attrs.frozen(slots=False)
@@ -29,6 +30,7 @@ class Blueprint:
     groups: Sequence[Sequence[Role]]
     """The roles, grouped by the devices that they share."""
     plugins: Registry
+    is_detached: bool = False
 
     @property
     def first_roles(self) -> dict[str, Role]:
@@ -43,7 +45,20 @@ class Blueprint:
 
     @property
     def reconnect(self) -> float:
-        return self.spec.cluster.reconnect or 0.0
+        """How long jobs run on once their link has broken. With 0, it is not opened again."""
+        cluster = self.spec.cluster
+        if cluster.reconnect is not None or self.backend.cannot_reconnect:
+            return cluster.reconnect or 0.0
+        waits_long = self.is_detached and not cluster.spare_nodes
+        return max(cluster.node_timeout, _DETACHED_RECONNECT * waits_long)
+
+    @property
+    def is_adoptable(self) -> bool:
+        """Its state is saved, and its jobs wait for a new supervisor."""
+        return bool(self.reconnect) and (self.is_detached or bool(self.spec.cluster.reconnect))
+
+    def launcher(self) -> Launcher:
+        return checked(self.backend.launcher(), Launcher, f"the launcher of {self.spec.backend}")
 
     @property
     def portable_spec(self) -> RunSpec:

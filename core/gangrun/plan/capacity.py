@@ -114,7 +114,7 @@ def _check_scripts(blueprint: Blueprint, role: Role, nodes: Sequence[Node]) -> N
 
 
 def _how_to_copy(blueprint: Blueprint) -> str:
-    if hasattr(blueprint.backend, "sync"):
+    if "sync" in attrs.fields_dict(type(blueprint.backend)):  # type: ignore[arg-type]
         return f"have the code copied there with {blueprint.spec.backend}.sync=true"
     return "start from a folder that the nodes share"
 

@@ -200,7 +200,7 @@ class Renderer:
 
     def _addrs(self, role: str) -> str:
         if role not in self._addresses:
-            leaders = (gang.slots[0] for gang in self._gangs[role])
+            leaders = (gang.slots[0] for gang in self._gangs[role] if gang.slots[0].ports)
             pairs = ((self._node_of(slot).address, slot.ports[MAIN_PORT]) for slot in leaders)
             self._addresses[role] = ",".join(itertools.starmap(address_of, pairs))
         return self._addresses[role]

@@ -147,7 +147,11 @@ def waits_only_for_services(role: Role, roles: Mapping[str, Role]) -> bool:
 def _engine_of(part: Component | None, engines: Mapping[str, Engine]) -> str:
     if part is None:
         return "command"
-    return part.engine if part.inference or part.engine in engines else "torch"
+    if part.inference or part.engine in engines:
+        return part.engine
+    # A part with no devices, such as `cpu`, runs as the usual trainer does.
+    name = part.engine if part.world_size else "fsdp"
+    return next((own for own, engine in engines.items() if name in engine.aliases), name)
 
 
 def _role(

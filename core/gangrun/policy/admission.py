@@ -23,6 +23,12 @@ def check_choice(
             raise Refusal(f"{problem}; that takes a new run")
 
 
+def is_needed(state: State, role: Role) -> bool:
+    """Whether a server that has been out of reach must wait, since it may have missed an update."""
+    has_trainer = not all(other.service for other in state.roles.values())
+    return role.spec.admission == "manual" or (has_trainer and bool(stale_weights(role, "")))
+
+
 def change_addresses(gangs: Collection[GangEntry]) -> None:
     """Give new ports to those that will wait, since a trainer may still hold the old ones."""
     for gang in gangs:

@@ -1,7 +1,8 @@
 """Going on from the state that an earlier supervisor has saved."""
 
 from gangrun.policy import actions, root_cause, unreachable
-from gangrun.policy.state import NodeStatus
+from gangrun.policy.node_life import NodeStatus
+from gangrun.policy.state import Silence
 from gangrun.policy.step import Step
 
 
@@ -14,10 +15,8 @@ def on_adopted(step: Step) -> None:
     for name, entry in state.nodes.items():
         is_awaited = any(not job.fenced for job in state.jobs_on(name))
         if entry.status is not NodeStatus.LOST or is_awaited:
-            state.unreachable[name], entry.heard_at = (
-                "it has yet to report all that has happened",
-                state.now,
-            )
+            reason = "it has yet to report all that has happened"
+            state.set_silence(name, Silence(reason, state.now, state.now))
     unreachable.set_timer(step)
     if state.investigation:
         root_cause.begin_anew(state, state.investigation)

@@ -9,17 +9,19 @@ from gangrun.plan.place import Gang, Slot
 from gangrun.policy import failures, root_cause, starting, stopping
 from gangrun.policy.lifecycle import LIVE, Phase
 from gangrun.policy.outcome import Failure
+from gangrun.policy.state import GangEntry
 from gangrun.policy.step import Step
 
 
-def start_missing(step: Step, role: Role) -> None:
-    """Start a fork server on each node where a waiting gang of the role has none."""
+def start_missing(step: Step, role: Role, gangs: list[GangEntry]) -> None:
+    """Start a fork server on each node where one of these waiting gangs has none."""
     state, name = step.state, role.name + preload.SUFFIX
-    state.need_fork_servers.remove(role.name)
+    if len(gangs) == state.count(role.name, Phase.WAITING):
+        state.need_fork_servers.remove(role.name)
     servers = (server for server in state.gangs_in(name, *LIVE) if not server.removed)
     served = {server.plan.slots[0].node for server in servers if server.jobs[0].state.active}
     unserved: dict[str, list[Job]] = {}
-    for gang in state.gangs_in(role.name, Phase.WAITING):
+    for gang in gangs:
         if any(slot.node not in served for slot in gang.plan.slots):
             for job in step.renderer.render(gang.plan, gang.attempt):
                 unserved.setdefault(job.node, []).append(job)

@@ -50,7 +50,7 @@ def on_probed(step: Step, job: JobEntry, event: events.Probed) -> None:
         root_cause.report(state, failures.of_job(state, job, what))
     else:
         step.say(f"{job.name} is out of discovery until it answers again ({event.detail})")
-        gang.unadmitted = gang.role.spec.admission == "manual"  # It may miss an update.
+        gang.unadmitted = admission.is_needed(state, gang.role)
 
 
 def check_for_hang(step: Step, gang: GangEntry) -> None:

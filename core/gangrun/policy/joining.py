@@ -6,7 +6,8 @@ from gangrun.errors import Refusal
 from gangrun.jobs import Node
 from gangrun.plan import capacity
 from gangrun.policy import actions, node_checks
-from gangrun.policy.state import NodeEntry, NodeStatus
+from gangrun.policy.node_life import NodeStatus
+from gangrun.policy.state import NodeEntry
 from gangrun.policy.step import Step
 
 _MOST_RETURNS = 3
@@ -22,7 +23,7 @@ def take_back(step: Step, successor: Node) -> None:
     if entry.returns > _MOST_RETURNS:
         step.say(f"{successor.name} has been lost {entry.returns} times, and is not used again")
     elif not state.outcome:
-        entry.status = NodeStatus.SPARE
+        entry.move(NodeStatus.SPARE)
         step.record("node_returned", node=successor.name)
         step.say(f"{successor.name} is back with nothing running, and is now a spare")
         for job in (job for job in state.all_jobs() if job.slot.node == successor.name):

@@ -1,21 +1,20 @@
-"""When a node is checked. No job starts while a check is under way."""
+"""When a node is checked. No job starts there while a check is under way."""
 
 from collections.abc import Iterable
 
 from gangrun.policy import actions
-from gangrun.policy.state import NodeStatus
+from gangrun.policy.node_life import NodeStatus
 from gangrun.policy.step import Step
 
 
 def request(step: Step, names: Iterable[str]) -> None:
     """Check each of these nodes on which there is anything to check."""
     state, cluster = step.state, step.blueprint.spec.cluster
-    entries = (state.nodes[name] for name in sorted(set(names) - state.checking))
+    entries = (state.nodes[name] for name in sorted(set(names)))
     due = [
         entry
         for entry in entries
-        if (cluster.checks or entry.node.has_driver)
-        and entry.status not in (NodeStatus.LOST, NodeStatus.QUARANTINED)
+        if (cluster.checks or entry.node.has_driver) and entry.is_fit and not entry.is_checking
     ]
     planned: dict[str, set[str]] = {entry.node.name: set() for entry in due}
     in_use: dict[str, set[str]] = {name: set() for name in planned}
@@ -28,5 +27,5 @@ def request(step: Step, names: Iterable[str]) -> None:
     for node, status in ((entry.node, entry.status) for entry in due):
         held_back = set(node.devices or ()) - set(node.taken) if status is NodeStatus.SPARE else ()
         if (devices := sorted({*planned[node.name], *held_back})) or cluster.checks:
-            state.checking.add(node.name)
+            state.nodes[node.name].is_checking = True
             step.do(actions.Check(node.name, devices, sorted(in_use[node.name])))

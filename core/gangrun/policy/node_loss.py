@@ -11,8 +11,8 @@ from gangrun.policy import (
     stopping,
     unreachable,
 )
+from gangrun.policy.node_life import NodeStatus
 from gangrun.policy.outcome import Failure, Outcome
-from gangrun.policy.state import NodeStatus
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 
@@ -29,10 +29,14 @@ def on_node_lost(step: Step, event: events.NodeLost) -> None:
         stopping.stop_run(
             step, Outcome(RunState.FAILED, 1, f"{why}; mend it, and then `launch resume`")
         )
-    state.unreachable.pop(node, None)
+    _blame_if_doubted(step, event)
+    state.set_silence(node, None)
     unanswered = [name for name, asked in state.reserving.items() if asked == node]
+    usual = step.blueprint.spec.cluster.node_timeout
+    stops_within = None if is_gone else usual if event.stops_within is None else event.stops_within
+    entry.clear_at *= not is_gone
     for job in state.jobs_on(node):
-        stopping.fence(step, job, has_ended=is_gone)
+        stopping.fence(step, job, stops_within)
     if is_news:
         _mark_lost(step, event)
     if isinstance(event, events.NodeGone) and event.successor:
@@ -48,8 +52,17 @@ def on_node_lost(step: Step, event: events.NodeLost) -> None:
 def _mark_lost(step: Step, event: events.NodeLost) -> None:
     step.record("node_lost", node=event.node, reason=event.reason)
     entry = step.state.nodes[event.node]
-    entry.status, entry.replaced_within = NodeStatus.LOST, event.replaced_within
-    step.state.checking.discard(event.node)
+    entry.move(NodeStatus.LOST)
+    entry.replaced_within, entry.is_checking = event.replaced_within, False
+
+
+def _blame_if_doubted(step: Step, event: events.NodeLost) -> None:
+    """A run may have failed on a mere complaint, while this node was still given time."""
+    state, outcome = step.state, step.state.outcome
+    cause = outcome and outcome.cause
+    if cause and cause.secondary and event.node in (cause.doubt or "").replace(",", "").split():
+        loss = Failure(node=event.node, what=f"was lost: {event.reason}", onset=state.now)
+        state.outcome = Outcome(RunState.FAILED, 1, cause=loss)
 
 
 def _report_loss(step: Step, event: events.NodeLost) -> None:

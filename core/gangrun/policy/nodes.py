@@ -9,7 +9,8 @@ from gangrun.jobs import Node
 from gangrun.plan.capacity import named_by
 from gangrun.plan.place import Slot
 from gangrun.policy.commands import Taken
-from gangrun.policy.state import GangEntry, Lease, NodeStatus, State
+from gangrun.policy.node_life import NodeStatus
+from gangrun.policy.state import GangEntry, Lease, State
 from gangrun.policy.step import Step
 
 
@@ -84,7 +85,8 @@ def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: Nod
             break
     else:
         return False
-    spare.status, twin = NodeStatus.HEALTHY, dict(zip(held, free, strict=False))
+    spare.move(NodeStatus.HEALTHY)
+    twin = dict(zip(held, free, strict=False))
     for job in jobs:
         job.slot.node, job.slot.devices = name, tuple(twin[device] for device in job.slot.devices)
         job.needs_ports, job.gang.recent_failures, job.gang.has_first_place = True, [], False

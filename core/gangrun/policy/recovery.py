@@ -19,9 +19,10 @@ from gangrun.policy import (
     stopping,
 )
 from gangrun.policy.lifecycle import LIVE, Phase
+from gangrun.policy.node_life import NodeStatus
 from gangrun.policy.outcome import Failure, Outcome
 from gangrun.policy.restarting import Delays
-from gangrun.policy.state import GangEntry, JobEntry, NodeStatus, Outage, State
+from gangrun.policy.state import GangEntry, JobEntry, Outage, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 from gangrun.wording import counted, span
@@ -93,13 +94,11 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
         what = f"outlasted SIGKILL by {span(stopping.KILL_TIMEOUT)}; the node may need a reboot"
         failure = attrs.evolve(failures.of_job(state, job, what), node=node)
         step.say(f"{failure}, and is quarantined")
-        step.record("quarantined", node=node, reason=str(failure))
-        state.nodes[node].status, again = NodeStatus.QUARANTINED, Delays()
+        _quarantine(step, failure)
+        again = Delays()
         if state.outcome:
             if state.outcome.state is RunState.COMPLETED:
                 state.outcome = Outcome(RunState.FAILED, 1, cause=failure)
-        elif gang.wanted and not state.has_start_ids:  # Its exit would count for its successor.
-            stopping.fail_run(step, failure)
         elif not _evacuate(step, failure, again) and gang.wanted and gang.is_on(node):
             stopping.fail_run(step, failure, _no_spare(step))
         elif again:
@@ -112,15 +111,14 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
 def on_checked(step: Step, event: Checked) -> None:
     """Quarantine a node that has failed its check, and go on without it if that can be done."""
     state, node, again = step.state, event.node, Delays()
-    state.checking.remove(node)
+    state.nodes[node].is_checking = False
     if event.notice:
         step.say(f"on {node}, {event.notice}; starting anyway")
     if not event.problem or state.outcome:
         return
     what, lines = f"failed its check: {event.problem}", tuple(event.lines)
     failure = Failure(node=node, what=what, onset=state.now, lines=lines)
-    step.record("quarantined", node=node, reason=str(failure))
-    state.nodes[node].status = NodeStatus.QUARANTINED
+    _quarantine(step, failure)
     has_begun = any(gang.started_as is not None for gang in state.all_gangs())
     if _evacuate(step, failure, again):
         step.say("\n".join([f"{failure}, and is quarantined", *failure.explained()]))
@@ -136,16 +134,27 @@ def on_checked(step: Step, event: Checked) -> None:
         stopping.end_run(step, Outcome(RunState.REFUSED, 2, reason))
 
 
+def _quarantine(step: Step, failure: Failure) -> None:
+    step.record("quarantined", node=failure.node, reason=str(failure))
+    if (entry := step.state.nodes[failure.node]).is_fit:
+        entry.move(NodeStatus.QUARANTINED)
+
+
 def fill_vacancies(step: Step) -> None:
     """Move the gangs that wait for a node to a spare, if one has come and passed its check."""
     state = step.state
-    for node in () if state.checking else list(state.vacancies):
-        loss = state.vacancies[node]
+    spares = (e for e in state.nodes.values() if e.status is NodeStatus.SPARE)
+    is_soon = (
+        any(spare.is_checking and not spare.silence for spare in spares)
+        if state.vacancies
+        else False
+    )
+    for node, loss in [] if is_soon else list(state.vacancies.items()):
         back = [gang for gang in state.all_gangs() if gang.failure == loss and not gang.removed]
         back = [gang for gang in back if {slot.node for slot in gang.plan.slots} == {node}]
         gangs = [*nodes.gangs_on(state, node), *back]
         if not gangs or nodes.move_to_spare(step, gangs, node, NodeStatus.SPARE):
-            del state.vacancies[node]
+            state.set_vacancy(node, None)
             for gang in back:
                 state.reopen(gang)
             restarting.begin(step, dict.fromkeys(gangs, 0.0), new_attempt=bool(back))
@@ -153,7 +162,9 @@ def fill_vacancies(step: Step) -> None:
 
 def on_no_replacement(step: Step, node: str) -> None:
     state, entry, again = step.state, step.state.nodes[node], Delays()
-    if (failure := state.vacancies.pop(node, None)) and not state.outcome:
+    failure = entry.vacancy
+    state.set_vacancy(node, None)
+    if failure and not state.outcome:
         waited, entry.replaced_within = entry.replaced_within, 0
         if _evacuate(step, failure, again):
             restarting.begin(step, again, new_attempt=False)
@@ -213,11 +224,11 @@ def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
 def _await_replacement(step: Step, gangs: list[GangEntry], loss: Failure, again: Delays) -> None:
     """The gangs restart, but get no ports until `fill_vacancies` has moved them.
 
-    That holds up every other start, so the run does without those that `min_ready` allows it to.
+    That holds up the roles that wait for them, so the run does without what `min_ready` allows.
     """
     state, wait = step.state, step.state.nodes[loss.node].replaced_within
     if loss.node not in state.vacancies:
-        state.vacancies[loss.node] = loss
+        state.set_vacancy(loss.node, loss)
         state.set_timer("replacement", wait, loss.node, None)
     extra = on_failure.dispensable(state, (gang for gang in gangs if gang.role.spec.min_ready))
     on_failure.go_without(step, extra, state.vacancies[loss.node])
@@ -233,7 +244,7 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> N
     exception = cause.exception
     if exception in gang.moved_for:
         if (left := state.nodes[gang.moved_for[exception]]).status is NodeStatus.SUSPECT:
-            left.status = NodeStatus.SPARE
+            left.move(NodeStatus.SPARE)
             step.say(f"{exception} recurs on {node}, so {left.node.name} was not at fault")
         return
     if job.needs_ports:  # It is moving already.
@@ -249,7 +260,7 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> N
     if _move(step, list(dict.fromkeys([gang, *sharers])), node, again, NodeStatus.SPARE):
         gang.moved_for |= {exception: node} if exception else {}
         if state.nodes[node].status in (NodeStatus.HEALTHY, NodeStatus.SPARE):
-            state.nodes[node].status = NodeStatus.SUSPECT
+            state.nodes[node].move(NodeStatus.SUSPECT)
 
 
 def _belong_together(one: GangEntry, other: GangEntry, node: str) -> bool:

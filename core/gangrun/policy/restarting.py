@@ -7,7 +7,7 @@ from gangrun.errors import Refusal
 from gangrun.plan import preload
 from gangrun.policy import actions, admission, node_checks, nodes, starting, stopping
 from gangrun.policy.lifecycle import LIVE, Phase
-from gangrun.policy.state import GangEntry, NodeStatus, Restart, State
+from gangrun.policy.state import GangEntry, Restart, State
 from gangrun.policy.step import Step
 from gangrun.spec.model import RoleSpec
 from gangrun.wording import did_you_mean, listed
@@ -74,10 +74,12 @@ def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) ->
 
 
 def begin(step: Step, again: Delays, *, new_attempt: bool) -> None:
-    """Stop these gangs. None of their roles starts until all of them are gone."""
+    """Stop these gangs. None starts again until all of them are gone."""
     state, roles = step.state, roles_of(step.state, again)
     state.restart_count += new_attempt
+    key = state.new_id()
     for gang, delay in again.items():
+        gang.restart = key
         if new_attempt and gang.attempt == gang.started_as:  # Otherwise it has yet to start.
             gang.attempt += 1
         gang.not_before = max(gang.not_before, state.now + delay)
@@ -88,18 +90,18 @@ def begin(step: Step, again: Delays, *, new_attempt: bool) -> None:
     whole_run = new_attempt and _is_whole_run(state, again)
     where = sorted({slot.node for gang in again for slot in gang.plan.slots})
     names = [gang.name for gang in again]
-    state.restarts.append(Restart(roles, names, where, new_attempt, whole_run))
+    state.restarts[key] = Restart(roles, names, where, new_attempt, whole_run)
 
 
 def finish(step: Step) -> None:
-    """Let the roles of a restart start, once its old jobs are gone."""
+    """Let the gangs of a restart start, once its old jobs are gone."""
     state = step.state
-    for restart in list(state.restarts):
+    for key, restart in list(state.restarts.items()):
         while restart.stopping and not _is_stopping(state, restart.stopping[-1]):
             restart.stopping.pop()
         if restart.stopping:
             continue
-        state.restarts.remove(restart)
+        del state.restarts[key]
         if restart.new_attempt:
             step.do(actions.NotifyRestart(restart.roles, restart.whole_run))
             node_checks.request(step, restart.nodes)
@@ -141,7 +143,7 @@ def _check_places(state: State, ended: Collection[GangEntry]) -> None:
     busy = nodes.busy_devices(state, but={job.name for g in (*ended, *first) for job in g.jobs})
     for slot in (slot for gang in ended for slot in gang.plan.slots):
         entry = state.nodes[slot.node]
-        if entry.status in (NodeStatus.LOST, NodeStatus.QUARANTINED):
+        if not entry.is_fit:
             raise Refusal(f"{slot.job} ran on {slot.node}, which is {entry.status.value}")
         if used := sorted({*busy[slot.node], *entry.node.taken}.intersection(slot.devices)):
             raise Refusal(f"others now use the devices of {slot.job}: {listed(used)}")

@@ -4,6 +4,7 @@ The first job to exit need not be the first that went wrong. So the first failur
 `Investigation`, which collects further failures until it is conclusive or its time is up.
 """
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 
@@ -63,16 +64,30 @@ def on_exit(state: State, job: JobEntry) -> bool:
     return job.gang.name in case.stacks
 
 
-def is_conclusive(state: State) -> bool:
+def is_conclusive(state: State, node_timeout: float) -> bool:
     """Whether an investigation is open, and waiting longer would not change its cause."""
     if not (case := state.investigation):
         return False
-    if state.unreachable and state.now < case.deadline + _CATCH_UP_TIMEOUT:
-        return False  # The cause may be among what a node has yet to report.
+    if state.now < case.deadline + _time_to_catch_up(state, case, node_timeout):
+        return False
     if state.now >= case.deadline or not any(state.count(role, *LIVE) for role in state.roles):
         return True
     leads = all(_cause_order(case.leading) < (0, onset) for onset in case.dying.values())
     return leads and not case.leading.secondary and None not in case.stacks.values()
+
+
+def _time_to_catch_up(state: State, case: Investigation, node_timeout: float) -> float:
+    """How much longer to wait, if the cause may be among what a silent node has yet to report."""
+    if not (state.unreachable and case.leading.job):
+        return -math.inf
+    gang = state.jobs[case.leading.job].gang
+    if not (case.leading.secondary or state.silent_nodes_of(gang)):
+        return -math.inf
+    # If the failure would end the run, waiting holds nobody up, and a spare may yet save it.
+    is_last = (
+        case.leading.secondary and not gang.role.restart.max and gang.role.spec.on_failure == "end"
+    )
+    return max(node_timeout * is_last, _CATCH_UP_TIMEOUT)
 
 
 def cause(state: State, case: Investigation) -> Failure:

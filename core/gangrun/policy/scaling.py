@@ -16,7 +16,8 @@ from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.place import Gang, place, place_more
 from gangrun.policy import actions, admission, health, node_checks, nodes, starting, stopping
 from gangrun.policy.lifecycle import IDLE, LIVE, Phase
-from gangrun.policy.state import GangEntry, NodeEntry, NodeStatus, Owner
+from gangrun.policy.node_life import NodeStatus
+from gangrun.policy.state import GangEntry, NodeEntry, Owner
 from gangrun.policy.step import Step
 from gangrun.spec.model import RoleSpec
 from gangrun.wording import counted, did_you_mean, listed

@@ -55,22 +55,40 @@ def queue(step: Step, gang: GangEntry) -> None:
         step.state.need_fork_servers.add(gang.role.name)
 
 
-def may_start(state: State, role: Role) -> bool:
-    """Whether the roles before this one are ready, and no address that it is told will change."""
-    if any(role.name in restart.roles for restart in state.restarts):
-        return False
+def has_its_turn(state: State, role: Role) -> bool:
+    """Whether the roles that come before this one are ready."""
     if any(role_of(owner.job) == role.name for owner in state.orphans().values()):
         return False  # It will want their names and their devices.
-    named = (gang for name in role.references for gang in state.gangs_in(name, Phase.STOPPING))
-    moving = (gang.jobs[0].needs_ports for gang in named)
-    return all(_lets_others_start(state, name) for name in role.after) and not any(moving)
+    return all(_lets_others_start(state, name) for name in role.after)
 
 
-def has_its_files(step: Step, role: Role) -> bool:
-    """Whether each waiting job's node has what the job wrote. If not, that is asked for."""
-    state = step.state
-    waiting = () if role.server or not state.ran_on else state.gangs_in(role.name, Phase.WAITING)
-    slots = (slot for gang in waiting for slot in gang.plan.slots)
+def unhindered(state: State, role: Role) -> list[GangEntry]:
+    """The role's waiting gangs, less those that wait for an address, a restart or a check."""
+    if _named_address_may_change(state, role):
+        return []
+    # The addresses of the services that start together with a gang are in its variables.
+    reserving = (state.gangs_in(name, Phase.RESERVING) for name in state.services())
+    unready = {gang.restart for gangs in reserving for gang in gangs} | state.restarts.keys()
+    found = [
+        gang for gang in state.gangs_in(role.name, Phase.WAITING) if gang.restart not in unready
+    ]
+    # Before the first job, a failed check refuses the run with nothing started.
+    if not state.ran_on and any(entry.is_checking for entry in state.nodes.values()):
+        return []
+    return [g for g in found if not any(state.nodes[s.node].is_checking for s in g.plan.slots)]
+
+
+def _named_address_may_change(state: State, role: Role) -> bool:
+    return any(
+        gang.phase is Phase.RESERVING or gang.jobs[0].needs_ports
+        for name in role.references
+        for gang in state.gangs_in(name, Phase.RESERVING, Phase.STOPPING)
+    )
+
+
+def has_its_files(step: Step, gang: GangEntry) -> bool:
+    """Whether each job's node has what the job wrote. If not, that is asked for."""
+    state, slots = step.state, () if gang.role.server else gang.plan.slots
     moves = {(old, s.node) for s in slots if (old := state.ran_on.get(s.job, s.node)) != s.node}
     for old, new in sorted(moves - state.carrying):
         if new not in state.unreachable:
@@ -88,14 +106,14 @@ def on_carried(state: State, old: str, new: str) -> None:
             state.ran_on[job.name] = new
 
 
-def start_waiting(step: Step, role: Role) -> None:
+def start(step: Step, role: Role, gangs: Iterable[GangEntry]) -> None:
     state = step.state
     if role.ready and role.name not in state.loading_since:
         state.loading_since[role.name] = state.now
         state.set_timer("progress", _FIRST_PROGRESS, role.name, None)
     servers = state.gangs_in(role.name + preload.SUFFIX, Phase.UP)
     server_on = {s.plan.slots[0].node: s.name for s in servers if s.all_running and not s.removed}
-    for gang in state.gangs_in(role.name, Phase.WAITING):
+    for gang in gangs:
         submit(step, gang, step.renderer.render(gang.plan, gang.attempt), server_on)
 
 

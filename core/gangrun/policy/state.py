@@ -4,7 +4,6 @@ Times are seconds on the supervisor's clock. A gang is referred to by the name o
 Fields with `init=False` are indexes: they are not saved, and are built again from the rest.
 """
 
-import enum
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -20,39 +19,48 @@ from gangrun.plan.place import Gang, Slot
 from gangrun.plan.render import Renderer
 from gangrun.policy.evidence import Evidence
 from gangrun.policy.lifecycle import IDLE, Phase
+from gangrun.policy.node_life import NodeStatus
 from gangrun.policy.outcome import Failure, Hold, Outcome
 from gangrun.status import JobStatus
 
 
-class NodeStatus(enum.Enum):
-    """What a node may be used for."""
+@attrs.define
+class Silence:
+    """A time in which a node's stream is broken, and its jobs are taken to be running."""
 
-    HEALTHY = "healthy"
-    """It is in use."""
-    SPARE = "spare"
-    """Its free devices are held back, to take over from another node."""
-    SUSPECT = "suspect"
-    """A gang left it after repeated failures. It serves as a spare if no other is left."""
-    QUARANTINED = "quarantined"
-    """It failed a check, or a process outlasted SIGKILL. Nothing new is placed there."""
-    LOST = "lost"
-    """The launcher has given its agent up."""
+    reason: str
+    heard_at: float
+    alone_since: float
+    """Since when other nodes have answered, so that the fault is not the supervisor's link."""
+    announced: bool = False
 
 
 @attrs.define
 class NodeEntry:
-    """One row of the node table."""
+    """One row of the node table. All that the supervisor knows about a node is here."""
 
     node: Node
     status: NodeStatus
     contested: tuple[str, ...] = ()
     """Devices that others use, and that new gangs get only if no others will do."""
-    heard_at: float = 0.0
-    """While it is unreachable: when it was last heard."""
+    is_checking: bool = False
+    silence: Silence | None = None
+    reconnected_at: float = 0.0
     returns: int = 0
     """How often it has come back with a new agent."""
     replaced_within: float = 0.0
     """Once it is lost: for how long its gangs may wait for another node to join."""
+    vacancy: Failure | None = None
+    """Its loss, while they do so."""
+    clear_at: float = 0.0
+    """When the jobs that it had at its loss must have ended."""
+
+    @property
+    def is_fit(self) -> bool:
+        return self.status not in (NodeStatus.LOST, NodeStatus.QUARANTINED)
+
+    def move(self, status: NodeStatus) -> None:
+        self.status = self.status.to(status)
 
 
 class Lease(NamedTuple):
@@ -178,6 +186,8 @@ class GangEntry:
     """The node and the time of its latest failures in a row on one node."""
     moved_for: dict[str, str] = attrs.Factory(dict)
     """For each exception that made it move, the node that it left."""
+    restart: int = 0
+    """The id of its latest restart, which the gangs that start together have in common."""
     outages: list[int] = attrs.Factory(list)
     """The outages that wait for it to be up again."""
 
@@ -234,7 +244,7 @@ class Investigation:
 
 @attrs.define
 class Restart:
-    """Gangs that restart together. None of their roles starts until all of them are gone."""
+    """Gangs that restart together. None starts until all of them are gone."""
 
     roles: list[str]
     stopping: list[str]
@@ -265,8 +275,6 @@ class State:
     finished_before: list[str] = attrs.Factory(list)
     """The jobs that had succeeded by then."""
     last_id: int = 0
-    has_start_ids: bool = False
-    """The launcher's events say which start they are about."""
 
     nodes: dict[str, NodeEntry] = attrs.Factory(dict)
     roles: dict[str, Role] = attrs.Factory(dict)
@@ -279,8 +287,6 @@ class State:
 
     reserving: dict[str, str] = attrs.Factory(dict)
     """For each job whose request for ports has no answer yet, the node that was asked."""
-    checking: set[str] = attrs.Factory(set)
-    """The nodes whose check is under way."""
     ran_on: dict[str, str] = attrs.Factory(dict)
     """For each job that has run, the node that has the files which it wrote."""
     need_fork_servers: set[str] = attrs.Factory(set)
@@ -307,12 +313,6 @@ class State:
     """The roles whose versions were asked for."""
     warnings_shown: set[str] = attrs.Factory(set)
 
-    unreachable: dict[str, str] = attrs.Factory(dict)
-    """The nodes whose stream has broken, each with the reason until the user is told of it."""
-    reconnected_at: float = 0.0
-    vacancies: dict[str, Failure] = attrs.Factory(dict)
-    """The lost nodes whose gangs wait for another node to join, each with its loss."""
-
     investigation: Investigation | None = None
     latest_cause: Failure | None = None
     recovered_at: float = 0.0
@@ -321,7 +321,7 @@ class State:
     """The times of each role's restarts. The run's own stand under ""."""
     repeats: dict[str, tuple[int, float]] = attrs.Factory(dict)
     """For each gang, role or the run (named ""): its restarts in a row, and the last one's time."""
-    restarts: list[Restart] = attrs.Factory(list)
+    restarts: dict[int, Restart] = attrs.Factory(dict)
     outages: dict[int, Outage] = attrs.Factory(dict)
     killed: list[str] = attrs.Factory(list)
     """The jobs that have needed SIGKILL, in any attempt."""
@@ -346,6 +346,8 @@ class State:
     """For each role that is to finish, how many of its gangs have yet to."""
     carrying: set[tuple[str, str]] = attrs.field(init=False, factory=set)
     """The pairs of nodes between which such files are on their way."""
+    unreachable: dict[str, Silence] = attrs.field(init=False, factory=dict)
+    vacancies: dict[str, Failure] = attrs.field(init=False, factory=dict)
     renderer: Renderer | None = attrs.field(init=False, default=None)
     """It is kept from step to step. Whoever changes a slot, or removes a gang, sets it to None."""
     by_phase: defaultdict[Phase, dict[str, set[int]]] = attrs.field(init=False)
@@ -353,6 +355,9 @@ class State:
 
     def __attrs_post_init__(self) -> None:
         self.by_phase = defaultdict(dict)
+        for name, entry in self.nodes.items():
+            self.set_silence(name, entry.silence)
+            self.set_vacancy(name, entry.vacancy)
         for gangs in self.gangs.values():
             for gang in gangs:
                 self._link(gang)
@@ -364,9 +369,23 @@ class State:
     def set_timer(self, kind: TimerKind, delay: float, subject: str, stamp: int | None) -> None:
         heapq.heappush(self.timers, Timer(self.now + delay, self.new_id(), kind, subject, stamp))
 
+    def set_silence(self, node: str, silence: Silence | None) -> None:
+        self.nodes[node].silence = silence
+        self.unreachable.update({node: silence}) if silence else self.unreachable.pop(node, None)
+
+    def set_vacancy(self, node: str, loss: Failure | None) -> None:
+        self.nodes[node].vacancy = loss
+        self.vacancies.update({node: loss}) if loss else self.vacancies.pop(node, None)
+
+    def silent_nodes_of(self, gang: GangEntry) -> set[str]:
+        """The unreachable nodes on which the gang may have a process."""
+        leases = (self.leases.get(job.start_id or 0) for job in gang.jobs if self.unreachable)
+        return {lease.node for lease in leases if lease and lease.node in self.unreachable}
+
     def add_gang(self, plan: Gang, *, added: bool = False) -> GangEntry:
         """Add a gang. One that replaces a removed gang goes on from that one's attempt."""
         gang = GangEntry(plan, [JobEntry() for _ in plan.slots], added=added)
+        gang.restart = self.new_id() if added else 0
         gangs = self.gangs.setdefault(plan.role, [])
         for earlier in gangs[plan.index : plan.index + 1]:
             gang.attempt = earlier.attempt + 1

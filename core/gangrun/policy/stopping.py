@@ -68,8 +68,19 @@ def stop_next_wave(step: Step) -> None:
             for job in filter(None, map(state.jobs.get, state.stop_queue.pop(role, ()))):
                 if job.gang.phase is Phase.STOPPING:
                     _send_stop(step, job.gang)
-        if any(role in state.by_phase[Phase.STOPPING] for role in wave):
+        stopping = [role for role in wave if role in state.by_phase[Phase.STOPPING]]
+        if stopping and not (state.unreachable and _only_silence_is_left(state, stopping)):
             return
+
+
+def _only_silence_is_left(state: State, roles: list[str]) -> bool:
+    """Whether their stopping jobs are all on nodes that have been silent for over their grace."""
+    gangs = (gang for role in roles for gang in state.gangs_in(role, Phase.STOPPING))
+    for job in (job for gang in gangs for job in gang.jobs if job.start_id):
+        silence = state.nodes[state.leases[job.start_id or 0].node].silence
+        if not silence or state.now < silence.heard_at + job.gang.role.grace:
+            return False
+    return True
 
 
 def kill_all(step: Step) -> None:
@@ -80,24 +91,24 @@ def kill_all(step: Step) -> None:
             _send_stop(step, gang)
 
 
-def fence(step: Step, job: JobEntry, *, has_ended: bool) -> None:
-    """Wait until a job must have ended, since the loss of its node need not prove that it has."""
+def fence(step: Step, job: JobEntry, stops_within: float | None) -> None:
+    """Wait until a lost node must have ended a job. With no time given, it is known to have."""
     job.end_as(JobState.LOST)
     job.fenced = True
     step.withdraw(job.gang)
-    wait = step.blueprint.spec.cluster.node_timeout + _FENCE_MARGIN + _time_to_stop(step.state, job)
-    is_replaced = not (has_ended or step.state.outcome or job.gang.is_fork_server)
+    wait = 0 if stops_within is None else note_time_to_clear(step.state, job, stops_within)
+    is_replaced = not (step.state.outcome or job.gang.is_fork_server)
     step.state.set_timer("fence", wait if is_replaced else 0, job.name, job.start_id)
 
 
-def _time_to_stop(state: State, job: JobEntry) -> float:
+def note_time_to_clear(state: State, job: JobEntry, stops_within: float) -> float:
     """The longest that a node takes to end this job by itself, after the roles that go first."""
-    total, own = job.stop_delay + job.gang.role.grace, job.gang.role.name
+    total = stops_within + _FENCE_MARGIN + job.stop_delay + job.gang.role.grace
+    node, own = state.leases[job.start_id or 0].node, job.gang.role.name
     for wave in itertools.takewhile(lambda wave: own not in wave, stop_waves(state.roles)):
-        here = (
-            name for name in wave if any(gang.is_on(job.slot.node) for gang in state.gangs[name])
-        )
+        here = (name for name in wave if any(gang.is_on(node) for gang in state.gangs[name]))
         total += max((state.roles[name].grace for name in here), default=0)
+    state.nodes[node].clear_at = max(state.nodes[node].clear_at, state.now + total)
     return total
 
 

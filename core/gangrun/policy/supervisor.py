@@ -78,8 +78,13 @@ class Supervisor:
     def time_left(self) -> dict[str, float]:
         """For each unreachable node, the seconds until it is lost."""
         until = self._blueprint.reconnect - self.state.now
-        heard = ((node, self.state.nodes[node].heard_at) for node in self.state.unreachable)
-        return {node: max(round(at + until), 0) for node, at in heard}
+        silences = self.state.unreachable.items()
+        return {node: max(round(silence.heard_at + until), 0) for node, silence in silences}
+
+    def time_to_clear(self) -> dict[str, float]:
+        """For each node that was given up, the seconds for which it may still have jobs."""
+        left = ((name, entry.clear_at - self.state.now) for name, entry in self.state.nodes.items())
+        return {name: seconds for name, seconds in left if seconds > 0}
 
     def needed_devices(self) -> dict[str, set[str]]:
         return nodes.needed_devices(self.state)
@@ -97,7 +102,7 @@ class Supervisor:
             _on_run_event(step, event)
         while state.timers and state.timers[0].due <= now:
             _on_timer(step, heapq.heappop(state.timers))
-        if root_cause.is_conclusive(state):
+        if root_cause.is_conclusive(state, self._blueprint.spec.cluster.node_timeout):
             conclusion.conclude(step)
         if not state.outcome and not state.investigation:
             scaling.finish_removals(step)
@@ -124,11 +129,11 @@ class Supervisor:
 
 def _on_job_event(step: Step, event: events.JobEvent) -> None:
     state, job = step.state, step.state.jobs.get(event.job)
-    if not (job and job.start_id and event.start_id in (None, job.start_id)):  # It is stale.
+    if not (job and job.start_id and event.start_id == job.start_id):  # It is stale.
         if isinstance(event, events.Ended):
-            state.leases.pop(event.start_id or 0, None)
+            state.leases.pop(event.start_id, None)
         return
-    gang, state.has_start_ids = job.gang, state.has_start_ids or bool(event.start_id)
+    gang = job.gang
     match event:
         case events.Started(_, pid):
             starting.on_started(step, job, pid)
@@ -215,7 +220,7 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
 
 def _on_node_event(step: Step, event: commands.Input) -> None:
     match event:
-        case events.Checked(node) if node in step.state.checking:
+        case events.Checked(node) if step.state.nodes[node].is_checking:
             recovery.on_checked(step, event)
         case events.NodeUnreachable():
             unreachable.on_unreachable(step, event)
@@ -276,15 +281,17 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
 
 def _start_waiting_gangs(step: Step) -> None:
     state = step.state
-    if state.by_phase[Phase.RESERVING] or state.checking:  # Any job may be told any address.
-        return
     for name in filter(state.by_phase[Phase.WAITING].__contains__, state.roles):
         role = state.roles[name]
-        may_start = starting.may_start(state, role) and starting.has_its_files(step, role)
+        has_turn = starting.has_its_turn(state, role)
         # Imports are made while servers load, but not while a role may be building the code.
-        if name in state.need_fork_servers and (
-            may_start or waits_only_for_services(role, state.roles)
-        ):
-            fork_servers.start_missing(step, role)
-        if may_start and not state.count(name + preload.SUFFIX, Phase.STARTING):
-            starting.start_waiting(step, role)
+        forks = name in state.need_fork_servers and (
+            has_turn or waits_only_for_services(role, state.roles)
+        )
+        gangs = starting.unhindered(state, role) if has_turn or forks else []
+        if forks and gangs:
+            fork_servers.start_missing(step, role, gangs)
+        if has_turn and not state.count(name + preload.SUFFIX, Phase.STARTING):
+            gangs = [gang for gang in gangs if starting.has_its_files(step, gang)]
+            if gangs:
+                starting.start(step, role, gangs)

@@ -1,13 +1,15 @@
 """Nodes that are unreachable for a while.
 
 An unreachable node's jobs are taken to be running, so nothing replaces them until it is lost.
+Only the gangs that are on such a node wait for it.
 """
 
 from gangrun import events
 from gangrun.jobs import JobState
-from gangrun.policy import stopping
+from gangrun.policy import admission, stopping
 from gangrun.policy.lifecycle import Phase
-from gangrun.policy.state import GangEntry, NodeStatus, State, TimerKind
+from gangrun.policy.node_life import NodeStatus
+from gangrun.policy.state import GangEntry, Silence, State, TimerKind
 from gangrun.policy.step import Step
 from gangrun.wording import listed, span
 
@@ -18,43 +20,46 @@ _STOP_TIMEOUT = 15.0
 
 def on_unreachable(step: Step, event: events.NodeUnreachable) -> None:
     state = step.state
-    if event.node not in state.unreachable:
-        state.unreachable[event.node] = event.reason
-        state.nodes[event.node].heard_at = state.now - event.silent_for
+    if event.node in state.nodes and event.node not in state.unreachable:
+        heard_at = state.now - event.silent_for
+        state.set_silence(event.node, Silence(event.reason, heard_at, heard_at))
         step.record("node_unreachable", node=event.node, reason=event.reason)
         set_timer(step)
 
 
 def on_reconnected(step: Step, node: str) -> None:
     state = step.state
-    if (untold := state.unreachable.pop(node, None)) is None:
+    if not (silence := state.unreachable.get(node)):
         return
+    _note_if_all_are_silent(state)
+    state.set_silence(node, None)
+    state.nodes[node].reconnected_at = state.now
     step.record("node_reconnected", node=node)
-    state.reconnected_at = state.output_blocked_at = state.now
-    if not (untold or state.unreachable):
-        step.say(f"all nodes answer again, after {span(state.now - state.nodes[node].heard_at)}")
+    if silence.announced and not state.unreachable:
+        step.say(f"all nodes answer again, after {span(state.now - silence.heard_at)}")
     for gang in state.all_gangs():
-        if gang.is_cut_off and gang.phase is Phase.UP and not _is_unreachable(state, gang):
+        if gang.is_cut_off and gang.phase is Phase.UP and not state.silent_nodes_of(gang):
             step.publish(gang)
 
 
 def on_timer(step: Step) -> None:
     """Tell the user of unreachable nodes, and take their servers out of discovery."""
-    state, cluster = step.state, step.blueprint.spec.cluster
-    if untold := [node for node, reason in state.unreachable.items() if reason]:
-        what = f"out of contact with {listed(untold)} ({state.unreachable[untold[0]]})"
+    state, silences = step.state, step.state.unreachable
+    if untold := [node for node, silence in silences.items() if not silence.announced]:
+        what = f"out of contact with {listed(untold)} ({silences[untold[0]].reason})"
         what = own_link_failure(state) or what
         step.say(f"{what}; the jobs run on meanwhile, for up to {span(step.blueprint.reconnect)}")
-        state.unreachable |= dict.fromkeys(untold, "")
-    if state.unreachable:
+        for node in untold:
+            silences[node].announced = True
+    if silences:
         state.set_timer("contact", _NOTICE_DELAY, "", None)
-    since = state.now - cluster.node_timeout
-    silent = [node for node in state.unreachable if state.nodes[node].heard_at < since]
-    if silent and state.reconnected_at < since and len(state.unreachable) < _in_use(state):
+    _note_if_all_are_silent(state)
+    since = state.now - step.blueprint.spec.cluster.node_timeout
+    if cut_off := [node for node, silence in silences.items() if silence.alone_since < since]:
         for gang in state.all_gangs():
-            if gang.published and any(map(gang.is_on, silent)):
+            if gang.published and any(map(gang.is_on, cut_off)):
                 step.withdraw(gang)
-                gang.is_cut_off, gang.unadmitted = True, gang.role.spec.admission == "manual"
+                gang.is_cut_off, gang.unadmitted = True, admission.is_needed(state, gang.role)
 
 
 def own_link_failure(state: State) -> str | None:
@@ -66,11 +71,14 @@ def own_link_failure(state: State) -> str | None:
 
 def rest_of_timer(state: State, kind: TimerKind, gang: GangEntry) -> float:
     """How much longer a gang's timer must wait, since silence proves nothing about its jobs."""
-    if kind in ("ready", "hang", "stop") and _is_unreachable(state, gang):
+    if kind not in ("ready", "hang", "stop"):
+        return 0
+    if state.silent_nodes_of(gang):
         return _NOTICE_DELAY
-    if kind == "stop" and state.reconnected_at:  # Its jobs may only then have been told to stop.
-        return state.reconnected_at + gang.role.grace + stopping.KILL_TIMEOUT - state.now
-    return 0
+    back_at = max(state.nodes[slot.node].reconnected_at for slot in gang.plan.slots)
+    # Its jobs may only then have been told to stop, or have had their output held up until then.
+    wait = gang.role.grace + stopping.KILL_TIMEOUT if kind == "stop" else _NOTICE_DELAY
+    return back_at + wait - state.now if back_at else 0
 
 
 def on_interrupt(step: Step) -> None:
@@ -83,13 +91,14 @@ def give_up_unreachable(step: Step) -> None:
     state = step.state
     if state.interrupted_at is None or state.now < state.interrupted_at + _stop_timeout(step):
         return
-    for node in state.unreachable:
-        is_due = state.now >= state.nodes[node].heard_at + _stop_timeout(step)
+    for node, silence in state.unreachable.items():
+        is_due = state.now >= silence.heard_at + _stop_timeout(step)
+        left = step.blueprint.reconnect + silence.heard_at - state.now
         if jobs := state.jobs_on(node) if is_due else []:
-            left = step.blueprint.reconnect + state.nodes[node].heard_at - state.now
             remedy = f"`launch stop {state.run_id}` ends them sooner, once it is back"
             step.say(f"{node} cannot be reached, so its jobs may run for {span(left)}; {remedy}")
         for job in jobs:
+            stopping.note_time_to_clear(state, job, left)
             job.end_as(JobState.LOST)
             stopping.on_ended(step, job)
 
@@ -99,16 +108,15 @@ def set_timer(step: Step) -> None:
         step.state.set_timer("contact", _NOTICE_DELAY, "", None)
 
 
+def _note_if_all_are_silent(state: State) -> None:
+    for silence in state.unreachable.values() if len(state.unreachable) >= _in_use(state) else ():
+        silence.alone_since = state.now
+
+
 def _stop_timeout(step: Step) -> float:
     longest = _NOTICE_DELAY if step.state.killing else _STOP_TIMEOUT
     return min(step.blueprint.spec.cluster.node_timeout, longest)
 
 
 def _in_use(state: State) -> int:
-    nodes = state.nodes.items()
-    return sum(e.status is not NodeStatus.LOST or name in state.unreachable for name, e in nodes)
-
-
-def _is_unreachable(state: State, gang: GangEntry) -> bool:
-    leases = (state.leases.get(job.start_id or 0) for job in gang.jobs if state.unreachable)
-    return any(lease and lease.node in state.unreachable for lease in leases)
+    return sum(e.status is not NodeStatus.LOST or bool(e.silence) for e in state.nodes.values())

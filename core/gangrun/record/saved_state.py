@@ -15,7 +15,7 @@ from gangrun.errors import Refusal
 from gangrun.record.directory import STATE
 from gangrun.record.files import private
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def write(directory: str, fields: Mapping[str, object]) -> None:
@@ -43,7 +43,7 @@ def read(directory: str) -> dict[str, Any] | None:
 
 def time_left(directory: str, manifest: Mapping[str, Any]) -> float:
     """For how many more seconds the run's jobs would wait for a supervisor."""
-    reconnect = manifest["spec"].get("cluster", {}).get("reconnect", 0)
+    reconnect = manifest.get("reconnect") or manifest["spec"].get("cluster", {}).get("reconnect", 0)
     with contextlib.suppress(OSError):
         return max(os.stat(f"{directory}/{STATE}").st_mtime + float(reconnect) - time.time(), 0)
     return 0

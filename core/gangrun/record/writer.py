@@ -45,7 +45,7 @@ class RunWriter:
         self.supervisor_number: int = manifest.get("resumes", 0)
         """How many supervisors the run has had before this one."""
         self.was_superseded = False
-        self._is_resumable = bool(spec and spec.cluster.reconnect)
+        self._is_resumable = False
         self.notes: list[str] = []
         """What the user should know about the snapshot."""
         self._made_folder = False
@@ -145,6 +145,11 @@ class RunWriter:
         """Have the next `refresh` record these fields."""
         self.manifest |= fields
         self._written = None
+
+    def allow_adoption(self, seconds: float) -> None:
+        """Record for how long the run's jobs wait for a new supervisor."""
+        self._is_resumable = True
+        self.note(reconnect=seconds)
 
     def note_process(self) -> None:
         """Have the next `refresh` record how to recognise this process."""

@@ -50,7 +50,7 @@ class Control:
                 return self._send(commands.AdmitByHand, job)
             case {"op": "result", "ticket": int(ticket)} if ticket in self._tickets:
                 return self._result(self._tickets.pop(ticket))
-        return {"refusal": "the run's own gangrun is too old for this command"}
+        return {"refusal": "the run's supervisor does not know this command"}
 
     def _send(self, kind: Callable[..., commands.Command], *fields: object) -> Mapping[str, Any]:
         if (status := self._status()).state is not RunState.RUNNING:

@@ -12,6 +12,7 @@ from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.device_choice import Devices, asks_for_devices, by_node, choose, pairs
 from gangrun.plan.place import place
+from gangrun.protocols import Launcher
 from gangrun.wording import listed, span
 
 _Holders = Mapping[tuple[str, str], Holder]
@@ -26,10 +27,12 @@ class DeviceLeases:
     Its methods wait for the nodes, and only one thread at a time may call them.
     """
 
-    def __init__(self, blueprint: Blueprint, launcher: object, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, blueprint: Blueprint, launcher: Launcher, say: Callable[[str], None]
+    ) -> None:
         self._blueprint, self._cluster, self._say = blueprint, blueprint.spec.cluster, say
         self._asks = asks_for_devices(blueprint) or not blueprint.roles
-        self._lease = getattr(launcher, "lease", None)
+        self._launcher = launcher
         self._all: dict[str, Collection[str]] = {}
         self._absent: set[tuple[str, str]] = set()
         self._wanted: set[tuple[str, str]] = set()
@@ -81,7 +84,7 @@ class DeviceLeases:
 
     def take_over(self, nodes: Sequence[Node], held: Devices) -> None:
         """Answer for these nodes from now on, with the leases that their agents already hold."""
-        self._all |= {node.name: node.devices for node in nodes if node.devices and self._lease}
+        self._all |= {node.name: node.devices for node in nodes if node.devices}
         self._absent |= pairs({node.name: node.absent_devices for node in nodes})
         self._wanted = self._wanted | pairs(held)
 
@@ -111,10 +114,14 @@ class DeviceLeases:
         self._closed.set()
 
     def _hold(self, wanted: set[tuple[str, str]]) -> None:
-        if self._lease and self._all:
-            found = self._lease(by_node(wanted), self._all)
-            self._holders = {(n, d): holder for n in found for d, holder in found[n].items()}
-            self._wanted = wanted
+        try:
+            found = self._launcher.lease(by_node(wanted), self._all) if self._all else {}
+        except Refusal:  # The backend cannot lease.
+            if not self._cluster.share_devices:
+                raise
+            found = {}
+        self._holders = {(n, d): holder for n in found for d, holder in found[n].items()}
+        self._wanted = wanted
 
     def _held_by(self, *kinds: str) -> set[tuple[str, str]]:
         return {device for device, holder in self._holders.items() if holder.kind in kinds}

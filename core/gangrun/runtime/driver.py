@@ -70,7 +70,7 @@ class Driver:
         self._sample_at = self._began + blueprint.spec.metrics_interval
         self._is_recorded = threading.Event()
         try:
-            launcher = launcher or blueprint.backend.launcher()
+            launcher = launcher or blueprint.launcher()
             self.parts = parts = Parts(
                 blueprint,
                 writer,
@@ -163,9 +163,9 @@ class Driver:
 
     def _adopt(self, resumption: "Resumption", saved: Mapping[str, Any]) -> None:
         self._state = self._supervisor.state = resumption.restore(saved, self.parts.roles)
-        resumption.agents.adopt(saved["agents"])
+        resumption.adoption.adopt(saved["agents"])
         self._step(commands.Adopted())  # It fills the store before any job can ask.
-        resumption.agents.reconnect()
+        resumption.adoption.reconnect()
         self._leaves_jobs = False
 
     def _begin_record(self) -> None:
@@ -209,6 +209,7 @@ class Driver:
         self.parts.recorder.refresh(self.status)
         resumption, held = self.parts.resumption, self.parts.executor.held
         while not self._supervisor.finished or held:
+            self.parts.share_view()
             if resumption and not held:
                 resumption.saver.poll()
             event = early.pop(0) if early and self._state.nodes else self._next_event()
@@ -290,7 +291,9 @@ class Driver:
             }
             failure = final.cause and attrs.asdict(final.cause)
             self.parts.recorder.event("end", ending | {"failure": failure})
-            self.parts.recorder.queue.put(lambda: writer.finish(final))
+            clear_at = {n: time.time() + s for n, s in self._supervisor.time_to_clear().items()}
+            left = {"leftovers": writer.manifest.get("leftovers", {}) | {"until": clear_at}}
+            self.parts.recorder.queue.put(lambda: writer.finish(final, **left if clear_at else {}))
         self._close(final)
 
     def _close(self, final: RunStatus) -> None:

@@ -13,6 +13,7 @@ import attrs
 
 from gangrun import events
 from gangrun.engine import KnownError, Role
+from gangrun.errors import Refusal
 from gangrun.jobs import Job, role_of
 from gangrun.policy.commands import Activity, Admit
 from gangrun.policy.evidence import Evidence
@@ -47,7 +48,7 @@ class EventRouter:
     results: dict[str, Mapping[str, Any]] = attrs.Factory(dict)
     """What each job's function has returned or raised."""
     attached_started: threading.Event = attrs.Factory(threading.Event)
-    _start_ids: dict[str, int | None] = attrs.Factory(dict)
+    _start_ids: dict[str, int] = attrs.Factory(dict)
     _logs: dict[str, LogBuffer] = attrs.Factory(dict)
     _evidence: dict[str, Evidence] = attrs.Factory(dict)
     _active: set[str] = attrs.Factory(set)
@@ -90,6 +91,9 @@ class EventRouter:
                     self._console.show(job, data)
                 self._recorder.output(job, data)
                 return None
+            case events.Heartbeat(job):
+                self._note(job, lambda log: log.note_heartbeat(self._clock()))
+                return None
             case events.Call():
                 self._answer(event)
                 return None
@@ -103,9 +107,11 @@ class EventRouter:
                 self._clock.is_paused = is_suspended
             case events.Stack(job, text) if text:
                 self._recorder.stack(job, text)
-            case events.Started(job) if self._console and job == self._console.attached:
+            case events.Started(job) if (
+                self._is_current(event) and self._console and job == self._console.attached
+            ):
                 self.attached_started.set()
-            case events.Exited(job) if job in self._logs and self._is_current(event):
+            case events.Exited(job) if self._is_current(event) and job in self._logs:
                 self._note(job, LogBuffer.finish)
             case events.Ended(job):
                 self._recorder.copy(job, None)
@@ -114,7 +120,9 @@ class EventRouter:
         return event
 
     def _is_current(self, event: events.JobEvent) -> bool:
-        return event.start_id in (None, self._start_ids.get(event.job))
+        if not event.start_id:
+            raise Refusal("the backend must copy each job's `start_id` into the job's events")
+        return event.start_id == self._start_ids.get(event.job)
 
     def _note(self, job: str, change: Callable[[LogBuffer], None]) -> None:
         log = self._logs.get(job) or self._logs.setdefault(job, LogBuffer(self._known_errors))
@@ -124,8 +132,6 @@ class EventRouter:
 
     def _answer(self, call: events.Call) -> None:
         match call.request:
-            case {"op": "heartbeat", "job": str(job)}:
-                self._note(job, lambda log: log.note_heartbeat(self._clock()))
             case {"op": "admit", "role": str(role), "index": int(index), "attempt": int(attempt)}:
                 future = self._replies.send(Admit, role, index, attempt)
                 future.add_done_callback(lambda f: call.reply({"admitted": f.result() is True}))

@@ -90,7 +90,7 @@ class Executor:
             case actions.Stop(name, grace):
                 self._launcher.stop(name, grace)
             case actions.Warn(name, signum):
-                getattr(self._launcher, "warn", self._launcher.signal)(name, signum)
+                self._launcher.warn(name, signum)
             case actions.Check() | actions.Inspect() | actions.Join() | actions.Carry():
                 self._hand_back(action)
             case actions.Dump(name):

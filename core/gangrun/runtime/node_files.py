@@ -9,6 +9,7 @@ import attrs
 
 from gangrun.errors import Refusal
 from gangrun.jobs import Node, outputs_folder
+from gangrun.protocols import Launcher
 from gangrun.record.directory import LOGS
 from gangrun.record.files import private
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 class NodeFiles:
     """Its methods wait for the nodes."""
 
-    _launcher: object
+    _launcher: Launcher
     _directory: str
     _say: Callable[[str], None]
     notes: list[str] = attrs.Factory(list)
@@ -30,7 +31,7 @@ class NodeFiles:
         """Give a job's new node what was written on its last, or else say that it lacks that."""
         lacks = f"{new.name} starts without the files that jobs wrote on {old}"
         try:
-            note = getattr(self._launcher, "carry_outputs", lambda *_: None)(old, new.name)
+            note = self._launcher.carry_outputs(old, new.name)
         except Refusal as refusal:
             note = f"{lacks}: {refusal}"
         if not note and old_disk and old_disk != new.disk:
@@ -41,22 +42,20 @@ class NodeFiles:
     def keep(self, state: "State", has_failed: bool) -> None:
         """Fetch what would be lost with the nodes."""
         try:
-            getattr(self._launcher, "fetch_outputs", lambda: None)()
+            self._launcher.fetch_outputs()
         except Refusal as refusal:
             self.notes += (f"not fetched: {problem}" for problem in refusal.problems)
         if glob.glob(f"{glob.escape(outputs := outputs_folder(self._directory))}*/"):
             self.notes.append(f"files that were fetched from nodes: {outputs}")
-        if has_failed and (read := getattr(self._launcher, "read_logs", None)):
-            self._keep_engine_logs(state, read)
+        if has_failed:
+            self._keep_engine_logs(state)
 
-    def _keep_engine_logs(
-        self, state: "State", read: Callable[..., Callable[[], dict[str, str]]]
-    ) -> None:
+    def _keep_engine_logs(self, state: "State") -> None:
         for name, role in state.roles.items():
             nodes = {slot.node for gang in state.gangs[name] for slot in gang.plan.slots}
             reachable = (state.nodes[node].node for node in nodes - state.unreachable.keys())
             asked = {
-                n.name: read(n.name, found)
+                n.name: self._launcher.read_logs(n.name, found)
                 for n in reachable
                 if (found := role.engine.own_logs(role, n))
             }

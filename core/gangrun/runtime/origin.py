@@ -7,6 +7,7 @@ import attrs
 
 from gangrun.engine import Role
 from gangrun.jobs import Job
+from gangrun.protocols import Launcher
 from gangrun.record import origin
 from gangrun.record.writer import RunWriter
 from gangrun.threads import WorkQueue
@@ -17,8 +18,8 @@ _ANSWER_TIMEOUT, _CLOSE_TIMEOUT = 300.0, 1.0
 class Origin:
     """Adds `git` and `roles` to `run.json`, so that no job waits for them."""
 
-    def __init__(self, writer: RunWriter, launcher: object, note: Callable[..., None]) -> None:
-        self._capture, self._note = getattr(launcher, "capture", None), note
+    def __init__(self, writer: RunWriter, launcher: Launcher, note: Callable[..., None]) -> None:
+        self._capture, self._note = launcher.capture, note
         self._roles: dict[str, dict[str, Any]] = {}
         self._queue = WorkQueue("origin")
         self._manifest = writer.manifest
@@ -28,12 +29,10 @@ class Origin:
 
     def inspect(self, role: Role, job: Job) -> None:
         argv = (*job.argv, "-c", origin.ASK_VERSIONS, *filter(None, [role.engine.package]))
-        wait = None
-        if self._capture and job.argv:
-            wait = self._capture(attrs.evolve(job, argv=argv), _ANSWER_TIMEOUT)
+        wait = self._capture(attrs.evolve(job, argv=argv), _ANSWER_TIMEOUT) if job.argv else list
 
         def record() -> None:
-            versions = origin.versions_in(wait() if wait else ())
+            versions = origin.versions_in(wait())
             self._roles[role.name] = {"engine": role.engine_name, **versions}
             self._note(roles=dict(self._roles))
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import queue
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -11,16 +12,18 @@ import attrs
 from gangrun import events
 from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
+from gangrun.jobs import Request
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.request import request_for
 from gangrun.policy import actions, commands, known_errors
-from gangrun.protocols import Launcher
+from gangrun.protocols import Adoption, Launcher
 from gangrun.record.console import Console
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.clock import Clock
 from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.executor import Executor
+from gangrun.runtime.guardian import Guardian
 from gangrun.runtime.job_commands import JobCommands
 from gangrun.runtime.metrics import Meter
 from gangrun.runtime.node_files import NodeFiles
@@ -32,6 +35,7 @@ from gangrun.runtime.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.spec.changes import RunFile
 from gangrun.status import RunStatus
+from gangrun.stores import layout
 from gangrun.threads import WorkQueue, in_background
 
 if TYPE_CHECKING:
@@ -55,8 +59,12 @@ class Parts:
         paused: Callable[[], contextlib.AbstractContextManager["Supervisor"]],
     ) -> None:
         spec, plugins, run_id, say = blueprint.spec, blueprint.plugins, writer.id, self.say
-        if spec.cluster.reconnect and not hasattr(launcher, "resumable"):  # Before any thread.
+        self.request = _request(blueprint, writer, say)
+        adoption = launcher.adoption(self.request) if blueprint.is_adoptable else None
+        if spec.cluster.reconnect and not adoption:  # Before any thread.
             raise Refusal("cluster.reconnect: this backend's jobs end with its launcher; remove it")
+        store = plugins.resolver(spec.name_resolve) if spec.name_resolve else None
+        self._guardian = None if adoption else Guardian(blueprint, writer)
         self._blueprint, self._console, self._paused = blueprint, console, paused
         self.launcher, self.writer = launcher, writer
         self.inbox: queue.SimpleQueue[commands.Input | Exception] = queue.SimpleQueue()
@@ -73,9 +81,11 @@ class Parts:
         self.router = router = EventRouter(
             self.roles, jobs, known, recorder, console, self.meter, replies, clock, say
         )
-        store = plugins.resolver(spec.name_resolve) if spec.name_resolve else router.store
         self.publisher = Publisher(
-            store, say, lambda: self.inbox.put(None), lambda: writer.is_superseded_if_resumable
+            store or router.store,
+            say,
+            lambda: self.inbox.put(None),
+            lambda: writer.is_superseded_if_resumable,
         )
         hooks = plugins.implementations("restart")
         self.executor = Executor(
@@ -83,23 +93,20 @@ class Parts:
         )
         leases = DeviceLeases(blueprint, launcher, say)
         self.preparer = Preparer(
-            blueprint, writer, run_file, launcher, leases, replies, paused, self._note
+            blueprint,
+            writer,
+            run_file,
+            launcher,
+            leases,
+            replies,
+            paused,
+            self._note,
+            self._guardian,
         )
-        self.files, earlier = (
-            NodeFiles(launcher, writer.path, say),
-            writer.manifest.get("earlier", {}),
-        )
-        self.request = attrs.evolve(
-            request_for(blueprint, run_id),
-            snapshot=writer.code_folder if spec.snapshot else None,
-            directory=writer.path,
-            earlier_id=earlier.get("id", ""),
-            earlier_directory=earlier.get("directory", ""),
-            say=say,
-            reconnect=blueprint.reconnect,
-            supervisor=writer.supervisor_number,
-        )
-        self.resumption = self._resumable(run_file) if spec.cluster.reconnect else None
+        self.files = NodeFiles(launcher, writer.path, say)
+        self.resumption = self._resumable(adoption, run_file) if adoption else None
+        self._view: dict[str, str] = {}
+        self._shared_changes, self._share_at = 0, 0.0
         self._acquirer, self._reader, self._closer = map(WorkQueue, ("acquire", "events", "close"))
         self.origin = Origin(writer, launcher, self._note)
         self._reader.put(self._read_events)
@@ -111,6 +118,17 @@ class Parts:
     def prepare(self, work: Callable[..., None], *args: object) -> None:
         """Queue work that waits for nodes."""
         self._acquirer.put(self.errors_to_inbox()(functools.partial(work, *args)))
+
+    def share_view(self) -> None:
+        """Pass the built-in store's changes on to the nodes, in a tenth of our time at most."""
+        store, began = self.router.store, time.monotonic()
+        has_changed = store.changes != self._shared_changes
+        # Now and then even with no change, since some nodes may be new.
+        if self.request.reconnect and began >= self._share_at + (0 if has_changed else 1):
+            if has_changed:
+                self._shared_changes, self._view = store.changes, store.entries()
+            self.launcher.share(self._view)
+            self._share_at = began + 10 * (time.monotonic() - began)
 
     def trim_leases(self) -> None:
         if self.preparer.leases.holds_any and not self._acquirer.backlog:
@@ -140,9 +158,11 @@ class Parts:
         def close() -> None:
             try:
                 if leaves_jobs and self.resumption:
-                    self.resumption.agents.let_go()
+                    self.resumption.adoption.let_go()
                 else:
                     self.launcher.close()
+                if self._guardian:
+                    self._guardian.dismiss()
             except Exception as error:
                 self.say(f"the backend could not clean up: {error!r}")
 
@@ -151,21 +171,23 @@ class Parts:
             worker.wait(float("inf"), is_hurried)
             worker.close()
         self._acquirer.close()
-        self.publisher.close(keep_entries=leaves_jobs)
+        # Those of an earlier supervisor would stay for as long as its jobs might have.
+        inherited = layout.run_root(self.writer.id) if self.writer.supervisor_number else None
+        self.publisher.close(keep_entries=leaves_jobs, also=inherited)
 
-    def _resumable(self, run_file: RunFile | None) -> "Resumption":
+    def _resumable(self, adoption: Adoption, run_file: RunFile | None) -> "Resumption":
         from gangrun.runtime.resumption import Resumption
         from gangrun.runtime.state_saver import StateSaver
 
-        assert hasattr(self.launcher, "resumable")
-        if hasattr(store := self.publisher.store, "keep_for"):
-            store.keep_for(self.request.reconnect)
-        elif store is not self.router.store:
+        self.writer.allow_adoption(self.request.reconnect)
+        try:
+            if (store := self.publisher.store) is not self.router.store:
+                store.keep_for(self.request.reconnect)
+        except NotImplementedError:
             self.say("this store's entries will expire while the run has no supervisor")
-        agents = self.launcher.resumable(self.request)
-        saver = StateSaver(agents, self.writer, self.recorder, self.router.store, self.inbox.put)
+        saver = StateSaver(adoption, self.writer, self.recorder, self.router.store, self.inbox.put)
         parts = self._blueprint, self.request, run_file, self.writer, self.router, self.preparer
-        return Resumption(agents, saver, *parts)
+        return Resumption(adoption, saver, *parts)
 
     def _note(self, **fields: object) -> None:
         self.recorder.queue.put(lambda: self.writer.note(**fields))
@@ -173,17 +195,14 @@ class Parts:
     def _carry_out(self, action: actions.ForRuntime) -> None:
         cluster = self._blueprint.spec.cluster
         match action:
-            case actions.Check() if hasattr(self.launcher, "check"):
+            case actions.Check():
                 self.launcher.check(*action, cluster.check_commands, cluster.check_timeout)
-            case actions.Check(node):
-                self.inbox.put(events.Checked(node))
             case actions.Inspect(role, job) if role in self.roles:
                 self.origin.inspect(self.roles[role], job)
             case actions.Carry():
                 in_background(self._carry, action)
             case actions.Join(joined):
-                if hasattr(self.launcher, "join"):
-                    self.launcher.join(joined.name)
+                self.launcher.join(joined.name)
                 with self._paused() as supervisor:
                     nodes = {name: entry.node for name, entry in supervisor.state.nodes.items()}
                 leases = {joined.name: nodes[joined.name].free_devices}
@@ -200,3 +219,20 @@ class Parts:
                 if self.resumption and isinstance(event, events.SavePoint):
                     self.resumption.saver.note_logs()
                 self.inbox.put(event)
+
+
+def _request(blueprint: Blueprint, writer: RunWriter, say: Callable[[str], None]) -> Request:
+    cluster, earlier = blueprint.spec.cluster, writer.manifest.get("earlier", {})
+    may_restart = any(role.restart.max for role in blueprint.roles.values())
+    return attrs.evolve(
+        request_for(blueprint, writer.id),
+        snapshot=writer.code_folder if blueprint.spec.snapshot else None,
+        directory=writer.path,
+        earlier_id=earlier.get("id", ""),
+        earlier_directory=earlier.get("directory", ""),
+        say=say,
+        reconnect=blueprint.reconnect,
+        is_adoptable=blueprint.is_adoptable,
+        takes_hosts_back=bool(may_restart or cluster.reconnect or cluster.spare_nodes),
+        supervisor=writer.supervisor_number,
+    )

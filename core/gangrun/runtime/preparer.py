@@ -13,6 +13,7 @@ from gangrun.policy import commands
 from gangrun.protocols import Launcher, NameResolver
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.device_leases import DeviceLeases
+from gangrun.runtime.guardian import Guardian
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec.changes import RunFile
 from gangrun.stores import layout
@@ -34,19 +35,18 @@ class Preparer:
     _supervisor: Callable[[], contextlib.AbstractContextManager["Supervisor"]]
     """While it is entered, the supervisor stands still."""
     _note: Callable[..., None]
+    _guardian: Guardian | None
 
     def begin_store(self, store: NameResolver, first_attempt: int) -> None:
         """Ready the store for a run that has no job yet. One that is adopted keeps its entries."""
         run_id = self._writer.id
-        getattr(store, "begin", lambda _: None)(run_id)
+        store.begin(run_id)
         for key in store.subtree(layout.run_root(run_id)) if first_attempt else ():
             store.delete(key)  # It is an earlier supervisor's, and has yet to expire.
         services = [name for name, role in self._blueprint.first_roles.items() if role.service]
         store.put(*layout.about_entry(run_id, "services", services))
 
     def acquire(self, request: Request, on_wait: Callable[[str], None]) -> Sequence[Node]:
-        if self._blueprint.spec.cluster.checks and not hasattr(self._launcher, "check"):
-            raise Refusal("cluster.checks: this backend cannot run checks; remove them")
         nodes = self._launcher.acquire(request)
         if request.snapshot and not all(node.folder for node in nodes):
             raise Refusal("snapshot: this backend cannot run jobs from one; remove it")
@@ -63,7 +63,15 @@ class Preparer:
     def _note_nodes(self, nodes: Sequence[Node], request: Request) -> None:
         self._writer.secrets.learn([node.env for node in nodes])
         marks = {node.name: node.mark for node in nodes if node.mark}
-        self._note(leftovers={"marks": marks, "grace": request.grace})
+        patience = request.reconnect or request.node_timeout
+        leftovers = {
+            "marks": marks,
+            "grace": request.grace,
+            "patience": patience + request.total_grace,
+        }
+        self._note(leftovers=leftovers)
+        if self._guardian and any(node.outlives_link for node in nodes):
+            self._guardian.watch(leftovers)
 
     def carry_out(self, command: commands.Placing) -> None:
         """Lease all free devices while the supervisor takes up a command, and answer that."""

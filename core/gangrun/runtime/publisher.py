@@ -10,7 +10,7 @@ from gangrun.protocols import NameResolver
 from gangrun.registry import Warn
 from gangrun.threads import start_thread
 
-_RETRY, _WAIT_LIMIT = 0.5, 2.0
+_RETRY, _WAIT_LIMIT, _CLEAR_LIMIT = 0.5, 2.0, 30.0
 
 
 class Publisher:
@@ -29,6 +29,7 @@ class Publisher:
         self._changed = threading.Condition()
         self._worth_waiting_until, self._wait_limit = 0.0, _WAIT_LIMIT
         self._closed = self._keeps_entries = False
+        self._also: str | None = None
         self._thread = start_thread("publisher", self._work)
 
     @property
@@ -54,11 +55,13 @@ class Publisher:
             self._due[key] = change
             self._changed.notify()
 
-    def close(self, *, keep_entries: bool = False) -> None:
+    def close(self, *, keep_entries: bool = False, also: str | None = None) -> None:
+        """Remove our entries, and `also` all others below that key."""
         with self._changed:
-            self._closed, self._keeps_entries = True, keep_entries
+            self._closed, self._keeps_entries, self._also = True, keep_entries, also
             self._changed.notify()
-        self._thread.join(_WAIT_LIMIT)  # If the store is out of reach, its entries will expire.
+        # If the store is out of reach, its entries will expire.
+        self._thread.join(_CLEAR_LIMIT if also else _WAIT_LIMIT)
 
     def _work(self) -> None:
         error = None
@@ -77,6 +80,8 @@ class Publisher:
                 self._changed.wait_for(lambda: self._closed, _RETRY if error else 0)
         with contextlib.suppress(Exception):
             if not (self._keeps_entries or self._is_superseded()):
+                for key in self.store.subtree(self._also) if self._also else ():
+                    self.store.delete(key)
                 self.store.close()
 
     def _apply(self, key: Hashable, change: Callable[[], object]) -> str | None:

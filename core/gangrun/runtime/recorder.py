@@ -35,7 +35,7 @@ class Recorder:
         self, writer: RunWriter, launcher: Launcher, plugins: PluginEvents, replies: Replies
     ) -> None:
         self._writer, self._plugins, self._replies = writer, plugins, replies
-        self._pause_output = getattr(launcher, "pause_output", None)
+        self._launcher, self._can_pause = launcher, True
         self._paused_at: float | None = None
         self._lock = threading.Lock()
         self._copy_paths: dict[str, str] = {}
@@ -103,7 +103,7 @@ class Recorder:
         self._end_batch()
         self.copy(job, data)
         self._pause_or_resume()
-        for queue in () if self._pause_output else (self.queue, self._copies):
+        for queue in () if self._can_pause else (self.queue, self._copies):
             queue.wait(_STALL, lambda _: False, _PAUSE_AT)  # Only this slows such a launcher down.
 
     def read_log(self, job: str, lines: int) -> "Future[Any]":
@@ -174,6 +174,6 @@ class Recorder:
     def _pause_or_resume(self) -> None:
         with self._lock:
             pause = max(self.queue.backlog, self._copies.backlog) > _PAUSE_AT
-            if self._pause_output and pause != bool(self._paused_at):
+            if pause != bool(self._paused_at):
                 self._paused_at = time.monotonic() if pause else None
-                self._pause_output(pause)
+                self._can_pause = self._launcher.pause_output(pause) is not False

@@ -10,6 +10,7 @@ from gangrun.engine import Role
 from gangrun.jobs import Node
 from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint, beside_python
+from gangrun.protocols import Launcher
 from gangrun.record import origin
 from gangrun.record.writer import RunWriter
 from gangrun.spec import changes, document
@@ -35,7 +36,7 @@ class RestartPreparation:
     _file_keys: document.Document = attrs.Factory(dict)
     _git: object = None
 
-    def prepare(self, overrides: Sequence[str], launcher: object) -> None:
+    def prepare(self, overrides: Sequence[str], launcher: Launcher) -> None:
         blueprint, roles = self._blueprint, self._roles
         keys = self._from_file()
         for assignment in overrides:
@@ -46,7 +47,7 @@ class RestartPreparation:
         self._check_needs(attrs.evolve(blueprint, roles={**roles, **changed}), launcher)
         if blueprint.spec.snapshot:
             self.notes += self._writer.renew_code()
-        self.notes += getattr(launcher, "renew_code", lambda: None)() or ()
+        self.notes += launcher.renew_code()
         self._git = origin.git_state(self._writer.manifest["folder"])
 
     def record(self, note: Callable[..., None]) -> None:
@@ -83,17 +84,12 @@ class RestartPreparation:
             )
         return keys
 
-    def _check_needs(self, blueprint: Blueprint, launcher: object) -> None:
+    def _check_needs(self, blueprint: Blueprint, launcher: Launcher) -> None:
         roles, places = blueprint.roles, self._places
         named = ((roles[name], file) for name in places for file in blueprint.files(roles[name]))
         files = {path for role, file in named for path in (file, beside_python(role, file))}
         scripts = {script for name in places for script in blueprint.scripts(roles[name])}
-        missing: Mapping[str, frozenset[str]] = getattr(launcher, "missing_files", lambda _: {})(
-            files
-        )
-        differs: Mapping[str, Mapping[str, str]] = getattr(
-            launcher, "compare_scripts", lambda _: {}
-        )(scripts)
+        missing, differs = launcher.missing_files(files), launcher.compare_scripts(scripts)
         nodes = [
             attrs.evolve(
                 node, missing=missing.get(name, frozenset()), differs=differs.get(name, {})

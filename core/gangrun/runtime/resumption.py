@@ -1,4 +1,4 @@
-"""The runtime's part in `cluster.reconnect`: what is saved, and going on from it."""
+"""The runtime's part in adoption: what is saved, and going on from it."""
 
 import os
 from collections.abc import Mapping
@@ -9,10 +9,10 @@ import attrs
 from gangrun import events
 from gangrun.engine import Role
 from gangrun.jobs import Request
-from gangrun.launcher.resumable_agents import ResumableAgents
 from gangrun.plan.blueprint import Blueprint
 from gangrun.policy import snapshot
 from gangrun.policy.state import State
+from gangrun.protocols import Adoption
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.preparer import Preparer
@@ -23,9 +23,9 @@ from gangrun.spec.read import to_document
 
 @attrs.define(eq=False, repr=False)
 class Resumption:
-    """Saves the state of a run with `cluster.reconnect`, and restores it in a new supervisor."""
+    """Saves the state of a run that can be adopted, and restores it in a new supervisor."""
 
-    agents: ResumableAgents
+    adoption: Adoption
     saver: StateSaver
     _blueprint: Blueprint
     _request: Request
@@ -56,6 +56,7 @@ class Resumption:
         return {
             "spec": spec,
             "run_file": run_file,
+            "is_detached": self._blueprint.is_detached,
             "environment": dict(os.environ),
             "state": snapshot.dumps(state, self._blueprint.plugins),
             "clock": state.now,

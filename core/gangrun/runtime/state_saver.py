@@ -1,4 +1,4 @@
-"""Saving the supervisor's state before the nodes act on it, for `cluster.reconnect`.
+"""Saving the supervisor's state before the nodes act on it, so that it can be adopted.
 
 A save begins with a `SavePoint`, which travels behind the launcher's events. Once the supervisor
 has it, the state, the logs and the agents' positions all stand for the same events.
@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gangrun import events
-from gangrun.launcher.resumable_agents import ResumableAgents
+from gangrun.protocols import Adoption
 from gangrun.record import directory, saved_state
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.recorder import Recorder
@@ -29,20 +29,19 @@ class StateSaver:
 
     def __init__(
         self,
-        agents: ResumableAgents,
+        adoption: Adoption,
         writer: RunWriter,
         recorder: Recorder,
         store: BuiltInStore,
         tell_driver: Callable[[events.Event | None], None],
     ) -> None:
-        self._agents, self._writer, self._recorder = agents, writer, recorder
+        self._adoption, self._writer, self._recorder = adoption, writer, recorder
         self._store, self._tell_driver = store, tell_driver
-        self._view: Mapping[str, str] = {}
         self._log_sizes: dict[str, int] = {}
         self._is_marked = False
         self._writing_since: float | None = None
-        self._saved_at = self._pause = self._share_at = 0.0
-        self._changes = self._shared_changes = 0
+        self._saved_at = self._pause = 0.0
+        self._changes = 0
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Bring the record back to the save, since the agents will repeat all that came later."""
@@ -57,15 +56,13 @@ class StateSaver:
                 self._recorder.already_written[job] = max(ahead, 0)
 
     def poll(self) -> None:
-        """Pass the store's changes on to the agents, and begin a save if one is due."""
-        if self._store.changes != self._shared_changes and time.monotonic() >= self._share_at:
-            self._share()
+        """Begin a save if one is due."""
         if (since := self._writing_since) is not None:
             if time.monotonic() > since + _DISK_TIMEOUT:
-                self._agents.release_unsaved()
-        elif not self._is_marked and (self._agents.holds_commands or self._is_due()):
+                self._adoption.release_unsaved()
+        elif not self._is_marked and (self._adoption.holds_commands or self._is_due()):
             self._is_marked = True
-            self._agents.mark_save_point()
+            self._adoption.mark_save_point()
 
     def note_logs(self) -> None:
         """Measure the logs, after the output that came before the save point."""
@@ -77,19 +74,12 @@ class StateSaver:
         self._is_marked = False
         if describe:
             began = time.monotonic()
-            fields = describe() | {"time": time.time(), "agents": self._agents.saved(point)}
+            fields = describe() | {"time": time.time(), "agents": self._adoption.saved(point)}
             self._changes = self._store.changes
-            self._agents.share(self._view)  # Some agents may be new.
             self._measure(self._recorder.take_new_logs(), {})
             self._writing_since = now = time.monotonic()
             self._saved_at, self._pause = now, 10 * (now - began)
             self._recorder.after_writes(lambda: self._write(fields))
-
-    def _share(self) -> None:
-        began, self._shared_changes = time.monotonic(), self._store.changes
-        self._view = self._store.entries()
-        self._agents.share(self._view)
-        self._share_at = began + 10 * (time.monotonic() - began)
 
     def _is_due(self) -> bool:
         interval = _INTERVAL if self._store.changes == self._changes else 0
@@ -105,8 +95,8 @@ class StateSaver:
 
     def _write(self, fields: Mapping[str, Any]) -> None:
         path = self._writer.path
-        if self._writer.manifest.get("local_to") != self._agents.local_to:
-            self._writer.note(local_to=self._agents.local_to)
+        if self._writer.manifest.get("local_to") != self._adoption.local_to:
+            self._writer.note(local_to=self._adoption.local_to)
         sizes = {name: self._synced_size(f"{path}/{name}") for name in _DECISIONS}
         try:
             if not self._writer.is_superseded:
@@ -118,7 +108,7 @@ class StateSaver:
         if self._writer.is_superseded:
             self._tell_driver(events.Superseded())
             return
-        self._agents.commit(fields["agents"], f"{path}/{directory.STATE}")
+        self._adoption.commit(fields["agents"], f"{path}/{directory.STATE}")
         self._writing_since = None
         self._tell_driver(None)
 

@@ -9,15 +9,20 @@ import attrs
 from gangrun.errors import SpecError
 from gangrun.wording import did_you_mean
 
-INFERENCE = ("sglang", "vllm")
-TRAINERS = ("fsdp", "megatron", "archon")
 SCRIPT_ONLY = ("cpu", "eval")
 
 _DIMENSION = re.compile(r"([dtpcem])([0-9]+)")
 _BARE_DIMENSIONS = re.compile(r"[a-z][0-9]|[dtpcem](?![a-z])|\(|[0-9]")
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_ENGINE = re.compile(r"[A-Za-z_]+")
+_ENGINE = re.compile(r"[A-Za-z_][\w-]*")
 _MOST_DIGITS, _LONGEST = 7, 10_000
+
+
+def _engines() -> Mapping[str, bool]:
+    """The names that a part may have, each with whether it is an inference server's."""
+    from gangrun.registry import installed  # Plugins import this module.
+
+    return {name: engine.server for name, (_, engine) in installed().allocatable.items()}
 
 
 class AllocationError(SpecError):
@@ -42,7 +47,9 @@ class Component:
     ep: int = 1
     expert_tp: int | None = None
     """The `t` of the `ffn` part, if the string has one."""
-    inference: bool = attrs.Factory(lambda part: part.engine in INFERENCE, takes_self=True)
+    inference: bool = attrs.Factory(
+        lambda part: _engines().get(part.engine, False), takes_self=True
+    )
 
     @property
     def world_size(self) -> int:
@@ -88,7 +95,9 @@ class Allocation:
     @property
     def train(self) -> Component | None:
         """The first trainer part."""
-        return next((part for part in self.components if part.engine in TRAINERS), None)
+        return next(
+            (part for part in self.components if not part.inference and part.world_size), None
+        )
 
     @property
     def colocated(self) -> bool:
@@ -153,8 +162,8 @@ class _Parser:
             if not self._parts or not self._parts[-1][1].inference:
                 self._fail(f"'{engine}' follows an inference part, as in sglang:d4+{engine}", start)
             return Component(engine=engine)
-        if engine not in INFERENCE + TRAINERS:
-            remedy = did_you_mean(engine, INFERENCE + TRAINERS)
+        if engine not in (engines := _engines()):
+            remedy = did_you_mean(engine, engines)
             self._fail(f"unknown engine '{engine}'; {remedy}", start)
         name = None
         if self._take("["):
@@ -162,7 +171,7 @@ class _Parser:
             self._expect("]", "a name has letters, digits and '_', and ends with ']'")
         if not self._take("."):
             self._expect(":", f"expected ':' and sizes, as in {engine}:d4t2")
-        if engine in TRAINERS:
+        if not engines[engine]:
             return self._trainer(engine, name)
         return _component(engine, name, self._dimensions("dtp", engine))
 

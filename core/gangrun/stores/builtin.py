@@ -6,12 +6,13 @@ import threading
 from collections.abc import Callable, Mapping
 
 from gangrun.events import Call
+from gangrun.protocols import NameResolver
 
 _Entries = dict[str, str]
 _Watcher = Callable[[_Entries], None]
 
 
-class BuiltInStore:
+class BuiltInStore(NameResolver):
     """A `NameResolver` in the supervisor's memory. Jobs reach it with `BuiltInClient`."""
 
     def __init__(self) -> None:

@@ -22,7 +22,7 @@ def gangrun_name_resolvers() -> Mapping[str, Callable[[str], NameResolver]]:
     return {"file": FileStore}
 
 
-class FileStore:
+class FileStore(NameResolver):
     """A `NameResolver` in a folder. Owners keep touching their files, and old ones are ignored."""
 
     def __init__(self, url: str) -> None:

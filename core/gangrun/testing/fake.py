@@ -13,12 +13,13 @@ import attrs
 
 from gangrun import events
 from gangrun.events import Event
-from gangrun.jobs import Job, JobInfo, JobState, Node, Request, exit_code
+from gangrun.jobs import Holder, Job, JobInfo, JobState, Node, Request, exit_code
+from gangrun.protocols import Devices, Launcher
 
 _Exits = Mapping[str, Sequence[int | None]]
 
 
-class FakeLauncher:
+class FakeLauncher(Launcher):
     """A `Launcher` whose jobs start and pass their probes at once, and run until they are ended.
 
     `exits` has patterns of job names, each with the exit code of such a job's first start, its
@@ -62,6 +63,9 @@ class FakeLauncher:
 
     def acquire(self, request: Request) -> Sequence[Node]:
         return self._nodes
+
+    def lease(self, wanted: Devices, among: Devices) -> dict[str, dict[str, Holder]]:
+        return {}
 
     def reserve(self, job: str, node: str, blocks: Mapping[str, int]) -> None:
         with self._lock:
@@ -124,4 +128,6 @@ class FakeLauncher:
         self._report(job, events.Ended)
 
     def _report(self, job: str, kind: Callable[..., Event], *fields: object) -> None:
-        self._events.put(kind(job, *fields, start_id=getattr(self.jobs.get(job), "start_id", None)))
+        self._events.put(
+            kind(job, *fields, start_id=self.jobs[job].start_id if job in self.jobs else 0)
+        )

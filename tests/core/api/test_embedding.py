@@ -16,11 +16,8 @@ import gangrun
 from gangrun import JobState, Refusal, RoleSpec, RunError, RunSpec, RunState, SpecError
 from gangrun.testing import FakeLauncher
 from gangrun.testing.harness import eventually
-from support import ROOT, python, released_launcher
+from support import ROOT, python
 
-EITHER_FAKE = pytest.mark.parametrize(
-    "kind", [FakeLauncher, released_launcher.FakeLauncher], ids=["present", "released"]
-)
 SERVICE = {"command": "x", "service": True, "ready": {"tcp": True}, "drain": 0}
 
 
@@ -42,9 +39,8 @@ def test_the_embedded_framework_learns(backend, request, tmp_path):
     assert "trainer/0 said last: mean reward" in said
 
 
-@EITHER_FAKE
-def test_roles_come_and_go_on_the_devices_that_the_run_holds(kind):
-    fake = kind(nodes=2, gpus_per_node=2, exits={"once/*": [0]})
+def test_roles_come_and_go_on_the_devices_that_the_run_holds():
+    fake = FakeLauncher(nodes=2, gpus_per_node=2, exits={"once/*": [0]})
     with launch({}, fake) as run:
         run.add("a", SERVICE | {"replicas": 3, "gpus": 1})
         servers = run.endpoints("a")
@@ -97,9 +93,8 @@ def test_jobs_discover_a_service_that_was_added():
         assert run.results("looker") == [[run.endpoints("late")[0].address]]
 
 
-@EITHER_FAKE
-def test_scripted_exits_and_lost_nodes_meet_the_real_policy(kind):
-    fake = kind(nodes=2, exits={"s/1": [9, 9]})
+def test_scripted_exits_and_lost_nodes_meet_the_real_policy():
+    fake = FakeLauncher(nodes=2, exits={"s/1": [9, 9]})
     roles = {"s": SERVICE | {"replicas": 2, "restart": {"max": 2, "scope": "gang"}}}
     with launch(roles, fake) as run:
         assert [server.attempt for server in run.endpoints("s")] == [0, 2]

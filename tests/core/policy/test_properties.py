@@ -82,7 +82,7 @@ def comparable(action):
 
 
 def unordered(text):
-    sets = ("unreserved", "unpreloaded", "references", "with_errors", "checking", "inspected")
+    sets = ("unreserved", "unpreloaded", "references", "with_errors", "inspected")
     return json.loads(text, object_hook=lambda o: o | {k: sorted(o[k]) for k in sets if k in o})
 
 
@@ -97,16 +97,12 @@ class Chaos(RuleBasedStateMachine):
         trainer_scope=scopes,
         budget=st.sampled_from([0, 2, 9, 30]),
         preload=st.booleans(),
-        start_ids=st.booleans(),
         warm=st.booleans(),
         has_driver=st.booleans(),
         rules=st.lists(st.sampled_from(IF_SPENT), min_size=2, max_size=2),
         min_ready=st.sampled_from([None, 1]),
     )
-    def start(
-        self, scope, trainer_scope, budget, preload, start_ids, warm, has_driver, rules, min_ready
-    ):
-        start_ids |= bool(self.reconnect)
+    def start(self, scope, trainer_scope, budget, preload, warm, has_driver, rules, min_ready):
         server = {"service": True, "replicas": 2, "size": 2, "gpus": 1, "admission": "manual"}
         server |= {"ready": {"tcp": True}, "live": {"tcp": True}, "drain": 3}
         trainer = {"size": 3, "gpus": 1, "hang_timeout": 50, "command": "python t.py"}
@@ -121,7 +117,7 @@ class Chaos(RuleBasedStateMachine):
         cluster = {"spare_nodes": 2, "node_timeout": 20, "reconnect": self.reconnect}
         keys = {"cluster": cluster, "restart": {"max": budget}}
         on = nodes(*[4] * len(NODES), env={}, has_driver=has_driver)
-        self.run = self.simulation(roles, on, delayed=True, start_ids=start_ids, **keys)
+        self.run = self.simulation(roles, on, delayed=True, **keys)
         self.budget, self.deadlines, self.unkillable, self.probed = budget, {}, [], set()
         self.n_seen, self.barred = 0, set()
         if warm:
@@ -182,7 +178,7 @@ class Chaos(RuleBasedStateMachine):
         name = data.draw(st.sampled_from(sorted(self.run.stopping)))
         self.unkillable.append(self.run.outlast_sigkill(name))
 
-    @precondition(lambda self: self.unkillable and self.run.start_ids)
+    @precondition(lambda self: self.unkillable)
     @rule()
     def it_ends_after_all(self):
         if (job := self.unkillable.pop()).node not in self.run.lost:

@@ -354,11 +354,8 @@ def test_the_late_end_of_a_stuck_start_is_not_taken_for_its_successors():
     assert stuck.start_id not in run.state.leases
 
 
-@pytest.mark.parametrize(("spares", "start_ids"), [(0, True), (1, False)])
-def test_with_no_spare_or_no_start_ids_a_server_that_outlasts_sigkill_ends_the_run(
-    spares, start_ids
-):
-    run, _ = stuck_server(spares=spares, start_ids=start_ids)
+def test_with_no_spare_a_server_that_outlasts_sigkill_ends_the_run():
+    run, _ = stuck_server(spares=0)
     assert "s/0 on n0 outlasted SIGKILL" in str(run.outcome.cause)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import gangrun
 from gangrun import NameResolveError, discovery
-from gangrun.in_job.agent_socket import BuiltInClient
+from gangrun.in_job.store_client import BuiltInClient
 from gangrun.registry import installed
 from gangrun.stores.builtin import BuiltInStore
 from gangrun.testing import ResolverConformance
