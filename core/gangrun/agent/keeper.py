@@ -143,6 +143,7 @@ class _Keeper:
     def _check_deadline(self) -> None:
         if self._loop.now() >= self._deadline:  # The agent is frozen.
             self._on_hangup()
+            procs.signal_if(os.getppid(), procs.is_gangrun, signal.SIGCONT)  # So that it ends too.
 
     def _note_signal(self, signum: int) -> None:
         self._signalled_at[signum] = self._loop.now()

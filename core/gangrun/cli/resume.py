@@ -69,11 +69,10 @@ def _claimed(run: RunClient, spec: RunSpec | None) -> Iterator[tuple[RunWriter, 
     """Hold a run that has ended, and then restore its record, unless that has been emptied."""
     if (state := run.state()).active:
         raise Refusal("another command has just taken the run over; see launch status")
-    last_seen = run.last_seen.timestamp() if state is RunState.LOST else None
-    left = run.manifest.get("leftovers", {}) | {
-        "until": leftovers.deadlines(run.manifest, last_seen)
-    }
-    record = run.manifest | {"state": state.name, "leftovers": left}
+    record: dict[str, Any] = run.manifest | {"state": state.name}
+    if state is RunState.LOST:
+        until = leftovers.deadlines(record, run.last_seen.timestamp())
+        record["leftovers"] = record.get("leftovers", {}) | {"until": until}
     writer = takeover.claim(run, spec)
     try:
         yield writer, record

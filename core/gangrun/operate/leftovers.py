@@ -14,11 +14,11 @@ _MARGIN = 20.0
 """For the age of the record, the wait before servers are stopped, and SIGKILL."""
 
 
-def deadlines(manifest: Mapping[str, Any], last_seen: float | None) -> dict[str, float]:
-    """The time until which each node may have jobs. A lost run gives when it was `last_seen`."""
+def deadlines(manifest: Mapping[str, Any], last_seen: float) -> dict[str, float]:
+    """The time until which each node of a lost run may have jobs."""
     left = manifest.get("leftovers") or {}
-    if "until" in left or last_seen is None:
-        return dict(left.get("until", {}))
+    if "until" in left:
+        return dict(left["until"])
     patience = left.get("patience", 60 + left.get("grace", 0))
     return dict.fromkeys(left.get("marks", ()), last_seen + patience + _MARGIN)
 

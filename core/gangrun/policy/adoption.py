@@ -10,6 +10,7 @@ def on_adopted(step: Step) -> None:
     """Forget who waited for the last supervisor, and make the store agree with the state."""
     state = step.state
     state.waiters, state.removing = {}, {role: [] for role in state.removing}
+    state.carrying.clear()
     step.record("resumed", adopted=True)
     step.say(f"run {state.run_id}: adopting its jobs, logs in {state.directory}")
     for name, entry in state.nodes.items():

@@ -149,7 +149,7 @@ def fill_vacancies(step: Step) -> None:
         if state.vacancies
         else False
     )
-    for node, loss in [] if is_soon else list(state.vacancies.items()):
+    for node, loss in [] if is_soon else sorted(state.vacancies.items()):
         back = [gang for gang in state.all_gangs() if gang.failure == loss and not gang.removed]
         back = [gang for gang in back if {slot.node for slot in gang.plan.slots} == {node}]
         gangs = [*nodes.gangs_on(state, node), *back]

@@ -93,7 +93,7 @@ def _time_to_catch_up(state: State, case: Investigation, node_timeout: float) ->
 def cause(state: State, case: Investigation) -> Failure:
     if not case.stacks:
         found = suspects.cause_of(state, case.leading)
-        if found.secondary and (silent := listed(list(state.unreachable))):
+        if found.secondary and (silent := listed(sorted(state.unreachable))):
             return attrs.evolve(found, doubt=f"{silent} cannot be reached, which may be the cause")
         return found
     hang = case.failures[0]

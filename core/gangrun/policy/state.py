@@ -289,6 +289,8 @@ class State:
     """For each job whose request for ports has no answer yet, the node that was asked."""
     ran_on: dict[str, str] = attrs.Factory(dict)
     """For each job that has run, the node that has the files which it wrote."""
+    carrying: set[tuple[str, str]] = attrs.Factory(set)
+    """The pairs of nodes between which such files are on their way."""
     need_fork_servers: set[str] = attrs.Factory(set)
     """Roles whose waiting gangs may lack a fork server."""
     loading_since: dict[str, float] = attrs.Factory(dict)
@@ -344,8 +346,6 @@ class State:
     jobs: dict[str, JobEntry] = attrs.field(init=False, factory=dict)
     unfinished: Counter[str] = attrs.field(init=False, factory=Counter)
     """For each role that is to finish, how many of its gangs have yet to."""
-    carrying: set[tuple[str, str]] = attrs.field(init=False, factory=set)
-    """The pairs of nodes between which such files are on their way."""
     unreachable: dict[str, Silence] = attrs.field(init=False, factory=dict)
     vacancies: dict[str, Failure] = attrs.field(init=False, factory=dict)
     renderer: Renderer | None = attrs.field(init=False, default=None)

@@ -45,7 +45,7 @@ def on_reconnected(step: Step, node: str) -> None:
 def on_timer(step: Step) -> None:
     """Tell the user of unreachable nodes, and take their servers out of discovery."""
     state, silences = step.state, step.state.unreachable
-    if untold := [node for node, silence in silences.items() if not silence.announced]:
+    if untold := sorted(node for node, silence in silences.items() if not silence.announced):
         what = f"out of contact with {listed(untold)} ({silences[untold[0]].reason})"
         what = own_link_failure(state) or what
         step.say(f"{what}; the jobs run on meanwhile, for up to {span(step.blueprint.reconnect)}")
@@ -91,7 +91,7 @@ def give_up_unreachable(step: Step) -> None:
     state = step.state
     if state.interrupted_at is None or state.now < state.interrupted_at + _stop_timeout(step):
         return
-    for node, silence in state.unreachable.items():
+    for node, silence in sorted(state.unreachable.items()):
         is_due = state.now >= silence.heard_at + _stop_timeout(step)
         left = step.blueprint.reconnect + silence.heard_at - state.now
         if jobs := state.jobs_on(node) if is_due else []:

@@ -338,7 +338,7 @@ def test_a_program_that_ends_without_a_stop_has_its_run_stopped_in_order(testbed
     assert json.loads((tmp_path / "run/run.json").read_text())["state"] == "CANCELLED"
 
 
-def test_a_host_whose_connection_is_closed_stops_its_jobs_in_order(on, testbed):
+def test_with_no_reconnect_a_host_whose_connection_is_closed_stops_its_jobs_in_order(on, testbed):
     trainer = """
         on_sigterm(lambda: (time.sleep(4), mark("saved", fetch(address)), quit()))
         address = os.environ["GANGRUN_S_ADDRS"]
@@ -346,22 +346,20 @@ def test_a_host_whose_connection_is_closed_stops_its_jobs_in_order(on, testbed):
             os.kill(int(stat.read().split()[3]), signal.SIGKILL)  # This connection's sshd.
         forever()
     """
-    harness = on(testbed, "node1")
-    launch = harness.run({"s": SERVER, "t": {"command": harness.python(trainer)}}).ends_with(1)
+    harness, roles = on(testbed, "node1"), {"s": SERVER, "t": {"command": Harness.python(trainer)}}
+    launch = harness.run(roles, cluster={"reconnect": 0}).ends_with(1)
     assert harness.await_mark("saved") == "s.0"
     assert "ended what was left" not in launch.stderr
 
 
-@pytest.mark.parametrize("signum", [signal.SIGCONT, signal.SIGKILL])
-def test_the_jobs_of_a_frozen_agent_end_when_it_is_continued_or_killed(on, testbed, signum):
+def test_a_frozen_agent_leaves_nothing(on, testbed):
     harness = on(testbed, "node1")
     script = "start_family(); mark('agent', agent_pid()); forever()"
     role = {"grace": 0.1, "command": harness.python(script)}
     launch = harness.run({"t": role}, cluster={"node_timeout": 5})
-    testbed.kill("node1", agent := harness.await_mark("agent"), signal.SIGSTOP)
-    assert "node1 was lost: it was silent" in launch.ends_with(1).stderr
-    testbed.kill("node1", agent, signum)
-    eventually(lambda: not harness.alive())
+    testbed.kill("node1", harness.await_mark("agent"), signal.SIGSTOP)
+    assert "node1 was lost: it was unreachable" in launch.ends_with(1).stderr
+    eventually(lambda: not (harness.alive() or harness.survivors()))
 
 
 def own_disk(bed, node, folder, files):

@@ -216,7 +216,7 @@ def test_a_hold_ends_with_the_failure(project, ending):
 
 def test_wait_returns_when_a_supervisor_is_lost(project):
     project.write("first")
-    os.kill(project.start().record["supervisor"]["pid"], signal.SIGKILL)
+    os.kill(project.start(cluster={"reconnect": 0}).record["supervisor"]["pid"], signal.SIGKILL)
     assert "is gone" in project.do("wait", code=1)
 
 

@@ -134,6 +134,10 @@ def test_a_run_can_be_interrupted_while_a_node_is_unreachable_and_stop_ends_the_
         f"{node} cannot be reached, so its jobs may run for 9 min" in launch.ends_with(130).stderr
     )
     assert hosts.alive() == ["t.1.0"]
+    fast = bed.folder / "ssh_config"
+    fast.write_text(f"ConnectTimeout 1\n{fast.read_text()}")
+    assert "may go on there for 9 min" in hosts.command("stop", launch.directory, code=1)
+    assert "resume it then" in hosts.command("resume", launch.directory, code=2)
     bed.do("heal", node)
     hosts.command("stop", launch.directory)
     eventually(lambda: not hosts.survivors())
@@ -174,10 +178,17 @@ def test_a_jump_host_whose_connection_has_fallen_silent_gets_a_new_one(bed, tmp_
             assert_whole_log(harness, launch.ends_with(0), "t/0")
 
 
-def test_a_detached_run_mentions_the_key(testbed, tmp_path):
-    with contextlib.closing(Harness(testbed.ssh_site("--hosts", "node1"), tmp_path)) as harness:
-        launch = harness.launch("--detach", "--no-python", "true").ends_with(0)
-        assert launch.stderr.count("cluster.reconnect=30m") == 1
+@pytest.mark.parametrize("options", [[], ["--detach"]], ids=["foreground", "detached"])
+def test_with_no_key_set_a_closed_connection_is_opened_again(bed, tmp_path, options):
+    with contextlib.closing(Harness(bed.ssh_site("--hosts", "node1"), tmp_path)) as harness:
+        script = "print('before'); mark('up'); await_mark('back'); print('after')"
+        launch = harness.run({"t": {"command": harness.python(script)}}, *options)
+        harness.await_mark("up")
+        assert (launch.directory / "state.json").exists() == bool(options)
+        bed.hang_up("node1")
+        await_events(launch, "node_reconnected")
+        harness.mark("back")
+        assert (launch.await_end()["exit_code"], launch.log("t/0")) == (0, b"before\nafter\n")
 
 
 @pytest.mark.parametrize(

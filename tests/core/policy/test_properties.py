@@ -82,7 +82,7 @@ def comparable(action):
 
 
 def unordered(text):
-    sets = ("unreserved", "unpreloaded", "references", "with_errors", "inspected")
+    sets = ("unreserved", "unpreloaded", "references", "with_errors", "carrying", "inspected")
     return json.loads(text, object_hook=lambda o: o | {k: sorted(o[k]) for k in sets if k in o})
 
 
