@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gangrun.errors import NameResolveError, Refusal, RunError, SpecError
     from gangrun.hooks import hookimpl
     from gangrun.in_job.heartbeat import heartbeat
+    from gangrun.inline import inline_python
     from gangrun.jobs import (
         Holder,
         Host,
@@ -66,6 +67,7 @@ _EXPORTS = {
     "engine": "Engine JobContext KnownError Program Role",
     "errors": "NameResolveError Refusal RunError SpecError",
     "hooks": "hookimpl",
+    "inline": "inline_python",
     "jobs": "Holder Host Job JobException JobInfo JobState Node Request Shape",
     "launcher.agent_launcher": "AgentLauncher",
     "launcher.process_stream": "ProcessStream",
@@ -94,8 +96,8 @@ __all__ = [
     "Program", "ReadySpec", "Refusal", "RemoteShell", "ReplicaSpec", "Request", "RestartSpec",
     "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus", "SchedulerClient",
     "Shape", "Size", "SpecError", "Stream", "Transport", "current_run", "discovery", "events",
-    "expand_hosts", "forwarded_variables", "heartbeat", "hookimpl", "launch", "load",
-    "name_resolver", "read_text", "read_yaml", "seconds", "testing",
+    "expand_hosts", "forwarded_variables", "heartbeat", "hookimpl", "inline_python", "launch",
+    "load", "name_resolver", "read_text", "read_yaml", "seconds", "testing",
 ]  # fmt: skip
 
 

@@ -1,4 +1,7 @@
-"""The entry points of installed packages. importlib.metadata would add an eighth to each start."""
+"""The entry points of installed packages.
+
+importlib.metadata takes 23 ms for them, and this 1 ms. That is a ninth of a start of 0.2 s.
+"""
 
 import contextlib
 import importlib

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from gangrun import Engine, JobContext, KnownError, Program, Role
+from gangrun import Engine, JobContext, KnownError, Program, Role, inline_python
 from gangrun_torch import Torch
 
 _ONLY_WITH_A_CONTROLLER = KnownError(
@@ -26,10 +26,8 @@ class Trainer(Torch):
         is_script = python == job.python and words and (words[0] == "-m" or words[0][:1] != "-")
         if not (job.attempt and job.rank == 0 and is_script):
             return program
-        with open(os.path.join(os.path.dirname(__file__), "script.py")) as source:
-            env = {**program.env, "GANGRUN_AREAL_PROGRAM": source.read()}
-        start = "import os; exec(os.environ.pop('GANGRUN_AREAL_PROGRAM'))"
-        return attrs.evolve(program, argv=[python, "-c", start, *words], env=env)
+        start, source = inline_python(os.path.join(os.path.dirname(__file__), "script.py"))
+        return attrs.evolve(program, argv=[python, *start, *words], env={**program.env, **source})
 
 
 class Controller(Engine):

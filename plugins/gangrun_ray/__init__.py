@@ -4,7 +4,17 @@ import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from gangrun import Engine, JobContext, KnownError, Node, Program, ReadySpec, Role, hookimpl
+from gangrun import (
+    Engine,
+    JobContext,
+    KnownError,
+    Node,
+    Program,
+    ReadySpec,
+    Role,
+    hookimpl,
+    inline_python,
+)
 
 _PORT_FLAGS = {
     "node_manager": "--node-manager-port",
@@ -101,16 +111,15 @@ class Ray(Engine):
         given = {word.partition("=")[0] for word in job.args}
         words = [f"{flag}={value}" for flag, value in _flags(job).items() if flag not in given]
         env: dict[str, str | None] = {v: str(job.own.ports[n]) for n, v in _PORT_VARIABLES.items()}
-        with open(os.path.join(os.path.dirname(__file__), "node.py")) as source:
-            env["GANGRUN_RAY_PROGRAM"] = source.read()
+        start, source = inline_python(os.path.join(os.path.dirname(__file__), "node.py"))
+        env |= source
         inherited = job.own.node.env or {}
         # `cpus` is for the whole node, and Ray gives each worker its own number of threads.
         env["OMP_NUM_THREADS"] = inherited.get("OMP_NUM_THREADS")
         defaults = {_STATISTICS: "0", "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0"}
         if (job.role.variable(_STATISTICS) or inherited.get(_STATISTICS)) != "1":
             defaults["RAY_USAGE_STATS_REPORT_URL"] = "off"  # Or it would report that they are off.
-        start = "import os; exec(os.environ.pop('GANGRUN_RAY_PROGRAM'))"
-        own = [job.python, "-c", start, str(len(job.members)), "--block"]
+        own = [job.python, *start, str(len(job.members)), "--block"]
         own += ["--head"] * (not job.rank)
         return Program([*own, *words, *_args(job)], env, defaults)
 

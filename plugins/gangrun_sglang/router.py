@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from gangrun import Engine, JobContext, LiveSpec, Program, ReadySpec, Role
+from gangrun import Engine, JobContext, LiveSpec, Program, ReadySpec, Role, inline_python
 from gangrun_serving import FROM_PORTS, without
 
 _FROM_DISCOVERY = "its workers are the roles in `after`"
@@ -49,11 +49,11 @@ class Router(Engine):
         given = {word.partition("=")[0] for word in job.args}
         words = [str(word) for pair in flags.items() if pair[0] not in given for word in pair]
         command = job.command or [job.python, "-m", "sglang_router.launch_router"]
+        start, source = inline_python(Path(__file__).with_name("router_workers.py"))
         env = {
-            "GANGRUN_ROUTER_PROGRAM": Path(__file__).with_name("router_workers.py").read_text(),
+            **source,
             "GANGRUN_ROUTER_ADDRESS": job.own.address(),
             "GANGRUN_ROUTER_ROLES": ",".join(job.role.after),
             "GANGRUN_ROUTER_API_KEY": without(job.args, "--api-key")[1],
         }
-        start = "import os; exec(os.environ.pop('GANGRUN_ROUTER_PROGRAM'))"
-        return Program([job.python, "-c", start, *command, *words, *job.args], env)
+        return Program([job.python, *start, *command, *words, *job.args], env)

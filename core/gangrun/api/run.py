@@ -7,7 +7,7 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import AsyncIterator, Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
 from concurrent import futures
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from gangrun.runtime.parts import Parts
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec import document
 from gangrun.spec.model import RoleSpec, RunSpec
-from gangrun.spec.read import role_spec, to_document
+from gangrun.spec.read import to_document
 from gangrun.status import JobFailed, RunState, RunStatus
 from gangrun.stores.layout import Server
 from gangrun.threads import start_thread
@@ -76,23 +76,8 @@ class _RunBase:
         """The run's present status. It waits for nothing."""
         return self._driver.status()
 
-    def _send(self, kind: Callable[..., commands.Command], role: str, *fields: object) -> _Pending:
-        """Send a command about a role. A wrong name is refused here, or it would end the run."""
-        if not isinstance(role, str):
-            raise SpecError(f"a role is named by a string, not by {role!r}")
-        return self._replies.send(kind, role, *fields)
-
-    def _send_add(self, role: str, source: RoleSpec | Mapping[str, Any]) -> _Pending:
-        """Send `Add`. The spec is read on the caller's thread, since pickling may be slow."""
-        return self._send(commands.Add, role, role_spec(str(role), to_document(source)))
-
-    def _send_remove(self, role: str, last: Sequence[str]) -> _Pending:
-        if isinstance(last, str):
-            raise SpecError(f"last: give a list of jobs, as in [{last!r}]")
-        return self._send(commands.Remove, role, list(map(str, last)))
-
-    def _read_log(self, job: str, lines: int) -> _Pending:
-        return self._parts.recorder.read_log(job, lines)
+    def _send(self, *command: object) -> _Pending:
+        return self._parts.dispatcher.begin(command)
 
     def _log(self, job: str, lines: int, answer: Any) -> str:
         if answer is RUN_ENDED and isinstance(
@@ -104,18 +89,6 @@ class _RunBase:
     def _watched(self, answer: Any) -> None:
         if answer is RUN_ENDED and (final := self._final()).state is not RunState.COMPLETED:
             raise JobFailed(final.cause) if final.cause else RunError(final.report)
-
-    def _send_scale(self, role: str, count: int) -> _Pending:
-        if not isinstance(count, int):
-            raise SpecError(f"a count is a whole number, not {count!r}")
-        return self._send(commands.Scale, role, count)
-
-    def _send_restart(self, target: str | None, overrides: Sequence[str]) -> _Pending:
-        if not all(isinstance(word, str) for word in (target or "", *overrides)):
-            raise SpecError('give a role and overrides as text, as in restart("t", "env.SEED=2")')
-        if target and "=" in target:
-            return self._send_restart(None, [target, *overrides])
-        return self._replies.send(commands.Restart, target, overrides)
 
     def _send_stop(self, kill: bool) -> _Pending:
         ended = self._replies.run_end()
@@ -197,7 +170,7 @@ class Run(_RunBase):
 
     def endpoints(self, role: str, timeout: float | None = None) -> list[Server]:
         """The address of each of the role's gangs, once all of them are ready."""
-        sent = self._send(commands.Await, role, "up")
+        sent = self._send("await", role, "up")
         return list(self._done(self._answer(sent, timeout, f"{role} is not ready")))
 
     def results(
@@ -208,43 +181,43 @@ class Run(_RunBase):
         If the run fails first, this raises what its cause raised. With `return_exceptions`, each
         job's exception stands in the list instead.
         """
-        answer = self._answer(self._send(commands.Await, role, "done"), timeout, f"{role} runs on")
+        answer = self._answer(self._send("await", role, "done"), timeout, f"{role} runs on")
         for pause in self._log_pauses():
             time.sleep(pause)
         return self._results(role, answer, return_exceptions)
 
     def scale(self, role: str, count: int) -> None:
         """Give a service this many gangs. `endpoints` waits for the new ones."""
-        self._done(self._answer(self._send_scale(role, count)))
+        self._done(self._answer(self._send("scale", role, count)))
 
     def admit(self, job: str) -> None:
         """As `launch admit`: offer a job's waiting server, or all those of a role."""
-        self._done(self._answer(self._send(commands.AdmitByHand, job)))
+        self._done(self._answer(self._send("admit", job)))
 
     def restart(self, target: str | None = None, *overrides: str) -> None:
         """As `launch restart`. It returns once the old jobs have been told to stop."""
-        self._done(self._answer(self._send_restart(target, overrides)))
+        self._done(self._answer(self._send("restart", target, *overrides)))
 
     def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
         """Place a further role on the nodes that the run holds, and have it start."""
-        self._done(self._answer(self._send_add(role, spec)))
+        self._done(self._answer(self._send("add", role, spec)))
 
     def remove(self, role: str, *, last: Sequence[str] = ()) -> None:
         """Stop a role, the jobs in `last` after the others, and wait until nothing is left."""
-        self._done(self._answer(self._send_remove(role, last)))
+        self._done(self._answer(self._send("remove", role, last)))
 
     def nodes(self) -> list[Node]:
         """The nodes that the run holds, once it does. `add` can use their `free_devices`."""
-        return list(self._done(self._answer(self._replies.send(commands.Nodes))))
+        return list(self._done(self._answer(self._send("nodes"))))
 
     def watch(self, role: str, timeout: float | None = None) -> None:
         """Wait until a role has finished or is removed. Its first failure raises `JobFailed`."""
-        sent = self._send(commands.Await, role, "failed")
+        sent = self._send("await", role, "failed")
         self._watched(self._answer(sent, timeout, f"{role} runs on"))
 
     def log(self, job: str, lines: int = 100) -> str:
         """The last lines that a job has printed."""
-        return self._log(job, lines, self._answer(self._read_log(job, lines)))
+        return self._log(job, lines, self._answer(self._send("log", job, lines)))
 
     def events(self) -> Iterator[dict[str, Any]]:
         """The lines of `events.jsonl`, from the first, until the run has ended."""
@@ -291,39 +264,39 @@ class AsyncRun(_RunBase):
         return self._final()
 
     async def endpoints(self, role: str) -> list[Server]:
-        return list(self._done(await _awaitable(self._send(commands.Await, role, "up"))))
+        return list(self._done(await _awaitable(self._send("await", role, "up"))))
 
     async def results(self, role: str, *, return_exceptions: bool = False) -> list[Any]:
         import asyncio
 
-        answer = await _awaitable(self._send(commands.Await, role, "done"))
+        answer = await _awaitable(self._send("await", role, "done"))
         for pause in self._log_pauses():
             await asyncio.sleep(pause)
         return self._results(role, answer, return_exceptions)
 
     async def scale(self, role: str, count: int) -> None:
-        self._done(await _awaitable(self._send_scale(role, count)))
+        self._done(await _awaitable(self._send("scale", role, count)))
 
     async def admit(self, job: str) -> None:
-        self._done(await _awaitable(self._send(commands.AdmitByHand, job)))
+        self._done(await _awaitable(self._send("admit", job)))
 
     async def restart(self, target: str | None = None, *overrides: str) -> None:
-        self._done(await _awaitable(self._send_restart(target, overrides)))
+        self._done(await _awaitable(self._send("restart", target, *overrides)))
 
     async def add(self, role: str, spec: RoleSpec | Mapping[str, Any]) -> None:
-        self._done(await _awaitable(self._send_add(role, spec)))
+        self._done(await _awaitable(self._send("add", role, spec)))
 
     async def remove(self, role: str, *, last: Sequence[str] = ()) -> None:
-        self._done(await _awaitable(self._send_remove(role, last)))
+        self._done(await _awaitable(self._send("remove", role, last)))
 
     async def nodes(self) -> list[Node]:
-        return list(self._done(await _awaitable(self._replies.send(commands.Nodes))))
+        return list(self._done(await _awaitable(self._send("nodes"))))
 
     async def watch(self, role: str) -> None:
-        self._watched(await _awaitable(self._send(commands.Await, role, "failed")))
+        self._watched(await _awaitable(self._send("await", role, "failed")))
 
     async def log(self, job: str, lines: int = 100) -> str:
-        return self._log(job, lines, await _awaitable(self._read_log(job, lines)))
+        return self._log(job, lines, await _awaitable(self._send("log", job, lines)))
 
     async def events(self) -> AsyncIterator[dict[str, Any]]:
         for events, news in self._event_batches():

@@ -208,7 +208,8 @@ def _apply_trainer(options: argparse.Namespace, keys: Document, command: Sequenc
     if command:
         trainer = _trainer(keys, "a script")
         document.assign(keys, ["roles", trainer, "command"], command)
-        keys["roles"][trainer].setdefault("engine", "torch")
+        if trainer not in _trainers_in_allocation(keys):  # That names its engine.
+            keys["roles"][trainer].setdefault("engine", "torch")
     for key in ("nproc_per_node", "preload"):
         if (value := getattr(options, key)) is not None:
             trainer = _trainer(keys, f"--{key.replace('_', '-')}")
@@ -227,12 +228,16 @@ def _apply_hosts(options: argparse.Namespace, keys: Document) -> None:
                 del keys[backend][key]
 
 
-def _trainer(keys: Document, needed_by: str) -> str:
-    """The role that a script runs as."""
-    names = []
+def _trainers_in_allocation(keys: Document) -> list[str]:
     with contextlib.suppress(Refusal):  # It is reported later, with all other mistakes.
         groups = role_names(installed().allocation(str(keys.get("allocation", "")), lambda _: None))
-        names = [name for group in groups for name, part in group if not part.inference]
+        return [name for group in groups for name, part in group if not part.inference]
+    return []
+
+
+def _trainer(keys: Document, needed_by: str) -> str:
+    """The role that a script runs as."""
+    names = _trainers_in_allocation(keys)
     if not names and isinstance(roles := keys.get("roles"), Mapping):
         sections = [(name, role) for name, role in roles.items() if isinstance(role, Mapping)]
         names = [name for name, role in sections if role.get("engine") == "torch"]

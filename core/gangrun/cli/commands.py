@@ -130,7 +130,7 @@ def scale(argv: Sequence[str]) -> int:
     parser.add_argument("count", metavar="N", type=_number, help="how many gangs it is to have")
     options = parser.parse_args(argv)
     run = RunClient.find(options.run)
-    _print([run.command(op="scale", role=options.role, count=options.count)])
+    _print([run.command("scale", options.role, options.count)])
     return 0
 
 
@@ -140,7 +140,7 @@ def admit(argv: Sequence[str]) -> int:
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("job", metavar="JOB", help="a job, or a role for all that wait")
     options = parser.parse_args(argv)
-    _print([RunClient.find(options.run).command(op="admit", job=options.job)])
+    _print([RunClient.find(options.run).command("admit", options.job)])
     return 0
 
 
@@ -152,13 +152,10 @@ def restart(argv: Sequence[str]) -> int:
     parser.add_argument("target", metavar="ROLE", nargs="?", help=f"a role or a job; {default}")
     parser.add_argument("keys", metavar="key=value", nargs="*", help="its command, args or env")
     options = parser.parse_args(argv)
-    target, overrides = options.target, options.keys
-    if "=" in (target or ""):
-        target, overrides = None, [target, *overrides]
     run = RunClient.find(options.run)
     if not (state := run.state()).active:
         raise Refusal(f"the run is {state.name}; start a new one with launch rerun {options.run}")
-    _print([run.command(op="restart", target=target, overrides=overrides)])
+    _print([run.command("restart", options.target, *options.keys)])
     return 0
 
 

@@ -1,4 +1,4 @@
-"""What `AgentLauncher` knows about the jobs that it has submitted."""
+"""What a launcher knows about the jobs that it has submitted."""
 
 import time
 from typing import Any
@@ -21,6 +21,10 @@ class Start:
     job: Job
     stopped: bool = False
     ended: bool = False
+
+    @classmethod
+    def of(cls, job: Job) -> "Start":
+        return cls(JobInfo(job.name, JobState.PENDING, job.node, submit_time=time.time()), job)
 
     def update(self, event: events.Event) -> None:
         match event:
@@ -48,8 +52,7 @@ class NodeStarts:
 
     def add(self, job: Job) -> wire.Message:
         """Note a start, and return the fields of its command."""
-        info = JobInfo(job.name, JobState.PENDING, job.node, submit_time=time.time())
-        self.by_name[job.name] = Start(info, job)
+        self.by_name[job.name] = Start.of(job)
         # A node's jobs differ in few variables, and those that list all servers are long.
         earlier, self.env = self.env, dict(job.env)
         fields = attrs.asdict(attrs.evolve(job, env=wire.changes(earlier, job.env)))

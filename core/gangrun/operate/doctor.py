@@ -4,13 +4,13 @@ import contextlib
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 import attrs
 
 from gangrun import events
 from gangrun.engine import Role
 from gangrun.errors import NameResolveError, Refusal
+from gangrun.inline import inline_python
 from gangrun.jobs import Job, Node
 from gangrun.operate import node_checks
 from gangrun.plan.blueprint import Blueprint
@@ -205,9 +205,9 @@ def _job(blueprint: Blueprint, plan: Placement, node: Node, ports: Mapping[str, 
             and (role.runs_python if role.engine.collective else not role.spec.command)
         ],
     }
-    source = Path(node_checks.__file__).read_text()
-    argv = node.python, "-I", "-S", "-c", source, json.dumps(task)
-    return Job(name=node.name, node=node.name, argv=argv, grace=1)
+    start, source = inline_python(node_checks.__file__)
+    argv = node.python, "-I", "-S", *start, json.dumps(task)
+    return Job(name=node.name, node=node.name, argv=argv, env=source, grace=1)
 
 
 def _is_path(role: Role) -> bool:

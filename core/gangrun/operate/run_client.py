@@ -206,9 +206,9 @@ class RunClient:
     def _takes_no_commands(self) -> Refusal:
         return Refusal(f"the run is {self.manifest['state']}, so it takes no commands")
 
-    def command(self, **request: Any) -> str:
+    def command(self, *command: object) -> str:
         """Have the supervisor do something, and return what it did in words. Raises `Refusal`."""
-        answer = self.send(**request)
+        answer = self.send(op="command", command=command)
         while "ticket" in answer:
             answer = self.send(op="result", ticket=answer["ticket"])
         return str(answer["done"])

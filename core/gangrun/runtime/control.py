@@ -10,8 +10,9 @@ import attrs
 
 from gangrun.errors import Refusal
 from gangrun.policy import commands
+from gangrun.runtime.dispatcher import Dispatcher
 from gangrun.runtime.metrics import Meter
-from gangrun.runtime.replies import RUN_ENDED, Replies
+from gangrun.runtime.replies import RUN_ENDED
 from gangrun.status import RunState, RunStatus
 from gangrun.wording import listed
 
@@ -31,7 +32,7 @@ class Control:
     _status: Callable[[], RunStatus]
     _interrupt: Callable[[commands.Interrupt], None]
     _meter: Meter
-    _replies: Replies
+    _dispatcher: Dispatcher
     _tickets: dict[int, Future[Any]] = attrs.Factory(dict)
     _numbers: itertools.count[int] = attrs.Factory(itertools.count)
 
@@ -42,22 +43,22 @@ class Control:
             case {"op": "stop", "kill": bool(kill)}:
                 self._interrupt(commands.Interrupt(hard=kill))
                 return {}
-            case {"op": "scale", "role": str(role), "count": int(count)}:
-                return self._send(commands.Scale, role, count)
-            case {"op": "restart", "target": str() | None as target, "overrides": list(given)}:
-                return self._send(commands.Restart, target, list(map(str, given)))
-            case {"op": "admit", "job": str(job)}:
-                return self._send(commands.AdmitByHand, job)
+            case {"op": "command", "command": list(command)}:
+                return self._send(command)
             case {"op": "result", "ticket": int(ticket)} if ticket in self._tickets:
                 return self._result(self._tickets.pop(ticket))
         return {"refusal": "the run's supervisor does not know this command"}
 
-    def _send(self, kind: Callable[..., commands.Command], *fields: object) -> Mapping[str, Any]:
+    def _send(self, command: list[Any]) -> Mapping[str, Any]:
         if (status := self._status()).state is not RunState.RUNNING:
             return self._too_late()
+        # A program waits for the node, but a person had better be told.
         if silent := listed(list(status.unreachable)):
             return {"refusal": f"{silent} cannot be reached; try again when that is over"}
-        return self._result(self._replies.send(kind, *fields))
+        try:
+            return self._result(self._dispatcher.begin(command))
+        except Refusal as refusal:
+            return {"refusal": str(refusal)}
 
     def _result(self, future: Future[Any]) -> Mapping[str, Any]:
         from concurrent import futures

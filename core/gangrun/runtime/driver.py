@@ -81,7 +81,7 @@ class Driver:
                 self.status,
                 self._paused,
             )
-            control = Control(self.status, self.interrupt, parts.meter, parts.replies)
+            control = Control(self.status, self.interrupt, parts.meter, parts.dispatcher)
             self._control = ControlSocket(control.answer)
         except Exception:
             writer.discard()

@@ -1,9 +1,9 @@
-"""Answering the calls that a controller's job makes through `gangrun.current_run()`."""
+"""Carrying the calls that a controller's job makes through `gangrun.current_run()`."""
 
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,12 +12,8 @@ from gangrun.engine import Role
 from gangrun.errors import Refusal, RunError
 from gangrun.events import Call
 from gangrun.jobs import role_of
-from gangrun.policy import commands
-from gangrun.runtime.recorder import Recorder
-from gangrun.runtime.replies import RUN_ENDED, Replies
-from gangrun.spec.model import RunSpec
-from gangrun.spec.read import role_spec
-from gangrun.status import RunStatus
+from gangrun.runtime.dispatcher import Dispatcher
+from gangrun.runtime.replies import RUN_ENDED
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -25,16 +21,10 @@ if TYPE_CHECKING:
 
 @attrs.define(eq=False, repr=False)
 class JobCommands:
-    """Answers a controller's calls on its own run.
+    """Answers are pickled. Requests are plain data, so that no job runs code in the supervisor."""
 
-    Answers are pickled. Requests are plain data, so that no job runs code in the supervisor.
-    """
-
-    _spec: RunSpec
     _roles: Mapping[str, Role]
-    _status: Callable[[], RunStatus]
-    _replies: Replies
-    _recorder: Recorder
+    _dispatcher: Dispatcher
     _pending: dict[str, Future[Any]] = attrs.Factory(dict)
     """By caller."""
 
@@ -44,48 +34,22 @@ class JobCommands:
 
     def answer(self, call: Call) -> None:
         import pickle
-        from concurrent.futures import Future
 
         def reply(result: object) -> None:
-            result = (
-                RunError("it is too late: the run has ended") if result is RUN_ENDED else result
-            )
+            if result is RUN_ENDED:
+                result = RunError("it is too late: the run has ended")
             call.reply({"result": base64.b64encode(pickle.dumps(result)).decode()})
 
         def on_done(future: Future[Any]) -> None:
             if not future.cancelled():
                 reply(future.exception() or future.result())
 
+        request = call.request or {}
+        own = self._roles.get(name := role_of(job := str(request.get("job"))))
         try:
-            result = self._begin(call.request or {})
+            if not (own and own.spec.controller):
+                raise Refusal(f"{job} may not control its run; set roles.{name}.controller=true")
+            self._pending[call.caller] = self._dispatcher.begin(request.get("call", ()), job)
+            self._pending[call.caller].add_done_callback(on_done)
         except Refusal as refusal:
-            result = refusal
-        if isinstance(result, Future):
-            self._pending[call.caller] = result
-            result.add_done_callback(on_done)
-        else:
-            reply(result)
-
-    def _begin(self, request: Mapping[str, Any]) -> Future[Any] | object:
-        job, send = str(request.get("job")), self._replies.send
-        own = self._roles.get(name := role_of(job))
-        if not (own and own.spec.controller):
-            raise Refusal(f"{job} may not control its run; set roles.{name}.controller=true")
-        match request.get("call"):
-            case ["spec"]:
-                return self._spec
-            case ["status"]:
-                return self._status()
-            case ["nodes"]:
-                return send(commands.Nodes)
-            case ["add", str(role), keys]:
-                return send(commands.Add, role, role_spec(role, keys), job)
-            case ["remove", str(role), list(last)]:
-                return send(commands.Remove, role, list(map(str, last)))
-            case ["scale", str(role), int(count)]:
-                return send(commands.Scale, role, count)
-            case ["await", str(role), "up" | "failed" as until]:
-                return send(commands.Await, role, until)
-            case ["log", str(job), int(lines)]:
-                return self._recorder.read_log(job, lines)
-        raise Refusal(f"the run cannot answer {request.get('call')}; check the arguments' types")
+            reply(refusal)

@@ -21,6 +21,7 @@ from gangrun.record.console import Console
 from gangrun.record.writer import RunWriter
 from gangrun.runtime.clock import Clock
 from gangrun.runtime.device_leases import DeviceLeases
+from gangrun.runtime.dispatcher import Dispatcher
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.executor import Executor
 from gangrun.runtime.guardian import Guardian
@@ -77,7 +78,8 @@ class Parts:
         self.recorder = recorder = Recorder(writer, launcher, self.hooks, replies)
         self.meter = Meter(launcher, recorder.sample)
         known = known_errors.of_engines(plugins.engines.values())
-        jobs = JobCommands(blueprint.portable_spec, self.roles, status, replies, recorder)
+        self.dispatcher = Dispatcher(blueprint.portable_spec, status, replies, recorder)
+        jobs = JobCommands(self.roles, self.dispatcher)
         self.router = router = EventRouter(
             self.roles, jobs, known, recorder, console, self.meter, replies, clock, say
         )

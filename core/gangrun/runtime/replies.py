@@ -50,6 +50,9 @@ class Replies:
         put(lambda: self.settle(key, work()))
         return future
 
+    def done(self, result: object) -> Future[Any]:
+        return self.compute(lambda settle: settle(), lambda: result)
+
     def run_end(self) -> Future[Any]:
         return self._new()[1]
 

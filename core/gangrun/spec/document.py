@@ -1,5 +1,6 @@
 """Run files and `key=value` overrides, as nested dicts and lists in which every scalar is text."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,17 +14,14 @@ Document = dict[str, Any]
 _JSON_STRING = r'"(?:[^"\\\n]|\\.)*"?'
 _JSON_COMMENT = r"//[^\n]*|(?<!\w)#[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _JSON_PIECE = rf"({_JSON_STRING}|true|false|null)|{_JSON_COMMENT}|[\t\xa0]"
+_JSON_PAIR = r"(?i)(?<!\\)\\ud[89ab]\w\w\\ud[c-f]\w\w"
+"""JSON writes some characters as two escapes, which YAML does not take."""
 _JSON_REST = r"[][{}:,\s0-9.eE+-]*"
-_BLANKS = re.compile(r"(?<![:,?-] )(?<![,[{])\xa0[ \xa0]*|[\t ]+(?=[\n\0#])")
-_CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_BEYOND_UTF8, _BAD_BYTE = re.compile("[\ud800-\udfff]"), "\U0010fffd"
 # Unlike YAML's own rule, this leaves out dates, and the `12:00:00` that would become 43200.
 _NOT_TEXT = re.compile(r"~?|(?i:null|true|false|yes|no|on|off)|[-+]?[0-9.][\w.+-]*(?<!-\d\d)")
 _PASTED_SPACE = "a colon is followed by a non-breaking space; type a plain one, or add quotes"
 _MOST_VALUES, _MOST_CHARACTERS, _DEEPEST = 100_000, 16 << 20, 50
-
-
-class _Mistake(ValueError):
-    """Found by us, and not by YAML's reader."""
 
 
 class Unquoted(str):
@@ -46,9 +44,14 @@ def load(path: str | os.PathLike[str]) -> Document:
 def read_keys(path: str | os.PathLike[str], such_as: str) -> Document:
     """Read a file of YAML, or of JSON that may have comments. Raises `ValueError`."""
     text = read_text(path)
+    # Pasted from a page, an indentation may be made of non-breaking spaces.
+    text = re.sub(
+        r"(?m)^[ \xa0]*\xa0[ \xa0]*(?=[\w-]+:\s|- )", lambda found: " " * len(found[0]), text
+    )
     # Only if it is JSON throughout, since in YAML `//` may be part of a value.
     if re.fullmatch(_JSON_REST, re.sub(_JSON_PIECE, "", text)):
         text = re.sub(_JSON_PIECE, lambda found: found[1] or re.sub(".", " ", found[0]), text)
+        text = re.sub(_JSON_PAIR, lambda found: json.loads(f'"{found[0]}"'), text)
     try:
         document = parse(text)
     except ValueError as error:
@@ -94,37 +97,28 @@ def parse(text: str) -> Any:
     """Parse YAML, without its guesses at types: they would turn `12:00:00` into 43200."""
     import yaml
 
-    class Loader(yaml.BaseLoader):
-        # Bytes that are not UTF-8 pass, since comments may have them.
-        NON_PRINTABLE = _CONTROL  # type: ignore[misc]
-
-        def scan_to_next_token(self) -> None:
-            """Between values, also skip a pasted indentation, and tabs at a line's end."""
-            super().scan_to_next_token()
-            while blanks := _BLANKS.match(self.buffer, self.pointer):
-                self.forward(len(blanks[0]))
-                super().scan_to_next_token()
-
+    text = _BEYOND_UTF8.sub(_BAD_BYTE, text)  # A comment may have one.
     try:
-        return _Builder(yaml.parse(text, Loader=Loader)).document()
+        return _Builder(yaml.parse(text, Loader=yaml.CBaseLoader)).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = ", ".join(filter(None, [error.context, error.problem]))
-        if "'\\t'" in problem:
+        if "tab character" in problem or (
+            mark and "\t" in text.split("\n")[min(mark.line, text.count("\n"))]
+        ):
             problem = "YAML takes no tabs here; use spaces"
         elif ":\xa0" in text:
             problem += f"; {_PASTED_SPACE}"
-        elif "got '{'" in problem or "expected <block end>" in problem:
+        elif "nesting depth" in problem:
+            problem = f"it is nested over {_DEEPEST} deep; flatten it"
+        elif "escape" in problem:
+            problem = "an escape names no character; use single quotes"
+        elif "did not find expected" in problem and text[mark.index if mark else 0 :]:
             problem += "; check the indentation, and put quotes around a value that has braces"
         where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
         raise ValueError(where + problem) from None
-    except _Mistake:
-        raise
-    except (OverflowError, ValueError):
-        line = text.count("\n", 0, text.find("\\U")) + 1
-        raise ValueError(f"line {line}: an escape names no character; use single quotes") from None
     except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
+        line = text.encode().count(b"\n", 0, error.position) + 1
         raise ValueError(f"line {line} has a control character; is this a text file?") from None
 
 
@@ -194,15 +188,13 @@ class _Builder:
             raise _at(event, f"it is nested over {_DEEPEST} deep; flatten it")
         if len(self._seen) > _MOST_VALUES or self._characters > _MOST_CHARACTERS:
             limits = f"{_MOST_VALUES:,} values or {_MOST_CHARACTERS >> 20} MB"
-            raise _Mistake(f"with its aliases it has over {limits}; move data out of it")
+            raise ValueError(f"with its aliases it has over {limits}; move data out of it")
         return len(self._seen) - 1
 
 
 def _text(event: Any) -> str:
-    try:  # JSON writes some characters as two escapes.
-        text: str = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
-    except UnicodeError:
-        raise _Mistake(f"line {event.start_mark.line + 1} is not UTF-8; save it as such") from None
+    if _BAD_BYTE in (text := str(event.value)):
+        raise ValueError(f"line {event.start_mark.line + 1} is not UTF-8; save it as such")
     if not event.style and ":\xa0" in text:
         raise _at(event, _PASTED_SPACE)
     return text if event.style or event.tag == "tag:yaml.org,2002:str" else Unquoted(text)
@@ -229,7 +221,7 @@ def _section(items: Sequence[tuple[Any, Any]]) -> Document:
 
 
 def _at(event: Any, message: str) -> ValueError:
-    return _Mistake(f"line {event.start_mark.line + 1}: {message}")
+    return ValueError(f"line {event.start_mark.line + 1}: {message}")
 
 
 def merged(defaults: object, given: object) -> Any:

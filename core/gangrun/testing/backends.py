@@ -1,4 +1,7 @@
-"""The conformance suite for backends: tests of the nine guarantees that the README gives."""
+"""The conformance suite for backends: tests of the guarantees that the README gives.
+
+A test that a backend cannot take is skipped by name, with what the backend lacks.
+"""
 
 import contextlib
 import json
@@ -13,13 +16,13 @@ from pathlib import Path
 import psutil
 import pytest
 
+from gangrun.registry import installed
 from gangrun.testing.harness import Harness, Launch, Site, eventually
 
 _AWKWARD = [
     *("it's", 'say "hi"', '{"a": {"b": [1, 2]}}', "$x ${HOME} $(id) `id`", "two\nlines", ""),
     *(" ", "--", "-m", "a=b,c=d", "*", "\\", "é日本", os.fsdecode(b"\xff\xfe"), "{port}", "1e-6"),
 ]
-_NO_RECONNECT = {"reconnect": 0}
 _FLOOD = """
     for chunk in range(400):
         os.write(1, (b"x" * 999 + b"\\n") * 100)
@@ -61,7 +64,7 @@ class BackendConformance:
             forever()
         """
         role = {"size": 8, "grace": 0.5, "command": harness.python(script)}
-        launch = harness.run({"w": role}, cluster=_NO_RECONNECT if "kill" in ending.lower() else {})
+        launch = harness.run({"w": role}, cluster=_not_adoptable(harness))
         for index in range(8):
             harness.await_mark(f"w.{index}.up")
         assert len(harness.alive()) == 24
@@ -96,7 +99,7 @@ class BackendConformance:
         """
         service = {"service": True, "ready": {"tcp": True}, "command": harness.python(server)}
         saver = {"grace": 60, "command": harness.python(trainer)}
-        launch = harness.run({"server": service, "trainer": saver}, cluster=_NO_RECONNECT)
+        launch = harness.run({"server": service, "trainer": saver}, cluster=_not_adoptable(harness))
         harness.await_mark("training")
         launch.send(signum)
         launch.ends_with(code)
@@ -110,7 +113,7 @@ class BackendConformance:
             forever()
         """
         role = {"grace": 60, "command": harness.python(script)}
-        launch = harness.run({"w": role}, cluster=_NO_RECONNECT)
+        launch = harness.run({"w": role}, cluster=_not_adoptable(harness))
         harness.await_mark("w.0.up")
         launch.send(signal.SIGKILL)
         eventually(lambda: not harness.alive(), 30)
@@ -183,8 +186,7 @@ class BackendConformance:
             print("after")
         """
         role = {"size": 2, "grace": 0.5, "command": harness.python(script)}
-        if not (launch := _killed_with_reconnect(harness, role, "10m")):
-            return
+        launch = _killed_with_reconnect(harness, role, "10m")
         harness.mark("killed")
         harness.await_mark("w.1.printed")
         resumed = harness.resume(launch)
@@ -306,6 +308,20 @@ class BackendConformance:
         seen = map(harness.await_mark, ("a.0", "a.1", "b.0"))
         devices = [(host, device) for host, mask in seen for device in mask.split(",")]
         assert len(devices) == len(set(devices)) == 4
+
+    def test_two_runs_on_one_node_get_different_devices(self, harness: Harness) -> None:
+        script = """
+            where = [os.environ[name] for name in ("GANGRUN_HOST", "CUDA_VISIBLE_DEVICES")]
+            mark(os.environ["WHO"], where)
+            await_mark("a", "b")
+        """
+        roles, launches = {"w": {"gpus": 1, "command": harness.python(script)}}, []
+        for who in "ab":
+            launches.append(harness.run(roles, "--nnodes=1", "--gpus-per-node=2", f"-eWHO={who}"))
+            harness.await_mark(who)
+        assert harness.await_mark("a") != harness.await_mark("b")
+        for launch in launches:
+            launch.ends_with(0)
 
     def test_too_few_devices_is_a_refusal_with_the_sum(self, harness: Harness) -> None:
         command = harness.python("mark('started')")
@@ -457,19 +473,42 @@ class BackendConformance:
         for path in (launch.directory, *launch.directory.rglob("*")):
             assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO), path
 
+    # 10. What a job writes is kept.
+
+    def test_the_next_attempt_finds_a_checkpoint_in_the_copy_of_the_code(
+        self, harness: Harness
+    ) -> None:
+        (code := harness.folder / "code").mkdir()
+        (code / "step").write_text("0")
+        (code / "t.sh").write_text("step=$(cat step); echo $((step + 1)) >step; exit $((1 - step))")
+        launch = harness.launch(
+            "--nnodes=1", "--set=snapshot=true", "--no-python", "sh", "t.sh", cwd=code
+        )
+        if launch.process.wait() == 2 and "snapshot" in launch.stderr:
+            pytest.skip(f"it cannot run a snapshot: {_report(launch).strip()}")
+        harness.resume(launch.ends_with(1)).ends_with(0)
+
 
 def _report(launch: Launch) -> str:
     """The last thing that gangrun said."""
     return launch.stderr.rpartition("gangrun: ")[2]
 
 
-def _killed_with_reconnect(harness: Harness, role: object, time: str) -> Launch | None:
-    """A run whose `launch` was killed. None if the backend has refused the key, as it may."""
+def _not_adoptable(harness: Harness) -> dict[str, int]:
+    """The default settings, unless those have the jobs wait for a new supervisor."""
+    options = [*harness.site.options, "", ""]
+    name = options[options.index("--backend") + 1] if "--backend" in options else ""
+    backend = installed().backends.get(name)
+    return {"reconnect": 0} if backend and backend.default_reconnect else {}
+
+
+def _killed_with_reconnect(harness: Harness, role: object, time: str) -> Launch:
+    """A run whose `launch` was killed. A backend may refuse the key, with nothing started."""
     launch = harness.run({"w": role}, cluster={"reconnect": time, "node_timeout": 4})
     eventually(lambda: len(harness.alive()) == 6 or launch.process.poll())
     if launch.process.poll():
         assert "cluster.reconnect: " in launch.ends_with(2).stderr
         assert harness.alive() == []
-        return None
+        pytest.skip(f"its jobs cannot be adopted: {_report(launch).strip()}")
     launch.send(signal.SIGKILL)
     return launch.ends_with(-signal.SIGKILL)

@@ -5,15 +5,13 @@ import itertools
 import queue
 import signal
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-import attrs
-
 from gangrun import events
 from gangrun.events import Event
-from gangrun.jobs import Holder, Job, JobInfo, JobState, Node, Request, exit_code
+from gangrun.jobs import Holder, Job, JobInfo, JobState, Node, Request
+from gangrun.launcher.starts import Start
 from gangrun.protocols import Devices, Launcher
 
 _Exits = Mapping[str, Sequence[int | None]]
@@ -34,7 +32,7 @@ class FakeLauncher(Launcher):
         self.jobs: dict[str, Job] = {}
         """The latest start of each job, with its command and its variables."""
         self.signals: list[tuple[str, int]] = []
-        self._infos: dict[str, JobInfo] = {}
+        self._latest: dict[str, Start] = {}
         self._starts: Counter[str] = Counter()
         self._ports: Counter[str] = Counter()
         self._lost: set[str] = set()
@@ -56,9 +54,8 @@ class FakeLauncher(Launcher):
             raise LookupError(f"there is no {node}; they are named node0, node1 and so on")
         with self._lock:
             self._lost.add(node)
-            for name, info in self._infos.items():
-                if info.host == node and info.state.active:
-                    self._infos[name] = attrs.evolve(info, state=JobState.LOST)
+            for start in (start for start in self._latest.values() if start.job.node == node):
+                start.lose()
             self._events.put(events.NodeLost(node, "the test said so"))
 
     def acquire(self, request: Request) -> Sequence[Node]:
@@ -78,13 +75,12 @@ class FakeLauncher(Launcher):
 
     def submit(self, job: Job) -> None:
         with self._lock:
-            name, now, pid = job.name, time.time(), next(self._pids)
-            self.jobs[name] = job
+            name = job.name
+            self.jobs[name], self._latest[name] = job, Start.of(job)
             if job.node in self._lost:
-                self._infos[name] = JobInfo(name, JobState.LOST, job.node, now)
+                self._latest[name].lose()
                 return
-            self._infos[name] = JobInfo(name, JobState.RUNNING, job.node, now, now, pid)
-            self._report(name, events.Started, pid)
+            self._report(name, events.Started, next(self._pids))
             codes = next((c for p, c in self._exits.items() if fnmatch.fnmatchcase(name, p)), ())
             code = codes[self._starts[name]] if self._starts[name] < len(codes) else None
             self._starts[name] += 1
@@ -111,23 +107,22 @@ class FakeLauncher(Launcher):
                 self._end(job, -(signal.SIGTERM if grace else signal.SIGKILL), stopped=True)
 
     def find(self, job: str) -> JobInfo:
-        return self._infos.get(job) or JobInfo(job, JobState.NOT_FOUND)
+        return self._latest[job].info if job in self._latest else JobInfo(job, JobState.NOT_FOUND)
 
     def events(self) -> Iterator[events.Event]:
         return iter(self._events.get, None)
 
     def close(self) -> None:
-        for job in list(self._infos):
+        for job in list(self._latest):
             self.stop(job, 0)
         self._events.put(None)
 
     def _end(self, job: str, code: int, *, stopped: bool) -> None:
-        state = JobState.of_exit(failed=bool(code), stopped=stopped)
-        self._infos[job] = attrs.evolve(self._infos[job], state=state, exit_code=exit_code(code))
+        self._latest[job].stopped = stopped
         self._report(job, events.Exited, code)
         self._report(job, events.Ended)
 
     def _report(self, job: str, kind: Callable[..., Event], *fields: object) -> None:
-        self._events.put(
-            kind(job, *fields, start_id=self.jobs[job].start_id if job in self.jobs else 0)
-        )
+        if start := self._latest.get(job):
+            start.update(event := kind(job, *fields, start_id=start.job.start_id))
+            self._events.put(event)

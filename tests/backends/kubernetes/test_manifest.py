@@ -60,7 +60,7 @@ def test_the_manuals_template_is_kept(harness, saved):
         ({"image": None}, "kubernetes.image: name one"),
         ({"sync": True, "workdir": "/w"}, "remove one of them"),
         ({"pod_template": "missing.yaml"}, "cannot read"),
-        ({"template": "spec: ["}, "line 1, column 8"),
+        ({"template": "spec: ["}, "pod.yaml: line 2"),
         ({"template": "volumes: []"}, "with `spec:`"),
         ({"template": "metadata: {namespace: a}"}, "set kubernetes.namespace"),
         ({"template": "kind: Job"}, "must describe a pod"),

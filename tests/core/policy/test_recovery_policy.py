@@ -385,3 +385,64 @@ def test_a_restart_is_over_when_its_last_gang_is_scaled_away():
     run.exit("s/1", -9)
     run.command(Scale, "s", 1)
     assert [record["event"] for record in run.records].count("recovered") == 1
+
+
+def two_nodes(**own):
+    server = {"service": True, "restart": {"max": 9, "scope": "gang"}}
+    roles = {"a": server | {"nodes": ["n0"]} | own, "b": server | {"nodes": ["n1"]}}
+    cluster = {"reconnect": "30m", "checks": ["x"]}
+    run = Simulation(roles, nodes(0, 0, env={}), delayed=True, cluster=cluster)
+    for node in ["n0", "n1"] * 3:
+        run.deliver(node)
+    return run
+
+
+@pytest.mark.parametrize(
+    "answers", [0, 2], ids=["its job is not known to have ended", "in a check"]
+)
+def test_an_unreachable_node_delays_no_restart_on_another(answers):
+    run = two_nodes()
+    run.exit("b/0", 1)
+    run.deliver("n1", answers)
+    run.cut("n1")
+    run.exit("a/0", 1)
+    for _ in range(2):
+        run.deliver("n0")
+    assert attempts(run) == {"a/0": 1}
+
+
+@pytest.mark.parametrize("flapping", ["n0", "n1"])
+def test_a_flapping_link_hides_no_hang(flapping):
+    run = two_nodes(hang_timeout=60)
+    for _ in range(7):
+        run.cut(flapping)
+        run.wait(3)
+        run.reconnect(flapping)
+        run.wait(7)
+    assert run.dumped == ["a/0"]
+
+
+@pytest.mark.parametrize("budget", [0, 1])
+def test_a_victims_complaint_is_blamed_on_the_node_that_is_then_lost(budget):
+    run = Simulation({"t": {"size": 2, "restart": {"max": budget}}}, nodes(0, 0, env={}))
+    run.cut("n1")
+    run.raises("t/0", "ConnectionResetError: Connection reset by peer")
+    run.exit("t/0", 1)
+    run.wait(200)
+    run.lose("n1")
+    assert str(run.outcome.cause) == "n1 was lost: silent"
+
+
+def test_a_silent_trainer_holds_up_the_stop_of_servers_only_for_its_grace():
+    roles = {
+        "s": {"service": True, "nodes": ["n0"]},
+        "t": {"nodes": ["n1"]},
+        "u": {"nodes": ["n0"]},
+    }
+    run = Simulation(roles, nodes(0, 0, env={}), cluster={"reconnect": "30m"})
+    run.cut("n1")
+    run.exit("u/0", 1)
+    run.wait(25)
+    assert "s/0" not in run.stopping
+    run.wait(10)
+    assert "s/0" in run.stopping

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from gangrun import RoleSpec, RunState, events
-from gangrun.policy import commands
+from gangrun.policy import commands, node_life
 from gangrun.policy.commands import Add, Interrupt, Remove
 from gangrun.policy.lifecycle import TRANSITIONS, Phase
 from gangrun.policy.root_cause import INVESTIGATION_TIMEOUT
@@ -240,7 +240,12 @@ def test_an_illegal_transition_raises():
 
 def test_the_manuals_diagram_is_the_table_of_transitions():
     drawn = re.findall(r"(\w+) --> (\w+)", (ROOT / "docs/architecture.md").read_text())
-    assert sorted(drawn) == sorted((a.name, b.name) for a in Phase for b in TRANSITIONS[a])
+    assert sorted(drawn) == sorted(
+        (a.name, b.name)
+        for table in (TRANSITIONS, node_life.TRANSITIONS)
+        for a in table
+        for b in table[a]
+    )
 
 
 def test_word_of_an_eviction_outranks_the_failure_that_it_caused_even_if_it_comes_last():

@@ -5,9 +5,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gangrun import Allocation, AllocationMode
-from gangrun.spec.allocation import INFERENCE, AllocationError, Component
-from support import ROOT
+from gangrun.spec.allocation import AllocationError, Component
+from support import ROOT, dry_run, install_plugin
 
+INFERENCE = ("sglang", "vllm")
 CASES = [json.loads(line) for line in (ROOT / "tests/data/allocations.jsonl").open()]
 
 
@@ -109,3 +110,23 @@ def test_a_damaged_string_is_parsed_or_refused_but_never_a_crash(allocation, dat
         assert Allocation.from_str(str(parsed)) == parsed
         return
     assert 0 <= position <= len(text)
+
+
+def test_engines_name_themselves(harness):
+    source = """
+        class Mine(gangrun.Engine):
+            server = True
+
+        @gangrun.hookimpl
+        def gangrun_engines():
+            return {"my-engine2": Mine()}
+    """
+    install_plugin(harness.folder, source)
+    words = [
+        "--gpus-per-node=8",
+        "--allocation=my-engine2:d2t2+jax:d2",
+        "--set=roles.rollout.command=sh",
+    ]
+    jobs = dry_run(harness, *words, "--no-python", "true", env={"PYTHONPATH": str(harness.folder)})
+    assert [len(job["devices"]) for job in jobs.values()] == [2, 2, 1, 1]
+    assert any(name.startswith("JAX_") for name in jobs["trainer/1"]["env"])

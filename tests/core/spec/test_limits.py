@@ -108,7 +108,7 @@ def test_any_yaml_is_a_spec_or_a_refusal(pieces):
 
 @pytest.mark.parametrize("escape", ["4001f600", "d0001f60"])
 def test_an_escape_that_names_no_character(escape):
-    with pytest.raises(ValueError, match="line 2: an escape names no character"):
+    with pytest.raises(ValueError, match="line 2, column 7: an escape names no character"):
         document.parse(f'a: b\nc: "\\U{escape}"')
 
 
