@@ -4,7 +4,7 @@ import os
 import hypothesis
 import pytest
 
-from gangrun.agent.devices import VARIABLES
+from gangrun.agent.devices.detection import VARIABLES
 from gangrun.testing.harness import Harness, Site
 from support import SERVERS, nvml
 from support.etcd import Etcd

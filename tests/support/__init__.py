@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gangrun.agent.ports import Ports
+from gangrun.agent.probes.ports import Ports
 from gangrun.jobs import Node
 from gangrun.plan.place import place
 from gangrun.plan.render import Renderer

@@ -9,10 +9,10 @@ import attrs
 
 from gangrun import events
 from gangrun.agent import wire
-from gangrun.agent.agent_end import AgentEnd
-from gangrun.launcher.launcher_end import LauncherEnd
-from gangrun.policy import actions, commands, snapshot
-from gangrun.policy.evidence import Evidence
+from gangrun.agent.link.agent_end import AgentEnd
+from gangrun.launcher.link.launcher_end import LauncherEnd
+from gangrun.logscan.evidence import Evidence
+from gangrun.policy import actions, commands, state_json
 from gangrun.policy.state import State
 from gangrun.policy.supervisor import Supervisor
 
@@ -127,7 +127,7 @@ class Launch:
                 agent.read()
         if saved:
             self.logs.update(saved["logs"])
-            state = snapshot.loads(saved["state"], world.blueprint.plugins)
+            state = state_json.loads(saved["state"], world.blueprint.plugins)
         else:
             state = State("id", "/run", world.now, world.now)
         self.supervisor = Supervisor(world.blueprint, state)
@@ -164,7 +164,7 @@ class Launch:
             name: own.end.saved() | {"position": own.end.position, "is_lost": own.is_lost}
             for name, own in self.contacts.items()
         }
-        state = snapshot.dumps(self.supervisor.state, self.world.blueprint.plugins)
+        state = state_json.dumps(self.supervisor.state, self.world.blueprint.plugins)
         self.world.saved = {
             "state": state,
             "links": json.loads(json.dumps(links)),

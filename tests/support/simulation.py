@@ -5,9 +5,10 @@ import itertools
 import attrs
 
 from gangrun import events
+from gangrun.logscan import known_errors
+from gangrun.logscan.log_buffer import LogBuffer
 from gangrun.plan.validation import validate
-from gangrun.policy import actions, commands, known_errors
-from gangrun.policy.log_buffer import LogBuffer
+from gangrun.policy import actions, commands
 from gangrun.policy.state import State
 from gangrun.policy.supervisor import Supervisor
 from gangrun.registry import installed

@@ -20,18 +20,24 @@ class _Bundle:
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if name.partition(".")[0] != PACKAGE:
             return None
-        return ModuleSpec(name, self, is_package=name == PACKAGE)  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=_key(name) not in self.modules)  # type: ignore[arg-type]
 
     def create_module(self, spec: object) -> None:
         return None
 
     def exec_module(self, module: object) -> None:
-        name = vars(module)["__name__"].partition(".")[2] or "__init__"
+        if (name := _key(vars(module)["__name__"])) not in self.modules:
+            return  # A package holds no code.
         source, bytecode = self.modules[name]
         if bytecode.startswith(MAGIC_NUMBER):
             exec(marshal.loads(bytecode[len(MAGIC_NUMBER) :]), vars(module))
         else:
             exec(compile(source, f"gangrun/agent/{name}.py", "exec"), vars(module))
+
+
+def _key(module: str) -> str:
+    """Its file's path within the package, less the extension."""
+    return module.partition(".")[2].replace(".", "/")
 
 
 def boot(modules: dict[str, tuple[bytes, bytes]], entry: str = "main") -> None:

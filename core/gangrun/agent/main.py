@@ -9,15 +9,17 @@ import signal
 import sys
 from collections.abc import Callable
 
-from . import keeper, leftovers, node, ports, procs, wire
-from .command import Command
-from .fork_client import ForkClient
-from .hardware import Hardware
-from .job import Job
-from .job_socket import JobSocket
-from .keeper_pool import KeeperPool
+from . import node, procs, wire
+from .devices.hardware import Hardware
+from .link.job_socket import JobSocket
+from .link.uplink import Uplink
 from .loop import Loop
-from .uplink import Uplink
+from .probes import ports
+from .process import keeper, sweep
+from .process.command import Command
+from .process.job import Job
+from .process.keeper_pool import KeeperPool
+from .warm.fork_client import ForkClient
 
 _SLACK = 1.5
 """The keepers wait so much longer than we do, since we stop the jobs in the right order."""
@@ -29,7 +31,7 @@ def main() -> None:
     procs.survive_signals()
     hold = None
     if sys.argv[-1] in (wire.RESUMABLE, wire.ATTACH):
-        from . import handover
+        from .link import handover
 
         if sys.argv[-1] == wire.ATTACH:
             return handover.attach()
@@ -138,13 +140,13 @@ class Agent:
 
     def _on_sweep(self, message: wire.Message) -> None:
         """This takes the place of `hello`, for an agent that only cleans up after another."""
-        from . import handover
+        from .link import handover
 
-        leftovers.thaw(message["mark"])
+        sweep.thaw(message["mark"])
         if not handover.tell_to_end(message["mark"], message["supervisor"]):
             self._quit("a newer supervisor has the run")
             return
-        found = leftovers.end(message["mark"], message["grace"], message["time_to_stop"])
+        found = sweep.end(message["mark"], message["grace"], message["time_to_stop"])
         self._uplink.send("hello", version=wire.VERSION, **found)
 
     def _on_goodbye(self, message: wire.Message) -> None:

@@ -23,8 +23,8 @@ from gangrun.record.reader import log_tail, parse_events
 from gangrun.record.writer import RunWriter
 from gangrun.registry import installed
 from gangrun.runtime.driver import Driver
-from gangrun.runtime.parts import Parts
 from gangrun.runtime.replies import RUN_ENDED, Replies
+from gangrun.runtime.runtime import Runtime
 from gangrun.spec import document
 from gangrun.spec.model import RoleSpec, RunSpec
 from gangrun.spec.read import to_document
@@ -48,16 +48,16 @@ class _RunBase:
         return os.getpid() != self._driver.pid
 
     @property
-    def _parts(self) -> Parts:
+    def _runtime(self) -> Runtime:
         if self._is_in_fork:  # It has none of the run's threads, and would wait for ever.
             raise RunError(
                 f"only process {self._driver.pid} can control this run, and not its fork"
             )
-        return self._driver.parts
+        return self._driver.runtime
 
     @property
     def _replies(self) -> Replies:
-        return self._parts.replies
+        return self._runtime.replies
 
     @property
     def id(self) -> str:
@@ -77,7 +77,7 @@ class _RunBase:
         return self._driver.status()
 
     def _send(self, *command: object) -> _Pending:
-        return self._parts.dispatcher.begin(command)
+        return self._runtime.dispatcher.begin(command)
 
     def _log(self, job: str, lines: int, answer: Any) -> str:
         if answer is RUN_ENDED and isinstance(
@@ -106,7 +106,7 @@ class _RunBase:
 
     def _log_pauses(self) -> Iterator[float]:
         """The pauses to make until the logs are written. They add up to a second at most."""
-        return itertools.takewhile(lambda _: not self._driver.parts.recorder.is_idle, _LOG_PAUSES)
+        return itertools.takewhile(lambda _: not self._driver.runtime.recorder.is_idle, _LOG_PAUSES)
 
     def _results(self, role: str, answer: Any, return_exceptions: bool) -> list[Any]:
         from gangrun.in_job.function import outcome
@@ -118,7 +118,7 @@ class _RunBase:
             if errors and not return_exceptions:
                 raise errors[min(errors, key=lambda job: not ends[job][1])]
             return [errors.get(job, value) for job, (value, _) in ends.items()]
-        status, results = self._final(), self._driver.parts.router.results
+        status, results = self._final(), self._driver.runtime.router.results
         jobs = [job for job in status.jobs if job.role == role]
         unfinished = {job.name for job in jobs if job.state is not JobState.COMPLETED}
         if not jobs or (unfinished and not return_exceptions):

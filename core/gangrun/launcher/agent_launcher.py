@@ -13,9 +13,9 @@ from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.events import Event
 from gangrun.jobs import Holder, Host, Job, JobInfo, JobState, Node, Request
-from gangrun.launcher import leftovers
+from gangrun.launcher import sweeping
 from gangrun.launcher.agents import Agents
-from gangrun.launcher.connection import Connection
+from gangrun.launcher.link.connection import Connection
 from gangrun.launcher.scripts import differences, to_compare
 from gangrun.launcher.starts import Start
 from gangrun.protocols import Adoption, Devices, Launcher, Transport, checked
@@ -152,8 +152,8 @@ class AgentLauncher(Launcher):
         clean: dict[str, str] = {}
 
         def end(node: str) -> None:
-            in_order = 2 * grace + leftovers.TIMEOUT  # Trainers go first, and then servers.
-            result = leftovers.end(self._transport, Host(node), marks[node], grace, in_order)
+            in_order = 2 * grace + sweeping.TIMEOUT  # Trainers go first, and then servers.
+            result = sweeping.end(self._transport, Host(node), marks[node], grace, in_order)
             clean.update({node: result.text} if result.is_clean is not None else {})
 
         in_parallel(end, marks)

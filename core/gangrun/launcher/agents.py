@@ -14,9 +14,9 @@ from gangrun import events
 from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.jobs import Host, Node, Request
-from gangrun.launcher import addresses, leftovers, scripts
-from gangrun.launcher.bundle import PYTHON_ARGS
-from gangrun.launcher.connection import Connection, Handlers
+from gangrun.launcher import addresses, scripts, sweeping
+from gangrun.launcher.link.bundle import PYTHON_ARGS
+from gangrun.launcher.link.connection import Connection, Handlers
 from gangrun.launcher.node_losses import NodeLosses
 from gangrun.launcher.reconnecting import Reconnector
 from gangrun.protocols import Transport
@@ -156,7 +156,7 @@ class Agents:
 
         in_parallel(disconnect, self.connections)
         in_parallel(self.reconnector.end_agent, missed)
-        self._losses.await_sweeps(timeout + leftovers.TIMEOUT)
+        self._losses.await_sweeps(timeout + sweeping.TIMEOUT)
 
     def _beats_in(self, seconds: float) -> int:
         """One beat more, since a silence may begin just before a beat is due."""
@@ -173,7 +173,7 @@ class Agents:
         stream = self.transport.open(
             host, (*PYTHON_ARGS, wire.RESUMABLE) if outlives else PYTHON_ARGS
         )
-        connection = self.new_connection(host, leftovers.new_mark())
+        connection = self.new_connection(host, sweeping.new_mark())
         connection.open(stream)
         if self.closed.is_set():
             connection.close(0)

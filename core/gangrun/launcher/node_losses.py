@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from gangrun import events
 from gangrun.errors import Refusal
-from gangrun.launcher import leftovers
-from gangrun.launcher.connection import CLOSED, Connection
+from gangrun.launcher import sweeping
+from gangrun.launcher.link.connection import CLOSED, Connection
 from gangrun.protocols import Transport
 from gangrun.threads import in_background, start_thread
 
@@ -106,5 +106,5 @@ class NodeLosses:
         deadline = time.monotonic() + lost.starts.time_to_stop()
         lost.close(deadline - time.monotonic())
         time_left, grace = max(deadline - time.monotonic(), 0), lost.starts.longest_grace()
-        if text := leftovers.end(self._transport, lost.host, lost.mark, grace, time_left).text:
+        if text := sweeping.end(self._transport, lost.host, lost.mark, grace, time_left).text:
             self._emit(events.Notice(text))

@@ -12,9 +12,9 @@ from gangrun import events
 from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.jobs import Host, Node, Request
-from gangrun.launcher import leftovers
-from gangrun.launcher.bundle import PYTHON_ARGS
-from gangrun.launcher.connection import Connection
+from gangrun.launcher import sweeping
+from gangrun.launcher.link.bundle import PYTHON_ARGS
+from gangrun.launcher.link.connection import Connection
 from gangrun.launcher.node_losses import NodeLosses
 from gangrun.protocols import Transport
 from gangrun.threads import start_thread
@@ -47,10 +47,10 @@ class Reconnector:
                 start_thread("reconnect", self._recover, connection)
                 self._recovering.add(connection)
 
-    def end_agent(self, old: Connection) -> leftovers.Result:
+    def end_agent(self, old: Connection) -> sweeping.Result:
         grace, timeout = old.starts.longest_grace(), old.starts.time_to_stop()
         number = self._request.supervisor
-        return leftovers.end(self._transport, old.host, old.mark, grace, timeout, number)
+        return sweeping.end(self._transport, old.host, old.mark, grace, timeout, number)
 
     def _recover(self, connection: Connection) -> None:
         """Try until the agent answers again, or its host has a new one, or the run has ended."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sized
 
-from gangrun.agent import devices
+from gangrun.agent.devices import detection
 from gangrun.engine import MAIN_PORT, Role
 from gangrun.errors import SpecError
 from gangrun.plan import environment
@@ -29,7 +29,7 @@ _MOST_PORTS, _MOST_DEVICES = 1000, 1024
 _LONGEST_WORD = 131_072  # Linux's limit on one argument or variable.
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,63}", re.ASCII)
 _PATH = re.compile(r"/[!-~]*")
-_VISIBILITY = {name for names in devices.VARIABLES.values() for name in names}
+_VISIBILITY = {name for names in detection.VARIABLES.values() for name in names}
 _CHOOSE_DEVICES = (
     "gangrun sets this for each job. To choose devices, set it for `launch` itself, and over ssh"
     " also name it in ssh.forward"

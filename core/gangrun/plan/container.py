@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gangrun.agent.devices import CUDA, HIP, ROCR
+from gangrun.agent.devices.detection import CUDA, HIP, ROCR
 from gangrun.engine import Role
 from gangrun.jobs import Node
 

@@ -13,7 +13,7 @@ from gangrun.spec.model import ReadySpec, RestartSpec, RoleSpec
 # The agent sends the rest. Under a launcher that has none, this exits with 0.
 _RECEIVER = (
     "import marshal,sys;sys.stdin.buffer.peek() or sys.exit();b=marshal.load(sys.stdin.buffer);"
-    "sys.path[:]=filter(None,sys.path);g={};exec(b['boot'][0],g);g['boot'](b,'fork_server')"
+    "sys.path[:]=filter(None,sys.path);g={};exec(b['boot'][0],g);g['boot'](b,'warm.fork_server')"
 )
 _SWITCHES = re.compile(r"-[bBdEIOPqsSuv]+|-[WX].+")
 _MARGIN = 1.0

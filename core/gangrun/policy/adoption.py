@@ -1,7 +1,9 @@
 """Going on from the state that an earlier supervisor has saved."""
 
-from gangrun.policy import actions, root_cause, unreachable
-from gangrun.policy.node_life import NodeStatus
+from gangrun.policy import actions
+from gangrun.policy.cause import root_cause
+from gangrun.policy.nodes import unreachable
+from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.state import Silence
 from gangrun.policy.step import Step
 

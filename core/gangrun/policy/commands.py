@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from gangrun.events import Event
 from gangrun.jobs import Node
-from gangrun.policy.evidence import Evidence
+from gangrun.logscan.evidence import Evidence
 from gangrun.spec.model import RoleSpec
 
 

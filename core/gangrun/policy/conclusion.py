@@ -1,10 +1,7 @@
 """Acting on a failure once its cause is known, and ending a run that has nothing left to do."""
 
-from gangrun.policy import (
-    recovery,
-    root_cause,
-    stopping,
-)
+from gangrun.policy.cause import root_cause
+from gangrun.policy.gangs import recovery, stopping
 from gangrun.policy.outcome import Outcome
 from gangrun.policy.step import Step
 from gangrun.status import RunState

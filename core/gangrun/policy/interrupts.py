@@ -4,15 +4,10 @@ import signal
 
 from gangrun import events
 from gangrun.jobs import JobState
-from gangrun.policy import (
-    actions,
-    commands,
-    conclusion,
-    failures,
-    on_failure,
-    stopping,
-    unreachable,
-)
+from gangrun.policy import actions, commands, conclusion
+from gangrun.policy.cause import failures
+from gangrun.policy.gangs import on_failure, stopping
+from gangrun.policy.nodes import unreachable
 from gangrun.policy.outcome import Outcome
 from gangrun.policy.state import State
 from gangrun.policy.step import Step

@@ -14,12 +14,12 @@ import attrs
 from gangrun.engine import MAIN_PORT, Role
 from gangrun.events import Evicted
 from gangrun.jobs import JobState, Node, address_of
+from gangrun.logscan.evidence import Evidence
 from gangrun.plan import preload
 from gangrun.plan.place import Gang, Slot
 from gangrun.plan.render import Renderer
-from gangrun.policy.evidence import Evidence
-from gangrun.policy.lifecycle import IDLE, Phase
-from gangrun.policy.node_life import NodeStatus
+from gangrun.policy.gangs.lifecycle import IDLE, Phase
+from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.outcome import Failure, Hold, Outcome
 from gangrun.status import JobStatus
 

@@ -8,7 +8,7 @@ from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Placement
 from gangrun.plan.render import Renderer
 from gangrun.policy import actions
-from gangrun.policy.lifecycle import Phase
+from gangrun.policy.gangs.lifecycle import Phase
 from gangrun.policy.state import GangEntry, State, TimerKind
 from gangrun.stores.layout import Server
 from gangrun.wording import did_you_mean

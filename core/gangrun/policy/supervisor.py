@@ -7,34 +7,25 @@ from collections.abc import Iterable
 from gangrun import events
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState, Node, exit_code
+from gangrun.logscan import known_errors
 from gangrun.plan import preload
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.roles import waits_only_for_services
-from gangrun.policy import (
-    actions,
+from gangrun.policy import actions, adoption, commands, conclusion, interrupts, waiters
+from gangrun.policy.cause import failures, root_cause
+from gangrun.policy.gangs import (
     admission,
-    adoption,
-    commands,
-    conclusion,
-    failures,
     fork_servers,
     health,
-    interrupts,
-    joining,
-    known_errors,
-    node_loss,
-    nodes,
     on_failure,
     recovery,
     restarting,
-    root_cause,
     scaling,
     starting,
     stopping,
-    unreachable,
-    waiters,
 )
-from gangrun.policy.lifecycle import LIVE, Phase
+from gangrun.policy.gangs.lifecycle import LIVE, Phase
+from gangrun.policy.nodes import free_nodes, joining, node_loss, unreachable
 from gangrun.policy.outcome import Outcome
 from gangrun.policy.state import JobEntry, State, Timer
 from gangrun.policy.step import Step
@@ -87,7 +78,7 @@ class Supervisor:
         return {name: seconds for name, seconds in left if seconds > 0}
 
     def needed_devices(self) -> dict[str, set[str]]:
-        return nodes.needed_devices(self.state)
+        return free_nodes.needed_devices(self.state)
 
     def handle(self, event: commands.Input, now: float) -> list[actions.Action]:
         state, step = self.state, Step(self._blueprint, self.state)
@@ -172,12 +163,12 @@ def _on_command(step: Step, command: commands.Command) -> None:
             case commands.AdmitByHand(_, name):
                 step.do(actions.Reply(command.id, admission.admit_by_hand(step, name)))
             case commands.Taken():
-                nodes.set_taken(step.state, command)
+                free_nodes.set_taken(step.state, command)
                 step.do(actions.Reply(command.id))
             case commands.Scale(_, role, count):
                 step.do(actions.Reply(command.id, scaling.scale(step, role, count)))
             case commands.Nodes():
-                step.do(actions.Reply(command.id, nodes.with_free_devices(step.state)))
+                step.do(actions.Reply(command.id, free_nodes.with_free_devices(step.state)))
             case commands.Add(_, role, spec, owner):
                 scaling.add_role(step, role, spec, owner)
                 step.do(actions.Reply(command.id))

@@ -7,7 +7,7 @@ from gangrun.errors import Refusal
 from gangrun.jobs import JobState
 from gangrun.policy import actions
 from gangrun.policy.commands import Await
-from gangrun.policy.lifecycle import IDLE, Phase
+from gangrun.policy.gangs.lifecycle import IDLE, Phase
 from gangrun.policy.state import State
 from gangrun.policy.step import Step
 

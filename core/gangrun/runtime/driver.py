@@ -22,16 +22,16 @@ from gangrun.record.debug_log import debug_log, log_step
 from gangrun.record.writer import RunWriter
 from gangrun.runtime import reports
 from gangrun.runtime.clock import START, TICK, Clock
-from gangrun.runtime.control import Control
-from gangrun.runtime.control_socket import ControlSocket
-from gangrun.runtime.parts import Parts
+from gangrun.runtime.commands.control import Control
+from gangrun.runtime.commands.control_socket import ControlSocket
+from gangrun.runtime.runtime import Runtime
 from gangrun.spec.changes import RunFile
 from gangrun.spec.read import to_document
 from gangrun.status import RunState, RunStatus
 
 if TYPE_CHECKING:
     from gangrun.policy.supervisor import Supervisor
-    from gangrun.runtime.resumption import Resumption
+    from gangrun.runtime.adoption.resumption import Resumption
 
 _REFRESH_INTERVAL = 2.0
 _SUPERSEDED = "a newer supervisor has taken the run over"
@@ -71,7 +71,7 @@ class Driver:
         self._is_recorded = threading.Event()
         try:
             launcher = launcher or blueprint.launcher()
-            self.parts = parts = Parts(
+            self.runtime = runtime = Runtime(
                 blueprint,
                 writer,
                 console,
@@ -81,44 +81,44 @@ class Driver:
                 self.status,
                 self._paused,
             )
-            control = Control(self.status, self.interrupt, parts.meter, parts.dispatcher)
+            control = Control(self.status, self.interrupt, runtime.meter, runtime.dispatcher)
             self._control = ControlSocket(control.answer)
         except Exception:
             writer.discard()
             raise
-        writer.warn = parts.say
+        writer.warn = runtime.say
         for note in writer.notes:
-            parts.say(note)
+            runtime.say(note)
         if not (saved or blueprint.spec.snapshot):
-            parts.origin.ask_git()
+            runtime.versions.ask_git()
         if not saved:
-            parts.prepare(self._acquire)
+            runtime.prepare(self._acquire)
 
     def interrupt(self, interrupt: commands.Interrupt) -> None:
         """Stop the run. This is safe in a signal handler."""
         self._interrupted, self._hurried = True, self._hurried or interrupt.hard
         self._gives_up_files |= interrupt.hard and self._is_ending
-        self.parts.publisher.stop_waiting()
-        self.parts.inbox.put(interrupt)
+        self.runtime.publisher.stop_waiting()
+        self.runtime.inbox.put(interrupt)
 
     def warn(self, warning: events.Warned) -> None:
         """Pass a signal on to the trainers. This is safe in a signal handler."""
-        self.parts.inbox.put(warning)
+        self.runtime.inbox.put(warning)
 
     def write_input(self, data: bytes) -> None:
         """Pass input to the attached job, once that has started."""
-        self.parts.router.attached_started.wait()
-        self.parts.launcher.write(self._blueprint.spec.attach or "", data)
+        self.runtime.router.attached_started.wait()
+        self.runtime.launcher.write(self._blueprint.spec.attach or "", data)
 
     def status(self) -> RunStatus:
         with self._lock:
             if self._final or not self._has_nodes:
                 return self._final or RunStatus(state=RunState.PENDING, report=self._waits_because)
-            return reports.live_status(self._supervisor, self.parts)
+            return reports.live_status(self._supervisor, self.runtime)
 
     def run(self) -> int:
         """Supervise the run, and return its exit code when nothing of it is left."""
-        with debug_log(self._blueprint.spec.debug, self.writer, self.parts.recorder.debug):
+        with debug_log(self._blueprint.spec.debug, self.writer, self.runtime.recorder.debug):
             outcome = self._outcome()
         if self._leaves_jobs:
             self._close(
@@ -129,7 +129,7 @@ class Driver:
         return outcome.exit_code
 
     def _outcome(self) -> Outcome:
-        self.parts.recorder.queue.put(self._begin_record)
+        self.runtime.recorder.queue.put(self._begin_record)
         # Imported only now, while the agents start.
         from gangrun.policy.state import State
         from gangrun.policy.supervisor import Supervisor
@@ -137,19 +137,19 @@ class Driver:
         run_id, path, now = self.writer.id, self.writer.path, self._began
         finished = self.writer.manifest.get("finished", [])
         self._state: State = State(
-            run_id, path, now, now, self._first_attempt, finished, roles=self.parts.roles
+            run_id, path, now, now, self._first_attempt, finished, roles=self.runtime.roles
         )
         self._state.ran_on = dict(self.writer.manifest.get("ran_on", {}))
         self._supervisor: Supervisor = Supervisor(self._blueprint, self._state)
         try:
-            if self.parts.resumption and self._saved:
-                self._adopt(self.parts.resumption, self._saved)
+            if self.runtime.resumption and self._saved:
+                self._adopt(self.runtime.resumption, self._saved)
             outcome = self._supervise()
         except _Superseded:
             self._leaves_jobs = True
             outcome = Outcome(RunState.LOST, 1, _SUPERSEDED)
         except Refusal as refusal:
-            has_run = self.parts.executor.has_submitted or (self._saved and not self._leaves_jobs)
+            has_run = self.runtime.executor.has_submitted or (self._saved and not self._leaves_jobs)
             state, code = (RunState.FAILED, 1) if has_run else (RunState.REFUSED, 2)
             outcome = Outcome(state, code, str(refusal))
         except (Exception, SystemExit):
@@ -158,11 +158,11 @@ class Driver:
             reason = f"gangrun or one of its plugins has failed\n{traceback.format_exc()}"
             outcome = Outcome(RunState.FAILED, 1, reason)
         self._release_nodes(outcome)
-        late = (self.parts.inbox.get() for _ in range(self.parts.inbox.qsize()))
+        late = (self.runtime.inbox.get() for _ in range(self.runtime.inbox.qsize()))
         return self._supervisor.final_outcome(outcome, late)
 
     def _adopt(self, resumption: "Resumption", saved: Mapping[str, Any]) -> None:
-        self._state = self._supervisor.state = resumption.restore(saved, self.parts.roles)
+        self._state = self._supervisor.state = resumption.restore(saved, self.runtime.roles)
         resumption.adoption.adopt(saved["agents"])
         self._step(commands.Adopted())  # It fills the store before any job can ask.
         resumption.adoption.reconnect()
@@ -171,25 +171,27 @@ class Driver:
     def _begin_record(self) -> None:
         """Ask for nodes only once the record says how to reach us."""
         where = {"host": socket.gethostname(), "pid": self.pid, "socket": self._control.name}
-        with self.parts.errors_to_inbox():
+        with self.runtime.errors_to_inbox():
             self.writer.begin(supervisor=where, first_attempt=self._first_attempt)
             self._is_recorded.set()
 
     def _acquire(self) -> None:
         self._is_recorded.wait()
         if not self._is_ending:
-            self.parts.preparer.begin_store(self.parts.publisher.store, self._first_attempt)
-            self.parts.inbox.put(
-                commands.Acquired(self.parts.preparer.acquire(self.parts.request, self._on_wait))
+            self.runtime.preparer.begin_store(self.runtime.publisher.store, self._first_attempt)
+            self.runtime.inbox.put(
+                commands.Acquired(
+                    self.runtime.preparer.acquire(self.runtime.request, self._on_wait)
+                )
             )
 
     def _on_wait(self, reason: str) -> None:
-        self.parts.say(reason)
+        self.runtime.say(reason)
         self._record_wait(reason)
 
     def _record_wait(self, reason: str) -> None:
         self._waits_because = reason
-        self.parts.recorder.refresh(self.status)
+        self.runtime.recorder.refresh(self.status)
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator["Supervisor"]:
@@ -206,15 +208,15 @@ class Driver:
                 self._record_wait(event.text)
             else:
                 early.append(event)
-        self.parts.recorder.refresh(self.status)
-        resumption, held = self.parts.resumption, self.parts.executor.held
+        self.runtime.recorder.refresh(self.status)
+        resumption, held = self.runtime.resumption, self.runtime.executor.held
         while not self._supervisor.finished or held:
-            self.parts.share_view()
+            self.runtime.share_view()
             if resumption and not held:
                 resumption.saver.poll()
             event = early.pop(0) if early and self._state.nodes else self._next_event()
             # What a job printed comes before its exit.
-            if activity := self.parts.router.take_activity():
+            if activity := self.runtime.router.take_activity():
                 self._step(activity)
             self._step(event)
             if resumption and isinstance(event, events.SavePoint):
@@ -226,20 +228,20 @@ class Driver:
         now = self._clock()
         if now - (self._refreshed or self._began) > _REFRESH_INTERVAL:
             if not self._refreshed:  # Not at the start, which importing psutil would slow.
-                self.parts.recorder.queue.put(self.writer.note_process)
+                self.runtime.recorder.queue.put(self.writer.note_process)
             self._refreshed = now
-            if self.writer.was_superseded and not self.parts.resumption:
+            if self.writer.was_superseded and not self.runtime.resumption:
                 return commands.Interrupt(_SUPERSEDED)
-            self.parts.recorder.refresh(self.status)
+            self.runtime.recorder.refresh(self.status)
             if self._has_nodes:
-                self.parts.trim_leases()
+                self.runtime.trim_leases()
         interval = self._blueprint.spec.metrics_interval
         if interval and now >= self._sample_at:
             self._sample_at = now + interval
-            self.parts.meter.sample(self.status())
+            self.runtime.meter.sample(self.status())
         wait = min((self._supervisor.deadline or now + TICK) - now, TICK, interval or TICK)
         try:
-            event = self.parts.inbox.get(timeout=max(wait, 0))
+            event = self.runtime.inbox.get(timeout=max(wait, 0))
         except queue.Empty:
             return None
         if isinstance(event, Exception):
@@ -255,17 +257,17 @@ class Driver:
             todo = self._supervisor.handle(event, self._clock())
             self._has_nodes = bool(self._state.nodes)
         log_step(self.writer, event, todo)
-        self.parts.executor.perform(todo)
+        self.runtime.executor.perform(todo)
 
     def _release_nodes(self, outcome: Outcome) -> None:
         self._is_ending = True
         self._is_recorded.set()
-        self.parts.preparer.leases.close()
-        self.parts.origin.close(lambda: self._interrupted)
-        if not self._leaves_jobs and (self.parts.executor.has_submitted or self._saved):
+        self.runtime.preparer.leases.close()
+        self.runtime.versions.close(lambda: self._interrupted)
+        if not self._leaves_jobs and (self.runtime.executor.has_submitted or self._saved):
             has_failed = outcome.state is RunState.FAILED
-            self.parts.keep_files(self._state, has_failed, lambda _: self._gives_up_files)
-        self.parts.release_nodes(self._is_hurried, leaves_jobs=self._leaves_jobs)
+            self.runtime.keep_files(self._state, has_failed, lambda _: self._gives_up_files)
+        self.runtime.release_nodes(self._is_hurried, leaves_jobs=self._leaves_jobs)
 
     def _is_hurried(self, waited: float) -> bool:
         """A second Ctrl-C waits for no node and no disk."""
@@ -276,13 +278,13 @@ class Driver:
         writer = self.writer
         uptime = self._state.uptime if self._blueprint.trainers else None
         final = reports.final_status(
-            self.status(), outcome, self._state, self.parts, seconds, uptime
+            self.status(), outcome, self._state, self.runtime, seconds, uptime
         )
         is_kept = (
             "detached" in writer.manifest or writer.supervisor_number or self._blueprint.spec.debug
         )
         if outcome.state is RunState.REFUSED and not is_kept:
-            self.parts.recorder.queue.put(writer.discard)
+            self.runtime.recorder.queue.put(writer.discard)
         else:
             ending = {
                 "state": final.state.name,
@@ -290,23 +292,25 @@ class Driver:
                 "report": final.report,
             }
             failure = final.cause and attrs.asdict(final.cause)
-            self.parts.recorder.event("end", ending | {"failure": failure})
+            self.runtime.recorder.event("end", ending | {"failure": failure})
             clear_at = {n: time.time() + s for n, s in self._supervisor.time_to_clear().items()}
             left = {"leftovers": writer.manifest.get("leftovers", {}) | {"until": clear_at}}
-            self.parts.recorder.queue.put(lambda: writer.finish(final, **left if clear_at else {}))
+            self.runtime.recorder.queue.put(
+                lambda: writer.finish(final, **left if clear_at else {})
+            )
         self._close(final)
 
     def _close(self, final: RunStatus) -> None:
         writer, report = self.writer, final.report
         stall = _DISK_TIMEOUT_IF_INTERRUPTED if self._interrupted else _DISK_TIMEOUT
-        if not self.parts.recorder.flush(stall, self._is_hurried):
-            self.parts.say(
+        if not self.runtime.recorder.flush(stall, self._is_hurried):
+            self.runtime.say(
                 f"a disk has stalled, so the logs and the record in {writer.path} may be cut"
             )
         self._final = final
-        self.parts.recorder.close()
-        self.parts.hooks.close()
+        self.runtime.recorder.close()
+        self.runtime.hooks.close()
         if self._console:
             self._console.close(report, lambda: self._hurried)
-        self.parts.replies.close()
+        self.runtime.replies.close()
         self._control.close()

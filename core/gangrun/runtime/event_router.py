@@ -15,14 +15,14 @@ from gangrun import events
 from gangrun.engine import KnownError, Role
 from gangrun.errors import Refusal
 from gangrun.jobs import Job, role_of
+from gangrun.logscan.evidence import Evidence
+from gangrun.logscan.log_buffer import LogBuffer
 from gangrun.policy.commands import Activity, Admit
-from gangrun.policy.evidence import Evidence
-from gangrun.policy.log_buffer import LogBuffer
 from gangrun.record.console import Console
 from gangrun.runtime.clock import Clock
-from gangrun.runtime.job_commands import JobCommands
-from gangrun.runtime.metrics import Meter
-from gangrun.runtime.recorder import Recorder
+from gangrun.runtime.commands.job_commands import JobCommands
+from gangrun.runtime.recording.meter import Meter
+from gangrun.runtime.recording.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.stores.builtin import BuiltInStore
 

@@ -13,7 +13,7 @@ from gangrun.protocols import Launcher
 from gangrun.registry import Implementation
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.publisher import Publisher
-from gangrun.runtime.recorder import Recorder
+from gangrun.runtime.recording.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.status import JobFailed
 from gangrun.stores import layout

@@ -93,7 +93,7 @@ class Preparer:
             self.leases.keep_only(needed)
 
     def _restart(self, command: commands.Restart) -> object:
-        from gangrun.runtime.restart_preparation import RestartPreparation
+        from gangrun.runtime.commands.restart_preparation import RestartPreparation
 
         with self._supervisor() as supervisor:
             roles, places = dict(supervisor.state.roles), supervisor.nodes_of(command.target)

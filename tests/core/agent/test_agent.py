@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 import gangrun
 from gangrun import Job, JobState, Refusal, Request, events
-from gangrun.agent import probes, procs, wire
+from gangrun.agent import procs, wire
+from gangrun.agent.probes import attempt
 from gangrun.testing.harness import Harness, Site, eventually
 from gangrun_local import LocalTransport
 from support import isolated, need_root, python
@@ -69,9 +70,9 @@ def test_other_bytes_are_not_taken_for_frames(data):
 def test_a_line_is_found_however_it_is_cut_or_ended(end):
     output = b"Not Ready" + end + b"Ready" + end
     for cut in range(len(output)):
-        search = probes.LogSearch("^Ready$")
+        search = attempt.LogSearch("^Ready$")
         assert search.found_in(output[:cut]) or search.found_in(output[cut:])
-    assert not probes.LogSearch("^Ready$").found_in(b"Not Ready" + end)
+    assert not attempt.LogSearch("^Ready$").found_in(b"Not Ready" + end)
 
 
 def test_a_jobs_life_through_the_launcher_protocol(launcher):
@@ -383,10 +384,10 @@ def test_time_spent_suspended_is_not_taken_from_a_jobs_grace(tmp_path):
 
 def test_a_slow_pattern_does_not_stall_the_search():
     bar = b"x" * 60_000
-    assert probes.LogSearch(".*Started").found_in(bar * 9 + b" Started")
-    search = probes.LogSearch("(x+)+y")
+    assert attempt.LogSearch(".*Started").found_in(bar * 9 + b" Started")
+    search = attempt.LogSearch("(x+)+y")
     with pytest.raises(TimeoutError):
         search.found_in(bar)
     assert search.found_in(b"xy")
     assert search.found_in(bar + b"\nxy\n")
-    assert probes.LogSearch("(?i).*started").found_in(bar * 9 + b" Started")
+    assert attempt.LogSearch("(?i).*started").found_in(bar * 9 + b" Started")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gangrun.agent.devices import CUDA, HIP, ROCR, find, reader
+from gangrun.agent.devices.detection import CUDA, HIP, ROCR, find, reader
 
 ASCEND, XPU = "ASCEND_RT_VISIBLE_DEVICES", "XPU_VISIBLE_DEVICES"
 MIG = """GPU 0: NVIDIA A100 (UUID: GPU-aa)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from gangrun.agent.leases import Leases
+from gangrun.agent.devices.leases import Leases
 
 
 @contextlib.contextmanager

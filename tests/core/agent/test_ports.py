@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from gangrun.agent.ports import Ports, candidates
+from gangrun.agent.probes.ports import Ports, candidates
 from gangrun.testing.harness import Harness, Site
 from support import isolated
 

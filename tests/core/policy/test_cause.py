@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gangrun import KnownError
-from gangrun.policy import known_errors
-from gangrun.policy.log_buffer import LogBuffer
-from gangrun.policy.log_reader import LogReader
-from gangrun.policy.root_cause import INVESTIGATION_TIMEOUT
+from gangrun.logscan import known_errors
+from gangrun.logscan.log_buffer import LogBuffer
+from gangrun.logscan.log_reader import LogReader
+from gangrun.policy.cause.root_cause import INVESTIGATION_TIMEOUT
 from support.replay import FAILURES, replay
 from support.simulation import Simulation
 

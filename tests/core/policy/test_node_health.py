@@ -7,7 +7,7 @@ import os
 import pynvml
 import pytest
 
-from gangrun.agent import nvml as ours
+from gangrun.agent.devices import nvml as ours
 from gangrun.testing.harness import eventually
 from support import nvml, python
 from support.example import events_of
@@ -50,7 +50,9 @@ def test_nvidias_own_binding_reads_the_same_as_ours(driver, tmp_path):
         1, memory=70 << 30, utilization=93, power=412_000, temperature=61, ecc=2, cores=0b110
     )
     driver.set(1, instances=2, holders=f"11 {5 << 30}\n12 {2**64 - 1}")
-    script = "import json, gangrun.agent.nvml as n; print(json.dumps(n.Nvml().devices()[1]))"
+    script = (
+        "import json, gangrun.agent.devices.nvml as n; print(json.dumps(n.Nvml().devices()[1]))"
+    )
     read = json.loads(python(tmp_path, "-c", script))
     assert read == json.loads(python(tmp_path, "-W", "ignore", "-c", BY_NVIDIA))
     assert (read["holders"], read["power"]) == ([[11, 5 << 30], [12, 0]], 412)

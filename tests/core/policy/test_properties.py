@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from gangrun import RoleSpec, RunState, events
-from gangrun.policy import actions, commands, snapshot
-from gangrun.policy.lifecycle import TRANSITIONS, Phase
+from gangrun.policy import actions, commands, state_json
+from gangrun.policy.gangs.lifecycle import TRANSITIONS, Phase
 from gangrun.policy.supervisor import Supervisor
 from gangrun.spec.read import read
 from support import nodes
@@ -40,9 +40,9 @@ class Doubled(Simulation):
 
     def reload(self):
         plugins = self.blueprint.plugins
-        text = snapshot.dumps(self.state, plugins)
-        self.copy = Supervisor(self.blueprint, snapshot.loads(text, plugins))
-        assert unordered(snapshot.dumps(self.copy.state, plugins)) == unordered(text)
+        text = state_json.dumps(self.state, plugins)
+        self.copy = Supervisor(self.blueprint, state_json.loads(text, plugins))
+        assert unordered(state_json.dumps(self.copy.state, plugins)) == unordered(text)
 
 
 class Resumable(Doubled):
@@ -62,7 +62,7 @@ class Resumable(Doubled):
             self.unsaved += ((self.source, event),) * bool(self.source)
         else:
             recorded = len(self.records) + sum(isinstance(a, actions.Record) for a in todo)
-            self.saved = snapshot.dumps(self.state, self.blueprint.plugins), recorded
+            self.saved = state_json.dumps(self.state, self.blueprint.plugins), recorded
             self.unsaved = ()
         return todo
 
@@ -71,7 +71,7 @@ class Resumable(Doubled):
         del self.records[recorded:]
         for node, event in reversed(self.unsaved):
             self.in_flight[node].insert(0, event)
-        self.supervisor = Supervisor(self.blueprint, snapshot.loads(text, self.blueprint.plugins))
+        self.supervisor = Supervisor(self.blueprint, state_json.loads(text, self.blueprint.plugins))
         live = (node for node in self.state.nodes if node not in self.lost)
         self.copy, self.unreachable = None, dict.fromkeys(live, self.now)
         self.send(commands.Adopted())

@@ -1,8 +1,8 @@
 import pytest
 
 from gangrun import RunState, events
+from gangrun.policy.cause.root_cause import INVESTIGATION_TIMEOUT
 from gangrun.policy.commands import Activity, Admit, Scale
-from gangrun.policy.root_cause import INVESTIGATION_TIMEOUT
 from gangrun.policy.state import NodeStatus
 from support import nodes
 from support.simulation import Simulation

@@ -3,10 +3,11 @@ import re
 import pytest
 
 from gangrun import RoleSpec, RunState, events
-from gangrun.policy import commands, node_life
+from gangrun.policy import commands
+from gangrun.policy.cause.root_cause import INVESTIGATION_TIMEOUT
 from gangrun.policy.commands import Add, Interrupt, Remove
-from gangrun.policy.lifecycle import TRANSITIONS, Phase
-from gangrun.policy.root_cause import INVESTIGATION_TIMEOUT
+from gangrun.policy.gangs.lifecycle import TRANSITIONS, Phase
+from gangrun.policy.nodes import node_life
 from support import ROOT, nodes
 from support.simulation import Simulation
 

@@ -1,0 +1,1 @@
+"""Finding, leasing, checking and measuring the node's devices."""

@@ -1,0 +1,88 @@
+"""Asking the devices' driver from a process of its own, so that a hung one stalls no agent."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+from collections.abc import Callable, Mapping
+
+from .. import procs, wire
+from ..loop import Channel, Loop
+from . import detection
+
+Answer = Callable[[wire.Message], object]
+"""It gets `devices`, which is None on a node with no driver that we know, and an `error` or ""."""
+
+
+class DriverReader:
+    """Keeps a child that reads the driver on request. Callers who ask at once share one answer."""
+
+    def __init__(self, loop: Loop, env: Mapping[str, str], *, is_wanted: bool) -> None:
+        self._loop, self._env = loop, env
+        self._channel: Channel | None = None
+        self._waiting: list[Answer] = []
+        self._is_asked = self._was_retried = False
+        self._has_no_driver = not is_wanted
+
+    def ask(self, timeout: float, answer: Answer) -> None:
+        def give_up() -> None:
+            if answer in self._waiting:
+                self._waiting.remove(answer)
+                answer({"devices": [], "error": f"no answer in {timeout:g} s"})
+
+        if self._has_no_driver:
+            answer({"devices": None, "error": ""})
+            return
+        self._waiting.append(answer)
+        self._loop.later(timeout, give_up)
+        self._send()
+
+    def _send(self) -> None:
+        if self._is_asked:
+            return
+        try:
+            self._channel = self._channel or self._start()
+        except OSError:  # With no process to ask from, nothing is known against the driver.
+            self._on_answer({"devices": None, "error": ""}, is_final=False)
+            return
+        self._is_asked = True
+        self._channel.send({})
+
+    def _start(self) -> Channel:
+        near, far = socket.socketpair()
+        with near, far:
+            if not os.fork():
+                try:
+                    _serve(far, self._env)
+                finally:
+                    os._exit(0)
+            return Channel(self._loop, near.detach(), self._on_answer, self._on_exit)
+
+    def _on_answer(self, message: wire.Message, is_final: bool = True) -> None:
+        self._has_no_driver = is_final and message["devices"] is None
+        self._is_asked = self._was_retried = False
+        waiting, self._waiting = self._waiting, []
+        for answer in waiting:
+            answer(message)
+
+    def _on_exit(self) -> None:
+        was_asked, self._channel, self._is_asked = self._is_asked, None, False
+        if was_asked and self._was_retried:
+            self._on_answer({"devices": [], "error": "its library has crashed"})
+        elif was_asked:
+            self._was_retried = True
+            self._send()
+
+
+def _serve(agent: socket.socket, env: Mapping[str, str]) -> None:
+    signal.set_wakeup_fd(-1)
+    procs.die_with_parent()
+    procs.rename("gangrun-driver")
+    os.dup2(1, 2)  # The launcher waits for the end of standard error, and this process may hang.
+    procs.close_all_but({0, 1, 2, agent.fileno()})
+    read = detection.reader(env)
+    while agent.recv(1 << 10):
+        agent.sendall(wire.encode(read() if read else {"devices": None, "error": ""}))
+        if not read:
+            return

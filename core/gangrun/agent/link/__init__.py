@@ -1,0 +1,1 @@
+"""The agent's link to the launcher, and its socket for jobs."""

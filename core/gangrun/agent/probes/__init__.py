@@ -1,0 +1,1 @@
+"""Jobs' ports, readiness and liveness."""

@@ -1,0 +1,1 @@
+"""Fork servers, which hold a role's imports."""

@@ -1,0 +1,1 @@
+"""The launcher's link to each agent."""

@@ -1,0 +1,101 @@
+"""The launcher's end of the link to one agent. It does no I/O, and has no lock."""
+
+import collections
+from collections.abc import Callable
+
+from gangrun.agent import wire
+from gangrun.agent.link.protocol import FOR_NOW, Link, Phase, Write
+
+_SAVED_COMMANDS = ("reserve", "submit", "stop", "signal", "warn", "dump", "check")
+"""The commands that follow from the supervisor's state."""
+_FOR_ONE_SUPERVISOR = ("call", "answer", "usage")
+_AGED = ("output", "exited")
+
+
+class LauncherEnd:
+    """Sends commands, and takes the agent's messages, each just once.
+
+    If the run `is_adoptable`, a command waits until the state that it follows from is saved, and
+    the agent keeps its messages until they are part of a saved state.
+    """
+
+    def __init__(self, now: Callable[[], float], write: Write, *, is_adoptable: bool) -> None:
+        self._now, self._link, self._is_adoptable = now, Link(write), is_adoptable
+        self.order = self.saved_position = 0
+        self.held: collections.deque[wire.Message] = collections.deque()
+        self._backlog_end = self._inherited = 0
+        self._clock_lead = self._echo = 0.0
+
+    @property
+    def position(self) -> int:
+        """How many of the agent's messages have been taken."""
+        return self._link.received
+
+    @property
+    def has_stream(self) -> bool:
+        return self._link.phase is Phase.OPEN
+
+    @property
+    def has_caught_up(self) -> bool:
+        """All that the agent had queued in an outage has come."""
+        return self.has_stream and self.position >= self._backlog_end
+
+    def send(self, message: wire.Message) -> None:
+        if message["op"] in ("beat", "credit"):
+            confirms = self.saved_position if self._is_adoptable else self.position
+            self._send(message | {"confirms": confirms, "echo": self._echo})
+        elif self._is_adoptable and message["op"] in _SAVED_COMMANDS:
+            self.order += 1
+            self.held.append(message | {"order": self.order})
+        else:
+            self._send(message)
+
+    def release(self, order: int) -> None:
+        """Send the held commands, up to this one."""
+        while self.held and self.held[0]["order"] <= order:
+            self._send(self.held.popleft())
+
+    def receive(self, message: wire.Message) -> wire.Message | None:
+        """The message as it is to be handled, or None if it needs no more."""
+        self._link.receive(message)
+        op, sent_at = message["op"], message.pop("at")
+        if op == "beat":
+            self._echo = sent_at
+            return None
+        if op not in FOR_NOW and self.position <= self._inherited and op in _FOR_ONE_SUPERVISOR:
+            return None
+        if op in _AGED and self.position <= self._backlog_end:
+            message["age"] = max(self._now() - self._clock_lead - sent_at, 0)
+        return message
+
+    def break_off(self) -> None:
+        self._link.break_off()
+
+    def request(self, supervisor: int) -> wire.Message:
+        """What asks the agent to go on over a new stream."""
+        where = {"position": self.position, "order": self.order}
+        return {"op": "attach", "supervisor": supervisor, **where}
+
+    def resume(self, answer: wire.Message, write: Write) -> None:
+        self._clock_lead, self._echo = self._now() - answer["at"], answer["at"]
+        self._backlog_end, self._inherited = answer["end"], answer["inherited"]
+        self._link.resume(write, answer["position"])
+        self.send({"op": "beat"})
+
+    def saved(self) -> wire.Message:
+        spool, decoder = self._link.spool, wire.Decoder()
+        sent = (m for n in range(spool.first, spool.end) for m, _ in decoder.feed(spool[n]))
+        return {"order": self.order, "orders": [m for m in (*sent, *self.held) if "order" in m]}
+
+    def restore(self, saved: wire.Message, position: int) -> None:
+        """Go on from another supervisor's end. This one has no stream yet."""
+        self.break_off()
+        self._link.received = self.saved_position = position
+        self.order = saved["order"]
+        self.held.extend(saved["orders"])
+        self.release(self.order)
+
+    def _send(self, message: wire.Message) -> None:
+        self._link.send(message)
+        while self._link.write_next():
+            pass

@@ -1,0 +1,217 @@
+"""Reading a log's lines into errors: tracebacks, C++ aborts, crash dumps and logged messages."""
+
+import collections
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from gangrun.engine import KnownError
+from gangrun.logscan.evidence import SAME_FAILURE, SAME_MOMENT, Error, Evidence, Form
+from gangrun.logscan.known_errors import look_up
+from gangrun.logscan.log_lines import clean, is_routine, is_warning
+from gangrun.logscan.tracebacks import (
+    AT_EXIT,
+    EXCEPTION,
+    NATIVE_FRAME,
+    ONE_BURST,
+    STEP,
+    PartialError,
+)
+
+ERROR_MARKS = (b"most recent call", b"terminate called", b"Fatal Python", b"GroupNCCL.cpp")
+"""Every error but a logged message has one of these near its start."""
+_MOST_ERRORS, _MOST_STREAMS, _LINES_OF_PROGRESS, _MOST_LAST_LINES = 24, 64, 20, 24
+
+_STAMP = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|\b\d{1,9}\.\d{1,9}")
+_SOURCE = re.compile(r"pid=\d+|\[(?:rank|default) ?\d+\]|\b[DT]P\d+|Process \S+:$|in thread \S+")
+_FRAME = re.compile(r'[ >] (File "[^"]{1,400}", line \d+(,? in \S+)?)')
+_BARE_EXCEPTION = re.compile(r"(?:^|[\])|]:? )([\w.]{0,80}(?:Error|Exception)): ")
+_CRASH = re.compile(r"terminate called |Fatal Python error")
+_INTRODUCTION = re.compile(r"Exception in thread |(?:^|[\])]:? )Process \S+:$|future: <Task fin")
+_LOGGED_ERROR = re.compile(
+    r"\b(?:ERROR|FATAL|CRITICAL)\b|(?:^|[\s\[])[EF](?:\d{3,4})? [^\]]{1,120}:\d+\]"
+    r"|(?:^|[:\]] )(?i:error|fatal):|Assertion .{1,200} failed|\bKilled\b"
+    r"|Segmentation fault|Bus error|double free|invalid pointer"
+)
+_SHUTDOWN = re.compile(
+    r"(?i)shut|clean|terminat|kill|signal|exit|abort|destroy|stopp|clos|dump|finished server"
+)
+_NUMBER = re.compile(r" *\d+")
+
+_T = TypeVar("_T")
+
+
+class LogReader:
+    """Reads one start's lines, with bounded memory.
+
+    Several of a job's processes may print at once. Their errors are told apart by the prefix that
+    their lines have, whatever it is: what stands before a traceback's first frame.
+    """
+
+    def __init__(self, known: Sequence[KnownError]) -> None:
+        self.errors: tuple[Error, ...] = ()
+        self.last_lines: collections.deque[str] = collections.deque(maxlen=_MOST_LAST_LINES)
+        self.last_line_at = self.progressed_at = self._worked_at = 0.0
+        self.went_on = False
+        self._known = known
+        self._fatal = [phrase for error in known if error.fatal for phrase in error.phrases]
+        self._drafts: list[PartialError] = []
+        self._by_prefix: dict[str, PartialError] = {}
+        self._headings: dict[str, PartialError] = {}
+        """The tracebacks that have no frame yet, by their first line."""
+        self._introductions: dict[str, tuple[float, str]] = {}
+        """For each source, the line that may say what its next traceback is."""
+        self._by_shape: dict[str, str] = {}
+        """The latest ordinary lines, by their text without its numbers."""
+        self._previous = ""
+        self._ordinary_lines = 0
+
+    def go_on_from(self, earlier: Evidence) -> None:
+        self.last_lines.extend(earlier.last_lines)
+        self.last_line_at, self.progressed_at = earlier.last_line_at, earlier.progressed_at
+        self.went_on = earlier.went_on
+
+    def read(self, lines: Iterable[bytes], now: float) -> None:
+        for line in filter(None, map(clean, lines)):
+            self._read(line, now)
+            self._previous = line
+        self._publish()
+
+    def skip(self, now: float) -> None:
+        """Take note of output that there was too much of to read."""
+        self.last_lines.clear()
+        self._note_progress(now)
+        self._publish()
+
+    def _publish(self) -> None:
+        complete = (draft for draft in self._drafts if draft.links[0].message)
+        self.errors = tuple(draft.error(self._known) for draft in complete)
+
+    def _read(self, line: str, now: float) -> None:
+        # A prefix is the same on each line, but for the time in it.
+        unstamped = _STAMP.sub(lambda stamp: "0" * len(stamp[0]), line)
+        prefix = max(filter(f"{unstamped} ".startswith, self._by_prefix), key=len, default=None)
+        if "call last):\\n" in line:  # A logger has put a whole traceback on one line.
+            for part in line.replace('\\"', '"').split("\\n"):
+                self._read(part, now)
+        elif frame := _FRAME.search(line):
+            self._read_frame(frame, unstamped[: frame.start()], now)
+        elif "Traceback (most recent call last)" in line:
+            _put(self._headings, unstamped, self._begin("traceback", line, now))
+        elif crash := _CRASH.search(line):
+            draft = self._begin("abort" if "terminate" in crash[0] else "dump", line, now)
+            self._add(draft, unstamped[: crash.start()], line[crash.start() :])
+        elif AT_EXIT.search(line) or _INTRODUCTION.search(line):
+            _put(self._introductions, _source(line), (now, line))
+        elif "Warning: " in self._previous and line.startswith("  "):
+            pass  # Python shows the code that a warning is about.
+        elif prefix is None or not self._by_prefix[prefix].take(line[len(prefix) :], now):
+            self._read_other(line, unstamped, now)
+        elif not self._by_prefix[prefix].is_harmless and line[len(prefix) :]:
+            self.went_on = False
+
+    def _read_frame(self, frame: re.Match[str], prefix: str, now: float) -> None:
+        draft = self._by_prefix.get(prefix)
+        heading = next((h for h in reversed(self._headings) if h.startswith(prefix)), None)
+        if not (heading or (draft and draft.takes_frames)):  # Its logger gave it another prefix.
+            heading = next(reversed(self._headings), None)
+        if heading:
+            begun, last = self._headings.pop(heading), self._drafts[-1:]
+            if last and last[0].is_group and prefix.endswith("| "):
+                draft = last[0].begin_link()
+                _put(self._by_prefix, prefix, draft)
+            elif not (draft and draft.is_chained):
+                self._add(draft := begun, prefix)
+        elif not frame[2] and not (draft and draft.takes_frames):  # A syntax error has no heading.
+            self._add(draft := self._begin("traceback", frame.string, now), prefix)
+        elif draft:
+            draft.enter_remote_task()
+        if draft and draft.takes_frames:
+            draft.add_frame(frame[1])
+
+    def _read_other(self, line: str, unstamped: str, now: float) -> None:
+        if is_routine(line) or NATIVE_FRAME.match(line):
+            return
+        if is_warning(line):
+            self.last_lines.append(line)
+            return
+        bare, lowered = _BARE_EXCEPTION.search(line), line.lower()
+        last = EXCEPTION.match(line) if self._previous.startswith("╰") else bare
+        if last and self._headings and "│" not in line:  # Its frames had a form of their own.
+            start = last.start(1)
+            self._add(self._headings.popitem()[1], unstamped[:start], line[start:])
+            return
+        is_error = bare or _LOGGED_ERROR.search(line) or any(p in lowered for p in self._fatal)
+        if is_error and look_up(line, self._known).means == "harmless":
+            return
+        self.last_lines.append(line)
+        self.last_line_at = now
+        if is_error:
+            _put(self._introductions, _source(line), (now, line))
+            self._add(PartialError("line", now, _source(line)), None, line)
+        elif STEP.search(line) or not _SHUTDOWN.search(line):
+            self._read_ordinary(line, unstamped, now)
+
+    def _read_ordinary(self, line: str, unstamped: str, now: float) -> None:
+        """Progress is a step, a line that recurs with other numbers, or any 20 lines."""
+        if not line.startswith((" ", "\t")):
+            self._worked_at, self.went_on = now, True
+        self._ordinary_lines += 1
+        shape, steps = _NUMBER.sub("", line), "".join(STEP.findall(line))
+        is_new = self._by_shape.get(shape, "" if steps else unstamped) != (steps or unstamped)
+        _put(self._by_shape, shape, steps or unstamped)
+        if is_new or self._ordinary_lines % _LINES_OF_PROGRESS == 0:
+            self._note_progress(now)
+
+    def _note_progress(self, now: float) -> None:
+        """One burst of progress may be a program's last act. Two show that it has gone on."""
+        before = self.progressed_at
+        if now - before < ONE_BURST:
+            return
+        self.progressed_at = now
+        for draft in self._drafts:
+            is_twice, is_late = before > draft.time + ONE_BURST, now > draft.time + SAME_FAILURE
+            if (is_twice and is_late) if draft.error(self._known).fatal else (is_twice or is_late):
+                draft.mark_handled()
+        self._headings = {k: d for k, d in self._headings.items() if now - d.time < SAME_MOMENT}
+
+    def _begin(self, form: Form, line: str, now: float) -> PartialError:
+        source = _source(line)
+        at, before = self._introductions.pop(
+            source if source in self._introductions else "", (0, "")
+        )
+        before = before if now - at < SAME_MOMENT else ""
+        return PartialError(form, now, source or _source(before), f"{before}\n{line}")
+
+    def _add(self, draft: PartialError, prefix: str | None, message: str = "") -> None:
+        drafts = self._drafts
+        if prefix is not None:
+            _put(self._by_prefix, prefix, draft)
+        draft.links[0].message += [message] if message else []
+        if draft.is_harmless:
+            return
+        if drafts and not drafts[-1].handled:
+            at = drafts[-1].time
+            draft.follows = draft.time - at < SAME_FAILURE and self._worked_at - at < SAME_MOMENT
+        self.went_on = False
+        if draft.form != "line":
+            self.last_lines.clear()
+        if len(drafts) == _MOST_ERRORS:  # The first and the last of a failure matter most.
+            middle = drafts[_MOST_ERRORS // 2]
+            handled = (old for old in drafts[:-4] if old.handled)
+            logged = (old for old in drafts[1:-4] if old.form == "line")
+            drafts.remove(next(itertools.chain(handled, logged), middle))
+        drafts.append(draft)
+
+
+def _source(line: str) -> str:
+    return " ".join(_SOURCE.findall(line))
+
+
+def _put(table: dict[str, _T], key: str, value: _T) -> None:
+    """Make this the newest entry, and drop the oldest if there are too many."""
+    table.pop(key, None)
+    table[key] = value
+    if len(table) > _MOST_STREAMS:
+        del table[next(iter(table))]

@@ -1,0 +1,1 @@
+"""Finding out which failure was the cause of the others."""

@@ -1,0 +1,191 @@
+"""Making a `Failure` of one job's evidence: which of its errors to show, and with what advice."""
+
+import enum
+import signal
+from collections.abc import Sequence
+
+import attrs
+
+from gangrun.engine import KnownError
+from gangrun.events import Exited
+from gangrun.jobs import exit_code
+from gangrun.logscan import known_errors
+from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
+from gangrun.logscan.log_lines import clean, folded, is_routine, is_warning, split_lines
+from gangrun.policy.outcome import COMPLAINTS, Failure
+from gangrun.policy.state import JobEntry, State
+
+_CRASHES = (signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+_LAST_LINES, _LAST_WARNINGS = 10, 2
+_HARDWARE = ("CUDA error", "ECC", "Xid", "NCCL", "NVLink", "Input/output error")
+
+
+def of_job(state: State, job: JobEntry, what: str, advice: str | None = None) -> Failure:
+    """The failure of a job that has not exited, such as one that no longer answers."""
+    error = open_error(job)
+    if error and (error.fatal or not job.evidence.went_on):
+        found = of_error(job, what, error)
+        return attrs.evolve(found, onset=state.now, means="own", advice=advice or found.advice)
+    return _without_error(state, job, what, advice)
+
+
+def of_exit(state: State, job: JobEntry, event: Exited, known: Sequence[KnownError]) -> Failure:
+    if event.code < 0:
+        what = f"was killed by {signal_name(-event.code)}"
+    else:
+        what = f"exited with code {event.code}" + ("" if event.code else " while it was needed")
+    what += f" ({event.hint})" if event.hint else ""
+    code = exit_code(event.code)
+    crashed = code - 128 in _CRASHES  # A shell passes on its child's signal in this way too.
+    is_signal = crashed or code == 128 + signal.SIGTERM
+    found = _of_signal(state, job, what) if is_signal else _of_code(state, job, what, code, known)
+    advice = known_errors.look_up(event.hint).advice or found.advice
+    if code == 128 + signal.SIGKILL and not found.error:
+        advice = advice or known_errors.WHY_SIGKILL
+    onset = min(found.onset, job.exited_at)
+    return attrs.evolve(found, exit_code=code or 1, crashed=crashed, advice=advice, onset=onset)
+
+
+def of_error(job: JobEntry, what: str, error: Error) -> Failure:
+    is_ordinary = error.kind and not any(word in error.message for word in _HARDWARE)
+    return Failure(
+        node=job.slot.node,
+        job=job.name,
+        what=what,
+        onset=error.time,
+        lines=error.lines,
+        error=error.message,
+        means=error.means if error.means in COMPLAINTS else "own",
+        advice=error.advice,
+        exception=error.kind if is_ordinary else None,
+    )
+
+
+def open_error(job: JobEntry, leeway: float = SAME_MOMENT) -> Error | None:
+    """The error that the job's output ends with, unless the job has since shown that it is well.
+
+    Its gang's progress shows that too, if it came over `leeway` seconds later.
+    """
+    errors = [error for error in job.evidence.errors if error.means != "harmless"]
+    if not errors or errors[-1].handled:
+        return None
+    error = first_real_error(errors)
+    own_beat = job.evidence.heartbeat_at - SAME_MOMENT
+    # Only a gang's first job is probed, and it may have passed just before it printed the error.
+    has_just_exited = not job.state.active and job.exited_at - errors[-1].time < SAME_MOMENT
+    ready_at = job.gang.ready_at - leeway * (has_just_exited or job is not job.gang.jobs[0])
+    well_at = max(ready_at, own_beat, job.gang.progressed_at - leeway)
+    return error if error.fatal or errors[-1].time >= well_at else None
+
+
+def first_real_error(errors: Sequence[Error]) -> Error:
+    """Of the errors that end a log, the one from which the others followed."""
+    best = later = errors[-1]
+    for error in reversed(errors[:-1]):
+        is_linked = not error.handled and (later.follows or error.fatal)
+        # A wrapper may come from a parent that first let its other children work on.
+        is_pointed_to = best.means == "wrapper" and (
+            error.fatal or error.source or not error.handled
+        )
+        if not (is_linked or (is_pointed_to and later.time - error.time < LONGEST_SHUTDOWN)):
+            break
+        if not _was_caught(error, best) and _detail_of(error) >= _detail_of(best):
+            best = error
+        later = error
+    return best
+
+
+def last_lines(job: JobEntry, warnings: int = _LAST_WARNINGS) -> tuple[str, ...]:
+    """The end of the job's output, with no warnings but a few at its very end."""
+    unread = (clean(line) for line in split_lines(job.evidence.unread))
+    lines = [*job.evidence.last_lines, *(line for line in unread if not is_routine(line))]
+    end = len(lines) - warnings
+    kept = [line for n, line in enumerate(lines) if n >= end or not is_warning(line)]
+    return tuple(folded(kept[-_LAST_LINES:]))
+
+
+def signal_name(signum: int) -> str:
+    return signal.Signals(signum).name if signum in set(signal.Signals) else f"signal {signum}"
+
+
+class _Detail(enum.IntEnum):
+    """How much an error tells about a failure, the least first."""
+
+    NOTHING = enum.auto()
+    WHERE_TO_LOOK = enum.auto()
+    SOMETHING_IS_WRONG = enum.auto()
+    WHOM_IT_LOST = enum.auto()
+    WHAT_IS_WRONG = enum.auto()
+
+
+def _detail_of(error: Error) -> tuple[_Detail, bool]:
+    has_frames = error.form != "line"
+    if error.means == "own":
+        is_clear = has_frames or error.fatal or error.advice
+        return _Detail.WHAT_IS_WRONG if is_clear else _Detail.SOMETHING_IS_WRONG, has_frames
+    other = _Detail.WHERE_TO_LOOK if error.means == "wrapper" else _Detail.NOTHING
+    return _Detail.WHOM_IT_LOST if error.means in COMPLAINTS else other, has_frames
+
+
+def _was_caught(earlier: Error, later: Error) -> bool:
+    """Whether the program that printed the earlier error went on, and then met the later one."""
+    if earlier.fatal or later.means == "wrapper" or later.form == "line":
+        return False
+    is_crash_at_exit = later.form != "traceback" and later.time - earlier.time < SAME_MOMENT
+    is_same_program = earlier.form == "traceback" and earlier.source in ("", later.source)
+    return earlier.handled or (is_same_program and not is_crash_at_exit)
+
+
+def _of_signal(state: State, job: JobEntry, what: str) -> Failure:
+    """A signal has a reason of its own, unless the job had said that it was about to end."""
+    error = open_error(job)
+    if error and error.fatal:
+        return of_error(job, what, error)
+    found = _without_error(state, job, what)
+    if error and not job.evidence.went_on and error.time > job.exited_at - SAME_FAILURE:
+        return attrs.evolve(found, lines=error.lines)
+    return found
+
+
+def _of_code(
+    state: State, job: JobEntry, what: str, code: int, table: Sequence[KnownError]
+) -> Failure:
+    error, lines = open_error(job), last_lines(job, warnings=0)
+    if error and error.form == "line" and (error.fatal or error.message in lines[-3:]):
+        return attrs.evolve(of_error(job, what, error), lines=_including(error, lines))
+    if error and error.form != "line" and _explains_exit(job, error, code):
+        found = of_error(job, what, error)
+        is_unsure = lines and job.evidence.went_on and not error.fatal
+        after = ("its last line:", lines[-1]) if is_unsure else ()
+        return attrs.evolve(found, lines=(*_before(job, error), *found.lines, *after))
+    known = known_errors.look_up("".join(lines[-1:]), table)
+    found = _without_error(state, job, what, known.advice)
+    means = known.means if known.means in COMPLAINTS else "own"
+    return attrs.evolve(found, lines=_including(error, found.lines), means=means)
+
+
+def _explains_exit(job: JobEntry, error: Error, code: int) -> bool:
+    """An uncaught exception gives the code 1, and only a shutdown is printed after it."""
+    printed_for = job.evidence.last_line_at - job.evidence.errors[-1].time
+    is_uncaught = code == 1 and not (job.evidence.went_on and printed_for > SAME_FAILURE)
+    return error.fatal or is_uncaught or printed_for < SAME_MOMENT
+
+
+def _including(error: Error | None, lines: tuple[str, ...]) -> tuple[str, ...]:
+    if not error or any(line.startswith(error.message) for line in lines):
+        return lines
+    return (error.message, "...", *lines[-3:]) if lines else (error.message,)
+
+
+def _before(job: JobEntry, error: Error) -> tuple[str, ...]:
+    """An exception that was caught just before a complaint may still be what brought it about."""
+    errors = job.evidence.errors[: job.evidence.errors.index(error)]
+    earlier = first_real_error(errors) if errors and error.follows else None
+    if earlier and earlier.form == "traceback" and earlier.means == "own" and error.means != "own":
+        return earlier.message, "and just after that:"
+    return ()
+
+
+def _without_error(state: State, job: JobEntry, what: str, advice: str | None = None) -> Failure:
+    node, lines = job.slot.node, last_lines(job)
+    return Failure(node=node, job=job.name, what=what, onset=state.now, lines=lines, advice=advice)

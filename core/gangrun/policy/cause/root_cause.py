@@ -1,0 +1,171 @@
+"""Telling the failure that was the cause from those that were its consequences.
+
+The first job to exit need not be the first that went wrong. So the first failure opens an
+`Investigation`, which collects further failures until it is conclusive or its time is up.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from gangrun.logscan.evidence import SAME_FAILURE
+from gangrun.policy.cause import suspects
+from gangrun.policy.gangs.lifecycle import LIVE
+from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
+from gangrun.policy.state import Investigation, JobEntry, State
+from gangrun.wording import listed
+
+INVESTIGATION_TIMEOUT = 5.0
+"""How long a job that may be the cause gets to finish dying, before we stop it."""
+_STACK_TIMEOUT, _CATCH_UP_TIMEOUT = 15.0, 10.0
+_CONTROLLER_SHUTDOWN = 120.0
+"""For so long after a worker's failure, that of its controller follows from it."""
+_MOST_SHOWN = 8
+_COLLECTIVE = re.compile(r"c10d|all_reduce|all_gather|barrier|broadcast|_run_backward")
+
+
+def report(state: State, failed: Failure) -> None:
+    """Add a failure to the investigation, which the first one opens."""
+    if not (case := state.investigation):
+        _open(state, failed, INVESTIGATION_TIMEOUT).dying = _dying(state, failed)
+        return
+    case.failures.append(failed)
+    if failed.job is None:  # A lost node explains a hang, and all that blames a peer.
+        case.leading, case.stacks = failed if case.stacks else case.leading, {}
+    case.leading = min(case.leading, failed, key=_cause_order)
+
+
+def report_hang(state: State, hang: Failure, jobs: Sequence[JobEntry]) -> None:
+    """Open an investigation that waits for these jobs' stacks."""
+    case = _open(state, suspects.cause_of_hang(state, hang) or hang, _STACK_TIMEOUT)
+    case.stacks = dict.fromkeys(job.name for job in jobs)
+
+
+def begin_anew(state: State, case: Investigation) -> None:
+    """Give an investigation its time again, since no supervisor has gathered evidence for it."""
+    case.deadline = state.now + INVESTIGATION_TIMEOUT
+    state.set_timer("wake", INVESTIGATION_TIMEOUT, "", None)
+
+
+def add_stack(state: State, job: JobEntry, frames: Sequence[str]) -> None:
+    if state.investigation and job.name in state.investigation.stacks:
+        state.investigation.stacks[job.name] = tuple(frames)
+
+
+def on_exit(state: State, job: JobEntry) -> bool:
+    """Stop waiting for a job that has exited. True if its gang is the one that hung."""
+    if not (case := state.investigation):
+        return False
+    case.dying.pop(job.name, None)
+    if case.stacks.get(job.name, ()) is None:
+        del case.stacks[job.name]
+    return job.gang.name in case.stacks
+
+
+def is_conclusive(state: State, node_timeout: float) -> bool:
+    """Whether an investigation is open, and waiting longer would not change its cause."""
+    if not (case := state.investigation):
+        return False
+    if state.now < case.deadline + _time_to_catch_up(state, case, node_timeout):
+        return False
+    if state.now >= case.deadline or not any(state.count(role, *LIVE) for role in state.roles):
+        return True
+    leads = all(_cause_order(case.leading) < (0, onset) for onset in case.dying.values())
+    return leads and not case.leading.secondary and None not in case.stacks.values()
+
+
+def _time_to_catch_up(state: State, case: Investigation, node_timeout: float) -> float:
+    """How much longer to wait, if the cause may be among what a silent node has yet to report."""
+    if not (state.unreachable and case.leading.job):
+        return -math.inf
+    gang = state.jobs[case.leading.job].gang
+    if not (case.leading.secondary or state.silent_nodes_of(gang)):
+        return -math.inf
+    # If the failure would end the run, waiting holds nobody up, and a spare may yet save it.
+    is_last = (
+        case.leading.secondary and not gang.role.restart.max and gang.role.spec.on_failure == "end"
+    )
+    return max(node_timeout * is_last, _CATCH_UP_TIMEOUT)
+
+
+def cause(state: State, case: Investigation) -> Failure:
+    if not case.stacks:
+        found = suspects.cause_of(state, case.leading)
+        if found.secondary and (silent := listed(sorted(state.unreachable))):
+            return attrs.evolve(found, doubt=f"{silent} cannot be reached, which may be the cause")
+        return found
+    hang = case.failures[0]
+    return (
+        _odd_one_out(state, hang, case.stacks)
+        if any(case.stacks.values()) and not hang.error
+        else hang
+    )
+
+
+def in_view_of_outages(state: State, cause: Failure) -> Failure:
+    """An earlier failure is the cause of a complaint, unless the run had recovered from it."""
+    worker = state.jobs[cause.job].worker_failure if cause.job and not cause.crashed else None
+    if worker:
+        is_named = any((worker.job or worker.node) in line for line in cause.lines)
+        if is_named or cause.onset < worker.onset + _CONTROLLER_SHUTDOWN:
+            return worker
+    earlier = state.latest_cause
+    if cause.job and cause.secondary and earlier:
+        is_open = bool(state.outages) or cause.onset < state.recovered_at + suspects.SKEW
+        if is_open and state.jobs[cause.job].gang.ready_at < earlier.onset:
+            return earlier
+    state.latest_cause = cause
+    return cause
+
+
+def _open(state: State, first: Failure, timeout: float) -> Investigation:
+    state.investigation = Investigation(state.now + timeout, first, [first])
+    state.set_timer("wake", timeout, "", None)
+    return state.investigation
+
+
+def _dying(state: State, first: Failure) -> dict[str, float]:
+    """The jobs that have just printed an error of their own, and so may be about to exit."""
+    return {
+        job.name: error.time
+        for job, error in suspects.of(state, first)
+        if error.time > state.now - SAME_FAILURE
+        and error.means not in COMPLAINTS
+        and (error.fatal or error.form != "line")
+    }
+
+
+def _odd_one_out(
+    state: State, hang: Failure, stacks: Mapping[str, tuple[str, ...] | None]
+) -> Failure:
+    """Ranks wait in a collective for the one that is somewhere else."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for job, stack in stacks.items():
+        groups.setdefault(stack or ("it gave no stack",), []).append(job)
+
+    def rank_of_stack(frames: tuple[str, ...]) -> tuple[int, bool, bool]:
+        has_run = " in " in frames[0]
+        return len(groups[frames]), has_run, has_run and any(map(_COLLECTIVE.search, frames))
+
+    ordered = sorted(groups, key=rank_of_stack)
+    lines = []
+    for frames in reversed(ordered[:_MOST_SHOWN]):  # What matters most comes last.
+        lines += [f"{listed(groups[frames])}:", *(f"  {f}" for f in reversed(frames[:_MOST_SHOWN]))]
+    odd = [
+        job for f in ordered if rank_of_stack(f) < rank_of_stack(ordered[-1]) for job in groups[f]
+    ]
+    if not odd:
+        return attrs.evolve(
+            hang, lines=tuple(lines), means="collective_timeout" if len(stacks) > 1 else "own"
+        )
+    what = f"{hang.what}; unlike the rest: {listed(odd)}"
+    node = state.jobs[odd[0]].slot.node
+    return attrs.evolve(hang, job=odd[0], node=node, what=what, lines=tuple(lines))
+
+
+def _cause_order(failure: Failure) -> tuple[int, float]:
+    """The lowest is the cause. A rank that has lost a server in turn fails the ranks around it."""
+    distance = 2 if failure.means in COLLECTIVE else int(failure.secondary)
+    return distance, failure.onset - suspects.SKEW * failure.crashed

@@ -1,0 +1,158 @@
+"""Looking for a failure's cause among the jobs that have not failed themselves."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import attrs
+
+from gangrun.jobs import JobState
+from gangrun.logscan import known_errors
+from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
+from gangrun.policy.cause import failures
+from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
+from gangrun.policy.state import JobEntry, State
+from gangrun.wording import listed, span
+
+SKEW = 1.0
+"""By so many seconds, word from one job may overtake word from another."""
+_SLOWEST_ANSWER, _LAST_ANSWER = 30.0, 5.0
+"""How long after a server's error its client may fail because of it: the first if the server has
+been silent since, and otherwise the second."""
+
+
+class Suspect(NamedTuple):
+    """A running job that printed an error before another job failed."""
+
+    job: JobEntry
+    error: Error
+
+    def as_cause(self, failed: Failure) -> Failure:
+        lead = failed.onset - self.error.time
+        when = span(lead) if lead > SKEW else "just"
+        what = f"printed this {when} before {failed.job} failed, though it did not exit"
+        found = failures.of_error(self.job, what, self.error)
+        return attrs.evolve(found, exit_code=failed.exit_code)
+
+
+def of(state: State, failed: Failure) -> list[Suspect]:
+    """The suspects in its own gang and among the services, the likeliest first."""
+    found = _suspects(state, state.jobs[failed.job], failed) if failed.job else ()
+    return sorted(found, key=lambda s: (not s.error.fatal, s.error.form == "line", s.error.time))
+
+
+def cause_of(state: State, failed: Failure) -> Failure:
+    """The job that brought this failure about, or else the failure itself."""
+    if not failed.job:
+        return failed
+    job, suspects = state.jobs[failed.job], of(state, failed)
+    # A rank that has lost a server, or a file, is still the one that the other ranks wait for.
+    victims = COLLECTIVE if failed.means in COLLECTIVE else COMPLAINTS
+    own = [suspect for suspect in suspects if suspect.error.means not in victims]
+    for suspect in own:
+        if _explains(suspect, job, failed):
+            is_sure = suspect.error.fatal or failed.means in COLLECTIVE
+            return _doubted(suspect.as_cause(failed), None if is_sure else job, failed.error)
+    finished = (mate for mate in job.gang.jobs if mate.state is JobState.COMPLETED)
+    early = min(finished, key=lambda mate: mate.exited_at, default=None)
+    if early and failed.means in COLLECTIVE:
+        return _left_early(state, early, failed)
+    if early and failed.means == "connection_lost":
+        return _doubted(attrs.evolve(failed, advice=None), early)
+    if failed.means == "collective_timeout":
+        return _absent_rank(state, job, failed)
+    is_weak = failed.secondary or not (failed.error or failed.crashed)
+    recent = (s for s in own if s.error.fatal or s.error.time > failed.onset - SAME_FAILURE)
+    other = next(recent, None)
+    if other and (is_weak or (other.error.fatal and not other.job.evidence.went_on)):
+        return _doubted(failed, other.job, other.error.message)
+    return failed
+
+
+def cause_of_hang(state: State, hang: Failure) -> Failure | None:
+    """The job whose error the hung gang has been waiting behind, if there is one."""
+    job = state.jobs[hang.job or ""]
+    own = [Suspect(job, error)] if (error := failures.open_error(job)) else []
+    for other, error in [*own, *of(state, attrs.evolve(hang, onset=state.now))]:
+        if error.means in COMPLAINTS:
+            continue
+        is_near = other.gang is job.gang and error.form != "line"
+        if error.fatal or is_near:
+            what = f"printed this, and then {job.gang.role.name} {hang.what}"
+            return attrs.evolve(failures.of_error(other, what, error), onset=hang.onset)
+    return None
+
+
+def _suspects(state: State, own: JobEntry, failed: Failure) -> Iterator[Suspect]:
+    latest = failed.onset + SKEW * failed.secondary
+    jobs = filter(None, map(state.jobs.get, state.with_errors))
+    near = (job for job in jobs if job.gang is own.gang or job.gang.role.service)
+    for job in sorted(near, key=lambda job: job.name):
+        if job is own or job.state is not JobState.RUNNING or job.stopped:
+            continue
+        # Other ranks may take some steps alone, before they next wait for this one.
+        is_awaited = failed.means == "collective_timeout"
+        error = failures.open_error(job, LONGEST_SHUTDOWN if is_awaited else SAME_MOMENT)
+        if (
+            failed.means == "bad_response"
+            and job.gang.role.service
+            and job.evidence.errors
+            and not error
+        ):
+            # A server lives on after it has failed a request.
+            error = failures.first_real_error(job.evidence.errors)
+            is_new = error.time > max(failed.onset - _LAST_ANSWER, job.gang.ready_at)
+            error = error if is_new else None
+        if error and error.time < latest:
+            yield Suspect(job, error)
+
+
+def _explains(suspect: Suspect, job: JobEntry, failed: Failure) -> bool:
+    (other, error), is_mate = suspect, suspect.job.gang is job.gang
+    age = failed.onset - error.time
+    if error.fatal:
+        is_silent = other.evidence.progressed_at < error.time + SAME_MOMENT
+        return failed.secondary or (is_silent and (is_mate or age < SAME_FAILURE))
+    if error.form == "line" and not error.advice:
+        return False
+    if failed.means == "bad_response":
+        return other.gang.role.service and age < _SLOWEST_ANSWER
+    is_idle = job.gang.progressed_at < error.time + SAME_MOMENT
+    if failed.means in COLLECTIVE:
+        return is_mate or is_idle
+    # A server catches most exceptions. One that names its thread or process may have ended that.
+    may_be_stuck = is_mate or age < SAME_MOMENT or bool(error.source)
+    return failed.means == "connection_lost" and is_idle and may_be_stuck
+
+
+def _left_early(state: State, early: JobEntry, failed: Failure) -> Failure:
+    what = f"exited with code 0 while {failed.job} still needed it"
+    found = failures.of_job(state, early, what)
+    advice = found.advice if found.error else known_errors.SAME_CALLS
+    return attrs.evolve(found, exit_code=failed.exit_code, onset=early.exited_at, advice=advice)
+
+
+def _absent_rank(state: State, job: JobEntry, failed: Failure) -> Failure:
+    """Ranks that time out were waiting for one that does not, since it never got that far."""
+    running = (mate for mate in job.gang.jobs if mate.state is JobState.RUNNING)
+    silent = [
+        mate
+        for mate in running
+        if not (error := failures.open_error(mate)) or error.means not in COLLECTIVE
+    ]
+    if len(silent) == 1 and len(job.gang.jobs) > 2:
+        others = listed([mate.name for mate in job.gang.jobs if mate not in silent], 3)
+        found = failures.of_job(
+            state, silent[0], f"never reached the call in which {others} timed out"
+        )
+        found = attrs.evolve(found, exit_code=failed.exit_code, onset=failed.onset)
+        return _doubted(attrs.evolve(found, advice=known_errors.SEE_THE_STACKS), job, failed.error)
+    return _doubted(failed, min(silent, key=lambda m: m.evidence.printed_at, default=None))
+
+
+def _doubted(cause: Failure, other: JobEntry | None, line: str | None = None) -> Failure:
+    if not other:
+        return cause
+    line = line or "".join(failures.last_lines(other, warnings=0)[-1:])
+    said = f"its last line: {line}" if line else "it printed nothing"
+    ended = ", which had exited with code 0" if other.state is JobState.COMPLETED else ""
+    return attrs.evolve(cause, doubt=f"the other suspect is {other.name}{ended}; {said}")

@@ -1,0 +1,1 @@
+"""The decisions about gangs: starting, watching, stopping and restarting them."""

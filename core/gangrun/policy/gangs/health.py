@@ -1,0 +1,77 @@
+"""Watching gangs that are up: their liveness and their hangs."""
+
+from gangrun import events
+from gangrun.jobs import JobState
+from gangrun.policy import actions
+from gangrun.policy.cause import failures, root_cause
+from gangrun.policy.gangs import admission
+from gangrun.policy.outcome import Failure
+from gangrun.policy.state import GangEntry, JobEntry
+from gangrun.policy.step import Step
+from gangrun.wording import span
+
+_RECHECK_DELAY = 1.0
+
+
+def on_up(step: Step, gang: GangEntry) -> None:
+    """Publish a gang, start its hang timer, and close the outages that waited for it."""
+    admission.on_up(step, gang)
+    step.publish(gang)
+    if limit := gang.role.spec.hang_timeout:
+        step.set_gang_timer("hang", limit, gang)
+    if gang.role.ready:
+        gang.port_retries = 0
+    leave_outages(step, gang)
+
+
+def leave_outages(step: Step, gang: GangEntry, *, recovered: bool = True) -> None:
+    """Have no outage wait for this gang any longer, and close those that waited for it alone."""
+    state = step.state
+    for key in gang.outages:
+        outage = state.outages[key]
+        outage.gangs_down -= 1
+        if not outage.gangs_down:
+            del state.outages[key]
+        if recovered and not outage.gangs_down:
+            state.recovered_at, downtime = state.now, state.now - outage.cause.onset
+            step.say(f"{outage.what} is up again, after {span(downtime)}")
+            step.record("recovered", cause=str(outage.cause), downtime=round(downtime, 3))
+    gang.outages = []
+
+
+def on_probed(step: Step, job: JobEntry, event: events.Probed) -> None:
+    """The liveness probe has missed too often, or passes again."""
+    state, gang = step.state, job.gang
+    if event.ok:
+        step.say(f"{job.name} answers again")
+        step.publish(gang)
+        return
+    step.withdraw(gang)
+    if gang.role.live_is_vital:
+        what = f"stopped answering ({event.detail})"
+        root_cause.report(state, failures.of_job(state, job, what))
+    else:
+        step.say(f"{job.name} is out of discovery until it answers again ({event.detail})")
+        gang.unadmitted = admission.is_needed(state, gang.role)
+
+
+def check_for_hang(step: Step, gang: GangEntry) -> None:
+    """Report a gang that has shown no progress for its `hang_timeout`, or else check again."""
+    state, limit = step.state, gang.role.spec.hang_timeout or 0
+    beats = [job.evidence.heartbeat_at for job in gang.jobs if job.evidence.heartbeat_at]
+    latest = max(beats or (job.evidence.printed_at for job in gang.jobs))
+    wait = max(latest, state.output_blocked_at) + limit - state.now
+    running = [job for job in gang.jobs if job.state is JobState.RUNNING]
+    if wait > 0 or not running or state.investigation:
+        step.set_gang_timer("hang", wait if wait > 0 else _RECHECK_DELAY, gang)
+        return
+    what = f"hung: no {'heartbeat' if beats else 'output'} for {span(limit)}"
+    first, advice = running[0], "every Python job's stack is saved beside its log"
+    lines, onset = failures.last_lines(first), state.now - limit
+    hang = Failure(
+        node=first.slot.node, job=first.name, what=what, onset=onset, lines=lines, advice=advice
+    )
+    root_cause.report_hang(state, hang, running)
+    step.actions += (actions.Dump(job.name) for job in running)
+    if gang.role.name in step.blueprint.trainers:
+        state.uptime = max(state.uptime - limit, 0)

@@ -1,0 +1,300 @@
+"""What follows a failure: budgets, back-off, moves to spares, holds, and going on without."""
+
+import math
+from collections.abc import Sequence
+
+import attrs
+
+from gangrun.events import Checked
+from gangrun.jobs import JobState
+from gangrun.logscan import known_errors
+from gangrun.plan.roles import neighbour
+from gangrun.policy.cause import failures, root_cause
+from gangrun.policy.gangs import admission, on_failure, restarting, stopping
+from gangrun.policy.gangs.lifecycle import LIVE, Phase
+from gangrun.policy.gangs.restarting import Delays
+from gangrun.policy.nodes import free_nodes
+from gangrun.policy.nodes.node_life import NodeStatus
+from gangrun.policy.outcome import Failure, Outcome
+from gangrun.policy.state import GangEntry, JobEntry, Outage, State
+from gangrun.policy.step import Step
+from gangrun.status import RunState
+from gangrun.wording import counted, span
+
+_MOST_PORT_RETRIES = 5
+_FAILURES_TO_MOVE, _FAILURE_WINDOW = 3, 6 * 3600.0
+"""A gang moves to a spare after so many failures in a row on one node, within so many seconds."""
+_SLOWEST_BACKOFF = 60.0
+_BACKOFF_RESET = 600.0
+"""A failure this long after the one before is no repeat."""
+
+
+def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
+    """Deal with each failed gang by its own role's rules, or else end the run."""
+    state, again = step.state, Delays()
+    ordered = sorted(seen, key=lambda failure: failure.job != cause.job)
+    failed = [(failure, state.jobs[failure.job].gang) for failure in ordered if failure.job]
+    root = root_cause.in_view_of_outages(state, cause)
+    for failure in {failure.node: failure for failure in seen if not failure.job}.values():
+        if not _evacuate(step, failure, again):
+            stopping.fail_run(step, root, _no_spare(step))
+            return
+    for failure, gang in failed:
+        # One that has never started was added in place of the one that failed.
+        if gang in again or gang.removed or gang.failure or gang.held or gang.started_as is None:
+            continue
+        own = root if failure.secondary or failure is ordered[0] else failure
+        if (spent := _spend_budget(state, gang)) is None:
+            _add_scope(state, gang, again)
+        elif not on_failure.apply(step, gang, own):
+            stopping.fail_run(step, root, spent)
+            return
+    if cause.job and not cause.secondary and state.jobs[cause.job].gang in again:
+        _suspect_node(step, state.jobs[cause.job], cause, again)
+    if again:
+        _new_attempt(step, root, again, failed[0][0].job if failed and cause.job else None)
+
+
+def on_port_taken(step: Step, job: JobEntry, port: int) -> None:
+    """Retry on fresh ports, which costs no budget unless it happens too often to be chance."""
+    state, gang = step.state, job.gang
+    for member in gang.jobs:
+        member.needs_ports = True
+    if gang.phase is Phase.UP and gang.role.ready:
+        return  # It had been serving, so the exit that follows is a failure like any other.
+    gang.port_retries += 1
+    if gang.port_retries > _MOST_PORT_RETRIES:
+        gang.port_retries = 0
+        what = f"found its port held by a process not its own, {_MOST_PORT_RETRIES + 1} times"
+        root_cause.report(state, failures.of_job(state, job, what, known_errors.PORT_IS_TAKEN))
+        return
+    step.record("port_taken", job=job.name, port=port)
+    if gang.is_late and restarting.users_of_address(state, gang):
+        _new_attempt(step, failures.of_job(state, job, f"lost its port {port}"), {gang: 0})
+        return
+    step.say(f"another process took port {port} of {job.name}; retrying on fresh ports")
+    # Until a service has first come up, its variable is as good as a reference.
+    users = restarting.users_of_address(
+        state, gang, by_variable=gang.role.service and not gang.is_late
+    )
+    restarting.begin(step, dict.fromkeys([gang, *users], 0.0), new_attempt=False)
+
+
+def on_stop_timeout(step: Step, gang: GangEntry) -> None:
+    """Quarantine each node where a process of the gang has outlasted SIGKILL, and go without it."""
+    state = step.state
+    stuck = [job for job in gang.jobs if job.start_id and not job.fenced]
+    for node, job in {state.leases[job.start_id or 0].node: job for job in stuck}.items():
+        what = f"outlasted SIGKILL by {span(stopping.KILL_TIMEOUT)}; the node may need a reboot"
+        failure = attrs.evolve(failures.of_job(state, job, what), node=node)
+        step.say(f"{failure}, and is quarantined")
+        _quarantine(step, failure)
+        again = Delays()
+        if state.outcome:
+            if state.outcome.state is RunState.COMPLETED:
+                state.outcome = Outcome(RunState.FAILED, 1, cause=failure)
+        elif not _evacuate(step, failure, again) and gang.wanted and gang.is_on(node):
+            stopping.fail_run(step, failure, _no_spare(step))
+        elif again:
+            _new_attempt(step, failure, again)
+    for job in stuck:
+        job.end_as(JobState.LOST)
+        stopping.on_ended(step, job, keep_lease=True)
+
+
+def on_checked(step: Step, event: Checked) -> None:
+    """Quarantine a node that has failed its check, and go on without it if that can be done."""
+    state, node, again = step.state, event.node, Delays()
+    state.nodes[node].is_checking = False
+    if event.notice:
+        step.say(f"on {node}, {event.notice}; starting anyway")
+    if not event.problem or state.outcome:
+        return
+    what, lines = f"failed its check: {event.problem}", tuple(event.lines)
+    failure = Failure(node=node, what=what, onset=state.now, lines=lines)
+    _quarantine(step, failure)
+    has_begun = any(gang.started_as is not None for gang in state.all_gangs())
+    if _evacuate(step, failure, again):
+        step.say("\n".join([f"{failure}, and is quarantined", *failure.explained()]))
+        if any(gang.phase in (*LIVE, Phase.ENDED) for gang in again):
+            _new_attempt(step, failure, again)
+        elif again:
+            restarting.begin(step, {g: 0 for g in again if g.wanted}, new_attempt=False)
+    elif has_begun:
+        stopping.fail_run(step, failure, _no_spare(step))
+    else:
+        remedy = "mend it, leave that node or device out, or set cluster.spare_nodes"
+        reason = "\n".join([f"{failure}; {remedy}", *failure.explained()])
+        stopping.end_run(step, Outcome(RunState.REFUSED, 2, reason))
+
+
+def _quarantine(step: Step, failure: Failure) -> None:
+    step.record("quarantined", node=failure.node, reason=str(failure))
+    if (entry := step.state.nodes[failure.node]).is_fit:
+        entry.move(NodeStatus.QUARANTINED)
+
+
+def fill_vacancies(step: Step) -> None:
+    """Move the gangs that wait for a node to a spare, if one has come and passed its check."""
+    state = step.state
+    spares = (e for e in state.nodes.values() if e.status is NodeStatus.SPARE)
+    is_soon = (
+        any(spare.is_checking and not spare.silence for spare in spares)
+        if state.vacancies
+        else False
+    )
+    for node, loss in [] if is_soon else sorted(state.vacancies.items()):
+        back = [gang for gang in state.all_gangs() if gang.failure == loss and not gang.removed]
+        back = [gang for gang in back if {slot.node for slot in gang.plan.slots} == {node}]
+        gangs = [*free_nodes.gangs_on(state, node), *back]
+        if not gangs or free_nodes.move_to_spare(step, gangs, node, NodeStatus.SPARE):
+            state.set_vacancy(node, None)
+            for gang in back:
+                state.reopen(gang)
+            restarting.begin(step, dict.fromkeys(gangs, 0.0), new_attempt=bool(back))
+
+
+def on_no_replacement(step: Step, node: str) -> None:
+    state, entry, again = step.state, step.state.nodes[node], Delays()
+    failure = entry.vacancy
+    state.set_vacancy(node, None)
+    if failure and not state.outcome:
+        waited, entry.replaced_within = entry.replaced_within, 0
+        if _evacuate(step, failure, again):
+            restarting.begin(step, again, new_attempt=False)
+        else:
+            stopping.fail_run(step, failure, f"no node took its place within {span(waited)}")
+
+
+def _no_spare(step: Step) -> str:
+    return "no spare node can take its place" if step.blueprint.spec.cluster.spare_nodes else ""
+
+
+def _spend_budget(state: State, gang: GangEntry) -> str | None:
+    """Spend one restart. If none is left, return why, which is empty if there never was any."""
+    rule = gang.role.restart
+    owner = "" if rule.scope == "run" else gang.role.name
+    spent = state.budgets_spent.setdefault(owner, [])
+    recent = sum(state.now - moment < (rule.window or math.inf) for moment in spent)
+    if recent >= (rule.max or 0):
+        within = f" within {span(rule.window)}" if rule.window else ""
+        used = f"{owner or 'the run'} has had its {counted(recent, 'restart')}{within}"
+        return used if recent else ""
+    spent.append(state.now)
+    return None
+
+
+def _add_scope(state: State, gang: GangEntry, again: Delays) -> None:
+    """Add the gang's whole restart scope, with the back-off that a repeat has earned."""
+    scope, role = gang.role.restart.scope, gang.role.name
+    unit = {"gang": gang.name, "role": role}.get(scope or "", "")
+    repeats, latest = state.repeats.get(unit, (0, state.now))
+    repeats = 0 if state.now - latest > _BACKOFF_RESET else repeats
+    state.repeats[unit] = repeats + 1, state.now
+    delay = min(2.0 ** min(repeats - 1, 10), _SLOWEST_BACKOFF) if repeats else 0.0
+    wider = state.gangs[role] if scope == "role" else state.all_gangs()
+    for other in [gang] if scope == "gang" else wider:
+        if other.wanted and not other.held:
+            again[other] = max(delay, again.get(other, 0))
+
+
+def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
+    """Move a failed node's gangs to a spare, or else those that the run cannot do without."""
+    state, node, kinds = step.state, failure.node, (NodeStatus.SPARE, NodeStatus.SUSPECT)
+    gangs = free_nodes.gangs_on(state, node)
+    if not gangs or _move(step, gangs, node, again, *kinds):
+        return True
+    if state.nodes[node].replaced_within:
+        _await_replacement(step, gangs, failure, again)
+        return True
+    extra = dict.fromkeys(on_failure.dispensable(state, gangs))
+    needed = [gang for gang in gangs if gang not in extra]
+    if needed and not (extra and _move(step, needed, node, again, *kinds)):
+        return False
+    on_failure.go_without(step, list(extra), failure)
+    return True
+
+
+def _await_replacement(step: Step, gangs: list[GangEntry], loss: Failure, again: Delays) -> None:
+    """The gangs restart, but get no ports until `fill_vacancies` has moved them.
+
+    That holds up the roles that wait for them, so the run does without what `min_ready` allows.
+    """
+    state, wait = step.state, step.state.nodes[loss.node].replaced_within
+    if loss.node not in state.vacancies:
+        state.set_vacancy(loss.node, loss)
+        state.set_timer("replacement", wait, loss.node, None)
+    extra = on_failure.dispensable(state, (gang for gang in gangs if gang.role.spec.min_ready))
+    on_failure.go_without(step, extra, state.vacancies[loss.node])
+    needed = [gang for gang in gangs if gang.wanted]
+    for job in (job for gang in needed for job in gang.jobs):
+        job.needs_ports |= job.slot.node == loss.node
+    _add_scopes(state, needed, again)
+
+
+def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> None:
+    """Count a failure against the job's node, and move the gang if there have been too many."""
+    state, gang, node = step.state, job.gang, job.slot.node
+    exception = cause.exception
+    if exception in gang.moved_for:
+        if (left := state.nodes[gang.moved_for[exception]]).status is NodeStatus.SUSPECT:
+            left.move(NodeStatus.SPARE)
+            step.say(f"{exception} recurs on {node}, so {left.node.name} was not at fault")
+        return
+    if job.needs_ports:  # It is moving already.
+        return
+    recent = [
+        (n, at) for n, at in gang.recent_failures if n == node and at > state.now - _FAILURE_WINDOW
+    ]
+    gang.recent_failures = [*recent, (node, state.now)]
+    if len(gang.recent_failures) < _FAILURES_TO_MOVE:
+        return
+    here = free_nodes.gangs_on(state, node)
+    sharers = (other for other in here if _belong_together(gang, other, node))
+    if _move(step, list(dict.fromkeys([gang, *sharers])), node, again, NodeStatus.SPARE):
+        gang.moved_for |= {exception: node} if exception else {}
+        if state.nodes[node].status in (NodeStatus.HEALTHY, NodeStatus.SPARE):
+            state.nodes[node].move(NodeStatus.SUSPECT)
+
+
+def _belong_together(one: GangEntry, other: GangEntry, node: str) -> bool:
+    """They share devices or, on nodes that have none, one is colocated with the other."""
+    if devices := one.devices_on(node):
+        return bool(devices & other.devices_on(node))
+    pairs = ((one.role, other.role), (other.role, one.role))
+    return any(own.spec.colocate and neighbour(own) == theirs.name for own, theirs in pairs)
+
+
+def _move(step: Step, gangs: list[GangEntry], node: str, again: Delays, *to: NodeStatus) -> bool:
+    if not free_nodes.move_to_spare(step, gangs, node, *to):
+        return False
+    _add_scopes(step.state, gangs, again)
+    return True
+
+
+def _add_scopes(state: State, gangs: list[GangEntry], again: Delays) -> None:
+    for gang in gangs:
+        if gang not in again and gang.phase in (*LIVE, Phase.ENDED):
+            _add_scope(state, gang, again)
+        again.setdefault(gang, 0)
+
+
+def _new_attempt(step: Step, cause: Failure, again: Delays, job: str | None = None) -> None:
+    """Announce a restart and begin it, together with the gangs that hold an outdated address."""
+    state = step.state
+    admission.change_addresses(again)
+    for gang in [gang for gang in again if gang.jobs[0].needs_ports]:
+        for other in restarting.users_of_address(state, gang):
+            if other not in again:
+                _add_scope(state, other, again)
+    again = {gang: delay for gang, delay in again.items() if gang.wanted}
+    if expected := [gang for gang in again if not gang.held]:
+        what, roles = restarting.describe(state, expected), restarting.roles_of(state, expected)
+        state.outages[key := state.new_id()] = Outage(cause, what, len(expected))
+        for gang in expected:
+            gang.outages.append(key)
+        step.record("restart", cause=str(cause), job=job, node=cause.node, roles=roles)
+        if cause.node in state.vacancies and not cause.job:
+            what += f" once a node joins, within {span(state.nodes[cause.node].replaced_within)}"
+        step.say("\n".join([f"{cause}; restarting {what}", *cause.explained(brief=True)]))
+    restarting.begin(step, again, new_attempt=bool(expected))

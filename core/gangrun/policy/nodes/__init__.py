@@ -1,0 +1,1 @@
+"""The decisions about nodes: their use, their checks, their silence and their loss."""

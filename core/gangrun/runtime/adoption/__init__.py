@@ -1,0 +1,1 @@
+"""Saving the supervisor's state, and going on from it."""

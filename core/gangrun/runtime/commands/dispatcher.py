@@ -1,0 +1,78 @@
+"""The one place where a command to a run is checked and begun, whoever has given it.
+
+A command is a list, such as `["scale", "rollout", 4]`. The control socket, `Run` and a job's
+socket only carry it and its reply.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from gangrun.errors import SpecError
+from gangrun.policy import commands
+from gangrun.runtime.recording.recorder import Recorder
+from gangrun.runtime.replies import Replies
+from gangrun.spec.model import RunSpec
+from gangrun.spec.read import role_spec, to_document
+from gangrun.status import RunStatus
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+
+@attrs.define(eq=False, repr=False)
+class Dispatcher:
+    """Any thread may use it. A mistake raises `SpecError` here, or it would end the run."""
+
+    _spec: RunSpec
+    _status: Callable[[], RunStatus]
+    _replies: Replies
+    _recorder: Recorder
+
+    def begin(self, command: Sequence[Any], owner: str | None = None) -> Future[Any]:
+        """`owner` is the job that gives it, if one does."""
+        send = self._replies.send
+        match command:
+            case ["spec"]:
+                return self._replies.done(self._spec)
+            case ["status"]:
+                return self._replies.done(self._status())
+            case ["nodes"]:
+                return send(commands.Nodes)
+            case ["log", str(job), int(lines)]:
+                return self._recorder.read_log(job, lines)
+            case ["await", str(role), "up" | "done" | "failed" as until]:
+                return send(commands.Await, role, until)
+            case ["add", str(role), keys]:  # On the caller's thread, since pickling may be slow.
+                return send(commands.Add, role, role_spec(role, to_document(keys)), owner)
+            case ["remove", str(role), last] if not isinstance(last, str):
+                return send(commands.Remove, role, list(map(str, last)))
+            case ["scale", str(role), int(count)]:
+                return send(commands.Scale, role, count)
+            case ["admit", str(job)]:
+                return send(commands.AdmitByHand, job)
+            case ["restart", str() | None as target, *overrides] if _are_text(overrides):
+                if target and "=" in target:
+                    return send(commands.Restart, None, [target, *overrides])
+                return send(commands.Restart, target, overrides)
+        raise SpecError(_mistake(command))
+
+
+def _are_text(words: Sequence[object]) -> bool:
+    return all(isinstance(word, str) for word in words)
+
+
+def _mistake(command: Sequence[Any]) -> str:
+    match command:
+        case ["restart", *_]:
+            return 'give a role and overrides as text, as in restart("t", "env.SEED=2")'
+        case [_, role, *_] if not isinstance(role, str):
+            return f"a role is named by a string, not by {role!r}"
+        case ["remove", _, last]:
+            return f"last: give a list of jobs, as in [{last!r}]"
+        case ["scale" | "log", _, count]:
+            return f"a count is a whole number, not {count!r}"
+    return f"the run has no command {command!r}"
