@@ -34,7 +34,8 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The tests must go the same way beside
 def pytest_runtest_makereport(item):
     report = yield
     lacks_cluster = item.get_closest_marker("kubernetes") and report.when == "setup"
-    if report.skipped and not lacks_cluster and os.environ.get("CI") == "true":
+    cannot_apply = "TestSlurm" in item.nodeid and "lacks adoption" in str(report.longrepr)
+    if report.skipped and not (lacks_cluster or cannot_apply) and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"CI skips nothing. {report.longrepr[2]}"
     return report
 

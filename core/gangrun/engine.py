@@ -178,7 +178,7 @@ class Engine:
     """When its ranks take all of a node's devices, each gets an equal run of neighbours."""
     multi_device: ClassVar[bool] = False
     """A job makes use of all the devices that it is given."""
-    aliases: ClassVar[Sequence[str]] = ()
+    aliases: Sequence[str] = ()
     """Further names for it in an allocation, as `fsdp` is one for `torch`."""
     package: ClassVar[str | None] = None
     """The distribution that a role's interpreter needs, for `launch doctor`."""

@@ -65,7 +65,7 @@ class Registry:
     def allocatable(self) -> dict[str, tuple[str, Engine]]:
         """For each name that an allocation may use, the engine and its own name."""
         own = {n: (n, e) for n, e in self.engines.items() if not (e.router or e.cluster)}
-        return {alias: pair for pair in own.values() for alias in pair[1].aliases} | own
+        return {alias: pair for pair in reversed(own.values()) for alias in pair[1].aliases} | own
 
     @property
     def origins(self) -> list[tuple[str, str, str]]:

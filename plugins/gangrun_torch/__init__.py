@@ -10,7 +10,9 @@ from gangrun_torch import accelerate, deepspeed, torchrun, wrappers
 
 @hookimpl
 def gangrun_engines() -> Mapping[str, Engine]:
-    return {"torch": Torch(), "deepspeed": DeepSpeed()}
+    torch = Torch()
+    torch.aliases = ("fsdp", "megatron", "archon")  # Not on the class, which others inherit from.
+    return {"torch": torch, "deepspeed": DeepSpeed()}
 
 
 @hookimpl
@@ -51,7 +53,6 @@ def _sets(given: Mapping[str, Any], key: str) -> bool:
 class Torch(Engine):
     collective = True
     package = "torch"
-    aliases: ClassVar[Sequence[str]] = ("fsdp", "megatron", "archon")
 
     def ports(self, role: Role) -> Mapping[str, int]:
         return {"master": 1}
@@ -87,8 +88,6 @@ class Torch(Engine):
 
 class DeepSpeed(Torch):
     """Ranks as `deepspeed` starts them: with three more variables, and with `--local_rank=N`."""
-
-    aliases = ()
 
     def render(self, job: JobContext) -> Program:
         program = super().render(job)

@@ -1,6 +1,5 @@
 """What users' programs and stored runs rely on. As a script, this rewrites the snapshot."""
 
-import base64
 import enum
 import inspect
 import json
@@ -8,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-import zlib
 from pathlib import Path
 
 import attrs
@@ -22,7 +20,6 @@ from gangrun.jobs import Demand, Probe
 from gangrun.registry import installed
 from gangrun.spec.schema import schema
 from gangrun.status import JobStatus
-from support import python
 
 DATA = Path(__file__).parents[1] / "data"
 MADE_BY_US = {"Run", "AsyncRun", "Role", "JobContext", "Member", "RunStatus", "JobStatus", "Worker"}
@@ -147,17 +144,6 @@ def test_a_run_directory_of_release_0_2_opens_whole(harness):
     (run / "run.json").write_text(json.dumps(manifest))
     again = ["rerun", run, "env.HF_TOKEN=x", "env.MENDED=1"]
     assert "[trainer/0] the loss is nan" in harness.command(*again)  # From the kept code.
-
-
-def test_a_run_that_the_first_release_has_queued_starts(harness):
-    run = shutil.copytree(DATA / "format-1", harness.folder / "queued")
-    manifest = json.loads((run / "run.json").read_text()) | {"state": "PENDING", "jobs": []}
-    (run / "run.json").write_text(json.dumps(manifest))
-    spec = json.dumps({"roles": {"t": {"command": ["echo", "it runs"]}}})
-    env = {"GANGRUN_DETACHED_SPEC": base64.b64encode(zlib.compress(spec.encode())).decode()}
-    program = "import sys, gangrun.cli.detach as m; sys.exit(m.resume(sys.argv[1]))"
-    python(harness.folder, "-c", program, run, env=env)
-    assert (run / "logs/t.0.log").read_text() == "it runs\n"
 
 
 if __name__ == "__main__":

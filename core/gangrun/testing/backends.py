@@ -485,7 +485,7 @@ class BackendConformance:
             "--nnodes=1", "--set=snapshot=true", "--no-python", "sh", "t.sh", cwd=code
         )
         if launch.process.wait() == 2 and "snapshot" in launch.stderr:
-            pytest.skip(f"it cannot run a snapshot: {_report(launch).strip()}")
+            pytest.skip(f"the backend lacks snapshots: {_report(launch).strip()}")
         harness.resume(launch.ends_with(1)).ends_with(0)
 
 
@@ -509,6 +509,6 @@ def _killed_with_reconnect(harness: Harness, role: object, time: str) -> Launch:
     if launch.process.poll():
         assert "cluster.reconnect: " in launch.ends_with(2).stderr
         assert harness.alive() == []
-        pytest.skip(f"its jobs cannot be adopted: {_report(launch).strip()}")
+        pytest.skip(f"the backend lacks adoption: {_report(launch).strip()}")
     launch.send(signal.SIGKILL)
     return launch.ends_with(-signal.SIGKILL)

@@ -158,7 +158,7 @@ def test_a_program_may_be_left_to_stop_its_own_children(launcher, stops_its_chil
 
 KEEPER_WITH_NO_TIME_LIMIT = """
 import os, sys
-from gangrun.agent import keeper
+from gangrun.agent.process import keeper
 keeper._FILTER_TIMEOUT = 1e6
 channel, _, fds = keeper.open_descriptors(False, os.open(os.devnull, os.O_RDONLY))
 argv = ["bash", "-c", sys.argv[1]]

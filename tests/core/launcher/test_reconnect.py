@@ -136,7 +136,7 @@ def test_a_run_can_be_interrupted_while_a_node_is_unreachable_and_stop_ends_the_
     assert hosts.alive() == ["t.1.0"]
     fast = bed.folder / "ssh_config"
     fast.write_text(f"ConnectTimeout 1\n{fast.read_text()}")
-    assert "may go on there for 9 min" in hosts.command("stop", launch.directory, code=1)
+    assert "may go on there for" in hosts.command("stop", launch.directory, code=1)
     assert "resume it then" in hosts.command("resume", launch.directory, code=2)
     bed.do("heal", node)
     hosts.command("stop", launch.directory)

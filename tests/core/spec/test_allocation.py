@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gangrun import Allocation, AllocationMode
 from gangrun.spec.allocation import AllocationError, Component
-from support import ROOT, dry_run, install_plugin
+from support import ROOT, dry_run, install_plugin, nodes, plan
 
 INFERENCE = ("sglang", "vllm")
 CASES = [json.loads(line) for line in (ROOT / "tests/data/allocations.jsonl").open()]
@@ -130,3 +130,13 @@ def test_engines_name_themselves(harness):
     jobs = dry_run(harness, *words, "--no-python", "true", env={"PYTHONPATH": str(harness.folder)})
     assert [len(job["devices"]) for job in jobs.values()] == [2, 2, 1, 1]
     assert any(name.startswith("JAX_") for name in jobs["trainer/1"]["env"])
+
+
+@pytest.mark.parametrize("trainer", ["fsdp:d1", "megatron:d1", "d1", "cpu"])
+def test_a_trainer_of_the_usual_kinds_has_the_engine_torch(trainer):
+    keys = {
+        "allocation": f"sglang:d1+{trainer}",
+        "model": "m",
+        "roles": {"trainer": {"command": "x"}},
+    }
+    assert plan(keys, nodes(2))[0].roles["trainer"].engine_name == "torch"
