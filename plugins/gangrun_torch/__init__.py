@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from gangrun import Engine, JobContext, Program, Role, hookimpl
 from gangrun_torch import accelerate, deepspeed, torchrun, wrappers
