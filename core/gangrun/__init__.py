@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from gangrun.spec.text import read_text
     from gangrun.spec.values import seconds
     from gangrun.status import Cause, JobFailed, RunState, RunStatus
+    from gangrun.why import Stall, Straggler, Why
 
 _EXPORTS = {
     "api.client": "SchedulerClient",
@@ -85,6 +86,7 @@ _EXPORTS = {
     " RunSpec Size",
     "spec.text": "read_text",
     "spec.values": "seconds",
+    "why": "Stall Straggler Why",
 }
 _MODULES = ("discovery", "events", "testing")
 
@@ -95,9 +97,10 @@ __all__ = [
     "Launcher", "LiveSpec", "NameResolveError", "NameResolver", "Node", "Preview", "ProcessStream",
     "Program", "ReadySpec", "Refusal", "RemoteShell", "ReplicaSpec", "Request", "RestartSpec",
     "Role", "RoleSpec", "Run", "RunError", "RunSpec", "RunState", "RunStatus", "SchedulerClient",
-    "Shape", "Size", "SpecError", "Stream", "Transport", "current_run", "discovery", "events",
-    "expand_hosts", "forwarded_variables", "heartbeat", "hookimpl", "inline_python", "launch",
-    "load", "name_resolver", "read_text", "read_yaml", "seconds", "testing",
+    "Shape", "Size", "SpecError", "Stall", "Straggler", "Stream", "Transport", "Why", "current_run",
+    "discovery", "events", "expand_hosts", "forwarded_variables", "heartbeat", "hookimpl",
+    "inline_python", "launch", "load", "name_resolver", "read_text", "read_yaml", "seconds",
+    "testing",
 ]  # fmt: skip
 
 

@@ -67,12 +67,22 @@ class PortTaken(JobEvent):
 
 
 @attrs.frozen
-class Stack(JobEvent):
-    """The answer to `Launcher.dump`. It is empty for a job that is not Python."""
+class Inspected(JobEvent):
+    """The answer to `Launcher.inspect`."""
 
-    text: str
-    frames: Sequence[str]
-    """The main thread's, the innermost first."""
+    processes: Sequence[Mapping[str, Any]]
+    """Each has a `pid`, a `name` and its `state` in /proc. A Python has `threads`, the main one
+    first, each a list of file, line and function from the innermost on; and what its watcher says.
+    """
+    clock: float = 0.0
+    """What to add to a time on its node, so that it can be compared with those on others."""
+
+
+@attrs.frozen
+class RankWaits(JobEvent):
+    """A process has waited for its peers for some seconds, or has `waited` and now goes on."""
+
+    process: Mapping[str, Any]
 
 
 @attrs.frozen

@@ -102,6 +102,14 @@ class Hooks(Protocol):
         """
 
     @hookspec
+    def gangrun_watchers(self) -> Mapping[str, str]:
+        """For a module's name, the source that tells `launch why` of that module's collectives.
+
+        It runs in a job's Python, once that has imported the module. `docs/plugins.md` has its
+        functions.
+        """
+
+    @hookspec
     def gangrun_restart(
         self, run_id: str, roles: Sequence[str], whole_run: bool, store: NameResolver
     ) -> None:

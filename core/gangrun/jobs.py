@@ -128,6 +128,8 @@ class Request:
     """Programs and scripts to look for on each node; see `Node.missing`."""
     scripts: frozenset[str] = frozenset()
     """Those that must be the same on all nodes, with their modules; see `Node.differs`."""
+    watchers: Mapping[str, str] = attrs.field(factory=dict, hash=False, repr=False)
+    """The sources that `gangrun_watchers` gives, by module."""
     snapshot: str | None = None
     """The folder with the copy of the code that jobs must run in, if the run keeps one."""
     directory: str = ""
@@ -282,6 +284,8 @@ class Job:
     ignored_signals: tuple[int, ...] = ()
     cores: tuple[int, ...] = ()
     """The only ones that it may run on, if there are any."""
+    inspect: bool = False
+    """Its Python processes get the bootstrap, for `Launcher.inspect`."""
     forks: bool = False
     forked_from: str | None = None
     """For `preload`: it is a fork server, or a fork of one. A launcher may ignore both."""

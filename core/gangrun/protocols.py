@@ -58,10 +58,6 @@ class Launcher(abc.ABC):
         """Report the `Usage` of the node's jobs."""
 
     @abc.abstractmethod
-    def dump(self, job: str) -> None:
-        """Report the job's `Stack`. Getting it may kill the job."""
-
-    @abc.abstractmethod
     def stop(self, job: str, grace: float) -> None:
         """SIGTERM all the job's processes, and SIGKILL them after `grace` seconds.
 
@@ -107,6 +103,10 @@ class Launcher(abc.ABC):
     def warn(self, job: str, signum: int) -> None:
         """Signal a job only if it catches the signal, and otherwise report `Uncaught`."""
         self.signal(job, signum)
+
+    def inspect(self, job: str) -> bool:
+        """Report `Inspected`, with no harm to the job. False if it cannot."""
+        return False
 
     def pause_output(self, paused: bool) -> bool:
         """Hold back or resume `Output` alone. If it cannot, `events` is read more slowly."""

@@ -14,6 +14,7 @@ _LONGEST_QUOTE = 2500
 def message(run_id: str, name: str, event: Mapping[str, Any]) -> dict[str, Any] | None:
     """None if the event is no news for people."""
     body = {"run": run_id, "name": name, "event": event["event"], "time": event["time"]}
+    cause: Mapping[str, Any] | None
     match event:
         case {"event": "failure", "job": str()}:  # A node's failure has an event of its own.
             news, cause, details = "has had a failure", _cause(event), _explained(event)
@@ -27,6 +28,11 @@ def message(run_id: str, name: str, event: Mapping[str, Any]) -> dict[str, Any] 
                 attrs.asdict(Cause(job=None, node=node, what=what, exit_code=1)),
             )
             details = f"{node} {what}"
+        case {"event": "stalled", "role": role, "what": what, "culprits": culprits}:
+            news, cause, details = f"is stalled in {role}", None, what
+            body |= {"culprits": culprits}
+        case {"event": "moving", "role": role, "seconds": seconds}:
+            news, cause, details = "moves again", None, f"{role} had waited for {seconds} s"
         case {"event": "end", "state": state, "exit_code": code}:
             news = "is requeued" if state == "PENDING" else f"has ended: {state}, with code {code}"
             cause, details = event["failure"], event["report"]

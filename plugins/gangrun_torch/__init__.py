@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gangrun import Engine, JobContext, Program, Role, hookimpl
@@ -13,6 +14,11 @@ def gangrun_engines() -> Mapping[str, Engine]:
     torch = Torch()
     torch.aliases = ("fsdp", "megatron", "archon")  # Not on the class, which others inherit from.
     return {"torch": torch, "deepspeed": DeepSpeed()}
+
+
+@hookimpl
+def gangrun_watchers() -> Mapping[str, str]:
+    return {"torch": Path(__file__).with_name("watcher.py").read_text()}
 
 
 @hookimpl

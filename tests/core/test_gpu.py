@@ -73,6 +73,31 @@ def test_a_preloaded_module_that_starts_cuda_is_named(harness, run):
     assert "eager" in launch.stderr.rpartition("gangrun: ")[2]
 
 
+def test_why_names_the_rank_that_nccl_waits_for(harness, monkeypatch):
+    if len(devices := os.environ["GPU_TEST_DEVICES"].split(",")) < 2:
+        pytest.skip("NCCL needs a device for each rank; name two in CUDA_VISIBLE_DEVICES")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", ",".join(devices[:2]))
+    script = """
+        import torch, torch.distributed as dist
+        torch.cuda.set_device(rank := int(os.environ["RANK"]))
+        dist.init_process_group("nccl")
+        dist.all_reduce(x := torch.ones(4, device="cuda"))
+        mark(f"reduced {rank}", x.sum().item())
+        rank and await_mark("go")
+        dist.all_reduce(x)
+        print(x.sum().item())
+        dist.destroy_process_group()
+    """
+    python = os.environ.get("GPU_PYTHON", sys.executable)
+    role = {"engine": "torch", "size": 2, "python": python, "command": harness.python(script)}
+    launch = harness.run({"t": role})
+    harness.await_mark("reduced 1")
+    expected = "t/1 has not entered all_reduce 2, in which 1 rank has waited"
+    eventually(lambda: expected in harness.command("why", launch.directory))
+    harness.mark("go")
+    launch.ends_with(0)
+
+
 def test_memory_is_free_after_the_run(harness, run):
     before = int(nvidia_smi("memory.used"))
     launch = run("os.fork() and forever()", "os.setsid()", FILL, "mark('full')", "forever()")

@@ -50,8 +50,8 @@ class Agent:
                 self.end.send("reserved", job=job, ports={"main": next(self._ports)})
             case "check":
                 self.end.send("checked")
-            case "dump" if job in self.jobs:
-                self.end.send("stack", job=job, start_id=self.jobs[job])
+            case "inspect" if job in self.jobs:
+                self.end.send("inspected", job=job, start_id=self.jobs[job])
             case "stop" if job in self.jobs:
                 self.stop_at.setdefault(job, self.world.now + message["grace"])
             case "submit":
@@ -144,8 +144,8 @@ class Launch:
                     self.send(job.node, "submit", job=job.name, start_id=job.start_id)
                 case actions.Stop(job, grace):
                     self.send(self.node_of(job), "stop", job=job, grace=grace)
-                case actions.Dump(job):
-                    self.send(self.node_of(job), "dump", job=job)
+                case actions.Ask(job):
+                    self.send(self.node_of(job), "inspect", job=job)
                 case actions.Carry(old, new):
                     self.handle(commands.Carried(old, new.name))
 
@@ -198,7 +198,7 @@ class Launch:
             "reserved": lambda: events.Reserved(job, message["ports"]),
             "checked": lambda: events.Checked(name),
             "started": lambda: events.Started(job, 1, **tag),
-            "stack": lambda: events.Stack(job, "", (), **tag),
+            "inspected": lambda: events.Inspected(job, (), **tag),
             "exited": lambda: events.Exited(job, message["code"], **tag),
             "ended": lambda: events.Ended(job, **tag),
         }

@@ -27,7 +27,9 @@ class Simulation:
         self.now, self.delayed = 1.0, delayed
         self.supervisor = Supervisor(self.blueprint, State("id", "/run", self.now, self.now))
         self.running, self.stopping, self.published, self.ports = {}, {}, {}, {}
-        self.submitted, self.said, self.records, self.dumped = [], [], [], []
+        self.submitted, self.said, self.records, self.asked = [], [], [], []
+        self.processes = {}
+        """What each job answers when it is asked."""
         self.waiting, self.lost, self.replies, self.in_flight = {}, set(), {}, {}
         self.faulty, self.unreachable, self.carried = set(), {}, []
         self._numbers, self._logs = itertools.count(1000), {}
@@ -188,8 +190,11 @@ class Simulation:
             case actions.Carry(old, new):
                 self.carried.append((old, new.name))
                 return new.name, commands.Carried(old, new.name)
-            case actions.Dump(job):
-                self.dumped.append(job)
+            case actions.Ask(job, start_id):
+                self.asked.append(job)
+                if job in self.running and self.running[job].node not in self.lost:
+                    answer = events.Inspected(job, self.processes.get(job, ()), start_id=start_id)
+                    return self.running[job].node, answer
             case actions.Reply(to, result) | actions.ReplyResults(to, result, _):
                 assert to not in self.replies
                 self.replies[to] = result

@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import sys
+import time
 from collections.abc import Callable
 
 from . import node, procs, wire
@@ -19,8 +20,14 @@ from .process import keeper, sweep
 from .process.command import Command
 from .process.job import Job
 from .process.keeper_pool import KeeperPool
+from .site_folder import SiteFolder
 from .warm.fork_client import ForkClient
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .inspection import Inspection
+
+_NEWS_PERIOD = 0.5
 _SLACK = 1.5
 """The keepers wait so much longer than we do, since we stop the jobs in the right order."""
 
@@ -62,6 +69,9 @@ class Agent:
         self._abandoned_at = self._keepers_deadline = 0.0
         self._hardware: Hardware | None = None
         self._stopping: set[str] = set()
+        self._inspected: dict[int, Job] = {}
+        """The jobs that have the bootstrap, by their numbers."""
+        self._inspection: Inspection | None = None
         # These reach the jobs too. We stay, to relay what they then say.
         for signum in (signal.SIGTERM, signal.SIGTSTP, signal.SIGCONT):
             self._loop.on_signal(signum, functools.partial(self._uplink.report_signal, signum.name))
@@ -91,6 +101,8 @@ class Agent:
         if message["copy_of"]:
             node.import_from_copy(message["copy_of"], message["import_path"], self._env)
         cache, self._scratch = node.make_folders(self._env)
+        self._site = SiteFolder(self._scratch, message["watchers"])
+        self._loop.later(_NEWS_PERIOD, self._take_news)
         own = {"cache": cache, "scratch": self._scratch, "socket": self._job_socket.name}
         facts = node.describe(self._env) | node.look_for(message, self._env, self._is_astray)
         self._uplink.begin(message, self._scratch)  # It takes the mark before others can see that.
@@ -166,6 +178,7 @@ class Agent:
             self._never_started(name, "its port is taken", ("port_taken", {"port": taken}))
             return
         env = {k: v for k, v in {**self._env, **self._job_env}.items() if v is not None}
+        number = self._site.add_to(env) if message["inspect"] else 0
         fields = message | {"env": env, "scratch": self._scratch}
         spec = keeper.JobSpec(*(fields[name] for name in keeper.JobSpec._fields))
         try:
@@ -177,9 +190,30 @@ class Agent:
         self._jobs[name] = Job(
             self._loop, self._uplink, message, channel, output, reserved, self._forget, server
         )
+        self._inspected[number] = self._jobs[name]
         if self._keepers_deadline:
             self._jobs[name].renew(self._keepers_deadline - self._loop.now())
         self._fork_clients.get(message["forked_from"], self._keepers).fork(spec, fds)
+
+    def _on_inspect(self, message: wire.Message) -> None:
+        from .inspection import Inspection
+
+        def done(**fields: object) -> None:
+            if self._jobs.get(message["job"]) is job:
+                clock = self._loop.now() - time.time()
+                self._uplink.send("inspected", job=message["job"], clock=clock, **fields)
+
+        if job := self._jobs.get(message["job"]):
+            self._inspection = self._inspection or Inspection(self._loop, self._site)
+            self._inspection.ask(job.keeper, job.news, done)
+
+    def _take_news(self) -> None:
+        for number, process, _, note in self._site.take_notes("news") if self._jobs else ():
+            if job := self._inspected.get(number):
+                job.news[process] = note
+                if note.get("wait") or "waited" in note:
+                    self._uplink.send("waiting", job=job.name, process=note)
+        self._loop.later(_NEWS_PERIOD, self._take_news)
 
     def _on_measure(self, message: wire.Message) -> None:
         assert self._hardware
@@ -213,6 +247,7 @@ class Agent:
 
     def _forget(self, job: str) -> None:
         del self._jobs[job]
+        self._inspected = {n: own for n, own in self._inspected.items() if own.name != job}
         if job in self._fork_clients:
             self._fork_clients.pop(job).close()
         self._stopping.discard(job)

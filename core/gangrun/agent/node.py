@@ -110,12 +110,9 @@ def make_folders(env: Mapping[str, str]) -> tuple[str, str]:
 
 
 def remove(folder: str) -> None:
-    try:
-        os.rmdir(folder)
-    except OSError:
-        import shutil  # Slow to import, and the folder is nearly always empty.
+    import shutil  # It is slow to import, and no job waits for this.
 
-        shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _machine() -> str:

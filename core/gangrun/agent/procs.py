@@ -10,7 +10,9 @@ import resource
 import signal
 from collections.abc import Callable, Iterable
 
-_prctl = ctypes.CDLL(None, use_errno=True).prctl
+_libc = ctypes.CDLL(None, use_errno=True)
+_prctl = _libc.prctl
+_TGKILL = {"x86_64": 234, "aarch64": 131, "ppc64le": 250}  # glibc names it only from 2.30 on.
 _PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
 _RLIMIT_LOCKS = 10
 _NAMES = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM TSTP TTIN TTOU XCPU VTALRM PROF IO PWR"
@@ -165,6 +167,12 @@ def signal_if(pid: int, is_ours: Callable[[int], bool], *signums: int) -> None:
                 _send(pid, handle, signum)
         finally:
             os.close(handle)
+
+
+def signal_thread(pid: int, thread: int, signum: int) -> bool:
+    """Signal one thread, so that no other has a system call cut short."""
+    number = _TGKILL.get(os.uname().machine)
+    return bool(number) and not _libc.syscall(number, pid, thread, int(signum))
 
 
 def signal_descendants(*signums: int, but: Iterable[int] = (), of: int = 0) -> list[int]:

@@ -31,6 +31,7 @@ from gangrun.spec.read import to_document
 from gangrun.status import JobFailed, RunState, RunStatus
 from gangrun.stores.layout import Server
 from gangrun.threads import start_thread
+from gangrun.why import Why
 
 _Pending = futures.Future[Any]
 _NO_TERMINAL = "attach: only the `launch` command passes input to a job; no hang will be noticed"
@@ -206,6 +207,11 @@ class Run(_RunBase):
         """Stop a role, the jobs in `last` after the others, and wait until nothing is left."""
         self._done(self._answer(self._send("remove", role, last)))
 
+    def why(self) -> Why:
+        """As `launch why`: what the run is waiting for, and who is slow."""
+        answer: Why = self._done(self._answer(self._send("why")))
+        return answer
+
     def nodes(self) -> list[Node]:
         """The nodes that the run holds, once it does. `add` can use their `free_devices`."""
         return list(self._done(self._answer(self._send("nodes"))))
@@ -288,6 +294,10 @@ class AsyncRun(_RunBase):
 
     async def remove(self, role: str, *, last: Sequence[str] = ()) -> None:
         self._done(await _awaitable(self._send("remove", role, last)))
+
+    async def why(self) -> Why:
+        answer: Why = self._done(await _awaitable(self._send("why")))
+        return answer
 
     async def nodes(self) -> list[Node]:
         return list(self._done(await _awaitable(self._send("nodes"))))

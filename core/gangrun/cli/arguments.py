@@ -21,7 +21,7 @@ _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch [OPTIONS] train.py [ARGS ...]
        launch [OPTIONS] -m MODULE [ARGS ...]
        launch [OPTIONS] --no-python PROGRAM [ARGS ...]
-       launch ps | status RUN | logs RUN [JOB] | wait RUN | stop RUN | timeline RUN
+       launch ps | status RUN | why RUN | logs RUN [JOB] | wait RUN | stop RUN | timeline RUN
        launch restart RUN [ROLE or JOB] [key=value ...] | scale RUN ROLE N
        launch rerun RUN [key=value ...] | resume [--detach] RUN [key=value ...]
        launch doctor [OPTIONS] ... | plugins | schema"""

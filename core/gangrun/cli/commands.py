@@ -75,6 +75,17 @@ def _sleep_if_active(state: str) -> bool:
     return RunState[state].active
 
 
+def why(argv: Sequence[str]) -> int:
+    about = "Say what a run is waiting for, and who is slow. It harms no job."
+    parser = Parser("launch why", about, "launch why grpo")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("--json", action="store_true", help="print an object for programs")
+    options = parser.parse_args(argv)
+    answer = RunClient.find(options.run).why()
+    _print([json.dumps(answer.as_data()) if options.json else str(answer)])
+    return 0
+
+
 def logs(argv: Sequence[str]) -> int:
     from gangrun.operate.logs import show
 

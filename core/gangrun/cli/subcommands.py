@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 SUBCOMMANDS = (
-    *("ps", "status", "logs", "wait", "stop", "restart", "scale", "admit", "resume", "rerun"),
-    *("timeline", "doctor", "plugins", "schema"),
+    *("ps", "status", "why", "logs", "wait", "stop", "restart", "scale", "admit", "resume"),
+    *("rerun", "timeline", "doctor", "plugins", "schema"),
 )
 
 

@@ -26,7 +26,8 @@ _EVENTS: Mapping[str, Callable[..., Event]] = {
     "started": events.Started,
     "probed": events.Probed,
     "port_taken": events.PortTaken,
-    "stack": events.Stack,
+    "inspected": events.Inspected,
+    "waiting": events.RankWaits,
     "uncaught": events.Uncaught,
     "exited": events.Exited,
     "ended": events.Ended,
@@ -183,8 +184,9 @@ class AgentLauncher(Launcher):
         if connection := self._connections.get(node):  # It may have yet to `join`.
             connection.send("measure")
 
-    def dump(self, job: str) -> None:
-        self._send("dump", job)
+    def inspect(self, job: str) -> bool:
+        self._send("inspect", job)
+        return True
 
     def stop(self, job: str, grace: float) -> None:
         self._send("stop", job, grace=grace)
@@ -254,6 +256,8 @@ class AgentLauncher(Launcher):
         else:
             job = connection.starts.by_name[message["job"]]
             message |= {"data": payload} if op == "output" else {}
+            if op == "inspected":
+                message["clock"] += connection.end.clock_lead
             event = _EVENTS[op](**message, start_id=job.job.start_id)
             job.update(event)
         self._events.put(event)

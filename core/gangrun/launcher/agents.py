@@ -189,6 +189,7 @@ class Agents:
             import_path=scripts.import_path(),
             files=sorted(request.files),
             scripts=scripts.to_compare(host, request.scripts, bool(request.snapshot)),
+            watchers=request.watchers,
             if_abandoned=host.if_abandoned,
             period=self._period,
             patience=None if host.local and not outlives else request.node_timeout,

@@ -6,7 +6,7 @@ import attrs
 
 from gangrun.engine import Engine, KnownError
 
-SEE_THE_STACKS = "set `hang_timeout` to see where each rank stands"
+SEE_THE_STACKS = "if it happens again, `launch why` shows where each rank stands"
 SAME_CALLS = "all ranks must make the same collective calls; do they get equally many batches?"
 WHY_SIGKILL = "SIGKILL most often comes from a node that is out of memory; see `dmesg` there"
 PORT_IS_TAKEN = "a port is taken; listen on {port} or a named port, which gangrun reserves"

@@ -16,6 +16,7 @@ from gangrun.protocols import Batch
 from gangrun.record import directory, process, saved_state
 from gangrun.record.reader import parse_events, read_manifest
 from gangrun.status import RunState, RunStatus
+from gangrun.why import Why
 from gangrun.wording import did_you_mean, listed, span
 
 _STATUS_TIMEOUT, _COMMAND_TIMEOUT = 5.0, 20.0
@@ -206,12 +207,22 @@ class RunClient:
     def _takes_no_commands(self) -> Refusal:
         return Refusal(f"the run is {self.manifest['state']}, so it takes no commands")
 
-    def command(self, *command: object) -> str:
-        """Have the supervisor do something, and return what it did in words. Raises `Refusal`."""
+    def command(self, *command: object) -> Any:
+        """Have the supervisor do something, and return its answer. Raises `Refusal`."""
         answer = self.send(op="command", command=command)
         while "ticket" in answer:
             answer = self.send(op="result", ticket=answer["ticket"])
-        return str(answer["done"])
+        return answer["done"]
+
+    def why(self) -> Why:
+        """A run that is queued, suspended or without its supervisor has only its status to give."""
+        state, batch = self.state(), self._batch()
+        is_queued = batch and state.active and batch[0].state(batch[1])[0] is JobState.PENDING
+        if is_queued or state in (RunState.PENDING, RunState.UNSUPERVISED):
+            return Why.of_run(self.status()["report"])
+        if not state.active:
+            raise Refusal(f"the run is {state.name}, and waits for nothing; see launch status")
+        return Why.from_data(self.command("why"))
 
     def wait(self) -> RunState:
         """Wait until the run has ended."""

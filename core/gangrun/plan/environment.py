@@ -71,8 +71,6 @@ def defaults(role: Role, node: Node, *, pinned_interface: bool) -> dict[str, str
         "TRITON_CACHE_DIR": f"{node.cache}/triton",
         "TORCHINDUCTOR_CACHE_DIR": f"{node.cache}/inductor",
     }
-    if role.spec.hang_timeout:
-        found["PYTHONFAULTHANDLER"] = "1"
     if role.spec.cpus:
         found["OMP_NUM_THREADS"] = str(role.spec.cpus)
     if node.interface:  # Gloo would otherwise trust whatever the host's name resolves to.

@@ -59,6 +59,7 @@ def fork_server(name: str, role: Role, python: str, jobs: Sequence[Job]) -> Job 
         grace=first.grace + _MARGIN,
         stops_its_children=True,
         terminal=False,
+        inspect=False,
         ready=Probe(host="", port=0, log=READY_TO_FORK),
         live=None,
         forks=True,

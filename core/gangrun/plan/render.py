@@ -146,6 +146,7 @@ class Renderer:
             argv=tuple(map(str, argv)),
             env=env,
             grace=role.grace,
+            inspect=role.spec.inspect,
             terminal=slot.job == self._spec.attach,
             stops_its_children=program.stops_its_children,
             stop_order=self._stop_order[role.name],

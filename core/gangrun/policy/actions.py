@@ -43,10 +43,18 @@ class Warn(NamedTuple):
     signum: int
 
 
-class Dump(NamedTuple):
-    """Ask for the stack of a hung job."""
+class Ask(NamedTuple):
+    """Ask what the processes of a job's start are doing. It is answered by `Inspected`."""
 
     job: str
+    start_id: int
+
+
+class SaveStack(NamedTuple):
+    """Keep a hung job's stacks beside its log."""
+
+    job: str
+    text: str
 
 
 class Check(NamedTuple):
@@ -137,7 +145,7 @@ class Record(NamedTuple):
 
 
 ForRuntime = Check | Join | Inspect | Carry
-_ForNodes = Reserve | Release | Submit | Stop | Warn | Dump | ForRuntime
+_ForNodes = Reserve | Release | Submit | Stop | Warn | ForRuntime
 Ordered = _ForNodes | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""
-Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record
+Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record | Ask | SaveStack

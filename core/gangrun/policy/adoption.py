@@ -13,6 +13,7 @@ def on_adopted(step: Step) -> None:
     state = step.state
     state.waiters, state.removing = {}, {role: [] for role in state.removing}
     state.carrying.clear()
+    state.surveys, state.question = {}, None
     step.record("resumed", adopted=True)
     step.say(f"run {state.run_id}: adopting its jobs, logs in {state.directory}")
     for name, entry in state.nodes.items():

@@ -121,6 +121,12 @@ class Await(NamedTuple):
     until: Literal["up", "done", "failed"]
 
 
+class Explain(NamedTuple):
+    """Reply with a `Why`: what the run waits for, and who is slow."""
+
+    id: int
+
+
 class Forget(NamedTuple):
     """Nobody waits any more for the reply to the command that has this id."""
 
@@ -128,6 +134,6 @@ class Forget(NamedTuple):
 
 
 Placing = Scale | Add | Restart | Nodes
-Command = Placing | Admit | AdmitByHand | Remove | Await | Forget | Taken
+Command = Placing | Admit | AdmitByHand | Remove | Await | Explain | Forget | Taken
 Input = Event | Command | Acquired | Adopted | Carried | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

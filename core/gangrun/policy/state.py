@@ -6,8 +6,8 @@ Fields with `init=False` are indexes: they are not saved, and are built again fr
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
@@ -21,7 +21,9 @@ from gangrun.plan.render import Renderer
 from gangrun.policy.gangs.lifecycle import IDLE, Phase
 from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.outcome import Failure, Hold, Outcome
+from gangrun.policy.stalls.verdict import Verdict
 from gangrun.status import JobStatus
+from gangrun.why import Stall, Straggler
 
 
 @attrs.define
@@ -81,7 +83,7 @@ class Owner(NamedTuple):
 
 TimerKind = Literal[
     "backoff", "ready", "path", "hang", "drain", "stop", "fence", "hold", "progress", "contact",
-    "replacement", "wake", "admission",
+    "replacement", "wake", "admission", "stall",
 ]  # fmt: skip
 
 
@@ -132,6 +134,45 @@ class JobEntry:
     def set_evidence(self, evidence: Evidence) -> None:
         latest = max(self.gang.progressed_at, evidence.progressed_at, evidence.heartbeat_at)
         self.evidence, self.gang.progressed_at = evidence, latest
+
+
+@attrs.define
+class Watch:
+    """What is known about the progress of one start of a gang."""
+
+    up_at: float = 0.0
+    moved_at: float = 0.0
+    """When a rank last began or ended a collective, as far as we have asked."""
+    waits: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    """The records of the ranks that have said that they wait."""
+    waited: float = 0.0
+    """The longest of the waits that have just ended."""
+    check_at: float = 0.0
+    verdict: Verdict | None = None
+    """By those records alone."""
+    notice: str = ""
+    """What the user was told, until it moves again."""
+
+
+@attrs.define
+class Survey:
+    """A question to all of a gang's jobs about their processes."""
+
+    deadline: float
+    awaited: set[str]
+    answers: dict[str, list[Mapping[str, Any]]] = attrs.Factory(dict)
+
+
+@attrs.define
+class Question:
+    """A `launch why` that waits for some gangs' surveys, and its answer so far."""
+
+    awaited: set[str]
+    askers: list[int] = attrs.Factory(list)
+    stalls: list[Stall] = attrs.Factory(list)
+    stragglers: list[Straggler] = attrs.Factory(list)
+    stacks: dict[str, str] = attrs.Factory(dict)
+    notes: list[str] = attrs.Factory(list)
 
 
 @attrs.define(eq=False)
@@ -190,6 +231,7 @@ class GangEntry:
     """The id of its latest restart, which the gangs that start together have in common."""
     outages: list[int] = attrs.Factory(list)
     """The outages that wait for it to be up again."""
+    watch: Watch = attrs.Factory(Watch)
 
     @property
     def name(self) -> str:
@@ -238,8 +280,8 @@ class Investigation:
     failures: list[Failure]
     dying: dict[str, float] = attrs.Factory(dict)
     """Jobs that printed an error just before the first failure and have not exited, and when."""
-    stacks: dict[str, tuple[str, ...] | None] = attrs.Factory(dict)
-    """After a hang: each job's frames, or None until they have come."""
+    is_hang: bool = False
+    """Its cause is known, and nothing more is waited for."""
 
 
 @attrs.define
@@ -315,6 +357,11 @@ class State:
     """The roles whose versions were asked for."""
     warnings_shown: set[str] = attrs.Factory(set)
 
+    surveys: dict[str, Survey] = attrs.Factory(dict)
+    """By gang."""
+    question: Question | None = None
+    longest_waits: dict[str, float] = attrs.Factory(dict)
+    """For each role, the longest wait of a rank for its peers that has ended well."""
     investigation: Investigation | None = None
     latest_cause: Failure | None = None
     recovered_at: float = 0.0

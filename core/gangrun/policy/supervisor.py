@@ -27,6 +27,7 @@ from gangrun.policy.gangs import (
 from gangrun.policy.gangs.lifecycle import LIVE, Phase
 from gangrun.policy.nodes import free_nodes, joining, node_loss, unreachable
 from gangrun.policy.outcome import Outcome
+from gangrun.policy.stalls import explaining, hangs, notices, survey
 from gangrun.policy.state import JobEntry, State, Timer
 from gangrun.policy.step import Step
 from gangrun.status import RunState
@@ -36,7 +37,7 @@ _GANG_TIMERS = {
     "backoff": starting.queue,
     "ready": starting.on_ready_timeout,
     "path": starting.check_probe_path,
-    "hang": health.check_for_hang,
+    "hang": hangs.check,
     "admission": admission.remind,
     "drain": stopping.stop_now,
     "stop": recovery.on_stop_timeout,
@@ -93,6 +94,7 @@ class Supervisor:
             _on_run_event(step, event)
         while state.timers and state.timers[0].due <= now:
             _on_timer(step, heapq.heappop(state.timers))
+        explaining.finish_surveys(step)
         if root_cause.is_conclusive(state, self._blueprint.spec.cluster.node_timeout):
             conclusion.conclude(step)
         if not state.outcome and not state.investigation:
@@ -134,8 +136,10 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
             health.on_probed(step, job, event)
         case events.PortTaken(_, port) if gang.phase in LIVE and not gang.is_fork_server:
             recovery.on_port_taken(step, job, port)
-        case events.Stack(_, _, frames):
-            root_cause.add_stack(state, job, frames)
+        case events.Inspected():
+            survey.take(state, job, event)
+        case events.RankWaits() if gang.phase in LIVE:
+            notices.on_rank_waits(step, job, event)
         case events.Uncaught(_, signum):
             interrupts.on_uncaught(step, signum)
         case events.Exited():
@@ -156,28 +160,34 @@ def _on_command(step: Step, command: commands.Command) -> None:
                 step.do(actions.Reply(command.id, admission.admit(step, command)))
             case commands.Await():
                 waiters.add(step, command)
+            case commands.Explain():
+                explaining.ask(step, command.id)
             case commands.Forget():
                 waiters.forget(step.state, command.id)
-            case _ if step.state.outcome:
-                pass  # Whoever asked is told how the run has ended.
-            case commands.AdmitByHand(_, name):
-                step.do(actions.Reply(command.id, admission.admit_by_hand(step, name)))
-            case commands.Taken():
-                free_nodes.set_taken(step.state, command)
-                step.do(actions.Reply(command.id))
-            case commands.Scale(_, role, count):
-                step.do(actions.Reply(command.id, scaling.scale(step, role, count)))
-            case commands.Nodes():
-                step.do(actions.Reply(command.id, free_nodes.with_free_devices(step.state)))
-            case commands.Add(_, role, spec, owner):
-                scaling.add_role(step, role, spec, owner)
-                step.do(actions.Reply(command.id))
-            case commands.Restart(_, target, _, specs):
-                step.do(actions.Reply(command.id, restarting.on_request(step, target, specs)))
-            case commands.Remove(_, role, last):
-                scaling.remove_role(step, role, command.id, last)
+            case _ if not step.state.outcome:  # Or whoever asked is told how the run has ended.
+                _change_run(step, command)
     except Refusal as refusal:
         step.do(actions.Reply(command.id, refusal))
+
+
+def _change_run(step: Step, command: commands.Command) -> None:
+    match command:
+        case commands.AdmitByHand(_, name):
+            step.do(actions.Reply(command.id, admission.admit_by_hand(step, name)))
+        case commands.Taken():
+            free_nodes.set_taken(step.state, command)
+            step.do(actions.Reply(command.id))
+        case commands.Scale(_, role, count):
+            step.do(actions.Reply(command.id, scaling.scale(step, role, count)))
+        case commands.Nodes():
+            step.do(actions.Reply(command.id, free_nodes.with_free_devices(step.state)))
+        case commands.Add(_, role, spec, owner):
+            scaling.add_role(step, role, spec, owner)
+            step.do(actions.Reply(command.id))
+        case commands.Restart(_, target, _, specs):
+            step.do(actions.Reply(command.id, restarting.on_request(step, target, specs)))
+        case commands.Remove(_, role, last):
+            scaling.remove_role(step, role, command.id, last)
 
 
 def _on_run_event(step: Step, event: commands.Input) -> None:
@@ -235,6 +245,8 @@ def _on_timer(step: Step, timer: Timer) -> None:
     elif job and timer.kind == "fence":
         if job.start_id == timer.stamp:
             stopping.on_ended(step, job)
+    elif job and timer.kind == "stall":
+        notices.check(step, job.gang)
     elif job and timer.kind == "hold":
         hold = job.gang.held
         if hold and hold.id == timer.stamp and job.gang.wanted and not step.state.outcome:
@@ -253,7 +265,8 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
     job.exit_code, job.exited_at = exit_code(event.code), state.now - event.age
     step.record("exited", gang, job=job.name, state=job.state.name, exit_code=job.exit_code)
     step.withdraw(gang)
-    is_hung = root_cause.on_exit(state, job)
+    root_cause.on_exit(state, job)
+    survey.take(state, job, None)
     if gang.phase not in LIVE or state.outcome:
         return
     if failed:
@@ -265,7 +278,7 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
             root_cause.report(state, failure)
     else:
         gang.unfinished -= 1
-        if not gang.unfinished and not is_hung:
+        if not gang.unfinished:
             state.complete(gang)
             stopping.expect_end(step, gang, gang.role.grace)
 

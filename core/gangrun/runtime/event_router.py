@@ -105,8 +105,6 @@ class EventRouter:
                 return None
             case events.Suspended(is_suspended):
                 self._clock.is_paused = is_suspended
-            case events.Stack(job, text) if text:
-                self._recorder.stack(job, text)
             case events.Started(job) if (
                 self._is_current(event) and self._console and job == self._console.attached
             ):

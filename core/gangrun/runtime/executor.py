@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
+from gangrun import events
 from gangrun.errors import NameResolveError
 from gangrun.policy import actions
 from gangrun.policy.outcome import Failure
@@ -17,6 +18,7 @@ from gangrun.runtime.recording.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.status import JobFailed
 from gangrun.stores import layout
+from gangrun.why import Why
 
 
 @attrs.define(eq=False, repr=False)
@@ -36,6 +38,7 @@ class Executor:
     _restart_hooks: Sequence[Implementation]
     _say: Callable[[str], None]
     _hand_back: Callable[[actions.ForRuntime], None]
+    _deliver: Callable[[events.Event], None]
     held: collections.deque[actions.Ordered] = attrs.Factory(collections.deque)
     has_submitted: bool = False
 
@@ -54,6 +57,11 @@ class Executor:
         match action:
             case actions.Record(event, fields):
                 self._recorder.event(event, fields)
+            case actions.Ask(job, start_id):
+                if not self._launcher.inspect(job):
+                    self._deliver(events.Inspected(job, (), start_id=start_id))
+            case actions.SaveStack(job, text):
+                self._recorder.stack(job, text)
             case actions.Say(text):
                 self._say(text)
             case actions.Publish(server, waiting):
@@ -93,8 +101,8 @@ class Executor:
                 self._launcher.warn(name, signum)
             case actions.Check() | actions.Inspect() | actions.Join() | actions.Carry():
                 self._hand_back(action)
-            case actions.Dump(name):
-                self._launcher.dump(name)
+            case actions.Reply(to, Why() as why):
+                self._replies.settle(to, Why.from_data(self._recorder.clean(why.as_data())))
             case actions.Reply(to, Failure() as failure):
                 self._replies.settle(to, JobFailed(self._recorder.masked(failure)))
             case actions.Reply(to, result):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from gangrun.policy.gangs.lifecycle import Phase
 from gangrun.policy.outcome import Outcome, final_report
 from gangrun.record.directory import log_path
 from gangrun.runtime.runtime import Runtime
@@ -19,6 +20,8 @@ def live_status(supervisor: "Supervisor", runtime: Runtime) -> RunStatus:
     hold = None if state.outcome else state.first_hold()
     losses = () if state.outcome else state.vacancies.values()
     notes = [f"{loss}; waiting for a node to take its place" for loss in losses]
+    watched = (gang for role in state.roles for gang in state.gangs_in(role, Phase.UP))
+    notes += (gang.watch.notice for gang in watched if gang.watch.notice)
     notes += [hold.report(state.run_id)] if hold else []
     return RunStatus(
         state=RunState.STOPPING if state.outcome else RunState.RUNNING,

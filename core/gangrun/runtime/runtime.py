@@ -1,5 +1,6 @@
 """The threads and queues around the policy: making them, connecting them, and closing them."""
 
+import collections
 import contextlib
 import functools
 import queue
@@ -92,7 +93,16 @@ class Runtime:
         )
         hooks = plugins.implementations("restart")
         self.executor = Executor(
-            run_id, launcher, router, self.publisher, recorder, replies, hooks, say, self._carry_out
+            run_id,
+            launcher,
+            router,
+            self.publisher,
+            recorder,
+            replies,
+            hooks,
+            say,
+            self._carry_out,
+            self.inbox.put,
         )
         leases = DeviceLeases(blueprint, launcher, say)
         self.preparer = Preparer(
@@ -234,6 +244,7 @@ def _request(blueprint: Blueprint, writer: RunWriter, say: Callable[[str], None]
         earlier_id=earlier.get("id", ""),
         earlier_directory=earlier.get("directory", ""),
         say=say,
+        watchers=dict(collections.ChainMap(*blueprint.plugins.ask("watchers", say))),
         reconnect=blueprint.reconnect,
         is_adoptable=blueprint.is_adoptable,
         takes_hosts_back=bool(may_restart or cluster.reconnect or cluster.spare_nodes),

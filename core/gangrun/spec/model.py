@@ -121,6 +121,7 @@ class RoleSpec:
     admission: Literal["auto", "manual"] | None = None
     live: LiveSpec | None = None
     hang_timeout: Duration | None = None
+    inspect: bool = True
 
     replicas: Count | None = None
     size: Count | None = None

@@ -473,6 +473,17 @@ class BackendConformance:
         for path in (launch.directory, *launch.directory.rglob("*")):
             assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO), path
 
+    def test_why_shows_a_jobs_stack_and_leaves_it_running(self, harness: Harness) -> None:
+        script = "def load_batch(): mark('loading'); await_mark('go')\nload_batch()"
+        launch = harness.run({"t": {"command": harness.python(script)}})
+        harness.await_mark("loading")
+        eventually(lambda: "ready" in harness.command("status", launch.directory))
+        if "could not be seen" in (answer := harness.command("why", launch.directory)):
+            pytest.skip("the backend lacks `inspect`")
+        assert "in load_batch" in answer
+        harness.mark("go")
+        launch.ends_with(0)
+
     # 10. What a job writes is kept.
 
     def test_the_next_attempt_finds_a_checkpoint_in_the_copy_of_the_code(

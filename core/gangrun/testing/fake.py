@@ -98,9 +98,6 @@ class FakeLauncher(Launcher):
     def measure(self, node: str) -> None:
         self._events.put(events.Usage(node, {}))
 
-    def dump(self, job: str) -> None:
-        self._report(job, events.Stack, "", ())
-
     def stop(self, job: str, grace: float) -> None:
         with self._lock:
             if self.find(job).state.active:

@@ -15,6 +15,7 @@ from gangrun.policy.gangs.lifecycle import TRANSITIONS, Phase
 from gangrun.policy.supervisor import Supervisor
 from gangrun.spec.read import read
 from support import nodes
+from support.ranks import rank
 from support.simulation import Simulation
 
 NODES = ["n0", "n1", "n2", "n3", "n4"]
@@ -166,11 +167,12 @@ class Chaos(RuleBasedStateMachine):
                 self.all_goes_well()
 
     @precondition(lambda self: self.reachable())
-    @rule(data=st.data(), kind=st.sampled_from(["port", "probe", "stack"]))
+    @rule(data=st.data(), kind=st.sampled_from(["port", "probe", "wait"]))
     def a_node_reports(self, data, kind):
         name = (job := self.some_job(data)).name
         reports = {"port": events.PortTaken(name, 1), "probe": events.Probed(name, False)}
-        self.run.report(job, reports.get(kind, events.Stack(name, "", [name])))
+        record = rank(int(name.rpartition("/")[2]) % 2, 2, "all_reduce")
+        self.run.report(job, reports.get(kind, events.RankWaits(name, record)))
 
     @precondition(lambda self: self.run.stopping)
     @rule(data=st.data())

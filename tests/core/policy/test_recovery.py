@@ -60,8 +60,7 @@ def test_a_busy_server_is_left_alone_and_a_dead_one_is_not(harness):
     assert harness.marked("attempt 1")
 
 
-@pytest.mark.parametrize("tool", ["py-spy", "the fault handler"])
-def test_a_hang_saves_every_stack_and_names_the_odd_rank(harness, tool):
+def test_a_hang_saves_every_stack_and_names_the_odd_rank(harness):
     (harness.folder / "train.py").write_text(
         "import os, threading, time\n"
         "def all_reduce(): time.sleep(600)\n"
@@ -69,7 +68,7 @@ def test_a_hang_saves_every_stack_and_names_the_odd_rank(harness, tool):
         "threading.Thread(target=time.sleep, args=[600], daemon=True).start()\n"
         "load_batch() if os.environ['RANK'] == '2' else all_reduce()\n"
     )
-    python = sys.executable if tool == "py-spy" else os.path.realpath(sys.executable)
+    python = os.path.realpath(sys.executable)  # It has no gangrun.
     words = ["--nproc-per-node", "4", "--set", "roles.trainer.hang_timeout=4", "--no-python"]
     launch = harness.launch(
         *words, "sh", "-c", f"{python} train.py; :", env={"PATH": "/usr/bin:/bin"}
@@ -79,9 +78,7 @@ def test_a_hang_saves_every_stack_and_names_the_odd_rank(harness, tool):
     assert "train.py:3 in load_batch" in report
     stacks = [path.read_text() for path in launch.directory.glob("logs/*.stack")]
     assert sum("all_reduce" in stack for stack in stacks) == 3
-    assert [("MainThread" in stack) for stack in stacks] == [
-        tool == "py-spy" and not os.geteuid()
-    ] * 4
+    assert {job["exit_code"] for job in launch.record["jobs"]} == {143}
 
 
 def test_heartbeats_keep_a_silent_job_alive(harness):

@@ -115,23 +115,6 @@ def test_nothing_restarts_after_the_warning_of_a_time_limit():
     assert run.outcome.state is RunState.FAILED
 
 
-@pytest.mark.parametrize(
-    ("stacks", "verdict"),
-    [
-        ([["c10d.py:1 in all_reduce"], ["t.py:4 in load"]], "unlike the rest: t/1"),
-        ([["t.py:1 in step"], ["t.py:1 in step"], None], "unlike the rest: t/2"),
-        ([["t.py:1 in step"], ["t.py:4 in load"]], "no output for 10 s"),
-    ],
-)
-def test_who_is_named_for_a_hang(stacks, verdict):
-    run = Simulation({"t": {"size": len(stacks), "hang_timeout": 10}})
-    run.wait(11)
-    run.send(*(events.Stack(f"t/{n}", "", frames) for n, frames in enumerate(stacks) if frames))
-    run.wait(60)
-    assert run.outcome.cause.what.endswith(verdict)
-    assert run.state.uptime < 1
-
-
 def test_repeats_back_off_and_a_window_renews_the_budget():
     run = Simulation({"t": {"restart": {"max": 4, "scope": "role", "window": "1h"}}})
     pauses = []
@@ -163,24 +146,6 @@ def test_without_a_liveness_probe_of_its_own_a_silent_server_is_only_withdrawn()
     assert (list(run.published), run.stopping) == ([("s", 1)], {})
     run.ready("s/0")
     assert set(run.waiting) == {("s", 0)}
-
-
-def test_a_hang_is_judged_by_heartbeats_once_there_are_any():
-    run = Simulation({"t": {"size": 3, "hang_timeout": 100}})
-    run.wait(90)
-    run.print("t/1", "progress")
-    run.wait(90)
-    run.beat("t/0")
-    run.wait(90)
-    run.print("t/1", "chatter")
-    assert not run.dumped
-    run.wait(11)
-    frames = {"t/0": ["t.py:9 in step"], "t/1": ["t.py:4 in load"], "t/2": ["t.py:9 in step"]}
-    run.send(*(events.Stack(job, "text", frames[job]) for job in run.dumped))
-    assert (
-        str(run.outcome.cause)
-        == "t/1 on n0 hung: no heartbeat for 1 min 40 s; unlike the rest: t/1"
-    )
 
 
 def test_a_lost_nodes_gangs_move_to_a_spare_only_once_they_must_have_ended():
@@ -372,10 +337,10 @@ def test_time_in_which_logs_could_not_be_written_counts_toward_no_hang_and_no_re
     for _ in range(30):
         run.send(Activity({}, blocked=True))
         run.wait(1)
-    assert (run.outcome, run.dumped) == (None, [])
+    assert (run.outcome, run.asked) == (None, [])
     run.ready("s/0")
     run.wait(10)
-    assert run.dumped == ["t/0"]
+    assert run.asked == ["t/0"]
 
 
 def test_a_restart_is_over_when_its_last_gang_is_scaled_away():
@@ -419,7 +384,7 @@ def test_a_flapping_link_hides_no_hang(flapping):
         run.wait(3)
         run.reconnect(flapping)
         run.wait(7)
-    assert run.dumped == ["a/0"]
+    assert set(run.asked) == {"a/0"}
 
 
 @pytest.mark.parametrize("budget", [0, 1])

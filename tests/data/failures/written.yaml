@@ -66,7 +66,7 @@ cases:
     cause: t/2
     exit_code: -6
     line: saving to /shared/checkpoint
-    advice: hang_timeout
+    advice: launch why
   all-time-out:
     roles: *two
     timeline:

@@ -16,16 +16,14 @@ from ..loop import Channel, Loop, read_some
 from ..probes import ports
 from ..probes.liveness import Liveness
 from ..probes.readiness import Readiness
-from . import stacks
 
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
-_DUMP_TIMEOUT, _FORK_TIMEOUT_AFTER_STOP, _FORK_TIMEOUT = 2.0, 10.0, 120.0
+_FORK_TIMEOUT_AFTER_STOP, _FORK_TIMEOUT = 10.0, 120.0
 _GATHER_TIME = 0.002  # Any longer, and a script that only prints would fill its pipe and wait.
 _LONG_PAUSE, _KEEPER_TIMEOUT = 0.1, 2.0
 _NEVER_FORKED = "its fork server never started it"
-_ABORTED = b"Fatal Python error: Aborted"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
 
 
@@ -52,13 +50,13 @@ class Job:
         self._readiness: Readiness | None = None
         self._live: wire.Message | None = message["live"]
         self._liveness: Liveness | None = None
-        self._stack: str | None = None
-        """The start of a dump whose rest the job is printing."""
+        self.news: dict[str, wire.Message] = {}
+        """The last that each of its Python processes has said unasked."""
         self._oom_kills = procs.oom_kills()
         self._tail = b""
         self._paused_at = self._long_pause_ended = 0.0
         self._stopping = self._exited = self._ended = self._was_killed = False
-        self._keeper, self._output, self._on_end = 0, output, on_end
+        self.keeper, self._output, self._on_end = 0, output, on_end
         self._channel = Channel(loop, channel, self._on_message, self._end)
         os.set_blocking(self._output, False)
         self._resume()
@@ -86,14 +84,14 @@ class Job:
 
     def usage(self) -> tuple[float, int]:
         (then, spent_then), now = self._measured, time.monotonic()
-        spent, memory = procs.usage(self._keeper) if self._keeper else (0, 0)
+        spent, memory = procs.usage(self.keeper) if self.keeper else (0, 0)
         self._measured = now, spent
         return round(max(spent - spent_then, 0) / max(now - then, 0.01), 2), memory
 
     def _end(self) -> None:
         """Report the job as ended, now that its keeper has closed the channel."""
         if not self._exited:
-            never_forked = self._fork_server and not self._keeper
+            never_forked = self._fork_server and not self.keeper
             hint = _NEVER_FORKED if never_forked else "its keeper process was killed"
             self._exit(-signal.SIGKILL, hint)
         self._drain()
@@ -105,18 +103,18 @@ class Job:
 
     def _kill_frozen_keeper(self) -> None:
         """SIGCONT does not free a keeper from a debugger, so its work is done for it."""
-        if self._keeper and not self._ended and _is_frozen(self._keeper):
-            procs.signal_descendants(signal.SIGKILL, of=self._keeper)
-            procs.signal_if(self._keeper, _is_frozen, signal.SIGKILL)
+        if self.keeper and not self._ended and _is_frozen(self.keeper):
+            procs.signal_descendants(signal.SIGKILL, of=self.keeper)
+            procs.signal_if(self.keeper, _is_frozen, signal.SIGKILL)
 
     def _limit_fork_time(self, timeout: float) -> None:
         """End the fork server if it has not forked the job in time: a lock can hang a fork."""
 
         def give_up() -> None:
-            if self._fork_server and not (self._keeper or self._exited):
+            if self._fork_server and not (self.keeper or self._exited):
                 self._fork_server.stop(0)
 
-        if self._fork_server and not self._keeper:
+        if self._fork_server and not self.keeper:
             self._loop.later(timeout, give_up)
 
     def _on_message(self, message: wire.Message) -> None:
@@ -124,22 +122,19 @@ class Job:
             oom_killed = message["code"] == -signal.SIGKILL and procs.oom_kills() > self._oom_kills
             hint = "likely by the kernel, for lack of memory" if oom_killed else message["hint"]
             self._exit(message["code"], hint)
-        elif message["op"] == "stack":
-            self._stack = message["text"]
-            self._loop.later(_DUMP_TIMEOUT if message["prints"] else 0, self._report_stack)
         elif message["op"] == "killing":
             self._was_killed = True
         elif message["op"] == "uncaught":
             self._report("uncaught", signum=message["signum"])
         else:
-            self._keeper = message["keeper"]
+            self.keeper = message["keeper"]
             self._started(message["pid"])
 
     def _started(self, pid: int) -> None:
         self._report("started", pid=pid)
         if self._probe and not self._stopping:
             self._readiness = Readiness(
-                self._loop, self._probe, self._reserved, self._keeper, self._report_readiness
+                self._loop, self._probe, self._reserved, self.keeper, self._report_readiness
             )
             self._readiness.saw_output(self._tail)
 
@@ -148,23 +143,15 @@ class Job:
         if self._live and fields.get("ok"):
             self._liveness = Liveness(self._loop, self._live, self._report, self._blocked_at)
 
-    def _report_stack(self) -> None:
-        if self._stack is not None:
-            printed = self._tail.rpartition(_ABORTED)
-            text = self._stack + (printed[2].decode(errors="replace") if printed[1] else "")
-            self._report("stack", text=text, frames=stacks.main_frames(text))
-            self._stack = None
-
     def _exit(self, code: int, hint: str) -> None:
         self._exited = True
         starting = self._readiness is not None and self._readiness.pending
         stopped = self._stopping
         self._stop_probing()
         self._drain()  # Its last words decide whether it is a cause or a consequence.
-        self._report_stack()
         bind_failed = code and _BIND_FAILED.search(self._tail)
         if not stopped and (starting or bind_failed):
-            port = ports.taken(self._reserved, self._keeper)
+            port = ports.taken(self._reserved, self.keeper)
             if port is None and starting and bind_failed:
                 # Connections of its last attempt linger, and it does not set SO_REUSEADDR.
                 port = next((p for p in self._reserved if not ports.is_free(p, reuse=False)), None)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 
 from .. import node, procs, wire
 from ..loop import Channel, Loop, read_some
-from . import filters, stacks
+from . import filters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -133,9 +133,6 @@ class _Keeper:
         elif message["op"] == "renew":
             self._deadline = self._loop.now() + message["seconds"]
             self._loop.later(message["seconds"], self._check_deadline)
-        elif message["op"] == "dump":
-            text, prints = stacks.take(self._spec.env)
-            self._agent.send({"op": "stack", "text": text, "prints": prints})
         elif message["op"] == "signal" and self._pid is not None:
             self._forward_signal(self._pid, message["signum"])
         elif message["op"] == "warn" and self._pid is not None:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from gangrun.agent import wire
 from gangrun.agent.link.protocol import FOR_NOW, Link, Phase, Write
 
-_SAVED_COMMANDS = ("reserve", "submit", "stop", "signal", "warn", "dump", "check")
+_SAVED_COMMANDS = ("reserve", "submit", "stop", "signal", "warn", "check")
 """The commands that follow from the supervisor's state."""
-_FOR_ONE_SUPERVISOR = ("call", "answer", "usage")
-_AGED = ("output", "exited")
+_CLOCK_SAMPLES = 32
+_FOR_ONE_SUPERVISOR = ("call", "answer", "usage", "inspected")
+_AGED = ("output", "exited", "waiting")
 
 
 class LauncherEnd:
@@ -24,12 +25,18 @@ class LauncherEnd:
         self.order = self.saved_position = 0
         self.held: collections.deque[wire.Message] = collections.deque()
         self._backlog_end = self._inherited = 0
-        self._clock_lead = self._echo = 0.0
+        self._echo = 0.0
+        self._leads = collections.deque[float](maxlen=_CLOCK_SAMPLES)
 
     @property
     def position(self) -> int:
         """How many of the agent's messages have been taken."""
         return self._link.received
+
+    @property
+    def clock_lead(self) -> float:
+        """How far our clock is ahead of the agent's, by the quickest of its recent beats."""
+        return min(self._leads, default=0.0)
 
     @property
     def has_stream(self) -> bool:
@@ -61,11 +68,12 @@ class LauncherEnd:
         op, sent_at = message["op"], message.pop("at")
         if op == "beat":
             self._echo = sent_at
+            self._leads.append(self._now() - sent_at)
             return None
         if op not in FOR_NOW and self.position <= self._inherited and op in _FOR_ONE_SUPERVISOR:
             return None
         if op in _AGED and self.position <= self._backlog_end:
-            message["age"] = max(self._now() - self._clock_lead - sent_at, 0)
+            message["age"] = max(self._now() - self.clock_lead - sent_at, 0)
         return message
 
     def break_off(self) -> None:
@@ -77,7 +85,9 @@ class LauncherEnd:
         return {"op": "attach", "supervisor": supervisor, **where}
 
     def resume(self, answer: wire.Message, write: Write) -> None:
-        self._clock_lead, self._echo = self._now() - answer["at"], answer["at"]
+        self._echo = answer["at"]
+        self._leads.clear()
+        self._leads.append(self._now() - answer["at"])
         self._backlog_end, self._inherited = answer["end"], answer["inherited"]
         self._link.resume(write, answer["position"])
         self.send({"op": "beat"})

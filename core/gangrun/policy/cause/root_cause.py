@@ -5,8 +5,6 @@ The first job to exit need not be the first that went wrong. So the first failur
 """
 
 import math
-import re
-from collections.abc import Mapping, Sequence
 
 import attrs
 
@@ -19,11 +17,9 @@ from gangrun.wording import listed
 
 INVESTIGATION_TIMEOUT = 5.0
 """How long a job that may be the cause gets to finish dying, before we stop it."""
-_STACK_TIMEOUT, _CATCH_UP_TIMEOUT = 15.0, 10.0
+_CATCH_UP_TIMEOUT = 10.0
 _CONTROLLER_SHUTDOWN = 120.0
 """For so long after a worker's failure, that of its controller follows from it."""
-_MOST_SHOWN = 8
-_COLLECTIVE = re.compile(r"c10d|all_reduce|all_gather|barrier|broadcast|_run_backward")
 
 
 def report(state: State, failed: Failure) -> None:
@@ -32,15 +28,12 @@ def report(state: State, failed: Failure) -> None:
         _open(state, failed, INVESTIGATION_TIMEOUT).dying = _dying(state, failed)
         return
     case.failures.append(failed)
-    if failed.job is None:  # A lost node explains a hang, and all that blames a peer.
-        case.leading, case.stacks = failed if case.stacks else case.leading, {}
     case.leading = min(case.leading, failed, key=_cause_order)
 
 
-def report_hang(state: State, hang: Failure, jobs: Sequence[JobEntry]) -> None:
-    """Open an investigation that waits for these jobs' stacks."""
-    case = _open(state, suspects.cause_of_hang(state, hang) or hang, _STACK_TIMEOUT)
-    case.stacks = dict.fromkeys(job.name for job in jobs)
+def report_hang(state: State, hang: Failure) -> None:
+    """Open an investigation that is conclusive at once."""
+    _open(state, suspects.cause_of_hang(state, hang) or hang, 0).is_hang = True
 
 
 def begin_anew(state: State, case: Investigation) -> None:
@@ -49,19 +42,10 @@ def begin_anew(state: State, case: Investigation) -> None:
     state.set_timer("wake", INVESTIGATION_TIMEOUT, "", None)
 
 
-def add_stack(state: State, job: JobEntry, frames: Sequence[str]) -> None:
-    if state.investigation and job.name in state.investigation.stacks:
-        state.investigation.stacks[job.name] = tuple(frames)
-
-
-def on_exit(state: State, job: JobEntry) -> bool:
-    """Stop waiting for a job that has exited. True if its gang is the one that hung."""
-    if not (case := state.investigation):
-        return False
-    case.dying.pop(job.name, None)
-    if case.stacks.get(job.name, ()) is None:
-        del case.stacks[job.name]
-    return job.gang.name in case.stacks
+def on_exit(state: State, job: JobEntry) -> None:
+    """Stop waiting for a job that has exited."""
+    if state.investigation:
+        state.investigation.dying.pop(job.name, None)
 
 
 def is_conclusive(state: State, node_timeout: float) -> bool:
@@ -73,7 +57,7 @@ def is_conclusive(state: State, node_timeout: float) -> bool:
     if state.now >= case.deadline or not any(state.count(role, *LIVE) for role in state.roles):
         return True
     leads = all(_cause_order(case.leading) < (0, onset) for onset in case.dying.values())
-    return leads and not case.leading.secondary and None not in case.stacks.values()
+    return leads and not case.leading.secondary
 
 
 def _time_to_catch_up(state: State, case: Investigation, node_timeout: float) -> float:
@@ -91,17 +75,12 @@ def _time_to_catch_up(state: State, case: Investigation, node_timeout: float) ->
 
 
 def cause(state: State, case: Investigation) -> Failure:
-    if not case.stacks:
-        found = suspects.cause_of(state, case.leading)
-        if found.secondary and (silent := listed(sorted(state.unreachable))):
-            return attrs.evolve(found, doubt=f"{silent} cannot be reached, which may be the cause")
-        return found
-    hang = case.failures[0]
-    return (
-        _odd_one_out(state, hang, case.stacks)
-        if any(case.stacks.values()) and not hang.error
-        else hang
-    )
+    if case.is_hang:
+        return case.leading
+    found = suspects.cause_of(state, case.leading)
+    if found.secondary and (silent := listed(sorted(state.unreachable))):
+        return attrs.evolve(found, doubt=f"{silent} cannot be reached, which may be the cause")
+    return found
 
 
 def in_view_of_outages(state: State, cause: Failure) -> Failure:
@@ -135,34 +114,6 @@ def _dying(state: State, first: Failure) -> dict[str, float]:
         and error.means not in COMPLAINTS
         and (error.fatal or error.form != "line")
     }
-
-
-def _odd_one_out(
-    state: State, hang: Failure, stacks: Mapping[str, tuple[str, ...] | None]
-) -> Failure:
-    """Ranks wait in a collective for the one that is somewhere else."""
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for job, stack in stacks.items():
-        groups.setdefault(stack or ("it gave no stack",), []).append(job)
-
-    def rank_of_stack(frames: tuple[str, ...]) -> tuple[int, bool, bool]:
-        has_run = " in " in frames[0]
-        return len(groups[frames]), has_run, has_run and any(map(_COLLECTIVE.search, frames))
-
-    ordered = sorted(groups, key=rank_of_stack)
-    lines = []
-    for frames in reversed(ordered[:_MOST_SHOWN]):  # What matters most comes last.
-        lines += [f"{listed(groups[frames])}:", *(f"  {f}" for f in reversed(frames[:_MOST_SHOWN]))]
-    odd = [
-        job for f in ordered if rank_of_stack(f) < rank_of_stack(ordered[-1]) for job in groups[f]
-    ]
-    if not odd:
-        return attrs.evolve(
-            hang, lines=tuple(lines), means="collective_timeout" if len(stacks) > 1 else "own"
-        )
-    what = f"{hang.what}; unlike the rest: {listed(odd)}"
-    node = state.jobs[odd[0]].slot.node
-    return attrs.evolve(hang, job=odd[0], node=node, what=what, lines=tuple(lines))
 
 
 def _cause_order(failure: Failure) -> tuple[int, float]:

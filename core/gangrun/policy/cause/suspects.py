@@ -10,6 +10,7 @@ from gangrun.logscan import known_errors
 from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
 from gangrun.policy.cause import failures
 from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
+from gangrun.policy.stalls.verdict import Verdict
 from gangrun.policy.state import JobEntry, State
 from gangrun.wording import listed, span
 
@@ -52,6 +53,9 @@ def cause_of(state: State, failed: Failure) -> Failure:
         if _explains(suspect, job, failed):
             is_sure = suspect.error.fatal or failed.means in COLLECTIVE
             return _doubted(suspect.as_cause(failed), None if is_sure else job, failed.error)
+    verdict = job.gang.watch.verdict
+    if verdict and verdict.culprits and failed.means == "collective_timeout":
+        return _by_verdict(state, verdict, failed)
     finished = (mate for mate in job.gang.jobs if mate.state is JobState.COMPLETED)
     early = min(finished, key=lambda mate: mate.exited_at, default=None)
     if early and failed.means in COLLECTIVE:
@@ -122,6 +126,23 @@ def _explains(suspect: Suspect, job: JobEntry, failed: Failure) -> bool:
     # A server catches most exceptions. One that names its thread or process may have ended that.
     may_be_stuck = is_mate or age < SAME_MOMENT or bool(error.source)
     return failed.means == "connection_lost" and is_idle and may_be_stuck
+
+
+def _by_verdict(state: State, verdict: Verdict, failed: Failure) -> Failure:
+    """Ranks have timed out, after they had said for whom they were waiting."""
+    culprit = state.jobs[verdict.culprits[0]]
+    what = f"held the others up until they timed out: {verdict.what}"
+    is_there = culprit.state is JobState.RUNNING and not verdict.is_deadlock
+    lines = failures.last_lines(culprit) if is_there else ()
+    return Failure(
+        node=culprit.slot.node,
+        job=culprit.name,
+        what=what,
+        exit_code=failed.exit_code,
+        onset=failed.onset,
+        lines=lines,
+        advice=known_errors.SAME_CALLS if verdict.is_deadlock else known_errors.SEE_THE_STACKS,
+    )
 
 
 def _left_early(state: State, early: JobEntry, failed: Failure) -> Failure:

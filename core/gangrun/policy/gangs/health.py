@@ -1,22 +1,18 @@
-"""Watching gangs that are up: their liveness and their hangs."""
+"""Watching gangs that are up: their liveness, and the outages that they end."""
 
 from gangrun import events
-from gangrun.jobs import JobState
-from gangrun.policy import actions
 from gangrun.policy.cause import failures, root_cause
 from gangrun.policy.gangs import admission
-from gangrun.policy.outcome import Failure
 from gangrun.policy.state import GangEntry, JobEntry
 from gangrun.policy.step import Step
 from gangrun.wording import span
-
-_RECHECK_DELAY = 1.0
 
 
 def on_up(step: Step, gang: GangEntry) -> None:
     """Publish a gang, start its hang timer, and close the outages that waited for it."""
     admission.on_up(step, gang)
     step.publish(gang)
+    gang.watch.up_at = step.state.now
     if limit := gang.role.spec.hang_timeout:
         step.set_gang_timer("hang", limit, gang)
     if gang.role.ready:
@@ -53,25 +49,3 @@ def on_probed(step: Step, job: JobEntry, event: events.Probed) -> None:
     else:
         step.say(f"{job.name} is out of discovery until it answers again ({event.detail})")
         gang.unadmitted = admission.is_needed(state, gang.role)
-
-
-def check_for_hang(step: Step, gang: GangEntry) -> None:
-    """Report a gang that has shown no progress for its `hang_timeout`, or else check again."""
-    state, limit = step.state, gang.role.spec.hang_timeout or 0
-    beats = [job.evidence.heartbeat_at for job in gang.jobs if job.evidence.heartbeat_at]
-    latest = max(beats or (job.evidence.printed_at for job in gang.jobs))
-    wait = max(latest, state.output_blocked_at) + limit - state.now
-    running = [job for job in gang.jobs if job.state is JobState.RUNNING]
-    if wait > 0 or not running or state.investigation:
-        step.set_gang_timer("hang", wait if wait > 0 else _RECHECK_DELAY, gang)
-        return
-    what = f"hung: no {'heartbeat' if beats else 'output'} for {span(limit)}"
-    first, advice = running[0], "every Python job's stack is saved beside its log"
-    lines, onset = failures.last_lines(first), state.now - limit
-    hang = Failure(
-        node=first.slot.node, job=first.name, what=what, onset=onset, lines=lines, advice=advice
-    )
-    root_cause.report_hang(state, hang, running)
-    step.actions += (actions.Dump(job.name) for job in running)
-    if gang.role.name in step.blueprint.trainers:
-        state.uptime = max(state.uptime - limit, 0)

@@ -52,7 +52,8 @@ def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
     if cause.job and not cause.secondary and state.jobs[cause.job].gang in again:
         _suspect_node(step, state.jobs[cause.job], cause, again)
     if again:
-        _new_attempt(step, root, again, failed[0][0].job if failed and cause.job else None)
+        restarted = (failure.job for failure, gang in failed if gang in again and cause.job)
+        _new_attempt(step, root, again, next(restarted, None))
 
 
 def on_port_taken(step: Step, job: JobEntry, port: int) -> None:

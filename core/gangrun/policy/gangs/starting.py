@@ -14,7 +14,7 @@ from gangrun.policy import actions
 from gangrun.policy.cause import failures, root_cause
 from gangrun.policy.gangs import health
 from gangrun.policy.gangs.lifecycle import IDLE, Phase
-from gangrun.policy.state import GangEntry, JobEntry, Lease, State
+from gangrun.policy.state import GangEntry, JobEntry, Lease, State, Watch
 from gangrun.policy.step import Step
 from gangrun.wording import listed, span
 
@@ -61,7 +61,11 @@ def has_its_turn(state: State, role: Role) -> bool:
     """Whether the roles that come before this one are ready."""
     if any(role_of(owner.job) == role.name for owner in state.orphans().values()):
         return False  # It will want their names and their devices.
-    return all(_lets_others_start(state, name) for name in role.after)
+    return not awaited_roles(state, role)
+
+
+def awaited_roles(state: State, role: Role) -> list[str]:
+    return [name for name in role.after if not _lets_others_start(state, name)]
 
 
 def unhindered(state: State, role: Role) -> list[GangEntry]:
@@ -122,7 +126,7 @@ def start(step: Step, role: Role, gangs: Iterable[GangEntry]) -> None:
 def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[str, str]) -> None:
     """Start a waiting gang's jobs, each with a lease on its devices and ports."""
     state, ready = step.state, gang.role.ready
-    gang.started_as, gang.ready_at = gang.attempt, state.now
+    gang.started_as, gang.ready_at, gang.watch = gang.attempt, state.now, Watch()
     gang.alive = gang.unfinished = len(gang.jobs)
     gang.awaited, gang.probe_detail = len(gang.jobs) + bool(ready), "it has not started"
     gang.unadmitted = gang.role.spec.admission == "manual" and gang.is_late

@@ -14,6 +14,7 @@ from gangrun.runtime.commands.dispatcher import Dispatcher
 from gangrun.runtime.recording.meter import Meter
 from gangrun.runtime.replies import RUN_ENDED
 from gangrun.status import RunState, RunStatus
+from gangrun.why import Why
 from gangrun.wording import listed
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Control:
             case {"op": "stop", "kill": bool(kill)}:
                 self._interrupt(commands.Interrupt(hard=kill))
                 return {}
+            case {"op": "command", "command": ["why"]}:
+                return self._result(self._dispatcher.begin(["why"]))
             case {"op": "command", "command": list(command)}:
                 return self._send(command)
             case {"op": "result", "ticket": int(ticket)} if ticket in self._tickets:
@@ -68,6 +71,8 @@ class Control:
             return {"ticket": ticket}
         if (done := future.exception() or future.result()) is RUN_ENDED:
             return self._too_late()
+        if isinstance(done, Why):
+            return {"done": done.as_data()}
         return {"refusal" if isinstance(done, Refusal) else "done": str(done)}
 
     def _too_late(self) -> Mapping[str, Any]:

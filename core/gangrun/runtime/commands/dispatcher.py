@@ -17,7 +17,8 @@ from gangrun.runtime.recording.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.spec.model import RunSpec
 from gangrun.spec.read import role_spec, to_document
-from gangrun.status import RunStatus
+from gangrun.status import RunState, RunStatus
+from gangrun.why import Why
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -40,6 +41,10 @@ class Dispatcher:
                 return self._replies.done(self._spec)
             case ["status"]:
                 return self._replies.done(self._status())
+            case ["why"] if (status := self._status()).state is RunState.PENDING:
+                return self._replies.done(Why.of_run(status.report))
+            case ["why"]:
+                return send(commands.Explain)
             case ["nodes"]:
                 return send(commands.Nodes)
             case ["log", str(job), int(lines)]:

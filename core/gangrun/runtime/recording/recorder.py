@@ -35,7 +35,7 @@ class Recorder:
         self, writer: RunWriter, launcher: Launcher, plugins: PluginEvents, replies: Replies
     ) -> None:
         self._writer, self._plugins, self._replies = writer, plugins, replies
-        self._launcher, self._can_pause = launcher, True
+        self._launcher, self._can_pause, self.clean = launcher, True, writer.secrets.clean
         self._paused_at: float | None = None
         self._lock = threading.Lock()
         self._copy_paths: dict[str, str] = {}

@@ -208,5 +208,5 @@ def test_a_checkpoint_follows_an_eviction_a_stop_and_a_resume(harness, namespace
     assert fetched(launch.ends_with(143)) == {"checkpoint.pt": "20"}
     resumed = harness.resume(launch)
     await_step(resumed, 20)
-    harness.command("stop", "--kill", launch.directory)
-    assert fetched(resumed.ends_with(143))["checkpoint.pt"] in ("21", "30")
+    harness.command("stop", launch.directory)
+    assert fetched(resumed.ends_with(143)) == {"checkpoint.pt": "30"}

@@ -1,0 +1,71 @@
+"""The folder from which jobs' Pythons import the bootstrap, and the one for its notes."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import marshal
+import os
+import sys
+from collections.abc import Mapping
+
+from . import wire
+
+_PREFIX = "inside/"
+_UNCHECKED = (1).to_bytes(4, "little") + bytes(8)
+"""The rest of the header of bytecode that is used with no look at its source."""
+
+
+class SiteFolder:
+    """It is written for the first job that needs it. Each job has a numbered link to it."""
+
+    def __init__(self, scratch: str, watchers: Mapping[str, str]) -> None:
+        self._scratch, self._watchers, self._numbers = scratch, watchers, itertools.count(1)
+        self.notes, self._is_written = f"{scratch}/notes", False
+
+    def add_to(self, env: dict[str, str]) -> int:
+        """Put the bootstrap on a job's path, and return its number. With a full disk, that is 0."""
+        link = f"{self._scratch}/gangrun-site.{(number := next(self._numbers))}"
+        try:
+            self._is_written = self._is_written or self._write()
+            os.symlink("site", link)
+        except OSError:
+            return 0
+        # A container's runtime passes variables on under a prefix.
+        for name in {"PYTHONPATH", *(name for name in env if name.endswith("ENV_PYTHONPATH"))}:
+            env[name] = f"{link}:{env[name]}" if env.get(name) else link
+        return number
+
+    def take_notes(self, *kinds: str) -> list[tuple[int, str, str, wire.Message]]:
+        """The notes that were left, each with its job's number, its process's name and its kind."""
+        found = []
+        with contextlib.suppress(OSError):
+            for file in os.listdir(self.notes):
+                if file.endswith(kinds):
+                    with contextlib.suppress(OSError, ValueError, EOFError):
+                        number, process, kind = file.split(".")
+                        os.rename(f"{self.notes}/{file}", taken := f"{self.notes}/taken")
+                        with open(taken, "rb") as note:
+                            found.append((int(number), process, kind, marshal.load(note)))
+        return found
+
+    def _write(self) -> bool:
+        site, tag = f"{self._scratch}/site", sys.implementation.cache_tag
+        files = {f"watchers/{name}": text.encode() for name, text in self._watchers.items()}
+        loader = sys.modules[__name__].__loader__
+        for key, (source, bytecode) in vars(loader)["modules"].items():
+            if key.startswith(_PREFIX):
+                name = key[len(_PREFIX) :]
+                folder = "" if name == "sitecustomize" else "_gangrun/"
+                files[f"{folder}{name}.py"] = source
+                # A Python of another version finds the wrong number at its start, and ignores it.
+                files[f"{folder}__pycache__/{name}.{tag}.pyc"] = (
+                    bytecode[:4] + _UNCHECKED + bytecode[4:]
+                )
+        for folder in (self.notes, f"{site}/watchers"):
+            os.makedirs(folder, exist_ok=True)
+        for path, data in (files | {"_gangrun/__init__.py": b""}).items():
+            os.makedirs(os.path.dirname(f"{site}/{path}"), exist_ok=True)
+            with open(f"{site}/{path}", "wb") as file:
+                file.write(data)
+        return True
