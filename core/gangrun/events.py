@@ -86,6 +86,25 @@ class RankWaits(JobEvent):
 
 
 @attrs.frozen
+class Imported(JobEvent):
+    """A job that may get a standby has settled. The record is for `Launcher.stand_by`."""
+
+    imports: Mapping[str, Any] = attrs.field(repr=False)
+
+
+@attrs.frozen
+class Warm(Event):
+    """Whether a node has a standby ready for a job, and what keeps it from that or from more."""
+
+    node: str
+    job: str
+    is_warm: bool
+    why: str = ""
+    is_final: bool = False
+    """An import cannot be made ahead."""
+
+
+@attrs.frozen
 class Uncaught(JobEvent):
     """The answer to `Launcher.warn` if no process of the job catches the signal."""
 

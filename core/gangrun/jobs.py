@@ -286,9 +286,8 @@ class Job:
     """The only ones that it may run on, if there are any."""
     inspect: bool = False
     """Its Python processes get the bootstrap, for `Launcher.inspect`."""
-    forks: bool = False
-    forked_from: str | None = None
-    """For `preload`: it is a fork server, or a fork of one. A launcher may ignore both."""
+    warm: tuple[str, ...] = ()
+    """If it may get a standby: the words of `argv` that start its Python. It reports `Imported`."""
     start_id: int = 0
     """It tells this start from others of the same name. A launcher must put it in its events."""
 

@@ -108,6 +108,17 @@ class Launcher(abc.ABC):
         """Report `Inspected`, with no harm to the job. False if it cannot."""
         return False
 
+    def stand_by(self, job: Job, imports: Mapping[str, Any], *, is_spare: bool) -> None:
+        """Make these imports ahead, for a start like this one, and report `Warm`.
+
+        On a spare, any job of the same role may get that standby.
+        """
+        return
+
+    def stand_down(self, job: str, node: str) -> None:
+        """End a job's standby."""
+        return
+
     def pause_output(self, paused: bool) -> bool:
         """Hold back or resume `Output` alone. If it cannot, `events` is read more slowly."""
         return False

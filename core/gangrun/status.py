@@ -54,6 +54,8 @@ class JobStatus:
     removed: bool = False
     """It was scaled away."""
     waits_for_admission: bool = False
+    warm: bool = False
+    """A standby has made its imports for its next start."""
     cpu: float | None = None
     """Cores in use, since the previous measurement."""
     memory: int | None = None

@@ -1,18 +1,21 @@
-"""What `launch why` knows of torch. This runs in a job's Python, on a thread of the bootstrap.
+"""What `launch why` and standbys know of torch. This runs in a job's Python, within the bootstrap.
 
 It reads torch's Flight Recorder, which is private API, and the main thread's frames for the calls
-that the recorder misses. It imports nothing that torch has not, and changes nothing.
+that the recorder misses. It imports nothing that torch has not.
 """
 
 from __future__ import annotations
 
+import contextlib
 import json
 import linecache
 import math
 import os
 import re
+import socket
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from typing import Any
 
 _RECORDERS = ("_dump_nccl_trace_json", "_dump_fr_trace_json")
@@ -21,6 +24,7 @@ _BLOCKING = re.compile(r"_?(all_|broadcast|reduce|gather|scatter|(monitored_)?ba
 _SAME_SIZE = re.compile(r"all_?reduce$|reduce$|broadcast|_(all_gather|reduce_scatter)_base")
 _OWN_NAME = re.compile(r"\d+|[0-9a-f]{40}")
 """A group with another name was made apart from the world, and numbers its ranks by itself."""
+_STORE_TIMEOUT = 0.5
 _KEPT, _MOST_SERIES, _SAMPLES, _WINDOW, _SHORTEST_WINDOW = 4, 6, 24, 300.0, 3.0
 _NO_RECORDER = (
     "this torch has no Flight Recorder that gangrun can read, so only stacks are compared"
@@ -96,6 +100,51 @@ def read(entries: list[_Data], members: dict[str, list[int]]) -> _Data:
     return {"wait": wait, "done": done, "steps": dict(list(steps.items())[:_MOST_SERIES])}
 
 
+def settings() -> list[object]:
+    """What the program has set in torch, and a later import may depend on."""
+    torch = sys.modules["torch"]
+    return [str(torch.get_default_dtype()), torch.is_grad_enabled(), has_joined()]
+
+
+def before_import(recorded: list[object] | None) -> Callable[[], str]:
+    """In a standby. The result is called after the import, and says why it was not safe, if so."""
+    torch, own, asked = sys.modules["torch"], settings(), list[bool]()
+    seed = bytes(torch.default_generator.get_state().tolist())
+    if is_watched := bool(recorded and recorded[2] and (c10d := _c10d())):
+        usual = vars(world := type(c10d._world))["default_pg"]
+        world.default_pg = property(lambda _: asked.append(True), usual.fset)
+
+    def problem() -> str:
+        if is_watched:
+            world.default_pg = usual
+        if recorded and recorded[:2] != own[:2]:
+            return "comes after the program has changed torch's default type, or its gradient mode"
+        if seed != bytes(torch.default_generator.get_state().tolist()):
+            return "uses or seeds torch's random generator"
+        return "asks for its rank, which a standby lacks" * bool(asked)
+
+    return problem
+
+
+def before_start() -> None:
+    """Have a warm rank wait for rank 0's store. If it came first, torch would pause for 0.5 s."""
+    module: Any = sys.modules.get("torch.distributed.rendezvous")
+    if not (usual := getattr(module, "_torchelastic_use_agent_store", None)):
+        return
+
+    def after_waiting() -> Any:  # This is what torch calls last before it connects.
+        module._torchelastic_use_agent_store, until = usual, time.monotonic() + _STORE_TIMEOUT
+        while os.getenv("RANK", "0") != "0" and time.monotonic() < until:
+            with contextlib.suppress(OSError, KeyError, ValueError):
+                address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+                socket.create_connection(address, _STORE_TIMEOUT).close()
+                break
+            time.sleep(0.005)
+        return usual()
+
+    module._torchelastic_use_agent_store = after_waiting
+
+
 def _has_ended(entry: _Data) -> bool:
     return bool(entry["retired"] or entry["state"] == "completed")
 
@@ -146,7 +195,7 @@ def _steps(calls: list[_Data]) -> _Data:
     A rank's lag shows again in each bucket of its gradients, but costs the others only once.
     """
     times = [entry["time_created_ns"] / 1e9 for entry in calls]
-    first = min(sum(time < times[-1] - _WINDOW for time in times), max(len(times) - _SAMPLES, 0))
+    first = min(sum(at < times[-1] - _WINDOW for at in times), max(len(times) - _SAMPLES, 0))
     calls, times = calls[first:], times[first:]
     gaps = [later - earlier for earlier, later in zip(times, times[1:])]
     rest, long = sum(gaps) / 5, 0.0
@@ -154,10 +203,10 @@ def _steps(calls: list[_Data]) -> _Data:
         if (rest := rest - long) < 0:
             break
     series: dict[str, list[tuple[int, float]]] = {}
-    for entry, time, before, after in zip(calls, times, [0.0, *gaps], [*gaps, 0.0]):
+    for entry, at, before, after in zip(calls, times, [0.0, *gaps], [*gaps, 0.0]):
         if max(before, after) > long / 2:
             name = f"{_form(entry)[0]} {entry['input_sizes']} {before > long / 2}"
-            series.setdefault(name, []).append((entry["collective_seq_id"], time))
+            series.setdefault(name, []).append((entry["collective_seq_id"], at))
     found = {}
     for name, own in series.items():
         if len(own) > _KEPT and own[-1][1] - own[0][1] >= _SHORTEST_WINDOW:

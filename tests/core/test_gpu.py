@@ -4,13 +4,16 @@ The jobs need only torch. `GPU_PYTHON` names an interpreter that has it, if not 
 """
 
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
 from gangrun.record import metrics
 from gangrun.testing.harness import eventually
+from support.example import await_warm, latest_start
 
 pytestmark = pytest.mark.gpu
 
@@ -53,24 +56,31 @@ def test_devices_are_detected(harness, monkeypatch):
     assert "declared" not in launch.stderr
 
 
-@pytest.mark.parametrize("preload", [[], ["torch"]])
-def test_a_rank_reduces_with_nccl(run, preload):
+def test_a_rank_reduces_with_nccl(run):
     launch = run(
         "torch.cuda.set_device(int(os.environ['LOCAL_RANK']))",
         "torch.distributed.init_process_group('nccl')",
         "torch.distributed.all_reduce(total := torch.full([1], 7, device='cuda'))",
         "print('total', total.item())",
         "torch.distributed.destroy_process_group()",
-        preload=preload,
     )
     assert b"total 7\n" in launch.ends_with(0).log("t/0")
 
 
-def test_a_preloaded_module_that_starts_cuda_is_named(harness, run):
-    (harness.folder / "eager.py").write_text("import torch; torch.zeros(1, device='cuda')")
-    launch = run("pass", preload=["eager"])
-    assert launch.process.wait() != 0
-    assert "eager" in launch.stderr.rpartition("gangrun: ")[2]
+def test_a_standby_holds_no_device_memory_and_restarts_the_job(harness, run):
+    launch = run(
+        "torch.ones(1, device='cuda').item()",
+        "mark(os.environ['GANGRUN_ATTEMPT'], time.time())",
+        "forever()",
+        restart={"max": 1},
+    )
+    harness.await_mark("0")
+    used = int(nvidia_smi("memory.used"))
+    await_warm(launch)
+    assert int(nvidia_smi("memory.used")) < used + 32
+    killed_at = time.time()
+    os.kill(latest_start(launch, "t/0")["pid"], signal.SIGKILL)
+    print(f"the restart took {harness.await_mark('1') - killed_at:.2f} s")
 
 
 def test_why_names_the_rank_that_nccl_waits_for(harness, monkeypatch):
@@ -113,7 +123,6 @@ def test_memory_is_free_at_a_restart(harness, run):
         FILL,
         "attempt == '0' and os.kill(os.getpid(), signal.SIGKILL)",
         restart={"max": 1},
-        preload=["torch"],
     )
     assert "starting anyway" not in launch.ends_with(0).stderr
     assert harness.await_mark("1") > harness.await_mark("0") - GIGABYTE

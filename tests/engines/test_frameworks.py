@@ -8,7 +8,7 @@ import pytest
 
 from gangrun.testing.harness import eventually
 from support import python
-from support.example import events_of, latest_start
+from support.example import await_warm, events_of, latest_start, why
 from support.slurm import job_id
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
@@ -85,7 +85,7 @@ def test_trl_resumes_from_its_checkpoint_after_a_killed_rank(on, frameworks, tes
     how = {"executable": frameworks, "prefix": testbed.prefix(), "env": OFFLINE}
     python(harness.folder, Path(__file__).with_name("areal") / "make_data.py", **how)
     (harness.folder / "grpo.py").write_text(TRL + END_GLOO)
-    options = ["--cpu", "--preload", "trl.trainer.grpo_trainer", "--max-restarts", "1"]
+    options = ["--cpu", "--max-restarts", "1"]
     options += ["--num_machines", "2", "--num_processes", "2"]
     options += ["--set", f"roles.trainer.python={frameworks}"]
     launch = harness.launch(*options, *(f"-e{k}={v}" for k, v in OFFLINE.items()), "grpo.py")
@@ -93,13 +93,14 @@ def test_trl_resumes_from_its_checkpoint_after_a_killed_rank(on, frameworks, tes
     files = ("trainer_state.json", "rng_state_0.pth", "rng_state_1.pth")
     eventually(lambda: all((saved / n).exists() for n in files) or launch.process.poll(), 600)
     eventually(lambda: (saved / "trainer_state.json").read_text().endswith("}\n"))
+    await_warm(launch, 600)
+    assert not [stall for stall in why(harness, launch)["stalls"] if stall["culprits"]]
     testbed.kill("node2", latest_start(launch, "trainer/1")["pid"], signal.SIGKILL)
     eventually(lambda: events_of(launch, "recovered"))
     (harness.folder / "go").touch()
     log = launch.ends_with(0, 300).log("trainer/0").decode()
     assert re.findall(r"^(?:from|until) (.*)", log, re.M) == ["None", "out/checkpoint-2", "4"]
     assert [event["job"] for event in events_of(launch, "restart")] == ["trainer/1"]
-    assert len(list(launch.directory.glob("logs/trainer.preload.*"))) == 2
 
 
 def test_lightning_goes_on_from_its_checkpoint_after_the_time_limit(on, frameworks, slurm):

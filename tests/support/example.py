@@ -49,3 +49,18 @@ def paced(folder):
 def take_steps(launch, count):
     (launch.directory.parent / "allowed").write_text(str(target := steps_done(launch) + count))
     eventually(lambda: steps_done(launch) >= target)
+
+
+def why(harness, launch):
+    return json.loads(harness.command("why", launch.directory, "--json"))
+
+
+def await_warm(launch, timeout=120):
+    """Wait until every job has a standby ready."""
+
+    def is_warm():
+        assert launch.process.poll() is None, launch.stderr
+        jobs = launch.record["jobs"] if (launch.directory / "run.json").exists() else []
+        return jobs and all(job["warm"] for job in jobs)
+
+    eventually(is_warm, timeout)

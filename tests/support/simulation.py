@@ -28,8 +28,8 @@ class Simulation:
         self.supervisor = Supervisor(self.blueprint, State("id", "/run", self.now, self.now))
         self.running, self.stopping, self.published, self.ports = {}, {}, {}, {}
         self.submitted, self.said, self.records, self.asked = [], [], [], []
-        self.processes = {}
-        """What each job answers when it is asked."""
+        self.standbys, self.processes = {}, {}
+        """The orders for standbys, and what each job answers when it is asked."""
         self.waiting, self.lost, self.replies, self.in_flight = {}, set(), {}, {}
         self.faulty, self.unreachable, self.carried = set(), {}, []
         self._numbers, self._logs = itertools.count(1000), {}
@@ -174,8 +174,7 @@ class Simulation:
             case actions.Submit(job):
                 assert job.name not in self.running
                 assert job.node not in self.lost
-                if not job.forks:
-                    assert job.env["GANGRUN_PORT"] == str(self.ports[job.node, job.name]["main"])
+                assert job.env["GANGRUN_PORT"] == str(self.ports[job.node, job.name]["main"])
                 self.running[job.name], self._logs[job.name] = job, LogBuffer(self._known)
                 self.submitted.append(job)
                 return job.node, events.Started(
@@ -185,6 +184,10 @@ class Simulation:
                 job in self.running and self.running[job].node not in self.lost
             ):
                 self.stopping[job] = grace
+            case actions.StandBy(job, _, _):
+                self.standbys[job.name, job.node] = job
+            case actions.StandDown(job, node):
+                del self.standbys[job, node]
             case actions.Check(node) if node not in self.lost:
                 return node, events.Checked(node, "it is hot" * (node in self.faulty))
             case actions.Carry(old, new):

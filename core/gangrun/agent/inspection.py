@@ -86,7 +86,7 @@ def _inspectors(pid: int) -> Iterator[tuple[int, str, str]]:
             if (name := procs.name(thread)).startswith(inspector.THREAD):
                 dump = f"/proc/{pid}/fd/{name[len(inspector.THREAD) :]}"
                 # The job may have closed that descriptor, and have a file of its own there.
-                if found := re.search(r"/notes/\d+\.(\w+)\.stack \(deleted\)$", os.readlink(dump)):
+                if found := re.search(r"/notes/.+\.(\w+)\.stack \(deleted\)$", os.readlink(dump)):
                     yield thread, dump, found[1]
                 return
 

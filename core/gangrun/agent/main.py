@@ -21,11 +21,11 @@ from .process.command import Command
 from .process.job import Job
 from .process.keeper_pool import KeeperPool
 from .site_folder import SiteFolder
-from .warm.fork_client import ForkClient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .inspection import Inspection
+    from .warm.standbys import Standbys
 
 _NEWS_PERIOD = 0.5
 _SLACK = 1.5
@@ -63,14 +63,14 @@ class Agent:
         self._job_env: dict[str, str | None] = {}
         self._scratch = ""
         self._jobs: dict[str, Job] = {}
-        self._keepers = KeeperPool(self._loop, keeper.execute)
-        self._fork_clients: dict[str, ForkClient] = {}
+        self._keepers = KeeperPool(self._loop)
+        self._standbys: Standbys | None = None
+        self._deferred: dict[str, list[wire.Message]] = {}
+        """The commands for each job whose standby has yet to answer."""
         self._if_abandoned: list[str] = []
         self._abandoned_at = self._keepers_deadline = 0.0
         self._hardware: Hardware | None = None
         self._stopping: set[str] = set()
-        self._inspected: dict[int, Job] = {}
-        """The jobs that have the bootstrap, by their numbers."""
         self._inspection: Inspection | None = None
         # These reach the jobs too. We stay, to relay what they then say.
         for signum in (signal.SIGTERM, signal.SIGTSTP, signal.SIGCONT):
@@ -78,7 +78,7 @@ class Agent:
 
     def run(self) -> None:
         try:
-            self._loop.run_until(lambda: self._uplink.closed and not self._jobs)
+            self._loop.run_until(lambda: self._uplink.closed and not (self._jobs or self._standbys))
             self._uplink.flush()
         finally:
             if self._scratch:
@@ -120,6 +120,8 @@ class Agent:
             self._keepers_deadline = deadline
             for job in self._jobs.values():
                 job.renew(deadline - now)
+            if self._standbys is not None:
+                self._standbys.renew(deadline - now)
         self._loop.later(period, lambda: self._renew_keepers(period))
 
     def _sender(self, op: str, **fields: object) -> Callable[..., None]:
@@ -170,30 +172,66 @@ class Agent:
         self._uplink.send("reserved", job=message["job"], ports=reserved)
 
     def _on_submit(self, message: wire.Message) -> None:
-        name = message["job"]
         wire.apply(self._job_env, message["env"])
-        reserved = self._ports.of(name)
-        taken = next((port for port in reserved if not ports.is_free(port)), None)
+        name, (spec, link) = message["job"], self._spec(message, self._job_env)
+        taken = next((port for port in self._ports.of(name) if not ports.is_free(port)), None)
         if taken is not None:
             self._never_started(name, "its port is taken", ("port_taken", {"port": taken}))
             return
-        env = {k: v for k, v in {**self._env, **self._job_env}.items() if v is not None}
-        number = self._site.add_to(env) if message["inspect"] else 0
+
+        def on_answer(why: str, *descriptors: int) -> None:
+            commands = self._deferred.pop(name)
+            if why:
+                self._uplink.send("warm", job=name, is_warm=False, why=f"it starts cold: {why}")
+            if descriptors or not self._uplink.closed:
+                self._start(message, spec, *descriptors)
+            for command in commands:
+                self._on_job_command(command)
+            if self._uplink.closed:
+                self._stop_next_jobs()
+
+        if self._standbys is not None and self._standbys.become(name, spec, link, on_answer):
+            self._deferred[name] = []
+        else:
+            self._start(message, spec)
+
+    def _spec(self, message: wire.Message, own: wire.Message) -> tuple[keeper.JobSpec, str]:
+        """What a keeper needs for a job, and the job's entry in PYTHONPATH if it has one."""
+        env = {k: v for k, v in {**self._env, **own}.items() if v is not None}
+        link = self._site.add_to(env, message["job"]) if message["inspect"] else ""
+        if link and message["warm"]:
+            env[wire.WARM] = "record"
         fields = message | {"env": env, "scratch": self._scratch}
-        spec = keeper.JobSpec(*(fields[name] for name in keeper.JobSpec._fields))
-        try:
-            channel, output, fds = self._open_descriptors(name, spec, message["forks"])
-        except OSError as error:
-            self._never_started(name, f"it could not be started: {error.strerror}")
-            return
-        server = self._jobs.get(message["forked_from"])
-        self._jobs[name] = Job(
-            self._loop, self._uplink, message, channel, output, reserved, self._forget, server
+        return keeper.JobSpec(*(fields[name] for name in keeper.JobSpec._fields)), link
+
+    def _start(self, message: wire.Message, spec: keeper.JobSpec, *of_standby: int) -> None:
+        name = message["job"]
+        if of_standby:
+            channel, output = of_standby
+        else:
+            try:
+                channel, output, fds = keeper.open_descriptors(spec.terminal)
+            except OSError as error:
+                self._never_started(name, f"it could not be started: {error.strerror}")
+                return
+            self._keepers.fork(spec, fds)
+        job = Job(
+            self._loop, self._uplink, message, channel, output, self._ports.of(name), self._forget
         )
-        self._inspected[number] = self._jobs[name]
+        self._jobs[name] = job
         if self._keepers_deadline:
-            self._jobs[name].renew(self._keepers_deadline - self._loop.now())
-        self._fork_clients.get(message["forked_from"], self._keepers).fork(spec, fds)
+            job.renew(self._keepers_deadline - self._loop.now())
+
+    def _on_stand_by(self, message: wire.Message) -> None:
+        from .warm.standbys import Standbys
+
+        if self._standbys is None:
+            self._standbys = Standbys(self._loop, self._keepers, self._sender("warm"))
+        self._standbys.order(message, self._spec(message, message["env"])[0])
+
+    def _on_stand_down(self, message: wire.Message) -> None:
+        if self._standbys is not None:
+            self._standbys.drop(message["job"])
 
     def _on_inspect(self, message: wire.Message) -> None:
         from .inspection import Inspection
@@ -208,11 +246,20 @@ class Agent:
             self._inspection.ask(job.keeper, job.news, done)
 
     def _take_news(self) -> None:
-        for number, process, _, note in self._site.take_notes("news") if self._jobs else ():
-            if job := self._inspected.get(number):
+        for name, process, kind, note in self._site.take_notes("news", "imports", "cold"):
+            if kind == "cold":
+                self._uplink.send("warm", job=name, is_warm=False, why=note["why"])
+                if self._standbys is not None and "import" in note:
+                    self._standbys.avoid(name, note["import"])
+            elif (job := self._jobs.get(name)) and kind == "imports":
+                job.imports.add(note)
+            elif job:
                 job.news[process] = note
                 if note.get("wait") or "waited" in note:
-                    self._uplink.send("waiting", job=job.name, process=note)
+                    self._uplink.send("waiting", job=name, process=note)
+        for job in self._jobs.values():
+            if not job.is_starting and (imports := job.imports.take_news()):
+                self._uplink.send("imported", job=job.name, imports=imports)
         self._loop.later(_NEWS_PERIOD, self._take_news)
 
     def _on_measure(self, message: wire.Message) -> None:
@@ -223,6 +270,10 @@ class Agent:
     def _on_job_command(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):
             job.on_command(message)
+        elif message["job"] in self._deferred:
+            self._deferred[message["job"]].append(message)
+            if message["op"] == "stop" and self._standbys is not None:
+                self._standbys.drop(message["job"])
 
     def _on_view(self, message: wire.Message) -> None:
         if message["is_whole"]:
@@ -236,20 +287,8 @@ class Agent:
         for op, fields in (*first, ("exited", {"code": 126, "hint": hint}), ("ended", {})):
             self._uplink.send(op, job=job, **fields)
 
-    def _open_descriptors(
-        self, job: str, spec: keeper.JobSpec, forks: bool
-    ) -> tuple[int, int, keeper.Descriptors]:
-        if not forks:
-            return keeper.open_descriptors(spec.terminal)
-        client = self._fork_clients[job] = ForkClient(self._loop, spec.env)
-        with client.far_end:
-            return keeper.open_descriptors(False, client.far_end.fileno())
-
     def _forget(self, job: str) -> None:
         del self._jobs[job]
-        self._inspected = {n: own for n, own in self._inspected.items() if own.name != job}
-        if job in self._fork_clients:
-            self._fork_clients.pop(job).close()
         self._stopping.discard(job)
         if self._uplink.closed:
             self._stop_next_jobs()
@@ -260,6 +299,8 @@ class Agent:
 
     def _stop_all_jobs(self) -> None:
         self._job_socket.close()
+        if self._standbys is not None:
+            self._standbys.drop()
         self._abandoned_at = self._loop.now()
         self._stop_next_jobs()
 

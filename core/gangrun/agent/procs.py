@@ -94,10 +94,6 @@ def raise_limit(kind: int) -> tuple[int, int]:
     return limit
 
 
-def open_descriptors() -> set[int]:
-    return {int(fd) for fd in os.listdir("/proc/self/fd") if os.path.lexists(f"/proc/self/fd/{fd}")}
-
-
 def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import marshal
 import os
 import sys
@@ -17,36 +16,37 @@ _UNCHECKED = (1).to_bytes(4, "little") + bytes(8)
 
 
 class SiteFolder:
-    """It is written for the first job that needs it. Each job has a numbered link to it."""
+    """It is written for the first job that needs it. Each job has its own link to it."""
 
     def __init__(self, scratch: str, watchers: Mapping[str, str]) -> None:
-        self._scratch, self._watchers, self._numbers = scratch, watchers, itertools.count(1)
-        self.notes, self._is_written = f"{scratch}/notes", False
+        self._scratch, self._watchers = scratch, watchers
+        self._notes, self._is_written = f"{scratch}/notes", False
 
-    def add_to(self, env: dict[str, str]) -> int:
-        """Put the bootstrap on a job's path, and return its number. With a full disk, that is 0."""
-        link = f"{self._scratch}/gangrun-site.{(number := next(self._numbers))}"
+    def add_to(self, env: dict[str, str], job: str) -> str:
+        """Put the bootstrap on a job's path, and return its entry. A full disk gives none."""
+        link = f"{self._scratch}/gangrun-site.{job.replace('/', '+')}"
         try:
             self._is_written = self._is_written or self._write()
-            os.symlink("site", link)
+            with contextlib.suppress(FileExistsError):
+                os.symlink("site", link)
         except OSError:
-            return 0
+            return ""
         # A container's runtime passes variables on under a prefix.
         for name in {"PYTHONPATH", *(name for name in env if name.endswith("ENV_PYTHONPATH"))}:
             env[name] = f"{link}:{env[name]}" if env.get(name) else link
-        return number
+        return link
 
-    def take_notes(self, *kinds: str) -> list[tuple[int, str, str, wire.Message]]:
-        """The notes that were left, each with its job's number, its process's name and its kind."""
+    def take_notes(self, *kinds: str) -> list[tuple[str, str, str, wire.Message]]:
+        """The notes that were left, each with its job, its process's name and its kind."""
         found = []
         with contextlib.suppress(OSError):
-            for file in os.listdir(self.notes):
+            for file in os.listdir(self._notes):
                 if file.endswith(kinds):
                     with contextlib.suppress(OSError, ValueError, EOFError):
-                        number, process, kind = file.split(".")
-                        os.rename(f"{self.notes}/{file}", taken := f"{self.notes}/taken")
+                        job, process, kind = file.replace("+", "/").rsplit(".", 2)
+                        os.rename(f"{self._notes}/{file}", taken := f"{self._notes}/taken")
                         with open(taken, "rb") as note:
-                            found.append((int(number), process, kind, marshal.load(note)))
+                            found.append((job, process, kind, marshal.load(note)))
         return found
 
     def _write(self) -> bool:
@@ -62,7 +62,7 @@ class SiteFolder:
                 files[f"{folder}__pycache__/{name}.{tag}.pyc"] = (
                     bytecode[:4] + _UNCHECKED + bytecode[4:]
                 )
-        for folder in (self.notes, f"{site}/watchers"):
+        for folder in (self._notes, f"{site}/watchers"):
             os.makedirs(folder, exist_ok=True)
         for path, data in (files | {"_gangrun/__init__.py": b""}).items():
             os.makedirs(os.path.dirname(f"{site}/{path}"), exist_ok=True)

@@ -21,9 +21,10 @@ MARSHAL = 4
 """The format that every supported Python reads."""
 RESUMABLE, ATTACH = "resumable", "attach"
 """Last arguments: be an agent that outlives its stream; hand the stream to such an agent."""
+WARM = "GANGRUN_WARM"
+"""The variable that has a Python `record` its imports, be a `standby`, or answer a `probe`."""
 ASTRAY = "GANGRUN_ASTRAY"
 """The variable that is set for an agent whose host lacks the launcher's folder."""
-READY_TO_FORK = "gangrun: ready to fork"
 _JSON = json.JSONEncoder(separators=(",", ":"))
 _GONE = "\0"
 

@@ -64,7 +64,7 @@ def parser() -> argparse.ArgumentParser:
     add("--hosts", metavar="LIST", help="the backend's hosts, as in 'gpu[01-16],user@head:2222'")
     add("--hostfile", metavar="FILE", help="the same, one a line, each with an optional slots=N")
     add("--nproc-per-node", metavar="N", help="trainer ranks on each node; or gpu, cpu or auto")
-    add("--preload", metavar="MODULES", help="have the trainer's nodes import these only once")
+    add("--preload", metavar="MODULES", help="import these for the trainer while servers load")
     add("--cpu", action="store_true", help="assign no devices, and have engines use the CPU")
     add("-e", dest="env", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="set any run-file key")

@@ -6,7 +6,9 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import attrs
 
 from gangrun import events
 from gangrun.agent import wire
@@ -28,6 +30,7 @@ _EVENTS: Mapping[str, Callable[..., Event]] = {
     "port_taken": events.PortTaken,
     "inspected": events.Inspected,
     "waiting": events.RankWaits,
+    "imported": events.Imported,
     "uncaught": events.Uncaught,
     "exited": events.Exited,
     "ended": events.Ended,
@@ -188,6 +191,13 @@ class AgentLauncher(Launcher):
         self._send("inspect", job)
         return True
 
+    def stand_by(self, job: Job, imports: Mapping[str, Any], *, is_spare: bool) -> None:
+        fields = attrs.asdict(job) | {"imports": imports, "is_spare": is_spare}
+        self._connections[job.node].send("stand_by", job=fields.pop("name"), **fields)
+
+    def stand_down(self, job: str, node: str) -> None:
+        self._connections[node].send("stand_down", job=job)
+
     def stop(self, job: str, grace: float) -> None:
         self._send("stop", job, grace=grace)
 
@@ -244,6 +254,8 @@ class AgentLauncher(Launcher):
             event = events.Usage(connection.host.name, message["jobs"], message["devices"])
         elif op == "checked":
             event = events.Checked(connection.host.name, **message)
+        elif op == "warm":
+            event = events.Warm(connection.host.name, **message)
         elif op == "heartbeat":
             event = events.Heartbeat(str(message["job"]))
         elif op == "call":

@@ -15,7 +15,7 @@ from gangrun.jobs import Job, Node
 from gangrun.operate import node_checks
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, place
-from gangrun.plan.preload import program_start
+from gangrun.plan.python_command import program_start
 from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
 from gangrun.protocols import Launcher

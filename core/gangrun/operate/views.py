@@ -70,7 +70,13 @@ def _role_row(role: str, jobs: Sequence[_Status]) -> Sequence[object]:
 def _job_row(job: _Status) -> Sequence[object]:
     state = _state(job) + (f" ({job['exit_code']})" if job["exit_code"] else "")
     where = job["node"], ",".join(job["devices"]), job["address"], job["pid"]
-    return job["name"], state, *where, job["attempt"], *_usage([job])
+    return (
+        job["name"],
+        state,
+        *where,
+        f"{job['attempt']}" + ", warm" * job.get("warm", False),
+        *_usage([job]),
+    )
 
 
 def _state(job: _Status) -> str:

@@ -7,7 +7,7 @@ from gangrun.agent.devices import detection
 from gangrun.engine import MAIN_PORT, Role
 from gangrun.errors import SpecError
 from gangrun.plan import environment
-from gangrun.plan.preload import program_start
+from gangrun.plan.python_command import can_stand_by
 from gangrun.plan.roles import (
     FUNCTION_COMMAND,
     flag_of,
@@ -138,10 +138,15 @@ def _preload(role: Role) -> _Found:
         if not all(map(str.isidentifier, module.split("."))):
             yield "preload", f"'{module}' is not a module's name; write them as in [torch, numpy]"
     words = list(map(str, role.spec.command))
-    forkable = role.runs_python and program_start([*words, *role.words]) is not None
-    if role.spec.preload and words and not forkable:
-        needed = "a command of `python` and a script, -m or -c, with no --no-python"
+    if (
+        role.spec.preload
+        and words
+        and not (role.runs_python and can_stand_by([*words, *role.words]))
+    ):
+        needed = "a command of `python` and a script, -m or -c, with no -I, -E, -S or --no-python"
         yield "preload", f"it needs {needed}"
+    if role.spec.preload and not (role.spec.warm and role.spec.inspect):
+        yield "preload", "it takes a standby, which `warm` or `inspect` has turned off; remove one"
 
 
 def _shape(role: Role, part: Component | None) -> _Found:
@@ -180,8 +185,6 @@ def _colocate_and_per_replica(role: Role, part: Component | None) -> _Found:
         yield "colocate", "it says where each job runs; remove `nodes`, `beside` and `gpus`"
     if spec.per_replica and len(spec.per_replica) != role.replicas:
         yield "per_replica", f"it needs one entry for each of the {role.replicas} replicas"
-    if spec.per_replica and spec.preload:
-        yield "per_replica", "one fork server cannot serve different programs; remove `preload`"
 
 
 def _variables(env: Iterable[str]) -> _Found:

@@ -13,6 +13,7 @@ from gangrun.jobs import Job, Node, Probe, address_of, in_url
 from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.place import Gang, Placement, Slot
+from gangrun.plan.python_command import can_stand_by
 from gangrun.plan.roles import replica, stop_waves
 from gangrun.protocols import BUILT_IN_STORE
 from gangrun.registry import Warn
@@ -31,6 +32,7 @@ class Renderer:
         self, blueprint: Blueprint, placement: Placement, run_id: str, run_dir: str, warn: Warn
     ) -> None:
         self._spec, self._roles = blueprint.spec, blueprint.roles
+        self._is_detached = blueprint.is_detached
         self._hooks = blueprint.plugins.implementations("environment")
         self._run_id, self._run_dir, self.warn = run_id, run_dir, warn
         self._nodes = nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
@@ -58,7 +60,7 @@ class Renderer:
         at_home = python.startswith("~/") and node.env
         return (node.env or {}).get("HOME", "~") + python[1:] if at_home else python
 
-    def render(self, gang: Gang, attempt: int) -> Iterator[Job]:
+    def render(self, gang: Gang, attempt: int, only: str | None = None) -> Iterator[Job]:
         role = replica(self._roles[gang.role], gang.index)
         by_node: dict[str, list[int]] = {}
         for rank, slot in enumerate(gang.slots):
@@ -74,7 +76,8 @@ class Renderer:
         ]
         for node_rank, ranks in enumerate(by_node.values()):
             for local_rank, rank in enumerate(ranks):
-                slot = gang.slots[rank]
+                if only not in (None, (slot := gang.slots[rank]).job):
+                    continue
                 context = functools.partial(
                     JobContext,
                     run_id=self._run_id,
@@ -147,6 +150,8 @@ class Renderer:
             env=env,
             grace=role.grace,
             inspect=role.spec.inspect,
+            warm=self._python_words(role, python, program.argv, argv)
+            * (slot.job != self._spec.attach),
             terminal=slot.job == self._spec.attach,
             stops_its_children=program.stops_its_children,
             stop_order=self._stop_order[role.name],
@@ -156,6 +161,17 @@ class Renderer:
             ready=_probe(role.ready, context.own) if context.rank == 0 else None,
             live=_probe(role.live, context.own) if context.rank == 0 else None,
         )
+
+    def _python_words(
+        self, role: Role, python: str, own: Sequence[str], whole: Sequence[str]
+    ) -> tuple[str, ...]:
+        """If a job may start again, and so gets a standby: its command as far as its Python."""
+        spec = role.spec
+        may_restart = role.restart.max or spec.on_failure == "hold" or self._is_detached
+        if not (spec.warm and spec.inspect and (may_restart or spec.preload)):
+            return ()
+        is_plain = own[0] == python and can_stand_by(list(map(str, own)))
+        return tuple(map(str, whole[: len(whole) - len(own) + 1])) * is_plain
 
     def _wait_for_other_nodes(self, role: str, node: str) -> float:
         """A node that has lost the launcher cannot learn when a server's clients elsewhere end."""

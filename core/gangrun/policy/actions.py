@@ -1,7 +1,9 @@
 """What the supervisor asks to have done. `runtime.executor` does it."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import attrs
 
 from gangrun.jobs import Job, Node
 from gangrun.policy.outcome import Failure
@@ -55,6 +57,22 @@ class SaveStack(NamedTuple):
 
     job: str
     text: str
+
+
+@attrs.frozen
+class StandBy:
+    """Have imports made ahead for a start like this one."""
+
+    job: Job
+    imports: Mapping[str, Any] = attrs.field(repr=False)
+    is_spare: bool
+
+
+class StandDown(NamedTuple):
+    """End a job's standby on a node."""
+
+    job: str
+    node: str
 
 
 class Check(NamedTuple):
@@ -145,7 +163,7 @@ class Record(NamedTuple):
 
 
 ForRuntime = Check | Join | Inspect | Carry
-_ForNodes = Reserve | Release | Submit | Stop | Warn | ForRuntime
+_ForNodes = Reserve | Release | Submit | Stop | Warn | StandBy | StandDown | ForRuntime
 Ordered = _ForNodes | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""
 Action = Ordered | Publish | Withdraw | Announce | NotifyRestart | Say | Record | Ask | SaveStack

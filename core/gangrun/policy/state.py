@@ -15,7 +15,6 @@ from gangrun.engine import MAIN_PORT, Role
 from gangrun.events import Evicted
 from gangrun.jobs import JobState, Node, address_of
 from gangrun.logscan.evidence import Evidence
-from gangrun.plan import preload
 from gangrun.plan.place import Gang, Slot
 from gangrun.plan.render import Renderer
 from gangrun.policy.gangs.lifecycle import IDLE, Phase
@@ -83,7 +82,7 @@ class Owner(NamedTuple):
 
 TimerKind = Literal[
     "backoff", "ready", "path", "hang", "drain", "stop", "fence", "hold", "progress", "contact",
-    "replacement", "wake", "admission", "stall",
+    "replacement", "wake", "admission", "stall", "standbys",
 ]  # fmt: skip
 
 
@@ -116,8 +115,6 @@ class JobEntry:
     """It was told to stop, so its exit is no failure."""
     stop_delay: float = 0.0
     """How long its node waits before stopping it, once the launcher is lost."""
-    forked_from: str | None = None
-    """The fork server that has forked this start, if one has."""
     fenced: bool = False
     """Its node is lost, and a timer says when it must have ended."""
     needs_ports: bool = True
@@ -177,7 +174,7 @@ class Question:
 
 @attrs.define(eq=False)
 class GangEntry:
-    """One gang, over all its starts. A fork server is a gang of one job."""
+    """One gang, over all its starts."""
 
     role: Role = attrs.field(init=False, repr=False)
     plan: Gang
@@ -200,7 +197,7 @@ class GangEntry:
     """It is where the run's first placement put it."""
     completed: bool = False
     removed: bool = False
-    """`scale` or `remove` took it away. A fork server is used for no further start."""
+    """`scale` or `remove` took it away."""
     failure: Failure | None = None
     """The run goes on without it, after this."""
     held: Hold | None = None
@@ -236,10 +233,6 @@ class GangEntry:
     @property
     def name(self) -> str:
         return self.jobs[0].name
-
-    @property
-    def is_fork_server(self) -> bool:
-        return self.plan.role.endswith(preload.SUFFIX)
 
     @property
     def wanted(self) -> bool:
@@ -321,7 +314,7 @@ class State:
     nodes: dict[str, NodeEntry] = attrs.Factory(dict)
     roles: dict[str, Role] = attrs.Factory(dict)
     gangs: dict[str, list[GangEntry]] = attrs.Factory(dict)
-    """By role and index. A role's fork servers stand under `ROLE.preload`."""
+    """By role and index."""
     leases: dict[int, Lease] = attrs.Factory(dict)
     """By start id."""
     timers: list[Timer] = attrs.Factory(list)
@@ -333,8 +326,8 @@ class State:
     """For each job that has run, the node that has the files which it wrote."""
     carrying: set[tuple[str, str]] = attrs.Factory(set)
     """The pairs of nodes between which such files are on their way."""
-    need_fork_servers: set[str] = attrs.Factory(set)
-    """Roles whose waiting gangs may lack a fork server."""
+    standbys: dict[str, dict[str, bool]] = attrs.Factory(dict)
+    """For each job, the nodes on which a standby was ordered, and whether that is ready."""
     loading_since: dict[str, float] = attrs.Factory(dict)
     """When each role that is not yet ready was started."""
     stop_queue: dict[str, list[str]] = attrs.Factory(dict)
@@ -443,7 +436,7 @@ class State:
 
     def remove_role(self, name: str) -> None:
         """Forget a role that has no process left, so that its name can be used afresh."""
-        for gang in [*self.gangs.pop(name), *self.gangs.pop(name + preload.SUFFIX, ())]:
+        for gang in self.gangs.pop(name):
             self._unindex(gang)
             self.repeats.pop(gang.name, None)
             for job in gang.jobs:
@@ -452,14 +445,12 @@ class State:
         for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
             table.pop(name, None)
         self.owners.pop(name, None)
-        self.need_fork_servers.discard(name)
         self.inspected.discard(name)
         self.renderer = None
 
     def complete(self, gang: GangEntry) -> None:
         gang.completed = True
-        if not gang.is_fork_server:
-            self.unfinished[gang.plan.role] -= 1
+        self.unfinished[gang.plan.role] -= 1
 
     def give_up(self, gang: GangEntry, failure: Failure) -> None:
         gang.failure, gang.held, self.renderer = failure, None, None
@@ -492,7 +483,6 @@ class State:
         self.by_phase[phase].setdefault(gang.plan.role, set()).add(gang.plan.index)
 
     def all_gangs(self) -> Iterator[GangEntry]:
-        """The gangs of all roles, without the fork servers."""
         return (gang for role in self.roles for gang in self.gangs[role])
 
     def all_jobs(self) -> Iterator[JobEntry]:
@@ -535,17 +525,17 @@ class State:
                 address=self.address(job),
                 exit_code=job.exit_code,
                 removed=job.gang.removed,
+                warm=self.standbys.get(job.name, {}).get(job.slot.node, False),
                 waits_for_admission=job.gang.waits_for_admission,
             )
 
     def _link(self, gang: GangEntry) -> None:
-        role = self.roles[gang.plan.role.removesuffix(preload.SUFFIX)]
-        gang.role = preload.fork_server_role(role) if gang.is_fork_server else role
+        gang.role = role = self.roles[gang.plan.role]
         for job, slot in zip(gang.jobs, gang.plan.slots, strict=True):
             job.slot, job.gang, job.name = slot, gang, slot.job
             self.jobs[job.name] = job
         self.by_phase[gang.phase].setdefault(gang.plan.role, set()).add(gang.plan.index)
-        if not (role.service or gang.is_fork_server or gang.completed or gang.failure):
+        if not (role.service or gang.completed or gang.failure):
             self.unfinished[role.name] += 1
 
     def _unindex(self, gang: GangEntry) -> None:

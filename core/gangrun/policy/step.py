@@ -28,10 +28,8 @@ class Step:
     def say(self, text: str) -> None:
         self.do(actions.Say(text))
 
-    def record(self, event: str, about: GangEntry | None = None, /, **fields: object) -> None:
-        """Add an event to the record, unless it is `about` a fork server."""
-        if not (about and about.is_fork_server):
-            self.do(actions.Record(event, fields))
+    def record(self, event: str, /, **fields: object) -> None:
+        self.do(actions.Record(event, fields))
 
     def set_gang_timer(self, kind: TimerKind, delay: float, gang: GangEntry) -> None:
         """Set a timer that the gang's next transition cancels."""
@@ -40,7 +38,7 @@ class Step:
     def move(self, gang: GangEntry, phase: Phase) -> None:
         self.state.set_phase(gang, phase)
         role, index = gang.plan.role, gang.plan.index
-        self.record("gang", gang, role=role, gang=index, phase=phase.name, attempt=gang.attempt)
+        self.record("gang", role=role, gang=index, phase=phase.name, attempt=gang.attempt)
 
     def role(self, name: str) -> Role:
         """The role that a command names. Raises `Refusal`."""

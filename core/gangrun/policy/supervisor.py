@@ -8,19 +8,18 @@ from gangrun import events
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState, Node, exit_code
 from gangrun.logscan import known_errors
-from gangrun.plan import preload
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.roles import waits_only_for_services
 from gangrun.policy import actions, adoption, commands, conclusion, interrupts, waiters
 from gangrun.policy.cause import failures, root_cause
 from gangrun.policy.gangs import (
     admission,
-    fork_servers,
     health,
     on_failure,
     recovery,
     restarting,
     scaling,
+    standbys,
     starting,
     stopping,
 )
@@ -100,8 +99,6 @@ class Supervisor:
         if not state.outcome and not state.investigation:
             scaling.finish_removals(step)
             conclusion.end_if_done(step)
-        if not state.investigation:
-            fork_servers.stop_unused(step)
         if state.outcome and state.is_suspended:
             stopping.give_up_suspended(step)
         unreachable.give_up_unreachable(step)
@@ -134,19 +131,22 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
             starting.on_probed(step, gang, event)
         case events.Probed() if gang.phase is Phase.UP:
             health.on_probed(step, job, event)
-        case events.PortTaken(_, port) if gang.phase in LIVE and not gang.is_fork_server:
+        case events.PortTaken(_, port) if gang.phase in LIVE:
             recovery.on_port_taken(step, job, port)
         case events.Inspected():
             survey.take(state, job, event)
         case events.RankWaits() if gang.phase in LIVE:
             notices.on_rank_waits(step, job, event)
+        case events.Imported(_, imports):
+            standbys.on_imported(step, job, imports)
         case events.Uncaught(_, signum):
             interrupts.on_uncaught(step, signum)
         case events.Exited():
             _on_exited(step, job, event)
         case events.Ended(_, was_killed):
             # Not every launcher says so, but then the exit code of a stopped job does.
-            if was_killed or (job.stopped and job.exit_code == exit_code(-signal.SIGKILL)):
+            was_stopped = job.state is JobState.CANCELLED
+            if was_killed or (was_stopped and job.exit_code == exit_code(-signal.SIGKILL)):
                 stopping.note_kill(step, job)
             stopping.on_ended(step, job)
 
@@ -223,6 +223,8 @@ def _on_node_event(step: Step, event: commands.Input) -> None:
     match event:
         case events.Checked(node) if step.state.nodes[node].is_checking:
             recovery.on_checked(step, event)
+        case events.Warm():
+            standbys.on_warm(step, event)
         case events.NodeUnreachable():
             unreachable.on_unreachable(step, event)
         case events.NodeReconnected(node):
@@ -237,6 +239,8 @@ def _on_timer(step: Step, timer: Timer) -> None:
     job = step.state.jobs.get(timer.subject)
     if timer.kind == "progress":
         starting.show_progress(step, timer.subject)
+    elif timer.kind == "standbys":
+        standbys.sweep(step)
     elif timer.kind == "contact":
         unreachable.on_timer(step)
     elif timer.kind == "replacement":
@@ -263,7 +267,7 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
     failed = bool(event.code) or gang.role.service
     job.state = JobState.of_exit(failed=failed, stopped=job.stopped)
     job.exit_code, job.exited_at = exit_code(event.code), state.now - event.age
-    step.record("exited", gang, job=job.name, state=job.state.name, exit_code=job.exit_code)
+    step.record("exited", job=job.name, state=job.state.name, exit_code=job.exit_code)
     step.withdraw(gang)
     root_cause.on_exit(state, job)
     survey.take(state, job, None)
@@ -271,11 +275,7 @@ def _on_exited(step: Step, job: JobEntry, event: events.Exited) -> None:
         return
     if failed:
         known = known_errors.of_engines(step.blueprint.plugins.engines.values())
-        failure = failures.of_exit(state, job, event, known)
-        if gang.is_fork_server and gang.phase is Phase.UP:
-            fork_servers.on_death(step, failure)
-        else:
-            root_cause.report(state, failure)
+        root_cause.report(state, failures.of_exit(state, job, event, known))
     else:
         gang.unfinished -= 1
         if not gang.unfinished:
@@ -287,15 +287,10 @@ def _start_waiting_gangs(step: Step) -> None:
     state = step.state
     for name in filter(state.by_phase[Phase.WAITING].__contains__, state.roles):
         role = state.roles[name]
-        has_turn = starting.has_its_turn(state, role)
-        # Imports are made while servers load, but not while a role may be building the code.
-        forks = name in state.need_fork_servers and (
-            has_turn or waits_only_for_services(role, state.roles)
-        )
-        gangs = starting.unhindered(state, role) if has_turn or forks else []
-        if forks and gangs:
-            fork_servers.start_missing(step, role, gangs)
-        if has_turn and not state.count(name + preload.SUFFIX, Phase.STARTING):
-            gangs = [gang for gang in gangs if starting.has_its_files(step, gang)]
-            if gangs:
+        if starting.has_its_turn(state, role):
+            gangs = starting.unhindered(state, role)
+            if gangs := [gang for gang in gangs if starting.has_its_files(step, gang)]:
                 starting.start(step, role, gangs)
+        # Imports are made while servers load, but not while a role may be installing them.
+        elif role.spec.preload and waits_only_for_services(role, state.roles):
+            standbys.preload(step, starting.unhindered(state, role))

@@ -57,7 +57,7 @@ class EventRouter:
         """Begin afresh with a job that is about to be submitted."""
         self.forget(job.name)
         self._start_ids[job.name] = job.start_id
-        role = self._roles.get(role_of(job.name))  # A fork server has none.
+        role = self._roles.get(role_of(job.name))
         attempt = int(job.env.get("GANGRUN_ATTEMPT") or 0)
         self._recorder.begin_log(job.name, attempt, role.spec.log_file if role else None)
 

@@ -95,6 +95,10 @@ class Executor:
                 self.has_submitted = True
                 self._router.expect(job)
                 self._launcher.submit(job)
+            case actions.StandBy(job, imports, is_spare):
+                self._launcher.stand_by(job, imports, is_spare=is_spare)
+            case actions.StandDown(name, node):
+                self._launcher.stand_down(name, node)
             case actions.Stop(name, grace):
                 self._launcher.stop(name, grace)
             case actions.Warn(name, signum):

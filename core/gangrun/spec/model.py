@@ -101,6 +101,7 @@ class RoleSpec:
     module: str | None = None
     python: str | None = None
     preload: Names = ()
+    warm: bool = True
     image: str | None = None
     mounts: Sequence[str] | None = None
     env: Mapping[str, Value] = attrs.field(factory=dict)

@@ -335,8 +335,8 @@ def test_a_keeper_in_a_debugger_is_killed_with_its_job(harness):
     assert harness.alive() == []
 
 
-@pytest.mark.parametrize("preload", [[], ["json"]])
-def test_a_warning_to_launch_reaches_the_process_that_catches_it_once(harness, preload):
+@pytest.mark.parametrize("in_shell", [True, False])
+def test_a_warning_to_launch_reaches_the_process_that_catches_it_once(harness, in_shell):
     script = """
         signal.signal(signal.SIGUSR1, lambda *_: print("warned", flush=True))
         os.fork() or forever()  # As a data loader's worker, it has the handler too.
@@ -344,11 +344,11 @@ def test_a_warning_to_launch_reaches_the_process_that_catches_it_once(harness, p
         await_mark("done")
     """
     command = harness.python(script)
-    if not preload:
+    if in_shell:
         command = ["bash", "-c", 'trap : EXIT; "$0" "$@"; :', sys.executable, *command[1:]]
-    roles = {"t": {"command": command, "preload": preload}, "deaf": {"command": "sleep 600"}}
+    roles = {"t": {"command": command}, "deaf": {"command": "sleep 600"}}
     launch = harness.run(roles)
-    for pid in harness.await_mark("pids") if preload else ():
+    for pid in () if in_shell else harness.await_mark("pids"):
         os.kill(pid, signal.SIGUSR2)
     harness.await_mark("pids")
     launch.send(signal.SIGUSR1)

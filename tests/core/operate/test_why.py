@@ -1,6 +1,5 @@
 """`launch why` on real processes: that it does no harm, and each kind of hang in torch."""
 
-import json
 import os
 import signal
 import sys
@@ -10,7 +9,7 @@ import pytest
 import gangrun
 from gangrun.testing.harness import eventually
 from support import python
-from support.example import events_of, latest_start
+from support.example import events_of, latest_start, why
 from support.outages import await_events
 
 SURROUNDINGS = """
@@ -18,13 +17,10 @@ import json, os, signal, subprocess, sys, threading
 child = [sys.executable, "-c", "import sys; print(sys.path, hasattr(sys, 'customized'))"]
 own = getattr(sys.modules.get("sitecustomize"), "__file__", None)
 print(sys.path, own, threading.enumerate()[1:], signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+print(os.getenv('PYTHONPATH') or None)
 print(subprocess.check_output(child), bool(os.fork() or os._exit(0)), file=sys.stderr)
 sys.exit(3)
 """
-
-
-def why(harness, launch):
-    return json.loads(harness.command("why", launch.directory, "--json"))
 
 
 def running(harness, script, **keys):

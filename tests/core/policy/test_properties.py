@@ -79,12 +79,16 @@ class Resumable(Doubled):
 
 
 def comparable(action):
+    if attrs.has(type(action)):
+        return action
     return type(action), [str(part) if isinstance(part, Exception) else part for part in action]
 
 
 def unordered(text):
-    sets = ("unreserved", "unpreloaded", "references", "with_errors", "carrying", "inspected")
-    return json.loads(text, object_hook=lambda o: o | {k: sorted(o[k]) for k in sets if k in o})
+    sets = ("unreserved", "awaited", "references", "with_errors", "carrying", "inspected")
+    return json.loads(
+        text, object_hook=lambda o: o | {k: sorted(o[k]) for k in sets if type(o.get(k)) is list}
+    )
 
 
 class Chaos(RuleBasedStateMachine):
@@ -167,10 +171,11 @@ class Chaos(RuleBasedStateMachine):
                 self.all_goes_well()
 
     @precondition(lambda self: self.reachable())
-    @rule(data=st.data(), kind=st.sampled_from(["port", "probe", "wait"]))
+    @rule(data=st.data(), kind=st.sampled_from(["port", "probe", "wait", "imports"]))
     def a_node_reports(self, data, kind):
         name = (job := self.some_job(data)).name
         reports = {"port": events.PortTaken(name, 1), "probe": events.Probed(name, False)}
+        reports["imports"] = events.Imported(name, {})
         record = rank(int(name.rpartition("/")[2]) % 2, 2, "all_reduce")
         self.run.report(job, reports.get(kind, events.RankWaits(name, record)))
 
@@ -191,10 +196,6 @@ class Chaos(RuleBasedStateMachine):
         if node not in self.run.lost:
             self.deadlines[node] = self.run.now + 20 + 10  # Its time-out, and the jobs' grace.
             self.run.lose(node)
-            for name in [
-                n for n, job in self.run.running.items() if job.forks and job.node == node
-            ]:
-                del self.run.running[name]  # It holds no device, so it need not be waited for.
 
     @rule(node=st.sampled_from(NODES), wait=st.sampled_from([0, 50]), is_replaced=st.booleans())
     def a_node_is_evicted(self, node, wait, is_replaced):
@@ -259,7 +260,7 @@ class Chaos(RuleBasedStateMachine):
     @invariant()
     def a_gang_has_one_attempt(self):
         attempts = {}
-        for job in (job for job in self.run.running.values() if not job.forks):
+        for job in self.run.running.values():
             gang = (
                 self.run.state.jobs[job.name].gang.name if job.name in self.run.state.jobs else job
             )
@@ -278,7 +279,7 @@ class Chaos(RuleBasedStateMachine):
         )
         assert max(held.values(), default=0) <= 1
         for job in (*self.reachable().values(), *self.unkillable):
-            if not job.forks and job.node not in self.run.lost:
+            if job.node not in self.run.lost:
                 lease = leases[job.start_id]
                 assert (lease.node, ",".join(lease.devices)) == (
                     job.node,
@@ -321,14 +322,14 @@ class Chaos(RuleBasedStateMachine):
         """If from now on all goes well, the run ends by itself, with nothing left."""
         for _ in range(30):
             self.all_goes_well()
-            for name, job in self.reachable().items():
-                if not (job.forks or self.run.state.jobs[name].gang.role.service):
+            for name in self.reachable():
+                if not self.run.state.jobs[name].gang.role.service:
                     self.run.exit(name)
             self.all_goes_well()
             if self.run.supervisor.finished:
                 break
             self.time_passes(20)
-        assert self.run.supervisor.finished
+        assert self.run.supervisor.finished, list(map(str, self.run.said[-9:]))
         assert not self.reachable()
         self.run.send(commands.Interrupt("too late", 2))
         unstarted = [] if self.run.submitted else [RunState.REFUSED]

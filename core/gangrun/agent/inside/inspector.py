@@ -13,9 +13,13 @@ import os
 import sys
 from time import monotonic
 
+from .watcher import Watcher
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from .imports import Recorder
 
 ASK, DUMP = _signal.SIGRTMAX - 1, _signal.SIGURG
 """`DUMP` has the fault handler write the stacks, which needs no GIL. It kills no process."""
@@ -25,13 +29,13 @@ _PERIOD, _LONG_WAIT, _REPEAT = 1.0, 3.0, 30.0
 _MOST_FRAMES, _MOST_THREADS = 100, 32
 
 
-def start(link: str) -> None:
-    """`link` is the job's entry in PYTHONPATH, which ends with its number."""
-    inspector = _Inspector(link)
+def start(link: str) -> "Inspector":
+    inspector = Inspector(link)
     inspector.begin()
     os.register_at_fork(before=_before_fork, after_in_child=inspector.after_fork)
     # A thread that is within a C++ library when Python shuts down would abort the process.
     atexit.register(lambda: inspector.busy.acquire(timeout=_PERIOD))
+    return inspector
 
 
 def _before_fork() -> None:
@@ -43,22 +47,21 @@ def _before_fork() -> None:
             warnings.filterwarnings("ignore", message)
 
 
-class _Inspector:
+class Inspector:
     """Follows the progress that a plugin's watcher sees."""
 
     def __init__(self, link: str) -> None:
-        scratch, _, self._job = link.rpartition("/gangrun-site.")
-        self._notes, self._folder = f"{scratch}/notes", f"{link}/watchers"
-        self._watched: list[str] | None = None
-        self._watcher: dict[str, Any] = {}
+        self._link, self.watcher = link, Watcher(link)
+        self.recorder: Recorder | None = None
         self._progress: Any = None
 
     def begin(self) -> None:
         self.busy, self._main = _thread.allocate_lock(), _thread.get_ident()
         self._moved_at, self._told_at, self._rank = monotonic(), 0.0, None
-        self._path = f"{self._notes}/{self._job}.{os.urandom(6).hex()}"
-        fd = os.open(f"{self._path}.stack", os.O_CREAT | os.O_RDWR | os.O_APPEND, 0o600)
-        os.unlink(f"{self._path}.stack")
+        self._name = os.urandom(6).hex()
+        path = _note_path(self._link, f"{self._name}.stack")
+        fd = os.open(path, os.O_CREAT | os.O_RDWR | os.O_APPEND, 0o600)
+        os.unlink(path)
         faulthandler.register(DUMP, fd)
         # The thread inherits this mask, and so takes none of the job's signals.
         mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals() - {DUMP})
@@ -69,11 +72,11 @@ class _Inspector:
 
     def after_fork(self) -> None:
         """A worker gets a thread of its own. Other forks may need to have just one."""
-        self.busy = _thread.allocate_lock()
+        self.busy, self.recorder = _thread.allocate_lock(), None
         try:
             if sys._getframe(1).f_globals["__name__"].startswith("multiprocessing."):
-                if (self._watcher or self._find_watcher()) and self._watcher["has_joined"]():
-                    self._watched, self._watcher = [], {}  # It has only a copy of a rank's state.
+                if self.watcher.call("has_joined"):
+                    self.watcher.switch_off()  # It has only a copy of a rank's state.
                 self.begin()
         except Exception:
             pass
@@ -88,15 +91,17 @@ class _Inspector:
             with self.busy:
                 try:
                     self._look(is_asked)
+                    if self.recorder and (imports := self.recorder.news()):
+                        self._leave("imports", imports)
                 except Exception as error:
-                    self._watched, self._watcher = [], {}
+                    self.watcher.switch_off()
                     self._leave("answer", {"note": f"its collectives cannot be seen: {error!r}"})
 
     def _look(self, is_asked: bool) -> None:
         now, note = monotonic(), dict[str, object]()
-        if self._watcher or self._find_watcher():
+        if self.watcher:
             frame = sys._current_frames().get(self._main)
-            rank, progress, is_waiting = self._watcher["progress"](frame)
+            rank, progress, is_waiting = self.watcher.call("progress", frame)
             is_news = rank != self._rank  # So the agent knows the rank, if it later cannot ask.
             if progress != self._progress:
                 note = {"waited": now - self._moved_at} if self._told_at else {}
@@ -105,34 +110,32 @@ class _Inspector:
             if is_long and (not self._told_at or now > self._told_at + _REPEAT):
                 is_news, self._told_at = True, now
             if is_asked or is_news or note:
-                note |= self._watcher["describe"](frame, is_asked or is_long)
+                note |= self.watcher.call("describe", frame, is_asked or is_long)
                 note["idle"], self._rank = now - self._moved_at, rank
             if is_news or "waited" in note:
                 self._leave("news", note | {"steps": {}})
         if is_asked:
             self._leave("answer", note)
 
-    def _find_watcher(self) -> bool:
-        if self._watched is None:
-            self._watched = os.listdir(self._folder)
-        for name in self._watched:
-            module = sys.modules.get(name)
-            if module and not getattr(module.__spec__, "_initializing", False):
-                with open(f"{self._folder}/{name}", "rb") as file:
-                    exec(compile(file.read(), file.name, "exec"), self._watcher)
-                return True
-        return False
-
     def _leave(self, kind: str, note: "dict[str, Any]") -> None:
         if kind == "answer":
             frames = sys._current_frames()
             main, _ = frames.pop(self._main, None), frames.pop(_thread.get_ident())
             note["threads"] = list(map(_stack, [main, *frames.values()][:_MOST_THREADS]))
-        try:
-            _write(f"{self._path}.draft", marshal.dumps(note, 4))
-            os.rename(f"{self._path}.draft", f"{self._path}.{kind}")
-        except (OSError, ValueError):
-            pass
+        leave_note(self._link, f"{self._name}.{kind}", note)
+
+
+def leave_note(link: str, name: str, note: "dict[str, Any]") -> None:
+    """`name` is the process's, with the kind of note as its extension."""
+    try:
+        _write(f"{(path := _note_path(link, name))}~", marshal.dumps(note, 4))
+        os.rename(f"{path}~", path)
+    except (OSError, ValueError):
+        pass
+
+
+def _note_path(link: str, name: str) -> str:
+    return f"{link.replace('/gangrun-site.', '/notes/')}.{name}"
 
 
 def _stack(frame: "Any") -> "list[tuple[str, int, str]]":

@@ -5,16 +5,12 @@ Any Python may find it, so it keeps to syntax that all of them know.
 
 import sys
 
-_link = __file__.rpartition("/")[0]
-try:
-    if sys.version_info >= (3, 9):  # noqa: UP036
-        _inspector = __import__("_gangrun.inspector").inspector
-        _inspector.start(_link)
-except Exception:  # The job matters more than our view of it.
-    pass
+_bootstrap = sys.version_info >= (3, 9) and __import__("_gangrun.bootstrap").bootstrap
 # A run within a run has an entry of each.
 for _entry in [entry for entry in sys.path if "/gangrun-site." in entry]:
     sys.path.remove(_entry)
     sys.path_importer_cache.pop(_entry, None)
+if _bootstrap:
+    _bootstrap.start(__file__.rpartition("/")[0])
 _own = sys.modules.pop(__name__)
 __import__(__name__)  # If there is none, `site` passes over the error, as it would without us.

@@ -16,14 +16,13 @@ from ..loop import Channel, Loop, read_some
 from ..probes import ports
 from ..probes.liveness import Liveness
 from ..probes.readiness import Readiness
+from .imports import Record
 
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
-_FORK_TIMEOUT_AFTER_STOP, _FORK_TIMEOUT = 10.0, 120.0
 _GATHER_TIME = 0.002  # Any longer, and a script that only prints would fill its pipe and wait.
 _LONG_PAUSE, _KEEPER_TIMEOUT = 0.1, 2.0
-_NEVER_FORKED = "its fork server never started it"
 _BIND_FAILED = re.compile(rb"(?i)address already in use|EADDRINUSE")
 
 
@@ -39,7 +38,6 @@ class Job:
         output: int,
         reserved: list[int],
         on_end: Callable[[str], None],
-        fork_server: Job | None,
     ) -> None:
         self.name: str = message["job"]
         self.grace, self._terminal = message["grace"], message["terminal"]
@@ -52,6 +50,7 @@ class Job:
         self._liveness: Liveness | None = None
         self.news: dict[str, wire.Message] = {}
         """The last that each of its Python processes has said unasked."""
+        self.imports = Record()
         self._oom_kills = procs.oom_kills()
         self._tail = b""
         self._paused_at = self._long_pause_ended = 0.0
@@ -60,13 +59,14 @@ class Job:
         self._channel = Channel(loop, channel, self._on_message, self._end)
         os.set_blocking(self._output, False)
         self._resume()
-        self._fork_server = fork_server
-        self._limit_fork_time(_FORK_TIMEOUT)
+
+    @property
+    def is_starting(self) -> bool:
+        return bool(self._readiness and self._readiness.pending)
 
     def stop(self, grace: float) -> None:
         self._stop_probing()
         self._channel.send({"op": "stop", "grace": grace})
-        self._limit_fork_time(_FORK_TIMEOUT_AFTER_STOP)
         self._loop.later(grace + _KEEPER_TIMEOUT, self._kill_frozen_keeper)
 
     def renew(self, seconds: float) -> None:
@@ -91,9 +91,7 @@ class Job:
     def _end(self) -> None:
         """Report the job as ended, now that its keeper has closed the channel."""
         if not self._exited:
-            never_forked = self._fork_server and not self.keeper
-            hint = _NEVER_FORKED if never_forked else "its keeper process was killed"
-            self._exit(-signal.SIGKILL, hint)
+            self._exit(-signal.SIGKILL, "its keeper process was killed")
         self._drain()
         self._ended = True
         self._loop.forget(self._output)
@@ -106,16 +104,6 @@ class Job:
         if self.keeper and not self._ended and _is_frozen(self.keeper):
             procs.signal_descendants(signal.SIGKILL, of=self.keeper)
             procs.signal_if(self.keeper, _is_frozen, signal.SIGKILL)
-
-    def _limit_fork_time(self, timeout: float) -> None:
-        """End the fork server if it has not forked the job in time: a lock can hang a fork."""
-
-        def give_up() -> None:
-            if self._fork_server and not (self.keeper or self._exited):
-                self._fork_server.stop(0)
-
-        if self._fork_server and not self.keeper:
-            self._loop.later(timeout, give_up)
 
     def _on_message(self, message: wire.Message) -> None:
         if message["op"] == "exited":
@@ -145,8 +133,7 @@ class Job:
 
     def _exit(self, code: int, hint: str) -> None:
         self._exited = True
-        starting = self._readiness is not None and self._readiness.pending
-        stopped = self._stopping
+        starting, stopped = self.is_starting, self._stopping
         self._stop_probing()
         self._drain()  # Its last words decide whether it is a cause or a consequence.
         bind_failed = code and _BIND_FAILED.search(self._tail)

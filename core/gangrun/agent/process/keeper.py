@@ -10,7 +10,6 @@ import os
 import resource
 import signal
 import socket
-from collections.abc import Callable, Iterable
 
 from .. import node, procs, wire
 from ..loop import Channel, Loop, read_some
@@ -31,8 +30,6 @@ JobSpec = collections.namedtuple(
 )
 Descriptors = collections.namedtuple("Descriptors", "channel output job_output job_input")
 """The descriptors that a keeper is given. When `channel` closes, it ends the job."""
-Start = Callable[[JobSpec], "NoReturn"]
-"""Turns the keeper's child into the job."""
 
 
 def open_descriptors(terminal: bool, job_input: int = 0) -> tuple[int, int, Descriptors]:
@@ -50,11 +47,14 @@ def open_descriptors(terminal: bool, job_input: int = 0) -> tuple[int, int, Desc
     return near, output, Descriptors(far, copies[0], job_output, copies[1])
 
 
-def execute(spec: JobSpec) -> NoReturn:
-    """Replace this process with the job's program. This is the `Start` without `preload`."""
+def _execute(spec: JobSpec) -> NoReturn:
+    """Replace this process with the job's program."""
     for signum in _IGNORED:  # Unlike handlers, these would outlast the exec.
         signal.signal(signum, signal.SIG_DFL)
-    apply_settings(spec)
+    if spec.cores:  # Linux then takes memory from the node of these cores.
+        os.sched_setaffinity(0, spec.cores)
+    for signum in spec.ignored_signals:
+        signal.signal(signum, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMIT)
     program = spec.argv[0]
     for folder in () if "/" in program else spec.env.get("PATH", "").split(":"):
@@ -64,26 +64,17 @@ def execute(spec: JobSpec) -> NoReturn:
     os.execvpe(program, spec.argv, spec.env)
 
 
-def apply_settings(spec: JobSpec) -> None:
-    if spec.cores:  # Linux then takes memory from the node of these cores.
-        os.sched_setaffinity(0, spec.cores)
-    for signum in spec.ignored_signals:
-        signal.signal(signum, signal.SIG_IGN)
-
-
-def run(
-    spec: JobSpec, fds: Descriptors, start: Start, files: Iterable[int], table_size: int
-) -> NoReturn:
-    """Be the keeper of a job, in a fresh fork. `files` stay open for the job."""
+def run(spec: JobSpec, fds: Descriptors, table_size: int) -> NoReturn:
+    """Be the keeper of a job, in a fresh fork."""
     try:
         gc.disable()  # A collection would copy every page that we share with our parent.
         signal.set_wakeup_fd(-1)
         os.setsid()
         procs.become_subreaper("gangrun-keeper")
         # Standard error stays open: its end tells the launcher that this node is clean.
-        procs.close_all_but({0, 1, 2, *fds, *files}, table_size)
+        procs.close_all_but({0, 1, 2, *fds}, table_size)
         # The job comes first, since a page that we write before and after a fork faults twice.
-        pid, has_started = _fork_job(spec, fds, start)
+        pid, has_started = _fork_job(spec, fds)
         _Keeper(spec, fds, pid).run(has_started)
         os._exit(0)
     finally:
@@ -228,17 +219,17 @@ class _Keeper:
         self._loop.later(_KILL_INTERVAL, self._kill)
 
 
-def _fork_job(spec: JobSpec, fds: Descriptors, start: Start) -> tuple[int, bool]:
+def _fork_job(spec: JobSpec, fds: Descriptors) -> tuple[int, bool]:
     """Returns the job's pid, and whether its program could be run."""
     failure, report = os.pipe()
     if not (pid := os.fork()):
-        _exec_job(spec, fds, start, report)
+        _exec_job(spec, fds, report)
     for fd in (report, fds.job_output, fds.job_input):
         os.close(fd)
     return pid, not os.read(failure, 1)
 
 
-def _exec_job(spec: JobSpec, fds: Descriptors, start: Start, report: int) -> NoReturn:
+def _exec_job(spec: JobSpec, fds: Descriptors, report: int) -> NoReturn:
     code = 126
     try:
         os.setsid()
@@ -247,7 +238,7 @@ def _exec_job(spec: JobSpec, fds: Descriptors, start: Start, report: int) -> NoR
             os.close(os.open(os.ttyname(fds.job_output), os.O_RDWR))
         for fd, end in enumerate((fds.job_input, fds.job_output, fds.job_output)):
             os.dup2(end, fd)
-        start(spec)
+        _execute(spec)
     except (OSError, ValueError) as error:
         code = 127 if isinstance(error, FileNotFoundError) else 126
         reason = getattr(error, "strerror", None) or error

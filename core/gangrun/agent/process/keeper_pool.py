@@ -1,11 +1,10 @@
-"""The keepers that an agent, or a fork server, has forked."""
+"""The keepers that an agent has forked."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import signal
-from collections.abc import Collection
 
 from .. import procs, wire
 from ..loop import Loop
@@ -21,16 +20,13 @@ class KeeperPool:
     subreaper, so that a killed keeper's processes become its children.
     """
 
-    def __init__(self, loop: Loop, start: keeper.Start, files: Collection[int] = ()) -> None:
-        self._loop, self._start, self._files = loop, start, files
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
         self._older = procs.descendants(os.getpid())
         self._channels: dict[int, int] = {}
         self._of_killed_keepers: list[int] = []
         self._due: list[tuple[keeper.JobSpec, keeper.Descriptors]] = []
         loop.on_signal(signal.SIGCHLD, self._reap)
-
-    def __bool__(self) -> bool:
-        return bool(self._due or self._channels or self._of_killed_keepers)
 
     def fork(self, spec: keeper.JobSpec, fds: keeper.Descriptors) -> None:
         """Fork a keeper for a job, once the commands at hand are read. It takes over `fds`."""
@@ -46,7 +42,7 @@ class KeeperPool:
         for spec, fds in due:
             try:
                 if not (pid := os.fork()):
-                    keeper.run(spec, fds, self._start, self._files, table_size)
+                    keeper.run(spec, fds, table_size)
                 self._channels[pid] = fds.channel
             except OSError as error:
                 hint = f"it could not be started: {error.strerror}"

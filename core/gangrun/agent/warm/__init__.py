@@ -1,1 +1,1 @@
-"""Fork servers, which hold a role's imports."""
+"""Standbys, which make a job's imports ahead of its next start."""

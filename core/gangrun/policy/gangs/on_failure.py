@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from gangrun.plan import preload
 from gangrun.policy.gangs import health, starting, stopping
 from gangrun.policy.gangs.lifecycle import IDLE, LIVE, Phase
 from gangrun.policy.outcome import Failure, Hold, Outcome
@@ -16,14 +15,11 @@ _HOLD_TIMEOUT = 1800.0
 
 def apply(step: Step, gang: GangEntry, failure: Failure) -> bool:
     """Follow the role's `min_ready` and `on_failure`. False if the run must end."""
-    state, role = step.state, step.state.roles[gang.role.name.removesuffix(preload.SUFFIX)]
-    gangs = [gang]
-    if gang.is_fork_server:  # Its imports have failed, so what waits for them cannot start.
-        gang.removed, gangs = True, [g for g in state.gangs_in(role.name, *IDLE) if not g.held]
-    if len(dispensable(state, gangs)) == len(gangs) and (gangs or role.spec.on_failure != "end"):
-        go_without(step, gangs, failure)
-    elif role.spec.on_failure == "hold":
-        _hold(step, gangs, failure, role.spec.hold_timeout or _HOLD_TIMEOUT)
+    spec = gang.role.spec
+    if dispensable(step.state, [gang]):
+        go_without(step, [gang], failure)
+    elif spec.on_failure == "hold":
+        _hold(step, gang, failure, spec.hold_timeout or _HOLD_TIMEOUT)
     else:
         return False
     return True
@@ -72,17 +68,14 @@ def _is_awaited(state: State, gang: GangEntry, leaving: Sequence[GangEntry]) -> 
     return all(g.failure or g.removed or g is gang or g in leaving for g in state.gangs[name])
 
 
-def _hold(step: Step, gangs: Sequence[GangEntry], failure: Failure, seconds: float) -> None:
+def _hold(step: Step, gang: GangEntry, failure: Failure, seconds: float) -> None:
     state = step.state
-    hold = Hold(state.new_id(), failure, seconds)
-    for gang in gangs:
-        gang.held = hold
-        health.leave_outages(step, gang, recovered=False)
-        state.set_timer("hold", seconds, gang.name, hold.id)
-        if gang.phase in LIVE:
-            stopping.stop_now(step, gang)
-        elif gang.phase is not Phase.STOPPING:
-            starting.prepare(step, gang)
-    state.need_fork_servers.discard(gangs[0].role.name)
+    hold = gang.held = Hold(state.new_id(), failure, seconds)
+    health.leave_outages(step, gang, recovered=False)
+    state.set_timer("hold", seconds, gang.name, hold.id)
+    if gang.phase in LIVE:
+        stopping.stop_now(step, gang)
+    elif gang.phase is not Phase.STOPPING:
+        starting.prepare(step, gang)
     step.record("held", cause=str(failure), **failure.as_data(), seconds=seconds)
     step.say(hold.report(state.run_id))

@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping
 
 from gangrun.engine import Role
 from gangrun.errors import Refusal
-from gangrun.plan import preload
 from gangrun.policy import actions
-from gangrun.policy.gangs import admission, starting, stopping
+from gangrun.policy.gangs import admission, standbys, starting, stopping
 from gangrun.policy.gangs.lifecycle import LIVE, Phase
 from gangrun.policy.nodes import free_nodes, node_checks
 from gangrun.policy.state import GangEntry, Restart, State
@@ -28,7 +27,7 @@ def chosen(state: State, target: str | None) -> list[GangEntry]:
         gangs = [gang for gang in wanted if gang.held] or wanted
     elif target in state.roles:
         gangs = state.gangs[target]
-    elif target in state.jobs and not state.jobs[target].gang.is_fork_server:
+    elif target in state.jobs:
         gangs = [state.jobs[target].gang]
     else:
         remedy = did_you_mean(target, state.roles) if "/" not in target else "see launch status"
@@ -47,6 +46,9 @@ def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) ->
     roles = [step.blueprint.changed(step.role(n), spec, state.roles) for n, spec in specs.items()]
     altered = [role.name for role in roles if _program(role) != _program(state.roles[role.name])]
     for role in roles:
+        is_new = role.env != state.roles[role.name].env  # A library may read any of them in C.
+        for job in (job for gang in state.gangs[role.name] for job in gang.jobs if is_new):
+            standbys.drop(step, job.name)
         _replace_role(state, role)
     again = dict.fromkeys(gangs, 0.0)
     for gang in gangs:
@@ -57,9 +59,6 @@ def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) ->
     admission.change_addresses(gangs)
     for gang in [gang for gang in gangs if gang.jobs[0].needs_ports]:
         again |= dict.fromkeys(users_of_address(state, gang), 0.0)
-    for name in roles_of(state, again):  # Their imports are those of the old code.
-        for server in state.gangs_in(name + preload.SUFFIX, *LIVE):
-            server.removed = True
     what = describe(state, again)
     step.record(
         "restart", cause="it was asked for", job=None, node=None, roles=roles_of(state, again)

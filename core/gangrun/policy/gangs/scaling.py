@@ -11,11 +11,11 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState, Node
-from gangrun.plan import capacity, preload
+from gangrun.plan import capacity
 from gangrun.plan.checks import MOST_JOBS
 from gangrun.plan.place import Gang, place, place_more
 from gangrun.policy import actions
-from gangrun.policy.gangs import admission, health, starting, stopping
+from gangrun.policy.gangs import admission, health, standbys, starting, stopping
 from gangrun.policy.gangs.lifecycle import IDLE, LIVE, Phase
 from gangrun.policy.nodes import free_nodes, node_checks
 from gangrun.policy.nodes.node_life import NodeStatus
@@ -107,9 +107,11 @@ def finish_removals(step: Step) -> None:
             state.removed_last.pop(name, None)
             for gang in waiting:
                 stopping.stop_now(step, gang)
-        if state.all_in(name, Phase.ENDED) and state.all_in(name + preload.SUFFIX, Phase.ENDED):
+        if state.all_in(name, Phase.ENDED):
             slots = (slot for gang in state.gangs[name] for slot in gang.plan.slots)
-            step.actions += (actions.Release(slot.job, slot.node) for slot in slots)
+            for slot in slots:
+                standbys.drop(step, slot.job)
+                step.do(actions.Release(slot.job, slot.node))
             state.remove_role(name)
             step.record("role_removed", role=name)
             step.do(actions.Announce("services", state.services()))

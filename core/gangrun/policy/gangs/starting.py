@@ -9,10 +9,9 @@ from gangrun import events
 from gangrun.engine import Role
 from gangrun.jobs import Job, JobState, role_of
 from gangrun.logscan.evidence import Evidence
-from gangrun.plan import preload
 from gangrun.policy import actions
 from gangrun.policy.cause import failures, root_cause
-from gangrun.policy.gangs import health
+from gangrun.policy.gangs import health, standbys
 from gangrun.policy.gangs.lifecycle import IDLE, Phase
 from gangrun.policy.state import GangEntry, JobEntry, Lease, State, Watch
 from gangrun.policy.step import Step
@@ -53,8 +52,6 @@ def on_reserved(step: Step, name: str, ports: Mapping[str, int] | None) -> None:
 def queue(step: Step, gang: GangEntry) -> None:
     """Have a gang wait for its role's turn."""
     step.move(gang, Phase.WAITING)
-    if gang.role.spec.preload:
-        step.state.need_fork_servers.add(gang.role.name)
 
 
 def has_its_turn(state: State, role: Role) -> bool:
@@ -117,13 +114,11 @@ def start(step: Step, role: Role, gangs: Iterable[GangEntry]) -> None:
     if role.ready and role.name not in state.loading_since:
         state.loading_since[role.name] = state.now
         state.set_timer("progress", _FIRST_PROGRESS, role.name, None)
-    servers = state.gangs_in(role.name + preload.SUFFIX, Phase.UP)
-    server_on = {s.plan.slots[0].node: s.name for s in servers if s.all_running and not s.removed}
     for gang in gangs:
-        submit(step, gang, step.renderer.render(gang.plan, gang.attempt), server_on)
+        _submit(step, gang)
 
 
-def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[str, str]) -> None:
+def _submit(step: Step, gang: GangEntry) -> None:
     """Start a waiting gang's jobs, each with a lease on its devices and ports."""
     state, ready = step.state, gang.role.ready
     gang.started_as, gang.ready_at, gang.watch = gang.attempt, state.now, Watch()
@@ -131,17 +126,17 @@ def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[
     gang.awaited, gang.probe_detail = len(gang.jobs) + bool(ready), "it has not started"
     gang.unadmitted = gang.role.spec.admission == "manual" and gang.is_late
     step.move(gang, Phase.STARTING)
-    for rendered in jobs:
+    for rendered in step.renderer.render(gang.plan, gang.attempt):
         job = state.jobs[rendered.name]
         job.state, job.pid, job.exit_code = JobState.PENDING, None, None
         job.start_id, job.stopped, job.evidence = state.new_id(), False, Evidence()
         job.worker_failure, state.ran_on[job.name] = None, job.slot.node
-        job.stop_delay, job.forked_from = rendered.stop_delay, server_on.get(rendered.node)
+        job.stop_delay = rendered.stop_delay
+        standbys.on_submit(state, job)
         ports = tuple(job.slot.ports.values())
         state.leases[job.start_id] = Lease(job.name, job.slot.node, job.slot.devices, ports)
-        start = attrs.evolve(rendered, start_id=job.start_id, forked_from=job.forked_from)
-        step.do(actions.Submit(start))
-    if gang.role.name not in state.inspected and not gang.is_fork_server:
+        step.do(actions.Submit(attrs.evolve(rendered, start_id=job.start_id)))
+    if gang.role.name not in state.inspected:
         _inspect(step, gang.role, rendered)
     if ready:
         step.set_gang_timer("ready", ready.timeout, gang)
@@ -149,7 +144,7 @@ def submit(step: Step, gang: GangEntry, jobs: Iterable[Job], server_on: Mapping[
 
 def on_started(step: Step, job: JobEntry, pid: int) -> None:
     job.state, job.pid = JobState.RUNNING, pid
-    step.record("started", job.gang, job=job.name, node=job.slot.node, pid=pid)
+    step.record("started", job=job.name, node=job.slot.node, pid=pid)
     _count_down(step, job.gang)
 
 
@@ -178,7 +173,6 @@ def on_ready_timeout(step: Step, gang: GangEntry) -> None:
         return
     limit = span(gang.role.ready.timeout)
     what = f"was not ready within {limit} ({gang.probe_detail}); see `ready.timeout`"
-    what = f"has not made its imports within {limit}" if gang.is_fork_server else what
     root_cause.report(step.state, failures.of_job(step.state, gang.jobs[0], what))
 
 

@@ -98,8 +98,7 @@ def fence(step: Step, job: JobEntry, stops_within: float | None) -> None:
     job.fenced = True
     step.withdraw(job.gang)
     wait = 0 if stops_within is None else note_time_to_clear(step.state, job, stops_within)
-    is_replaced = not (step.state.outcome or job.gang.is_fork_server)
-    step.state.set_timer("fence", wait if is_replaced else 0, job.name, job.start_id)
+    step.state.set_timer("fence", 0 if step.state.outcome else wait, job.name, job.start_id)
 
 
 def note_time_to_clear(state: State, job: JobEntry, stops_within: float) -> float:
@@ -129,7 +128,7 @@ def expect_end(step: Step, gang: GangEntry, grace: float) -> None:
 
 def note_kill(step: Step, job: JobEntry) -> None:
     state = step.state
-    if not (state.killing or job.gang.is_fork_server):
+    if not state.killing:
         step.record("killed", job=job.name, grace=job.gang.role.grace)
         if job.name not in state.killed:
             state.killed.append(job.name)
