@@ -10,12 +10,14 @@ import harness
 import one_machine
 import restarts
 import scale
+import stalls
 
 BENCHMARKS = {
     name: getattr(module, name)
     for module, names in (
         (one_machine, "start many failure logs rest volume"),
-        (restarts, "restart edit preload trl"),
+        (restarts, "restart loaders trl sglang edit spare"),
+        (stalls, "steps why verdict"),
         (cluster, "ssh adopt slurm discovery fleet"),
         (scale, "scale status"),
         (faults, "recovery chaos"),

@@ -1,13 +1,11 @@
 """The floor: the least that a launcher could do, with no log, no record and no grace.
 
-It takes torchrun's options and `--preload`. When a rank fails, it kills each rank's process group.
+It takes torchrun's options. When a rank fails, it kills each rank's process group.
 """
 
 import argparse
 import contextlib
-import gc
 import os
-import runpy
 import signal
 import sys
 
@@ -15,30 +13,18 @@ parser = argparse.ArgumentParser()
 parser.add_argument("--nproc-per-node", type=int)
 parser.add_argument("--max-restarts", type=int, default=0)
 parser.add_argument("--no-python", action="store_true")
-parser.add_argument("--preload")
 parser.add_argument("argv", nargs=argparse.REMAINDER)
 options = parser.parse_args()
 size = str(options.nproc_per_node)
 os.environ |= {"WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size, "OMP_NUM_THREADS": "1"}
-for module in options.preload.split(",") if options.preload else ():
-    __import__(module)
-gc.freeze()
 
 
 def start(rank, attempt):
     env = {"RANK": rank, "LOCAL_RANK": rank, "TORCHELASTIC_RESTART_COUNT": attempt}
     env |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500 + attempt}
     env = {name: str(value) for name, value in env.items()}
-    if not options.preload:
-        argv = [sys.executable, "-u"] * (not options.no_python) + options.argv
-        return os.posix_spawnp(argv[0], argv, os.environ | env, setsid=True)
-    if pid := os.fork():
-        return pid
-    os.setsid()
-    os.environ |= env
-    sys.argv = options.argv
-    runpy.run_path(sys.argv[0], run_name="__main__")
-    sys.exit()
+    argv = [sys.executable, "-u"] * (not options.no_python) + options.argv
+    return os.posix_spawnp(argv[0], argv, os.environ | env, setsid=True)
 
 
 for attempt in range(options.max_restarts + 1):

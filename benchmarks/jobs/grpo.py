@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 
 import torch.distributed as dist
@@ -21,6 +22,7 @@ class Stopwatch(TrainerCallback):
         if state.global_step == (0 if attempt == "0" else 2):
             os.write(1, f"\nstep{attempt} {time.time()}\n".encode())
         if (attempt, args.process_index, state.global_step) == ("0", 1, 2):
+            time.sleep(float(sys.argv[1]))  # As longer steps on a device would.
             os.write(1, f"\ndied {time.time()}\n".encode())
             os.kill(os.getpid(), signal.SIGKILL)
 

@@ -1,0 +1,16 @@
+"""A rank that takes so many small steps on its core, and prints their mean time in ms."""
+
+import sys
+import time
+
+import torch
+import torch.distributed as dist
+
+dist.init_process_group("gloo")
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(512, 512))
+torch.optim.SGD(model.parameters(), 0.1)  # It imports as much again as torch does.
+began = time.perf_counter()
+for _ in range(int(sys.argv[1])):
+    model(torch.ones(512, 512)).sum().backward()
+print("step", 1000 * (time.perf_counter() - began) / int(sys.argv[1]))
+dist.destroy_process_group()
