@@ -113,9 +113,9 @@ class Simulation:
         """Its jobs stay in `running` until `expire`, as they would behind a partition."""
         self.lost.add(node)
         self.unreachable.pop(node, None)
-        self.in_flight.pop(node, None)
+        carried = self._drop_in_flight(node)
         self.stopping = {j: g for j, g in self.stopping.items() if self.running[j].node != node}
-        self.send(events.NodeLost(node, "silent"))
+        self.send(events.NodeLost(node, "silent"), *carried)
 
     def expire(self, node):
         self.running = {name: job for name, job in self.running.items() if job.node != node}
@@ -147,9 +147,9 @@ class Simulation:
         self.expire(node)
         self.lost.discard(node)
         self.unreachable.pop(node, None)
-        self.in_flight.pop(node, None)
+        carried = self._drop_in_flight(node)
         self.ports = {key: ports for key, ports in self.ports.items() if key[0] != node}
-        self.send(events.NodeGone(node, "rebooted", self.state.nodes[node].node))
+        self.send(events.NodeGone(node, "rebooted", self.state.nodes[node].node), *carried)
 
     def evict(self, node, wait):
         """Its jobs are still heard, and a node may join in its place."""
@@ -158,6 +158,10 @@ class Simulation:
     def join(self, name):
         like = next(iter(self.state.nodes.values())).node
         self.send(events.NodeJoined(attrs.evolve(like, name=name, address=name)))
+
+    def _drop_in_flight(self, node):
+        """The runtime answers a `Carry` even if the node does not."""
+        return [e for e in self.in_flight.pop(node, ()) if isinstance(e, commands.Carried)]
 
     def _show(self, job):
         self.send(commands.Activity({job: self._logs[job].evidence()}))

@@ -40,6 +40,12 @@ class Error(NamedTuple):
     """Neither much time nor other work lies between the error before it and this one."""
     handled: bool
     """The job has made progress since."""
+    clues: tuple[str, ...] = ()
+    """The lines before it that tell of trouble, with no progress in between."""
+    rank: int | None = None
+    """The rank that it lays the blame on, if it names one."""
+    reaches_top: bool = False
+    """It has come up to the script's own top level."""
 
 
 @attrs.frozen
@@ -57,5 +63,7 @@ class Evidence:
     errors: tuple[Error, ...] = attrs.field(default=(), repr=False)
     last_lines: tuple[str, ...] = attrs.field(default=(), repr=False)
     """Those after its last traceback."""
+    clues: tuple[str, ...] = attrs.field(default=(), repr=False)
+    """The lines that have told of trouble since its last progress."""
     unread: bytes = attrs.field(default=b"", repr=False)
     """The end of what it has printed after those lines."""

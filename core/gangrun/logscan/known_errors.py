@@ -7,7 +7,7 @@ import attrs
 from gangrun.engine import Engine, KnownError
 
 SEE_THE_STACKS = "if it happens again, `launch why` shows where each rank stands"
-SAME_CALLS = "all ranks must make the same collective calls; do they get equally many batches?"
+SAME_CALLS = "all ranks must make the same collective calls, and none may leave before the last"
 WHY_SIGKILL = "SIGKILL most often comes from a node that is out of memory; see `dmesg` there"
 PORT_IS_TAKEN = "a port is taken; listen on {port} or a named port, which gangrun reserves"
 _PEER_IS_GONE = "a peer went away first, though no other job failed; check the network"
@@ -19,7 +19,8 @@ DEAD_WORKER = KnownError((), "wrapper", advice="one of its worker processes died
 COMMON = (
     KnownError(
         ["unable to register cu", "computation placer already", "dump signal",
-         "preparing to dump debug info"],
+         "preparing to dump debug info", "To avoid data inconsistency",
+         "failure detected by watchdog"],
         means="harmless",
     ),
     KnownError(
@@ -33,8 +34,13 @@ COMMON = (
         advice=WHY_SIGKILL,
     ),
     KnownError(
-        ["killed by signal: Bus error", "insufficient shared memory", "unable to write to file </"],
+        ["killed by signal: Bus error", "insufficient shared memory", "unable to write to file </",
+         "creating shared memory segment", "extend /dev/shm/"],
         advice="shared memory has run out; enlarge /dev/shm, or use fewer data-loader workers",
+    ),
+    KnownError(
+        ["op.preamble.length", "data size doesn't match", "message truncated : receiving"],
+        advice="the ranks' tensors differ in size; all must pass the same to a collective",
     ),
     KnownError(["exitcode: -11", "exitcode: -7)", "return code = -11"], fatal=True),
     KnownError(
@@ -48,19 +54,23 @@ COMMON = (
         means="wrapper",
     ),
     KnownError(
-        ["collective operation timeout", "timed out waiting", "wait timeout after",
+        ["collective operation timeout", "ms for recv operation", "ms for send operation",
          "clients joined", "failed to pass monitoredBarrier", "collective timeout",
          "Barrier timed out"],
         means="collective_timeout",
         advice=f"it timed out waiting for another rank; {SEE_THE_STACKS}",
     ),
+    KnownError(["timed out waiting", "wait timeout after"], means="collective_timeout"),
     KnownError(
-        ["gloo/transport", "closed by peer", "closed by remote peer", "remote process exited",
-         "ncclRemoteError", "communicator was aborted", "DistNetworkError", "DistStoreError",
-         "failed to recv", "from another rank",
-         "Software caused connection abort", "remote process is exiting"],
+        ["closed by peer", "closed by remote peer", "remote process exited", "ncclRemoteError",
+         "remote process is exiting"],
         means="rank_gone",
         advice=_PEER_IS_GONE,
+    ),
+    KnownError(
+        ["gloo/transport", "communicator was aborted", "DistNetworkError", "DistStoreError",
+         "failed to recv", "from another rank", "Software caused connection abort"],
+        means="rank_gone",
     ),
     # No job of a run speaks TLS, so these are about a service outside it.
     KnownError(["HTTPSConnectionPool", "url: https:", "url 'https:", "url='https:", ":443 "]),
@@ -72,7 +82,8 @@ COMMON = (
     KnownError(
         ["CUDA out of memory", "HIP out of memory", "NPU out of memory", "error: out of memory",
          "[CUDA]: out of memory", "2 'out of memory'", "OutOfMemoryError: CUDA",
-         "torch.OutOfMemory", "RESOURCE_EXHAUSTED: Out of memory", "Out of memory error on GPU",
+         "torch.OutOfMemory", "RESOURCE_EXHAUSTED: Out of memory", "memory space hbm",
+         "Out of memory error on GPU",
          "STATUS_ALLOC_FAILED"],
         advice="a device ran out of memory; lower the batch size, or a server's share of it",
     ),
@@ -82,8 +93,7 @@ COMMON = (
     ),
     KnownError(
         ["device-side assert triggered", "illegal memory access"],
-        advice="a kernel failed earlier, often on an index that is out of range;"
-        " set CUDA_LAUNCH_BLOCKING=1 to see where",
+        advice="a kernel failed earlier; set CUDA_LAUNCH_BLOCKING=1 to see where",
     ),
     KnownError(["address already in use", "EADDRINUSE"], advice=PORT_IS_TAKEN),
     KnownError(
@@ -125,8 +135,13 @@ def of_engines(engines: Iterable[Engine]) -> tuple[KnownError, ...]:
 
 
 def look_up(text: str, table: Sequence[KnownError] = COMMON) -> KnownError:
-    """The first entry that fits the text, or else a plain one. It is fatal if any of them is."""
+    """The first entry that fits the text, or else a plain one. It is fatal if any of them is.
+
+    A complaint gets no advice if the text also fits an error of the job's own.
+    """
     lowered = text.lower()
     found = [known for known in table if any(map(lowered.__contains__, known.phrases))]
     first = found[0] if found else KnownError(())
+    if first.means != "own" and any(known.means == "own" and known.advice for known in found):
+        first = attrs.evolve(first, advice=None)
     return attrs.evolve(first, fatal=True) if any(known.fatal for known in found) else first

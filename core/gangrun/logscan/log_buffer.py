@@ -75,6 +75,7 @@ class LogBuffer:
             self._heartbeat_at,
             self._earlier_errors + reader.errors,
             tuple(reader.last_lines),
+            tuple(reader.clues),
             self._tail[-waiting:] if waiting else b"",
         )
 

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from gangrun.logscan.layers import body
 from gangrun.wording import CUT, without_escapes
 
 _HALF_LINE = 500
@@ -12,6 +13,13 @@ _ROUTINE = re.compile(
     r"|\"GET /(?:health|ready|model_info|ping|metrics| )"
 )
 WARNING = re.compile(r"WARN|\bW\d{4} |\[W\d* |Warning\b|^\W*warn|warnings\.warn|Ignor(?:e|ing) ")
+_TROUBLE = re.compile(
+    r"(?i)\b(?:errors?(?!_| ?[=.])|fatal|fail(?:s|ed|ure)?|cannot|can't|could ?n[o']t"
+    r"|unable|unsupported|not (?:found|supported|enough|available|permitted|match)|denied"
+    r"|no (?:such|space|kernel)|undefined (?:symbol|reference)|out of memory|oom"
+    r"|too (?:many|large|long)|exceed(?:s|ed)"
+    r"|invalid|illegal|mismatch|assert(?:ion)?|corrupt(?:ed)?|nan|xid|segfault|caught signal)\b"
+)
 
 
 def split_lines(data: bytes) -> list[bytes]:
@@ -31,11 +39,16 @@ def clean(line: bytes) -> str:
 
 def is_routine(line: str) -> bool:
     """Whether a line says nothing about the job, as the log of a health probe does."""
-    return bool(_ROUTINE.search(line))
+    return bool(_ROUTINE.search(body(line)))
 
 
 def is_warning(line: str) -> bool:
-    return bool(WARNING.search(line))
+    return bool(WARNING.search(body(line)))
+
+
+def is_troubled(line: str) -> bool:
+    """Whether a line may tell of something wrong. NCCL gives its errors as warnings."""
+    return "NCCL WARN" in line or bool(_TROUBLE.search(line) and not is_warning(line))
 
 
 def folded(lines: Iterable[str]) -> list[str]:

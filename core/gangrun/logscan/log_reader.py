@@ -9,12 +9,13 @@ from typing import TypeVar
 from gangrun.engine import KnownError
 from gangrun.logscan.evidence import SAME_FAILURE, SAME_MOMENT, Error, Evidence, Form
 from gangrun.logscan.known_errors import look_up
-from gangrun.logscan.log_lines import clean, is_routine, is_warning
+from gangrun.logscan.layers import Boxes, body
+from gangrun.logscan.log_lines import clean, is_routine, is_troubled, is_warning
 from gangrun.logscan.tracebacks import (
     AT_EXIT,
-    EXCEPTION,
     NATIVE_FRAME,
     ONE_BURST,
+    RAY_TASK,
     STEP,
     PartialError,
 )
@@ -23,10 +24,14 @@ ERROR_MARKS = (b"most recent call", b"terminate called", b"Fatal Python", b"Grou
 """Every error but a logged message has one of these near its start."""
 _MOST_ERRORS, _MOST_STREAMS, _LINES_OF_PROGRESS, _MOST_LAST_LINES = 24, 64, 20, 24
 
+_MOST_CLUES = 12
+
 _STAMP = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|\b\d{1,9}\.\d{1,9}")
 _SOURCE = re.compile(r"pid=\d+|\[(?:rank|default) ?\d+\]|\b[DT]P\d+|Process \S+:$|in thread \S+")
 _FRAME = re.compile(r'[ >] (File "[^"]{1,400}", line \d+(,? in \S+)?)')
 _BARE_EXCEPTION = re.compile(r"(?:^|[\])|]:? )([\w.]{0,80}(?:Error|Exception)): ")
+_NESTED = re.compile(r"Traceback \(most recent call last\): \(RANK (\d+)\)")
+_PYTHON_WARNING = re.compile(r":\d+: \w*Warning: ")
 _CRASH = re.compile(r"terminate called |Fatal Python error")
 _INTRODUCTION = re.compile(r"Exception in thread |(?:^|[\])]:? )Process \S+:$|future: <Task fin")
 _LOGGED_ERROR = re.compile(
@@ -64,13 +69,14 @@ class LogReader:
         """For each source, the line that may say what its next traceback is."""
         self._by_shape: dict[str, str] = {}
         """The latest ordinary lines, by their text without its numbers."""
-        self._previous = ""
+        self._previous, self._boxes = "", Boxes()
+        self.clues: list[str] = []
         self._ordinary_lines = 0
 
     def go_on_from(self, earlier: Evidence) -> None:
         self.last_lines.extend(earlier.last_lines)
         self.last_line_at, self.progressed_at = earlier.last_line_at, earlier.progressed_at
-        self.went_on = earlier.went_on
+        self.went_on, self.clues = earlier.went_on, list(earlier.clues)
 
     def read(self, lines: Iterable[bytes], now: float) -> None:
         for line in filter(None, map(clean, lines)):
@@ -81,6 +87,7 @@ class LogReader:
     def skip(self, now: float) -> None:
         """Take note of output that there was too much of to read."""
         self.last_lines.clear()
+        self.clues.clear()
         self._note_progress(now)
         self._publish()
 
@@ -91,12 +98,18 @@ class LogReader:
     def _read(self, line: str, now: float) -> None:
         # A prefix is the same on each line, but for the time in it.
         unstamped = _STAMP.sub(lambda stamp: "0" * len(stamp[0]), line)
+        if (plain := self._boxes.unboxed(line, unstamped)) is not line:
+            if plain:
+                self._read(plain, now)
+            return
         prefix = max(filter(f"{unstamped} ".startswith, self._by_prefix), key=len, default=None)
         if "call last):\\n" in line:  # A logger has put a whole traceback on one line.
             for part in line.replace('\\"', '"').split("\\n"):
                 self._read(part, now)
         elif frame := _FRAME.search(line):
             self._read_frame(frame, unstamped[: frame.start()], now)
+        elif (nested := _NESTED.search(line)) and prefix is not None:
+            self._by_prefix[prefix].begin_nested(int(nested[1]))
         elif "Traceback (most recent call last)" in line:
             _put(self._headings, unstamped, self._begin("traceback", line, now))
         elif crash := _CRASH.search(line):
@@ -104,7 +117,7 @@ class LogReader:
             self._add(draft, unstamped[: crash.start()], line[crash.start() :])
         elif AT_EXIT.search(line) or _INTRODUCTION.search(line):
             _put(self._introductions, _source(line), (now, line))
-        elif "Warning: " in self._previous and line.startswith("  "):
+        elif _PYTHON_WARNING.search(self._previous) and body(line).startswith("  "):
             pass  # Python shows the code that a warning is about.
         elif prefix is None or not self._by_prefix[prefix].take(line[len(prefix) :], now):
             self._read_other(line, unstamped, now)
@@ -123,26 +136,32 @@ class LogReader:
                 _put(self._by_prefix, prefix, draft)
             elif not (draft and draft.is_chained):
                 self._add(draft := begun, prefix)
-        elif not frame[2] and not (draft and draft.takes_frames):  # A syntax error has no heading.
+        elif draft and frame[2] and not draft.takes_frames and draft.enter_remote_task():
+            pass
+        # A syntax error has no heading, and neither has the error of one of Ray's tasks.
+        elif not (draft and draft.takes_frames) and (
+            not frame[2] or RAY_TASK.search(self._previous)
+        ):
             self._add(draft := self._begin("traceback", frame.string, now), prefix)
-        elif draft:
-            draft.enter_remote_task()
+            draft.name_task(self._previous)
         if draft and draft.takes_frames:
             draft.add_frame(frame[1])
 
     def _read_other(self, line: str, unstamped: str, now: float) -> None:
-        if is_routine(line) or NATIVE_FRAME.match(line):
+        if is_routine(line) or NATIVE_FRAME.match(body(line)):
             return
         if is_warning(line):
+            self._note_clue(line)
             self.last_lines.append(line)
             return
         bare, lowered = _BARE_EXCEPTION.search(line), line.lower()
-        last = EXCEPTION.match(line) if self._previous.startswith("╰") else bare
-        if last and self._headings and "│" not in line:  # Its frames had a form of their own.
-            start = last.start(1)
+        if bare and self._headings:  # Its frames had a form of their own.
+            start = bare.start(1)
             self._add(self._headings.popitem()[1], unstamped[:start], line[start:])
             return
-        is_error = bare or _LOGGED_ERROR.search(line) or any(p in lowered for p in self._fatal)
+        is_error = (
+            bare or _LOGGED_ERROR.search(body(line)) or any(p in lowered for p in self._fatal)
+        )
         if is_error and look_up(line, self._known).means == "harmless":
             return
         self.last_lines.append(line)
@@ -152,15 +171,24 @@ class LogReader:
             self._add(PartialError("line", now, _source(line)), None, line)
         elif STEP.search(line) or not _SHUTDOWN.search(line):
             self._read_ordinary(line, unstamped, now)
+        self._note_clue(line, is_error=bool(is_error))
+
+    def _note_clue(self, line: str, *, is_error: bool = False) -> None:
+        """The first ones matter most, since the rest mostly follow from them."""
+        if (is_error or is_troubled(line)) and line not in self.clues:
+            self.clues[_MOST_CLUES - 1 :] = []
+            self.clues.append(line)
 
     def _read_ordinary(self, line: str, unstamped: str, now: float) -> None:
         """Progress is a step, a line that recurs with other numbers, or any 20 lines."""
-        if not line.startswith((" ", "\t")):
+        if not body(line).startswith((" ", "\t")):
             self._worked_at, self.went_on = now, True
         self._ordinary_lines += 1
         shape, steps = _NUMBER.sub("", line), "".join(STEP.findall(line))
         is_new = self._by_shape.get(shape, "" if steps else unstamped) != (steps or unstamped)
         _put(self._by_shape, shape, steps or unstamped)
+        if is_new and not is_troubled(line):
+            self.clues.clear()
         if is_new or self._ordinary_lines % _LINES_OF_PROGRESS == 0:
             self._note_progress(now)
 
@@ -194,7 +222,7 @@ class LogReader:
         if drafts and not drafts[-1].handled:
             at = drafts[-1].time
             draft.follows = draft.time - at < SAME_FAILURE and self._worked_at - at < SAME_MOMENT
-        self.went_on = False
+        self.went_on, draft.clues = False, tuple(self.clues)
         if draft.form != "line":
             self.last_lines.clear()
         if len(drafts) == _MOST_ERRORS:  # The first and the last of a failure matter most.

@@ -9,13 +9,13 @@ import attrs
 from gangrun.engine import KnownError
 from gangrun.logscan.evidence import Error, Form
 from gangrun.logscan.known_errors import DEAD_WORKER, look_up
-from gangrun.logscan.log_lines import WARNING, folded, is_routine, is_warning
+from gangrun.logscan.log_lines import WARNING, folded, is_routine, is_troubled, is_warning
 from gangrun.wording import counted
 
-_MOST_LINKS, _MOST_FRAMES, _MOST_MESSAGE_LINES = 5, 5, 12
+_MOST_LINKS, _MOST_FRAMES, _FIRST_LINES, _MOST_MESSAGE_LINES = 5, 5, 8, 14
 ONE_BURST = 0.3
 """Lines that arrive within so many seconds may have been printed at once."""
-_RAY_TASK = re.compile(r"ray::\S{1,200} \(pid=\d+, ip=[^,)]+")
+RAY_TASK = re.compile(r"ray::\S{1,200} \(pid=\d+, ip=[^,)]+")
 _LIBRARY = re.compile(r'-packages/|/lib/python3|"<')
 _OWN_WORKERS = re.compile(r"multiprocessing/(?:queues|pool|managers)\.py")
 EXCEPTION = re.compile(r"((?:[\w<>]+\.)+\w+|_?[A-Z](?=\w*[a-z])\w+)(?:\([\w.]+\))?(?::(?: |$)|$)")
@@ -24,6 +24,11 @@ AT_EXIT = re.compile(r"Exception ignored |Error in atexit|--- Logging error")
 _UNCAUGHT = re.compile(r"\[rank\d+\]: (?: +\+ Exception Group )?Traceback")  # torch's excepthook
 NATIVE_FRAME = re.compile(r"\s*(?:frame )?#\d+:? |Exception raised from |C\+\+ CapturedTraceback")
 _LOG_RECORD = re.compile(r"[\[(]?(?:\d\d+[-/:.]|[IEF]\d{4} |INFO|DEBUG|ERROR|rank\d|\S+ pid=)")
+_NAMED_RANK = re.compile(
+    r"(?i)\b(?:on|while) (?:global )?rank (\d+)\b"
+    r"|\bunhealthy[^/]{0,99}/job:\w+/replica:0/task:(\d+)"
+    r"|\branks? (\d+)[\d, ]{0,99} (?:has |have )?(?:failed|died|crashed|raised|exited|did not)"
+)
 STEP = re.compile(r"(?i)\b(?:step|iter|iteration|epoch|batch|loss)\W{1,9}[\d.]{0,20}\d")
 
 
@@ -41,6 +46,9 @@ class ChainedException:
     message_at: float = 0.0
     native_frames: int = 0
     reads_from_workers: bool = False
+    reaches_top: bool = False
+    skipped: int = 0
+    """The lines of its message that are left out."""
     task: str = ""
     """The remote task that raised it, if one did."""
 
@@ -48,8 +56,15 @@ class ChainedException:
     def summary(self) -> str:
         """The message's lines that surely belong to it. Those after might be other output."""
         first = "".join(self.message[:1])
-        goes_on = first.endswith((":", "'")) or "NCCL" in first
-        return "\n".join(self.message) if goes_on else first
+        goes_on = first.endswith((":", "'", "]")) or "NCCL" in first
+        return " ".join(self.message) if goes_on else first
+
+    def add_line(self, text: str) -> None:
+        """Of a long message, the start is kept, some lines that tell of trouble, and the last."""
+        if len(self.message) > _FIRST_LINES and not is_troubled(self.message[-1]):
+            self.skipped += bool(self.message.pop())
+        self.message[_MOST_MESSAGE_LINES - 1 :] = []
+        self.message.append(text)
 
     def meaning(self, known: Sequence[KnownError]) -> KnownError:
         found = look_up(self.summary, known)
@@ -66,7 +81,8 @@ class ChainedException:
 
     def shown_message(self) -> list[str]:
         native = [f"[{counted(self.native_frames, 'C++ frame')}]"] if self.native_frames else []
-        return [*folded(self.message), *native]
+        gap = [f"[{counted(self.skipped, 'more line')}]"] * bool(self.skipped)
+        return [*folded(self.message[:_FIRST_LINES]), *gap, *self.message[_FIRST_LINES:], *native]
 
 
 @attrs.define(eq=False)
@@ -81,6 +97,8 @@ class PartialError:
     links: list[ChainedException] = attrs.Factory(lambda: [ChainedException()])
     follows: bool = False
     handled: bool = False
+    clues: tuple[str, ...] = ()
+    rank: int | None = None
     _in_other_thread: bool = False
     _error: Error | None = None
 
@@ -114,15 +132,28 @@ class PartialError:
             self.links.append(ChainedException())
         return self
 
-    def enter_remote_task(self) -> None:
+    def begin_nested(self, rank: int) -> None:
+        """The message goes on with another rank's traceback, which is what matters."""
+        if self.rank is None:
+            self.rank, self.links = rank, []
+        self.links[_MOST_LINKS - 1 :] = []
+        self.links.append(ChainedException(task=f"in rank {rank}"))
+
+    def name_task(self, line: str) -> None:
+        if task := RAY_TASK.search(line):
+            self.links[-1].task = f"in {task[0]})"
+
+    def enter_remote_task(self) -> bool:
         """Ray's message goes on with the traceback of the task that raised."""
         link = self.links[-1]
-        if task := _RAY_TASK.search("".join(link.message[:1])):
+        if task := RAY_TASK.search("".join(link.message[:1])):
             self.links[-1], self._error = ChainedException(task=f"in {task[0]})"), None
+        return bool(task)
 
     def add_frame(self, text: str) -> None:
         link, frame, self._error = self.links[-1], [text], None
         link.depth += 1
+        link.reaches_top |= link.depth == 1 and text.endswith(("<module>", "_run_module_as_main"))
         link.reads_from_workers |= bool(_OWN_WORKERS.search(text))
         if self.form != "dump":
             link.frames.append(frame)
@@ -142,7 +173,7 @@ class PartialError:
             self.begin_link()
         elif link.message:
             return self._take_more(text, now)
-        elif text.startswith(" "):
+        elif text.startswith((" ", "\t")):
             if link.frames and len(link.frames[-1]) == 1 and text.strip(" ^~"):
                 link.frames[-1].append(f"  {text.strip()}")
         elif EXCEPTION.match(text) and not WARNING.match(text):
@@ -168,8 +199,8 @@ class PartialError:
             link.native_frames += "#" in text
         elif "what():" not in text and (link.native_frames or _is_other_output(text)):
             return False
-        elif len(link.message) < _MOST_MESSAGE_LINES:
-            link.message.append(text)
+        else:
+            link.add_line(text)
         self._error = None
         return True
 
@@ -186,9 +217,13 @@ class PartialError:
         (first, found), last = links[0], links[-1][0]
         lines = first.shown_frames(_MOST_FRAMES) + first.shown_message()
         if last.summary != first.summary:
-            lines += ["which led to:", *last.shown_frames(2), *last.shown_message()]
+            between = (link.message[0] for link, _ in links[1:-1])
+            lines += ["which led to:", *between, *last.shown_frames(2), *last.shown_message()]
         what = [line.partition("what():")[2].strip() for line in first.message[1:2]]
         message = "".join(what) or "".join(first.message[:1])
+        if EXCEPTION.fullmatch(message) and message.endswith(":"):  # Its text is on the next line.
+            message = " ".join(first.message[:3])
+        named = _NAMED_RANK.search("\n".join(first.message))
         kind = EXCEPTION.match(message) if self.form == "traceback" else None
         advice = [known.advice for _, known in links if known.advice and known.means == "own"]
         return Error(
@@ -203,6 +238,9 @@ class PartialError:
             fatal=fatal,
             follows=self.follows,
             handled=self.handled,
+            clues=self.clues,
+            rank=int(named[named.lastindex or 0]) if named and self.rank is None else self.rank,
+            reaches_top=self.links[-1].reaches_top,
         )
 
 

@@ -39,6 +39,8 @@ class Failure:
     """That error's type, unless it speaks of the hardware."""
     means: Meaning = "own"
     crashed: bool = False
+    rank: int | None = None
+    """The one that its error lays the blame on, if it names one."""
     advice: str | None = None
     doubt: str | None = None
 
@@ -118,7 +120,7 @@ def final_report(
     also = list(_listed([failure for failure in failures if failure != cause]))
     also += [f"  {killed_note(killed)}"] if killed else []
     if outcome.state is RunState.COMPLETED:
-        return "\n".join([f"the run completed in {summary}", *also])
+        return "\n".join([f"the run completed in {summary}{outcome.reason}", *also])
     if cause is None:
         return "\n".join([f"the run ended after {summary}: {outcome.reason}", *also])
     named = {failure.job for failure in (cause, *failures)}

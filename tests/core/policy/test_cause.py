@@ -1,5 +1,6 @@
 """The report on written failures, and the reading of logs that it rests on."""
 
+import copy
 import random
 
 import pytest
@@ -11,6 +12,7 @@ from gangrun.logscan import known_errors
 from gangrun.logscan.log_buffer import LogBuffer
 from gangrun.logscan.log_reader import LogReader
 from gangrun.policy.cause.root_cause import INVESTIGATION_TIMEOUT
+from support import nodes
 from support.replay import FAILURES, replay
 from support.simulation import Simulation
 
@@ -40,11 +42,9 @@ def errors_in(text):
 
 
 def check(case, outcome, report):
-    code = case["exit_code"]
-    assert (outcome.cause.job, outcome.exit_code) == (
-        case["cause"],
-        code if code > 0 else 128 - code,
-    )
+    code = case.get("exit_code", outcome.exit_code)
+    assert outcome.cause.job == case["cause"]
+    assert outcome.exit_code == (code if code > 0 else 128 - code)
     assert case.get("line", "") in report
     assert case.get("advice", "") in (outcome.cause.advice or "")
     assert not [text for text in case.get("not", []) if text in report]
@@ -74,6 +74,111 @@ def test_harmless_lines_and_the_cuts_between_chunks_change_no_verdict(name, seed
     outcome, report = replay(case, pieces)
     check(case, outcome, report)
     assert verdict(outcome) == verdict(replay(case)[0])
+
+
+LAYERS = [
+    "\x1b[36m(Worker pid=7, ip=10.0.0.2)\x1b[0m ",
+    "[default0]:",
+    "node-2: ",
+    "3: ",
+    "\x1b[31m",
+]
+
+
+@settings(max_examples=600)
+@given(
+    st.sampled_from(sorted(FAILURES)), st.lists(st.sampled_from(LAYERS), max_size=3), st.randoms()
+)
+def test_prefixes_colours_other_lines_and_the_order_of_exits_change_no_cause(name, layers, chance):
+    case, prefix = copy.deepcopy(FAILURES[name]), "".join(layers)
+    for entry in case["timeline"]:
+        if isinstance(entry["job"], list) and "prints" not in entry:
+            chance.shuffle(entry["job"])
+    # Exits that come close together, after all output, may come in any order.
+    last = max(entry["at"] for entry in case["timeline"] if "prints" in entry)
+    late = [e for e in case["timeline"] if "prints" not in e and last < e["at"] < last + 4]
+    times = chance.sample([entry["at"] for entry in late], len(late))
+    for entry, time in zip(late, times, strict=True):
+        entry["at"] = time
+    case["timeline"].sort(key=lambda entry: entry["at"])
+
+    def pieces(text):
+        for line in text.splitlines(keepends=True):
+            yield f"{prefix}{line}".encode()
+            if line.endswith("\n") and chance.random() < 0.2:
+                yield chance.choice([own for own in HARMLESS if own.count("\n") == 1]).encode()
+
+    outcome, report = replay(case, pieces)
+    assert outcome.cause.job == case["cause"]
+    assert case.get("line", "") in report
+
+
+def boxed(rank, code, *message):
+    rows = ["/a/long/pa", "th/train.py:7 in step", "", "  6 │   pass", f"❱ 7 │   {code}"]
+    box = [f"╭─ Traceback (most recent call last) {'─' * 9}╮", *(f"│ {row:44}│" for row in rows)]
+    return "".join(f"[rank{rank}]: {line}\n" for line in [*box, f"╰{'─' * 45}╯", *message])
+
+
+def test_a_boxed_traceback_is_read_like_any_other():
+    [error] = errors_in(boxed(1, "step()", "RuntimeError: ", "Connection", "closed by peer"))
+    assert error.lines[:2] == ('  File "/a/long/path/train.py", line 7, in step', "    step()")
+    assert (error.fatal, error.means) == (True, "rank_gone")
+
+
+def test_a_long_message_keeps_its_start_its_trouble_and_its_end():
+    rows = [f"  row {n}\n" for n in range(150)]
+    rows[90] = "kernel.cu(7): error: no such type\n"
+    [error] = errors_in(TRACEBACK + "".join(rows))
+    assert {"KeyError: 1", "  row 0", rows[90].strip(), "  row 149"} < set(error.lines)
+    assert len(error.lines) < 16
+
+
+def test_tensors_of_different_sizes_are_no_network_fault():
+    said = "RuntimeError: [gloo/transport/tcp/pair.cc:456] op.preamble.length <= op.nbytes. 8 vs 4"
+    [error] = errors_in(TRACEBACK.replace("KeyError: 1", said))
+    assert (error.means, "differ in size" in error.advice) == ("own", True)
+
+
+def test_an_earlier_error_outranks_one_in_unknown_words():
+    run = Simulation({"t": {"size": 2}})
+    run.print("t/1", TRACEBACK.replace("in f", "in <module>"))
+    run.wait(1)
+    run.print("t/0", "terminate called after throwing an instance of 'E'\n  what():  no luck\n")
+    run.exit("t/0", -6)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert run.outcome.cause.job == "t/1"
+
+
+def test_an_error_that_was_got_over_does_not_outrank_a_peers_earlier_crash():
+    run = Simulation({"t": {"size": 3}})
+    run.raises("t/0", "ValueError: no grade")
+    run.wait(1)
+    run.raises("t/2", "RuntimeError: Connection closed by peer")
+    run.exit("t/2", 1)
+    run.exit("t/1", -11)
+    run.wait(0.5)
+    run.print("t/0", "giving up\n")
+    run.exit("t/0", 1)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert run.outcome.cause.job == "t/1"
+
+
+def test_a_complaint_that_names_a_node_points_there():
+    run = Simulation({"t": {"nproc_per_node": 1}}, nodes(0, 0, 0, env={}))
+    run.raises("t/0", "RuntimeError: Connection closed by peer [10.0.0.2]:4000")
+    run.exit("t/0", 1)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert (run.outcome.cause.job, run.outcome.cause.node) == ("t/2", "n2")
+
+
+def test_the_closing_words_tell_of_an_error_after_which_all_exit_with_0():
+    run = Simulation({"t": {"size": 2}})
+    run.raises("t/0", "RuntimeError: Connection closed by peer")
+    run.raises("t/1", "KeyError: 'labels'")
+    run.exit("t/0")
+    run.exit("t/1")
+    assert run.outcome.exit_code == 0
+    assert "t/1 printed an error just before it exited with 0, as did 1" in run.outcome.reason
 
 
 @pytest.mark.parametrize(

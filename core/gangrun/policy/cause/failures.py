@@ -1,6 +1,7 @@
 """Making a `Failure` of one job's evidence: which of its errors to show, and with what advice."""
 
 import enum
+import re
 import signal
 from collections.abc import Sequence
 
@@ -12,11 +13,12 @@ from gangrun.jobs import exit_code
 from gangrun.logscan import known_errors
 from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
 from gangrun.logscan.log_lines import clean, folded, is_routine, is_warning, split_lines
-from gangrun.policy.outcome import COMPLAINTS, Failure
+from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
 from gangrun.policy.state import JobEntry, State
 
 _CRASHES = (signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
-_LAST_LINES, _LAST_WARNINGS = 10, 2
+_LAST_LINES, _LAST_WARNINGS = 10, 3
+_MOST_CLUES, _SAME_END = 4, 60
 _HARDWARE = ("CUDA error", "ECC", "Xid", "NCCL", "NVLink", "Input/output error")
 
 
@@ -47,18 +49,45 @@ def of_exit(state: State, job: JobEntry, event: Exited, known: Sequence[KnownErr
 
 
 def of_error(job: JobEntry, what: str, error: Error) -> Failure:
+    clues = _clues(job, error)
     is_ordinary = error.kind and not any(word in error.message for word in _HARDWARE)
     return Failure(
         node=job.slot.node,
         job=job.name,
         what=what,
         onset=error.time,
-        lines=error.lines,
+        lines=(*clues, *error.lines),
         error=error.message,
         means=error.means if error.means in COMPLAINTS else "own",
-        advice=error.advice,
+        # What came before a complaint may be its reason, so advice on the network would mislead.
+        advice=None if clues and error.means in ("rank_gone", "connection_lost") else error.advice,
+        rank=error.rank,
         exception=error.kind if is_ordinary else None,
     )
+
+
+def _clues(job: JobEntry, error: Error) -> list[str]:
+    """The telling line may be outside the error: before it, or in another that came with it."""
+    errors = job.evidence.errors
+    near = [e for e in errors if not e.handled and abs(e.time - error.time) < LONGEST_SHUTDOWN]
+    before = (line for other in near if other.time <= error.time for line in other.clues)
+    own = (e.message for e in near if e.means == "own" and (e.time >= error.time or e.fatal))
+    return _telling([*before, *own], error.lines)
+
+
+def _telling(lines: Sequence[str], shown: Sequence[str]) -> list[str]:
+    """Those that say something new, and do more than point to another error."""
+    found: dict[str, str] = {}
+    text = _shape("\n".join(shown))
+    for line in lines:
+        end = _shape(line)[-_SAME_END:]
+        if end not in text and known_errors.look_up(line).means == "own":
+            found.setdefault(end, line)
+    return list(found.values())[:_MOST_CLUES]
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "0", text)
 
 
 def open_error(job: JobEntry, leeway: float = SAME_MOMENT) -> Error | None:
@@ -85,9 +114,12 @@ def first_real_error(errors: Sequence[Error]) -> Error:
         is_linked = not error.handled and (later.follows or error.fatal)
         # A wrapper may come from a parent that first let its other children work on.
         is_pointed_to = best.means == "wrapper" and (
-            error.fatal or error.source or not error.handled
+            error.fatal or not _may_be_one(error, best) or not error.handled
         )
-        if not (is_linked or (is_pointed_to and later.time - error.time < LONGEST_SHUTDOWN)):
+        is_pointed_to = is_pointed_to and later.time - error.time < LONGEST_SHUTDOWN
+        # One of its processes may have waited for another for as long as its time-out is.
+        is_awaited = best.means in COLLECTIVE and not error.handled
+        if not (is_linked or is_pointed_to or (is_awaited and not _may_be_one(error, best))):
             break
         if not _was_caught(error, best) and _detail_of(error) >= _detail_of(best):
             best = error
@@ -132,8 +164,13 @@ def _was_caught(earlier: Error, later: Error) -> bool:
     if earlier.fatal or later.means == "wrapper" or later.form == "line":
         return False
     is_crash_at_exit = later.form != "traceback" and later.time - earlier.time < SAME_MOMENT
-    is_same_program = earlier.form == "traceback" and earlier.source in ("", later.source)
+    is_same_program = earlier.form == "traceback" and _may_be_one(earlier, later)
     return earlier.handled or (is_same_program and not is_crash_at_exit)
+
+
+def _may_be_one(earlier: Error, later: Error) -> bool:
+    """Whether one process may have printed both. Only an uncaught error has its rank before it."""
+    return set(earlier.source.split()) <= set(later.source.split())
 
 
 def _of_signal(state: State, job: JobEntry, what: str) -> Failure:
@@ -143,7 +180,7 @@ def _of_signal(state: State, job: JobEntry, what: str) -> Failure:
         return of_error(job, what, error)
     found = _without_error(state, job, what)
     if error and not job.evidence.went_on and error.time > job.exited_at - SAME_FAILURE:
-        return attrs.evolve(found, lines=error.lines)
+        return attrs.evolve(found, lines=of_error(job, what, error).lines)
     return found
 
 
@@ -152,12 +189,15 @@ def _of_code(
 ) -> Failure:
     error, lines = open_error(job), last_lines(job, warnings=0)
     if error and error.form == "line" and (error.fatal or error.message in lines[-3:]):
-        return attrs.evolve(of_error(job, what, error), lines=_including(error, lines))
+        lines = _including(error, lines)
+        return attrs.evolve(of_error(job, what, error), lines=_with_clues(job, lines))
     if error and error.form != "line" and _explains_exit(job, error, code):
         found = of_error(job, what, error)
         is_unsure = lines and job.evidence.went_on and not error.fatal
         after = ("its last line:", lines[-1]) if is_unsure else ()
-        return attrs.evolve(found, lines=(*_before(job, error), *found.lines, *after))
+        # It got over that error at first, so it was not gone for its peers before it exited.
+        onset = job.evidence.last_line_at if is_unsure else found.onset
+        return attrs.evolve(found, lines=(*_before(job, error), *found.lines, *after), onset=onset)
     known = known_errors.look_up("".join(lines[-1:]), table)
     found = _without_error(state, job, what, known.advice)
     means = known.means if known.means in COMPLAINTS else "own"
@@ -186,6 +226,11 @@ def _before(job: JobEntry, error: Error) -> tuple[str, ...]:
     return ()
 
 
+def _with_clues(job: JobEntry, lines: tuple[str, ...]) -> tuple[str, ...]:
+    clues = _telling(job.evidence.clues, lines)
+    return (*clues, "...", *lines) if clues else lines
+
+
 def _without_error(state: State, job: JobEntry, what: str, advice: str | None = None) -> Failure:
-    node, lines = job.slot.node, last_lines(job)
+    node, lines = job.slot.node, _with_clues(job, last_lines(job))
     return Failure(node=node, job=job.name, what=what, onset=state.now, lines=lines, advice=advice)

@@ -28,7 +28,11 @@ def report(state: State, failed: Failure) -> None:
         _open(state, failed, INVESTIGATION_TIMEOUT).dying = _dying(state, failed)
         return
     case.failures.append(failed)
-    case.leading = min(case.leading, failed, key=_cause_order)
+    is_mute = failed.job and not (failed.error or failed.crashed)
+    printed_at = state.jobs[failed.job or ""].evidence.last_line_at if is_mute else 0
+    # One that still printed after the complaint about it, and had no error, only followed suit.
+    if not (case.leading.secondary and printed_at >= case.leading.onset + suspects.SKEW / 2):
+        case.leading = min(case.leading, failed, key=_cause_order)
 
 
 def report_hang(state: State, hang: Failure) -> None:

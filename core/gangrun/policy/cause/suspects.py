@@ -1,5 +1,6 @@
 """Looking for a failure's cause among the jobs that have not failed themselves."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,17 +9,24 @@ import attrs
 from gangrun.jobs import JobState
 from gangrun.logscan import known_errors
 from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
+from gangrun.logscan.layers import body
 from gangrun.policy.cause import failures
 from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
 from gangrun.policy.stalls.verdict import Verdict
 from gangrun.policy.state import JobEntry, State
-from gangrun.wording import listed, span
+from gangrun.wording import counted, listed, span
 
 SKEW = 1.0
 """By so many seconds, word from one job may overtake word from another."""
 _SLOWEST_ANSWER, _LAST_ANSWER = 30.0, 5.0
 """How long after a server's error its client may fail because of it: the first if the server has
 been silent since, and otherwise the second."""
+_UNANSWERED = ("connection_lost", "connection_refused", *COLLECTIVE)
+_LAST_CALL = 6
+_COMMUNICATION = re.compile(
+    r"(?i)nccl|gloo|c10d|\bdist\.|all_?(?:reduce|gather|to_?all)|barrier|communicator"
+    r"|\brecv|rpc\b|zmq|nvshmem|deep_?ep"
+)
 
 
 class Suspect(NamedTuple):
@@ -52,18 +60,31 @@ def cause_of(state: State, failed: Failure) -> Failure:
     for suspect in own:
         if _explains(suspect, job, failed):
             is_sure = suspect.error.fatal or failed.means in COLLECTIVE
-            return _doubted(suspect.as_cause(failed), None if is_sure else job, failed.error)
+            cause = suspect.as_cause(failed)
+            return _doubted(
+                _named_rank(state, cause) or cause, None if is_sure else job, failed.error
+            )
+    if named := _named_rank(state, failed):
+        return named
     verdict = job.gang.watch.verdict
     if verdict and verdict.culprits and failed.means == "collective_timeout":
         return _by_verdict(state, verdict, failed)
-    finished = (mate for mate in job.gang.jobs if mate.state is JobState.COMPLETED)
-    early = min(finished, key=lambda mate: mate.exited_at, default=None)
+    finished = [mate for mate in job.gang.jobs if mate.state is JobState.COMPLETED]
+    early = min(finished, key=lambda m: (not failures.open_error(m), m.exited_at), default=None)
     if early and failed.means in COLLECTIVE:
+        if 2 * len(finished) > len(job.gang.jobs) and not failures.open_error(early):
+            others = counted(len(finished), "other rank")
+            what = f"{failed.what}, in a call that {others} finished without"
+            return attrs.evolve(failed, what=what, means="own", advice=known_errors.SAME_CALLS)
         return _left_early(state, early, failed)
     if early and failed.means == "connection_lost":
         return _doubted(attrs.evolve(failed, advice=None), early)
     if failed.means == "collective_timeout":
         return _absent_rank(state, job, failed)
+    if failed.means == "rank_gone" and (peer := _named_node(state, job, failed)):
+        what = f"is on the node to which {job.name} lost its connection"
+        found = failures.of_job(state, peer, what, failed.advice)
+        return _doubted(attrs.evolve(found, exit_code=failed.exit_code), job, failed.error)
     is_weak = failed.secondary or not (failed.error or failed.crashed)
     recent = (s for s in own if s.error.fatal or s.error.time > failed.onset - SAME_FAILURE)
     other = next(recent, None)
@@ -116,16 +137,55 @@ def _explains(suspect: Suspect, job: JobEntry, failed: Failure) -> bool:
     if error.fatal:
         is_silent = other.evidence.progressed_at < error.time + SAME_MOMENT
         return failed.secondary or (is_silent and (is_mate or age < SAME_FAILURE))
+    is_idle = job.gang.progressed_at < error.time + SAME_MOMENT
+    is_last_word = is_idle and not other.evidence.went_on
     if error.form == "line" and not error.advice:
-        return False
+        return (
+            is_last_word
+            and not is_mate
+            and failed.means in _UNANSWERED
+            and age < 2 * LONGEST_SHUTDOWN
+        )
     if failed.means == "bad_response":
         return other.gang.role.service and age < _SLOWEST_ANSWER
-    is_idle = job.gang.progressed_at < error.time + SAME_MOMENT
     if failed.means in COLLECTIVE:
         return is_mate or is_idle
+    if not failed.secondary:
+        # Whatever its words, it came second: to a rank's last error, or while it talked to others.
+        was_talking = bool(_COMMUNICATION.search("\n".join(failed.lines[-_LAST_CALL:])))
+        if is_mate:
+            is_explained = failed.error and (was_talking or error.reaches_top)
+            return is_last_word and bool(is_explained) and age > 0
+        return is_last_word and was_talking and 0 < age < SAME_FAILURE
     # A server catches most exceptions. One that names its thread or process may have ended that.
-    may_be_stuck = is_mate or age < SAME_MOMENT or bool(error.source)
+    may_be_stuck = is_mate or age < SAME_MOMENT or bool(re.search("thread|Process", error.source))
     return failed.means == "connection_lost" and is_idle and may_be_stuck
+
+
+def _named_rank(state: State, failed: Failure) -> Failure | None:
+    """An error that names another rank of its gang points there, unless that has complained too."""
+    own = state.jobs[failed.job or ""]
+    if failed.rank is None or failed.rank >= len(own.gang.jobs) or own.gang.role.server:
+        return None
+    other = own.gang.jobs[failed.rank]
+    error = failures.open_error(other)
+    if other is own or (error and error.means in COMPLAINTS and error.rank != failed.rank):
+        return None
+    what = f"is named by the error with which {own.name} failed"
+    lines = (*failures.last_lines(other)[-3:] * failed.secondary, *failed.lines)
+    found = attrs.evolve(failed, job=other.name, node=other.slot.node, what=what, lines=lines)
+    if error and error.form != "line":
+        found = failures.of_error(other, "printed this, and was named by its peers", error)
+    return attrs.evolve(found, exit_code=failed.exit_code, onset=failed.onset, means="own")
+
+
+def _named_node(state: State, job: JobEntry, failed: Failure) -> JobEntry | None:
+    """The quietest job on another node, whose name or address the complaint has."""
+    words = set(re.findall(r"[\w.-]+", "\n".join(failed.lines)))
+    nodes = {name for name, entry in state.nodes.items() if words & {name, entry.node.address}}
+    near = (other for other in job.gang.jobs if other.slot.node in nodes - {job.slot.node})
+    silent = (j for j in near if j.state is JobState.RUNNING and not failures.open_error(j))
+    return min(silent, key=lambda other: other.evidence.printed_at, default=None)
 
 
 def _by_verdict(state: State, verdict: Verdict, failed: Failure) -> Failure:
@@ -174,6 +234,6 @@ def _doubted(cause: Failure, other: JobEntry | None, line: str | None = None) ->
     if not other:
         return cause
     line = line or "".join(failures.last_lines(other, warnings=0)[-1:])
-    said = f"its last line: {line}" if line else "it printed nothing"
+    said = f"its last line: {body(line)}" if line else "it printed nothing"
     ended = ", which had exited with code 0" if other.state is JobState.COMPLETED else ""
     return attrs.evolve(cause, doubt=f"the other suspect is {other.name}{ended}; {said}")

@@ -1,0 +1,947 @@
+# More failures that a model wrote and labelled after public bug reports, with no sight of
+# gangrun's code. The format is that of written.yaml.
+cases:
+  deepspeed-only-rank-zero-saves:
+    about: Only rank 0 calls save_checkpoint, so it waits in a collective after all the others have finished well.
+    source: https://github.com/huggingface/accelerate/issues/2912
+    roles: {trainer: {size: 4}}
+    timeline:
+      - {at: 600, job: [trainer/0, trainer/1, trainer/2, trainer/3], prints: "epoch 3 of 3 complete\n"}
+      - {at: 600.5, job: trainer/0, prints: "[2025-06-11 04:01:07,010] [INFO] [logging.py:96:log_dist] [Rank 0] [Torch] Checkpoint final is about to be saved!\n"}
+      - {at: 601, job: [trainer/1, trainer/2, trainer/3], prints: "all done\n"}
+      - {at: 604, job: [trainer/1, trainer/2, trainer/3], exits: 0}
+      - at: 2401
+        job: trainer/0
+        prints: |
+          [rank0]:[E611 04:31:07.100113902 ProcessGroupNCCL.cpp:1537] [PG 0 Rank 0] Timeout at NCCL work: 9120, last enqueued NCCL work: 9120, last completed NCCL work: 9119.
+          [rank0]:[E611 04:31:07.208113902 ProcessGroupNCCL.cpp:632] [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9120, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=1800000) ran for 1800017 milliseconds before timing out.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9120, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=1800000) ran for 1800017 milliseconds before timing out.
+        exits: -6
+    cause: trainer/0
+    line: Watchdog caught collective operation timeout
+    true_remedy: Call save_checkpoint on every rank; a longer timeout will not help.
+  sglang-graph-capture-hides-a-missing-header:
+    about: A kernel does not compile during graph capture, and the message ends in hints about memory that do not apply.
+    source: https://github.com/sgl-project/sglang/issues/5389
+    roles: {server: {service: true}, eval: {}}
+    timeline:
+      - {at: 5, job: eval/0, prints: "waiting for the server\n"}
+      - at: 71
+        job: server/0
+        prints: |
+          [2025-06-11 04:20:55 TP0] Scheduler hit an exception: Traceback (most recent call last):
+            File "/env/site-packages/torch/utils/cpp_extension.py", line 2120, in _run_ninja_build
+              raise RuntimeError(message) from e
+          RuntimeError: Error building extension 'batch_prefill_with_kv_cache'
+
+          During handling of the above exception, another exception occurred:
+
+          Traceback (most recent call last):
+            File "/env/site-packages/sglang/srt/model_executor/cuda_graph_runner.py", line 269, in __init__
+              raise Exception(
+          Exception: Capture cuda graph failed: Error building extension 'batch_prefill_with_kv_cache': [1/9] /usr/local/cuda-11.7/bin/nvcc --generate-dependencies-with-compile -O3 -std=c++17 -c batch_prefill.cu -o batch_prefill.cuda.o
+          FAILED: batch_prefill.cuda.o
+          /env/site-packages/flashinfer/data/include/flashinfer/vec_dtypes.cuh:21:10: fatal error: cuda_fp8.h: No such file or directory
+             21 | #include <cuda_fp8.h>
+          compilation terminated.
+          ninja: build stopped: subcommand failed.
+
+          Possible solutions:
+          1. set --mem-fraction-static to a smaller value (e.g., 0.8 or 0.7)
+          2. set --cuda-graph-max-bs to a smaller value (e.g., 16)
+          3. disable torch compile by not using --enable-torch-compile
+          4. disable CUDA graph by --disable-cuda-graph. (Not recommended. Huge performance loss)
+          Open an issue on GitHub https://github.com/sgl-project/sglang/issues/new/choose
+          [2025-06-11 04:20:55] Received sigquit from a child process. It usually means the child failed.
+      - {at: 71.5, job: server/0, exits: -9}
+    cause: server/0
+    line: 'cuda_fp8.h: No such file or directory'
+    true_remedy: Point CUDA_HOME at a CUDA 12 toolkit; memory settings will not help.
+  torch-one-rank-has-a-batch-more:
+    about: Three ranks finish and leave with code 0, while the fourth has one more batch and reduces with nobody.
+    source: https://github.com/k2-fsa/snowfall/issues/152
+    roles: {trainer: {size: 4}}
+    timeline:
+      - {at: 90, job: [trainer/0, trainer/1, trainer/2, trainer/3], prints: "epoch 9 batch 411 loss 0.412\n"}
+      - at: 90.4
+        job: [trainer/0, trainer/1, trainer/3]
+        prints: |
+          epoch 9 done after 412 batches
+          training finished
+      - {at: 91.5, job: [trainer/0, trainer/1, trainer/3], exits: 0}
+      - at: 91.6
+        job: trainer/2
+        prints: |
+          [rank2]: Traceback (most recent call last):
+          [rank2]:   File "/data/asr/train.py", line 203, in train_one_epoch
+          [rank2]:     loss.backward()
+          [rank2]:   File "/env/site-packages/torch/autograd/graph.py", line 824, in _engine_run_backward
+          [rank2]:     return Variable._execution_engine.run_backward(
+          [rank2]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.4.0.11]:27419
+      - {at: 92.3, job: trainer/2, exits: 1}
+    cause: trainer/2
+    line: loss.backward()
+    true_remedy: Give every rank the same number of batches, or wrap the loop in DDP's join(); the network is fine.
+  jax-coordinator-leaves-without-shutdown:
+    about: Process 0 leaves with code 0 and no shutdown barrier, which takes the coordination service from the others.
+    source: https://github.com/marin-community/marin/pull/8287
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 800, job: [trainer/0, trainer/1, trainer/2], prints: "step 1000/1000 loss 2.702\n"}
+      - {at: 801, job: [trainer/1, trainer/2], prints: "writing final checkpoint shards\n"}
+      - {at: 803, job: trainer/0, prints: "tracker flushed, leaving without waiting for the other processes\n", exits: 0}
+      - at: 803.4
+        job: [trainer/1, trainer/2]
+        prints: |
+          E0611 04:31:07.409100    2291 coordination_service_agent.cc:311] Polled an error from coordination service (this can be an error from this or another task).
+          F0611 04:31:07.410022    2291 client.h:77] Terminating process because the JAX distributed service detected fatal errors. This most likely indicates that another task died; see the other task logs for more details. Disable Python buffering, i.e. `python -u`, to be sure to see all the previous output. absl::Status: UNAVAILABLE: Failed to send RPC to coordination service. Either the leader task was preempted/died/restarted unexpectedly or this task is experiencing network issues. Check earlier logs from 1) this task, 2) the leader (usually slice 0 task 0), and 3) cluster scheduler to debug further.
+          Additional GRPC error information from remote target coordination_service while calling /tensorflow.CoordinationService/PollForError:
+          :UNKNOWN:Error received from peer  {grpc_message:"Socket closed", grpc_status:14}
+        exits: -6
+    cause: trainer/0
+    line: leaving without waiting
+    true_remedy: Call jax.distributed.shutdown() on every process before process 0 exits.
+  torch-stats-unreadable-after-a-peers-oom:
+    about: One rank runs out of memory and gathers its failure report out of turn, so its peer reads rubbish and exits first.
+    source: https://github.com/wxjiao/Data-Rejuvenation/issues/1
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 200, job: trainer/0, prints: "| epoch 003 | update 8800 | loss 4.71 | wps 51200\n"}
+      - at: 203
+        job: trainer/1
+        prints: |
+          Traceback (most recent call last):
+            File "/nmt/trainer.py", line 318, in train_step
+              loss = criterion(model, sample)
+            File "/env/site-packages/torch/nn/functional.py", line 2248, in log_softmax
+              ret = input.log_softmax(dim, dtype=dtype)
+          torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 3.42 GiB. GPU 1 has a total capacity of 31.74 GiB of which 1.10 GiB is free.
+          | sending final stats before exit
+      - at: 203.5
+        job: trainer/0
+        prints: |
+          Traceback (most recent call last):
+            File "/nmt/distributed_utils.py", line 177, in all_gather_list
+              result.append(pickle.loads(bytes(out_buffer[header_size:header_size + enc_size].tolist())))
+          _pickle.UnpicklingError: invalid load key, '\xc4'.
+
+          During handling of the above exception, another exception occurred:
+
+          Traceback (most recent call last):
+            File "/nmt/trainer.py", line 361, in train_step
+              logs = distributed_utils.all_gather_list(logs)
+          Exception: Unable to unpickle data from other workers. all_gather_list requires all workers to enter the function together, so this error usually indicates that the workers have fallen out of sync somehow.
+      - {at: 204.6, job: trainer/0, exits: 1}
+      - {at: 207, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: CUDA out of memory
+    true_remedy: Lower the tokens per batch, so that rank 1 fits on its GPU; no file is corrupt.
+  jax-cudnn-handle-on-a-crowded-card:
+    about: A second process on the same GPU finds its memory preallocated, so cuDNN cannot start, which XLA logs before a vague exception.
+    source: https://github.com/jax-ml/jax/issues/17624
+    roles: {trainer: {size: 2}}
+    timeline:
+      - at: 9
+        job: trainer/0
+        prints: |
+          process 0 uses [cuda(id=0)]
+          parameters initialised
+      - {at: 9.5, job: trainer/1, prints: "process 1 uses [cuda(id=0)]\n"}
+      - at: 11
+        job: trainer/1
+        prints: |
+          2025-06-11 04:20:51.976765: E external/xla/xla/stream_executor/cuda/cuda_dnn.cc:439] Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR
+          2025-06-11 04:20:51.976798: E external/xla/xla/stream_executor/cuda/cuda_dnn.cc:443] Memory usage: 9437184 bytes free, 25438126080 bytes total.
+          Traceback (most recent call last):
+            File "/rl/ppo.py", line 52, in <module>
+              key = jax.random.key(args.seed)
+            File "/env/site-packages/jax/_src/compiler.py", line 238, in backend_compile
+              return backend.compile(built_c, compile_options=options)
+          jaxlib.xla_extension.XlaRuntimeError: FAILED_PRECONDITION: DNN library initialization failed. Look at the errors above for more details.
+      - {at: 12, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: Could not create cudnn handle
+    true_remedy: Give each process its own GPU, or set XLA_PYTHON_CLIENT_PREALLOCATE=false.
+  vllm-bad-regex-kills-the-engine:
+    about: A regex that xgrammar cannot parse ends the engine instead of the request, and both trainers fail on it.
+    source: https://github.com/vllm-project/vllm/issues/19270
+    roles: {server: {service: true}, trainer: {size: 2}}
+    timeline:
+      - at: 240
+        job: server/0
+        prints: |
+          ERROR 06-11 04:20:55 [core.py:502] EngineCore encountered a fatal error.
+          ERROR 06-11 04:20:55 [core.py:502] Traceback (most recent call last):
+          ERROR 06-11 04:20:55 [core.py:502]   File "/env/site-packages/vllm/v1/core/sched/scheduler.py", line 321, in schedule
+          ERROR 06-11 04:20:55 [core.py:502]     if structured_output_req and structured_output_req.grammar:
+          ERROR 06-11 04:20:55 [core.py:502]   File "/env/site-packages/xgrammar/compiler.py", line 171, in compile_regex
+          ERROR 06-11 04:20:55 [core.py:502]     return CompiledGrammar._create_from_handle(self._handle.compile_regex(regex))
+          ERROR 06-11 04:20:55 [core.py:502] RuntimeError: [04:20:55] /project/cpp/regex_converter.cc:73: Regex parsing error at position 9: Lookahead is not supported yet.
+      - {at: 240.2, job: server/0, prints: "ERROR 06-11 04:20:55 [async_llm.py:408] vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue. See stack trace (above) for the root cause.\n"}
+      - at: 241.5
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/rl/actor.py", line 77, in sample
+          [rank1]:     out = client.completions.create(model=name, prompt=p, extra_body=extra)
+          [rank1]:   File "/env/site-packages/openai/_base_client.py", line 1037, in request
+          [rank1]:     raise self._make_status_error_from_response(err.response) from None
+          [rank1]: openai.InternalServerError: Internal Server Error
+        exits: 1
+      - at: 242
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/rl/actor.py", line 91, in step
+          [rank0]:     dist.all_gather_object(groups, mine)
+          [rank0]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.4.0.13]:27419
+        exits: 1
+      - at: 245
+        job: server/0
+        prints: |
+          INFO:     Shutting down
+          INFO:     Application shutdown complete.
+          INFO:     Finished server process [311]
+        exits: 0
+    cause: server/0
+    line: Regex parsing error at position 9
+    true_remedy: Drop the lookahead from the guided regex, or upgrade vLLM so that it rejects only that request.
+  vllm-gloo-binds-to-loopback-on-one-node:
+    about: The second node's name does not resolve, so gloo falls back to loopback there and the mesh fails on both nodes.
+    source: https://github.com/vllm-project/vllm/issues/7074
+    roles: {server: {service: true, size: 2}}
+    timeline:
+      - {at: 21, job: server/1, prints: "[rank1]:[W611 04:20:51.120 ProcessGroupGloo.cpp:721] Warning: Unable to resolve hostname to a (local) address. Using the loopback address as fallback. Manually set the network interface to bind to with GLOO_SOCKET_IFNAME. (function operator())\n"}
+      - at: 21.2
+        job: server/1
+        prints: |
+          [rank1]:[E611 04:20:51.320 ProcessGroupGloo.cpp:144] Gloo connectFullMesh failed with [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:144] no error
+          ERROR 06-11 04:20:51 worker_base.py:382] Error executing method init_device. This might cause deadlock in distributed execution.
+          ERROR 06-11 04:20:51 worker_base.py:382] Traceback (most recent call last):
+          ERROR 06-11 04:20:51 worker_base.py:382]   File "/env/site-packages/vllm/distributed/parallel_state.py", line 182, in __init__
+          ERROR 06-11 04:20:51 worker_base.py:382]     cpu_group = torch.distributed.new_group(ranks, backend="gloo")
+          ERROR 06-11 04:20:51 worker_base.py:382] RuntimeError: Gloo connectFullMesh failed with [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:144] no error
+      - at: 22.5
+        job: server/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/env/site-packages/vllm/distributed/parallel_state.py", line 182, in __init__
+          [rank0]:     cpu_group = torch.distributed.new_group(ranks, backend="gloo")
+          [rank0]: RuntimeError: Gloo connectFullMesh failed with [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:144] no error
+        exits: 1
+      - {at: 23, job: server/1, exits: 1}
+    cause: server/1
+    line: Gloo connectFullMesh failed
+    true_remedy: Set GLOO_SOCKET_IFNAME on the second node, or make its host name resolve.
+  sglang-nan-probabilities-behind-a-router:
+    about: Sampling asserts on NaN in one server, and the router and the trainer complain before that server is gone.
+    source: https://github.com/sgl-project/sglang/issues/21460
+    roles: {server: {service: true, size: 2}, router: {service: true}, trainer: {}}
+    timeline:
+      - {at: 400, job: [server/0, server/1], prints: "[2025-06-11 04:20:55] INFO:     10.4.0.14:38404 - \"POST /update_weights_from_tensor HTTP/1.1\" 200 OK\n"}
+      - at: 404
+        job: server/1
+        prints: |
+          /pytorch/aten/src/ATen/native/cuda/TensorCompare.cu:112: _assert_async_cuda_kernel: block: [0,0,0], thread: [0,0,0] Assertion `probability tensor contains either `inf`, `nan` or element < 0` failed.
+          [2025-06-11 04:20:55 DP1 TP1] Scheduler hit an exception: Traceback (most recent call last):
+            File "/env/site-packages/sglang/srt/managers/scheduler_output_processor_mixin.py", line 361, in process_batch_result_decode
+              result.copy_done.synchronize()
+          torch.AcceleratorError: CUDA error: device-side assert triggered
+          For debugging consider passing CUDA_LAUNCH_BLOCKING=1
+          Compile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.
+          [2025-06-11 04:20:55] SIGQUIT received. signum=None, frame=None. It usually means one child failed.
+      - {at: 406, job: router/0, prints: "2025-06-11 04:20:57 ERROR sglang_router_rs::routers::http::router: src/routers/http/router.rs:512: Failed to send typed request worker_url=http://node-b:30000 route=/generate error=error sending request for url (http://node-b:30000/generate)\n"}
+      - at: 406.2
+        job: trainer/0
+        prints: |
+          Traceback (most recent call last):
+            File "/rl/http_utils.py", line 140, in post
+              response.raise_for_status()
+          httpx.HTTPStatusError: Server error '500 Internal Server Error' for url 'http://node-c:3000/generate'
+          For more information check: https://developer.mozilla.org/en-US/docs/Web/HTTP/Status/500
+        exits: 1
+      - {at: 409, job: server/1, exits: -9}
+    cause: server/1
+    line: probability tensor contains either `inf`, `nan` or element < 0
+    true_remedy: Turn DP attention off, or otherwise remove the NaN logits after the weight update; no index is out of range.
+  verl-reward-keys-differ-after-handled-timeouts:
+    about: The grader's timeouts are handled, and validation later fails because only some samples report a score key.
+    source: https://github.com/verl-project/verl/issues/2320
+    roles: {driver: {}}
+    timeline:
+      - at: 300
+        job: driver/0
+        prints: |
+          (TaskRunner pid=4410) Timeout during comparison
+          (TaskRunner pid=4410) Traceback (most recent call last):
+          (TaskRunner pid=4410)   File "/env/site-packages/math_verify/grader.py", line 700, in compare_single_extraction_wrapper
+          (TaskRunner pid=4410)     return compare_single_extraction(g, t)
+          (TaskRunner pid=4410) math_verify.errors.TimeoutException: Operation timed out!
+      - {at: 340, job: driver/0, prints: "(TaskRunner pid=4410) validation generation end\n"}
+      - at: 343
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.truncation=error', 'actor_rollout_ref.nccl_timeout=1800']
+          Traceback (most recent call last):
+            File "/verl/verl/trainer/main_ppo.py", line 77, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(AssertionError): ray::TaskRunner.run() (pid=4410, ip=10.4.0.11, actor_id=07c1f201000000, repr=<main_ppo.TaskRunner object at 0x7f44a5>)
+            File "/verl/verl/trainer/ppo/ray_trainer.py", line 1010, in fit
+              val_metrics = self._validate()
+            File "/verl/verl/trainer/ppo/ray_trainer.py", line 731, in _validate
+              assert len(lst) == 0 or len(lst) == len(sample_scores), f"{key_info}: {len(lst)=}, {len(sample_scores)=}"
+          AssertionError: score: len(lst)=30, len(sample_scores)=530
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+        exits: 1
+    cause: driver/0
+    line: 'score: len(lst)=30, len(sample_scores)=530'
+    not: [Operation timed out]
+    true_remedy: Make the reward function return the same keys for every data source.
+  ray-gcs-runs-out-of-descriptors:
+    about: The head's GCS runs out of file descriptors and stays up, while a node and the driver give up on it.
+    source: https://github.com/ray-project/ray/issues/29696
+    roles: {head: {service: true}, node: {service: true}, driver: {}}
+    timeline:
+      - {at: 20, job: driver/0, prints: "starting 3000 simulation actors\n"}
+      - {at: 37, job: head/0, prints: "E0611 04:20:52.624350177    1647 tcp_server_posix.cc:213]    Failed accept4: Too many open files\n"}
+      - {at: 42, job: driver/0, prints: "(raylet, ip=10.4.0.12) [2025-06-11 04:20:57,636 E 2165 2165] gcs_rpc_client.h:202: Failed to connect to GCS at address 10.4.0.11:6379 within 5 seconds. [repeated 212x across cluster]\n"}
+      - {at: 102, job: driver/0, prints: "[2025-06-11 04:21:57,798 E 9120 9188] gcs_rpc_client.h:554: Failed to connect to GCS within 60 seconds. GCS may have been killed. It's either GCS is terminated by `ray stop` or is killed unexpectedly. If it is killed unexpectedly, see the log file gcs_server.out. The program will terminate.\n", exits: 1}
+      - at: 103
+        job: node/0
+        prints: |
+          Some Ray subprocesses exited unexpectedly:
+            raylet [exit code=1]
+
+          Remaining processes will be killed.
+        exits: 1
+    cause: head/0
+    line: Too many open files
+    true_remedy: Raise ulimit -n before starting the Ray head.
+  megatron-checkpoint-worker-dies-and-nobody-is-told:
+    about: One rank's background checkpoint process fails, the rank waits for it for ever, and its peers time out.
+    source: https://github.com/NVIDIA/Megatron-LM/issues/6970
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 900, job: trainer/0, prints: "  scheduled an async checkpoint save at iteration    4000 to /nfs/ckpt/dense\n"}
+      - at: 904
+        job: trainer/1
+        prints: |
+          Process SpawnProcess-1:
+          Traceback (most recent call last):
+            File "/usr/lib/python3.12/multiprocessing/process.py", line 314, in _bootstrap
+              self.run()
+            File "/opt/mlm/megatron/core/dist_checkpointing/strategies/async_utils.py", line 455, in async_loop
+              item.async_fn(*async_fn_args, **item.async_fn_kwargs)
+            File "/opt/mlm/megatron/core/dist_checkpointing/strategies/filesystem_async.py", line 352, in write_preloaded_data
+              os.fsync(stream.fileno())
+          OSError: [Errno 122] Disk quota exceeded
+      - {at: 905, job: trainer/0, prints: "[after training is done] datetime: 2025-06-11 04:21:06\n"}
+      - at: 1512
+        job: trainer/0
+        prints: |
+          [rank0]:[E611 04:31:07.208113902 ProcessGroupNCCL.cpp:632] [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=48112, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600017 milliseconds before timing out.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=48112, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600017 milliseconds before timing out.
+        exits: -6
+      - at: 1512.2
+        job: trainer/2
+        prints: |
+          [rank2]:[E611 04:31:07.228113902 ProcessGroupNCCL.cpp:632] [Rank 2] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=48112, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600035 milliseconds before timing out.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [PG ID 0 PG GUID 0(default_pg) Rank 2] Process group watchdog thread terminated with exception: [Rank 2] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=48112, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600035 milliseconds before timing out.
+        exits: -6
+    cause: trainer/1
+    line: Disk quota exceeded
+    true_remedy: Free space or raise the quota on the checkpoint directory; a longer timeout will not help.
+  deepspeed-swap-file-is-short:
+    about: A full NVMe drive leaves one rank's swap file short, and a C assertion aborts it with a slow core dump.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/3376
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 210, job: trainer/0, prints: "[2025-06-11 04:20:50,101] [INFO] [utils.py:785:see_memory_usage] Before initializing optimizer states\n"}
+      - at: 262
+        job: trainer/1
+        prints: |
+          /nvme/zero_stage_3/optimizer/rank1/140112093381.tensor.swp: buffer nbytes != file bytes 2000683008 != 1476395008
+          python: /env/site-packages/deepspeed/ops/csrc/aio/py_lib/deepspeed_py_aio_handle.cpp:228: int deepspeed_aio_handle_t::pread(const at::Tensor&, const char*, bool, bool): Assertion `static_cast<long long int>(buffer.nbytes()) == num_file_bytes' failed.
+      - at: 281
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/big/pretrain.py", line 64, in main
+          [rank0]:     engine, opt, _, _ = deepspeed.initialize(model=model, config=cfg)
+          [rank0]: torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.cpp:77, remote process exited or there was a network error, NCCL version 2.26.2
+          [rank0]: ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+          [rank0]: Last error:
+          [rank0]: socketProgress: Connection closed by remote peer node-b<41822>
+        exits: 1
+      - {at: 281.3, job: trainer/1, exits: -6}
+    cause: trainer/1
+    line: buffer nbytes != file bytes
+    true_remedy: Give nvme_path enough free space for the optimizer state.
+  deepspeed-loss-scale-hits-the-floor:
+    about: fp16 overflows at every step until the loss scale cannot fall further.
+    source: https://github.com/deepspeedai/DeepSpeedExamples/issues/418
+    roles: {trainer: {}}
+    timeline:
+      - {at: 80, job: trainer/0, prints: "[2025-06-11 04:20:50,101] [INFO] [loss_scaler.py:183:update_scale] [deepspeed] OVERFLOW! Rank 0 Skipping step. Attempted loss scale: 4, reducing to 2\n"}
+      - {at: 84, job: trainer/0, prints: "[2025-06-11 04:20:54,230] [INFO] [loss_scaler.py:183:update_scale] [deepspeed] OVERFLOW! Rank 0 Skipping step. Attempted loss scale: 2, reducing to 1\n"}
+      - at: 88
+        job: trainer/0
+        prints: |
+          Traceback (most recent call last):
+            File "/rlhf/reward/main.py", line 322, in main
+              rm_model.step()
+            File "/env/site-packages/deepspeed/runtime/zero/stage3.py", line 1694, in _overflow_check_and_loss_scale_update
+              self._update_scale(self.overflow)
+            File "/env/site-packages/deepspeed/runtime/fp16/loss_scaler.py", line 175, in update_scale
+              raise Exception(
+          Exception: Current loss scale already at minimum - cannot decrease scale anymore. Exiting run.
+            3%|▎         | 19/640 [01:20<43:31,  4.21s/it]
+      - at: 89
+        job: trainer/0
+        prints: |
+          Exception ignored in atexit callback: <function matmul_ext_update_autotune_table at 0x7f2c1a0d0550>
+          Traceback (most recent call last):
+            File "/env/site-packages/deepspeed/ops/transformer/inference/triton/matmul_ext.py", line 73, in load
+              with open(self.file_path, 'rb') as handle:
+          FileNotFoundError: [Errno 2] No such file or directory: '/home/ml/.triton/autotune/Fp16Matmul_2d_kernel.pickle'
+        exits: 1
+    cause: trainer/0
+    line: Current loss scale already at minimum
+    true_remedy: Train in bf16, or remove whatever makes the gradients overflow.
+  megatron-expert-rank-gets-no-tokens:
+    about: One expert-parallel rank reshapes an empty buffer and hangs on its way out, and the others time out ten minutes later.
+    source: https://github.com/NVIDIA/Megatron-LM/issues/1877
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 70, job: trainer/2, prints: " [2025-06-11 04:20:55] iteration        3/   40000 | consumed samples:          768 | elapsed time per iteration (ms): 2114.6 | lm loss: 2.418803E+00 | grad norm: 0.412 | number of skipped iterations:   0 | number of nan iterations:   0 |\n"}
+      - at: 72
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/opt/mlm/pretrain_gpt.py", line 152, in forward_step
+          [rank1]:     output_tensor = model(tokens, position_ids, attention_mask, labels=labels)
+          [rank1]:   File "/opt/mlm/megatron/core/transformer/moe/token_dispatcher.py", line 803, in combine_postprocess
+          [rank1]:     output = output.view(self.hidden_shape)
+          [rank1]: RuntimeError: shape '[1024, 1, 2048]' is invalid for input of size 0
+      - {at: 73, job: trainer/1, prints: "[rank1]:[W611 04:21:08.551209110 ProcessGroupNCCL.cpp:1479] Warning: WARNING: destroy_process_group() was not called before program exit, which can leak resources. For more info, please see https://pytorch.org/docs/stable/distributed.html#shutdown (function operator())\n"}
+      - at: 672
+        job: trainer/2
+        prints: |
+          [rank2]:[E611 04:31:07.228113902 ProcessGroupNCCL.cpp:632] [Rank 2] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=388, OpType=ALLTOALL_BASE, NumelIn=2097152, NumelOut=2097152, Timeout(ms)=600000) ran for 600035 milliseconds before timing out.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [PG ID 0 PG GUID 0(default_pg) Rank 2] Process group watchdog thread terminated with exception: [Rank 2] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=388, OpType=ALLTOALL_BASE, NumelIn=2097152, NumelOut=2097152, Timeout(ms)=600000) ran for 600035 milliseconds before timing out.
+        exits: -6
+      - at: 672.3
+        job: trainer/0
+        prints: |
+          [rank0]:[E611 04:31:07.208113902 ProcessGroupNCCL.cpp:632] [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=388, OpType=ALLTOALL_BASE, NumelIn=2097152, NumelOut=2097152, Timeout(ms)=600000) ran for 600017 milliseconds before timing out.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=388, OpType=ALLTOALL_BASE, NumelIn=2097152, NumelOut=2097152, Timeout(ms)=600000) ran for 600017 milliseconds before timing out.
+        exits: -6
+    cause: trainer/1
+    line: is invalid for input of size 0
+    true_remedy: Use another token dispatcher or parallel layout, or a Megatron that handles a rank with no tokens; a longer timeout will not help.
+  jax-one-process-stalls-in-restore:
+    about: One process never finishes reading the checkpoint, and the barrier's message names both it and the first task to arrive.
+    source: https://github.com/marin-community/marin/pull/8538
+    roles: {trainer: {size: 4}}
+    timeline:
+      - {at: 30, job: [trainer/0, trainer/1, trainer/2, trainer/3], prints: "INFO:checkpoint:Restoring step 88000 from /bucket/hero/step-88000\n"}
+      - {at: 410, job: trainer/1, prints: "INFO:checkpoint:Finished reading in 380.2s\n"}
+      - {at: 432, job: [trainer/0, trainer/2], prints: "INFO:checkpoint:Finished reading in 402.0s\n"}
+      - at: 2210
+        job: [trainer/1, trainer/0, trainer/2]
+        prints: |
+          Traceback (most recent call last):
+            File "/hero/restore.py", line 97, in restore
+              barrier_sync_named("post_restore", timeout=1800)
+          jax.errors.JaxRuntimeError: DEADLINE_EXCEEDED: Barrier timed out. Id: post_restore::0. This usually happens because a task triggered the barrier too early or too slowly. Please look at the task logs (both timed out and first task) to debug further.
+          # of tasks that reached the barrier: 3/4.
+          The first task at the barrier: /job:jax_worker/replica:0/task:1. Some timed out task names:
+          /job:jax_worker/replica:0/task:3
+
+          RPC: /tensorflow.CoordinationService/Barrier [type.googleapis.com/tensorflow.CoordinationServiceError='']
+      - {at: 2213, job: [trainer/1, trainer/0, trainer/2], exits: 1}
+    cause: trainer/3
+    line: Restoring step 88000
+    true_remedy: Restart, and look into the stalled storage read on process 3's node.
+  deepspeed-toolkit-differs-on-one-node:
+    about: One node's CUDA toolkit does not match torch, and a destructor's AttributeError is the last thing that its rank prints.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/1077
+    roles: {trainer: {size: 2}}
+    timeline:
+      - at: 30
+        job: trainer/0
+        prints: |
+          Using /home/ml/.cache/torch_extensions/py310_cu118 as PyTorch extensions root...
+          Building extension module cpu_adam...
+      - at: 30.5
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/lab/tune.py", line 88, in main
+          [rank1]:     opt = DeepSpeedCPUAdam(model.parameters(), lr=2e-5)
+          [rank1]:   File "/env/site-packages/deepspeed/ops/op_builder/builder.py", line 110, in assert_no_cuda_mismatch
+          [rank1]:     raise CUDAMismatchException(
+          [rank1]: deepspeed.ops.op_builder.builder.CUDAMismatchException: >- DeepSpeed Op Builder: Installed CUDA version 12.4 does not match the version torch was compiled with 11.8, unable to compile cuda/cpp extensions without a matching cuda version.
+      - at: 31
+        job: trainer/1
+        prints: |
+          Exception ignored in: <function DeepSpeedCPUAdam.__del__ at 0x7f88e1c3a830>
+          Traceback (most recent call last):
+            File "/env/site-packages/deepspeed/ops/adam/cpu_adam.py", line 102, in __del__
+              self.ds_opt_adam.destroy_adam(self.opt_id)
+          AttributeError: 'DeepSpeedCPUAdam' object has no attribute 'ds_opt_adam'
+      - {at: 32, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: Installed CUDA version 12.4 does not match the version torch was compiled with 11.8
+    true_remedy: Use a CUDA toolkit on that node that matches torch's.
+  megatron-last-rank-misses-the-tracker-file:
+    about: The last rank hands wandb the checkpoint tracker before rank 0 has written it, and wandb keeps it alive past its peers' complaints.
+    source: https://github.com/NVIDIA/Megatron-LM/issues/1653
+    roles: {trainer: {size: 4}}
+    timeline:
+      - {at: 500, job: trainer/3, prints: " [2025-06-11 04:20:55] iteration     2000/   40000 | consumed samples:       512000 | elapsed time per iteration (ms): 2114.6 | lm loss: 2.418803E+00 | grad norm: 0.412 | number of skipped iterations:   0 | number of nan iterations:   0 |\n"}
+      - {at: 501, job: trainer/0, prints: "saving checkpoint at iteration    2000 to /nfs/ckpt/moe in torch_dist format\n"}
+      - at: 544
+        job: trainer/3
+        prints: |
+          [rank3]: Traceback (most recent call last):
+          [rank3]:   File "/opt/mlm/megatron/training/wandb_utils.py", line 36, in on_save_checkpoint_success
+          [rank3]:     artifact.add_file(tracker_filename)
+          [rank3]:   File "/env/site-packages/wandb/sdk/artifacts/artifact.py", line 1422, in add_file
+          [rank3]:     raise ValueError(f"Path is not a file: {local_path!r}")
+          [rank3]: ValueError: Path is not a file: '/nfs/ckpt/moe/latest_checkpointed_iteration.txt'
+      - {at: 545, job: trainer/0, prints: "  successfully saved checkpoint from iteration    2000 to /nfs/ckpt/moe [ t 1/1, p 1/4 ]\n"}
+      - at: 549
+        job: trainer/3
+        prints: |
+          wandb: uploading output.log; uploading config.yaml
+          wandb: Run summary:
+          wandb:    lm loss 2.4188
+          wandb: Find logs at: /nfs/wandb/run-20250611_041100-p0aa/logs
+      - at: 552
+        job: trainer/2
+        prints: |
+          [rank2]: Traceback (most recent call last):
+          [rank2]:   File "/opt/mlm/megatron/training/checkpointing.py", line 601, in save_checkpoint
+          [rank2]:     torch.distributed.barrier()
+          [rank2]: torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.cpp:77, remote process exited or there was a network error, NCCL version 2.26.2
+          [rank2]: ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+          [rank2]: Last error:
+          [rank2]: socketProgress: Connection closed by remote peer node-d<41822>
+        exits: 1
+      - {at: 553, job: trainer/3, exits: 1}
+    cause: trainer/3
+    line: Path is not a file
+    true_remedy: Make the last rank wait until rank 0 has written the tracker file, or stop logging checkpoints to wandb.
+  vllm-stale-weight-group:
+    about: The server still holds an earlier client's weight group and stays up, while the trainer gets a vague NCCL error.
+    source: https://github.com/huggingface/trl/issues/3408
+    roles: {server: {service: true}, trainer: {size: 2}}
+    timeline:
+      - at: 60
+        job: server/0
+        prints: |
+          INFO:     10.4.0.12:52504 - "POST /init_communicator/ HTTP/1.1" 200 OK
+          ERROR 06-11 04:20:55 [core.py:459] Invocation of collective_rpc method failed
+          ERROR 06-11 04:20:55 [core.py:459] Traceback (most recent call last):
+          ERROR 06-11 04:20:55 [core.py:459]   File "/env/site-packages/vllm/v1/engine/core.py", line 456, in _handle_client_request
+          ERROR 06-11 04:20:55 [core.py:459]     output.result = method(
+          ERROR 06-11 04:20:55 [core.py:459]   File "/env/site-packages/trl/scripts/vllm_serve.py", line 103, in init_communicator
+          ERROR 06-11 04:20:55 [core.py:459]     raise RuntimeError("Weight update group already initialized. Call close_communicator first.")
+          ERROR 06-11 04:20:55 [core.py:459] RuntimeError: Weight update group already initialized. Call close_communicator first.
+      - {at: 61, job: trainer/0, prints: "INFO 06-11 04:20:56 [pynccl.py:69] vLLM is using nccl==2.21.5\n"}
+      - at: 63
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/grpo/train.py", line 54, in <module>
+          [rank0]:     trainer = GRPOTrainer(model=name, args=cfg, reward_funcs=rewards)
+          [rank0]:   File "/env/site-packages/trl/extras/vllm_client.py", line 248, in init_communicator
+          [rank0]:     self.pynccl_comm = PyNcclCommunicator(pg, device=0)
+          [rank0]: RuntimeError: NCCL error: unhandled system error (run with NCCL_DEBUG=INFO for details)
+      - {at: 65, job: trainer/0, exits: 1}
+    cause: server/0
+    line: Weight update group already initialized
+    true_remedy: Restart the server, or close the old communicator before opening a new one.
+  sglang-second-node-has-no-kernel-for-its-card:
+    about: The second node of one server has cards that its kernels do not support, and the first node's scheduler then loses it.
+    source: https://github.com/sgl-project/sglang/issues/13342
+    roles: {server: {service: true, size: 2}}
+    timeline:
+      - {at: 130, job: server/0, prints: "[2025-06-11 04:20:55 TP0] Capture cuda graph begin. This can take up to several minutes. avail mem=9.81 GB\n"}
+      - at: 133
+        job: server/1
+        prints: |
+          [2025-06-11 04:20:55 TP1] Scheduler hit an exception: Traceback (most recent call last):
+            File "/env/site-packages/sglang/srt/model_executor/cuda_graph_runner.py", line 383, in __init__
+              raise Exception(
+          Exception: Capture cuda graph failed: No supported CUDA architectures found for major versions [10].
+          Possible solutions:
+          1. set --mem-fraction-static to a smaller value (e.g., 0.8 or 0.7)
+          2. set --cuda-graph-max-bs to a smaller value (e.g., 16)
+          3. disable torch compile by not using --enable-torch-compile
+          4. disable CUDA graph by --disable-cuda-graph. (Not recommended. Huge performance loss)
+      - at: 134
+        job: server/0
+        prints: |
+          [2025-06-11 04:20:55 TP0] Scheduler hit an exception: Traceback (most recent call last):
+            File "/env/site-packages/sglang/srt/model_executor/cuda_graph_runner.py", line 383, in __init__
+              raise Exception(
+          Exception: Capture cuda graph failed: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:544] Connection closed by peer [10.4.0.12]:31077
+          Possible solutions:
+          1. set --mem-fraction-static to a smaller value (e.g., 0.8 or 0.7)
+          2. set --cuda-graph-max-bs to a smaller value (e.g., 16)
+          [2025-06-11 04:20:55] Received sigquit from a child process. It usually means the child failed.
+      - {at: 134.3, job: server/0, exits: -9}
+      - {at: 134.6, job: server/1, prints: "[2025-06-11 04:20:55] Received sigquit from a child process. It usually means the child failed.\n", exits: -9}
+    cause: server/1
+    line: No supported CUDA architectures found
+    true_remedy: Choose a MoE backend or build that supports that node's GPU architecture; memory settings will not help.
+  torch-gather-of-nothing-divides-by-zero:
+    about: A rank with no detections gathers an empty tensor over gloo and dies of SIGFPE, and a peer's exit is seen first.
+    source: https://github.com/pytorch/pytorch/issues/85234
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 60, job: trainer/0, prints: "eval: gathering 184 boxes\n"}
+      - {at: 60, job: trainer/1, prints: "eval: gathering 97 boxes\n"}
+      - {at: 60.1, job: trainer/2, prints: "eval: gathering 0 boxes\n"}
+      - at: 60.2
+        job: trainer/2
+        prints: |
+          Fatal Python error: Floating point exception
+
+          Thread 0x00007f51c2a1f740 (most recent call first):
+            File "/env/site-packages/torch/distributed/distributed_c10d.py", line 3733 in all_gather
+            File "/repo/det/evaluate.py", line 44 in collect_boxes
+            File "/repo/det/main.py", line 130 in <module>
+      - at: 61.8
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/repo/det/evaluate.py", line 44, in collect_boxes
+          [rank0]:     dist.all_gather(parts, boxes)
+          [rank0]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:525] Read error [10.4.0.13]:9034: Connection reset by peer
+        exits: 1
+      - {at: 61.9, job: trainer/2, exits: -8}
+      - at: 62
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/repo/det/evaluate.py", line 44, in collect_boxes
+          [rank1]:     dist.all_gather(parts, boxes)
+          [rank1]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.4.0.11]:27419
+        exits: 1
+    cause: trainer/2
+    line: Floating point exception
+    true_remedy: Pad the tensors to one non-zero size before all_gather.
+  megatron-dataset-helpers-do-not-compile:
+    about: Rank 0 cannot build the dataset helpers and leaves by sys.exit with no traceback, and the others lose its store.
+    source: https://github.com/NVIDIA-NeMo/RL/issues/3109
+    roles: {trainer: {size: 2}}
+    timeline:
+      - at: 18
+        job: trainer/0
+        prints: |
+          > compiling dataset index builder ...
+          make: Entering directory '/opt/mlm/megatron/core/datasets'
+          /usr/bin/python3: No module named pybind11
+          g++ -O3 -Wall -shared -std=c++11 -fPIC -fdiagnostics-color  helpers.cpp -o helpers_cpp
+      - at: 19
+        job: trainer/0
+        prints: |
+          helpers.cpp:12:10: fatal error: pybind11/pybind11.h: No such file or directory
+             12 | #include <pybind11/pybind11.h>
+                |          ^~~~~~~~~~~~~~~~~~~~~
+          compilation terminated.
+          make: *** [Makefile:13: helpers_cpp] Error 1
+          make: Leaving directory '/opt/mlm/megatron/core/datasets'
+          ERROR:megatron.core.datasets.utils:Failed to compile the C++ dataset helper functions
+      - at: 19.8
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/opt/mlm/pretrain_gpt.py", line 301, in <module>
+          [rank1]:     pretrain(
+          [rank1]:   File "/opt/mlm/megatron/training/initialize.py", line 221, in _compile_dependencies
+          [rank1]:     torch.distributed.barrier()
+          [rank1]: torch.distributed.DistBackendError: [1] is setting up NCCL communicator and retrieving ncclUniqueId from [0] via c10d key-value store by key '0', but store->get('0') got error: Connection reset by peer
+          [rank1]: This may indicate a possible application crash on rank 0 or a network set up issue.
+        exits: 1
+      - {at: 20.4, job: trainer/0, exits: 1}
+    cause: trainer/0
+    line: pybind11
+    true_remedy: Install pybind11 for the Python that make runs.
+  torch-checkpoint-exception-carries-another-ranks-error:
+    about: One rank's disk fills during a sharded save, and every rank raises the same exception, which names it.
+    source: https://github.com/meta-pytorch/torchforge/issues/568
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 300, job: trainer/0, prints: "saving step 1500 to /scratch/run7/step-1500\n"}
+      - at: 331
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/opt/lm/ckpt.py", line 58, in save
+          [rank0]:   File "/env/site-packages/torch/distributed/checkpoint/utils.py", line 259, in all_reduce
+          [rank0]: torch.distributed.checkpoint.api.CheckpointException: CheckpointException ranks:dict_keys([1])
+          [rank0]: Traceback (most recent call last): (RANK 1)
+          [rank0]:   File "/env/site-packages/torch/distributed/checkpoint/filesystem.py", line 411, in _write_files_from_queue
+          [rank0]: OSError: [Errno 28] No space left on device
+          [rank0]:
+          [rank0]: During handling of the above exception, another exception occurred:
+          [rank0]:
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/env/site-packages/torch/serialization.py", line 798, in __exit__
+          [rank0]: RuntimeError: [enforce fail at inline_container.cc:664] . unexpected pos 1216 vs 1110
+      - at: 331.02
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/opt/lm/ckpt.py", line 58, in save
+          [rank1]:   File "/env/site-packages/torch/distributed/checkpoint/utils.py", line 259, in all_reduce
+          [rank1]: torch.distributed.checkpoint.api.CheckpointException: CheckpointException ranks:dict_keys([1])
+          [rank1]: Traceback (most recent call last): (RANK 1)
+          [rank1]:   File "/env/site-packages/torch/distributed/checkpoint/filesystem.py", line 411, in _write_files_from_queue
+          [rank1]: OSError: [Errno 28] No space left on device
+          [rank1]:
+          [rank1]: During handling of the above exception, another exception occurred:
+          [rank1]:
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/env/site-packages/torch/serialization.py", line 798, in __exit__
+          [rank1]: RuntimeError: [enforce fail at inline_container.cc:664] . unexpected pos 1216 vs 1110
+      - {at: 332.1, job: trainer/0, exits: 1}
+      - {at: 332.6, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: No space left on device
+    true_remedy: Free disk space on rank 1's node, or keep fewer checkpoints.
+  torch-ddp-on-a-card-with-a-local-protection-fault:
+    about: One node's InfiniBand card reports a local protection error, and its peer then runs out of retries against it.
+    source: https://github.com/NVIDIA/nccl/issues/928
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 12, job: [trainer/0, trainer/1], prints: "NCCL version 2.18.3+cuda12.2\n"}
+      - at: 14
+        job: trainer/1
+        prints: |
+          node-b:7710:7802 [0] transport/net_ib.cc:1295 NCCL WARN NET/IB : Got completion from peer 10.4.0.11<50213> with error 4, opcode 32611, len 32611, vendor err 81 (Send)
+          node-b:7710:7802 [0] NCCL INFO transport/net.cc:1008 -> 6
+          node-b:7710:7802 [0] NCCL INFO proxy.cc:858 -> 6 [Proxy Thread]
+      - at: 15
+        job: trainer/1
+        prints: |
+          [E ProcessGroupNCCL.cpp:474] Some NCCL operations have failed or timed out. Due to the asynchronous nature of CUDA kernels, subsequent GPU operations might run on corrupted/incomplete data.
+          terminate called after throwing an instance of 'std::runtime_error'
+            what():  [Rank 1] NCCL watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.18.3
+      - at: 23
+        job: trainer/0
+        prints: |
+          node-a:6120:6215 [0] transport/net_ib.cc:1295 NCCL WARN NET/IB : Got completion from peer 10.4.0.12<38861> with error 12, opcode 0, len 0, vendor err 129 (Recv)
+          terminate called after throwing an instance of 'std::runtime_error'
+            what():  [Rank 0] NCCL watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.18.3
+        exits: -6
+      - {at: 24, job: trainer/1, exits: -6}
+    cause: trainer/1
+    line: with error 4, opcode 32611, len 32611, vendor err 81
+    true_remedy: Mend GPUDirect RDMA on node-b (as a rule, turn PCIe ACS off), or leave that node out.
+  ray-memory-monitor-kills-an-actor:
+    about: Ray's monitor kills an actor as the host's memory fills, and the message ends in a table and hints.
+    source: https://github.com/real-stanford/flingbot/issues/11
+    roles: {driver: {}}
+    timeline:
+      - {at: 2000, job: driver/0, prints: "episode 4180 return 0.62\n"}
+      - at: 2004
+        job: driver/0
+        prints: |
+          Traceback (most recent call last):
+            File "/sim/collect.py", line 152, in <module>
+              results = ray.get(pending)
+            File "/env/site-packages/ray/_private/worker.py", line 2523, in get
+              raise value
+          ray.exceptions.OutOfMemoryError: Task was killed due to the node running low on memory.
+          Memory on the node (IP: 10.4.0.11, ID: 77ab01) where the task (actor ID: 19fe0c01000000, name=Env.__init__, pid=5120, memory used=7.31GB) was running was 119.60GB / 125.50GB (0.952988), which exceeds the memory usage threshold of 0.95. Ray killed this worker (ID: c4410e) because it was the most recently scheduled task; to see more information about memory usage on this node, use `ray logs raylet.out -ip 10.4.0.11`. Top 10 memory users:
+          PID	MEM(GB)	COMMAND
+          5102	8.02	ray::Env.step
+          5109	7.88	ray::Env.step
+          5120	7.31	ray::Env
+          4801	3.10	python collect.py
+          Refer to the documentation on how to address the out of memory issue: https://docs.ray.io/en/latest/ray-core/scheduling/ray-oom-prevention.html. Consider provisioning more memory on this node or reducing task parallelism by requesting more CPUs per task. To adjust the kill threshold, set the environment variable `RAY_memory_usage_threshold` when starting Ray. To disable worker killing, set the environment variable `RAY_memory_monitor_refresh_ms` to zero.
+        exits: 1
+    cause: driver/0
+    line: Task was killed due to the node running low on memory
+    true_remedy: Use less host memory (fewer actors, or mend the leak); GPU memory has no part in it.
+  vllm-compiler-lacks-its-own-headers:
+    about: gcc cannot find stddef.h while the engine compiles the model, long before the server's closing traceback.
+    source: https://github.com/vllm-project/vllm/issues/19656
+    roles: {server: {service: true}}
+    timeline:
+      - at: 52
+        job: server/0
+        prints: |
+          INFO 06-11 04:20:52 [backends.py:472] Dynamo bytecode transform time: 5.12 s
+          In file included from /tmp/tmpv0e1h2/main.c:1:
+          /env/site-packages/triton/backends/nvidia/include/cuda.h:55:10: fatal error: stddef.h: No such file or directory
+          compilation terminated.
+      - at: 53
+        job: server/0
+        prints: |
+          ERROR 06-11 04:20:55 [core.py:515] EngineCore failed to start.
+          ERROR 06-11 04:20:55 [core.py:515] Traceback (most recent call last):
+          ERROR 06-11 04:20:55 [core.py:515]   File "/env/site-packages/vllm/v1/engine/core.py", line 141, in _initialize_kv_caches
+          ERROR 06-11 04:20:55 [core.py:515]     available_gpu_memory = self.model_executor.determine_available_memory()
+          ERROR 06-11 04:20:55 [core.py:515]   File "/env/site-packages/triton/runtime/build.py", line 36, in _build
+          ERROR 06-11 04:20:55 [core.py:515]     subprocess.check_call(cc_cmd, stdout=subprocess.DEVNULL)
+          ERROR 06-11 04:20:55 [core.py:515] torch._inductor.exc.InductorError: CalledProcessError: Command '['/opt/cc/bin/gcc', '/tmp/tmpv0e1h2/main.c', '-O3', '-shared', '-fPIC', '-lcuda']' returned non-zero exit status 1.
+      - at: 55
+        job: server/0
+        prints: |
+          Traceback (most recent call last):
+            File "/env/bin/vllm", line 8, in <module>
+              sys.exit(main())
+            File "/env/site-packages/vllm/v1/utils.py", line 494, in wait_for_engine_startup
+              raise RuntimeError("Engine core initialization failed. "
+          RuntimeError: Engine core initialization failed. See root cause above. Failed core proc(s): {}
+        exits: 1
+    cause: server/0
+    line: 'stddef.h: No such file or directory'
+    true_remedy: Point CC at a complete C compiler installation.
+  ray-dashboard-segfault-ends-the-head:
+    about: The head's dashboard segfaults and ray start tears the head down, while the client that tails the job exits first.
+    source: https://github.com/ray-project/ray/issues/45041
+    roles: {head: {service: true}, submit: {}}
+    timeline:
+      - {at: 5, job: head/0, prints: "Ray runtime started.\n"}
+      - at: 9
+        job: submit/0
+        prints: |
+          Job 'raysubmit_Qx1' submitted successfully
+          Tailing logs until the job exits (disable with --no-wait):
+      - at: 64
+        job: head/0
+        prints: |
+          Some Ray subprocesses exited unexpectedly:
+            dashboard [exit code=-11]
+
+          Remaining processes will be killed.
+      - at: 64.3
+        job: submit/0
+        prints: |
+          Traceback (most recent call last):
+            File "/env/site-packages/ray/dashboard/modules/job/cli.py", line 302, in submit
+              get_or_create_event_loop().run_until_complete(_tail_logs(client, job_id))
+            File "/env/site-packages/requests/adapters.py", line 700, in send
+              raise ConnectionError(e, request=request)
+          requests.exceptions.ConnectionError: HTTPConnectionPool(host='node-a', port=8265): Max retries exceeded with url: /api/jobs/raysubmit_Qx1 (Caused by NewConnectionError('<urllib3.connection.HTTPConnection object at 0x7f3a10>: Failed to establish a new connection: [Errno 111] Connection refused'))
+        exits: 1
+      - {at: 67, job: head/0, exits: 1}
+    cause: head/0
+    line: dashboard [exit code=-11]
+    true_remedy: Find in dashboard.log which native library crashes the dashboard, and reinstall it.
+  verl-image-tokens-cut-on-one-worker:
+    about: One worker's truncated prompt breaks its forward pass, which Ray relays, and the driver dies half an hour later of another worker's timeout.
+    source: https://github.com/hiyouga/EasyR1/issues/128
+    roles: {head: {service: true}, driver: {}}
+    timeline:
+      - {at: 5, job: head/0, prints: "Ray runtime started.\n"}
+      - at: 700
+        job: driver/0
+        prints: |
+          (TaskRunner pid=4410) Unhandled error (suppress with 'RAY_IGNORE_UNHANDLED_ERRORS=1'): ray::WorkerDict.actor_rollout_compute_log_prob() (pid=5233, ip=10.4.0.12, actor_id=d2209b01000000, repr=<verl.single_controller.ray.base.WorkerDict object at 0x7f5305>)
+          (TaskRunner pid=4410)   File "/verl/verl/workers/actor/dp_actor.py", line 114, in _forward_micro_batch
+          (TaskRunner pid=4410)     output = self.actor_module(
+          (TaskRunner pid=4410)   File "/env/site-packages/transformers/models/qwen2_5_vl/modeling_qwen2_5_vl.py", line 1801, in forward
+          (TaskRunner pid=4410)     raise ValueError(
+          (TaskRunner pid=4410) ValueError: Image features and image tokens do not match: tokens: 2890, features 3364
+      - at: 2500
+        job: driver/0
+        prints: |
+          (WorkerDict pid=5230, ip=10.4.0.12) [rank0]:[E611 04:31:07.208113902 ProcessGroupNCCL.cpp:632] [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=5120, OpType=_ALLGATHER_BASE, NumelIn=4096, NumelOut=4096, Timeout(ms)=1800000) ran for 1800017 milliseconds before timing out.
+          (WorkerDict pid=5230, ip=10.4.0.12) terminate called after throwing an instance of 'c10::DistBackendError'
+          (WorkerDict pid=5230, ip=10.4.0.12)   what():  [PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=5120, OpType=_ALLGATHER_BASE, NumelIn=4096, NumelOut=4096, Timeout(ms)=1800000) ran for 1800017 milliseconds before timing out.
+      - at: 2503
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.truncation=error', 'actor_rollout_ref.nccl_timeout=1800']
+          Traceback (most recent call last):
+            File "/verl/verl/trainer/main_ppo.py", line 77, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(ActorDiedError): ray::TaskRunner.run() (pid=4410, ip=10.4.0.11, actor_id=07c1f201000000, repr=<main_ppo.TaskRunner object at 0x7f44a5>)
+            File "/verl/verl/trainer/ppo/ray_trainer.py", line 921, in fit
+              old_log_prob = self.actor_rollout_wg.compute_log_prob(batch)
+          ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.
+          	class_name: create_colocated_worker_cls.<locals>.WorkerDict
+          	pid: 5230
+          The actor is dead because its worker process has died. Worker exit type: SYSTEM_ERROR Worker exit detail: Worker unexpectedly exits with a connection error code 2. End of file. There are some potential root causes. (1) The process is killed by SIGKILL by OOM killer due to high memory usage. (2) ray stop --force is called. (3) The worker is crashed unexpectedly due to SIGSEGV or other unexpected errors.
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+        exits: 1
+    cause: driver/0
+    line: Image features and image tokens do not match
+    true_remedy: Raise max_prompt_length or filter out long prompts, so that no image tokens are cut; neither memory nor the timeout is at fault.
+  verl-batch-does-not-divide:
+    about: The batch does not divide among the workers.
+    source: https://github.com/verl-project/verl/issues/473
+    roles: {driver: {}}
+    timeline:
+      - at: 95
+        job: driver/0
+        prints: |
+          (WorkerDict pid=5230) [rank3]:[W611 04:20:40.1 ProcessGroupNCCL.cpp:4561] [PG ID 0 PG GUID 0 Rank 3]  using GPU 0 to perform barrier as devices used by this process are currently unknown. This can potentially cause a hang if this rank to GPU mapping is incorrect. [repeated 5x across cluster]
+          (TaskRunner pid=4410) Training Progress:   0%|          | 0/435 [00:00<?, ?it/s]
+      - at: 97
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.truncation=error', 'actor_rollout_ref.nccl_timeout=1800']
+          Traceback (most recent call last):
+            File "/verl/verl/trainer/main_ppo.py", line 77, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(AssertionError): ray::TaskRunner.run() (pid=4410, ip=10.4.0.11, actor_id=07c1f201000000, repr=<main_ppo.TaskRunner object at 0x7f44a5>)
+            File "/verl/verl/trainer/ppo/ray_trainer.py", line 863, in fit
+              gen_batch_output = self.actor_rollout_wg.generate_sequences(gen_batch)
+            File "/verl/verl/protocol.py", line 491, in chunk
+              assert len(self) % chunks == 0, \
+          AssertionError: only support equal chunk. Got size of DataProto 256 and chunk 6.
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+        exits: 1
+    cause: driver/0
+    line: only support equal chunk. Got size of DataProto 256 and chunk 6
+    true_remedy: Make train_batch_size a multiple of the number of GPUs.
+  ray-train-workers-loader-segfaults:
+    about: A loader process of a Ray Train worker segfaults, and the error reaches the driver inside two wrappers.
+    source: https://github.com/ray-project/ray/issues/34194
+    roles: {head: {service: true}, driver: {}}
+    timeline:
+      - {at: 4, job: head/0, prints: "Ray runtime started.\n"}
+      - at: 170
+        job: driver/0
+        prints: "\e[36m(RayTrainWorker pid=6187)\e[0m batch 140 loss 0.91\n\e[36m(RayTrainWorker pid=6187)\e[0m ERROR: Unexpected segmentation fault encountered in worker.\n"
+      - at: 172
+        job: driver/0
+        prints: |
+          2025-06-11 04:20:52,310	ERROR tune_controller.py:1331 -- Trial task failed for trial TorchTrainer_91c2e_00000
+          ray.exceptions.RayTaskError(RuntimeError): ray::_RayTrainWorker__execute.get_next() (pid=6187, ip=10.4.0.11, actor_id=aa310c01000000, repr=<ray.train._internal.worker_group.RayTrainWorker object at 0x7f10c2>)
+            File "/jobs/vision.py", line 48, in train_loop
+              for images, labels in loader:
+            File "/env/site-packages/torch/utils/data/_utils/signal_handling.py", line 66, in handler
+              _error_if_any_worker_fails()
+          RuntimeError: DataLoader worker (pid 6402) is killed by signal: Segmentation fault.
+
+          The above exception was the direct cause of the following exception:
+
+          Traceback (most recent call last):
+            File "/jobs/vision.py", line 90, in <module>
+              result = trainer.fit()
+            File "/env/site-packages/ray/train/base_trainer.py", line 638, in fit
+              raise TrainingFailedError(
+          ray.train.base_trainer.TrainingFailedError: The Ray Train run failed. Please inspect the previous error messages for a cause. After fixing the issue (assuming that the error is not caused by your own application logic, but rather an error such as OOM), you can restart the run from scratch or continue this run.
+          To continue this run, you can use: `trainer = TorchTrainer.restore("/results/TorchTrainer_2025-06-11")`.
+      - {at: 174, job: driver/0, exits: 1}
+    cause: driver/0
+    line: 'is killed by signal: Segmentation fault'
+    true_remedy: Start loader processes with spawn or use num_workers=0, since forking a Ray worker is unsafe.
