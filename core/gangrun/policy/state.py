@@ -273,6 +273,7 @@ class Investigation:
     failures: list[Failure]
     dying: dict[str, float] = attrs.Factory(dict)
     """Jobs that printed an error just before the first failure and have not exited, and when."""
+    not_before: float = 0.0
     is_hang: bool = False
     """Its cause is known, and nothing more is waited for."""
 

@@ -25,7 +25,11 @@ _CONTROLLER_SHUTDOWN = 120.0
 def report(state: State, failed: Failure) -> None:
     """Add a failure to the investigation, which the first one opens."""
     if not (case := state.investigation):
-        _open(state, failed, INVESTIGATION_TIMEOUT).dying = _dying(state, failed)
+        case = _open(state, failed, INVESTIGATION_TIMEOUT)
+        case.dying = _dying(state, failed)
+        if failed.job and suspects.was_communicating(failed):  # Word of a crash may yet come.
+            case.not_before = state.now + suspects.SKEW
+            state.set_timer("wake", suspects.SKEW, "", None)
         return
     case.failures.append(failed)
     is_mute = failed.job and not (failed.error or failed.crashed)
@@ -61,7 +65,8 @@ def is_conclusive(state: State, node_timeout: float) -> bool:
     if state.now >= case.deadline or not any(state.count(role, *LIVE) for role in state.roles):
         return True
     leads = all(_cause_order(case.leading) < (0, onset) for onset in case.dying.values())
-    return leads and not case.leading.secondary
+    is_due = state.now >= case.not_before or case.leading.crashed
+    return leads and is_due and not case.leading.secondary
 
 
 def _time_to_catch_up(state: State, case: Investigation, node_timeout: float) -> float:

@@ -93,6 +93,11 @@ def cause_of(state: State, failed: Failure) -> Failure:
     return failed
 
 
+def was_communicating(failed: Failure) -> bool:
+    """An error in such a call may be a complaint, in words that we do not know."""
+    return not failed.advice and bool(_COMMUNICATION.search("\n".join(failed.lines[-_LAST_CALL:])))
+
+
 def cause_of_hang(state: State, hang: Failure) -> Failure | None:
     """The job whose error the hung gang has been waiting behind, if there is one."""
     job = state.jobs[hang.job or ""]
@@ -127,7 +132,8 @@ def _suspects(state: State, own: JobEntry, failed: Failure) -> Iterator[Suspect]
             error = failures.first_real_error(job.evidence.errors)
             is_new = error.time > max(failed.onset - _LAST_ANSWER, job.gang.ready_at)
             error = error if is_new else None
-        if error and error.time < latest:
+        # A process may close its connections first, and print its last error only afterwards.
+        if error and (error.time < latest or (error.fatal and failed.secondary)):
             yield Suspect(job, error)
 
 
@@ -140,19 +146,15 @@ def _explains(suspect: Suspect, job: JobEntry, failed: Failure) -> bool:
     is_idle = job.gang.progressed_at < error.time + SAME_MOMENT
     is_last_word = is_idle and not other.evidence.went_on
     if error.form == "line" and not error.advice:
-        return (
-            is_last_word
-            and not is_mate
-            and failed.means in _UNANSWERED
-            and age < 2 * LONGEST_SHUTDOWN
-        )
+        unanswered = COLLECTIVE if is_mate else _UNANSWERED
+        return is_last_word and failed.means in unanswered and age < 2 * LONGEST_SHUTDOWN
     if failed.means == "bad_response":
         return other.gang.role.service and age < _SLOWEST_ANSWER
     if failed.means in COLLECTIVE:
         return is_mate or is_idle
     if not failed.secondary:
         # Whatever its words, it came second: to a rank's last error, or while it talked to others.
-        was_talking = bool(_COMMUNICATION.search("\n".join(failed.lines[-_LAST_CALL:])))
+        was_talking = was_communicating(failed)
         if is_mate:
             is_explained = failed.error and (was_talking or error.reaches_top)
             return is_last_word and bool(is_explained) and age > 0
