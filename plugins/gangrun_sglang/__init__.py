@@ -41,7 +41,11 @@ _KNOWN_ERRORS = (
         advice="SGLang's cache is full; lower --max-running-requests or --chunked-prefill-size",
     ),
     KnownError(
-        ["Not enough memory. Please try to increase", "memory capacity is unbalanced"],
+        "memory capacity is unbalanced",
+        advice="something else holds memory on one of its devices; end that",
+    ),
+    KnownError(
+        "Not enough memory. Please try to increase",
         advice="SGLang has too little device memory; free some, or raise --mem-fraction-static",
     ),
     KnownError(["hit an exception", "Received sigquit", "SIGQUIT received"], "wrapper", fatal=True),

@@ -35,7 +35,7 @@ _KNOWN_ERRORS = (
     ),
     KnownError(
         ["See root cause above", "See stack trace", "stack trace above for the root cause",
-         "died unexpectedly", "EngineDeadError", "RuntimeError: cancelled"],
+         "died unexpectedly, shutting down", "EngineDeadError", "RuntimeError: cancelled"],
         means="wrapper",
     ),
 )  # fmt: skip

@@ -42,6 +42,10 @@ class Error(NamedTuple):
     """The job has made progress since."""
     clues: tuple[str, ...] = ()
     """The lines before it that tell of trouble, with no progress in between."""
+    last_lines: tuple[str, ...] = ()
+    """Those just before it."""
+    said: tuple[str, ...] = ()
+    """The lines of its messages."""
     rank: int | None = None
     """The rank that it lays the blame on, if it names one."""
     reaches_top: bool = False
@@ -65,5 +69,7 @@ class Evidence:
     """Those after its last traceback."""
     clues: tuple[str, ...] = attrs.field(default=(), repr=False)
     """The lines that have told of trouble since its last progress."""
+    clue_at: float = 0.0
+    """When the first of those came."""
     unread: bytes = attrs.field(default=b"", repr=False)
     """The end of what it has printed after those lines."""

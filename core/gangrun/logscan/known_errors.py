@@ -42,6 +42,7 @@ COMMON = (
         ["op.preamble.length", "data size doesn't match", "message truncated : receiving"],
         advice="the ranks' tensors differ in size; all must pass the same to a collective",
     ),
+    KnownError(["actor died unexpectedly", "NodeDiedError"], means="connection_lost"),
     KnownError(["exitcode: -11", "exitcode: -7)", "return code = -11"], fatal=True),
     KnownError(
         ["ChildFailedError", "failed (exitcode", "exits with return code", "CalledProcessError",
@@ -50,7 +51,7 @@ COMMON = (
          "BrokenProcessPool", "RayTaskError", "ActorDiedError", "ExceptionGroup", "RetryError",
          "Fatal Python error: Aborted", "without an active exception", "(core dumped)",
          "queue.Empty", "CancelledError", "StopIteration", "GeneratorExit", "SystemExit",
-         "SignalException", "KeyboardInterrupt"],
+         "Error executing job with overrides", "SignalException", "KeyboardInterrupt"],
         means="wrapper",
     ),
     KnownError(

@@ -76,6 +76,7 @@ class LogBuffer:
             self._earlier_errors + reader.errors,
             tuple(reader.last_lines),
             tuple(reader.clues),
+            reader.clue_at,
             self._tail[-waiting:] if waiting else b"",
         )
 

@@ -9,7 +9,7 @@ from gangrun.wording import CUT, without_escapes
 
 _HALF_LINE = 500
 _ROUTINE = re.compile(
-    r"^\W*$|^wandb:|NCCL INFO|Extension modules:|Ignore import error"
+    r"^\W*$|^wandb:(?! ERROR|.*:$)|NCCL INFO|Extension modules:|Ignore import error"
     r"|\"GET /(?:health|ready|model_info|ping|metrics| )"
 )
 WARNING = re.compile(r"WARN|\bW\d{4} |\[W\d* |Warning\b|^\W*warn|warnings\.warn|Ignor(?:e|ing) ")
@@ -18,7 +18,8 @@ _TROUBLE = re.compile(
     r"|unable|unsupported|not (?:found|supported|enough|available|permitted|match)|denied"
     r"|no (?:such|space|kernel)|undefined (?:symbol|reference)|out of memory|oom"
     r"|too (?:many|large|long)|exceed(?:s|ed)"
-    r"|invalid|illegal|mismatch|assert(?:ion)?|corrupt(?:ed)?|nan|xid|segfault|caught signal)\b"
+    r"|invalid|illegal|mismatch|assert(?:ion)?|corrupt(?:ed)?|nan|xid|(?:seg)?fault"
+    r"|aborted|caught signal)\b"
 )
 
 

@@ -7,7 +7,14 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from gangrun.engine import KnownError
-from gangrun.logscan.evidence import SAME_FAILURE, SAME_MOMENT, Error, Evidence, Form
+from gangrun.logscan.evidence import (
+    LONGEST_SHUTDOWN,
+    SAME_FAILURE,
+    SAME_MOMENT,
+    Error,
+    Evidence,
+    Form,
+)
 from gangrun.logscan.known_errors import look_up
 from gangrun.logscan.layers import Boxes, body
 from gangrun.logscan.log_lines import clean, is_routine, is_troubled, is_warning
@@ -36,6 +43,7 @@ _CRASH = re.compile(r"terminate called |Fatal Python error")
 _INTRODUCTION = re.compile(r"Exception in thread |(?:^|[\])]:? )Process \S+:$|future: <Task fin")
 _LOGGED_ERROR = re.compile(
     r"\b(?:ERROR|FATAL|CRITICAL)\b|(?:^|[\s\[])[EF](?:\d{3,4})? [^\]]{1,120}:\d+\]"
+    r"| [EFC] \d+ \d+\] "
     r"|(?:^|[:\]] )(?i:error|fatal):|Assertion .{1,200} failed|\bKilled\b"
     r"|Segmentation fault|Bus error|double free|invalid pointer"
 )
@@ -71,6 +79,7 @@ class LogReader:
         """The latest ordinary lines, by their text without its numbers."""
         self._previous, self._boxes = "", Boxes()
         self.clues: list[str] = []
+        self.clue_at = self._last_clue_at = 0.0
         self._ordinary_lines = 0
 
     def go_on_from(self, earlier: Evidence) -> None:
@@ -151,7 +160,7 @@ class LogReader:
         if is_routine(line) or NATIVE_FRAME.match(body(line)):
             return
         if is_warning(line):
-            self._note_clue(line)
+            self._note_clue(line, now)
             self.last_lines.append(line)
             return
         bare, lowered = _BARE_EXCEPTION.search(line), line.lower()
@@ -171,11 +180,14 @@ class LogReader:
             self._add(PartialError("line", now, _source(line)), None, line)
         elif STEP.search(line) or not _SHUTDOWN.search(line):
             self._read_ordinary(line, unstamped, now)
-        self._note_clue(line, is_error=bool(is_error))
+        self._note_clue(line, now, is_error=bool(is_error))
 
-    def _note_clue(self, line: str, *, is_error: bool = False) -> None:
+    def _note_clue(self, line: str, now: float, *, is_error: bool = False) -> None:
         """The first ones matter most, since the rest mostly follow from them."""
         if (is_error or is_troubled(line)) and line not in self.clues:
+            if not self.clues or now > self._last_clue_at + LONGEST_SHUTDOWN:
+                self.clues, self.clue_at = [], now
+            self._last_clue_at = now
             self.clues[_MOST_CLUES - 1 :] = []
             self.clues.append(line)
 
@@ -224,6 +236,10 @@ class LogReader:
             draft.follows = draft.time - at < SAME_FAILURE and self._worked_at - at < SAME_MOMENT
         self.went_on, draft.clues = False, tuple(self.clues)
         if draft.form != "line":
+            if draft.time - self.last_line_at < SAME_MOMENT:
+                draft.last_lines = tuple(line for line in self.last_lines if not is_warning(line))[
+                    -2:
+                ]
             self.last_lines.clear()
         if len(drafts) == _MOST_ERRORS:  # The first and the last of a failure matter most.
             middle = drafts[_MOST_ERRORS // 2]

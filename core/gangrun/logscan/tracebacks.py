@@ -29,6 +29,11 @@ _NAMED_RANK = re.compile(
     r"|\bunhealthy[^/]{0,99}/job:\w+/replica:0/task:(\d+)"
     r"|\branks? (\d+)[\d, ]{0,99} (?:has |have )?(?:failed|died|crashed|raised|exited|did not)"
 )
+_TIME_OUT = re.compile(r"(?i)time[ _-]?out|deadline")
+COLLECTIVE_CALL = re.compile(
+    r"(?i)nccl|gloo|c10d|\bdist\.|all_?(?:reduce|gather|to_?all)|barrier|communicator"
+    r"|\brecv|nvshmem|deep_?ep"
+)
 STEP = re.compile(r"(?i)\b(?:step|iter|iteration|epoch|batch|loss)\W{1,9}[\d.]{0,20}\d")
 
 
@@ -68,6 +73,10 @@ class ChainedException:
 
     def meaning(self, known: Sequence[KnownError]) -> KnownError:
         found = look_up(self.summary, known)
+        if not found.phrases and _TIME_OUT.search(self.summary):
+            innermost = (line for frame in list(self.frames)[-2:] for line in frame)
+            if COLLECTIVE_CALL.search(" ".join([*innermost, self.summary])):
+                return KnownError((), "collective_timeout")
         return DEAD_WORKER if self.reads_from_workers and "connection" in found.means else found
 
     def shown_frames(self, most: int) -> list[str]:
@@ -98,6 +107,7 @@ class PartialError:
     follows: bool = False
     handled: bool = False
     clues: tuple[str, ...] = ()
+    last_lines: tuple[str, ...] = ()
     rank: int | None = None
     _in_other_thread: bool = False
     _error: Error | None = None
@@ -239,6 +249,8 @@ class PartialError:
             follows=self.follows,
             handled=self.handled,
             clues=self.clues,
+            last_lines=self.last_lines,
+            said=tuple(line for link in self.links for line in link.message),
             rank=int(named[named.lastindex or 0]) if named and self.rank is None else self.rank,
             reaches_top=self.links[-1].reaches_top,
         )

@@ -945,3 +945,970 @@ cases:
     cause: driver/0
     line: 'is killed by signal: Segmentation fault'
     true_remedy: Start loader processes with spawn or use num_workers=0, since forking a Ray worker is unsafe.
+  jax-pickle-of-a-global-array:
+    about: Process 0 pickles an array that spans hosts and then waits in the shutdown barrier, until the other process is aborted.
+    source: https://github.com/jax-ml/jax/issues/28409
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 120, job: [trainer/0, trainer/1], prints: "step 500 loss 3.104\n"}
+      - at: 121
+        job: trainer/0
+        prints: |
+          Traceback (most recent call last):
+            File "/exp/train.py", line 188, in <module>
+              pickle.dump(state.params, f)
+            File "/env/site-packages/jax/_src/array.py", line 641, in _value
+              raise RuntimeError(
+          RuntimeError: Fetching value for `jax.Array` that spans non-addressable (non process local) devices is not possible. You can use `jax.experimental.multihost_utils.process_allgather` to print the global array or use `.addressable_shards` method of jax.Array to inspect the addressable (process local) shards.
+      - at: 421
+        job: trainer/0
+        prints: |
+          E0611 04:31:07.400310    2210 coordination_service.cc:1912] Shutdown barrier in coordination service has failed:
+          DEADLINE_EXCEEDED: Barrier timed out. Id: Shutdown::5521. This usually happens because a task triggered the barrier too early or too slowly. Please look at the task logs (both timed out and first task) to debug further.
+          # of tasks that reached the barrier: 1/2.
+          The first task at the barrier: /job:jax_worker/replica:0/task:0. Some timed out task names:
+          /job:jax_worker/replica:0/task:1
+      - at: 421.1
+        job: trainer/1
+        prints: |
+          F0611 04:31:07.410022    2291 client.h:77] Terminating process because the JAX distributed service detected fatal errors. This most likely indicates that another task died; see the other task logs for more details. Disable Python buffering, i.e. `python -u`, to be sure to see all the previous output. absl::Status: INTERNAL: Shutdown barrier has failed. Barrier result: 'Barrier timed out. Id: Shutdown::5521.
+          The first task at the barrier: /job:jax_worker/replica:0/task:0. Some timed out task names:
+          /job:jax_worker/replica:0/task:1
+        exits: -6
+      - {at: 421.5, job: trainer/0, exits: -6}
+    cause: trainer/0
+    line: spans non-addressable
+    true_remedy: Gather the array with process_allgather on every process before pickling it, or save with Orbax.
+  torch-tracker-refuses-rank-zero-in-rich:
+    about: Rank 0 may not write to the wandb project and says so in a rich traceback behind its rank prefix, then lingers in wandb's shutdown.
+    source: https://github.com/huggingface/open-r1/issues/323
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 31, job: trainer/0, prints: "wandb: ERROR failed to upsert bucket: returned error 403 Forbidden\n"}
+      - at: 31.3
+        job: trainer/0
+        prints: |
+          [rank0]: ╭───────────────────── Traceback (most recent call last) ──────────────────────╮
+          [rank0]: │ /home/ml/distill/run.py:66 in main                                           │
+          [rank0]: │                                                                              │
+          [rank0]: │   65 │   if rank == 0:                                                       │
+          [rank0]: │ ❱ 66 │   │   wandb.init(entity="shared-lab", project="distill")              │
+          [rank0]: │   67 │   dist.barrier()                                                      │
+          [rank0]: ╰──────────────────────────────────────────────────────────────────────────────╯
+          [rank0]: CommError: failed to upsert bucket: returned error 403 Forbidden:
+          [rank0]: {"errors":[{"message":"permission denied","path":["upsertBucket"],"extensions":{
+          [rank0]: "code":"PERMISSION_ERROR"}}],"data":{"upsertBucket":null}}
+      - at: 32
+        job: trainer/1
+        prints: |
+          [rank1]: ╭───────────────────── Traceback (most recent call last) ──────────────────────╮
+          [rank1]: │ /home/ml/distill/run.py:67 in main                                           │
+          [rank1]: │                                                                              │
+          [rank1]: │   66 │   │   wandb.init(entity="shared-lab", project="distill")              │
+          [rank1]: │ ❱ 67 │   dist.barrier()                                                      │
+          [rank1]: │   68 │   fit(model, loader)                                                  │
+          [rank1]: ╰──────────────────────────────────────────────────────────────────────────────╯
+          [rank1]: DistBackendError: [1] is setting up NCCL communicator and retrieving
+          [rank1]: ncclUniqueId from [0] via c10d key-value store by key '0', but store->get('0')
+          [rank1]: got error: failed to recv, got 0 bytes
+        exits: 1
+      - {at: 34, job: trainer/0, prints: "wandb: Find logs at: wandb/run-20250611_043107-k3x9/logs\n", exits: 1}
+    cause: trainer/0
+    line: 403 Forbidden
+    true_remedy: Log to a wandb entity that this key may write to, or turn wandb off; file permissions have no part in it.
+  deepspeed-pipeline-loader-is-empty:
+    about: The first pipeline stage's dataset is smaller than one batch, so it ends in a bare StopIteration inside a rich traceback.
+    source: https://github.com/HuangLK/transpeeder/issues/16
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 44, job: trainer/0, prints: "loaded 6 examples, batch size 16, drop_last=True\n"}
+      - at: 47
+        job: trainer/0
+        prints: |
+          ╭───────────────────── Traceback (most recent call last) ──────────────────────╮
+          │ /pp/train.py:131 in main                                                     │
+          │                                                                              │
+          │   130 │   for step in range(args.train_steps):                               │
+          │ ❱ 131 │   │   loss = engine.train_batch(data_iter=batches)                   │
+          │   132 │   │   log(step, loss)                                                │
+          ╰──────────────────────────────────────────────────────────────────────────────╯
+          StopIteration
+
+          During handling of the above exception, another exception occurred:
+
+          ╭───────────────────── Traceback (most recent call last) ──────────────────────╮
+          │ /env/site-packages/deepspeed/runtime/dataloader.py:35 in __next__            │
+          │                                                                              │
+          │   34 │   │   self.data_iter = iter(self.loader)                              │
+          │ ❱ 35 │   │   batch = next(self.data_iter)                                    │
+          │   36 │   return batch                                                        │
+          ╰──────────────────────────────────────────────────────────────────────────────╯
+          StopIteration
+      - at: 48.5
+        job: trainer/1
+        prints: |
+          Traceback (most recent call last):
+            File "/env/site-packages/deepspeed/runtime/pipe/p2p.py", line 85, in recv
+              return dist.recv(tensor, src_rank)
+          RuntimeError: [1] is setting up NCCL communicator and retrieving ncclUniqueId from [0] via c10d key-value store by key '0:1', but store->get('0:1') got error: Connection reset by peer
+        exits: 1
+      - {at: 49, job: trainer/0, exits: 1}
+    cause: trainer/0
+    line: StopIteration
+    true_remedy: Supply at least one full batch of data, or lower the batch size.
+  vllm-truncated-shard-at-start:
+    about: One of two servers has a truncated weight file, and the trainer's wait for it ends before it has finished exiting.
+    source: https://github.com/vllm-project/vllm/issues/15445
+    roles: {server: {service: true, size: 2}, trainer: {}}
+    timeline:
+      - {at: 80, job: server/0, prints: "INFO:     Application startup complete.\n"}
+      - at: 115
+        job: server/1
+        prints: |
+          Loading safetensors checkpoint shards:  61% Completed | 11/18 [01:31<00:58,  8.31s/it]
+          ERROR 06-11 04:20:55 [engine.py:448] Traceback (most recent call last):
+          ERROR 06-11 04:20:55 [engine.py:448]   File "/env/site-packages/vllm/model_executor/model_loader/weight_utils.py", line 441, in safetensors_weights_iterator
+          ERROR 06-11 04:20:55 [engine.py:448]     with safe_open(st_file, framework="pt") as f:
+          ERROR 06-11 04:20:55 [engine.py:448] safetensors_rust.SafetensorError: Error while deserializing header: MetadataIncompleteBuffer
+      - {at: 116, job: server/1, prints: "[rank0]:[W611 04:20:56.310 ProcessGroupNCCL.cpp:1496] Warning: WARNING: destroy_process_group() was not called before program exit, which can leak resources. (function operator())\n"}
+      - at: 120
+        job: trainer/0
+        prints: |
+          Traceback (most recent call last):
+            File "/rl/train.py", line 33, in <module>
+              pool = wait_for_engines(urls, seconds=120)
+          pool.NotEnoughEngines: 1 of 2 engines answered
+        exits: 1
+      - at: 124
+        job: server/1
+        prints: |
+          Traceback (most recent call last):
+            File "/env/site-packages/vllm/entrypoints/openai/api_server.py", line 264, in build_async_engine_client_from_engine_args
+              raise RuntimeError(
+          RuntimeError: Engine process failed to start. See stack trace for the root cause.
+        exits: 1
+    cause: server/1
+    line: MetadataIncompleteBuffer
+    true_remedy: Download the truncated safetensors file again.
+  megatron-blend-overruns-a-small-dataset:
+    about: An extreme blend asks a small dataset for more samples than it has, inside a loader worker of one rank.
+    source: https://github.com/NVIDIA/Megatron-LM/issues/705
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 700, job: trainer/1, prints: " [2025-06-11 04:20:55] iteration    39911/   40000 | consumed samples:     10217216 | elapsed time per iteration (ms): 2114.6 | lm loss: 2.418803E+00 | grad norm: 0.412 | number of skipped iterations:   0 | number of nan iterations:   0 |\n"}
+      - at: 702
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/opt/mlm/pretrain_gpt.py", line 118, in get_batch
+          [rank0]:     data = next(data_iterator)
+          [rank0]:   File "/env/site-packages/torch/_utils.py", line 750, in reraise
+          [rank0]:     raise exception
+          [rank0]: IndexError: Caught IndexError in DataLoader worker process 1.
+          [rank0]: Original Traceback (most recent call last):
+          [rank0]:   File "/env/site-packages/torch/utils/data/_utils/worker.py", line 349, in _worker_loop
+          [rank0]:     data = fetcher.fetch(index)
+          [rank0]:   File "/opt/mlm/megatron/core/datasets/blended_dataset.py", line 89, in __getitem__
+          [rank0]:     **self.datasets[dataset_id][dataset_sample_id],
+          [rank0]:   File "/opt/mlm/megatron/core/datasets/gpt_dataset.py", line 246, in _query_document_sample_shuffle_indices
+          [rank0]:     idx = self.shuffle_index[idx]
+          [rank0]: IndexError: index 10273 is out of bounds for axis 0 with size 10273
+          [rank0]:
+      - at: 705
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/opt/mlm/megatron/core/timers.py", line 142, in start
+          [rank1]:     torch.distributed.barrier(group=self._barrier_group)
+          [rank1]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.4.0.11]:27419
+        exits: 1
+      - {at: 707.5, job: trainer/0, exits: 1}
+    cause: trainer/0
+    line: index 10273 is out of bounds for axis 0 with size 10273
+    true_remedy: Build each blended dataset with more spare samples, or use less extreme weights.
+  torch-compile-lacks-python-headers:
+    about: One node has no Python headers, so the compiler's complaint comes before a traceback that only gives gcc's exit status.
+    source: https://github.com/pytorch/pytorch/issues/97146
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 15, job: [trainer/0, trainer/1], prints: "compiling the model\n"}
+      - at: 29
+        job: trainer/1
+        prints: |
+          /tmp/tmpq81kd0wz/main.c:5:10: fatal error: Python.h: No such file or directory
+              5 | #include <Python.h>
+                |          ^~~~~~~~~~
+          compilation terminated.
+      - at: 29.4
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/proj/vit/train.py", line 77, in step
+          [rank1]:     logits = net(images)
+          [rank1]:   File "/env/site-packages/torch/_inductor/compile_fx.py", line 760, in _compile_fx_inner
+          [rank1]:     raise InductorError(e, currentframe()).with_traceback(
+          [rank1]:   File "/env/site-packages/triton/runtime/build.py", line 36, in _build
+          [rank1]:     subprocess.check_call(cc_cmd, stdout=subprocess.DEVNULL)
+          [rank1]: torch._inductor.exc.InductorError: CalledProcessError: Command '['/usr/bin/gcc', '/tmp/tmpq81kd0wz/main.c', '-O3', '-shared', '-fPIC', '-Wno-psabi', '-o', '/tmp/tmpq81kd0wz/cuda_utils.cpython-311-x86_64-linux-gnu.so', '-lcuda', '-I/usr/include/python3.11']' returned non-zero exit status 1.
+          [rank1]:
+          [rank1]: Set TORCHDYNAMO_VERBOSE=1 for the internal stack trace (please do this especially if you're reporting a bug to PyTorch). For even more developer context, set TORCH_LOGS="+dynamo"
+      - {at: 33, job: trainer/1, exits: 1}
+      - at: 35
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/proj/vit/train.py", line 79, in step
+          [rank0]:     loss.backward()
+          [rank0]: torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.cpp:77, remote process exited or there was a network error, NCCL version 2.26.2
+          [rank0]: ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+          [rank0]: Last error:
+          [rank0]: socketProgress: Connection closed by remote peer node-b<41822>
+        exits: 1
+    cause: trainer/1
+    line: 'Python.h: No such file or directory'
+    true_remedy: Install the Python development headers on that node.
+  megatron-deepep-gives-up-on-a-stalled-rank:
+    about: One rank stalls on reading a data shard, and the others time out in DeepEP's dispatch in words of its own.
+    source: https://github.com/deepseek-ai/DeepEP/issues/570
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 400, job: trainer/2, prints: " [2025-06-11 04:20:55] iteration      180/   40000 | consumed samples:        46080 | elapsed time per iteration (ms): 2114.6 | lm loss: 2.418803E+00 | grad norm: 0.412 | number of skipped iterations:   0 | number of nan iterations:   0 |\n"}
+      - {at: 401, job: trainer/1, prints: "WARNING:megatron.energon:read of /lustre/shards/part-00731.tar is taking longer than 1s, still waiting\n"}
+      - at: 502
+        job: trainer/0
+        prints: |
+          DeepEP timeout check failed: rank = 0, thread = 1, value = 1024)
+          DeepEP timeout check failed: rank = 0, thread = 2, value = 0)
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/opt/mlm/megatron/core/transformer/moe/fused_a2a.py", line 112, in forward
+          [rank0]:     ) = buffer.dispatch(
+          [rank0]:   File "/env/site-packages/deep_ep/buffer.py", line 391, in dispatch
+          [rank0]:     self.runtime.intranode_dispatch(x, x_scales, topk_idx, topk_weights,
+          [rank0]: RuntimeError: DeepEP error: CPU recv timeout
+      - at: 502.1
+        job: trainer/2
+        prints: |
+          DeepEP timeout check failed: rank = 2, thread = 1, value = 1024)
+          DeepEP timeout check failed: rank = 2, thread = 2, value = 0)
+          [rank2]: Traceback (most recent call last):
+          [rank2]:   File "/opt/mlm/megatron/core/transformer/moe/fused_a2a.py", line 112, in forward
+          [rank2]:     ) = buffer.dispatch(
+          [rank2]:   File "/env/site-packages/deep_ep/buffer.py", line 391, in dispatch
+          [rank2]:     self.runtime.intranode_dispatch(x, x_scales, topk_idx, topk_weights,
+          [rank2]: RuntimeError: DeepEP error: CPU recv timeout
+      - {at: 504, job: [trainer/0, trainer/2], exits: 1}
+    cause: trainer/1
+    line: part-00731.tar
+    true_remedy: Mend the storage stall on rank 1, which never reached the dispatch.
+  ray-node-runs-another-python:
+    about: A node cannot join because its Python differs, which the lines after the exception's first one show.
+    source: https://github.com/ray-project/ray/issues/50511
+    roles: {head: {service: true}, node: {service: true, size: 2}, driver: {}}
+    timeline:
+      - {at: 4, job: head/0, prints: "Ray runtime started.\n"}
+      - {at: 7, job: node/0, prints: "Ray runtime started.\n"}
+      - at: 7.5
+        job: node/1
+        prints: |
+          Local node IP: 10.4.0.13
+          Traceback (most recent call last):
+            File "/env/bin/ray", line 8, in <module>
+              sys.exit(main())
+            File "/env/site-packages/ray/scripts/scripts.py", line 1021, in start
+              node.check_version_info()
+            File "/env/site-packages/ray/_private/utils.py", line 1569, in check_version_info
+              raise RuntimeError(error_message)
+          RuntimeError: Version mismatch: The cluster was started with:
+              Ray: 2.44.1
+              Python: 3.11.9
+          This process on node 10.4.0.13 was started with:
+              Ray: 2.44.1
+              Python: 3.11.11
+      - {at: 8, job: driver/0, prints: "waiting for 16 GPUs, 8 are there\n"}
+      - {at: 8.4, job: node/1, exits: 1}
+    cause: node/1
+    line: Version mismatch
+    true_remedy: Run the same Python and Ray versions on every node.
+  jax-hbm-exceeded-at-compile:
+    about: The step does not fit in TPU memory, and the telling line opens a long table of allocations.
+    source: https://github.com/erfanzar/EasyDeL/issues/166
+    roles: {trainer: {}}
+    timeline:
+      - at: 190
+        job: trainer/0
+        prints: |
+          jax.errors.SimplifiedTraceback: For simplicity, JAX has removed its internal frames from the traceback of the following exception. Set JAX_TRACEBACK_FILTERING=off to include these.
+
+          The above exception was the direct cause of the following exception:
+
+          Traceback (most recent call last):
+            File "/tpu/train.py", line 151, in main
+              state, loss = train_step(state, batch)
+          jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: XLA:TPU compile permanent error. Ran out of memory in memory space hbm. Used 47.12G of 30.75G hbm. Exceeded hbm capacity by 16.37G.
+
+          Total hbm usage >= 48.37G:
+              reserved          1.25G
+              program          47.12G
+
+            Largest program allocations in hbm:
+
+            1. Size: 4.00G
+               Operator: op_name="jit(train_step)/jit(main)/jvp(Decoder)/layers_1/attn/dot_general" source_file="/tpu/model.py" source_line=214
+               Shape: f32[16,8192,8192]{2,1,0:T(8,128)}
+               Allocation type: HLO temp
+               ==========================
+            2. Size: 4.00G
+               Operator: op_name="jit(train_step)/jit(main)/jvp(Decoder)/layers_2/attn/dot_general" source_file="/tpu/model.py" source_line=214
+               Shape: f32[16,8192,8192]{2,1,0:T(8,128)}
+               Allocation type: HLO temp
+               ==========================
+            3. Size: 4.00G
+               Operator: op_name="jit(train_step)/jit(main)/jvp(Decoder)/layers_3/attn/dot_general" source_file="/tpu/model.py" source_line=214
+               Shape: f32[16,8192,8192]{2,1,0:T(8,128)}
+               Allocation type: HLO temp
+               ==========================
+        exits: 1
+    cause: trainer/0
+    line: Ran out of memory in memory space hbm
+    true_remedy: Lower the batch size or sequence length, or shard or rematerialise more.
+  deepspeed-too-few-swap-buffers:
+    about: NVMe parameter offload runs out of swap buffers and lists its state before a bare assertion.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/3062
+    roles: {trainer: {}}
+    timeline:
+      - at: 150
+        job: trainer/0
+        prints: |
+          ***** Running training *****
+            Num examples = 512
+      - at: 163
+        job: trainer/0
+        prints: |
+          Not enough swap in buffers 0 for 1 params, ids = [212]
+          Num inflight: params 0, buffers 0, numel = 0
+          Num available params: count = 5, ids = {203, 206, 207, 209, 211}, numel = 167772160
+          Traceback (most recent call last):
+            File "/mt/translate.py", line 404, in main
+              result = trainer.train()
+            File "/env/site-packages/deepspeed/runtime/zero/partition_parameters.py", line 866, in _ensure_availability_of_partitioned_params
+              swap_in_list[0].nvme_swapper.swap_in(swap_in_list, async_op=False)
+            File "/env/site-packages/deepspeed/runtime/swap_tensor/partitioned_param_swapper.py", line 308, in swap_in
+              assert len(swap_in_paths) <= len(
+          AssertionError: Not enough buffers 0 for swapping 1
+            0%|          | 0/1024 [00:12<?, ?it/s]
+        exits: 1
+    cause: trainer/0
+    line: Not enough buffers 0 for swapping 1
+    true_remedy: Raise buffer_count under offload_param.
+  verl-padding-token-fed-back:
+    about: A sampled padding token is fed back in the next turn, and the tool server then logs a client that went away.
+    source: https://github.com/verl-project/verl/issues/1398
+    roles: {tools: {service: true}, driver: {}}
+    timeline:
+      - {at: 3000, job: tools/0, prints: "INFO:     10.4.0.12:51022 - \"POST /retrieve HTTP/1.1\" 200 OK\n"}
+      - at: 3004
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.truncation=error', 'actor_rollout_ref.nccl_timeout=1800']
+          Traceback (most recent call last):
+            File "/verl/verl/trainer/main_ppo.py", line 77, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(ValueError): ray::TaskRunner.run() (pid=4410, ip=10.4.0.11, actor_id=07c1f201000000, repr=<main_ppo.TaskRunner object at 0x7f44a5>)
+            File "/verl/verl/trainer/ppo/ray_trainer.py", line 863, in fit
+              gen_batch_output = self.actor_rollout_wg.generate_sequences(gen_batch)
+          ray.exceptions.RayTaskError(ValueError): ray::WorkerDict.actor_rollout_generate_sequences() (pid=5230, ip=10.4.0.12, actor_id=d2209b01000000, repr=<verl.single_controller.ray.base.WorkerDict object at 0x7f5305>)
+            File "/agent/rollout.py", line 210, in next_turn
+              outputs = self.inference_engine.generate(prompts=turns)
+            File "/env/site-packages/vllm/v1/engine/processor.py", line 354, in _validate_model_input
+              raise ValueError(f"Token id {max_input_id} is out of vocabulary")
+          ValueError: Token id 151802 is out of vocabulary
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - at: 3005
+        job: tools/0
+        prints: |
+          ERROR:    Exception in ASGI application
+          Traceback (most recent call last):
+            File "/agent/search_server.py", line 61, in retrieve
+              body = await request.json()
+            File "/env/site-packages/starlette/requests.py", line 236, in stream
+              raise ClientDisconnect()
+          starlette.requests.ClientDisconnect
+      - {at: 3008, job: driver/0, exits: 1}
+    cause: driver/0
+    line: Token id 151802 is out of vocabulary
+    not: [ClientDisconnect]
+    true_remedy: Mask the logits beyond the tokenizer's vocabulary when sampling.
+  torch-zero-params-is-really-a-late-rank:
+    about: Rank 0 is still tokenizing when the others time out in the DDP constructor and claim that it has no parameters.
+    source: https://github.com/huggingface/accelerate/issues/1481
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 20, job: [trainer/0, trainer/1, trainer/2], prints: "Loading checkpoint shards: 100%|██████████| 4/4 [00:11<00:00,  2.81s/it]\n"}
+      - {at: 22, job: trainer/0, prints: "Tokenizing corpus:   0%|          | 0/9100000 [00:00<?, ? examples/s]\n"}
+      - {at: 618, job: trainer/0, prints: "Tokenizing corpus:  37%|███▋      | 3367000/9100000 [09:56<16:54, 5649.33 examples/s]\n"}
+      - at: 623
+        job: trainer/1
+        prints: |
+          [rank1]:[E611 04:31:07.218113902 ProcessGroupNCCL.cpp:632] [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=1, OpType=ALLGATHER, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600026 milliseconds before timing out.
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/home/ml/sft/main.py", line 97, in main
+          [rank1]:     model, opt = accelerator.prepare(model, opt)
+          [rank1]:   File "/env/site-packages/torch/distributed/utils.py", line 288, in _verify_param_shape_across_processes
+          [rank1]:     return dist._verify_params_across_processes(process_group, tensors, logger)
+          [rank1]: RuntimeError: DDP expects same model across all ranks, but Rank 1 has 291 params, while rank 0 has inconsistent 0 params.
+      - at: 623.1
+        job: trainer/2
+        prints: |
+          [rank2]:[E611 04:31:07.228113902 ProcessGroupNCCL.cpp:632] [Rank 2] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=1, OpType=ALLGATHER, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600035 milliseconds before timing out.
+          [rank2]: Traceback (most recent call last):
+          [rank2]:   File "/home/ml/sft/main.py", line 97, in main
+          [rank2]:     model, opt = accelerator.prepare(model, opt)
+          [rank2]:   File "/env/site-packages/torch/distributed/utils.py", line 288, in _verify_param_shape_across_processes
+          [rank2]:     return dist._verify_params_across_processes(process_group, tensors, logger)
+          [rank2]: RuntimeError: DDP expects same model across all ranks, but Rank 2 has 291 params, while rank 0 has inconsistent 0 params.
+      - {at: 624, job: [trainer/1, trainer/2], exits: -6}
+    cause: trainer/0
+    line: Tokenizing corpus
+    true_remedy: Tokenize before the run, or lengthen the process group's timeout; the models do not differ.
+  deepspeed-ranks-used-different-experts:
+    about: Under ZeRO-3 one rank ran other experts than rank 0 did and says so over three lines, and rank 0 then loses it.
+    source: https://github.com/hiyouga/LlamaFactory/issues/10224
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 140, job: trainer/0, prints: "  0%|          | 1/1800 [00:52<26:01:12, 52.07s/it]\n"}
+      - at: 151
+        job: trainer/2
+        prints: |
+          [rank2]: Traceback (most recent call last):
+          [rank2]:   File "/ft/run_sft.py", line 91, in main
+          [rank2]:     trainer.train()
+          [rank2]:   File "/env/site-packages/deepspeed/runtime/zero/partitioned_param_coordinator.py", line 239, in reset_step
+          [rank2]:     assert_ints_same_as_other_ranks([m.ds_id for m in self.__submodule_order])
+          [rank2]:   File "/env/site-packages/deepspeed/runtime/zero/utils.py", line 82, in assert_lst_len_same_as_other_ranks
+          [rank2]:     raise RuntimeError(f"Detected a disagreement on list length between rank0 and rank{dist.get_rank()}: "
+          [rank2]: RuntimeError: Detected a disagreement on list length between rank0 and rank2:
+          [rank2]:  rank0: 11904
+          [rank2]:  rank2: 11931
+      - at: 154
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/ft/run_sft.py", line 91, in main
+          [rank0]:     trainer.train()
+          [rank0]: torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.cpp:77, remote process exited or there was a network error, NCCL version 2.26.2
+          [rank0]: ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+          [rank0]: Last error:
+          [rank0]: socketProgress: Connection closed by remote peer node-c<41822>
+        exits: 1
+      - {at: 155, job: trainer/2, exits: 1}
+    cause: trainer/2
+    line: Detected a disagreement on list length between rank0 and rank2
+    true_remedy: Mark the MoE block as a ZeRO-3 leaf module, or use ZeRO-2.
+  verl-gpu-memory-fault-kills-a-worker:
+    about: A ROCm memory access fault aborts a worker, and the driver's exception only guesses at the reason.
+    source: https://github.com/verl-project/verl/issues/1485
+    roles: {driver: {}}
+    timeline:
+      - at: 230
+        job: driver/0
+        prints: "\e[36m(WorkerDict pid=5232)\e[0m Memory access fault by GPU node-3 (Agent handle: 0x9a41c20) on address 0x7f1a40ffc000. Reason: Unknown.\n\e[36m(WorkerDict pid=5232)\e[0m *** SIGABRT received at time=1749615650 on cpu 41 ***\n\e[36m(WorkerDict pid=5232)\e[0m Fatal Python error: Aborted\n"
+      - at: 234
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.truncation=error', 'actor_rollout_ref.nccl_timeout=1800']
+          Traceback (most recent call last):
+            File "/verl/verl/trainer/main_ppo.py", line 77, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(ActorDiedError): ray::TaskRunner.run() (pid=4410, ip=10.4.0.11, actor_id=07c1f201000000, repr=<main_ppo.TaskRunner object at 0x7f44a5>)
+            File "/verl/verl/trainer/ppo/ray_trainer.py", line 863, in fit
+              gen_batch_output = self.actor_rollout_wg.generate_sequences(gen_batch)
+          ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.
+          	class_name: create_colocated_worker_cls.<locals>.WorkerDict
+          	pid: 5232
+          The actor is dead because its worker process has died. Worker exit type: SYSTEM_ERROR Worker exit detail: Worker unexpectedly exits with a connection error code 2. End of file. There are some potential root causes. (1) The process is killed by SIGKILL by OOM killer due to high memory usage. (2) ray stop --force is called. (3) The worker is crashed unexpectedly due to SIGSEGV or other unexpected errors.
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+        exits: 1
+    cause: driver/0
+    line: Memory access fault by GPU node-3
+    true_remedy: Use a ROCm image and vLLM build that suit the card and its driver; host memory is not short.
+  megatron-cudnn-has-no-plan-for-backward:
+    about: Fused attention finds no cuDNN plan in the backward pass on the last pipeline stage, which reaches it first.
+    source: https://github.com/NVIDIA/TransformerEngine/issues/1591
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 48, job: trainer/0, prints: "[before the start of training step] datetime: 2025-06-11 04:20:31\n"}
+      - at: 55
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/opt/mlm/megatron/core/pipeline_parallel/schedules.py", line 160, in custom_backward
+          [rank1]:     Variable._execution_engine.run_backward(
+          [rank1]:   File "/env/site-packages/transformer_engine/pytorch/attention.py", line 6340, in backward
+          [rank1]:     dq, dk, dv, *rest = fused_attn_bwd(
+          [rank1]: RuntimeError: /build/transformer_engine/common/fused_attn/fused_attn_f16_arbitrary_seqlen.cu:812 in function operator(): cuDNN Error: [cudnn_frontend] Error: No execution plans support the graph.. For more information, enable cuDNN error logging by setting CUDNN_LOGERR_DBG=1 and CUDNN_LOGDEST_DBG=stderr in the environment.
+      - at: 56.4
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/opt/mlm/megatron/core/pipeline_parallel/p2p_communication.py", line 385, in _communicate
+          [rank0]:     req.wait()
+          [rank0]: torch.distributed.DistBackendError: NCCL communicator was aborted on rank 0.
+        exits: 1
+      - {at: 58, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: No execution plans support the graph
+    true_remedy: Use another attention backend (NVTE_FUSED_ATTN=0), or a cuDNN that supports these shapes.
+  deepspeed-dump-signal-names-the-waiter:
+    about: One rank is stuck writing its shard, and the flight recorder's messages name the rank that timed out instead.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/7533
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 1000, job: trainer/0, prints: "[2025-06-11 04:21:00,020] [INFO] [engine.py:3701:_save_zero_checkpoint] zero checkpoint saved /nas/out/global_step900/bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt\n"}
+      - {at: 1000.5, job: trainer/1, prints: "[2025-06-11 04:21:00,520] [INFO] [torch_checkpoint_engine.py:21:save] [Torch] Saving /nas/out/global_step900/bf16_zero_pp_rank_1_mp_rank_00_optim_states.pt...\n"}
+      - {at: 1006, job: trainer/2, prints: "[2025-06-11 04:21:06,400] [INFO] [engine.py:3701:_save_zero_checkpoint] zero checkpoint saved /nas/out/global_step900/bf16_zero_pp_rank_2_mp_rank_00_optim_states.pt\n"}
+      - {at: 1600, job: trainer/0, prints: "[rank0]:[E611 04:31:07.208113902 ProcessGroupNCCL.cpp:632] [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=77031, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600017 milliseconds before timing out.\n"}
+      - at: 1600.8
+        job: trainer/1
+        prints: |
+          [rank1]:[E611 04:31:08.010837597 ProcessGroupNCCL.cpp:1685] [PG ID 0 PG GUID 0(default_pg) Rank 1] Observed flight recorder dump signal from another rank via TCPStore.
+          [rank1]:[E611 04:31:08.010956967 ProcessGroupNCCL.cpp:1746] [PG ID 0 PG GUID 0(default_pg) Rank 1] Received a dump signal due to a collective timeout from  rank 0 and we will try our best to dump the debug info. Last enqueued NCCL work: 77030, last completed NCCL work: 77030.This is most likely caused by incorrect usages of collectives, e.g., wrong sizes used across ranks, the order of collectives is not same for all ranks or the scheduled collective, for some reason, didn't run.
+      - {at: 1606, job: trainer/2, prints: "[rank2]:[E611 04:31:07.228113902 ProcessGroupNCCL.cpp:632] [Rank 2] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=77031, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600035 milliseconds before timing out.\n"}
+      - at: 1660
+        job: trainer/0
+        prints: |
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=77031, OpType=ALLREDUCE, NumelIn=1, NumelOut=1, Timeout(ms)=600000) ran for 600017 milliseconds before timing out.
+        exits: -6
+      - {at: 1666, job: trainer/2, exits: -6}
+    cause: trainer/1
+    line: Saving /nas/out/global_step900/bf16_zero_pp_rank_1
+    true_remedy: Mend or speed up rank 1's checkpoint storage, or lengthen the timeout if it is only slow.
+  vllm-client-sends-too-long-a-chat:
+    about: A healthy server logs a traceback as it refuses a long chat and goes on serving, and the rank that sent it dies.
+    source: https://github.com/NVIDIA-NeMo/Gym/issues/1206
+    roles: {server: {service: true}, trainer: {size: 2}}
+    timeline:
+      - at: 610
+        job: server/0
+        prints: |
+          ERROR 06-11 04:20:55 [serving_chat.py:200] Error in preprocessing prompt inputs
+          ERROR 06-11 04:20:55 [serving_chat.py:200] Traceback (most recent call last):
+          ERROR 06-11 04:20:55 [serving_chat.py:200]   File "/env/site-packages/vllm/entrypoints/openai/serving_engine.py", line 240, in _validate_input
+          ERROR 06-11 04:20:55 [serving_chat.py:200]     raise ValueError(
+          ERROR 06-11 04:20:55 [serving_chat.py:200] ValueError: This model's maximum context length is 8192 tokens. However, you requested 8840 tokens (7816 in the messages, 1024 in the completion). Please reduce the length of the messages or completion.
+          INFO:     10.4.0.13:40118 - "POST /v1/chat/completions HTTP/1.1" 400 Bad Request
+      - at: 610.1
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/rl/agent.py", line 120, in turn
+          [rank1]:     reply = client.chat.completions.create(model=name, messages=history, max_tokens=1024)
+          [rank1]: openai.BadRequestError: Error code: 400 - {'object': 'error', 'message': "This model's maximum context length is 8192 tokens. However, you requested 8840 tokens (7816 in the messages, 1024 in the completion). Please reduce the length of the messages or completion.", 'type': 'BadRequestError', 'param': None, 'code': 400}
+      - {at: 610.6, job: server/0, prints: "INFO:     10.4.0.12:40020 - \"POST /v1/chat/completions HTTP/1.1\" 200 OK\n"}
+      - at: 611.4
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/rl/agent.py", line 166, in collect
+          [rank0]:     dist.barrier(group=cpu_group)
+          [rank0]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.4.0.13]:27419
+        exits: 1
+      - {at: 612, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: maximum context length is 8192 tokens
+    true_remedy: Cut the conversation short in the client, or raise --max-model-len.
+  jax-barrier-names-the-task-at-a-prompt:
+    about: Process 0 waits at wandb's login prompt, and the others' barrier times out and names it.
+    source: https://github.com/marin-community/levanter/issues/432
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 8, job: [trainer/0, trainer/1, trainer/2], prints: "INFO:lm.distributed:JAX distributed is ready, 3 processes\n"}
+      - at: 10
+        job: trainer/0
+        prints: |
+          wandb: (1) Create a W&B account
+          wandb: (2) Use an existing W&B account
+          wandb: (3) Don't visualize my results
+          wandb: Enter your choice:
+      - at: 210
+        job: [trainer/1, trainer/2]
+        prints: |
+          Traceback (most recent call last):
+            File "/lm/tracker.py", line 232, in init
+              shared = multihost_broadcast_sync(shared, is_source=jax.process_index() == 0)
+            File "/lm/jax_utils.py", line 75, in multihost_broadcast_sync
+              client.wait_at_barrier(name, timeout_in_ms=200000)
+          jaxlib.xla_extension.XlaRuntimeError: DEADLINE_EXCEEDED: Barrier timed out. Barrier_id: multihost_broadcast_sync0. Timed out task names:
+          /job:jax_worker/replica:0/task:0
+
+          Additional GRPC error information from remote target unknown_target_for_coordination_leader while calling /tensorflow.CoordinationService/Barrier:
+          :{"created":"@1749616267.371885374","description":"Error received from peer ipv4:10.4.0.11:8476","grpc_status":4}
+      - {at: 212, job: [trainer/1, trainer/2], exits: 1}
+    cause: trainer/0
+    line: Enter your choice
+    true_remedy: Log in to wandb before the run, or turn it off.
+  sglang-prefill-cannot-send-its-cache:
+    about: The prefill server's RDMA write fails, the decode server blames it, and only the client exits.
+    source: https://github.com/sgl-project/sglang/issues/10560
+    roles: {prefill: {service: true}, decode: {service: true}, rollout: {}}
+    timeline:
+      - {at: 150, job: prefill/0, prints: "[2025-06-11 04:20:55 TP0] Prefill batch. #new-seq: 1, #new-token: 812, #cached-token: 0, token usage: 0.00, #running-req: 0\n"}
+      - {at: 150.3, job: prefill/0, prints: "E0611 04:20:55.310442  2210 worker_pool.cpp:281] Worker: Process failed for slice (opcode: 1, source_addr: 0x7f20c0000000, length: 65536, dest_addr: 0x7e91a0000000, local_nic: mlx5_2, peer_nic: 10.4.0.12:15422@mlx5_2, dest_rkey: 2101, retry_cnt: 0): local protection error\n"}
+      - at: 150.8
+        job: decode/0
+        prints: |
+          [2025-06-11 04:20:55 TP0] Decode transfer failed for request rank=0 decode_req.req.rid='a41f' decode_req.req.bootstrap_room=7731 with exception KVTransferError(bootstrap_room=7731): Failed to get kvcache from prefill instance, it might be dead
+          [2025-06-11 04:20:55 TP1] Decode transfer failed for request rank=1 decode_req.req.rid='a41f' decode_req.req.bootstrap_room=7731 with exception KVTransferError(bootstrap_room=7731): Failed due to an unknown reason from another rank
+      - at: 151
+        job: rollout/0
+        prints: |
+          Traceback (most recent call last):
+            File "/rl/rollout.py", line 64, in generate
+              raise RolloutAborted(meta["finish_reason"]["message"])
+          rollout.RolloutAborted: Decode transfer failed for request rank=0 decode_req.req.rid='a41f' decode_req.req.bootstrap_room=7731 with exception KVTransferError(bootstrap_room=7731): Failed to get kvcache from prefill instance, it might be dead
+        exits: 1
+    cause: prefill/0
+    line: local protection error
+    true_remedy: Mend GPUDirect RDMA on the prefill node, or use another transfer backend.
+  jax-sync-name-mismatch-after-failed-cleanup:
+    about: Process 0 fails to delete an old checkpoint and goes to a different sync point, so the others assert and exit first.
+    source: https://github.com/google/flax/issues/2834
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 330, job: trainer/0, prints: "I0611 04:20:50.100 checkpoints.py:469] Removing checkpoint at /mnt/ckpt/checkpoint_1000\n"}
+      - at: 331
+        job: trainer/0
+        prints: |
+          E0611 04:20:51.210 train.py:214] training stopped
+          Traceback (most recent call last):
+            File "/gpt/train.py", line 209, in loop
+              checkpoints.save_checkpoint_multiprocess(out_dir, state, step, keep=3)
+            File "/usr/lib/python3.10/shutil.py", line 731, in rmtree
+              os.rmdir(path)
+          OSError: [Errno 39] Directory not empty: '/mnt/ckpt/checkpoint_1000'
+      - at: 331.4
+        job: [trainer/1, trainer/2]
+        prints: |
+          Traceback (most recent call last):
+            File "/gpt/train.py", line 209, in loop
+              checkpoints.save_checkpoint_multiprocess(out_dir, state, step, keep=3)
+            File "/env/site-packages/jax/experimental/multihost_utils.py", line 84, in sync_global_devices
+              assert_equal(h, f"sync_global_devices name mismatch ('{name}')")
+          AssertionError: sync_global_devices name mismatch ('starting_save_checkpoint') Expected: 884120377; got: -1502284416.
+      - {at: 334, job: [trainer/1, trainer/2], exits: 1}
+      - {at: 334.2, job: trainer/0, exits: 1}
+    cause: trainer/0
+    line: Directory not empty
+    true_remedy: Make the removal of old checkpoints succeed on the shared directory, so that all processes reach the same sync point.
+  sglang-weight-update-half-applied:
+    about: The server cannot load updated expert weights and answers 400 without dying, and the trainer sees only the status.
+    source: https://github.com/sgl-project/sglang/issues/26032
+    roles: {server: {service: true}, trainer: {size: 2}}
+    timeline:
+      - {at: 300, job: server/0, prints: "[2025-06-11 04:20:55] INFO:     10.4.0.12:41174 - \"POST /update_weights_from_distributed HTTP/1.1\" 200 OK\n"}
+      - at: 301
+        job: server/0
+        prints: |
+          [2025-06-11 04:20:55 TP1] Failed to update parameter online: start out of range (expected to be in range of [-384, 384], but got 768). The full weights of the ModelRunner are partially updated. Please discard the whole weights.
+          [2025-06-11 04:20:55] INFO:     10.4.0.12:41178 - "POST /update_weights_from_distributed HTTP/1.1" 400 Bad Request
+      - at: 301.1
+        job: trainer/0
+        prints: |
+          Update weights: 9it [00:01,  5.40it/s]
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/rl/sync.py", line 88, in push_bucket
+          [rank0]:     response.raise_for_status()
+          [rank0]: requests.exceptions.HTTPError: 400 Client Error: Bad Request for url: http://node-a:30000/update_weights_from_distributed
+      - {at: 303, job: trainer/0, exits: 1}
+      - at: 303.2
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/rl/sync.py", line 120, in push
+          [rank1]:     dist.barrier(group=gloo_group)
+          [rank1]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.4.0.12]:27419
+        exits: 1
+    cause: server/0
+    line: 'Failed to update parameter online: start out of range'
+    true_remedy: Use an SGLang that restores the experts' weight layout before an online update.
+  sglang-memory-saver-exits-from-c:
+    about: The memory saver cannot get its GPU memory back and exits from C with only a numeric code, while the trainer loses its connection.
+    source: https://github.com/zhaochenyang20/Awesome-ML-SYS-Tutorial/issues/106
+    roles: {server: {service: true}, trainer: {size: 1}}
+    timeline:
+      - {at: 220, job: trainer/0, prints: "step 1 done, 61.8 GiB still reserved, waking the engine\n"}
+      - {at: 221, job: server/0, prints: "[torch_memory_saver.cpp] CUresult error  result=2 file=csrc/torch_memory_saver.cpp func=cu_mem_create line=103\n"}
+      - {at: 222, job: server/0, prints: "[2025-06-11 04:20:55] Child process unexpectedly failed with an exit code 256. pid=871\n"}
+      - at: 222.4
+        job: trainer/0
+        prints: |
+          Traceback (most recent call last):
+            File "/rl/engine.py", line 45, in resume
+              requests.post(f"{url}/resume_memory_occupation", json={})
+            File "/env/site-packages/requests/adapters.py", line 682, in send
+              raise ConnectionError(err, request=request)
+          requests.exceptions.ConnectionError: ('Connection aborted.', RemoteDisconnected('Remote end closed connection without response'))
+        exits: 1
+      - {at: 222.6, job: server/0, exits: -9}
+    cause: server/0
+    line: CUresult error  result=2
+    true_remedy: 'Leave more GPU memory free: lower mem-fraction-static, raise tensor parallelism, or offload the trainer.'
+  torch-branch-skipped-on-one-rank:
+    about: A text-only batch leaves the image head unused on one rank, which fails in its next forward pass and lingers while its peer falls over.
+    source: https://github.com/urchade/GLiNER/issues/165
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 40, job: trainer/0, prints: "epoch 0 step 310 loss 1.882\n"}
+      - at: 41.2
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/srv/tagger/fit.py", line 141, in run_epoch
+          [rank1]:     out = ddp(**batch)
+          [rank1]:   File "/env/site-packages/torch/nn/parallel/distributed.py", line 1528, in _pre_forward
+          [rank1]:     if torch.is_grad_enabled() and self.reducer._rebuild_buckets():
+          [rank1]: RuntimeError: Expected to have finished reduction in the prior iteration before starting a new one. This error indicates that your module has parameters that were not used in producing loss. You can enable unused parameter detection by passing the keyword argument `find_unused_parameters=True` to `torch.nn.parallel.DistributedDataParallel`, and by
+          [rank1]: making sure all `forward` function outputs participate in calculating loss.
+          [rank1]: If you already have done the above, then the distributed data parallel module wasn't able to locate the output tensors in the return value of your module's `forward` function.
+          [rank1]: Parameter indices which did not receive grad for rank 1: 196 197 198 199
+          [rank1]:  In addition, you can set the environment variable TORCH_DISTRIBUTED_DEBUG to either INFO or DETAIL to print out information about which particular parameters did not receive gradient on this rank as part of this error
+      - at: 42.5
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/srv/tagger/fit.py", line 144, in run_epoch
+          [rank0]:     loss.backward()
+          [rank0]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.4.0.12]:27419
+        exits: 1
+      - {at: 43.9, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: Expected to have finished reduction in the prior iteration
+    true_remedy: Use every parameter in each step, or pass find_unused_parameters=True to DDP.
+  verl-replayed-routes-do-not-add-up:
+    about: With routing replay, the split sizes of an all-to-all do not add up, which is no network fault.
+    source: https://github.com/verl-project/verl/pull/4986
+    roles: {head: {service: true}, node: {service: true}, driver: {}}
+    timeline:
+      - {at: 5, job: [head/0, node/0], prints: "Ray runtime started.\n"}
+      - at: 520
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.truncation=error', 'actor_rollout_ref.nccl_timeout=1800']
+          Traceback (most recent call last):
+            File "/verl/verl/trainer/main_ppo.py", line 77, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(RuntimeError): ray::TaskRunner.run() (pid=4410, ip=10.4.0.11, actor_id=07c1f201000000, repr=<main_ppo.TaskRunner object at 0x7f44a5>)
+            File "/verl/verl/trainer/ppo/ray_trainer.py", line 1190, in _compute_old_log_prob
+              old_log_prob = self.actor_rollout_wg.compute_log_prob(batch)
+          ray.exceptions.RayTaskError(RuntimeError): ray::WorkerDict.actor_rollout_compute_log_prob() (pid=5230, ip=10.4.0.12, actor_id=d2209b01000000, repr=<verl.single_controller.ray.base.WorkerDict object at 0x7f5305>)
+            File "/env/site-packages/megatron/core/transformer/moe/token_dispatcher.py", line 632, in token_dispatch
+              global_input_tokens = all_to_all(
+            File "/env/site-packages/torch/distributed/distributed_c10d.py", line 4688, in all_to_all_single
+              work = group.alltoall_base(
+          RuntimeError: Split sizes doesn't match total dim 0 size
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - at: 522
+        job: driver/0
+        prints: |
+          (WorkerDict pid=5236) [rank6]:[W611 04:20:57.310 TCPStore.cpp:125] [c10d] recvValue failed on SocketImpl(fd=91, addr=[node-b]:40122, remote=[node-a]:39811): Connection reset by peer
+          (WorkerDict pid=5236) [rank6]:[W611 04:20:57.314 ProcessGroupNCCL.cpp:1662] [PG ID 0 PG GUID 0(default_pg) Rank 6] Failed to check the "should dump" flag on TCPStore, (maybe TCPStore server has shut down too early), with error: Connection reset by peer
+        exits: 1
+    cause: driver/0
+    line: Split sizes doesn't match total dim 0 size
+    true_remedy: Turn routing replay off, or use a verl whose dispatcher counts the replayed tokens rightly.
+  verl-rollout-cannot-wake-up:
+    about: The rollout engine cannot map its memory again after a training step, two Ray errors deep.
+    source: https://github.com/verl-project/verl/issues/302
+    roles: {driver: {}}
+    timeline:
+      - {at: 410, job: driver/0, prints: "(TaskRunner pid=4410) step:1 - actor/pg_loss:0.012 - perf/max_memory_reserved_gb:71.4\n"}
+      - at: 415
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.truncation=error', 'actor_rollout_ref.nccl_timeout=1800']
+          Traceback (most recent call last):
+            File "/verl/verl/trainer/main_ppo.py", line 77, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(RuntimeError): ray::TaskRunner.run() (pid=4410, ip=10.4.0.11, actor_id=07c1f201000000, repr=<main_ppo.TaskRunner object at 0x7f44a5>)
+            File "/verl/verl/trainer/ppo/ray_trainer.py", line 863, in fit
+              gen_batch_output = self.actor_rollout_wg.generate_sequences(gen_batch)
+          ray.exceptions.RayTaskError(RuntimeError): ray::WorkerDict.actor_rollout_generate_sequences() (pid=5230, ip=10.4.0.12, actor_id=d2209b01000000, repr=<verl.single_controller.ray.base.WorkerDict object at 0x7f5305>)
+            File "/verl/verl/workers/sharding_manager/fsdp_vllm.py", line 79, in __enter__
+              self.inference_engine.wake_up()
+            File "/env/site-packages/vllm/device_allocator/cumem.py", line 75, in create_and_map
+              python_create_and_map(*allocation_handle)
+          RuntimeError: CUDA Error: out of memory at /workspace/csrc/cumem_allocator.cpp:62
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - {at: 416, job: driver/0, prints: "(WorkerDict pid=5231, ip=10.4.0.12) INFO 06-11 04:20:55 executor_base.py:219] It took 0.412 seconds to wake up. [repeated 5x across cluster]\n", exits: 1}
+    cause: driver/0
+    line: 'CUDA Error: out of memory'
+    true_remedy: Lower rollout.gpu_memory_utilization, or offload the actor's parameters and optimizer.
+  vllm-illegal-instruction-in-one-worker:
+    about: One tensor-parallel worker hits a CUDA error, the client fails on a reply with no choices, and the server exits with 0.
+    source: https://github.com/vllm-project/vllm/issues/18045
+    roles: {server: {service: true}, rollout: {}}
+    timeline:
+      - at: 800
+        job: server/0
+        prints: |
+          (VllmWorker rank=2 pid=402) ERROR 06-11 04:20:55 [multiproc_executor.py:470] WorkerProc hit an exception.
+          (VllmWorker rank=2 pid=402) ERROR 06-11 04:20:55 [multiproc_executor.py:470] Traceback (most recent call last):
+          (VllmWorker rank=2 pid=402) ERROR 06-11 04:20:55 [multiproc_executor.py:470]   File "/env/site-packages/vllm/v1/worker/gpu_model_runner.py", line 1198, in execute_model
+          (VllmWorker rank=2 pid=402) ERROR 06-11 04:20:55 [multiproc_executor.py:470]     valid_sampled_token_ids = sampled_token_ids.tolist()
+          (VllmWorker rank=2 pid=402) ERROR 06-11 04:20:55 [multiproc_executor.py:470] RuntimeError: CUDA error: an illegal instruction was encountered
+          (VllmWorker rank=2 pid=402) ERROR 06-11 04:20:55 [multiproc_executor.py:470] CUDA kernel errors might be asynchronously reported at some other API call, so the stacktrace below might be incorrect.
+          (VllmWorker rank=2 pid=402) ERROR 06-11 04:20:55 [multiproc_executor.py:470] For debugging consider passing CUDA_LAUNCH_BLOCKING=1
+      - at: 800.3
+        job: server/0
+        prints: |
+          ERROR 06-11 04:20:55 [async_llm.py:408] AsyncLLM output_handler failed.
+          ERROR 06-11 04:20:55 [async_llm.py:408] Traceback (most recent call last):
+          ERROR 06-11 04:20:55 [async_llm.py:408]   File "/env/site-packages/vllm/v1/engine/core_client.py", line 716, in get_output_async
+          ERROR 06-11 04:20:55 [async_llm.py:408]     raise self._format_exception(outputs) from None
+          ERROR 06-11 04:20:55 [async_llm.py:408] vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue. See stack trace (above) for the root cause.
+          INFO:     10.4.0.12:47946 - "POST /v1/chat/completions HTTP/1.1" 500 Internal Server Error
+      - at: 800.4
+        job: rollout/0
+        prints: |
+          Traceback (most recent call last):
+            File "/rl/sample.py", line 38, in ask
+              text = reply.json()["choices"][0]["message"]["content"]
+          KeyError: 'choices'
+      - {at: 800.9, job: rollout/0, exits: 1}
+      - at: 806
+        job: server/0
+        prints: |
+          INFO:     Shutting down
+          INFO:     Application shutdown complete.
+          INFO:     Finished server process [311]
+        exits: 0
+    cause: server/0
+    line: an illegal instruction was encountered
+    true_remedy: Change the vLLM version or the attention or quantisation kernel that faults; the client is not at fault.
+  ray-agent-takes-a-raylet-with-it:
+    about: A worker node's agent dies and its raylet follows, and the driver blames missed heartbeats.
+    source: https://github.com/ray-project/ray/issues/29412
+    roles: {head: {service: true}, node: {service: true, size: 2}, driver: {}}
+    timeline:
+      - {at: 5, job: [head/0, node/0, node/1], prints: "Ray runtime started.\n"}
+      - {at: 340, job: node/1, prints: "[2025-06-11 04:20:50,236 E 8160 8204] (raylet) agent_manager.cc:134: The raylet exited immediately because the Ray agent failed. The raylet fate shares with the agent. This can happen because the Ray agent was unexpectedly killed or failed. See `dashboard_agent.log` for the root cause.\n"}
+      - at: 340.6
+        job: driver/0
+        prints: |
+          2025-06-11 04:20:50,797	WARNING worker.py:1839 -- The node with node id: 5c01aa and address: 10.4.0.13 and node name: 10.4.0.13 has been marked dead because the detector has missed too many heartbeats from it. This can happen when a (1) raylet crashes unexpectedly (OOM, preempted node, etc.)
+          (2) raylet has lagging heartbeats due to slow network or busy workload.
+          Traceback (most recent call last):
+            File "/jobs/fit.py", line 73, in <module>
+              grads = ray.get([w.step.remote() for w in workers])
+          ray.exceptions.RayActorError: The actor died unexpectedly before finishing this task.
+          	class_name: Replica
+          	ip: 10.4.0.13
+          The actor is dead because its node has died. Node Id: 5c01aa
+      - {at: 341, job: driver/0, exits: 1}
+      - at: 341.2
+        job: node/1
+        prints: |
+          Some Ray subprocesses exited unexpectedly:
+            raylet [exit code=1]
+
+          Remaining processes will be killed.
+        exits: 1
+    cause: node/1
+    line: The raylet exited immediately because the Ray agent failed
+    true_remedy: Find in dashboard_agent.log on that node why the agent died, and mend that or upgrade Ray.
+  ray-runtime-env-names-a-missing-release:
+    about: pip fails inside the runtime environment, and its complaint lies deep in the exception's message.
+    source: https://github.com/ray-project/ray/issues/22472
+    roles: {driver: {}}
+    timeline:
+      - {at: 3, job: driver/0, prints: "2025-06-11 04:20:40,101\tINFO worker.py:1841 -- Started a local Ray instance.\n"}
+      - at: 26
+        job: driver/0
+        prints: |
+          Traceback (most recent call last):
+            File "/jobs/tune.py", line 41, in <module>
+              ray.get(learner.ready.remote())
+            File "/env/site-packages/ray/_private/worker.py", line 931, in get_objects
+              raise value
+          ray.exceptions.RuntimeEnvSetupError: Failed to set up runtime environment.
+          Could not create the actor because its associated runtime env failed to be created.
+          Traceback (most recent call last):
+            File "/env/site-packages/ray/_private/runtime_env/agent/runtime_env_agent.py", line 384, in _create_runtime_env_with_retry
+              runtime_env_context = await asyncio.wait_for(
+            File "/env/site-packages/ray/_private/runtime_env/utils.py", line 105, in check_output_cmd
+              raise SubprocessCalledProcessError(
+          ray._private.runtime_env.utils.SubprocessCalledProcessError: Run cmd[9] failed with the following details.
+          Command '['/tmp/ray/session_1/runtime_resources/pip/4be1/virtualenv/bin/python', '-m', 'pip', 'install', '--disable-pip-version-check', '--no-cache-dir', '-r', '/tmp/ray/session_1/runtime_resources/pip/4be1/requirements.txt']' returned non-zero exit status 1.
+          Last 50 lines of stdout:
+              Collecting gymnasium==1.0.0
+                Downloading gymnasium-1.0.0-py3-none-any.whl (958 kB)
+              ERROR: Could not find a version that satisfies the requirement arena-envs==4.2 (from versions: 3.8, 3.9)
+              ERROR: No matching distribution found for arena-envs==4.2
+        exits: 1
+    cause: driver/0
+    line: arena-envs==4.2
+    true_remedy: Name a release that exists in the runtime environment's pip list.
+  sglang-unbalanced-memory:
+    about: Another process holds memory on one GPU, so the server refuses to start and kills itself with SIGKILL.
+    source: https://github.com/sgl-project/sglang/issues/4233
+    roles: {server: {service: true}}
+    timeline:
+      - at: 14
+        job: server/0
+        prints: |
+          [2025-06-11 04:20:55 TP0] Init torch distributed begin.
+          [2025-06-11 04:20:55 TP1] Init torch distributed begin.
+      - at: 19
+        job: server/0
+        prints: |
+          [2025-06-11 04:20:55 TP0] Scheduler hit an exception: Traceback (most recent call last):
+            File "/env/site-packages/sglang/srt/managers/scheduler.py", line 1999, in run_scheduler_process
+              scheduler = Scheduler(server_args, port_args, gpu_id, tp_rank, dp_rank)
+            File "/env/site-packages/sglang/srt/model_executor/model_runner.py", line 378, in init_torch_distributed
+              raise ValueError(
+          ValueError: The memory capacity is unbalanced. Some GPUs may be occupied by other processes.
+
+          [2025-06-11 04:20:55] Received sigquit from a child process. It usually means the child failed.
+      - {at: 19.3, job: server/0, exits: -9}
+    cause: server/0
+    line: The memory capacity is unbalanced
+    true_remedy: Stop the other process that holds GPU memory; the kernel's OOM killer had no part in it.
+  megatron-index-cache-is-not-shared:
+    about: Rank 0 writes the dataset index to a local disk, so the rank on the second node cannot find it.
+    source: https://github.com/deepspeedai/Megatron-DeepSpeed/issues/356
+    roles: {trainer: {size: 3}}
+    timeline:
+      - at: 25
+        job: trainer/0
+        prints: |2
+           > WARNING: could not find index map files, building the indices on rank 0 ...
+           > elasped time to build and save doc-idx mapping (seconds): 3.118204
+           > loading doc-idx mapping from /local/corpus/index-cache/7be01c_doc_idx.npy
+              total number of samples: 1204411
+      - at: 25.3
+        job: trainer/2
+        prints: |
+          Traceback (most recent call last):
+            File "/opt/mds/pretrain_gpt.py", line 288, in train_valid_test_datasets_provider
+              train_ds, valid_ds, test_ds = build_train_valid_test_datasets(
+            File "/opt/mds/megatron/data/gpt_dataset.py", line 519, in _build_index_mappings
+              doc_idx = np.load(idx_path['doc'], allow_pickle=True, mmap_mode='r')
+            File "/env/site-packages/numpy/lib/npyio.py", line 427, in load
+              fid = stack.enter_context(open(os_fspath(file), "rb"))
+          FileNotFoundError: [Errno 2] No such file or directory: '/local/corpus/index-cache/7be01c_doc_idx.npy'
+      - at: 27
+        job: [trainer/0, trainer/1]
+        prints: |
+          Traceback (most recent call last):
+            File "/opt/mds/megatron/data/gpt_dataset.py", line 509, in _build_index_mappings
+              torch.distributed.all_reduce(counts, group=mpu.get_data_parallel_group())
+          RuntimeError: NCCL communicator was aborted.  Original reason for failure was: NCCL error: remote process exited or there was a network error, NCCL version 2.18.1
+        exits: 1
+      - {at: 27.5, job: trainer/2, exits: 1}
+    cause: trainer/2
+    line: 'No such file or directory: ''/local/corpus/index-cache/7be01c_doc_idx.npy'''
+    true_remedy: Point --data-cache-path at a file system that all nodes share.

@@ -12,7 +12,14 @@ from gangrun.events import Exited
 from gangrun.jobs import exit_code
 from gangrun.logscan import known_errors
 from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
-from gangrun.logscan.log_lines import clean, folded, is_routine, is_warning, split_lines
+from gangrun.logscan.log_lines import (
+    clean,
+    folded,
+    is_routine,
+    is_troubled,
+    is_warning,
+    split_lines,
+)
 from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
 from gangrun.policy.state import JobEntry, State
 
@@ -42,7 +49,7 @@ def of_exit(state: State, job: JobEntry, event: Exited, known: Sequence[KnownErr
     is_signal = crashed or code == 128 + signal.SIGTERM
     found = _of_signal(state, job, what) if is_signal else _of_code(state, job, what, code, known)
     advice = known_errors.look_up(event.hint).advice or found.advice
-    if code == 128 + signal.SIGKILL and not found.error:
+    if code == 128 + signal.SIGKILL and not (found.error or any(map(is_troubled, found.lines))):
         advice = advice or known_errors.WHY_SIGKILL
     onset = min(found.onset, job.exited_at)
     return attrs.evolve(found, exit_code=code or 1, crashed=crashed, advice=advice, onset=onset)
@@ -72,7 +79,11 @@ def _clues(job: JobEntry, error: Error) -> list[str]:
     near = [e for e in errors if not e.handled and abs(e.time - error.time) < LONGEST_SHUTDOWN]
     before = (line for other in near if other.time <= error.time for line in other.clues)
     own = (e.message for e in near if e.means == "own" and (e.time >= error.time or e.fatal))
-    return _telling([*before, *own], error.lines)
+    later = (e.said[e.means == "wrapper" :] for e in near if e.time >= error.time)
+    after = (line for said in later for line in said if is_troubled(line))
+    # An error that only says that the process ends has its reason just before it, in any words.
+    last = error.last_lines if error.means == "wrapper" or error.form == "dump" else ()
+    return _telling([*before, *own, *last, *after], error.lines)
 
 
 def _telling(lines: Sequence[str], shown: Sequence[str]) -> list[str]:
@@ -117,9 +128,11 @@ def first_real_error(errors: Sequence[Error]) -> Error:
             error.fatal or not _may_be_one(error, best) or not error.handled
         )
         is_pointed_to = is_pointed_to and later.time - error.time < LONGEST_SHUTDOWN
-        # One of its processes may have waited for another for as long as its time-out is.
-        is_awaited = best.means in COLLECTIVE and not error.handled
-        if not (is_linked or is_pointed_to or (is_awaited and not _may_be_one(error, best))):
+        is_aside = best.form == "line" and not best.advice
+        # Its peers may take as long as their time-out to notice that it, or a part of it, is gone.
+        is_gone = not error.handled and (error.reaches_top or not _may_be_one(error, best))
+        is_gone = is_gone and (best.means in COLLECTIVE or (error.reaches_top and is_aside))
+        if not (is_linked or is_pointed_to or is_gone):
             break
         if not _was_caught(error, best) and _detail_of(error) >= _detail_of(best):
             best = error
@@ -161,7 +174,9 @@ def _detail_of(error: Error) -> tuple[_Detail, bool]:
 
 def _was_caught(earlier: Error, later: Error) -> bool:
     """Whether the program that printed the earlier error went on, and then met the later one."""
-    if earlier.fatal or later.means == "wrapper" or later.form == "line":
+    if earlier.fatal or (earlier.reaches_top and later.means in COLLECTIVE):
+        return False
+    if later.means == "wrapper" or later.form == "line":
         return False
     is_crash_at_exit = later.form != "traceback" and later.time - earlier.time < SAME_MOMENT
     is_same_program = earlier.form == "traceback" and _may_be_one(earlier, later)

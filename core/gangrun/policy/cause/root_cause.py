@@ -8,7 +8,7 @@ import math
 
 import attrs
 
-from gangrun.logscan.evidence import SAME_FAILURE
+from gangrun.logscan.evidence import SAME_FAILURE, Evidence
 from gangrun.policy.cause import suspects
 from gangrun.policy.gangs.lifecycle import LIVE
 from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
@@ -33,7 +33,8 @@ def report(state: State, failed: Failure) -> None:
         return
     case.failures.append(failed)
     is_mute = failed.job and not (failed.error or failed.crashed)
-    printed_at = state.jobs[failed.job or ""].evidence.last_line_at if is_mute else 0
+    seen = state.jobs[failed.job or ""].evidence if is_mute else Evidence()
+    printed_at = seen.clue_at if seen.clues else seen.last_line_at
     # One that still printed after the complaint about it, and had no error, only followed suit.
     if not (case.leading.secondary and printed_at >= case.leading.onset + suspects.SKEW / 2):
         case.leading = min(case.leading, failed, key=_cause_order)

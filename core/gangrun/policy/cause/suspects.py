@@ -10,7 +10,9 @@ from gangrun.jobs import JobState
 from gangrun.logscan import known_errors
 from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
 from gangrun.logscan.layers import body
+from gangrun.logscan.tracebacks import COLLECTIVE_CALL
 from gangrun.policy.cause import failures
+from gangrun.policy.gangs.lifecycle import Phase
 from gangrun.policy.outcome import COLLECTIVE, COMPLAINTS, Failure
 from gangrun.policy.stalls.verdict import Verdict
 from gangrun.policy.state import JobEntry, State
@@ -23,10 +25,8 @@ _SLOWEST_ANSWER, _LAST_ANSWER = 30.0, 5.0
 been silent since, and otherwise the second."""
 _UNANSWERED = ("connection_lost", "connection_refused", *COLLECTIVE)
 _LAST_CALL = 6
-_COMMUNICATION = re.compile(
-    r"(?i)nccl|gloo|c10d|\bdist\.|all_?(?:reduce|gather|to_?all)|barrier|communicator"
-    r"|\brecv|rpc\b|zmq|nvshmem|deep_?ep"
-)
+_REQUEST = re.compile(r"(?i)rpc\b|zmq|raise_for_status|HTTP(?:Status)?Error|url:? '?http:")
+_QUOTED = 40
 
 
 class Suspect(NamedTuple):
@@ -64,7 +64,7 @@ def cause_of(state: State, failed: Failure) -> Failure:
             return _doubted(
                 _named_rank(state, cause) or cause, None if is_sure else job, failed.error
             )
-    if named := _named_rank(state, failed):
+    if named := _named_rank(state, failed) or _troubled_server(state, failed):
         return named
     verdict = job.gang.watch.verdict
     if verdict and verdict.culprits and failed.means == "collective_timeout":
@@ -95,7 +95,36 @@ def cause_of(state: State, failed: Failure) -> Failure:
 
 def was_communicating(failed: Failure) -> bool:
     """An error in such a call may be a complaint, in words that we do not know."""
-    return not failed.advice and bool(_COMMUNICATION.search("\n".join(failed.lines[-_LAST_CALL:])))
+    return not failed.advice and bool(COLLECTIVE_CALL.search("\n".join(failed.lines[-_LAST_CALL:])))
+
+
+def _troubled_server(state: State, failed: Failure) -> Failure | None:
+    """A server lives on after a request has failed, and may log that with no traceback.
+
+    It is the cause if its client quotes it, got no proper answer, or failed in the same moment.
+    Otherwise it is only named.
+    """
+    text, own = "\n".join(failed.lines[-_LAST_CALL:]), state.jobs[failed.job or ""]
+    servers = [
+        job
+        for role in state.services()
+        for gang in state.gangs_in(role, Phase.UP)
+        for job in gang.jobs
+        if gang is not own.gang and job.evidence.clues
+        if max(failed.onset - _LAST_ANSWER, gang.ready_at) < job.evidence.clue_at <= failed.onset
+    ]
+    is_quoted = any(clue[-_QUOTED:] in text for job in servers for clue in job.evidence.clues)
+    if not (servers and (is_quoted or failed.means == "bad_response" or _REQUEST.search(text))):
+        return None
+    first = min(servers, key=lambda job: job.evidence.clue_at)
+    is_answer = failed.onset - first.evidence.clue_at < SKEW
+    if not (is_quoted or is_answer or failed.means == "bad_response"):
+        return _doubted(failed, first, first.evidence.clues[0])
+    what = f"printed this just before {failed.job} failed, though it did not exit"
+    found = failures.of_job(state, first, what)
+    return _doubted(
+        attrs.evolve(found, exit_code=failed.exit_code, onset=failed.onset), own, failed.error
+    )
 
 
 def cause_of_hang(state: State, hang: Failure) -> Failure | None:
@@ -174,7 +203,7 @@ def _named_rank(state: State, failed: Failure) -> Failure | None:
     if other is own or (error and error.means in COMPLAINTS and error.rank != failed.rank):
         return None
     what = f"is named by the error with which {own.name} failed"
-    lines = (*failures.last_lines(other)[-3:] * failed.secondary, *failed.lines)
+    lines = (*failures.last_lines(other)[-3:], *failed.lines)
     found = attrs.evolve(failed, job=other.name, node=other.slot.node, what=what, lines=lines)
     if error and error.form != "line":
         found = failures.of_error(other, "printed this, and was named by its peers", error)
