@@ -24,6 +24,8 @@ _BLOCKING = re.compile(r"_?(all_|broadcast|reduce|gather|scatter|(monitored_)?ba
 _SAME_SIZE = re.compile(r"all_?reduce$|reduce$|broadcast|_(all_gather|reduce_scatter)_base")
 _OWN_NAME = re.compile(r"\d+|[0-9a-f]{40}")
 """A group with another name was made apart from the world, and numbers its ranks by itself."""
+_MESSAGE = re.compile(r"isend|irecv")
+_WAITER = re.compile(r"/torch/(distributed|autograd|nn/parallel)/")
 _STORE_TIMEOUT = 0.5
 _KEPT, _MOST_SERIES, _SAMPLES, _WINDOW, _SHORTEST_WINDOW = 4, 6, 24, 300.0, 3.0
 _NO_RECORDER = (
@@ -65,10 +67,11 @@ def describe(frame: Any, in_full: bool) -> _Data:
     call = _call(frame, c10d)
     if not (identity := _identity(c10d, call)):
         return {}
+    groups = {name: group for group, name in dict(c10d._world.pg_names).items()}
     if in_full and _cached[0] != (counts := progress(frame)[1]):
-        _cached = counts, [entry for dump in _dumps(True) for entry in dump.get("entries", ())]
-    members = {name: _members(c10d, group) for group, name in dict(c10d._world.pg_names).items()}
-    record = read(_cached[1] if in_full else [], members)
+        _cached = counts, _entries(groups)
+    members = {name: _members(c10d, group) for name, group in groups.items()}
+    record = read(_cached[1] if in_full else [], members, is_blocked=_is_blocked())
     if c10d.is_initialized() and not (call and call["group"] == ""):
         record["done"][""] = [(c10d._world.group_count, "", "")]
     if call and not record["wait"]:
@@ -79,23 +82,44 @@ def describe(frame: Any, in_full: bool) -> _Data:
     return {"world": identity[0], "rank": identity[1], "size": identity[2], **record}
 
 
-def read(entries: list[_Data], members: dict[str, list[int]]) -> _Data:
+def _entries(groups: _Data) -> list[_Data]:
+    """Those of the groups that are there now. A new world has the names of the one before it."""
+    before = {name: _sequence_number(group) for name, group in groups.items()}
+    entries = [entry for dump in _dumps(True) for entry in dump.get("entries", ())]
+    found = []
+    for name, group in groups.items():
+        own = [entry for entry in entries if entry["process_group"][0] == name]
+        own = [entry for entry in own if entry["pg_id"] == own[-1]["pg_id"]]
+        last, count = own[-1]["collective_seq_id"] if own else 0, _sequence_number(group)
+        if count is None or last <= count:
+            has_messages = (before[name] or 0) > last
+            found += [entry | {"has_messages": has_messages} for entry in own]
+    return found
+
+
+def read(entries: list[_Data], members: dict[str, list[int]], *, is_blocked: bool = True) -> _Data:
     """A record's `wait`, `done` and `steps`, from the recorder's entries and each group's ranks."""
     by_group: dict[str, list[_Data]] = {}
     for entry in sorted(entries, key=lambda entry: entry["time_created_ns"]):
         if entry["process_group"][0] in members:  # Or else it has been destroyed.
             by_group.setdefault(entry["process_group"][0], []).append(entry)
     done, steps, waits = {}, _Data(), []
+    talking = {e["process_group"][0] for e in entries if e["is_p2p"] or e.get("has_messages")}
+    stages = {rank for group in talking for rank in members.get(group, ())}
     for group, own in by_group.items():
         # NCCL never retires the parts of a batch, but only the entry that closes it.
         last = max((n for n, entry in enumerate(own) if _has_ended(entry)), default=-1)
         is_ordered = not own[-1]["profiling_name"].startswith("gloo")
-        if pending := [entry for entry in own[(last + 1) * is_ordered :] if not _has_ended(entry)]:
-            waits.append((pending[0]["time_created_ns"], _wait(pending, members[group])))
+        pending = [entry for entry in own[(last + 1) * is_ordered :] if not _has_ended(entry)]
         calls = [entry for entry in own[: last + 1] if _has_ended(entry) and not entry["is_p2p"]]
+        if pending and (is_ordered or is_blocked):
+            waits.append((pending[0]["time_created_ns"], _wait(pending, members[group])))
+        else:
+            calls += pending
         if calls:
             done[group] = [(entry["collective_seq_id"], *_form(entry)) for entry in calls[-_KEPT:]]
-        steps |= {f"{group} {members[group][:1]} {k}": v for k, v in _steps(calls).items()}
+        if len(stages.intersection(members[group])) < 2:  # A pipeline's stages come in turn.
+            steps |= {f"{group} {members[group][:1]} {k}": v for k, v in _steps(calls).items()}
     wait = min(waits, key=lambda wait: wait[0])[1] if waits else None
     return {"wait": wait, "done": done, "steps": dict(list(steps.items())[:_MOST_SERIES])}
 
@@ -231,12 +255,12 @@ def _dumps(with_entries: bool) -> list[_Data]:
     return [json.loads(dump(with_entries, False)) for dump in _recorders()]
 
 
-def _sequence_number(group: Any) -> int:
+def _sequence_number(group: Any) -> int | None:
     """gloo counts its messages here, and in no record."""
     try:
         return int(group._get_sequence_number_for_group())
     except (RuntimeError, AttributeError):
-        return 0
+        return None
 
 
 def _members(c10d: Any, group: Any) -> list[int]:
@@ -265,7 +289,7 @@ def _call(innermost: Any, c10d: Any) -> _Data | None:
             if frame is innermost and _BLOCKING.match(name) and not name.endswith("_object"):
                 return _collective(name, frame.f_locals, c10d)
         frame = frame.f_back
-    return _message(innermost, c10d) if innermost and c10d._world.default_pg else None
+    return _message(innermost) if innermost and c10d._world.default_pg else None
 
 
 def _meeting(name: str, given: _Data, c10d: Any) -> _Data | None:
@@ -295,11 +319,18 @@ def _collective(name: str, given: _Data, c10d: Any) -> _Data | None:
     return _waiting(name, "", None, ())
 
 
-def _message(frame: Any, c10d: Any) -> _Data | None:
+def _message(frame: Any) -> _Data | None:
     """A wait for the result of `isend` or `irecv`, whose peer gloo does not tell."""
-    if ".wait()" not in (line := linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)):
-        return None
-    values = list(frame.f_locals.values())
-    is_work = any(issubclass(type(value), c10d.Work) for value in values)
-    is_direct = re.search(r"\bi(send|recv)\(", line)
-    return _waiting("a wait for a message", "", None, ()) if is_work or is_direct else None
+    # To read the locals of the user's frame would keep its tensors alive.
+    text = "".join(linecache.getlines(frame.f_code.co_filename)) if _awaits(frame) else ""
+    return _waiting("a wait for a message", "", None, ()) if _MESSAGE.search(text) else None
+
+
+def _awaits(frame: Any) -> bool:
+    return ".wait()" in linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+
+
+def _is_blocked() -> bool:
+    """gloo may have a call pending while the program works on. With NCCL, there is no telling."""
+    frames = sys._current_frames().values()
+    return any(_awaits(own) or _WAITER.search(own.f_code.co_filename) for own in frames)

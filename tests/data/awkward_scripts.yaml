@@ -158,3 +158,75 @@ children:
         near, far = spawn.Pipe()
         spawn.Process(target=work, args=[far], daemon=True).start()
         print(near.recv())
+configured_between_imports:
+  ahead: false
+  lib: |
+    import yaml
+    X = yaml.SafeLoader.yaml_constructors.get('!x')
+  script: |
+    import yaml
+    def prepare():
+        yaml.SafeLoader.add_constructor('!x', int)
+    prepare()
+    import lib
+    print(lib.X)
+configured_elsewhere:
+  ahead: true
+  lib: |
+    X = 1
+  script: |
+    import yaml
+    yaml.SafeLoader.add_constructor('!x', int)
+    import lib
+argument_added:
+  ahead: false
+  lib: |
+    import sys
+    X = '--fast' in sys.argv
+  script: |
+    import sys
+    sys.argv.append('--fast')
+    import lib
+    print(lib.X)
+logger_silenced:
+  ahead: false
+  lib: |
+    import logging
+    logging.getLogger('lib').warning('noise')
+  script: |
+    import logging
+    logging.getLogger('lib').setLevel('ERROR')
+    import lib
+conditional:
+  ahead: false
+  lib: |
+    import string
+    string.digits = 'patched'
+  script: |
+    import os, string
+    if not os.path.exists('restarted'):
+        import lib
+    print(string.digits)
+    import lib
+empties_its_scratch_folder:
+  ahead: false
+  lib: |
+    import os, shutil
+    shutil.rmtree('scratch', ignore_errors=True)
+    os.mkdir('scratch')
+  script: |
+    import lib
+starts_a_thread:
+  ahead: false
+  lib: |
+    import threading
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+  script: |
+    import lib
+deprecated:
+  ahead: true
+  lib: |
+    import warnings
+    warnings.warn('old', DeprecationWarning)
+  script: |
+    import lib

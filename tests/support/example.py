@@ -60,7 +60,8 @@ def await_warm(launch, timeout=120):
 
     def is_warm():
         assert launch.process.poll() is None, launch.stderr
-        jobs = launch.record["jobs"] if (launch.directory / "run.json").exists() else []
+        path = launch.directory / "run.json"  # It is empty while it only claims the folder.
+        jobs = launch.record["jobs"] if path.exists() and path.stat().st_size else []
         return jobs and all(job["warm"] for job in jobs)
 
     eventually(is_warm, timeout)

@@ -143,6 +143,8 @@ def look_up(text: str, table: Sequence[KnownError] = COMMON) -> KnownError:
     lowered = text.lower()
     found = [known for known in table if any(map(lowered.__contains__, known.phrases))]
     first = found[0] if found else KnownError(())
+    if first.means == "wrapper":  # A client may quote its server's words.
+        first = next((known for known in found if known.means == "bad_response"), first)
     if first.means != "own" and any(known.means == "own" and known.advice for known in found):
         first = attrs.evolve(first, advice=None)
     return attrs.evolve(first, fatal=True) if any(known.fatal for known in found) else first

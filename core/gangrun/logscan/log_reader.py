@@ -129,6 +129,8 @@ class LogReader:
         elif _PYTHON_WARNING.search(self._previous) and body(line).startswith("  "):
             pass  # Python shows the code that a warning is about.
         elif prefix is None or not self._by_prefix[prefix].take(line[len(prefix) :], now):
+            if prefix is not None and self._by_prefix[prefix].is_harmless and "Traceback" in line:
+                del self._by_prefix[prefix]  # JAX begins a chain with no frames.
             self._read_other(line, unstamped, now)
         elif not self._by_prefix[prefix].is_harmless and line[len(prefix) :]:
             self.went_on = False
@@ -199,7 +201,7 @@ class LogReader:
         shape, steps = _NUMBER.sub("", line), "".join(STEP.findall(line))
         is_new = self._by_shape.get(shape, "" if steps else unstamped) != (steps or unstamped)
         _put(self._by_shape, shape, steps or unstamped)
-        if is_new and not is_troubled(line):
+        if is_new and not is_troubled(line) and now - self._last_clue_at > ONE_BURST:
             self.clues.clear()
         if is_new or self._ordinary_lines % _LINES_OF_PROGRESS == 0:
             self._note_progress(now)

@@ -221,6 +221,8 @@ class PartialError:
     def _to_error(self, known: Sequence[KnownError]) -> Error:
         links = [(link, link.meaning(known)) for link in self.links if link.message]
         links = links or [(self.links[0], KnownError(()))]
+        if self.form == "abort" and not self.links[0].message[1:]:  # It gives no reason.
+            links = [(self.links[0], KnownError((), "wrapper"))]
         fatal = self.form in ("abort", "dump") or bool(_UNCAUGHT.search(self.heading))
         fatal |= look_up(self.heading, known).fatal or any(found.fatal for _, found in links)
         links = [entry for entry in links if entry[1].means != "wrapper"] or links[:1]

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 import signal
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -170,7 +171,8 @@ class Renderer:
         may_restart = role.restart.max or spec.on_failure == "hold" or self._is_detached
         if not (spec.warm and spec.inspect and (may_restart or spec.preload)):
             return ()
-        is_plain = own[0] == python and can_stand_by(list(map(str, own)))
+        is_python = own[0] == python or re.fullmatch(r"(.*/)?python[\d.]*", str(own[0]))
+        is_plain = bool(is_python) and can_stand_by(list(map(str, own)))
         return tuple(map(str, whole[: len(whole) - len(own) + 1])) * is_plain
 
     def _wait_for_other_nodes(self, role: str, node: str) -> float:

@@ -164,7 +164,7 @@ channel, _, fds = keeper.open_descriptors(False, os.open(os.devnull, os.O_RDONLY
 argv = ["bash", "-c", sys.argv[1]]
 spec = keeper.JobSpec(argv, dict(os.environ), 0.1, False, False, "none", (), ())
 if not os.fork():
-    keeper.run(spec, fds, keeper.execute, (), 0)
+    keeper.run(spec, fds, 0)
 os.close(fds.channel)
 print(b"".join(iter(lambda: os.read(channel, 999), b"")))
 """

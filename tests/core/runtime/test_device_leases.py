@@ -179,6 +179,11 @@ def test_stop_ends_what_is_left_on_other_hosts(gpu_hosts):
     launch.send(signal.SIGSTOP)
     harness.mark("now")
     eventually(lambda: len(harness.alive()) == 6)
+    children = psutil.Process(launch.process.pid).children()
+    [guardian] = [
+        c for c in children if c.status() != "zombie" and "gangrun-guardian" in c.cmdline()
+    ]
+    guardian.kill()  # It would clear the hosts before `stop` does.
     launch.send(signal.SIGKILL)
     launch.ends_with(-signal.SIGKILL)
     assert harness.command("stop", launch.directory).count("ended what was left on node") == 3

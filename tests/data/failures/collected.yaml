@@ -1912,3 +1912,1129 @@ cases:
     cause: trainer/2
     line: 'No such file or directory: ''/local/corpus/index-cache/7be01c_doc_idx.npy'''
     true_remedy: Point --data-cache-path at a file system that all nodes share.
+  torch-streamed-data-stalls-one-rank:
+    about: One rank keeps retrying a streamed data shard, so the others time out in an all-gather.
+    source: https://github.com/pytorch/torchtitan/issues/3338
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 100, job: [trainer/0, trainer/1, trainer/2], prints: "[titan] 2026-02-03 10:01:40,114 - root - INFO - step: 1840  loss:  3.91207  grad_norm:  0.3114  memory: 57.02GiB(72.01%)  tps: 2,211  mfu: 13.02%\n"}
+      - at: 114
+        job: trainer/2
+        prints: |
+          '(ReadTimeoutError("HTTPSConnectionPool(host='hub.example', port=443): Read timed out. (read timeout=10)"), '(Request ID: 51c0e7aa)')' thrown while requesting GET https://hub.example/datasets/acme/web/resolve/main/train-00212.json.gz
+          Retrying in 1s [Retry 1/5].
+      - {at: 165, job: trainer/2, prints: "[titan] 2026-02-03 10:02:45,020 - datasets.utils.file_utils - WARNING - Got disconnected from remote data host. Retrying in 5sec [1/20]\n"}
+      - {at: 198, job: trainer/2, prints: "[titan] 2026-02-03 10:03:18,342 - datasets.utils.file_utils - WARNING - Got disconnected from remote data host. Retrying in 5sec [2/20]\n"}
+      - at: 204
+        job: trainer/1
+        prints: |
+          [rank1]:[E203 10:03:24.101 ProcessGroupNCCL.cpp:688] [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=182311, OpType=_ALLGATHER_BASE, NumelIn=175112192, NumelOut=525336576, Timeout(ms)=100000) ran for 100031 milliseconds before timing out.
+          [rank1]:[E203 10:03:24.102 ProcessGroupNCCL.cpp:2277] [PG ID 0 PG GUID 0(default_pg) Rank 1]  failure detected by watchdog at work sequence id: 182311 PG status: last enqueued work: 182314, last completed work: 182310
+      - at: 204.1
+        job: trainer/0
+        prints: |
+          [rank0]:[E203 10:03:24.188 ProcessGroupNCCL.cpp:688] [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=182311, OpType=_ALLGATHER_BASE, NumelIn=175112192, NumelOut=525336576, Timeout(ms)=100000) ran for 100090 milliseconds before timing out.
+      - at: 204.9
+        job: trainer/2
+        prints: |
+          [rank2]:[E203 10:03:24.903 ProcessGroupNCCL.cpp:1825] [PG ID 0 PG GUID 0(default_pg) Rank 2] Observed flight recorder dump signal from another rank via TCPStore.
+          [rank2]:[E203 10:03:24.904 ProcessGroupNCCL.cpp:1890] [PG ID 0 PG GUID 0(default_pg) Rank 2] Received a dump signal due to a collective timeout from  rank 1 and we will try our best to dump the debug info. Last enqueued NCCL work: 182310, last completed NCCL work: 182310.
+      - {at: 231, job: trainer/2, prints: "[titan] 2026-02-03 10:03:51,007 - datasets.utils.file_utils - WARNING - Got disconnected from remote data host. Retrying in 5sec [3/20]\n"}
+      - at: 264
+        job: trainer/1
+        prints: |
+          [rank1]:[E203 10:04:24.310 ProcessGroupNCCL.cpp:763] [Rank 1] To avoid data inconsistency, we are taking the entire process down.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [PG ID 0 PG GUID 0(default_pg) Rank 1] Process group watchdog thread terminated with exception: [Rank 1] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=182311, OpType=_ALLGATHER_BASE, Timeout(ms)=100000) ran for 100031 milliseconds before timing out.
+        exits: -6
+      - {at: 264.2, job: trainer/0, prints: "[rank0]:[E203 10:04:24.502 ProcessGroupNCCL.cpp:763] [Rank 0] To avoid data inconsistency, we are taking the entire process down.\n", exits: -6}
+    cause: trainer/2
+    line: Got disconnected from remote data host
+    true_remedy: Download the data set beforehand and read it from local or shared storage; the links between ranks are sound.
+
+  torch-kernel-cache-handle-goes-stale:
+    about: Ranks share a Triton cache on a network disk, one loses a race on a file there, and a peer exits first.
+    source: https://github.com/pytorch/pytorch/issues/173679
+    roles: {trainer: {size: 4}}
+    timeline:
+      - {at: 20, job: trainer/0, prints: "compiling 32 blocks\n"}
+      - at: 71
+        job: trainer/3
+        prints: |
+          [rank3]: Traceback (most recent call last):
+          [rank3]:   File "/srv/lm/pretrain.py", line 212, in run_step
+          [rank3]:     logits = model(tokens)
+          [rank3]:   File "/opt/venv/lib/python3.12/site-packages/torch/_dynamo/eval_frame.py", line 967, in compile_wrapper
+          [rank3]:     raise e.remove_dynamo_frames() from None  # see TORCHDYNAMO_VERBOSE=1
+          [rank3]:   File "/opt/venv/lib/python3.12/site-packages/torch/_inductor/compile_fx.py", line 1019, in _compile_fx_inner
+          [rank3]:     raise InductorError(e, currentframe()).with_traceback(
+          [rank3]: torch._inductor.exc.InductorError: SubprocException: An exception occurred in a subprocess:
+
+          [rank3]: Traceback (most recent call last):
+          [rank3]:   File "/opt/venv/lib/python3.12/site-packages/torch/_inductor/compile_worker/subproc_pool.py", line 457, in do_job
+          [rank3]:     result = job()
+          [rank3]:   File "/opt/venv/lib/python3.12/site-packages/triton/compiler/compiler.py", line 419, in __init__
+          [rank3]:     metadata = json.loads(metadata_path.read_text())
+          [rank3]: OSError: [Errno 116] Stale file handle
+
+
+          [rank3]: Set TORCHDYNAMO_VERBOSE=1 for the internal stack trace (please do this especially if you're reporting a bug to PyTorch). For even more developer context, set TORCH_LOGS="+dynamo"
+
+      - {at: 72.4, job: trainer/3, prints: "[rank3]:[W203 10:01:12.401 ProcessGroupNCCL.cpp:1553] Warning: WARNING: destroy_process_group() was not called before program exit, which can leak resources. (function operator())\n"}
+      - at: 73
+        job: trainer/2
+        prints: |
+          [rank2]: Traceback (most recent call last):
+          [rank2]:   File "/srv/lm/pretrain.py", line 219, in run_step
+          [rank2]:     dist.all_reduce(seen, group=cpu_group)
+          [rank2]: RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:538] Read error [10.4.0.14]:31877: Connection reset by peer
+      - {at: 73.6, job: trainer/2, exits: 1}
+      - {at: 75.5, job: trainer/3, exits: 1}
+    cause: trainer/3
+    line: Stale file handle
+    not: [reset by peer]
+    true_remedy: Put TRITON_CACHE_DIR and TORCHINDUCTOR_CACHE_DIR on a local disk, or give each rank its own.
+
+  torch-truncated-image-in-a-loader-worker:
+    about: A loader worker meets a damaged picture; its rank lingers in the tracker's upload while a peer fails in the trainer's own words.
+    source: https://github.com/lucidrains/stylegan2-pytorch/issues/7
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 400, job: trainer/0, prints: "\r  7%|6         | 6880/100000 [06:40<1:30:16, 17.19it/s]G: 1.44 | D: 0.97 | GP: 0.01\n"}
+      - at: 402
+        job: trainer/0
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/gan/fit.py", line 131, in step
+              real = next(self.batches).cuda()
+            File "/opt/venv/lib/python3.10/site-packages/torch/utils/data/dataloader.py", line 1371, in _process_data
+              data.reraise()
+            File "/opt/venv/lib/python3.10/site-packages/torch/_utils.py", line 694, in reraise
+              raise exception
+          OSError: Caught OSError in DataLoader worker process 2.
+          Original Traceback (most recent call last):
+            File "/opt/venv/lib/python3.10/site-packages/torch/utils/data/_utils/worker.py", line 308, in _worker_loop
+              data = fetcher.fetch(index)
+            File "/srv/gan/pictures.py", line 44, in __getitem__
+              return self.transform(Image.open(path).convert("RGB"))
+            File "/opt/venv/lib/python3.10/site-packages/PIL/ImageFile.py", line 266, in load
+              raise OSError(msg)
+          OSError: image file is truncated (27 bytes not processed)
+
+      - {at: 402.3, job: trainer/0, prints: "wandb: Waiting for W&B process to finish... (failed 1). Press Control-C to abort syncing.\n"}
+      - at: 402.8
+        job: trainer/1
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/gan/fit.py", line 150, in step
+              self.sync.average(d_loss)
+            File "/srv/gan/sync.py", line 38, in average
+              raise GroupBroken(f"only {got} of {self.world} losses arrived for step {self.step}") from None
+          gan.sync.GroupBroken: only 1 of 2 losses arrived for step 6914
+      - {at: 403.4, job: trainer/1, exits: 1}
+      - {at: 409, job: trainer/0, prints: "wandb: Synced 5 W&B file(s), 12 media file(s), 0 artifact file(s) and 0 other file(s)\n", exits: 1}
+    cause: trainer/0
+    line: image file is truncated
+    true_remedy: Find and replace or drop the damaged image, or set PIL's ImageFile.LOAD_TRUNCATED_IMAGES.
+
+  torch-adapter-dies-on-one-node:
+    about: One node's InfiniBand adapter fails, and a rank on another node gives up on it and aborts first.
+    source: https://github.com/NVIDIA/nccl/issues/230
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 900, job: trainer/0, prints: "iter 412600 loss 0.8127 lr 1.0e-04 0.41 s/it\n"}
+      - at: 903
+        job: trainer/1
+        prints: |
+
+          node-b:2210:2291 [0] transport/net_ib.cc:115 NCCL WARN NET/IB : mlx5_0:1 Got async event : local catastrophic error
+
+          node-b:2210:2291 [0] misc/ibvwrap.cc:104 NCCL WARN Call to ibv_get_async_event failed
+      - at: 934
+        job: trainer/0
+        prints: |
+
+          node-a:1877:1960 [0] transport/net_ib.cc:1295 NCCL WARN NET/IB : Got completion from peer 10.4.0.12<40122> with error 12, opcode 0, len 0, vendor err 129 (Send)
+      - at: 934.6
+        job: trainer/0
+        prints: |
+          [rank0]:[E ProcessGroupNCCL.cpp:537] [Rank 0] Some NCCL operations have failed or timed out. Due to the asynchronous nature of CUDA kernels, subsequent GPU operations might run on corrupted/incomplete data.
+          [rank0]:[E ProcessGroupNCCL.cpp:543] To avoid data inconsistency, we are taking the entire process down.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [Rank 0] NCCL watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.19.3
+          ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+          Last error:
+          NET/IB : Got completion from peer 10.4.0.12<40122> with error 12, opcode 0, len 0, vendor err 129 (Send)
+        exits: -6
+      - at: 935.4
+        job: trainer/2
+        prints: |
+
+          node-c:3051:3133 [0] transport/net_ib.cc:1295 NCCL WARN NET/IB : Got completion from peer 10.4.0.12<40388> with error 12, opcode 0, len 0, vendor err 129 (Recv)
+          terminate called after throwing an instance of 'c10::DistBackendError'
+            what():  [Rank 2] NCCL watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.19.3
+        exits: -6
+    cause: trainer/1
+    line: local catastrophic error
+    true_remedy: Take node-b out and have its InfiniBand adapter reset or replaced, then resume from the last checkpoint.
+
+  megatron-merged-index-points-past-the-data:
+    about: A merged data set has overflowed offsets; the rank that draws such a sample hangs on its way out until its peers time out.
+    source: https://github.com/NVIDIA/Megatron-LM/issues/1672
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 60, job: trainer/2, prints: " [2026-02-03 10:01:00] iteration        9/   80000 | consumed samples:         3456 | elapsed time per iteration (ms): 4102.7 | lm loss: 1.104417E+01 | number of skipped iterations:   0 | number of nan iterations:   0 |\n"}
+      - at: 62
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/srv/run/pretrain_gpt.py", line 158, in get_batch
+          [rank1]:     batch = get_batch_on_this_tp_rank(data_iterator)
+          [rank1]:   File "/opt/venv/lib/python3.12/site-packages/torch/_utils.py", line 750, in reraise
+          [rank1]:     raise exception
+          [rank1]: ValueError: Caught ValueError in DataLoader worker process 1.
+          [rank1]: Original Traceback (most recent call last):
+          [rank1]:   File "/srv/Megatron-LM/megatron/core/datasets/gpt_dataset.py", line 170, in __getitem__
+          [rank1]:     text, _ = self._query_document_sample_shuffle_indices(idx)
+          [rank1]:   File "/srv/Megatron-LM/megatron/core/datasets/indexed_dataset.py", line 408, in read
+          [rank1]:     return numpy.frombuffer(self._bin_buffer, dtype=dtype, count=count, offset=offset)
+          [rank1]:            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+          [rank1]: ValueError: offset must be non-negative and no greater than buffer length (201733520384)
+
+      - at: 666
+        job: trainer/2
+        prints: |
+          [rank2]:[E203 10:11:06.044 ProcessGroupNCCL.cpp:632] [Rank 2] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=311, OpType=COALESCED, NumelIn=18446744073709551615, NumelOut=18446744073709551615, Timeout(ms)=600000) ran for 600044 milliseconds before timing out.
+          [rank2]:[E203 10:11:06.530 ProcessGroupNCCL.cpp:1899] [PG ID 1 PG GUID 1(DATA_PARALLEL_GROUP) Rank 2] Process group watchdog thread terminated with exception: [Rank 2] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=311, OpType=COALESCED, Timeout(ms)=600000) ran for 600044 milliseconds before timing out.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+        exits: -6
+      - at: 666.3
+        job: trainer/0
+        prints: |
+          [rank0]:[E203 10:11:06.301 ProcessGroupNCCL.cpp:632] [Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=311, OpType=COALESCED, NumelIn=18446744073709551615, NumelOut=18446744073709551615, Timeout(ms)=600000) ran for 600071 milliseconds before timing out.
+          terminate called after throwing an instance of 'c10::DistBackendError'
+        exits: -6
+    cause: trainer/1
+    line: offset must be non-negative and no greater than buffer length
+    true_remedy: Merge the data set again with a Megatron whose index pointers do not overflow.
+
+  megatron-tracker-does-not-start-on-the-last-rank:
+    about: The last rank cannot start its experiment tracker, and a wrapper logs every line behind a time and a worker's name.
+    source: https://github.com/bigcode-project/Megatron-LM/issues/27
+    roles: {trainer: {size: 4}}
+    timeline:
+      - {at: 40, job: trainer/0, prints: "2026-02-03 10:00:40,210 (worker_0) : training ...\n"}
+      - at: 46
+        job: trainer/3
+        prints: |
+          2026-02-03 10:00:46,031 (worker_3) : wandb: - Waiting for wandb.init()...
+      - at: 106
+        job: trainer/3
+        prints: |
+          2026-02-03 10:01:46,112 (worker_3) : wandb: ERROR Error communicating with wandb process
+          2026-02-03 10:01:46,115 (worker_3) : Traceback (most recent call last):
+          2026-02-03 10:01:46,115 (worker_3) :   File "/srv/harness/worker.py", line 71, in run
+          2026-02-03 10:01:46,115 (worker_3) :     pretrain(datasets_provider, model_provider, forward_step)
+          2026-02-03 10:01:46,115 (worker_3) :   File "/srv/megatron/initialize.py", line 151, in init_wandb
+          2026-02-03 10:01:46,116 (worker_3) :     wandb.init(project=args.wandb_project_name, config=args)
+          2026-02-03 10:01:46,116 (worker_3) :   File "/opt/venv/lib/python3.8/site-packages/wandb/sdk/wandb_init.py", line 719, in init
+          2026-02-03 10:01:46,116 (worker_3) :     raise UsageError(error_message)
+          2026-02-03 10:01:46,116 (worker_3) : wandb.errors.UsageError: Error communicating with wandb process
+          2026-02-03 10:01:46,120 (worker_3) : leaving the process group
+      - at: 106.9
+        job: trainer/2
+        prints: |
+          2026-02-03 10:01:46,902 (worker_2) : Traceback (most recent call last):
+          2026-02-03 10:01:46,902 (worker_2) :   File "/srv/harness/worker.py", line 71, in run
+          2026-02-03 10:01:46,902 (worker_2) :     pretrain(datasets_provider, model_provider, forward_step)
+          2026-02-03 10:01:46,902 (worker_2) :   File "/srv/megatron/training.py", line 128, in print_datetime
+          2026-02-03 10:01:46,903 (worker_2) :     torch.distributed.barrier()
+          2026-02-03 10:01:46,903 (worker_2) : RuntimeError: NCCL communicator was aborted on rank 2.
+      - {at: 107.5, job: trainer/2, exits: 1}
+      - {at: 111, job: trainer/3, exits: 1}
+    cause: trainer/3
+    line: Error communicating with wandb process
+    true_remedy: Turn wandb off or run it offline, or mend its start on the last rank's node.
+
+  megatron-layers-do-not-split-over-stages:
+    about: A job that runs torchrun itself shows two ranks' interleaved tracebacks and then torchrun's own summary.
+    source: https://github.com/NVIDIA-BioNeMo/bionemo-recipes/issues/784
+    roles: {trainer: {size: 1}}
+    timeline:
+      - at: 35
+        job: trainer/0
+        prints: |
+          [default1]:[rank1]: Traceback (most recent call last):
+          [default0]:[rank0]: Traceback (most recent call last):
+          [default1]:[rank1]:   File "/srv/protein/train_encoder.py", line 304, in main
+          [default0]:[rank0]:   File "/srv/protein/train_encoder.py", line 304, in main
+          [default1]:[rank1]:     trainer.fit(model, data)
+          [default1]:[rank1]:   File "/opt/venv/lib/python3.12/site-packages/megatron/core/transformer/transformer_block.py", line 110, in get_num_layers_to_build
+          [default0]:[rank0]:     trainer.fit(model, data)
+          [default1]:[rank1]:     num_layers % config.pipeline_model_parallel_size == 0
+          [default0]:[rank0]:   File "/opt/venv/lib/python3.12/site-packages/megatron/core/transformer/transformer_block.py", line 110, in get_num_layers_to_build
+          [default1]:[rank1]: AssertionError: num_layers should be divisible by pipeline_model_parallel_size
+          [default0]:[rank0]:     num_layers % config.pipeline_model_parallel_size == 0
+      - at: 38
+        job: trainer/0
+        prints: |
+          W0203 10:00:37.410000 611 torch/distributed/elastic/multiprocessing/api.py:897] Sending process 640 closing signal SIGTERM
+          E0203 10:00:37.925000 611 torch/distributed/elastic/multiprocessing/api.py:869] failed (exitcode: 1) local_rank: 1 (pid: 641) of binary: /opt/venv/bin/python
+          Traceback (most recent call last):
+            File "/opt/venv/bin/torchrun", line 8, in <module>
+              sys.exit(main())
+            File "/opt/venv/lib/python3.12/site-packages/torch/distributed/launcher/api.py", line 269, in launch_agent
+              raise ChildFailedError(
+          torch.distributed.elastic.multiprocessing.errors.ChildFailedError:
+          ============================================================
+          train_encoder.py FAILED
+          ------------------------------------------------------------
+          Root Cause (first observed failure):
+          [0]:
+            host      : node-a
+            rank      : 1 (local_rank: 1)
+            exitcode  : 1 (pid: 641)
+            error_file: <N/A>
+            traceback : To enable traceback see: https://pytorch.org/docs/stable/elastic/errors.html
+          ============================================================
+        exits: 1
+    cause: trainer/0
+    line: num_layers should be divisible by pipeline_model_parallel_size
+    true_remedy: Choose a pipeline size that divides the number of layers, or give the stages uneven layer counts.
+
+  megatron-misaligned-buffer-refused-by-cublas:
+    about: With an odd data-parallel size one stage's matrix product is refused, and the next stage loses its peer and exits first.
+    source: https://github.com/NVIDIA/TransformerEngine/issues/847
+    roles: {trainer: {size: 6}}
+    timeline:
+      - {at: 90, job: trainer/0, prints: "[before the start of training step] datetime: 2026-02-03 10:01:30\n"}
+      - at: 97
+        job: trainer/1
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/run/pretrain_gpt.py", line 143, in forward_step
+              output_tensor = model(tokens, position_ids, attention_mask, labels=labels)
+            File "/opt/venv/lib/python3.10/site-packages/transformer_engine/pytorch/module/layernorm_linear.py", line 241, in forward
+              out, _, _ = tex.gemm(
+            File "/opt/venv/lib/python3.10/site-packages/transformer_engine/pytorch/cpp_extensions/gemm.py", line 261, in gemm
+              _ = fn(*args)
+          RuntimeError: /build/TransformerEngine/transformer_engine/common/gemm/cublaslt_gemm.cu:326 in function cublas_gemm: cuBLAS Error: the requested functionality is not supported
+      - at: 98.1
+        job: trainer/4
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/run/pretrain_gpt.py", line 207, in <module>
+              pretrain(datasets_provider, model_provider, ModelType.encoder_or_decoder, forward_step)
+            File "/srv/Megatron-LM/megatron/core/pipeline_parallel/p2p_communication.py", line 162, in _batched_p2p_ops
+              reqs = torch.distributed.batch_isend_irecv(ops)
+          torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/ProcessGroupNCCL.cpp:1691, unhandled system error (run with NCCL_DEBUG=INFO for details), NCCL version 2.19.3
+          ncclSystemError: System call (e.g. socket, malloc) or external library call failed or device error.
+          Last error:
+          socketStartConnect: Connect to 10.4.0.12<52713> failed : Software caused connection abort
+      - {at: 98.9, job: trainer/4, exits: 1}
+      - {at: 100.2, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: "cuBLAS Error: the requested functionality is not supported"
+    not: [connection abort]
+    true_remedy: Use a data-parallel size that keeps the parameter buffers aligned, or versions of Megatron and Transformer Engine that handle the alignment.
+
+  deepspeed-second-node-has-no-model-states:
+    about: On resuming without shared storage, the second node finds no model states and fails on a bare assertion.
+    source: https://github.com/modelscope/ms-swift/issues/2644
+    roles: {trainer: {size: 2}}
+    timeline:
+      - at: 80
+        job: trainer/0
+        prints: |
+          [2026-02-03 10:01:20,004] [INFO] [torch_checkpoint_engine.py:27:load] [Torch] Loading checkpoint from /local/out/checkpoint-600/global_step600/mp_rank_00_model_states.pt...
+      - at: 80.2
+        job: trainer/1
+        prints: |
+          [rank1]: Traceback (most recent call last):
+          [rank1]:   File "/srv/sft/tune.py", line 96, in main
+          [rank1]:     trainer.train(resume_from_checkpoint=args.resume)
+          [rank1]:   File "/opt/venv/lib/python3.10/site-packages/deepspeed/runtime/engine.py", line 2862, in _load_checkpoint
+          [rank1]:     sd_loader = SDLoaderFactory.get_sd_loader(ckpt_list, checkpoint_engine=self.checkpoint_engine)
+          [rank1]:   File "/opt/venv/lib/python3.10/site-packages/deepspeed/runtime/state_dict_factory.py", line 55, in __init__
+          [rank1]:     self.check_ckpt_list()
+          [rank1]:   File "/opt/venv/lib/python3.10/site-packages/deepspeed/runtime/state_dict_factory.py", line 168, in check_ckpt_list
+          [rank1]:     assert len(self.ckpt_list) > 0
+          [rank1]: AssertionError
+      - at: 81.5
+        job: trainer/1
+        prints: |
+          [rank1]:[W203 10:01:21.512 ProcessGroupNCCL.cpp:1250] Warning: WARNING: process group has NOT been destroyed before we destruct ProcessGroupNCCL. (function operator())
+      - {at: 82.6, job: trainer/0, prints: "[2026-02-03 10:01:22,611] [INFO] [torch_checkpoint_engine.py:29:load] [Torch] Loaded checkpoint from /local/out/checkpoint-600/global_step600/mp_rank_00_model_states.pt.\n"}
+      - {at: 83, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: assert len(self.ckpt_list) > 0
+    true_remedy: Keep checkpoints on storage that every node sees, or save them on each node, or copy the model states to the second node.
+
+  deepspeed-pinning-fails-in-a-rich-traceback:
+    about: One stage cannot pin its offloaded gradients, and both it and its victim print rich tracebacks.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/3335
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 130, job: trainer/0, prints: "[2026-02-03 10:02:10,118] [INFO] [utils.py:785:see_memory_usage] Before initializing optimizer states\n"}
+      - at: 149
+        job: trainer/1
+        prints: |
+          ╭───────────────────── Traceback (most recent call last) ──────────────────────╮
+          │ /srv/pipe/train_stages.py:88 in <module>                                     │
+          │                                                                              │
+          │    87 net = PipelineModule(layers=specs, num_stages=2)                       │
+          │ ❱  88 engine, _, _, _ = deepspeed.initialize(model=net, config=cfg)          │
+          │                                                                              │
+          │ /opt/conda/envs/pipeline-training/lib/python3.8/site-packages/deepspeed/acce │
+          │ lerator/cuda_accelerator.py:217 in pin_memory                                │
+          │                                                                              │
+          │   216 │   def pin_memory(self, tensor):                                      │
+          │ ❱ 217 │   │   return tensor.pin_memory()                                     │
+          ╰──────────────────────────────────────────────────────────────────────────────╯
+          RuntimeError: CUDA error: OS call failed or operation not supported on this OS
+          CUDA kernel errors might be asynchronously reported at some other API call, so
+          the stacktrace below might be incorrect.
+          For debugging consider passing CUDA_LAUNCH_BLOCKING=1.
+      - at: 151
+        job: trainer/0
+        prints: |
+          ╭───────────────────── Traceback (most recent call last) ──────────────────────╮
+          │ /srv/pipe/train_stages.py:88 in <module>                                     │
+          │                                                                              │
+          │ ❱  88 engine, _, _, _ = deepspeed.initialize(model=net, config=cfg)          │
+          │                                                                              │
+          │ /opt/conda/envs/pipeline-training/lib/python3.8/site-packages/torch/distribu │
+          │ ted/distributed_c10d.py:1702 in all_reduce                                   │
+          │                                                                              │
+          │ ❱ 1702 │   │   work = group.allreduce([tensor], opts)                        │
+          ╰──────────────────────────────────────────────────────────────────────────────╯
+          RuntimeError: NCCL communicator was aborted on rank 0.  Original reason for
+          failure was: NCCL error: remote process exited or there was a network error,
+          NCCL version 2.14.3
+      - {at: 153, job: trainer/0, exits: 1}
+      - {at: 157, job: trainer/1, exits: 1}
+    cause: trainer/1
+    line: OS call failed or operation not supported on this OS
+    true_remedy: Set pin_memory to false in the offload settings, or give the job more host memory to pin.
+
+  deepspeed-cpu-adam-built-with-clashing-flags:
+    about: The rank that holds the build lock fails to compile CPU Adam, and those that waited for it find no library and exit first.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/7556
+    roles: {trainer: {size: 3}}
+    timeline:
+      - {at: 30, job: [trainer/0, trainer/1, trainer/2], prints: "Using /scratch/cache/torch_extensions/py311_cu126 as PyTorch extensions root...\n"}
+      - {at: 30.2, job: trainer/2, prints: "Building extension module cpu_adam...\n"}
+      - at: 58
+        job: trainer/2
+        prints: |
+          [1/3] c++ -MMD -MF cpu_adam_impl.o.d -DTORCH_EXTENSION_NAME=cpu_adam -O3 -std=c++17 -march=x86-64-v3 -fopenmp -D__AVX512__ -c /opt/venv/lib/python3.11/site-packages/deepspeed/ops/csrc/adam/cpu_adam_impl.cpp -o cpu_adam_impl.o
+          FAILED: cpu_adam_impl.o
+          /usr/lib/gcc/x86_64-linux-gnu/12/include/avx512fintrin.h:6319:1: error: inlining failed in call to 'always_inline' '__m512 _mm512_loadu_ps(const void*)': target specific option mismatch
+           6319 | _mm512_loadu_ps (void const *__P)
+                | ^~~~~~~~~~~~~~~
+          /opt/venv/lib/python3.11/site-packages/deepspeed/ops/csrc/includes/simd.h:34:37: note: called from here
+          ninja: build stopped: subcommand failed.
+          [rank2]: Traceback (most recent call last):
+          [rank2]:   File "/opt/venv/lib/python3.11/site-packages/torch/utils/cpp_extension.py", line 2506, in _run_ninja_build
+          [rank2]:     subprocess.run(
+          [rank2]: subprocess.CalledProcessError: Command '['ninja', '-v']' returned non-zero exit status 1.
+
+          [rank2]: The above exception was the direct cause of the following exception:
+
+          [rank2]: Traceback (most recent call last):
+          [rank2]:   File "/srv/sft/offload.py", line 61, in <module>
+          [rank2]:     optimizer = DeepSpeedCPUAdam(model.parameters(), lr=2e-5)
+          [rank2]: RuntimeError: Error building extension 'cpu_adam'
+      - at: 58.1
+        job: trainer/0
+        prints: |
+          Loading extension module cpu_adam...
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/srv/sft/offload.py", line 61, in <module>
+          [rank0]:     optimizer = DeepSpeedCPUAdam(model.parameters(), lr=2e-5)
+          [rank0]: ImportError: /scratch/cache/torch_extensions/py311_cu126/cpu_adam/cpu_adam.so: cannot open shared object file: No such file or directory
+      - at: 58.6
+        job: [trainer/0, trainer/2]
+        prints: |
+          Exception ignored in: <function DeepSpeedCPUAdam.__del__ at 0x7f31c2a4d8a0>
+          Traceback (most recent call last):
+            File "/opt/venv/lib/python3.11/site-packages/deepspeed/ops/adam/cpu_adam.py", line 102, in __del__
+          AttributeError: 'DeepSpeedCPUAdam' object has no attribute 'ds_opt_adam'
+      - {at: 59.3, job: trainer/0, exits: 1}
+      - {at: 59.7, job: trainer/2, exits: 1}
+    cause: trainer/2
+    line: target specific option mismatch
+    true_remedy: Build cpu_adam with an -march that has AVX-512, or without -D__AVX512__.
+
+  deepspeed-optimizer-shard-cannot-be-written:
+    about: One rank's optimizer shard does not fit on its disk, and a second error and an abort follow the first.
+    source: https://github.com/zai-org/ChatGLM-6B/issues/1166
+    roles: {trainer: {size: 2}}
+    timeline:
+      - {at: 500, job: trainer/0, prints: "[2026-02-03 10:08:20,051] [INFO] [torch_checkpoint_engine.py:21:save] [Torch] Saving /local/out/global_step900/bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt...\n"}
+      - {at: 500, job: trainer/1, prints: "[2026-02-03 10:08:20,054] [INFO] [torch_checkpoint_engine.py:21:save] [Torch] Saving /local/out/global_step900/bf16_zero_pp_rank_1_mp_rank_00_optim_states.pt...\n"}
+      - at: 521
+        job: trainer/1
+        prints: |
+          Traceback (most recent call last):
+            File "/opt/venv/lib/python3.9/site-packages/torch/serialization.py", line 668, in _save
+              zip_file.write_record(name, storage.data_ptr(), num_bytes)
+          RuntimeError: [enforce fail at inline_container.cc:471] . PytorchStreamWriter failed writing file data/2: file write failed
+
+          During handling of the above exception, another exception occurred:
+
+          Traceback (most recent call last):
+            File "/srv/chat/finetune.py", line 240, in train
+              engine.save_checkpoint(out_dir)
+            File "/opt/venv/lib/python3.9/site-packages/deepspeed/runtime/checkpoint_engine/torch_checkpoint_engine.py", line 22, in save
+              torch.save(state_dict, path)
+            File "/opt/venv/lib/python3.9/site-packages/torch/serialization.py", line 291, in __exit__
+              self.file_like.write_end_of_file()
+          RuntimeError: [enforce fail at inline_container.cc:337] . unexpected pos 12486310464 vs 12486310352
+      - {at: 522, job: trainer/0, prints: "[2026-02-03 10:08:42,007] [INFO] [engine.py:3228:_save_zero_checkpoint] zero checkpoint saved /local/out/global_step900/bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt\n"}
+      - at: 524
+        job: trainer/1
+        prints: |
+          terminate called after throwing an instance of 'c10::Error'
+            what():  [enforce fail at inline_container.cc:337] . unexpected pos 12486310464 vs 12486310352
+          frame #0: c10::ThrowEnforceNotMet(char const*, int, char const*, std::string const&, void const*) + 0x55 (0x7f50a1 in /opt/venv/lib/python3.9/site-packages/torch/lib/libc10.so)
+          frame #1: mz_zip_writer_add_mem_ex_v2 + 0x5c5 (0x7f50b2 in /opt/venv/lib/python3.9/site-packages/torch/lib/libtorch_cpu.so)
+          frame #2: caffe2::serialize::PyTorchStreamWriter::~PyTorchStreamWriter() + 0x125 (0x7f50c3 in /opt/venv/lib/python3.9/site-packages/torch/lib/libtorch_cpu.so)
+        exits: -6
+    cause: trainer/1
+    line: PytorchStreamWriter failed writing file
+    true_remedy: Free space or quota on the disk that takes the checkpoints, or keep fewer of them.
+
+  ray-object-store-has-nowhere-to-spill:
+    about: A task cannot store its result because the object store and the spill disk are both full.
+    source: https://github.com/ray-project/ray/issues/49173
+    roles: {head: {service: true}, driver: {size: 1}}
+    timeline:
+      - {at: 3, job: head/0, prints: "Ray runtime started.\nThis command will now block forever until terminated by a signal.\n"}
+      - {at: 300, job: driver/0, prints: "\e[36m(raylet)\e[0m Spilled 65817 MiB, 402 objects, write throughput 512 MiB/s.\n"}
+      - {at: 410, job: driver/0, prints: "\e[33m(raylet)\e[0m [2026-02-03 10:06:50,140 E 412 441] (raylet) file_system_monitor.cc:116: /tmp/ray/session_2026-02-03_10-00-01 is over 95% full, available space: 3.1 GB; capacity: 98 GB. Object creation will fail if spilling is required.\n"}
+      - at: 433
+        job: driver/0
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/boost/sweep.py", line 77, in <module>
+              models = ray.get(pending)
+            File "/opt/venv/lib/python3.10/site-packages/ray/_private/worker.py", line 906, in get_objects
+              raise value.as_instanceof_cause()
+          ray.exceptions.RayTaskError(OutOfDiskError): ray::fit_region() (pid=5120, ip=10.4.0.11)
+            File "/srv/boost/sweep.py", line 41, in fit_region
+              table = ray.put(read_region(name))
+            File "python/ray/includes/common.pxi", line 79, in ray._raylet.check_status
+          ray.exceptions.OutOfDiskError: Local disk is full
+          The object cannot be created because the local object store is full and the local disk's utilization is over capacity (95% by default).Tip: Use `df` on this node to check disk usage and `ray memory` to check object store memory usage.
+      - {at: 434, job: driver/0, prints: "\e[36m(fit_region pid=5188)\e[0m [212]\ttrain-rmse:0.41877\n", exits: 1}
+    cause: driver/0
+    line: Local disk is full
+    true_remedy: Spill to a larger disk or free this one, or keep fewer large objects alive at once.
+
+  ray-workers-run-out-of-threads:
+    about: An actor dies when OpenMP cannot start a thread, and the driver's error guesses at the OOM killer.
+    source: https://github.com/ray-project/ray/issues/8546
+    roles: {driver: {size: 1}}
+    timeline:
+      - {at: 4, job: driver/0, prints: "2026-02-03 10:00:04,220\tINFO worker.py:1841 -- Started a local Ray instance.\n"}
+      - at: 19
+        job: driver/0
+        prints: |
+          (Sampler pid=90412) environment 57 ready
+          (Sampler pid=90477)
+          (Sampler pid=90477) libgomp: Thread creation failed: Resource temporarily unavailable
+          (Sampler pid=90431) environment 58 ready
+      - at: 19.6
+        job: driver/0
+        prints: |
+          (raylet) A worker died or was killed while executing a task by an unexpected system error. To troubleshoot the problem, check the logs for the dead worker. RayTask ID: ffffffffffffffff31aa07c201000000 Worker IP address: 10.4.0.11 Worker port: 10077 Worker PID: 90477 Worker exit type: SYSTEM_ERROR
+          Traceback (most recent call last):
+            File "/srv/agent/learn.py", line 118, in collect
+              episodes = ray.get([s.sample.remote() for s in samplers])
+            File "/opt/venv/lib/python3.10/site-packages/ray/_private/worker.py", line 908, in get_objects
+              raise value
+          ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.
+                  class_name: Sampler
+                  actor_id: 7be04410c2d931aa07c201000000
+                  pid: 90477
+                  ip: 10.4.0.11
+          The actor is dead because its worker process has died. Worker exit type: SYSTEM_ERROR Worker exit detail: Worker unexpectedly exits with a connection error code 2. End of file. There are some potential root causes. (1) The process is killed by SIGKILL by OOM killer due to high memory usage. (2) ray stop --force is called. (3) The worker is crashed unexpectedly due to SIGSEGV or other unexpected errors.
+      - {at: 22, job: driver/0, exits: 1}
+    cause: driver/0
+    line: "libgomp: Thread creation failed"
+    true_remedy: Raise the limit on processes and threads (ulimit -u), or start fewer threads with OMP_NUM_THREADS or fewer actors; memory is not short.
+
+  ray-start-picks-a-port-in-the-workers-range:
+    about: One node's ray start refuses its own choice of ports, while the driver is still waiting for that node.
+    source: https://github.com/ray-project/ray/issues/25793
+    roles: {head: {service: true}, node: {service: true, size: 2}, driver: {size: 1}}
+    timeline:
+      - {at: 3, job: head/0, prints: "Ray runtime started.\n"}
+      - {at: 6, job: node/0, prints: "Local node IP: 10.4.0.12\nRay runtime started.\n"}
+      - {at: 6.2, job: driver/0, prints: "2026-02-03 10:00:06,204\tINFO worker.py:1841 -- Connected to Ray cluster.\n2 of 3 nodes are up; waiting\n"}
+      - at: 6.5
+        job: node/1
+        prints: |
+          2026-02-03 10:00:06,481	INFO scripts.py:1047 -- Local node IP: 10.4.0.13
+          Traceback (most recent call last):
+            File "/opt/venv/bin/ray", line 8, in <module>
+              sys.exit(main())
+            File "/opt/venv/lib/python3.11/site-packages/ray/scripts/scripts.py", line 1051, in start
+              node = ray._private.node.Node(
+            File "/opt/venv/lib/python3.11/site-packages/ray/_private/parameter.py", line 367, in update_pre_selected_port
+              raise ValueError(
+          ValueError: Ray component worker_ports is trying to use a port number 14822 that is used by other components.
+          Port information: {'gcs': 'random', 'object_manager': 'random', 'node_manager': 'random', 'gcs_server': 'random', 'client_server': 'random', 'dashboard': 8265, 'dashboard_agent_grpc': 41377, 'dashboard_agent_http': 52365, 'runtime_env_agent': 60214, 'metrics_export': 14822, 'redis_shards': 'random', 'worker_ports': '9998 ports from 10002 to 19999'}
+          If you allocate ports, please make sure the same port is not used by multiple components.
+      - {at: 7, job: node/1, exits: 1}
+    cause: node/1
+    line: is trying to use a port number 14822
+    true_remedy: Give ray start fixed ports outside the workers' range, such as --metrics-export-port, or move that range.
+
+  ray-actor-cannot-unpickle-the-users-module:
+    about: An actor on another node cannot import the driver's module, and the reason lies deep in the message about its death.
+    source: https://github.com/ray-project/ray/issues/27015
+    roles: {head: {service: true}, node: {service: true}, driver: {size: 1}}
+    timeline:
+      - {at: 3, job: [head/0, node/0], prints: "Ray runtime started.\n"}
+      - at: 15
+        job: driver/0
+        prints: |
+          (TemporaryActor pid=772, ip=10.4.0.12) 2026-02-03 10:00:15,030	ERROR serialization.py:462 -- No module named 'critics'
+          (TemporaryActor pid=772, ip=10.4.0.12) Exception raised in creation task: The actor died because of an error raised in its creation task, ray::Learner.__init__() (pid=772, ip=10.4.0.12)
+      - at: 15.4
+        job: driver/0
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/safe_rl/launch.py", line 64, in <module>
+              weights = ray.get(learner.get_weights.remote())
+            File "/opt/venv/lib/python3.10/site-packages/ray/_private/worker.py", line 908, in get_objects
+              raise value
+          ray.exceptions.ActorDiedError: The actor died because of an error raised in its creation task, ray::Learner.__init__() (pid=772, ip=10.4.0.12, actor_id=90c1d2aa41b7e3f001000000)
+            At least one of the input arguments for this task could not be computed:
+          ray.exceptions.RaySystemError: System error: No module named 'critics'
+          traceback: Traceback (most recent call last):
+            File "/opt/venv/lib/python3.10/site-packages/ray/_private/serialization.py", line 460, in deserialize_objects
+              obj = self._deserialize_object(data, metadata, object_ref)
+            File "/opt/venv/lib/python3.10/site-packages/ray/_private/serialization.py", line 262, in _deserialize_pickle5_data
+              obj = pickle.loads(in_band)
+          ModuleNotFoundError: No module named 'critics'
+      - {at: 16, job: driver/0, prints: "(ReplayBuffer pid=1301) allocated room for 500000 transitions\n", exits: 1}
+    cause: driver/0
+    line: No module named 'critics'
+    true_remedy: Ship the project's code to the workers with runtime_env's working_dir or py_modules, or put it on every node's PYTHONPATH.
+
+  verl-worker-divides-by-zero-in-cublas:
+    about: A rollout worker dies of SIGFPE in a matrix product, and the driver sees only a dead actor.
+    source: https://github.com/qiancheng0/ToolRL/issues/26
+    roles: {driver: {size: 1}}
+    timeline:
+      - {at: 140, job: driver/0, prints: "\e[36m(main_task pid=7011)\e[0m epoch 0, step 1\n"}
+      - at: 146
+        job: driver/0
+        prints: |
+          (WorkerDict pid=7420) *** SIGFPE received at time=1770112946 on cpu 31 ***
+          (WorkerDict pid=7420) PC: @     0x7f21c40ff921  (unknown)  (unknown)
+          (WorkerDict pid=7420) [2026-02-03 10:02:26,012 E 7420 7420] logging.cc:497: *** SIGFPE received at time=1770112946 on cpu 31 ***
+          (WorkerDict pid=7420) Fatal Python error: Floating point exception
+          (WorkerDict pid=7420)
+          (WorkerDict pid=7420) Stack (most recent call first):
+          (WorkerDict pid=7420)   File "/opt/venv/lib/python3.10/site-packages/vllm/model_executor/layers/vocab_parallel_embedding.py", line 40 in apply
+          (WorkerDict pid=7420)   File "/opt/venv/lib/python3.10/site-packages/vllm/model_executor/layers/logits_processor.py", line 83 in _get_logits
+          (WorkerDict pid=7420)   File "/srv/tools_rl/verl/workers/fsdp_workers.py", line 451 in generate_sequences
+          (WorkerDict pid=7420)
+          (WorkerDict pid=7420) Extension modules: msgpack._cmsgpack, psutil._psutil_linux, yaml._yaml, ray._raylet, torch._C (total: 5)
+      - at: 148
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'actor_rollout_ref.rollout.gpu_memory_utilization=0.6']
+          Traceback (most recent call last):
+            File "/srv/tools_rl/verl/trainer/main_ppo.py", line 110, in main
+              ray.get(main_task.remote(config))
+          ray.exceptions.RayTaskError(ActorDiedError): ray::main_task() (pid=7011, ip=10.4.0.11)
+            File "/srv/tools_rl/verl/trainer/ppo/ray_trainer.py", line 590, in fit
+              gen_batch_output = self.actor_rollout_wg.generate_sequences(gen_batch)
+          ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.
+                  class_name: create_colocated_worker_cls.<locals>.WorkerDict
+                  pid: 7420
+                  ip: 10.4.0.11
+          The actor is dead because its worker process has died. Worker exit type: SYSTEM_ERROR Worker exit detail: Worker unexpectedly exits with a connection error code 2. End of file. There are some potential root causes. (1) The process is killed by SIGKILL by OOM killer due to high memory usage. (2) ray stop --force is called. (3) The worker is crashed unexpectedly due to SIGSEGV or other unexpected errors.
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - {at: 151, job: driver/0, exits: 1}
+    cause: driver/0
+    line: Floating point exception
+    true_remedy: Install a newer nvidia-cublas-cu12 that supports the H20 card; neither host nor device memory is short.
+
+  verl-no-reward-for-this-data-source:
+    about: Validation meets a data source with no reward function, and the rollout server then logs that its client has gone.
+    source: https://github.com/verl-project/verl/issues/5558
+    roles: {rollout: {service: true}, driver: {size: 1}}
+    timeline:
+      - {at: 200, job: rollout/0, prints: "INFO:     10.4.0.11:50212 - \"POST /generate HTTP/1.1\" 200 OK\n"}
+      - at: 204
+        job: driver/0
+        prints: |
+          [2026-02-03 10:03:24] (TaskRunner pid=3310) validation generation end
+          [2026-02-03 10:03:24] Error executing job with overrides: ['data.val_files=/data/riddles/test.parquet', 'trainer.val_before_train=True']
+          [2026-02-03 10:03:24] Traceback (most recent call last):
+          [2026-02-03 10:03:24]   File "/srv/verl/verl/trainer/main_ppo.py", line 96, in run_ppo
+          [2026-02-03 10:03:24]     ray.get(runner.run.remote(config))
+          [2026-02-03 10:03:24] ray.exceptions.RayTaskError(NotImplementedError): ray::TaskRunner.run() (pid=3310, ip=10.4.0.11, actor_id=5c1e77b0a2d4419301000000, repr=<main_ppo.TaskRunner object at 0x7f0a51c2b9d0>)
+          [2026-02-03 10:03:24]            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+          [2026-02-03 10:03:24]   File "/srv/verl/verl/trainer/ppo/ray_trainer.py", line 598, in _validate
+          [2026-02-03 10:03:24]     result = self.val_reward_fn(test_batch, return_dict=True)
+          [2026-02-03 10:03:24]   File "/srv/verl/verl/utils/reward_score/__init__.py", line 107, in default_compute_score
+          [2026-02-03 10:03:24]     raise NotImplementedError(f"Reward function is not implemented for {data_source=}")
+          [2026-02-03 10:03:24] NotImplementedError: Reward function is not implemented for data_source='local/riddles'
+          [2026-02-03 10:03:24]
+          [2026-02-03 10:03:24] Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - at: 205
+        job: rollout/0
+        prints: |
+          ERROR:    Exception in ASGI application
+          Traceback (most recent call last):
+            File "/opt/venv/lib/python3.12/site-packages/starlette/requests.py", line 236, in stream
+              raise ClientDisconnect()
+          starlette.requests.ClientDisconnect
+      - at: 207
+        job: driver/0
+        prints: |
+          [2026-02-03 10:03:27] (TaskRunner pid=3310) wandb: Synced 5 W&B file(s), 0 media file(s), 0 artifact file(s) and 0 other file(s)
+        exits: 1
+    cause: driver/0
+    line: Reward function is not implemented for data_source='local/riddles'
+    not: [ClientDisconnect]
+    true_remedy: Set custom_reward_function.path, or give the rows a data_source that verl can score.
+
+  verl-driver-starts-a-cluster-of-its-own:
+    about: The driver starts a local Ray instead of joining the two healthy nodes, and so counts half of the GPUs.
+    source: https://github.com/verl-project/verl/issues/3358
+    roles: {head: {service: true}, node: {service: true}, driver: {size: 1}}
+    timeline:
+      - {at: 3, job: head/0, prints: "Local node IP: 10.4.0.11\nRay runtime started.\n"}
+      - {at: 6, job: node/0, prints: "Local node IP: 10.4.0.12\nRay runtime started.\n"}
+      - {at: 21, job: driver/0, prints: "2026-02-03 10:00:21,309\tINFO worker.py:1918 -- Started a local Ray instance.\n"}
+      - at: 48
+        job: driver/0
+        prints: |
+          Error executing job with overrides: ['trainer.nnodes=2', 'trainer.n_gpus_per_node=4', 'actor_rollout_ref.nccl_timeout=1800']
+          Traceback (most recent call last):
+            File "/srv/verl/verl/trainer/main_ppo.py", line 85, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(ValueError): ray::TaskRunner.run() (pid=2904, ip=10.4.0.11, actor_id=d01f6e2b97aa30c501000000, repr=<main_ppo.TaskRunner object at 0x7fb2d0e41f30>)
+            File "/srv/verl/verl/trainer/ppo/ray_trainer.py", line 110, in create_resource_pool
+              self._check_resource_available()
+            File "/srv/verl/verl/trainer/ppo/ray_trainer.py", line 134, in _check_resource_available
+              raise ValueError(
+          ValueError: Total available GPUs 4.0 is less than total desired GPUs 8
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+          (TaskRunner pid=2904) Size of train dataloader: 58, Size of val dataloader: 1
+          (TaskRunner pid=2904) Total training steps: 870
+          (TaskRunner pid=2904) DeprecationWarning: `ray.state.available_resources_per_node` is a private attribute and access will be removed in a future Ray version.
+      - {at: 51, job: driver/0, exits: 1}
+    cause: driver/0
+    line: Total available GPUs 4.0 is less than total desired GPUs 8
+    true_remedy: Make the driver join the running cluster, with RAY_ADDRESS or address="auto".
+
+  verl-shared-weights-need-a-forbidden-call:
+    about: The rollout engine inside a worker may not fetch the trainer's memory handle, and takes the worker down with it.
+    source: https://github.com/verl-project/verl/issues/2846
+    roles: {driver: {size: 1}}
+    timeline:
+      - at: 170
+        job: driver/0
+        prints: |
+          (WorkerDict pid=6102) [2026-02-03 10:02:50 TP0] Scheduler hit an exception: Traceback (most recent call last):
+          (WorkerDict pid=6102)   File "/opt/venv/lib/python3.10/site-packages/sglang/srt/managers/tp_worker.py", line 281, in update_weights_from_tensor
+          (WorkerDict pid=6102)     named_tensors=MultiprocessingSerializer.deserialize(
+          (WorkerDict pid=6103) Capturing batches (bs=1 avail_mem=31.20 GB): 100%|██████████| 23/23 [00:09<00:00,  2.41it/s]
+          (WorkerDict pid=6102)   File "/opt/venv/lib/python3.10/site-packages/torch/multiprocessing/reductions.py", line 181, in rebuild_cuda_tensor
+          (WorkerDict pid=6102)     storage = storage_cls._new_shared_cuda(
+          (WorkerDict pid=6102) RuntimeError: pidfd_getfd: Operation not permitted
+          (WorkerDict pid=6102)
+          (WorkerDict pid=6102) [2026-02-03 10:02:50] Received sigquit from a child process. It usually means the child failed.
+      - at: 171.5
+        job: driver/0
+        prints: |
+          (WorkerDict pid=6103) [rank1]:[W203 10:02:51.402 TCPStore.cpp:125] [c10d] recvValue failed on SocketImpl(fd=81, addr=[node-a]:50110, remote=[node-a]:43871): failed to recv, got 0 bytes
+          Error executing job with overrides: ['actor_rollout_ref.rollout.name=sglang', 'trainer.n_gpus_per_node=2']
+          Traceback (most recent call last):
+            File "/srv/verl/verl/trainer/main_ppo.py", line 78, in run_ppo
+              ray.get(runner.run.remote(config))
+          ray.exceptions.RayTaskError(ActorDiedError): ray::TaskRunner.run() (pid=5711, ip=10.4.0.11, actor_id=61aa09fe3c7d52e801000000, repr=<main_ppo.TaskRunner object at 0x7f77e1b30a90>)
+            File "/srv/verl/verl/trainer/ppo/ray_trainer.py", line 731, in _validate
+              output = self.actor_rollout_wg.generate_sequences(test_gen_batch_padded)
+          ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.
+                  class_name: create_colocated_worker_cls.<locals>.WorkerDict
+                  pid: 6102
+          The actor is dead because its worker process has died. Worker exit type: SYSTEM_ERROR Worker exit detail: Worker unexpectedly exits with a connection error code 2. End of file. There are some potential root causes. (1) The process is killed by SIGKILL by OOM killer due to high memory usage. (2) ray stop --force is called. (3) The worker is crashed unexpectedly due to SIGSEGV or other unexpected errors.
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - {at: 174, job: driver/0, exits: 1}
+    cause: driver/0
+    line: "pidfd_getfd: Operation not permitted"
+    true_remedy: Turn expandable_segments off in PYTORCH_CUDA_ALLOC_CONF, or run the container with SYS_PTRACE.
+
+  vllm-free-memory-grows-while-profiling:
+    about: The server aborts its start because more memory is free after profiling than before, while its client logs refused connections.
+    source: https://github.com/vllm-project/vllm/issues/56830
+    roles: {server: {service: true}, trainer: {size: 1}}
+    timeline:
+      - {at: 30, job: trainer/0, prints: "server not up yet (ConnectionRefusedError: [Errno 111] Connection refused); next try in 20 s\n"}
+      - {at: 41, job: server/0, prints: "(EngineCore pid=318) INFO 02-03 10:00:41 [gpu_model_runner.py:4221] Model loading took 14.25 GiB memory and 9.81 seconds\n"}
+      - {at: 50, job: trainer/0, prints: "server not up yet (ConnectionRefusedError: [Errno 111] Connection refused); next try in 20 s\n"}
+      - at: 66
+        job: server/0
+        prints: |
+          (EngineCore pid=318) ERROR 02-03 10:01:06 [core.py:1108] EngineCore failed to start.
+          (EngineCore pid=318) ERROR 02-03 10:01:06 [core.py:1108] Traceback (most recent call last):
+          (EngineCore pid=318) ERROR 02-03 10:01:06 [core.py:1108]   File "/opt/venv/lib/python3.12/site-packages/vllm/v1/engine/core.py", line 245, in _initialize_kv_caches
+          (EngineCore pid=318) ERROR 02-03 10:01:06 [core.py:1108]     available_gpu_memory = self.model_executor.determine_available_memory()
+          (EngineCore pid=318) ERROR 02-03 10:01:06 [core.py:1108]   File "/opt/venv/lib/python3.12/site-packages/vllm/v1/worker/gpu_worker.py", line 421, in determine_available_memory
+          (EngineCore pid=318) ERROR 02-03 10:01:06 [core.py:1108]     assert init_free_memory >= free_gpu_memory, (
+          (EngineCore pid=318) ERROR 02-03 10:01:06 [core.py:1108] AssertionError: Error in memory profiling. Initial free memory 51.30 GiB, current free memory 62.77 GiB. This happens when other processes sharing the same container release GPU memory while vLLM is profiling during initialization. To fix this, ensure consistent GPU memory allocation or isolate vLLM in its own container.
+      - at: 68
+        job: server/0
+        prints: |
+          (APIServer pid=201) Traceback (most recent call last):
+          (APIServer pid=201)   File "/opt/venv/lib/python3.12/site-packages/vllm/v1/engine/utils.py", line 1057, in wait_for_engine_startup
+          (APIServer pid=201)     raise RuntimeError(
+          (APIServer pid=201) RuntimeError: Engine core initialization failed. See root cause above. Failed core proc(s): {}
+      - {at: 70, job: trainer/0, prints: "server not up yet (ConnectionRefusedError: [Errno 111] Connection refused); next try in 20 s\n"}
+      - {at: 70.4, job: server/0, exits: 1}
+    cause: server/0
+    line: Error in memory profiling
+    not: [root cause above]
+    true_remedy: Keep other processes on that GPU from freeing memory while vLLM starts, or fix the cache size with --kv-cache-memory-bytes; memory is not short.
+
+  vllm-engine-segfaults-on-a-weight-update:
+    about: The engine segfaults while copying weights into unmapped memory, the API server lives on, and the trainer's call times out.
+    source: https://github.com/vllm-project/vllm/pull/57854
+    roles: {server: {service: true}, trainer: {size: 2}}
+    timeline:
+      - at: 300
+        job: server/0
+        prints: |
+          (EngineCore pid=355) INFO 02-03 10:05:00 [gpu_worker.py:171] Sleep mode freed 58.12 GiB memory, 1.94 GiB memory is still in use.
+          (APIServer pid=240) INFO:     10.4.0.11:41822 - "POST /sleep?level=1 HTTP/1.1" 200 OK
+      - {at: 340, job: trainer/0, prints: "step 12 reward 0.412 kl 0.0031\npushing weights to the server\n"}
+      - at: 340.5
+        job: server/0
+        prints: |
+          (APIServer pid=240) INFO:     10.4.0.11:41830 - "POST /start_weight_update HTTP/1.1" 200 OK
+          !!!!!!! Segfault encountered !!!!!!!
+            File "<unknown>", line 0, in cuMemcpyDtoDAsync_v2
+            File "<unknown>", line 0, in at::native::copy_device_to_device(at::TensorIterator&, bool, bool)
+            File "<unknown>", line 0, in at::native::copy_(at::Tensor&, at::Tensor const&, bool)
+            File "<unknown>", line 0, in _PyEval_EvalFrameDefault
+
+      - {at: 342, job: server/0, prints: "(APIServer pid=240) WARNING 02-03 10:05:42 [core_client.py:803] [shutdown] MPClient: engine core exited unexpectedly\n"}
+      - at: 460.5
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/srv/rl/push.py", line 52, in push_weights
+          [rank0]:     session.post(f"{url}/update_weights", json=handles, timeout=120)
+          [rank0]:   File "/opt/venv/lib/python3.12/site-packages/requests/adapters.py", line 690, in send
+          [rank0]:     raise ReadTimeout(e, request=request)
+          [rank0]: requests.exceptions.ReadTimeout: HTTPConnectionPool(host='node-a', port=8000): Read timed out. (read timeout=120)
+      - {at: 462, job: trainer/0, exits: 1}
+    cause: server/0
+    line: Segfault encountered
+    true_remedy: Wake the server's weights before updating them, or use a vLLM that refuses an update while asleep; a longer time-out does not help.
+
+  vllm-infiniband-port-drops-on-a-prefill-node:
+    about: One server's network port goes down, its workers fail in NCCL seconds later, and the client exits on a 500 before the server does.
+    source: https://github.com/llm-d/llm-d/issues/191
+    roles: {prefill: {service: true}, decode: {service: true}, client: {size: 1}}
+    timeline:
+      - {at: 410, job: decode/0, prints: "(APIServer pid=9) INFO 02-03 10:06:50 [loggers.py:123] Engine 000: Avg generation throughput: 911.4 tokens/s, Running: 31 reqs, Waiting: 0 reqs\n"}
+      - {at: 414, job: prefill/0, prints: "[2026-02-03 10:06:54] node-b:288:377 [0] transport/net_ib.cc:199 NCCL WARN NET/IB : mlx5_4:1 Got async error event: port error\n"}
+      - at: 431
+        job: prefill/0
+        prints: |
+          (Worker_TP1 pid=289) ERROR 02-03 10:07:11 [multiproc_executor.py:602] WorkerProc hit an exception.
+          (Worker_TP1 pid=289) ERROR 02-03 10:07:11 [multiproc_executor.py:602] Traceback (most recent call last):
+          (Worker_TP1 pid=289) ERROR 02-03 10:07:11 [multiproc_executor.py:602]   File "/opt/venv/lib/python3.12/site-packages/vllm/v1/worker/gpu_worker.py", line 363, in execute_model
+          (Worker_TP1 pid=289) ERROR 02-03 10:07:11 [multiproc_executor.py:602]     output = self.model_runner.execute_model(scheduler_output,
+          (Worker_TP1 pid=289) ERROR 02-03 10:07:11 [multiproc_executor.py:602] RuntimeError: NCCL error: remote process exited or there was a network error
+          (EngineCore_DP0 pid=150) ERROR 02-03 10:07:11 [core.py:702] EngineCore encountered a fatal error.
+          (EngineCore_DP0 pid=150) ERROR 02-03 10:07:11 [core.py:702] RuntimeError: Worker failed with error 'NCCL error: remote process exited or there was a network error', please check the stack trace above for the root cause
+          (APIServer pid=8) ERROR 02-03 10:07:11 [async_llm.py:430] vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue. See stack trace (above) for the root cause.
+          (APIServer pid=8) INFO:     10.4.0.11:39014 - "POST /v1/completions HTTP/1.1" 500 Internal Server Error
+      - at: 431.3
+        job: client/0
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/distill/label.py", line 58, in ask
+              reply = client.completions.create(model=name, prompt=text)
+          openai.InternalServerError: Error code: 500 - {'error': {'message': 'EngineCore encountered an issue. See stack trace (above) for the root cause.', 'type': 'InternalServerError', 'code': 500}}
+        exits: 1
+      - {at: 436, job: prefill/0, prints: "(APIServer pid=8) INFO:     Shutting down\n(APIServer pid=8) INFO:     Finished server process [8]\n", exits: 0}
+    cause: prefill/0
+    line: "Got async error event: port error"
+    true_remedy: Mend or avoid the flapping RDMA port on node-b, and restart the server.
+
+  sglang-detokenizer-forgets-a-request:
+    about: The detokenizer has evicted a running request's state and crashes, and the clients exit as the server is killed.
+    source: https://github.com/sgl-project/sglang/issues/2812
+    roles: {server: {service: true}, sampler: {size: 2}}
+    timeline:
+      - at: 700
+        job: server/0
+        prints: |
+          [2026-02-03 10:11:40 TP0] Prefill batch. #new-seq: 9, #new-token: 412, #cached-token: 1210, cache hit rate: 70.18%, token usage: 0.27, #running-req: 874, #queue-req: 0
+          [2026-02-03 10:11:40] DetokenizerManager hit an exception: Traceback (most recent call last):
+            File "/opt/venv/lib/python3.10/site-packages/sglang/srt/managers/detokenizer_manager.py", line 224, in run_detokenizer_process
+              manager.event_loop()
+            File "/opt/venv/lib/python3.10/site-packages/sglang/srt/managers/detokenizer_manager.py", line 158, in event_loop
+              s = self.decode_status[recv_obj.rids[i]]
+          KeyError: '3f9b1c07e55a4d0c8e21b6a47d90f3c2'
+
+          [2026-02-03 10:11:40 TP0] Decode batch. #running-req: 883, #token: 301877, token usage: 0.27, gen throughput (token/s): 9120.55, #queue-req: 0
+          [2026-02-03 10:11:40] Received sigquit from a child proces. It usually means the child failed.
+      - at: 700.4
+        job: sampler/1
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/synth/sample.py", line 73, in read_stream
+              return last_event["meta_info"]["finish_reason"]["type"]
+          TypeError: 'NoneType' object is not subscriptable
+        exits: 1
+      - at: 700.5
+        job: sampler/0
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/synth/sample.py", line 66, in read_stream
+              for chunk in response.iter_lines():
+          httpx.RemoteProtocolError: peer closed connection without sending complete message body (incomplete chunked read)
+        exits: 1
+      - {at: 701.2, job: server/0, exits: -9}
+    cause: server/0
+    line: "KeyError: '3f9b1c07e55a4d0c8e21b6a47d90f3c2'"
+    not: [NoneType]
+    true_remedy: Raise SGLANG_DETOKENIZER_MAX_STATES or upgrade SGLang, so that a running request's state is not evicted.
+
+  sglang-one-node-loads-weights-too-slowly:
+    about: The second node is still reading weights when the first gives up on it, names its rank and exits.
+    source: https://github.com/sgl-project/sglang/issues/5457
+    roles: {server: {service: true, size: 2}}
+    timeline:
+      - {at: 20, job: server/0, prints: "[2026-02-03 10:00:20 TP0] Load weight begin. avail mem=78.11 GB\n"}
+      - {at: 20, job: server/1, prints: "[2026-02-03 10:00:20 TP1] Load weight begin. avail mem=78.11 GB\n"}
+      - {at: 110, job: server/0, prints: "[2026-02-03 10:01:50 TP0] Load weight end. type=Qwen2ForCausalLM, dtype=torch.bfloat16, avail mem=10.02 GB, mem usage=68.09 GB.\n"}
+      - {at: 180, job: server/1, prints: "Loading safetensors checkpoint shards:  11% Completed | 4/37 [02:40<22:00, 40.01s/it]\n"}
+      - {at: 382, job: server/1, prints: "Loading safetensors checkpoint shards:  24% Completed | 9/37 [06:02<18:46, 40.22s/it]\n"}
+      - at: 410
+        job: server/0
+        prints: |
+          [rank0]:[E203 10:06:50.118 ProcessGroupGloo.cpp:143] [Rank 0]: Ranks 1 failed to pass monitoredBarrier in 300000 ms
+          [2026-02-03 10:06:50 TP0] Scheduler hit an exception: Traceback (most recent call last):
+            File "/opt/venv/lib/python3.11/site-packages/sglang/srt/model_executor/model_runner.py", line 411, in load_model
+              dist.monitored_barrier(
+          RuntimeError: [Rank 0]: Ranks 1 failed to pass monitoredBarrier in 300000 ms
+
+          During handling of the above exception, another exception occurred:
+
+          Traceback (most recent call last):
+            File "/opt/venv/lib/python3.11/site-packages/sglang/srt/model_executor/model_runner.py", line 417, in load_model
+              raise ValueError(
+          ValueError: TP rank 0 could finish the model loading, but there are other ranks that didn't finish loading. It is likely due to unexpected failures (e.g., OOM) or a slow node.
+
+          [2026-02-03 10:06:50] Received sigquit from a child process. It usually means the child failed.
+      - {at: 410.6, job: server/0, exits: -9}
+    cause: server/1
+    line: Loading safetensors checkpoint shards
+    true_remedy: Put the weights on faster storage for the second node, or lengthen SGLang's time-out for uneven loading; nothing ran out of memory.
+
+  sglang-middle-stage-gets-an-unpadded-batch:
+    about: A kernel on the middle pipeline stage rejects a tensor's size in a message of several lines, and its neighbours lose their peer.
+    source: https://github.com/sgl-project/sglang/issues/26375
+    roles: {stage: {service: true, size: 3}}
+    timeline:
+      - {at: 150, job: stage/0, prints: "[2026-02-03 10:02:30 PP0 ATTN_CP0 TP0] Prefill batch, #new-seq: 1, #new-token: 4071, #cached-token: 0, #running-req: 0, #queue-req: 2\n"}
+      - at: 150.3
+        job: stage/1
+        prints: |
+          [2026-02-03 10:02:30 PP1 ATTN_CP3 TP3] Scheduler hit an exception: Traceback (most recent call last):
+            File "/opt/sglang/python/sglang/srt/managers/scheduler.py", line 3809, in run_scheduler_process
+              scheduler.run_event_loop()
+            File "/opt/sglang/python/sglang/srt/models/deepseek_v4.py", line 612, in forward
+              fused_rope(q, kv, self.freqs_cis, positions)
+            File "python/tvm_ffi/cython/function.pxi", line 923, in tvm_ffi.core.Function.__call__
+          tvm.error.InternalError: Tensor match failed for Tensor<1024>[strides=<1>, dtype=int64, device=cuda:3] at /opt/sglang/python/sglang/jit_kernel/csrc/rope.cuh:141
+          - Root cause: Size mismatch for shape#0('batch_size'): expected 1018 but got 1024
+
+      - at: 150.9
+        job: stage/2
+        prints: |
+          [2026-02-03 10:02:30 PP2 ATTN_CP3 TP3] Scheduler hit an exception: Traceback (most recent call last):
+            File "/opt/sglang/python/sglang/srt/distributed/parallel_state.py", line 1131, in recv_object
+              work.wait()
+          RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:547] Connection closed by peer [10.4.0.12]:20418
+
+          [2026-02-03 10:02:30] Received sigquit from a child process. It usually means the child failed.
+      - at: 151
+        job: stage/1
+        prints: |
+          [2026-02-03 10:02:31 PP1 ATTN_CP0 TP0] Scheduler hit an exception: Traceback (most recent call last):
+            File "/opt/sglang/python/sglang/srt/utils/common.py", line 1455, in broadcast_pyobj
+              dist.broadcast(tensor_size, src=src, group=dist_group)
+          RuntimeError: [/pytorch/third_party/gloo/gloo/transport/tcp/pair.cc:547] Connection closed by peer [10.4.0.12]:20233
+
+          [2026-02-03 10:02:31] Received sigquit from a child process. It usually means the child failed.
+      - {at: 151.6, job: stage/2, exits: -9}
+      - {at: 152.4, job: stage/1, exits: -9}
+    cause: stage/1
+    line: Size mismatch for shape#0('batch_size')
+    not: [closed by peer]
+    true_remedy: Use an SGLang that pads correctly when context and pipeline parallelism are combined, or do not combine them.
+
+  sglang-idle-check-finds-a-leak:
+    about: The scheduler's idle check finds cache slots unaccounted for, and the trainer's next request is refused.
+    source: https://github.com/sgl-project/sglang/issues/11970
+    roles: {server: {service: true}, trainer: {size: 2}}
+    timeline:
+      - {at: 250, job: trainer/0, prints: "rollout 6: 256 of 256 samples back\n"}
+      - at: 250.4
+        job: server/0
+        prints: |
+          [2026-02-03 10:04:10] Scheduler hit an exception: Traceback (most recent call last):
+            File "/opt/venv/lib/python3.12/site-packages/sglang/srt/managers/scheduler.py", line 1041, in event_loop_overlap
+              self.self_check_during_idle()
+            File "/opt/venv/lib/python3.12/site-packages/sglang/srt/managers/scheduler.py", line 1689, in check_memory
+              raise ValueError(msg)
+          ValueError: token_to_kv_pool_allocator memory leak detected! self.max_total_num_tokens=318204, available_size=1102, evictable_size=317061, protected_size=0
+
+
+          [2026-02-03 10:04:10] SIGQUIT received. signum=None, frame=None. It usually means one child failed.
+      - at: 252
+        job: trainer/0
+        prints: |
+          [rank0]: Traceback (most recent call last):
+          [rank0]:   File "/srv/rl/loop.py", line 140, in main
+          [rank0]:     pool.flush_caches()
+          [rank0]:   File "/srv/rl/engines.py", line 88, in flush_caches
+          [rank0]:     raise NoEngineLeft(f"0 of {len(self.urls)} engines acknowledged the flush")
+          [rank0]: rl.engines.NoEngineLeft: 0 of 1 engines acknowledged the flush
+      - {at: 253, job: trainer/0, exits: 1}
+      - {at: 255.5, job: server/0, prints: "serve.sh: line 14:   902 Killed                  python -m sglang.launch_server --model-path /models/policy --mem-fraction-static 0.8\n", exits: 137}
+    cause: server/0
+    line: token_to_kv_pool_allocator memory leak detected
+    true_remedy: Move to an SGLang release without this fault in its cache accounting; more memory or smaller batches do not mend it.
+
+  jax-tpu-runtime-segfaults-on-the-first-host:
+    about: Every host warns that the TPU is slow to start, and then the runtime segfaults on one of them.
+    source: https://github.com/jax-ml/jax/issues/12456
+    roles: {worker: {size: 4}}
+    timeline:
+      - at: 63
+        job: [worker/0, worker/1, worker/2, worker/3]
+        prints: |
+          /opt/venv/lib/python3.8/site-packages/jax/_src/lib/xla_bridge.py:184: UserWarning: TPU backend initialization is taking more than 60.0 seconds. Did you run your code on all TPU hosts? See https://jax.readthedocs.io/en/latest/multi_process.html for more information.
+            warnings.warn(
+      - at: 95
+        job: worker/0
+        prints: |
+          https://symbolize.stripped_domain/r/?trace=7f3b8a4a1de2,7f3caf03d08f,7f3b8a4ad373&map=11ce02b7a9d04f6e:7f3b78298000-7f3b8dbcade0
+          *** SIGSEGV (@(nil)), see gl__________41#s15 received by PID 8120 (TID 8702) on cpu 44; stack trace: ***
+          PC: @     0x7f3b8a4a1de2  (unknown)  (unknown)
+              @     0x7f3b8d838294        976  (unknown)
+              @     0x7f3caf03d090    1120528  (unknown)
+              @     0x7f3b8a4ad374         32  (unknown)
+          E0203 10:01:35.204118    8702 coredump_hook.cc:395] RAW: Remote crash data gathering hook invoked.
+          E0203 10:01:35.204160    8702 client.cc:243] RAW: Coroner client retries enabled (b/136286901), will retry for up to 30 sec.
+          E0203 10:01:35.204188    8702 coredump_hook.cc:447] RAW: Cannot send fingerprint to Coroner: [NOT_FOUND] Missing crash reporting socket. Is the listener running?
+          E0203 10:01:35.204201    8702 coredump_hook.cc:577] RAW: Discarding core.
+      - {at: 96, job: worker/0, prints: "E0203 10:01:35.981733    8702 process_state.cc:774] RAW: Raising signal 11 with default behavior\n", exits: -11}
+    cause: worker/0
+    line: SIGSEGV
+    true_remedy: Use another release of jax and libtpu or a fresh slice, since the crash is in the TPU runtime; the code did run on all hosts.
+
+  jax-checkpoint-write-loses-its-temporary-file:
+    about: One process's checkpoint write fails; it waits in the shutdown barrier, and the others abort when that barrier fails.
+    source: https://github.com/google/orbax/issues/2837
+    roles: {worker: {size: 3}}
+    timeline:
+      - {at: 200, job: [worker/0, worker/1, worker/2], prints: "INFO:absl:Saving checkpoint at step 0\n"}
+      - at: 214
+        job: worker/2
+        prints: |
+          Traceback (most recent call last):
+            File "/srv/convert/to_orbax.py", line 171, in <module>
+              manager.save(0, args=ocp.args.PyTreeSave(state))
+            File "/opt/venv/lib/python3.12/site-packages/orbax/checkpoint/_src/serialization/serialization.py", line 281, in write_fragment
+              await t[fragment.index].write(
+          ValueError: NOT_FOUND: Error writing "params.decoder.final_norm.scale/c/0" in OCDBT database at local file "/data/ckpt/0.orbax-checkpoint-tmp/ocdbt.process_2/": Failed to rename fd: 21 "/data/ckpt/0.orbax-checkpoint-tmp/ocdbt.process_2/d/5be1a07c.__lock" to: "/data/ckpt/0.orbax-checkpoint-tmp/ocdbt.process_2/d/5be1a07c" [OS error 2: ENOENT No such file or directory] [source locations='tensorstore/internal/os/file_util_posix.cc:406\ntensorstore/kvstore/transaction.cc:133']
+      - {at: 230, job: [worker/0, worker/1], prints: "INFO:absl:Waiting with jax/sync_global_devices(\"Checkpointer:save.0\")\n"}
+      - at: 514.5
+        job: worker/0
+        prints: |
+          E0203 10:08:34.502114    4410 coordination_service.cc:1640] Shutdown barrier in coordination service has failed:
+          DEADLINE_EXCEEDED: Barrier timed out. Id: Shutdown::8812. This usually happens because a task triggered the barrier too early or too slowly. Please look at the task logs (both timed out and first task) to debug further.
+          # of tasks that reached the barrier: 1/3.
+          The first task at the barrier: /job:jax_worker/replica:0/task:2. Some timed out task names:
+          /job:jax_worker/replica:0/task:0
+          /job:jax_worker/replica:0/task:1
+      - at: 514.6
+        job: [worker/1, worker/0, worker/2]
+        prints: |
+          F0203 10:08:34.611020    4471 client.h:77] Terminating process because the JAX distributed service detected fatal errors. This most likely indicates that another task died; see the other task logs for more details. Disable Python buffering, i.e. `python -u`, to be sure to see all the previous output. absl::Status: INTERNAL: Shutdown barrier has failed. Barrier result: 'Barrier timed out. Id: Shutdown::8812.'
+          *** Check failure stack trace: ***
+        exits: -6
+    cause: worker/2
+    line: "NOT_FOUND: Error writing"
+    true_remedy: Save to storage that all hosts share, such as a bucket, where nothing else removes the temporary directory.
+
+  jax-hub-throttles-one-host:
+    about: The data hub answers one host with 429 for good, while another had got past the same answer; a peer is the first to exit.
+    source: https://github.com/huggingface/datasets/issues/7344
+    roles: {worker: {size: 3}}
+    timeline:
+      - at: 22
+        job: worker/1
+        prints: |
+          HTTP Error 429 thrown while requesting GET https://hub.example/api/datasets/acme/crawl/tree/main/train
+          Retrying in 1s [Retry 1/5].
+      - {at: 31, job: [worker/1, worker/2], prints: "data ready: 5912 shards\n"}
+      - at: 47
+        job: worker/0
+        prints: |
+          Error executing job with overrides: ['+training.steps=20000']
+          Traceback (most recent call last):
+            File "/srv/tiny_lm/loader.py", line 210, in __init__
+              rows = load_dataset(config.path, streaming=True, split=split)
+            File "/opt/venv/lib/python3.10/site-packages/huggingface_hub/utils/_http.py", line 477, in hf_raise_for_status
+              raise _format(HfHubHTTPError, str(e), response) from e
+          huggingface_hub.errors.HfHubHTTPError: 429 Client Error: Too Many Requests for url: https://hub.example/api/datasets/acme/crawl/tree/main/train?recursive=True
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - at: 151
+        job: worker/2
+        prints: |
+          Error executing job with overrides: ['+training.steps=20000']
+          Traceback (most recent call last):
+            File "/srv/tiny_lm/train.py", line 402, in main
+              run_id = client.blocking_key_value_get("run_id", 120_000)
+          jaxlib.xla_extension.XlaRuntimeError: DEADLINE_EXCEEDED: GetKeyValue() timed out with key: run_id and duration: 2m
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - at: 151.2
+        job: worker/1
+        prints: |
+          Error executing job with overrides: ['+training.steps=20000']
+          Traceback (most recent call last):
+            File "/srv/tiny_lm/train.py", line 402, in main
+              run_id = client.blocking_key_value_get("run_id", 120_000)
+          jaxlib.xla_extension.XlaRuntimeError: DEADLINE_EXCEEDED: GetKeyValue() timed out with key: run_id and duration: 2m
+
+          Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.
+      - {at: 152, job: worker/2, exits: 1}
+      - {at: 152.1, job: worker/1, exits: 1}
+      - {at: 152.6, job: worker/0, exits: 1}
+    cause: worker/0
+    line: "429 Client Error: Too Many Requests"
+    true_remedy: Download the data once and read it from storage, or upgrade datasets and log in so that it makes fewer requests to the hub.

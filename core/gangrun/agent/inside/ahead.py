@@ -23,6 +23,11 @@ from .watcher import Watcher
 _F_SETPIPE_SZ, _PIPE_SIZE = 1031, 1 << 20
 _UNIQUE = re.compile(r"\d{6}|[0-9a-f]{12}|/tmp/tmp")
 """A time or a random name."""
+_STANDARD_SETTING = re.compile(
+    r"sys\.(argv|set\w+)|(logging)\.(?:config|disable|setLogger|getLogger\.set)"
+    r"|(multiprocessing)\.set_|(locale)\.set|(decimal)\."
+)
+"""Settings in Python's own modules that a standby does not repeat, by the name that uses each."""
 _Data = dict[str, Any]
 
 
@@ -55,13 +60,14 @@ class Ahead:
             return
         if name in sys.modules:
             return
-        self._guard.patched = self.code.patched(stage.get("lines", {}), sys.modules)
+        self._check_code(stage.get("lines", {}), bool(stage.get("is_lazy")))
         self._check_before(around)
         is_part = name.partition(".")[0] in sys.modules or stage.get("is_lazy")
         new = self._import(name, around)
         is_late = around.get("is_late")
         if new.random and (is_late or self.code.may_have_seeded(stage.get("lines", {}))):
             raise Unsafe("uses the generator of `random`, which the program may have seeded")
+        is_late = is_late or sys.argv[-1] == "--multiprocessing-fork"
         if is_late and (unsure := new.read & self._unchecked):
             raise Unsafe(f"reads {min(unsure)}, which the program sets too late to begin again")
         new.stages.append(stage | {"around": around} if around else {"name": name})
@@ -116,13 +122,29 @@ class Ahead:
         of_imports = (path for effects in self._effects for path, _ in effects.new_paths)
         sys.path[:] = dict.fromkeys([*around["path"], *of_imports])
         self._paths.update(around["path"])
-        warnings.filters[:] = filter(None, map(_filter, around["filters"]))  # type: ignore[index]
-        warnings._filters_mutated()  # type: ignore[attr-defined]
+        if around["filters"] is not None:
+            warnings.filters[:] = filter(None, map(_filter, around["filters"]))  # type: ignore[index]
+            warnings._filters_mutated()  # type: ignore[attr-defined]
 
     def with_changes(self, changed: dict[str, str | None]) -> dict[str, str]:
         return {
             name: value for name, value in {**self._env, **changed}.items() if value is not None
         }
+
+    def _check_code(self, lines: dict[str, int], is_lazy: bool) -> None:
+        """What the program has set up in a package would be missing when an import used that."""
+        self._guard.patched, self._guard.changed = self.code.patched(lines, sys.modules), set()
+        if is_lazy:
+            return
+        if self.code.is_conditional(lines):
+            raise Unsafe("stands under a condition")
+        for name in self.code.changed(lines):
+            package = name.partition(".")[0]
+            file = file_of(sys.modules.get(package))
+            if setting := _STANDARD_SETTING.match(name):
+                self._guard.patched.add(setting[setting.lastindex or 0])
+            elif is_installed(file) and not is_standard(file):
+                self._guard.changed.add(package)
 
     def _check_before(self, around: _Data) -> None:
         # Libraries make such submodules too, so those count only if an import names them.
@@ -136,6 +158,7 @@ class Ahead:
     def _import(self, name: str, around: _Data) -> Effects:
         modules, env, path = set(sys.modules), dict(os.environ), sys.path[:]
         filters, seed, records = list(warnings.filters), random.getstate(), list[object]()
+        loggers = set(logging.root.manager.loggerDict)
         with (
             self._undisturbed(around, records),
             self._guard.watching(around.get("program", sys.argv[0])),
@@ -160,6 +183,7 @@ class Ahead:
             files={n: file for n, file in new.items() if file and not is_standard(file)},
             output=self._printed(),
             records=records,
+            loggers=[name for name in logging.root.manager.loggerDict if name not in loggers],
             read=self._guard.variables,
             env_before=env,
             env_after=dict(os.environ),

@@ -9,6 +9,7 @@ import gc
 import os
 import re
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, SupportsIndex
@@ -18,6 +19,7 @@ from .surroundings import is_installed, is_standard, open_files
 _MASKS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _DEVICE = re.compile(r"/dev/(nvidia-uvm|kfd|dri/|davinci|xpu)")
 _NOT_INITIALIZED = 3
+_REMOVALS = ("os.remove", "os.rmdir", "os.rename", "os.truncate", "shutil.rmtree")
 _NO_FILES = ("/proc/", "/sys/", "/dev/")
 
 
@@ -38,6 +40,8 @@ class Guard:
         self.exit_handlers: list[tuple[Any, ...]] = []
         self.patched: set[str] = set()
         """Names that the program has assigned in other modules, and that no import may use."""
+        self.changed: set[str] = set()
+        """The same for packages in which it has set something."""
         self.problem, self.has_read_arguments = "", False
         self._copied: weakref.WeakValueDictionary[str, _Value] = weakref.WeakValueDictionary()
         self._written: set[str] = set()
@@ -75,7 +79,7 @@ class Guard:
     @contextlib.contextmanager
     def watching(self, program: str) -> Iterator[None]:
         """Raises `Unsafe` at the end, even if the import has caught that."""
-        self.variables, self.exit_handlers = set(), []
+        self.variables, self.exit_handlers, threads = set(), [], threading.active_count()
         usual, argv, masks = type(os.environ), sys.argv, {n: os.getenv(n) for n in _MASKS}
         for name in masks:  # Python still shows the job's own, but no driver finds a device.
             os.putenv(name, "")
@@ -93,6 +97,8 @@ class Guard:
             os.environ.__class__, sys.argv, atexit.register = usual, argv, self._register
             for name in masks:
                 os.putenv(name, os.environ[name]) if name in os.environ else os.unsetenv(name)
+            if threading.active_count() > threads:  # It would work on beside the running job.
+                self.problem = self.problem or "starts a thread"
             if problem := self.problem or "touches a device" * _has_touched_a_device():
                 raise Unsafe(problem)
 
@@ -105,13 +111,21 @@ class Guard:
 
     def _audit(self, event: str, facts: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(facts[0], int):
-            self._on_open(os.path.abspath(os.fsdecode(facts[0])), facts[2])
+            self._on_open(_path(facts[0]), facts[2])
         elif event == "exec" and getattr(facts[0], "co_name", "") == "<module>":
             file = facts[0].co_filename
             if file.startswith("/") and not is_installed(file) and file not in self._written:
                 self._refuse(f"runs {file}, which is not installed")
             if used := self.patched.intersection(facts[0].co_names):
                 self._refuse(f"uses `{min(used)}`, which the program has replaced")
+            if self.changed:
+                parts = (*facts[0].co_names, file.partition("-packages/")[2])
+                if used := self.changed.intersection(re.split(r"[./]", n)[0] for n in parts):
+                    self._refuse(f"uses {min(used)}, in which the program has set something")
+        elif event == "os.mkdir" and not os.path.exists(path := _path(facts[0])):
+            self._written.add(path)
+        elif event in _REMOVALS and not isinstance(facts[0], int):
+            self._on_removal(event, facts)
         elif event == "socket.connect" or (event == "socket.bind" and facts[1][1]):
             self._refuse(f"uses the address {facts[1]}")
         elif event == "os.fork":
@@ -127,9 +141,21 @@ class Guard:
         else:
             self._written.add(path)
 
+    def _on_removal(self, event: str, facts: tuple[Any, ...]) -> None:
+        if event in ("os.remove", "os.rmdir") and facts[1] != -1:  # A part of `rmtree`.
+            return
+        for path in map(_path, facts[: 1 + (event == "os.rename")]):
+            is_own = "/__pycache__/" in path or {path, os.path.dirname(path)} & self._written
+            if os.path.exists(path) and not (is_own or path.endswith(".lock")):
+                self._refuse(f"removes {path}, which the running job may be using")
+
     def _refuse(self, problem: str) -> None:
         self.problem = self.problem or problem
         raise Unsafe(problem)
+
+
+def _path(given: Any) -> str:
+    return os.path.abspath(os.fsdecode(given))
 
 
 def _has_touched_a_device() -> bool:

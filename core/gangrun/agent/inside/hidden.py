@@ -34,7 +34,7 @@ class Effects(types.SimpleNamespace):
     def absorb(self, later: Effects) -> None:
         for name in ("files", "read", "variables"):
             getattr(self, name).update(getattr(later, name))
-        for name in ("new_paths", "exit_handlers", "stages"):
+        for name in ("new_paths", "exit_handlers", "stages", "loggers"):
             getattr(self, name).extend(getattr(later, name))
         self.new_filters[:0] = later.new_filters
 
@@ -105,6 +105,8 @@ class Hidden:
             atexit.register(handler, *args, **keys)
         with open(1, "wb", closefd=False) as output:
             output.write(own.output)
+        for name in own.loggers:  # `dictConfig` turns off those that it finds.
+            logging.root.manager.loggerDict[name].disabled = False  # type: ignore[union-attr]
         for record in own.records:
             logging.root.callHandlers(record)
 
@@ -124,9 +126,9 @@ class Hidden:
         # Those that are new for this start were compared before it, unless the program set them.
         kept = {name for name in self._is_new if now.get(name) == self._env.get(name)}
         differing = changes(own.env_before, now).keys() - kept - pending
-        # What a library reads in C is not known. But once peers are connected, it is too late.
+        # What a library reads in C is not known. But a child, or a rank, cannot begin again.
         is_native = any(file.endswith(".so") for file in own.files.values())
-        if differing and not (is_native and not is_connected()):
+        if differing and (not is_native or self._is_child or is_connected()):
             differing &= own.read
         if differing:
             return f"{min(differing)} has another value at the import of {own.name}"

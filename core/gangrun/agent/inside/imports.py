@@ -73,8 +73,9 @@ class Recorder:
             is_library = is_installed(file) and frame.f_globals.get("__name__") not in _MAIN
             if is_top and is_library:
                 return
-            if is_top and file[0] != "<":
-                lines.setdefault(file, frame.f_lineno)
+            if file[0] != "<" and (is_top or not is_library):
+                scope = file if is_top else f"{file}:{frame.f_code.co_name}"
+                lines.setdefault(scope, frame.f_lineno)
             if not is_standard(file):
                 callers.append(is_library)
             frame = frame.f_back

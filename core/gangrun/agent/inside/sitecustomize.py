@@ -10,7 +10,9 @@ _bootstrap = sys.version_info >= (3, 9) and __import__("_gangrun.bootstrap").boo
 for _entry in [entry for entry in sys.path if "/gangrun-site." in entry]:
     sys.path.remove(_entry)
     sys.path_importer_cache.pop(_entry, None)
-if _bootstrap:
-    _bootstrap.start(__file__.rpartition("/")[0])
 _own = sys.modules.pop(__name__)
-__import__(__name__)  # If there is none, `site` passes over the error, as it would without us.
+try:
+    __import__(__name__)  # If there is none, `site` passes over the error, as it would without us.
+finally:
+    if _bootstrap:
+        _bootstrap.start(__file__.rpartition("/")[0])

@@ -58,10 +58,10 @@ def is_connected() -> bool:
     return any(file.startswith("socket:") and file not in own_sockets for file in open_files())
 
 
-def filters() -> "list[list[Any]]":
-    """The filters for warnings, by name."""
-    found = getattr(sys.modules.get("warnings"), "filters", ())
-    return [
+def filters() -> "list[list[Any]] | None":
+    """The filters for warnings, by name, unless they are still Python's own."""
+    found = getattr(sys.modules.get("warnings"), "filters", None)
+    return found and [
         [action, _text(message), category.__module__, category.__name__, _text(module), line]
         for action, message, category, module, line in found
     ]

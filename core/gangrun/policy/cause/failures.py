@@ -49,7 +49,8 @@ def of_exit(state: State, job: JobEntry, event: Exited, known: Sequence[KnownErr
     is_signal = crashed or code == 128 + signal.SIGTERM
     found = _of_signal(state, job, what) if is_signal else _of_code(state, job, what, code, known)
     advice = known_errors.look_up(event.hint).advice or found.advice
-    if code == 128 + signal.SIGKILL and not (found.error or any(map(is_troubled, found.lines))):
+    has_reason = found.error or any(is_troubled(n) and not is_warning(n) for n in found.lines)
+    if code == 128 + signal.SIGKILL and not has_reason:
         advice = advice or known_errors.WHY_SIGKILL
     onset = min(found.onset, job.exited_at)
     return attrs.evolve(found, exit_code=code or 1, crashed=crashed, advice=advice, onset=onset)
@@ -178,7 +179,8 @@ def _was_caught(earlier: Error, later: Error) -> bool:
         return False
     if later.means == "wrapper" or later.form == "line":
         return False
-    is_crash_at_exit = later.form != "traceback" and later.time - earlier.time < SAME_MOMENT
+    shutdown = SAME_FAILURE if later.form == "abort" else SAME_MOMENT  # As a destructor's does.
+    is_crash_at_exit = later.form != "traceback" and later.time - earlier.time < shutdown
     is_same_program = earlier.form == "traceback" and _may_be_one(earlier, later)
     return earlier.handled or (is_same_program and not is_crash_at_exit)
 
@@ -203,7 +205,8 @@ def _of_code(
     state: State, job: JobEntry, what: str, code: int, table: Sequence[KnownError]
 ) -> Failure:
     error, lines = open_error(job), last_lines(job, warnings=0)
-    if error and error.form == "line" and (error.fatal or error.message in lines[-3:]):
+    has_aborted = error and (error.fatal or job.evidence.errors[-1].fatal)
+    if error and error.form == "line" and (has_aborted or error.message in lines[-3:]):
         lines = _including(error, lines)
         return attrs.evolve(of_error(job, what, error), lines=_with_clues(job, lines))
     if error and error.form != "line" and _explains_exit(job, error, code):

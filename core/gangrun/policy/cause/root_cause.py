@@ -87,7 +87,11 @@ def _time_to_catch_up(state: State, case: Investigation, node_timeout: float) ->
 def cause(state: State, case: Investigation) -> Failure:
     if case.is_hang:
         return case.leading
-    found = suspects.cause_of(state, case.leading)
+    first = case.leading
+    if first.means == "bad_response":  # Whatever its server has died of, that came first.
+        servers = (f for f in case.failures if f.job and state.jobs[f.job].gang.role.service)
+        first = min([*servers, first], key=lambda failure: failure.onset)
+    found = suspects.cause_of(state, first)
     if found.secondary and (silent := listed(sorted(state.unreachable))):
         return attrs.evolve(found, doubt=f"{silent} cannot be reached, which may be the cause")
     return found

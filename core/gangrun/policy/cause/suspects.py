@@ -23,9 +23,11 @@ SKEW = 1.0
 _SLOWEST_ANSWER, _LAST_ANSWER = 30.0, 5.0
 """How long after a server's error its client may fail because of it: the first if the server has
 been silent since, and otherwise the second."""
+_LONGEST_REQUEST = 600.0
 _UNANSWERED = ("connection_lost", "connection_refused", *COLLECTIVE)
 _LAST_CALL = 6
 _REQUEST = re.compile(r"(?i)rpc\b|zmq|raise_for_status|HTTP(?:Status)?Error|url:? '?http:")
+_NO_ANSWER = re.compile(r"(?:Read|Socket|API)Timeout")
 _QUOTED = 40
 
 
@@ -56,7 +58,9 @@ def cause_of(state: State, failed: Failure) -> Failure:
     job, suspects = state.jobs[failed.job], of(state, failed)
     # A rank that has lost a server, or a file, is still the one that the other ranks wait for.
     victims = COLLECTIVE if failed.means in COLLECTIVE else COMPLAINTS
-    own = [suspect for suspect in suspects if suspect.error.means not in victims]
+    # A server whose own ranks have lost each other is still why its client got no answer.
+    spared = COLLECTIVE if failed.means == "bad_response" else ()
+    own = [s for s in suspects if s.error.means not in victims or s.error.means in spared]
     for suspect in own:
         if _explains(suspect, job, failed):
             is_sure = suspect.error.fatal or failed.means in COLLECTIVE
@@ -81,6 +85,9 @@ def cause_of(state: State, failed: Failure) -> Failure:
         return _doubted(attrs.evolve(failed, advice=None), early)
     if failed.means == "collective_timeout":
         return _absent_rank(state, job, failed)
+    if failed.means == "rank_gone" and (peer := _troubled_rank(job, failed)):
+        found = failures.of_job(state, peer, f"printed this before {job.name} lost a peer")
+        return _doubted(attrs.evolve(found, exit_code=failed.exit_code), job, failed.error)
     if failed.means == "rank_gone" and (peer := _named_node(state, job, failed)):
         what = f"is on the node to which {job.name} lost its connection"
         found = failures.of_job(state, peer, what, failed.advice)
@@ -105,22 +112,25 @@ def _troubled_server(state: State, failed: Failure) -> Failure | None:
     Otherwise it is only named.
     """
     text, own = "\n".join(failed.lines[-_LAST_CALL:]), state.jobs[failed.job or ""]
+    # After a time-out, the trouble may be as old as the request.
+    has_timed_out = bool(_NO_ANSWER.search(text)) and failed.means in _UNANSWERED
+    since = failed.onset - (_LONGEST_REQUEST if has_timed_out else _LAST_ANSWER)
     servers = [
         job
         for role in state.services()
         for gang in state.gangs_in(role, Phase.UP)
         for job in gang.jobs
         if gang is not own.gang and job.evidence.clues
-        if max(failed.onset - _LAST_ANSWER, gang.ready_at) < job.evidence.clue_at <= failed.onset
+        if max(since, gang.ready_at) < job.evidence.clue_at <= failed.onset
     ]
     is_quoted = any(clue[-_QUOTED:] in text for job in servers for clue in job.evidence.clues)
-    if not (servers and (is_quoted or failed.means == "bad_response" or _REQUEST.search(text))):
+    is_sure = is_quoted or has_timed_out or failed.means == "bad_response"
+    if not (servers and (is_sure or _REQUEST.search(text))):
         return None
     first = min(servers, key=lambda job: job.evidence.clue_at)
-    is_answer = failed.onset - first.evidence.clue_at < SKEW
-    if not (is_quoted or is_answer or failed.means == "bad_response"):
+    if not is_sure and failed.onset - first.evidence.clue_at > SKEW:
         return _doubted(failed, first, first.evidence.clues[0])
-    what = f"printed this just before {failed.job} failed, though it did not exit"
+    what = f"printed this before {failed.job} failed, though it did not exit"
     found = failures.of_job(state, first, what)
     return _doubted(
         attrs.evolve(found, exit_code=failed.exit_code, onset=failed.onset), own, failed.error
@@ -185,8 +195,9 @@ def _explains(suspect: Suspect, job: JobEntry, failed: Failure) -> bool:
         # Whatever its words, it came second: to a rank's last error, or while it talked to others.
         was_talking = was_communicating(failed)
         if is_mate:
-            is_explained = failed.error and (was_talking or error.reaches_top)
-            return is_last_word and bool(is_explained) and age > 0
+            is_dying = is_idle and error.form == "traceback" and age < SAME_MOMENT
+            is_explained = is_dying or (is_last_word and (was_talking or error.reaches_top))
+            return bool(failed.error) and is_explained and age > 0
         return is_last_word and was_talking and 0 < age < SAME_FAILURE
     # A server catches most exceptions. One that names its thread or process may have ended that.
     may_be_stuck = is_mate or age < SAME_MOMENT or bool(re.search("thread|Process", error.source))
@@ -208,6 +219,18 @@ def _named_rank(state: State, failed: Failure) -> Failure | None:
     if error and error.form != "line":
         found = failures.of_error(other, "printed this, and was named by its peers", error)
     return attrs.evolve(found, exit_code=failed.exit_code, onset=failed.onset, means="own")
+
+
+def _troubled_rank(job: JobEntry, failed: Failure) -> JobEntry | None:
+    """The first rank to tell of trouble since its gang last moved, if it is still there."""
+    since = max(job.gang.progressed_at, failed.onset - LONGEST_SHUTDOWN)
+    first = min(
+        (mate for mate in job.gang.jobs if mate.evidence.clues and mate.evidence.clue_at > since),
+        key=lambda mate: mate.evidence.clue_at,
+        default=job,
+    )
+    is_silent = first.state is JobState.RUNNING and not failures.open_error(first)
+    return first if is_silent and first.evidence.clue_at < failed.onset else None
 
 
 def _named_node(state: State, job: JobEntry, failed: Failure) -> JobEntry | None:
