@@ -227,7 +227,8 @@ class PartialError:
         fatal |= look_up(self.heading, known).fatal or any(found.fatal for _, found in links)
         links = [entry for entry in links if entry[1].means != "wrapper"] or links[:1]
         (first, found), last = links[0], links[-1][0]
-        lines = first.shown_frames(_MOST_FRAMES) + first.shown_message()
+        lines = first.shown_frames(2 if found.means == "wrapper" else _MOST_FRAMES)
+        lines += first.shown_message()
         if last.summary != first.summary:
             between = (link.message[0] for link, _ in links[1:-1])
             lines += ["which led to:", *between, *last.shown_frames(2), *last.shown_message()]

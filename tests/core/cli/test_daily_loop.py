@@ -195,7 +195,7 @@ def test_a_restart_renews_the_imports_and_a_typo_in_them_is_held(project):
     project.do("restart")
     project.shows("mended")
     os.kill(other, 0)
-    assert [event["job"] for event in events_of(run, "exited")] == ["t/0"]
+    assert {event["job"] for event in events_of(run, "exited")} == {"t/0"}
 
 
 @pytest.mark.parametrize("ending", ["stop", "time", "signal"])

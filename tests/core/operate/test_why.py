@@ -158,23 +158,66 @@ def test_each_kind_of_hang_in_an_unchanged_script(harness):
     assert "trainer is stalled" in harness.command("status", launch.directory)
 
 
+SLOW_SAVE = """
+import datetime, sys, time, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+group = dist.new_group(timeout=datetime.timedelta(seconds=int(sys.argv[1])))
+def save(): time.sleep(600)
+save() if dist.get_rank() == 1 else dist.barrier(group)
+"""
+
+
 @pytest.mark.slow
-def test_ranks_under_a_shell_and_torchrun_and_the_end_by_torchs_timeout(harness):
-    (harness.folder / "t.py").write_text(
-        "import datetime, time, torch, torch.distributed as dist\n"
-        "dist.init_process_group('gloo')\n"
-        "group = dist.new_group(timeout=datetime.timedelta(seconds=12))\n"
-        "def save(): time.sleep(600)\n"
-        "save() if dist.get_rank() == 1 else dist.barrier(group)\n"
-    )
+def test_ranks_under_a_shell_and_torchrun(harness):
+    (harness.folder / "t.py").write_text(SLOW_SAVE)
     nested = f"{sys.executable} -m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1"
-    roles = {
-        "inner": {"command": ["sh", "-c", nested + " --master-port {port} t.py; exit $?"]},
-        "t": {"engine": "torch", "size": 2, "command": "python t.py"},
-    }
-    roles = {name: role | {"on_failure": "continue"} for name, role in roles.items()}
-    launch = harness.run(roles, "--cpu", env={"GLOO_SOCKET_IFNAME": "lo"})
+    role = {"command": ["sh", "-c", nested + " --master-port {port} t.py 600; exit $?"]}
+    launch = harness.run({"inner": role}, "--cpu", env={"GLOO_SOCKET_IFNAME": "lo"})
     await_events(launch, "started")
     blames(harness, launch, "rank 1 in inner/0 has not entered barrier 1 of group 1", "in save")
-    causes = {cause["job"]: cause["what"] for cause in launch.ends_with(1).record["failures"]}
-    assert "until they timed out: t/1 has not entered barrier 1" in causes["t/1"]
+
+
+@pytest.mark.slow
+def test_the_end_by_torchs_timeout_names_the_absent_rank(harness):
+    (harness.folder / "t.py").write_text(SLOW_SAVE)
+    cause = harness.launch("--nproc-per-node", "2", "t.py", "12").ends_with(1).record["cause"]
+    assert cause["job"] == "trainer/1"
+    assert "until they timed out: trainer/1 has not entered barrier 1" in cause["what"]
+
+
+A_SECOND_WORLD = """
+import time, weakref, torch, torch.distributed as dist
+from job_helpers import await_mark, mark
+dist.init_process_group("gloo")
+rank, x = dist.get_rank(), torch.ones(4)
+for _ in range(20):
+    dist.all_reduce(x)
+dist.destroy_process_group()
+dist.init_process_group("gloo", "file://" + __file__ + ".store", rank=rank, world_size=2)
+
+def step():
+    big = torch.ones(9)
+    seen = weakref.ref(big)
+    rank == 1 and await_mark("second")
+    dist.all_reduce(x, async_op=True).wait()
+    del big
+    mark(f"freed{rank}", seen() is None)
+
+step()
+other = dist.new_group()
+if rank == 0:
+    pending = dist.all_reduce(x, group=other, async_op=True)
+    time.sleep(600)
+dist.barrier()
+"""
+
+
+@pytest.mark.slow
+def test_a_second_world_and_a_call_that_is_pending_while_its_rank_works_on(harness):
+    (harness.folder / "t.py").write_text(A_SECOND_WORLD)
+    launch = harness.launch("--nproc-per-node", "2", "t.py")
+    await_events(launch, "started", 2)
+    blames(harness, launch, "trainer/1 has not entered all_reduce 1,")
+    harness.mark("second")
+    assert harness.await_mark("freed0"), "a look at the rank has kept its tensor alive"
+    blames(harness, launch, "trainer/0 has not entered barrier 2,")

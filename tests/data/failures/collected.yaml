@@ -3038,3 +3038,1551 @@ cases:
     cause: worker/0
     line: "429 Client Error: Too Many Requests"
     true_remedy: Download the data once and read it from storage, or upgrade datasets and log in so that it makes fewer requests to the hub.
+  torch-metric-state-left-on-the-cpu:
+    about: A metric keeps its state on the CPU, and gathering it over NCCL fails on every rank.
+    source: https://github.com/andreeaiana/newsreclib/issues/32
+    roles:
+      trainer:
+        size: 4
+    timeline:
+    - at: 60
+      job: trainer/0
+      prints: |
+        Epoch 0: 100%|##########| 812/812 [00:52<00:00, 15.61it/s, v_num=0]
+    - at: 61.0
+      job: trainer/0
+      prints: |
+        [rank0]: Traceback (most recent call last):
+        [rank0]:   File "/srv/app/train.py", line 240, in <module>
+        [rank0]:     main()
+        [rank0]:   File "/srv/app/train.py", line 211, in main
+        [rank0]:     trainer.fit(model, datamodule=data)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/lightning/pytorch/trainer/trainer.py", line 544, in fit
+        [rank0]:     call._call_and_handle_interrupt(
+        [rank0]:   File "/srv/app/ranker.py", line 377, in on_train_epoch_end
+        [rank0]:     self.log_dict(self.train_metrics.compute())
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/torchmetrics/utilities/distributed.py", line 93, in _simple_gather_all_tensors
+        [rank0]:     torch.distributed.all_gather(gathered_result, result, group)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/torch/distributed/distributed_c10d.py", line 2450, in all_gather
+        [rank0]:     work = group.allgather([tensor_list], [tensor])
+        [rank0]: RuntimeError: Tensors must be CUDA and dense
+    - at: 61.07
+      job: trainer/1
+      prints: |
+        [rank1]: Traceback (most recent call last):
+        [rank1]:   File "/srv/app/train.py", line 240, in <module>
+        [rank1]:     main()
+        [rank1]:   File "/srv/app/train.py", line 211, in main
+        [rank1]:     trainer.fit(model, datamodule=data)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/lightning/pytorch/trainer/trainer.py", line 544, in fit
+        [rank1]:     call._call_and_handle_interrupt(
+        [rank1]:   File "/srv/app/ranker.py", line 377, in on_train_epoch_end
+        [rank1]:     self.log_dict(self.train_metrics.compute())
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/torchmetrics/utilities/distributed.py", line 93, in _simple_gather_all_tensors
+        [rank1]:     torch.distributed.all_gather(gathered_result, result, group)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/torch/distributed/distributed_c10d.py", line 2450, in all_gather
+        [rank1]:     work = group.allgather([tensor_list], [tensor])
+        [rank1]: RuntimeError: Tensors must be CUDA and dense
+    - at: 61.14
+      job: trainer/2
+      prints: |
+        [rank2]: Traceback (most recent call last):
+        [rank2]:   File "/srv/app/train.py", line 240, in <module>
+        [rank2]:     main()
+        [rank2]:   File "/srv/app/train.py", line 211, in main
+        [rank2]:     trainer.fit(model, datamodule=data)
+        [rank2]:   File "/opt/venv/lib/python3.11/site-packages/lightning/pytorch/trainer/trainer.py", line 544, in fit
+        [rank2]:     call._call_and_handle_interrupt(
+        [rank2]:   File "/srv/app/ranker.py", line 377, in on_train_epoch_end
+        [rank2]:     self.log_dict(self.train_metrics.compute())
+        [rank2]:   File "/opt/venv/lib/python3.11/site-packages/torchmetrics/utilities/distributed.py", line 93, in _simple_gather_all_tensors
+        [rank2]:     torch.distributed.all_gather(gathered_result, result, group)
+        [rank2]:   File "/opt/venv/lib/python3.11/site-packages/torch/distributed/distributed_c10d.py", line 2450, in all_gather
+        [rank2]:     work = group.allgather([tensor_list], [tensor])
+        [rank2]: RuntimeError: Tensors must be CUDA and dense
+    - at: 61.21
+      job: trainer/3
+      prints: |
+        [rank3]: Traceback (most recent call last):
+        [rank3]:   File "/srv/app/train.py", line 240, in <module>
+        [rank3]:     main()
+        [rank3]:   File "/srv/app/train.py", line 211, in main
+        [rank3]:     trainer.fit(model, datamodule=data)
+        [rank3]:   File "/opt/venv/lib/python3.11/site-packages/lightning/pytorch/trainer/trainer.py", line 544, in fit
+        [rank3]:     call._call_and_handle_interrupt(
+        [rank3]:   File "/srv/app/ranker.py", line 377, in on_train_epoch_end
+        [rank3]:     self.log_dict(self.train_metrics.compute())
+        [rank3]:   File "/opt/venv/lib/python3.11/site-packages/torchmetrics/utilities/distributed.py", line 93, in _simple_gather_all_tensors
+        [rank3]:     torch.distributed.all_gather(gathered_result, result, group)
+        [rank3]:   File "/opt/venv/lib/python3.11/site-packages/torch/distributed/distributed_c10d.py", line 2450, in all_gather
+        [rank3]:     work = group.allgather([tensor_list], [tensor])
+        [rank3]: RuntimeError: Tensors must be CUDA and dense
+    - at: 62.6
+      job: trainer/0
+      prints: |
+        [rank0]:[W309 11:02:14.401220817 ProcessGroupNCCL.cpp:1496] Warning: WARNING: destroy_process_group() was not called before program exit, which can leak resources. For more info, please see https://pytorch.org/docs/stable/distributed.html#shutdown (function operator())
+      exits: 1
+    - at: 62.8
+      job: trainer/1
+      exits: 1
+    - at: 63.0
+      job: trainer/2
+      exits: 1
+    - at: 63.2
+      job: trainer/3
+      exits: 1
+    cause: trainer/0
+    line: Tensors must be CUDA and dense
+    true_remedy: Keep the metric states on the GPU, or gather them over a gloo group.
+  torch-faulty-infiniband-on-one-node:
+    about: One node has a faulty InfiniBand link, and the other nodes see their connections reset.
+    source: https://github.com/NVIDIA/nccl/issues/2076
+    roles:
+      trainer:
+        size: 3
+    timeline:
+    - at: 6
+      job:
+      - trainer/0
+      - trainer/1
+      - trainer/2
+      prints: |
+        process group ready, building the model
+    - at: 14
+      job: trainer/2
+      prints: |
+        gpu13:4410:4471 [0] misc/ibvwrap.cc:190 NCCL WARN Call to ibv_modify_qp failed with error Connection timed out
+        [rank2]: Traceback (most recent call last):
+        [rank2]:   File "/srv/app/train.py", line 240, in <module>
+        [rank2]:     main()
+        [rank2]:   File "/srv/app/train.py", line 131, in main
+        [rank2]:     model = DDP(model, device_ids=[local_rank])
+        [rank2]:   File "/opt/venv/lib/python3.11/site-packages/torch/nn/parallel/distributed.py", line 825, in __init__
+        [rank2]:     _verify_param_shape_across_processes(self.process_group, parameters)
+        [rank2]:   File "/opt/venv/lib/python3.11/site-packages/torch/distributed/utils.py", line 288, in _verify_param_shape_across_processes
+        [rank2]:     return dist._verify_params_across_processes(process_group, tensors, logger)
+        [rank2]: torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.hpp:268, unhandled system error (run with NCCL_DEBUG=INFO for details), NCCL version 2.21.5
+        [rank2]: ncclSystemError: System call (e.g. socket, malloc) or external library call failed or device error.
+        [rank2]: Last error:
+        [rank2]: Call to ibv_modify_qp failed with error Connection timed out
+    - at: 14.4
+      job: trainer/0
+      prints: |
+        [rank0]: Traceback (most recent call last):
+        [rank0]:   File "/srv/app/train.py", line 240, in <module>
+        [rank0]:     main()
+        [rank0]:   File "/srv/app/train.py", line 131, in main
+        [rank0]:     model = DDP(model, device_ids=[local_rank])
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/torch/nn/parallel/distributed.py", line 825, in __init__
+        [rank0]:     _verify_param_shape_across_processes(self.process_group, parameters)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/torch/distributed/utils.py", line 288, in _verify_param_shape_across_processes
+        [rank0]:     return dist._verify_params_across_processes(process_group, tensors, logger)
+        [rank0]: torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.hpp:268, remote process exited or there was a network error, NCCL version 2.21.5
+        [rank0]: ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+        [rank0]: Last error:
+        [rank0]: socketProgressOpt: Call to recv from 10.7.0.13<33759> failed : Connection reset by peer
+    - at: 14.5
+      job: trainer/1
+      prints: |
+        [rank1]: Traceback (most recent call last):
+        [rank1]:   File "/srv/app/train.py", line 240, in <module>
+        [rank1]:     main()
+        [rank1]:   File "/srv/app/train.py", line 131, in main
+        [rank1]:     model = DDP(model, device_ids=[local_rank])
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/torch/nn/parallel/distributed.py", line 825, in __init__
+        [rank1]:     _verify_param_shape_across_processes(self.process_group, parameters)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/torch/distributed/utils.py", line 288, in _verify_param_shape_across_processes
+        [rank1]:     return dist._verify_params_across_processes(process_group, tensors, logger)
+        [rank1]: torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.hpp:268, remote process exited or there was a network error, NCCL version 2.21.5
+        [rank1]: ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+        [rank1]: Last error:
+        [rank1]: socketProgressOpt: Call to recv from 10.7.0.13<33759> failed : Connection reset by peer
+    - at: 15.7
+      job: trainer/0
+      exits: 1
+    - at: 15.9
+      job: trainer/2
+      exits: 1
+    - at: 16.2
+      job: trainer/1
+      exits: 1
+    cause: trainer/2
+    line: ibv_modify_qp failed
+    true_remedy: Repair or exclude the node with the bad InfiniBand link.
+  torch-sample-synthesis-fails-on-rank-zero:
+    about: After validation rank 0 alone synthesises a sample, whose predicted length is nonsense.
+    source: https://github.com/p0p4k/pflowtts_pytorch/issues/44
+    roles:
+      trainer:
+        size: 2
+    timeline:
+    - at: 500
+      job: trainer/0
+      prints: |
+        Epoch 1730: 100%|##########| 41/41 [00:19<00:00,  2.11it/s, v_num=3, loss/train_step=nan.0]
+    - at: 503
+      job: trainer/0
+      prints: |
+        [rank0]: Traceback (most recent call last):
+        [rank0]:   File "/srv/app/train.py", line 240, in <module>
+        [rank0]:     main()
+        [rank0]:   File "/srv/app/train.py", line 211, in main
+        [rank0]:     trainer.fit(model, datamodule=data)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/lightning/pytorch/trainer/trainer.py", line 544, in fit
+        [rank0]:     call._call_and_handle_interrupt(
+        [rank0]:   File "/srv/app/tts/base.py", line 224, in on_validation_end
+        [rank0]:     output = self.synthesise(x[:, :x_lengths], x_lengths, prompt=prompt_slice, n_timesteps=10)
+        [rank0]:   File "/srv/app/tts/flow.py", line 93, in synthesise
+        [rank0]:     y_mask = sequence_mask(y_lengths, y_max_length_).unsqueeze(1).to(x_mask.dtype)
+        [rank0]:   File "/srv/app/tts/masks.py", line 10, in sequence_mask
+        [rank0]:     x = torch.arange(max_length, dtype=length.dtype, device=length.device)
+        [rank0]: RuntimeError: upper bound and larger bound inconsistent with step sign
+    - at: 505
+      job: trainer/0
+      prints: |
+        [rank0]:[W309 11:02:14.401220817 ProcessGroupNCCL.cpp:1496] Warning: WARNING: destroy_process_group() was not called before program exit, which can leak resources. For more info, please see https://pytorch.org/docs/stable/distributed.html#shutdown (function operator())
+      exits: 1
+    - at: 505.6
+      job: trainer/1
+      prints: |
+        [rank1]:[E309 11:02:16.118230411 ProcessGroupNCCL.cpp:2168] [PG ID 0 PG GUID 0(default_pg) Rank 1]  failure detected by watchdog at work sequence id: 5121 PG status: last enqueued work: 5121, last completed work: 5120
+        [rank1]:[E309 11:02:16.118931002 ProcessGroupNCCL.cpp:681] [Rank 1] Some NCCL operations have failed or timed out. Due to the asynchronous nature of CUDA kernels, subsequent GPU operations might run on corrupted/incomplete data.
+        [rank1]:[E309 11:02:16.118950112 ProcessGroupNCCL.cpp:695] [Rank 1] To avoid data inconsistency, we are taking the entire process down.
+        terminate called after throwing an instance of 'c10::DistBackendError'
+          what():  [PG ID 0 PG GUID 0(default_pg) Rank 1] Process group watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.21.5
+        ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+        Last error:
+        socketProgress: Connection closed by remote peer 10.7.0.11<40312>
+      exits: -6
+    cause: trainer/0
+    line: upper bound and larger bound inconsistent with step sign
+    true_remedy: Find why the predicted durations diverge, and clamp the length before building the mask.
+  torch-device-assert-at-a-fixed-sample:
+    about: A device-side assertion always fires at the same place in the data, and the process aborts.
+    source: https://github.com/shangshang-wang/Tina/issues/10
+    roles:
+      trainer:
+        size: 1
+    timeline:
+    - at: 700
+      job: trainer/0
+      prints: |
+        {'loss': 0.0012, 'grad_norm': 0.031, 'reward': 0.41, 'kl': 0.029, 'epoch': 0.12}
+    - at: 712
+      job: trainer/0
+      prints: "../aten/src/ATen/native/cuda/ScatterGatherKernel.cu:144: operator(): block: [0,0,0], thread: [32,0,0] Assertion `idx_dim >= 0 && idx_dim < index_size && \"index out of bounds\"` failed.\n../aten/src/ATen/native/cuda/ScatterGatherKernel.cu:144: operator(): block: [0,0,0], thread: [33,0,0] Assertion `idx_dim >= 0 && idx_dim < index_size && \"index out of bounds\"` failed.\n../aten/src/ATen/native/cuda/ScatterGatherKernel.cu:144: operator(): block: [0,0,0], thread: [34,0,0] Assertion `idx_dim >= 0 && idx_dim < index_size && \"index out of bounds\"` failed.\n[rank0]: Traceback (most recent call last):\n[rank0]:   File \"/srv/app/train.py\", line 240, in <module>\n[rank0]:     main()\n[rank0]:   File \"/srv/app/train.py\", line 222, in main\n[rank0]:     trainer.train()\n[rank0]:   File \"/opt/venv/lib/python3.11/site-packages/transformers/trainer.py\", line 3698, in training_step\n[rank0]:     loss = self.compute_loss(model, inputs, num_items_in_batch=num_items_in_batch)\n[rank0]:   File \"/srv/app/grpo.py\", line 512, in _get_per_token_logps\n[rank0]:     return torch.stack(per_token_logps)\n[rank0]: RuntimeError: CUDA error: device-side assert triggered\n[rank0]: CUDA kernel errors might be asynchronously reported at some other API call, so the stacktrace below might be incorrect.\n[rank0]: For debugging consider passing CUDA_LAUNCH_BLOCKING=1\n[rank0]: Compile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.\n[rank0]: \n"
+    - at: 713
+      job: trainer/0
+      prints: |
+        terminate called after throwing an instance of 'c10::DistBackendError'
+          what():  [PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: CUDA error: device-side assert triggered
+        CUDA kernel errors might be asynchronously reported at some other API call, so the stacktrace below might be incorrect.
+        For debugging consider passing CUDA_LAUNCH_BLOCKING=1
+        Compile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.
+
+        Exception raised from c10_cuda_check_implementation at ../c10/cuda/CUDAException.cpp:43 (most recent call first):
+        frame #0: c10::Error::Error(c10::SourceLocation, std::string) + 0x96 (0x7434c5f6c446 in /opt/venv/lib/python3.11/site-packages/torch/lib/libc10.so)
+      exits: -6
+    cause: trainer/0
+    line: device-side assert triggered
+    true_remedy: Rerun with CUDA_LAUNCH_BLOCKING=1 and fix the sample that gives an index out of range.
+  megatron-moe-loss-unset-on-the-first-stage:
+    about: With experts and two pipeline stages, the first stage reads a loss that only the last stage has.
+    source: https://github.com/NVIDIA/Megatron-LM/pull/700
+    roles:
+      trainer:
+        size: 4
+    timeline:
+    - at: 40
+      job: trainer/0
+      prints: |
+        training ...
+        [before the start of training step] datetime: 2026-03-09 11:02:08
+    - at: 44.0
+      job: trainer/0
+      prints: |
+        [rank0]: Traceback (most recent call last):
+        [rank0]:   File "/srv/Megatron-LM/pretrain_gpt.py", line 207, in <module>
+        [rank0]:     pretrain(train_valid_test_datasets_provider,
+        [rank0]:   File "/srv/Megatron-LM/megatron/training/training.py", line 258, in pretrain
+        [rank0]:     iteration, num_floating_point_operations_so_far = train(
+        [rank0]:   File "/srv/Megatron-LM/megatron/training/training.py", line 970, in train
+        [rank0]:     train_step(forward_step_func,
+        [rank0]:   File "/srv/Megatron-LM/megatron/training/training.py", line 535, in train_step
+        [rank0]:     losses_reduced = forward_backward_func(
+        [rank0]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/schedules.py", line 1212, in forward_backward_pipelining_without_interleaving
+        [rank0]:     output_tensor = forward_step(
+        [rank0]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/schedules.py", line 216, in forward_step
+        [rank0]:     config.grad_scale_func(torch.tensor(1.0, device=loss.device))
+        [rank0]: UnboundLocalError: local variable 'loss' referenced before assignment
+    - at: 44.1
+      job: trainer/1
+      prints: |
+        [rank1]: Traceback (most recent call last):
+        [rank1]:   File "/srv/Megatron-LM/pretrain_gpt.py", line 207, in <module>
+        [rank1]:     pretrain(train_valid_test_datasets_provider,
+        [rank1]:   File "/srv/Megatron-LM/megatron/training/training.py", line 258, in pretrain
+        [rank1]:     iteration, num_floating_point_operations_so_far = train(
+        [rank1]:   File "/srv/Megatron-LM/megatron/training/training.py", line 970, in train
+        [rank1]:     train_step(forward_step_func,
+        [rank1]:   File "/srv/Megatron-LM/megatron/training/training.py", line 535, in train_step
+        [rank1]:     losses_reduced = forward_backward_func(
+        [rank1]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/schedules.py", line 1212, in forward_backward_pipelining_without_interleaving
+        [rank1]:     output_tensor = forward_step(
+        [rank1]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/schedules.py", line 216, in forward_step
+        [rank1]:     config.grad_scale_func(torch.tensor(1.0, device=loss.device))
+        [rank1]: UnboundLocalError: local variable 'loss' referenced before assignment
+    - at: 45.8
+      job: trainer/2
+      prints: |
+        [rank2]: Traceback (most recent call last):
+        [rank2]:   File "/srv/Megatron-LM/pretrain_gpt.py", line 207, in <module>
+        [rank2]:     pretrain(train_valid_test_datasets_provider,
+        [rank2]:   File "/srv/Megatron-LM/megatron/training/training.py", line 258, in pretrain
+        [rank2]:     iteration, num_floating_point_operations_so_far = train(
+        [rank2]:   File "/srv/Megatron-LM/megatron/training/training.py", line 970, in train
+        [rank2]:     train_step(forward_step_func,
+        [rank2]:   File "/srv/Megatron-LM/megatron/training/training.py", line 535, in train_step
+        [rank2]:     losses_reduced = forward_backward_func(
+        [rank2]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/schedules.py", line 1245, in forward_backward_pipelining_without_interleaving
+        [rank2]:     input_tensor = recv_forward(recv_tensor_shapes, config)
+        [rank2]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/p2p_communication.py", line 151, in _batched_p2p_ops
+        [rank2]:     reqs = torch.distributed.batch_isend_irecv(ops)
+        [rank2]: torch.distributed.DistBackendError: [1] is setting up NCCL communicator and retrieving ncclUniqueId from [0] via c10d key-value store by key '0', but store->get('0') got error: Connection reset by peer
+        [rank2]: This may indicate a possible application crash on rank 0 or a network set up issue.
+    - at: 46.0
+      job: trainer/0
+      exits: 1
+    - at: 46.0
+      job: trainer/3
+      prints: |
+        [rank3]: Traceback (most recent call last):
+        [rank3]:   File "/srv/Megatron-LM/pretrain_gpt.py", line 207, in <module>
+        [rank3]:     pretrain(train_valid_test_datasets_provider,
+        [rank3]:   File "/srv/Megatron-LM/megatron/training/training.py", line 258, in pretrain
+        [rank3]:     iteration, num_floating_point_operations_so_far = train(
+        [rank3]:   File "/srv/Megatron-LM/megatron/training/training.py", line 970, in train
+        [rank3]:     train_step(forward_step_func,
+        [rank3]:   File "/srv/Megatron-LM/megatron/training/training.py", line 535, in train_step
+        [rank3]:     losses_reduced = forward_backward_func(
+        [rank3]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/schedules.py", line 1245, in forward_backward_pipelining_without_interleaving
+        [rank3]:     input_tensor = recv_forward(recv_tensor_shapes, config)
+        [rank3]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/p2p_communication.py", line 151, in _batched_p2p_ops
+        [rank3]:     reqs = torch.distributed.batch_isend_irecv(ops)
+        [rank3]: torch.distributed.DistBackendError: [1] is setting up NCCL communicator and retrieving ncclUniqueId from [0] via c10d key-value store by key '0', but store->get('0') got error: Connection reset by peer
+        [rank3]: This may indicate a possible application crash on rank 0 or a network set up issue.
+    - at: 46.3
+      job: trainer/1
+      exits: 1
+    - at: 47.5
+      job: trainer/2
+      exits: 1
+    - at: 47.7
+      job: trainer/3
+      exits: 1
+    cause: trainer/0
+    line: local variable 'loss' referenced before assignment
+    true_remedy: Take the device from output_tensor, or upgrade Megatron.
+  megatron-optimizer-lists-differ-on-resume:
+    about: A rank whose optimizer slice holds more parameters than that of rank 0 cannot merge the saved state.
+    source: https://github.com/radixark/Megatron-LM/pull/66
+    roles:
+      trainer:
+        size: 3
+    timeline:
+    - at: 50
+      job: trainer/0
+      prints: |2
+         loading distributed checkpoint from /ckpt/moe at iteration 400
+    - at: 53
+      job: trainer/2
+      prints: |
+        [rank2]: Traceback (most recent call last):
+        [rank2]:   File "/srv/Megatron-LM/pretrain_gpt.py", line 207, in <module>
+        [rank2]:     pretrain(train_valid_test_datasets_provider,
+        [rank2]:   File "/srv/Megatron-LM/megatron/training/training.py", line 688, in pretrain
+        [rank2]:     model, optimizer, opt_param_scheduler = setup_model_and_optimizer(
+        [rank2]:   File "/srv/Megatron-LM/megatron/training/checkpointing.py", line 1511, in load_checkpoint
+        [rank2]:     state_dict, checkpoint_name, release, ckpt_type = _load_base_checkpoint(
+        [rank2]:   File "/srv/Megatron-LM/megatron/core/dist_checkpointing/serialization.py", line 125, in load
+        [rank2]:     merge(common_state_dict, nonpersistent_state_dict)
+        [rank2]:   File "/srv/Megatron-LM/megatron/core/dist_checkpointing/dict_utils.py", line 227, in merge
+        [rank2]:     x1[k] = merge(x1[k], v2, key=key + (k,))
+        [rank2]:   File "/srv/Megatron-LM/megatron/core/dist_checkpointing/dict_utils.py", line 227, in merge
+        [rank2]:     x1[k] = merge(x1[k], v2, key=key + (k,))
+        [rank2]:   File "/srv/Megatron-LM/megatron/core/dist_checkpointing/dict_utils.py", line 230, in merge
+        [rank2]:     raise ValueError(
+        [rank2]: ValueError: Cannot merge two lists with different lengths (1 and 14, encountered at level ('optimizer', 0, 'param_state', 0, (torch.bfloat16, torch.float32), 0))
+    - at: 55.5
+      job: trainer/2
+      exits: 1
+    - at: 56.0
+      job: trainer/0
+      prints: |
+        [rank0]:[E309 11:02:16.118230411 ProcessGroupNCCL.cpp:2168] [PG ID 0 PG GUID 0(default_pg) Rank 0]  failure detected by watchdog at work sequence id: 5121 PG status: last enqueued work: 5121, last completed work: 5120
+        [rank0]:[E309 11:02:16.118931002 ProcessGroupNCCL.cpp:681] [Rank 0] Some NCCL operations have failed or timed out. Due to the asynchronous nature of CUDA kernels, subsequent GPU operations might run on corrupted/incomplete data.
+        [rank0]:[E309 11:02:16.118950112 ProcessGroupNCCL.cpp:695] [Rank 0] To avoid data inconsistency, we are taking the entire process down.
+        terminate called after throwing an instance of 'c10::DistBackendError'
+          what():  [PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.21.5
+        ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+        Last error:
+        socketProgress: Connection closed by remote peer 10.7.0.13<40312>
+      exits: -6
+    - at: 56.2
+      job: trainer/1
+      prints: |
+        [rank1]:[E309 11:02:16.118230411 ProcessGroupNCCL.cpp:2168] [PG ID 0 PG GUID 0(default_pg) Rank 1]  failure detected by watchdog at work sequence id: 5121 PG status: last enqueued work: 5121, last completed work: 5120
+        [rank1]:[E309 11:02:16.118931002 ProcessGroupNCCL.cpp:681] [Rank 1] Some NCCL operations have failed or timed out. Due to the asynchronous nature of CUDA kernels, subsequent GPU operations might run on corrupted/incomplete data.
+        [rank1]:[E309 11:02:16.118950112 ProcessGroupNCCL.cpp:695] [Rank 1] To avoid data inconsistency, we are taking the entire process down.
+        terminate called after throwing an instance of 'c10::DistBackendError'
+          what():  [PG ID 0 PG GUID 0(default_pg) Rank 1] Process group watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.21.5
+        ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+        Last error:
+        socketProgress: Connection closed by remote peer 10.7.0.13<40312>
+      exits: -6
+    cause: trainer/2
+    line: Cannot merge two lists with different lengths
+    true_remedy: Apply the dp_reshardable resume fix, or resume with --no-load-optim.
+  megatron-gradient-goes-nan-on-one-rank:
+    about: A few iterations in, one rank finds a NaN in its gradients and asserts.
+    source: https://github.com/alibaba/Pai-Megatron-Patch/issues/366
+    roles:
+      trainer:
+        size: 4
+    timeline:
+    - at: 200
+      job: trainer/3
+      prints: |2
+         [2026-03-09 11:01:40] iteration        6/      76 | consumed samples:         6144 | elapsed time per iteration (ms): 31022.4 | learning rate: 9.9E-08 | global batch size:  1024 | lm loss: 2.412007E+00 | loss scale: 1.0 | grad norm: 41.220 | number of skipped iterations:   0 | number of nan iterations:   0 |
+    - at: 231
+      job: trainer/1
+      prints: |
+        [rank1]: Traceback (most recent call last):
+        [rank1]:   File "/srv/Megatron-LM/pretrain_gpt.py", line 207, in <module>
+        [rank1]:     pretrain(train_valid_test_datasets_provider,
+        [rank1]:   File "/srv/Megatron-LM/megatron/training/training.py", line 258, in pretrain
+        [rank1]:     iteration, num_floating_point_operations_so_far = train(
+        [rank1]:   File "/srv/Megatron-LM/megatron/training/training.py", line 970, in train
+        [rank1]:     train_step(forward_step_func,
+        [rank1]:   File "/srv/Megatron-LM/megatron/training/training.py", line 535, in train_step
+        [rank1]:     losses_reduced = forward_backward_func(
+        [rank1]:   File "/srv/Megatron-LM/megatron/core/pipeline_parallel/schedules.py", line 1455, in forward_backward_pipelining_without_interleaving
+        [rank1]:     config.finalize_model_grads_func(
+        [rank1]:   File "/srv/Megatron-LM/megatron/core/distributed/param_and_grad_buffer.py", line 137, in finish_grad_sync
+        [rank1]:     self.start_grad_sync()
+        [rank1]:   File "/srv/Megatron-LM/megatron/core/distributed/param_and_grad_buffer.py", line 104, in start_grad_sync
+        [rank1]:     assert not norm.isnan(), (
+        [rank1]: AssertionError: Rank 1: found NaN in local grad norm in backward pass before data-parallel communication collective. Device: 0, node: gpu12
+    - at: 234
+      job: trainer/1
+      exits: 1
+    - at: 234.5
+      job: trainer/0
+      prints: |
+        [rank0]:[E309 11:02:16.118230411 ProcessGroupNCCL.cpp:2168] [PG ID 0 PG GUID 0(default_pg) Rank 0]  failure detected by watchdog at work sequence id: 5121 PG status: last enqueued work: 5121, last completed work: 5120
+        [rank0]:[E309 11:02:16.118931002 ProcessGroupNCCL.cpp:681] [Rank 0] Some NCCL operations have failed or timed out. Due to the asynchronous nature of CUDA kernels, subsequent GPU operations might run on corrupted/incomplete data.
+        [rank0]:[E309 11:02:16.118950112 ProcessGroupNCCL.cpp:695] [Rank 0] To avoid data inconsistency, we are taking the entire process down.
+        terminate called after throwing an instance of 'c10::DistBackendError'
+          what():  [PG ID 0 PG GUID 0(default_pg) Rank 0] Process group watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.21.5
+        ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+        Last error:
+        socketProgress: Connection closed by remote peer 10.7.0.12<40312>
+      exits: -6
+    - at: 234.9
+      job: trainer/2
+      prints: |
+        [rank2]:[E309 11:02:16.118230411 ProcessGroupNCCL.cpp:2168] [PG ID 0 PG GUID 0(default_pg) Rank 2]  failure detected by watchdog at work sequence id: 5121 PG status: last enqueued work: 5121, last completed work: 5120
+        [rank2]:[E309 11:02:16.118931002 ProcessGroupNCCL.cpp:681] [Rank 2] Some NCCL operations have failed or timed out. Due to the asynchronous nature of CUDA kernels, subsequent GPU operations might run on corrupted/incomplete data.
+        [rank2]:[E309 11:02:16.118950112 ProcessGroupNCCL.cpp:695] [Rank 2] To avoid data inconsistency, we are taking the entire process down.
+        terminate called after throwing an instance of 'c10::DistBackendError'
+          what():  [PG ID 0 PG GUID 0(default_pg) Rank 2] Process group watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.21.5
+        ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+        Last error:
+        socketProgress: Connection closed by remote peer 10.7.0.12<40312>
+      exits: -6
+    - at: 235.1
+      job: trainer/3
+      prints: |
+        [rank3]:[E309 11:02:16.118230411 ProcessGroupNCCL.cpp:2168] [PG ID 0 PG GUID 0(default_pg) Rank 3]  failure detected by watchdog at work sequence id: 5121 PG status: last enqueued work: 5121, last completed work: 5120
+        [rank3]:[E309 11:02:16.118931002 ProcessGroupNCCL.cpp:681] [Rank 3] Some NCCL operations have failed or timed out. Due to the asynchronous nature of CUDA kernels, subsequent GPU operations might run on corrupted/incomplete data.
+        [rank3]:[E309 11:02:16.118950112 ProcessGroupNCCL.cpp:695] [Rank 3] To avoid data inconsistency, we are taking the entire process down.
+        terminate called after throwing an instance of 'c10::DistBackendError'
+          what():  [PG ID 0 PG GUID 0(default_pg) Rank 3] Process group watchdog thread terminated with exception: NCCL error: remote process exited or there was a network error, NCCL version 2.21.5
+        ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.
+        Last error:
+        socketProgress: Connection closed by remote peer 10.7.0.12<40312>
+      exits: -6
+    cause: trainer/1
+    line: found NaN in local grad norm
+    true_remedy: Check the data and the converted checkpoint; a lower learning rate did not help.
+  megatron-flattened-range-refused-at-save:
+    about: The optimizer is saved in a layout that this Megatron Core no longer accepts.
+    source: https://github.com/areal-project/AReaL/pull/1468
+    roles:
+      trainer:
+        size: 2
+    timeline:
+    - at: 300
+      job: trainer/0
+      prints: |
+        saving checkpoint at step 20 to /ckpt/actor
+    - at: 301.0
+      job: trainer/0
+      prints: |
+        [rank0]: Traceback (most recent call last):
+        [rank0]:   File "/srv/app/train.py", line 240, in <module>
+        [rank0]:     main()
+        [rank0]:   File "/srv/app/train.py", line 198, in main
+        [rank0]:     engine.save(meta)
+        [rank0]:   File "/srv/app/checkpointer.py", line 188, in generate_state_dict
+        [rank0]:     optimizer_sharded_states = self.optimizer.sharded_state_dict(state_dict)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/megatron/core/optimizer/distrib_optimizer.py", line 1342, in sharded_state_dict
+        [rank0]:     param_state = self.sharded_param_state_fs_model_space(
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/megatron/core/dist_checkpointing/mapping.py", line 134, in validate_metadata_integrity
+        [rank0]:     raise CheckpointingException("ShardedTensor.flattened_range is not supported.")
+        [rank0]: megatron.core.dist_checkpointing.core.CheckpointingException: ShardedTensor.flattened_range is not supported.
+    - at: 301.07
+      job: trainer/1
+      prints: |
+        [rank1]: Traceback (most recent call last):
+        [rank1]:   File "/srv/app/train.py", line 240, in <module>
+        [rank1]:     main()
+        [rank1]:   File "/srv/app/train.py", line 198, in main
+        [rank1]:     engine.save(meta)
+        [rank1]:   File "/srv/app/checkpointer.py", line 188, in generate_state_dict
+        [rank1]:     optimizer_sharded_states = self.optimizer.sharded_state_dict(state_dict)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/megatron/core/optimizer/distrib_optimizer.py", line 1342, in sharded_state_dict
+        [rank1]:     param_state = self.sharded_param_state_fs_model_space(
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/megatron/core/dist_checkpointing/mapping.py", line 134, in validate_metadata_integrity
+        [rank1]:     raise CheckpointingException("ShardedTensor.flattened_range is not supported.")
+        [rank1]: megatron.core.dist_checkpointing.core.CheckpointingException: ShardedTensor.flattened_range is not supported.
+    - at: 302.6
+      job: trainer/0
+      prints: |
+        [rank0]:[W309 11:02:14.401220817 ProcessGroupNCCL.cpp:1496] Warning: WARNING: destroy_process_group() was not called before program exit, which can leak resources. For more info, please see https://pytorch.org/docs/stable/distributed.html#shutdown (function operator())
+      exits: 1
+    - at: 302.8
+      job: trainer/1
+      exits: 1
+    cause: trainer/0
+    line: flattened_range is not supported
+    true_remedy: Ask for the dp_reshardable optimizer sharding.
+  deepspeed-bus-error-in-a-small-shm:
+    about: The container has 64 MB of shared memory, and a rank dies of SIGBUS in the first broadcast; faulthandler is on.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/4002
+    roles:
+      trainer:
+        size: 4
+    timeline:
+    - at: 3
+      job:
+      - trainer/0
+      - trainer/1
+      - trainer/2
+      - trainer/3
+      prints: |
+        [2026-03-09 11:00:03,393] [INFO] [real_accelerator.py:133:get_accelerator] Setting ds_accelerator to cuda (auto detect)
+    - at: 21
+      job: trainer/0
+      prints: |
+        [2026-03-09 11:00:21,711] [INFO] [logging.py:96:log_dist] [Rank 0] DeepSpeed info: version=0.10.0, git-hash=unknown, git-branch=unknown
+    - at: 24
+      job: trainer/2
+      prints: |
+        Fatal Python error: Bus error
+
+        Thread 0x00007f31c2a4b740 (most recent call first):
+          File "/opt/venv/lib/python3.11/site-packages/torch/distributed/distributed_c10d.py", line 1570 in broadcast
+          File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/engine.py", line 1015 in _broadcast_model
+          File "/opt/venv/lib/python3.11/site-packages/deepspeed/__init__.py", line 165 in initialize
+          File "/srv/app/train.py", line 150 in main
+          File "/srv/app/train.py", line 240 in <module>
+      exits: -7
+    cause: trainer/2
+    line: Bus error
+    true_remedy: Give the container more shared memory with --shm-size.
+  deepspeed-stage3-parameters-on-two-devices:
+    about: ZeRO 3 finds parameter shards on different devices while it builds its flat buffer.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/3771
+    roles:
+      trainer:
+        size: 2
+    timeline:
+    - at: 3
+      job:
+      - trainer/0
+      - trainer/1
+      prints: |
+        [2026-03-09 11:00:03,393] [INFO] [real_accelerator.py:133:get_accelerator] Setting ds_accelerator to cuda (auto detect)
+    - at: 35
+      job: trainer/0
+      prints: |
+        [2026-03-09 11:00:35,020] [INFO] [logging.py:96:log_dist] [Rank 0] Creating torch.float16 ZeRO stage 3 optimizer
+    - at: 37.0
+      job: trainer/0
+      prints: |
+        [rank0]: Traceback (most recent call last):
+        [rank0]:   File "/srv/app/train.py", line 240, in <module>
+        [rank0]:     main()
+        [rank0]:   File "/srv/app/train.py", line 150, in main
+        [rank0]:     engine, optimizer, _, _ = deepspeed.initialize(model=model, optimizer=optimizer, config=ds_config)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/__init__.py", line 165, in initialize
+        [rank0]:     engine = DeepSpeedEngine(args=args,
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/engine.py", line 1184, in _configure_optimizer
+        [rank0]:     self.optimizer = self._configure_zero_optimizer(basic_optimizer)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/stage3.py", line 256, in __init__
+        [rank0]:     self._create_fp16_partitions_with_defragmentation(self.trainable_param_groups)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/stage3.py", line 575, in _create_fp16_partitions_with_defragmentation
+        [rank0]:     device_buffer = __class__.defragment(parameter_partitions)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/stage3.py", line 410, in defragment
+        [rank0]:     assert len(set(t.device for t in tensors)) == 1
+        [rank0]: AssertionError
+    - at: 37.07
+      job: trainer/1
+      prints: |
+        [rank1]: Traceback (most recent call last):
+        [rank1]:   File "/srv/app/train.py", line 240, in <module>
+        [rank1]:     main()
+        [rank1]:   File "/srv/app/train.py", line 150, in main
+        [rank1]:     engine, optimizer, _, _ = deepspeed.initialize(model=model, optimizer=optimizer, config=ds_config)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/__init__.py", line 165, in initialize
+        [rank1]:     engine = DeepSpeedEngine(args=args,
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/engine.py", line 1184, in _configure_optimizer
+        [rank1]:     self.optimizer = self._configure_zero_optimizer(basic_optimizer)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/stage3.py", line 256, in __init__
+        [rank1]:     self._create_fp16_partitions_with_defragmentation(self.trainable_param_groups)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/stage3.py", line 575, in _create_fp16_partitions_with_defragmentation
+        [rank1]:     device_buffer = __class__.defragment(parameter_partitions)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/stage3.py", line 410, in defragment
+        [rank1]:     assert len(set(t.device for t in tensors)) == 1
+        [rank1]: AssertionError
+    - at: 38.6
+      job: trainer/0
+      prints: |
+        [rank0]:[W309 11:02:14.401220817 ProcessGroupNCCL.cpp:1496] Warning: WARNING: destroy_process_group() was not called before program exit, which can leak resources. For more info, please see https://pytorch.org/docs/stable/distributed.html#shutdown (function operator())
+      exits: 1
+    - at: 38.8
+      job: trainer/1
+      exits: 1
+    cause: trainer/0
+    line: assert len(set(t.device for t in tensors)) == 1
+    true_remedy: Build the whole model on one device, with the same offload settings in zero.Init and in the config.
+  deepspeed-parameter-already-in-registry:
+    about: In RLHF with ZeRO 3, a parameter is fetched again while an earlier fetch is still registered.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/4356
+    roles:
+      trainer:
+        size: 3
+    timeline:
+    - at: 3
+      job:
+      - trainer/0
+      - trainer/1
+      - trainer/2
+      prints: |
+        [2026-03-09 11:00:03,393] [INFO] [real_accelerator.py:133:get_accelerator] Setting ds_accelerator to cuda (auto detect)
+    - at: 130
+      job: trainer/0
+      prints: |
+        ***** Running training *****
+        Beginning of Epoch 1/1, Total Generation Batches 477
+    - at: 162.0
+      job: trainer/0
+      prints: |
+        [rank0]: Traceback (most recent call last):
+        [rank0]:   File "/srv/app/train.py", line 240, in <module>
+        [rank0]:     main()
+        [rank0]:   File "/srv/app/train.py", line 219, in main
+        [rank0]:     actor_loss, critic_loss = trainer.train_rlhf(exp_data)
+        [rank0]:   File "/srv/app/ppo_trainer.py", line 192, in train_rlhf
+        [rank0]:     actor_prob = self.actor_model(**batch, use_cache=False).logits
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/parameter_offload.py", line 504, in pre_sub_module_forward_function
+        [rank0]:     param_coordinator.fetch_sub_module(sub_module, forward=True)
+        [rank0]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/partitioned_param_coordinator.py", line 50, in __setitem__
+        [rank0]:     raise RuntimeError(f"{param.ds_summary()} already in registry")
+        [rank0]: RuntimeError: {'id': 0, 'status': 'INFLIGHT', 'numel': 257433600, 'ds_numel': 257433600, 'shape': (50280, 5120), 'ds_shape': (50280, 5120), 'requires_grad': True, 'grad_shape': None, 'persist': False, 'active_sub_modules': {3}} already in registry
+    - at: 162.07
+      job: trainer/1
+      prints: |
+        [rank1]: Traceback (most recent call last):
+        [rank1]:   File "/srv/app/train.py", line 240, in <module>
+        [rank1]:     main()
+        [rank1]:   File "/srv/app/train.py", line 219, in main
+        [rank1]:     actor_loss, critic_loss = trainer.train_rlhf(exp_data)
+        [rank1]:   File "/srv/app/ppo_trainer.py", line 192, in train_rlhf
+        [rank1]:     actor_prob = self.actor_model(**batch, use_cache=False).logits
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/parameter_offload.py", line 504, in pre_sub_module_forward_function
+        [rank1]:     param_coordinator.fetch_sub_module(sub_module, forward=True)
+        [rank1]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/partitioned_param_coordinator.py", line 50, in __setitem__
+        [rank1]:     raise RuntimeError(f"{param.ds_summary()} already in registry")
+        [rank1]: RuntimeError: {'id': 0, 'status': 'INFLIGHT', 'numel': 257433600, 'ds_numel': 257433600, 'shape': (50280, 5120), 'ds_shape': (50280, 5120), 'requires_grad': True, 'grad_shape': None, 'persist': False, 'active_sub_modules': {3}} already in registry
+    - at: 162.14
+      job: trainer/2
+      prints: |
+        [rank2]: Traceback (most recent call last):
+        [rank2]:   File "/srv/app/train.py", line 240, in <module>
+        [rank2]:     main()
+        [rank2]:   File "/srv/app/train.py", line 219, in main
+        [rank2]:     actor_loss, critic_loss = trainer.train_rlhf(exp_data)
+        [rank2]:   File "/srv/app/ppo_trainer.py", line 192, in train_rlhf
+        [rank2]:     actor_prob = self.actor_model(**batch, use_cache=False).logits
+        [rank2]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/parameter_offload.py", line 504, in pre_sub_module_forward_function
+        [rank2]:     param_coordinator.fetch_sub_module(sub_module, forward=True)
+        [rank2]:   File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/zero/partitioned_param_coordinator.py", line 50, in __setitem__
+        [rank2]:     raise RuntimeError(f"{param.ds_summary()} already in registry")
+        [rank2]: RuntimeError: {'id': 0, 'status': 'INFLIGHT', 'numel': 257433600, 'ds_numel': 257433600, 'shape': (50280, 5120), 'ds_shape': (50280, 5120), 'requires_grad': True, 'grad_shape': None, 'persist': False, 'active_sub_modules': {3}} already in registry
+    - at: 163.6
+      job: trainer/0
+      prints: |
+        [rank0]:[W309 11:02:14.401220817 ProcessGroupNCCL.cpp:1496] Warning: WARNING: destroy_process_group() was not called before program exit, which can leak resources. For more info, please see https://pytorch.org/docs/stable/distributed.html#shutdown (function operator())
+      exits: 1
+    - at: 163.8
+      job: trainer/1
+      exits: 1
+    - at: 164.0
+      job: trainer/2
+      exits: 1
+    cause: trainer/0
+    line: already in registry
+    true_remedy: Turn off the hybrid engine or upgrade DeepSpeed.
+  deepspeed-timer-started-twice:
+    about: With the wall clock breakdown on, a second forward pass starts a timer that is already running.
+    source: https://github.com/deepspeedai/DeepSpeed/issues/745
+    roles:
+      trainer:
+        size: 1
+    timeline:
+    - at: 3
+      job: trainer/0
+      prints: |
+        [2026-03-09 11:00:03,393] [INFO] [real_accelerator.py:133:get_accelerator] Setting ds_accelerator to cuda (auto detect)
+    - at: 48
+      job: trainer/0
+      prints: |2
+          0%|          | 0/1200 [00:00<?, ?it/s]Traceback (most recent call last):
+          File "/srv/app/train.py", line 240, in <module>
+            main()
+          File "/srv/app/train.py", line 222, in main
+            trainer.train()
+          File "/opt/venv/lib/python3.11/site-packages/torch/nn/parallel/data_parallel.py", line 161, in forward
+            outputs = self.parallel_apply(replicas, inputs, kwargs)
+          File "/opt/venv/lib/python3.11/site-packages/torch/_utils.py", line 428, in reraise
+            raise self.exc_type(msg)
+        AssertionError: Caught AssertionError in replica 1 on device 1.
+        Original Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/torch/nn/parallel/parallel_apply.py", line 61, in _worker
+            output = module(*input, **kwargs)
+          File "/opt/venv/lib/python3.11/site-packages/deepspeed/runtime/engine.py", line 830, in forward
+            self.timers('forward_microstep').start()
+          File "/opt/venv/lib/python3.11/site-packages/deepspeed/utils/timer.py", line 36, in start
+            assert not self.started_, 'timer has already been started'
+        AssertionError: timer has already been started
+
+          0%|          | 0/1200 [00:02<?, ?it/s]
+    - at: 50
+      job: trainer/0
+      exits: 1
+    cause: trainer/0
+    line: timer has already been started
+    true_remedy: Run one process per GPU instead of DataParallel, or set wall_clock_breakdown to false.
+  ray-train-storage-is-local-to-the-head:
+    about: A worker on another node reports a checkpoint to a path that only the head has.
+    source: https://github.com/ray-project/ray/pull/41832
+    roles:
+      head:
+        service: true
+      node:
+        service: true
+      driver: {}
+    timeline:
+    - at: 4
+      job:
+      - head/0
+      - node/0
+      prints: |
+        --------------------
+        Ray runtime started.
+        --------------------
+        --block
+          This command will now block forever until terminated by a signal.
+          Running subprocesses are monitored and a message will be printed if any of them terminate unexpectedly. Subprocesses exit with SIGTERM will be treated as graceful, thus NOT reported.
+    - at: 8
+      job: driver/0
+      prints: "2026-03-09 11:00:08,114\tINFO worker.py:1841 -- Connected to Ray cluster.\n"
+    - at: 70
+      job: driver/0
+      prints: "2026-03-09 11:01:10,319\tERROR tune_controller.py:1331 -- Trial task failed for trial TorchTrainer_e82c1_00000\nTraceback (most recent call last):\n  File \"/opt/venv/lib/python3.11/site-packages/ray/air/execution/_internal/event_manager.py\", line 110, in resolve_future\n    result = ray.get(future)\n  File \"/opt/venv/lib/python3.11/site-packages/ray/_private/worker.py\", line 2782, in get\n    values, debugger_breakpoint = worker.get_objects(object_refs, timeout=timeout)\n  File \"/opt/venv/lib/python3.11/site-packages/ray/_private/worker.py\", line 929, in get_objects\n    raise value.as_instanceof_cause()\nray.exceptions.RayTaskError(RuntimeError): ray::_Inner.train() (pid=9544, ip=10.7.0.11, actor_id=13a44d0d2f3b811d00db9b3401000000, repr=TorchTrainer)\n  File \"/opt/venv/lib/python3.11/site-packages/ray/train/_internal/utils.py\", line 43, in check_for_failure\n    ray.get(object_ref)\nray.exceptions.RayTaskError(RuntimeError): ray::_RayTrainWorker__execute.get_next() (pid=3120, ip=10.7.0.12)\n  File \"/srv/app/train.py\", line 88, in train_func\n    ray.train.report(metrics, checkpoint=checkpoint)\n  File \"/opt/venv/lib/python3.11/site-packages/ray/train/_internal/storage.py\", line 498, in _check_validation_file\n    raise RuntimeError(\nRuntimeError: Unable to set up cluster storage at storage_path=/home/ray/ray_results\nCheck that all nodes in the cluster have read/write access to the configured storage path.\n\nTraining errored after 0 iterations at 2026-03-09 11:01:10. Total running time: 1min 1s\n"
+    - at: 70.4
+      job: driver/0
+      prints: "2026-03-09 11:01:10,688\tERROR tune.py:1035 -- Trials did not complete: [TorchTrainer_e82c1_00000]\nray.exceptions.RayTaskError(RuntimeError): ray::_Inner.train() (pid=9544, ip=10.7.0.11, actor_id=13a44d0d2f3b811d00db9b3401000000, repr=TorchTrainer)\n  File \"/opt/venv/lib/python3.11/site-packages/ray/train/_internal/utils.py\", line 43, in check_for_failure\n    ray.get(object_ref)\nray.exceptions.RayTaskError(RuntimeError): ray::_RayTrainWorker__execute.get_next() (pid=3120, ip=10.7.0.12)\n  File \"/srv/app/train.py\", line 88, in train_func\n    ray.train.report(metrics, checkpoint=checkpoint)\n  File \"/opt/venv/lib/python3.11/site-packages/ray/train/_internal/storage.py\", line 498, in _check_validation_file\n    raise RuntimeError(\nRuntimeError: Unable to set up cluster storage at storage_path=/home/ray/ray_results\nCheck that all nodes in the cluster have read/write access to the configured storage path.\n\nThe above exception was the direct cause of the following exception:\n\nTraceback (most recent call last):\n  File \"/srv/app/train.py\", line 240, in <module>\n    main()\n  File \"/srv/app/train.py\", line 230, in main\n    result = trainer.fit()\n  File \"/opt/venv/lib/python3.11/site-packages/ray/train/base_trainer.py\", line 638, in fit\n    raise TrainingFailedError(\nray.train.base_trainer.TrainingFailedError: The Ray Train run failed. Please inspect the previous error messages for a cause. After fixing the issue (assuming that the error is not caused by your own application logic, but rather an error such as OOM), you can restart the run from scratch or continue this run.\nTo continue this run, you can use: `trainer = TorchTrainer.restore(\"/home/ray/ray_results/TorchTrainer_2026-03-09_11-00-09\")`.\n"
+    - at: 72
+      job: driver/0
+      exits: 1
+    cause: driver/0
+    line: Unable to set up cluster storage
+    true_remedy: Set RunConfig(storage_path) to shared or cloud storage.
+  ray-gcs-fails-a-check-in-the-syncer:
+    about: The GCS server fails an internal check, which takes down the head.
+    source: https://github.com/ray-project/ray/issues/45639
+    roles:
+      head:
+        service: true
+      node:
+        service: true
+      driver: {}
+    timeline:
+    - at: 4
+      job:
+      - head/0
+      - node/0
+      prints: |
+        --------------------
+        Ray runtime started.
+        --------------------
+        --block
+          This command will now block forever until terminated by a signal.
+          Running subprocesses are monitored and a message will be printed if any of them terminate unexpectedly. Subprocesses exit with SIGTERM will be treated as graceful, thus NOT reported.
+    - at: 8
+      job: driver/0
+      prints: "2026-03-09 11:00:08,114\tINFO worker.py:1841 -- Connected to Ray cluster.\n"
+    - at: 400
+      job: driver/0
+      prints: |
+        iteration 310: reward_mean 41.2
+    - at: 402
+      job: head/0
+      prints: |
+        [2026-03-09 11:06:42,987 C 4837 4890] (gcs_server) ray_syncer.cc:248: Check failed: sync_reactors_.find(reactor->GetRemoteNodeID()) == sync_reactors_.end()
+        *** StackTrace Information ***
+        /opt/venv/lib/python3.11/site-packages/ray/core/src/ray/gcs/gcs_server(+0xab8607) [0x558e93663607] ray::RayLog::~RayLog()
+    - at: 403
+      job: head/0
+      prints: |
+        Some Ray subprocesses exited unexpectedly:
+          gcs_server [exit code=-6]
+
+        Remaining processes will be killed.
+    - at: 404.5
+      job: head/0
+      exits: 1
+    - at: 463
+      job: driver/0
+      prints: |
+        [2026-03-09 11:07:43,101 E 5120 5177] gcs_rpc_client.h:554: Failed to connect to GCS within 60 seconds. GCS may have been killed. It's either GCS is terminated by `ray stop` or is killed unexpectedly. If it is killed unexpectedly, see the log file gcs_server.out. The program will terminate.
+      exits: 1
+    cause: head/0
+    line: 'Check failed: sync_reactors_.find'
+    true_remedy: Restart the cluster and upgrade Ray; this is a bug in the GCS.
+  ray-tune-state-directory-is-gone:
+    about: The directory for the experiment state vanishes under the driver, which cannot rename its temporary file.
+    source: https://github.com/ray-project/ray/issues/51020
+    roles:
+      head:
+        service: true
+      node:
+        service: true
+      driver: {}
+    timeline:
+    - at: 4
+      job:
+      - head/0
+      - node/0
+      prints: |
+        --------------------
+        Ray runtime started.
+        --------------------
+        --block
+          This command will now block forever until terminated by a signal.
+          Running subprocesses are monitored and a message will be printed if any of them terminate unexpectedly. Subprocesses exit with SIGTERM will be treated as graceful, thus NOT reported.
+    - at: 8
+      job: driver/0
+      prints: "2026-03-09 11:00:08,114\tINFO worker.py:1841 -- Connected to Ray cluster.\n"
+    - at: 12
+      job: driver/0
+      prints: "2026-03-09 11:00:12,498\tWARNING tune_controller.py:700 -- Trial controller checkpointing failed: [Errno 2] No such file or directory: '/tmp/ray/session_41/artifacts/TorchTrainer/driver_artifacts/.tmp_generator' -> '/tmp/ray/session_41/artifacts/TorchTrainer/driver_artifacts/basic-variant-state-2026-03-09_11-00-12.json'\nTraceback (most recent call last):\n  File \"/srv/app/train.py\", line 240, in <module>\n    main()\n  File \"/srv/app/train.py\", line 230, in main\n    return trainer.fit()\n  File \"/opt/venv/lib/python3.11/site-packages/ray/tune/tune.py\", line 994, in run\n    runner.step()\n  File \"/opt/venv/lib/python3.11/site-packages/ray/tune/execution/tune_controller.py\", line 701, in step\n    raise e\n  File \"/opt/venv/lib/python3.11/site-packages/ray/tune/search/basic_variant.py\", line 405, in save_to_dir\n    _atomic_save(\n  File \"/opt/venv/lib/python3.11/site-packages/ray/tune/utils/util.py\", line 421, in _atomic_save\n    os.replace(tmp_search_ckpt_path, os.path.join(checkpoint_dir, file_name))\nFileNotFoundError: [Errno 2] No such file or directory: '/tmp/ray/session_41/artifacts/TorchTrainer/driver_artifacts/.tmp_generator' -> '/tmp/ray/session_41/artifacts/TorchTrainer/driver_artifacts/basic-variant-state-2026-03-09_11-00-12.json'\n"
+    - at: 14
+      job: driver/0
+      exits: 1
+    cause: driver/0
+    line: No such file or directory
+    true_remedy: Start one driver only, or give each its own run name, so that they do not race on the state file.
+  verl-task-runner-fails-a-ray-check:
+    about: After the first rewards, the task runner aborts on a check inside Ray.
+    source: https://github.com/verl-project/verl/issues/2380
+    roles:
+      driver: {}
+    timeline:
+    - at: 180
+      job: driver/0
+      prints: |
+        (TaskRunner pid=8120) [score] 0.0
+    - at: 184
+      job: driver/0
+      prints: |
+        (TaskRunner pid=8120) [2026-03-09 11:03:04,052 C 8120 8120] task_receiver.cc:219:  Check failed: objects_valid
+        (TaskRunner pid=8120) *** StackTrace Information ***
+        (TaskRunner pid=8120) /opt/venv/lib/python3.11/site-packages/ray/_raylet.so(+0x13ddb7a) [0x73a4e4830b7a] ray::operator<<()
+        (TaskRunner pid=8120) /opt/venv/lib/python3.11/site-packages/ray/_raylet.so(_ZN3ray6RayLogD1Ev+0x479) [0x73a4e48335f9] ray::RayLog::~RayLog()
+        (TaskRunner pid=8120) /opt/venv/lib/python3.11/site-packages/ray/_raylet.so(+0x9b5fa2) [0x73a4e3e08fa2] ray::core::InboundRequest::Accept()
+    - at: 185
+      job: driver/0
+      prints: "(raylet) A worker died or was killed while executing a task by an unexpected system error. To troubleshoot the problem, check the logs for the dead worker. Worker PID: 8120 Worker exit type: SYSTEM_ERROR Worker exit detail: Worker unexpectedly exits with a connection error code 2. End of file. There are some potential root causes. (1) The process is killed by SIGKILL by OOM killer due to high memory usage. (2) ray stop --force is called. (3) The worker is crashed unexpectedly due to SIGSEGV or other unexpected errors.\nError executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.max_prompt_length=1024', 'data.truncation=error', 'trainer.n_gpus_per_node=4']\nTraceback (most recent call last):\n  File \"/srv/verl/verl/trainer/main_ppo.py\", line 244, in <module>\n    main()\n  File \"/opt/venv/lib/python3.11/site-packages/hydra/main.py\", line 94, in decorated_main\n    _run_hydra(\n  File \"/srv/verl/verl/trainer/main_ppo.py\", line 31, in main\n    run_ppo(config)\n  File \"/srv/verl/verl/trainer/main_ppo.py\", line 64, in run_ppo\n    ray.get(runner.run.remote(config))\n  File \"/opt/venv/lib/python3.11/site-packages/ray/_private/worker.py\", line 2782, in get\n    values, debugger_breakpoint = worker.get_objects(object_refs, timeout=timeout)\n  File \"/opt/venv/lib/python3.11/site-packages/ray/_private/worker.py\", line 929, in get_objects\n    raise value\nray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.\n\tclass_name: TaskRunner\n\tpid: 8120\n\tip: 10.7.0.11\nThe actor is dead because its worker process has died. Worker exit type: SYSTEM_ERROR Worker exit detail: Worker unexpectedly exits with a connection error code 2. End of file. There are some potential root causes. (1) The process is killed by SIGKILL by OOM killer due to high memory usage. (2) ray stop --force is called. (3) The worker is crashed unexpectedly due to SIGSEGV or other unexpected errors.\n"
+    - at: 188
+      job: driver/0
+      exits: 1
+    cause: driver/0
+    line: 'Check failed: objects_valid'
+    true_remedy: Look for a BaseException that escapes the reward function, and catch it there; memory is not short.
+  verl-prompt-longer-than-the-limit:
+    about: One prompt is longer than max_prompt_length, and truncation is set to error.
+    source: https://github.com/verl-project/verl/issues/544
+    roles:
+      driver: {}
+    timeline:
+    - at: 600
+      job: driver/0
+      prints: |
+        (TaskRunner pid=8120) step:11 - critic/score/mean:0.312 - actor/pg_loss:0.004 - prompt_length/max:811.000
+    - at: 601
+      job: driver/0
+      prints: |
+        Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.max_prompt_length=1024', 'data.truncation=error', 'trainer.n_gpus_per_node=4']
+        Traceback (most recent call last):
+          File "/srv/verl/verl/trainer/main_ppo.py", line 244, in <module>
+            main()
+          File "/opt/venv/lib/python3.11/site-packages/hydra/main.py", line 94, in decorated_main
+            _run_hydra(
+          File "/srv/verl/verl/trainer/main_ppo.py", line 31, in main
+            run_ppo(config)
+          File "/srv/verl/verl/trainer/main_ppo.py", line 64, in run_ppo
+            ray.get(runner.run.remote(config))
+          File "/opt/venv/lib/python3.11/site-packages/ray/_private/worker.py", line 2782, in get
+            values, debugger_breakpoint = worker.get_objects(object_refs, timeout=timeout)
+          File "/opt/venv/lib/python3.11/site-packages/ray/_private/worker.py", line 929, in get_objects
+            raise value.as_instanceof_cause()
+        ray.exceptions.RayTaskError(NotImplementedError): ray::TaskRunner.run() (pid=8120, ip=10.7.0.11, actor_id=116a69cff1527904df00bc0c01000000)
+          File "/srv/verl/verl/trainer/ppo/ray_trainer.py", line 778, in fit
+            for batch_dict in self.train_dataloader:
+          File "/opt/venv/lib/python3.11/site-packages/torch/_utils.py", line 733, in reraise
+            raise exception
+        NotImplementedError: Caught NotImplementedError in DataLoader worker process 3.
+        Original Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/torchdata/stateful_dataloader/worker.py", line 242, in _worker_loop
+            data = fetcher.fetch(index)
+          File "/srv/verl/verl/utils/dataset/rl_dataset.py", line 191, in __getitem__
+            input_ids, attention_mask = verl_F.tokenize_and_postprocess_data(prompt=prompt_with_chat_template,
+          File "/srv/verl/verl/utils/torch_functional.py", line 295, in tokenize_and_postprocess_data
+            raise NotImplementedError(f'{sequence_length=} is larger than {max_length=}')
+        NotImplementedError: sequence_length=1081 is larger than max_length=1024
+
+        (WorkerDict pid=8533) INFO 03-09 11:10:00 [executor_base.py:208] It took 0.41 seconds to fall asleep. [repeated 3x across cluster]
+    - at: 605
+      job: driver/0
+      exits: 1
+    cause: driver/0
+    line: sequence_length=1081 is larger than max_length=1024
+    true_remedy: Filter overlong prompts or raise data.max_prompt_length.
+  verl-reward-worker-reads-a-wrong-key:
+    about: The Megatron reward worker looks up its own section inside its section of the config.
+    source: https://github.com/verl-project/verl/issues/1165
+    roles:
+      head:
+        service: true
+      node:
+        service: true
+      driver: {}
+    timeline:
+    - at: 4
+      job:
+      - head/0
+      - node/0
+      prints: |
+        --------------------
+        Ray runtime started.
+        --------------------
+        --block
+          This command will now block forever until terminated by a signal.
+          Running subprocesses are monitored and a message will be printed if any of them terminate unexpectedly. Subprocesses exit with SIGTERM will be treated as graceful, thus NOT reported.
+    - at: 8
+      job: driver/0
+      prints: "2026-03-09 11:00:08,114\tINFO worker.py:1841 -- Connected to Ray cluster.\n"
+    - at: 95
+      job: driver/0
+      prints: |
+        Error executing job with overrides: ['algorithm.adv_estimator=grpo', 'data.train_batch_size=256', 'data.max_prompt_length=1024', 'data.truncation=error', 'trainer.n_gpus_per_node=4']
+        Traceback (most recent call last):
+          File "/srv/verl/verl/trainer/main_ppo.py", line 244, in <module>
+            main()
+          File "/opt/venv/lib/python3.11/site-packages/hydra/main.py", line 94, in decorated_main
+            _run_hydra(
+          File "/srv/verl/verl/trainer/main_ppo.py", line 31, in main
+            run_ppo(config)
+          File "/srv/verl/verl/trainer/main_ppo.py", line 64, in run_ppo
+            ray.get(runner.run.remote(config))
+          File "/opt/venv/lib/python3.11/site-packages/ray/_private/worker.py", line 2782, in get
+            values, debugger_breakpoint = worker.get_objects(object_refs, timeout=timeout)
+          File "/opt/venv/lib/python3.11/site-packages/ray/_private/worker.py", line 929, in get_objects
+            raise value.as_instanceof_cause()
+        ray.exceptions.RayTaskError(ConfigAttributeError): ray::TaskRunner.run() (pid=8120, ip=10.7.0.11, actor_id=116a69cff1527904df00bc0c01000000)
+          File "/srv/verl/verl/trainer/ppo/ray_trainer.py", line 702, in init_workers
+            self.rm_wg.init_model()
+          File "/srv/verl/verl/single_controller/ray/base.py", line 42, in func
+            output = ray.get(output)
+        ray.exceptions.RayTaskError(ConfigAttributeError): ray::WorkerDict.rm_init_model() (pid=8533, ip=10.7.0.11, actor_id=116a69cff1527904df00bc0c01000000)
+          File "/srv/verl/verl/workers/megatron_workers.py", line 771, in _build_rm_model
+            use_distributed_optimizer=self.config.reward_model.use_distributed_optimizer,
+          File "/opt/venv/lib/python3.11/site-packages/omegaconf/dictconfig.py", line 359, in __getattr__
+            self._format_and_raise(key=key, value=None, cause=e)
+        omegaconf.errors.ConfigAttributeError: Key 'reward_model' is not in struct
+            full_key: reward_model.reward_model
+            object_type=dict
+    - at: 98
+      job: driver/0
+      exits: 1
+    cause: driver/0
+    line: Key 'reward_model' is not in struct
+    true_remedy: Read config.megatron.use_distributed_optimizer, or upgrade verl.
+  vllm-image-cache-misses-a-hash:
+    about: The front end thinks the engine still caches an image that it has dropped.
+    source: https://github.com/vllm-project/vllm/issues/16903
+    roles:
+      server:
+        service: true
+      rollout: {}
+    timeline:
+    - at: 400
+      job: server/0
+      prints: |
+        (APIServer pid=610) INFO:     10.7.0.12:57230 - "POST /v1/chat/completions HTTP/1.1" 200 OK
+    - at: 420
+      job: server/0
+      prints: "(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] EngineCore encountered a fatal error.\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] Traceback (most recent call last):\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/cachetools/__init__.py\", line 68, in __getitem__\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     return self.__data[key]\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] KeyError: 'a23ac4af3082cb762542f11e83b7d3f6690912dc3b1b32f0c221aea278569f02'\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] \n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] During handling of the above exception, another exception occurred:\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] \n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] Traceback (most recent call last):\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core.py\", line 675, in run_engine_core\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     engine_core.run_busy_loop()\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core.py\", line 171, in add_request\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     request.mm_inputs = self.mm_input_cache_server.get_and_update_p1(\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/mm_input_cache.py\", line 76, in get_and_update_p1\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     mm_input = self.mm_cache[mm_hash]\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/cachetools/__init__.py\", line 97, in __missing__\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     raise KeyError(key)\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] KeyError: 'a23ac4af3082cb762542f11e83b7d3f6690912dc3b1b32f0c221aea278569f02'\n"
+    - at: 420.1
+      job: server/0
+      prints: |
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] AsyncLLM output_handler failed.
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] Traceback (most recent call last):
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/async_llm.py", line 389, in output_handler
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]     outputs = await engine_core.get_output_async()
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core_client.py", line 809, in get_output_async
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]     raise self._format_exception(outputs) from None
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue. See stack trace (above) for the root cause.
+        (APIServer pid=610) INFO:     10.7.0.12:57230 - "POST /v1/chat/completions HTTP/1.1" 500 Internal Server Error
+        (APIServer pid=610) INFO:     Shutting down
+    - at: 421.7
+      job: rollout/0
+      prints: |
+        Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/httpx/_transports/default.py", line 118, in map_httpcore_exceptions
+            raise mapped_exc(message) from exc
+        httpx.ConnectError: [Errno 111] Connection refused
+
+        The above exception was the direct cause of the following exception:
+
+        Traceback (most recent call last):
+          File "/srv/app/rollout.py", line 96, in <module>
+            main()
+          File "/srv/app/rollout.py", line 71, in main
+            reply = client.chat.completions.create(model=name, messages=messages)
+          File "/opt/venv/lib/python3.11/site-packages/openai/_base_client.py", line 1047, in request
+            raise APIConnectionError(request=request) from err
+        openai.APIConnectionError: Connection error.
+    - at: 422.1
+      job: rollout/0
+      exits: 1
+    - at: 422.5
+      job: server/0
+      prints: |
+        (APIServer pid=610) INFO:     Waiting for application shutdown.
+        (APIServer pid=610) INFO:     Application shutdown complete.
+        (APIServer pid=610) INFO:     Finished server process [610]
+    - at: 424
+      job: server/0
+      exits: 0
+    cause: server/0
+    line: 'KeyError: ''a23ac4af'
+    true_remedy: Upgrade vLLM or pass --disable-mm-preprocessor-cache.
+  vllm-workers-hang-on-two-blackwell-cards:
+    about: Two tensor-parallel workers hang in a step, and the engine gives up on them.
+    source: https://github.com/vllm-project/vllm/issues/22479
+    roles:
+      server:
+        service: true
+      rollout: {}
+    timeline:
+    - at: 223
+      job: server/0
+      prints: |
+        (APIServer pid=610) INFO:     10.7.0.12:57230 - "POST /v1/chat/completions HTTP/1.1" 200 OK
+    - at: 523
+      job: server/0
+      prints: "(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] EngineCore encountered a fatal error.\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] Traceback (most recent call last):\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/vllm/v1/executor/multiproc_executor.py\", line 243, in collective_rpc\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     result = get_response(w, dequeue_timeout)\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/vllm/distributed/device_communicators/shm_broadcast.py\", line 469, in acquire_read\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     raise TimeoutError\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] TimeoutError\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] \n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] The above exception was the direct cause of the following exception:\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] \n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] Traceback (most recent call last):\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core.py\", line 675, in run_engine_core\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     engine_core.run_busy_loop()\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core.py\", line 727, in _process_engine_step\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     outputs, model_executed = self.step_fn()\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File \"/opt/venv/lib/python3.11/site-packages/vllm/v1/executor/multiproc_executor.py\", line 249, in collective_rpc\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     raise TimeoutError(f\"RPC call to {method} timed out.\") from e\n(EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] TimeoutError: RPC call to execute_model timed out.\n"
+    - at: 523.1
+      job: server/0
+      prints: |
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] AsyncLLM output_handler failed.
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] Traceback (most recent call last):
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/async_llm.py", line 389, in output_handler
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]     outputs = await engine_core.get_output_async()
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core_client.py", line 809, in get_output_async
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]     raise self._format_exception(outputs) from None
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue. See stack trace (above) for the root cause.
+        (APIServer pid=610) INFO:     10.7.0.12:57230 - "POST /v1/chat/completions HTTP/1.1" 500 Internal Server Error
+        (APIServer pid=610) INFO:     Shutting down
+    - at: 524.7
+      job: rollout/0
+      prints: |
+        Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/httpx/_transports/default.py", line 118, in map_httpcore_exceptions
+            raise mapped_exc(message) from exc
+        httpx.ConnectError: [Errno 111] Connection refused
+
+        The above exception was the direct cause of the following exception:
+
+        Traceback (most recent call last):
+          File "/srv/app/rollout.py", line 96, in <module>
+            main()
+          File "/srv/app/rollout.py", line 71, in main
+            reply = client.chat.completions.create(model=name, messages=messages)
+          File "/opt/venv/lib/python3.11/site-packages/openai/_base_client.py", line 1047, in request
+            raise APIConnectionError(request=request) from err
+        openai.APIConnectionError: Connection error.
+    - at: 525.1
+      job: rollout/0
+      exits: 1
+    - at: 525.5
+      job: server/0
+      prints: |
+        (APIServer pid=610) INFO:     Waiting for application shutdown.
+        (APIServer pid=610) INFO:     Application shutdown complete.
+        (APIServer pid=610) INFO:     Finished server process [610]
+    - at: 527
+      job: server/0
+      exits: 0
+    cause: server/0
+    line: RPC call to execute_model timed out
+    true_remedy: Upgrade NCCL, or turn off peer-to-peer transfers and the custom all-reduce on these cards.
+  vllm-cache-connector-has-no-model:
+    about: The LMCache connector looks for a model that was never registered with it.
+    source: https://github.com/LMCache/LMCache/issues/2306
+    roles:
+      server:
+        service: true
+      rollout: {}
+    timeline:
+    - at: 130
+      job: server/0
+      prints: |
+        (APIServer pid=610) INFO:     10.7.0.12:57230 - "POST /v1/chat/completions HTTP/1.1" 200 OK
+    - at: 150
+      job: server/0
+      prints: |
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] EngineCore encountered a fatal error.
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] Traceback (most recent call last):
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core.py", line 675, in run_engine_core
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     engine_core.run_busy_loop()
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core.py", line 342, in step
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     model_output = future.result()
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/worker/kv_connector_model_runner_mixin.py", line 129, in _get_kv_connector_output
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     kv_connector.start_load_kv(get_forward_context())
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]   File "/opt/venv/lib/python3.11/site-packages/lmcache/v1/compute/models/utils.py", line 62, in get_model
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684]     raise ValueError(f"vllm model for {instance_id} not found.")
+        (EngineCore_0 pid=742) ERROR 03-09 11:08:43 [core.py:684] ValueError: vllm model for vllm-instance not found.
+    - at: 150.1
+      job: server/0
+      prints: |
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] AsyncLLM output_handler failed.
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] Traceback (most recent call last):
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/async_llm.py", line 389, in output_handler
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]     outputs = await engine_core.get_output_async()
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core_client.py", line 809, in get_output_async
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430]     raise self._format_exception(outputs) from None
+        (APIServer pid=610) ERROR 03-09 11:08:43 [async_llm.py:430] vllm.v1.engine.exceptions.EngineDeadError: EngineCore encountered an issue. See stack trace (above) for the root cause.
+        (APIServer pid=610) INFO:     10.7.0.12:57230 - "POST /v1/chat/completions HTTP/1.1" 500 Internal Server Error
+        (APIServer pid=610) INFO:     Shutting down
+    - at: 151.7
+      job: rollout/0
+      prints: |
+        Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/httpx/_transports/default.py", line 118, in map_httpcore_exceptions
+            raise mapped_exc(message) from exc
+        httpx.ConnectError: [Errno 111] Connection refused
+
+        The above exception was the direct cause of the following exception:
+
+        Traceback (most recent call last):
+          File "/srv/app/rollout.py", line 96, in <module>
+            main()
+          File "/srv/app/rollout.py", line 71, in main
+            reply = client.chat.completions.create(model=name, messages=messages)
+          File "/opt/venv/lib/python3.11/site-packages/openai/_base_client.py", line 1047, in request
+            raise APIConnectionError(request=request) from err
+        openai.APIConnectionError: Connection error.
+    - at: 152.1
+      job: rollout/0
+      exits: 1
+    - at: 152.5
+      job: server/0
+      prints: |
+        (APIServer pid=610) INFO:     Waiting for application shutdown.
+        (APIServer pid=610) INFO:     Application shutdown complete.
+        (APIServer pid=610) INFO:     Finished server process [610]
+    - at: 154
+      job: server/0
+      exits: 0
+    cause: server/0
+    line: vllm model for vllm-instance not found
+    true_remedy: Register the model with LMCache in the GPU worker, or turn blending off.
+  vllm-data-parallel-engines-share-a-card:
+    about: Data-parallel engines all pick the same GPU, so NCCL refuses them while the trainer waits.
+    source: https://github.com/huggingface/trl/issues/3446
+    roles:
+      server:
+        service: true
+      trainer:
+        size: 2
+    timeline:
+    - at: 5
+      job: server/0
+      prints: |
+        INFO:     Started server process [1118]
+        INFO:     Waiting for application startup.
+    - at: 30
+      job: trainer/0
+      prints: |
+        INFO:trl.extras.vllm_client:Server is not up yet. Retrying in 2.0 seconds...
+    - at: 41
+      job: server/0
+      prints: |
+        gpu11:1420:1420 [0] init.cc:943 NCCL WARN Duplicate GPU detected : rank 0 and rank 1 both on CUDA device 4b000
+        gpu11:1421:1421 [0] init.cc:943 NCCL WARN Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 4b000
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396] EngineCore failed to start.
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396] Traceback (most recent call last):
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core.py", line 385, in run_engine_core
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396]     engine_core = DPEngineCoreProc(*args, **kwargs)
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396]   File "/opt/venv/lib/python3.11/site-packages/vllm/distributed/device_communicators/pynccl.py", line 99, in __init__
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396]     self.comm: ncclComm_t = self.nccl.ncclCommInitRank(
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396]   File "/opt/venv/lib/python3.11/site-packages/vllm/distributed/device_communicators/pynccl_wrapper.py", line 256, in NCCL_CHECK
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396]     raise RuntimeError(f"NCCL error: {error_str}")
+        (EngineCore_0 pid=1420) ERROR 03-09 11:00:41 [core.py:396] RuntimeError: NCCL error: invalid usage (run with NCCL_DEBUG=WARN for details)
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396] EngineCore failed to start.
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396] Traceback (most recent call last):
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396]   File "/opt/venv/lib/python3.11/site-packages/vllm/v1/engine/core.py", line 385, in run_engine_core
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396]     engine_core = DPEngineCoreProc(*args, **kwargs)
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396]   File "/opt/venv/lib/python3.11/site-packages/vllm/distributed/device_communicators/pynccl.py", line 99, in __init__
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396]     self.comm: ncclComm_t = self.nccl.ncclCommInitRank(
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396]   File "/opt/venv/lib/python3.11/site-packages/vllm/distributed/device_communicators/pynccl_wrapper.py", line 256, in NCCL_CHECK
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396]     raise RuntimeError(f"NCCL error: {error_str}")
+        (EngineCore_1 pid=1421) ERROR 03-09 11:00:41 [core.py:396] RuntimeError: NCCL error: invalid usage (run with NCCL_DEBUG=WARN for details)
+    - at: 44
+      job: server/0
+      prints: |
+        ERROR:    Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/starlette/routing.py", line 692, in lifespan
+            async with self.lifespan_context(app) as maybe_state:
+          File "/opt/venv/lib/python3.11/site-packages/trl/scripts/vllm_serve.py", line 362, in lifespan
+            msg = connection.recv()
+          File "/usr/lib/python3.11/multiprocessing/connection.py", line 399, in _recv
+            raise EOFError
+        EOFError
+
+        ERROR:    Application startup failed. Exiting.
+    - at: 46
+      job: server/0
+      exits: 3
+    cause: server/0
+    line: Duplicate GPU detected
+    true_remedy: Upgrade TRL and vLLM so that each data-parallel rank gets its own GPU.
+  sglang-one-adapter-too-many-in-a-batch:
+    about: A base-model request joins a batch that already has the most adapters allowed.
+    source: https://github.com/sgl-project/sglang/issues/23141
+    roles:
+      server:
+        service: true
+      rollout: {}
+    timeline:
+    - at: 299
+      job: server/0
+      prints: |
+        [2026-03-09 11:09:14 TP0] Decode batch. #running-req: 4, #token: 9071, token usage: 0.01, cuda graph: True, gen throughput (token/s): 88.10, #queue-req: 0
+    - at: 300
+      job: server/0
+      prints: |
+        [2026-03-09 11:09:15 TP0] Scheduler hit an exception: Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py", line 2612, in run_scheduler_process
+            scheduler.event_loop_overlap()
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py", line 2011, in run_batch
+            batch_result = self.model_worker.forward_batch_generation(
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/model_executor/forward_batch_info.py", line 561, in init_new
+            model_runner.lora_manager.fetch_new_loras(set(ret.lora_ids))
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/lora/lora_manager.py", line 288, in fetch_new_loras
+            assert len(cur_uids) <= self.max_loras_per_batch
+        AssertionError
+
+        [2026-03-09 11:09:15] Received sigquit from a child process. It usually means the child failed.
+    - at: 300.6
+      job: server/0
+      exits: -9
+    - at: 302
+      job: rollout/0
+      prints: |
+        Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/httpx/_transports/default.py", line 118, in map_httpcore_exceptions
+            raise mapped_exc(message) from exc
+        httpx.ConnectError: [Errno 111] Connection refused
+
+        The above exception was the direct cause of the following exception:
+
+        Traceback (most recent call last):
+          File "/srv/app/rollout.py", line 96, in <module>
+            main()
+          File "/srv/app/rollout.py", line 71, in main
+            reply = client.chat.completions.create(model=name, messages=messages)
+          File "/opt/venv/lib/python3.11/site-packages/openai/_base_client.py", line 1047, in request
+            raise APIConnectionError(request=request) from err
+        openai.APIConnectionError: Connection error.
+      exits: 1
+    cause: server/0
+    line: assert len(cur_uids) <= self.max_loras_per_batch
+    true_remedy: Raise --max-loras-per-batch by one to count the base model.
+  sglang-request-slots-run-out:
+    about: With pipeline stages, the scheduler admits more requests than it has slots.
+    source: https://github.com/sgl-project/sglang/issues/10408
+    roles:
+      server:
+        service: true
+      rollout: {}
+    timeline:
+    - at: 299
+      job: server/0
+      prints: |
+        [2026-03-09 11:09:14 TP0] Decode batch. #running-req: 4, #token: 9071, token usage: 0.01, cuda graph: True, gen throughput (token/s): 88.10, #queue-req: 0
+    - at: 300
+      job: server/0
+      prints: |
+        [2026-03-09 11:09:15 PP0] Scheduler hit an exception: Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py", line 2612, in run_scheduler_process
+            scheduler.event_loop_pp()
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py", line 1702, in get_new_batch_prefill
+            new_batch.prepare_for_extend()
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/schedule_batch.py", line 968, in alloc_req_slots
+            raise RuntimeError(
+        RuntimeError: alloc_req_slots runs out of memory. Please set a smaller number for `--max-running-requests`. self.req_to_token_pool.available_size()=1, num_reqs=2,
+
+        [2026-03-09 11:09:15] Received sigquit from a child process. It usually means the child failed.
+    - at: 300.6
+      job: server/0
+      exits: -9
+    - at: 302
+      job: rollout/0
+      prints: |
+        Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/httpx/_transports/default.py", line 118, in map_httpcore_exceptions
+            raise mapped_exc(message) from exc
+        httpx.ConnectError: [Errno 111] Connection refused
+
+        The above exception was the direct cause of the following exception:
+
+        Traceback (most recent call last):
+          File "/srv/app/rollout.py", line 96, in <module>
+            main()
+          File "/srv/app/rollout.py", line 71, in main
+            reply = client.chat.completions.create(model=name, messages=messages)
+          File "/opt/venv/lib/python3.11/site-packages/openai/_base_client.py", line 1047, in request
+            raise APIConnectionError(request=request) from err
+        openai.APIConnectionError: Connection error.
+      exits: 1
+    cause: server/0
+    line: alloc_req_slots runs out of memory
+    true_remedy: Upgrade SGLang or drop pipeline parallelism; a smaller --max-running-requests did not help.
+  sglang-reasoning-token-is-not-one-token:
+    about: The reasoning parser needs an end token that this tokenizer splits.
+    source: https://github.com/sgl-project/sglang/issues/24843
+    roles:
+      server:
+        service: true
+      rollout: {}
+    timeline:
+    - at: 5
+      job: rollout/0
+      prints: |
+        waiting for the server
+    - at: 210
+      job: server/0
+      prints: |
+        [2026-03-09 11:09:15 DP0 TP0] Scheduler hit an exception: Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py", line 2612, in run_scheduler_process
+            scheduler = Scheduler(
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/constrained/base_grammar_backend.py", line 281, in create_grammar_backend
+            grammar_backend = ReasonerGrammarBackend(
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/constrained/reasoner_grammar_backend.py", line 236, in __init__
+            raise ValueError(
+        ValueError: think_end_token '</think>' must encode to exactly one token for constrained reasoning.
+
+        [2026-03-09 11:09:15 DP1 TP1] Scheduler hit an exception: Traceback (most recent call last):
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py", line 2612, in run_scheduler_process
+            scheduler = Scheduler(
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/constrained/base_grammar_backend.py", line 281, in create_grammar_backend
+            grammar_backend = ReasonerGrammarBackend(
+          File "/opt/venv/lib/python3.11/site-packages/sglang/srt/constrained/reasoner_grammar_backend.py", line 236, in __init__
+            raise ValueError(
+        ValueError: think_end_token '</think>' must encode to exactly one token for constrained reasoning.
+
+        [2026-03-09 11:09:15] Received sigquit from a child process. It usually means the child failed.
+    - at: 210.7
+      job: server/0
+      exits: -9
+    cause: server/0
+    line: must encode to exactly one token
+    true_remedy: Drop --reasoning-parser for this model, or upgrade.
+  sglang-rank-zero-broadcasts-more-than-the-rest:
+    about: Across two nodes, rank 0 is ahead of all the other ranks in its count of collectives.
+    source: https://github.com/sgl-project/sglang/issues/23603
+    roles:
+      server:
+        service: true
+        size: 2
+    timeline:
+    - at: 120
+      job: server/0
+      prints: |
+        [2026-03-09 11:09:13] INFO:     Application startup complete.
+    - at: 122
+      job: server/0
+      prints: "[2026-03-09 11:09:15 TP0] Scheduler hit an exception: Traceback (most recent call last):\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py\", line 2612, in run_scheduler_process\n    scheduler.event_loop_overlap()\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py\", line 1431, in event_loop_overlap\n    recv_reqs = self.recv_requests()\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/utils/common.py\", line 1190, in broadcast_pyobj\n    dist.broadcast(tensor_size, src=src, group=dist_group)\n  File \"/opt/venv/lib/python3.11/site-packages/torch/distributed/distributed_c10d.py\", line 2837, in broadcast\n    work = group.broadcast([tensor], opts)\nRuntimeError: Detected mismatch between collectives on ranks. Rank 0 is running collective: CollectiveFingerPrint(SequenceNumber=9, OpType=BROADCAST, TensorShape=[1], TensorDtypes=Long, TensorDeviceTypes=TensorOptions(dtype=float (default), device=cpu)), but Rank 1 is running collective: CollectiveFingerPrint(SequenceNumber=7, OpType=BROADCAST, TensorShape=[1], TensorDtypes=Long, TensorDeviceTypes=TensorOptions(dtype=float (default), device=cpu)).Collectives differ in the following aspects: \t Sequence number: 9vs 7\n\n[2026-03-09 11:09:15 TP1] Scheduler hit an exception: Traceback (most recent call last):\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py\", line 2612, in run_scheduler_process\n    scheduler.event_loop_overlap()\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py\", line 1431, in event_loop_overlap\n    recv_reqs = self.recv_requests()\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/utils/common.py\", line 1190, in broadcast_pyobj\n    dist.broadcast(tensor_size, src=src, group=dist_group)\n  File \"/opt/venv/lib/python3.11/site-packages/torch/distributed/distributed_c10d.py\", line 2837, in broadcast\n    work = group.broadcast([tensor], opts)\nRuntimeError: Detected mismatch between collectives on ranks. Rank 1 is running collective: CollectiveFingerPrint(SequenceNumber=7, OpType=BROADCAST, TensorShape=[1], TensorDtypes=Long, TensorDeviceTypes=TensorOptions(dtype=float (default), device=cpu)), but Rank 0 is running collective: CollectiveFingerPrint(SequenceNumber=9, OpType=BROADCAST, TensorShape=[1], TensorDtypes=Long, TensorDeviceTypes=TensorOptions(dtype=float (default), device=cpu)).Collectives differ in the following aspects: \t Sequence number: 7vs 9\n\n[2026-03-09 11:09:15] Received sigquit from a child process. It usually means the child failed.\n"
+    - at: 122.05
+      job: server/1
+      prints: "[2026-03-09 11:09:15 TP8] Scheduler hit an exception: Traceback (most recent call last):\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py\", line 2612, in run_scheduler_process\n    scheduler.event_loop_overlap()\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/managers/scheduler.py\", line 1431, in event_loop_overlap\n    recv_reqs = self.recv_requests()\n  File \"/opt/venv/lib/python3.11/site-packages/sglang/srt/utils/common.py\", line 1190, in broadcast_pyobj\n    dist.broadcast(tensor_size, src=src, group=dist_group)\n  File \"/opt/venv/lib/python3.11/site-packages/torch/distributed/distributed_c10d.py\", line 2837, in broadcast\n    work = group.broadcast([tensor], opts)\nRuntimeError: Detected mismatch between collectives on ranks. Rank 8 is running collective: CollectiveFingerPrint(SequenceNumber=7, OpType=BROADCAST, TensorShape=[1], TensorDtypes=Long, TensorDeviceTypes=TensorOptions(dtype=float (default), device=cpu)), but Rank 0 is running collective: CollectiveFingerPrint(SequenceNumber=9, OpType=BROADCAST, TensorShape=[1], TensorDtypes=Long, TensorDeviceTypes=TensorOptions(dtype=float (default), device=cpu)).Collectives differ in the following aspects: \t Sequence number: 7vs 9\n\n[2026-03-09 11:09:15] Received sigquit from a child process. It usually means the child failed.\n"
+    - at: 122.6
+      job: server/0
+      exits: -9
+    - at: 122.7
+      job: server/1
+      exits: -9
+    cause: server/0
+    line: Detected mismatch between collectives on ranks
+    true_remedy: Serve the model on one node, or use a release in which rank 0 makes no extra broadcasts.
+  jax-loader-loses-a-shared-memory-block:
+    about: On one host a shared-memory block of the loader disappears, and that process then waits in the shutdown barrier.
+    source: https://github.com/AI-Hypercomputer/maxtext/issues/786
+    roles:
+      trainer:
+        size: 3
+    timeline:
+    - at: 400
+      job:
+      - trainer/0
+      - trainer/1
+      - trainer/2
+      prints: |
+        completed step: 2210, seconds: 0.812, TFLOP/s/device: 141.2, loss: 2.911
+    - at: 401
+      job: trainer/2
+      prints: |
+        Traceback (most recent call last):
+          File "/srv/maxtext/train.py", line 612, in <module>
+            app.run(main)
+          File "/srv/maxtext/train.py", line 521, in train_loop
+            example_batch = load_next_batch(data_iterator, example_batch, config)
+          File "/opt/venv/lib/python3.11/site-packages/grain/_src/python/shared_memory_array.py", line 99, in from_metadata
+            shm = shared_memory.SharedMemory(metadata.name)
+          File "/usr/lib/python3.11/multiprocessing/shared_memory.py", line 104, in __init__
+            self._fd = _posixshmem.shm_open(
+        FileNotFoundError: [Errno 2] No such file or directory: '/psm_dcc9e254'
+        2026-03-09 11:07:10.743530: I external/xla/xla/pjrt/distributed/client.cc:141] Distributed task shutdown initiated.
+    - at: 701
+      job:
+      - trainer/0
+      - trainer/1
+      prints: |
+        E0309 11:12:10.837983     387 coordination_service_agent.cc:455] Polled an error from coordination service (this can be an error from this or another task).
+        2026-03-09 11:12:10.838153: F external/xla/xla/pjrt/distributed/client.h:80] Terminating process because the JAX distributed service detected fatal errors. This most likely indicates that another task died; see the other task logs for more details. Disable Python buffering, i.e. `python -u`, to be sure to see all the previous output. absl::Status: DEADLINE_EXCEEDED: Shutdown barrier has failed. Barrier timed out. Id: Shutdown::4410. # of tasks that reached the barrier: 1/3.
+        The first task at the barrier: /job:jax_worker/replica:0/task:2. Some timed out task names:
+        /job:jax_worker/replica:0/task:0
+        /job:jax_worker/replica:0/task:1
+      exits: -6
+    - at: 701.2
+      job: trainer/2
+      prints: |
+        E0309 11:12:10.944105  128013 coordination_service_agent.cc:514] Failed to disconnect from coordination service with status: DEADLINE_EXCEEDED: Deadline Exceeded
+        Proceeding with agent shutdown anyway. This is usually caused by an earlier error during execution.
+    - at: 702
+      job: trainer/2
+      exits: 1
+    cause: trainer/2
+    line: 'No such file or directory: ''/psm_dcc9e254'''
+    true_remedy: Stop whatever clears /dev/shm (such as RemoveIPC in logind), or load without worker processes.
+  jax-third-step-gets-an-unsharded-batch:
+    about: On the third step the compiled function is handed a whole batch where it expects a shard.
+    source: https://github.com/google/flax/issues/2904
+    roles:
+      trainer:
+        size: 2
+    timeline:
+    - at: 30
+      job: trainer/0
+      prints: |
+        Step 0 - Loss: 3.67165e-05
+        Step 1 - Loss: 0.000104904
+    - at: 30.5
+      job: trainer/0
+      prints: |
+        2026-03-09 11:00:30.548815: E external/org_tensorflow/tensorflow/compiler/xla/pjrt/pjrt_stream_executor_client.cc:2410] Execution of replica 0 failed: INVALID_ARGUMENT: Executable expected shape f32[512,32,1024]{2,1,0} for argument 0 but got incompatible shape f32[512,256,1024]{2,1,0}
+        Traceback (most recent call last):
+          File "/srv/app/train.py", line 240, in <module>
+            main()
+          File "/srv/app/train.py", line 188, in main
+            loss, state, variables = pjitted_train_step(inputs, state, variables)
+        ValueError: INVALID_ARGUMENT: Executable expected shape f32[512,32,1024]{2,1,0} for argument 0 but got incompatible shape f32[512,256,1024]{2,1,0}
+    - at: 30.55
+      job: trainer/1
+      prints: |
+        2026-03-09 11:00:30.548815: E external/org_tensorflow/tensorflow/compiler/xla/pjrt/pjrt_stream_executor_client.cc:2410] Execution of replica 0 failed: INVALID_ARGUMENT: Executable expected shape f32[512,32,1024]{2,1,0} for argument 0 but got incompatible shape f32[512,256,1024]{2,1,0}
+        Traceback (most recent call last):
+          File "/srv/app/train.py", line 240, in <module>
+            main()
+          File "/srv/app/train.py", line 188, in main
+            loss, state, variables = pjitted_train_step(inputs, state, variables)
+        ValueError: INVALID_ARGUMENT: Executable expected shape f32[512,32,1024]{2,1,0} for argument 0 but got incompatible shape f32[512,256,1024]{2,1,0}
+    - at: 32.0
+      job: trainer/0
+      exits: 1
+    - at: 32.1
+      job: trainer/1
+      exits: 1
+    cause: trainer/0
+    line: Executable expected shape f32[512,32,1024]
+    true_remedy: Build the batch as a global array with the right sharding before the call.
+  jax-compiler-rejects-its-own-dot:
+    about: With several GPUs, the HLO verifier rejects a dot that the simplifier rewrote.
+    source: https://github.com/jax-ml/jax/issues/29088
+    roles:
+      trainer:
+        size: 1
+    timeline:
+    - at: 4
+      job: trainer/0
+      prints: |
+        QStandardPaths: error creating runtime directory '/run/user/12031' (Permission denied)
+    - at: 55
+      job: trainer/0
+      prints: |
+        jax.errors.SimplifiedTraceback: For simplicity, JAX has removed its internal frames from the traceback of the following exception. Set JAX_TRACEBACK_FILTERING=off to include these.
+
+        The above exception was the direct cause of the following exception:
+
+        Traceback (most recent call last):
+          File "/srv/hand/learn.py", line 324, in <module>
+            make_inference_fn, params, _ = train_fn(environment=env,
+          File "/srv/hand/ppo.py", line 365, in train
+            env_state = reset_fn(key_envs)
+        jaxlib.xla_extension.XlaRuntimeError: INTERNAL: during context [hlo verifier]: Expected instruction to have shape equal to f32[16,2,1000,336,3], actual shape is f32[1000,16,2,336,3]:
+        %dot.629 = f32[1000,16,2,336,3]{4,3,1,0,2} dot(%reshape.13256, %reshape.13236), lhs_batch_dims={0,1,2}, lhs_contracting_dims={4}, rhs_batch_dims={0,1,2}, rhs_contracting_dims={3}
+
+        Failed after simplification
+    - at: 57
+      job: trainer/0
+      exits: 1
+    cause: trainer/0
+    line: Expected instruction to have shape equal to
+    true_remedy: Change the jaxlib version, or use pmap instead of the outer vmap; this is a compiler bug.

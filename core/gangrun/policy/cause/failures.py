@@ -49,7 +49,8 @@ def of_exit(state: State, job: JobEntry, event: Exited, known: Sequence[KnownErr
     is_signal = crashed or code == 128 + signal.SIGTERM
     found = _of_signal(state, job, what) if is_signal else _of_code(state, job, what, code, known)
     advice = known_errors.look_up(event.hint).advice or found.advice
-    has_reason = found.error or any(is_troubled(n) and not is_warning(n) for n in found.lines)
+    troubled = (line for line in found.lines if is_troubled(line) and not is_warning(line))
+    has_reason = found.error or any(known_errors.look_up(n).means != "harmless" for n in troubled)
     if code == 128 + signal.SIGKILL and not has_reason:
         advice = advice or known_errors.WHY_SIGKILL
     onset = min(found.onset, job.exited_at)
