@@ -81,7 +81,8 @@ def edit(launch):
         def seconds():
             folder = Path(tempfile.mkdtemp())
             (script := folder / "train.py").write_text(EDITED)
-            with _running(launch, folder, "--nproc-per-node=4", *options, script) as run:
+            work = ["--nproc-per-node=4", f"--set=roles.trainer.python={sys.executable}"]
+            with _running(launch, folder, *work, *options, script) as run:
                 _await_steps(run, "first", 4)
                 time.sleep(TRAINING)
                 script.write_text(EDITED.replace("first", "second"))

@@ -24,7 +24,6 @@ class Job:
         self._latest: Status | Refusal | None = None
         self._asked_at = self._renewed_at = -math.inf
         self._first_seen: dict[str, float] = {}
-        self._lease = 0.0
 
     def status(self) -> Status:
         """Callers that come together, as all do after an outage, share one question."""
@@ -50,14 +49,22 @@ class Job:
     def renew(self, status: Status, lease: float) -> None:
         """Move the Job's deadline on. Once nobody does that, Kubernetes ends and removes it."""
         now, start = time.monotonic(), status.job and status.job["status"].get("startTime")
-        if not start or (lease == self._lease and now < self._renewed_at + RENEWAL_INTERVAL):
+        if not start or now < self._renewed_at + RENEWAL_INTERVAL:
             return
         # Our clock may be behind the cluster's.
         by_clock = time.time() - datetime.fromisoformat(start.replace("Z", "+00:00")).timestamp()
         age = max(by_clock, now - self._first_seen.setdefault(start, now))
-        patch = json.dumps({"spec": {"activeDeadlineSeconds": math.ceil(age + lease)}})
-        self._kubectl.run("patch", "jobs.batch", self.name, "--type=merge", f"--patch={patch}")
-        self._renewed_at, self._lease = now, lease
+        self._set_deadline(math.ceil(age + lease))
+        self._renewed_at = now
+
+    def drop_deadline(self, status: Status) -> None:
+        """A run may outlast the user's login, so running pods give themselves up instead."""
+        if status.job and status.job["spec"].get("activeDeadlineSeconds"):
+            self._set_deadline(None)
 
     def delete(self) -> None:
         self._kubectl.run("delete", "jobs.batch", self.name, "--ignore-not-found", "--wait=false")
+
+    def _set_deadline(self, seconds: int | None) -> None:
+        patch = json.dumps({"spec": {"activeDeadlineSeconds": seconds}})
+        self._kubectl.run("patch", "jobs.batch", self.name, "--type=merge", f"--patch={patch}")

@@ -21,11 +21,22 @@ RELEASE = ("sh", "-c", "kill -USR1 1")
 _USUAL_NODE = 8
 _TYPE = "nvidia.com/gpu.product"
 _MARGIN, _TIME_TO_FETCH = 15, 300
+_MEMORY_PER_GPU = 8 << 30
+"""The smallest machines have this. A pod that requests none is the first to be evicted."""
+# It gives the pod up if no agent comes within $1 seconds, or none is back within $2.
 # Kubernetes signals process 1 alone, and kills all others once that has ended.
 _FIRST_PROCESS = """\
 trap 'exit 0' USR1
 trap 'busy=1' TERM
-until [ "$busy" ]; do sleep 3600 & wait $!; done
+left=$1
+until [ "$busy" ]; do
+  for path in /proc/[0-9]*; do
+    read -r name <"$path/comm" || continue
+    case $name in gangrun-agent | gangrun-keeper) left=$2; break ;; esac
+  done
+  [ $((left -= 1)) -ge 0 ] || exit 0
+  sleep 1 & wait $!
+done 2>/dev/null
 trap '' USR1
 signal=TERM
 while [ "$busy" ]; do
@@ -68,7 +79,7 @@ def job_of(pod: str) -> str:
 
 
 def lease(request: Request, *, is_running: bool) -> float:
-    """For how long the Job lasts after each renewal."""
+    """For how long the Job lasts with no renewal, or a pod of a running one with no agent."""
     return max(request.node_timeout, request.reconnect * is_running) + _MARGIN
 
 
@@ -85,7 +96,10 @@ def job(options: Options, request: Request, shape: Shape) -> Object:
     stay |= {"karpenter.sh/do-not-disrupt": "true"}
     notes = stay | metadata.get("annotations", {}) | {CONTAINER: spec["containers"][0]["name"]}
     metadata |= {"labels": labels, "annotations": notes}
-    spec["containers"][0] |= {"image": options.image, "command": ["sh", "-c", _FIRST_PROCESS]}
+    patience = lease(request, is_running=True)
+    limits = options.pod_timeout + request.start_timeout + patience, patience
+    command = ["sh", "-c", _FIRST_PROCESS, "sh", *(str(math.ceil(own)) for own in limits)]
+    spec["containers"][0] |= {"image": options.image, "command": command}
     spec["restartPolicy"] = "Never"
     margin = _TIME_TO_FETCH if options.syncs else _MARGIN
     spec["terminationGracePeriodSeconds"] = math.ceil(request.total_grace) + margin
@@ -128,7 +142,7 @@ def _add_resources(spec: Object, options: Options, request: Request, shape: Shap
     if kind in stated:
         remedy = "remove it, and use --gpus-per-node or the roles' `gpus`"
         raise Refusal(f"kubernetes.pod_template: gangrun asks for {kind} itself; {remedy}")
-    memory = shape.memory(options.mem_per_gpu)
+    memory = shape.memory(options.mem_per_gpu) or shape.memory(_MEMORY_PER_GPU)
     needed = {"cpu": shape.cores(options.cpus_per_gpu)}
     wanted: Object = needed | ({"memory": f"{math.ceil(memory / 2**20)}Mi"} if memory else {})
     for name in wanted.keys() - stated.keys():

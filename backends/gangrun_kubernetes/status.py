@@ -1,5 +1,6 @@
 """What the cluster's objects say about a run, in words. Nothing here contacts it."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import attrs
@@ -17,7 +18,8 @@ _IMAGE = "check kubernetes.image, and `imagePullSecrets` in kubernetes.pod_templ
 _TEMPLATE = "check kubernetes.pod_template, and that the image has a shell"
 _QUOTA = "ask for less, or try again when other runs have ended"
 _RULES = "adapt kubernetes.pod_template to its rules"
-_REMEDIES = dict.fromkeys(["ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"], _IMAGE)
+_NO_SUCH_IMAGE = re.compile(r"(?i)not ?found|manifest unknown|denied|unauthorized|forbidden")
+_REMEDIES = dict.fromkeys(["InvalidImageName", "ErrImageNeverPull"], _IMAGE)
 _REMEDIES |= dict.fromkeys(["CreateContainerConfigError", "CreateContainerError"], _TEMPLATE)
 
 
@@ -39,7 +41,12 @@ class Pod:
         self._disruption = disruption if disruption.get("status") == "True" else None
         self.is_taken = bool(self._disruption or pod["metadata"].get("deletionTimestamp"))
         self.has_ended = status.get("phase") in ("Failed", "Succeeded") or "terminated" in self._own
-        self.has_failed = status.get("phase") == "Failed" and not self.is_taken
+        is_failed = status.get("phase") == "Failed" and not self.is_taken
+        self.was_rejected = is_failed and status.get("reason", "Evicted") != "Evicted"
+        self.has_failed = is_failed and not self.was_rejected
+        end = self._own.get("terminated", {})
+        self.lacked_memory = end.get("reason") == "OOMKilled"
+        self.will_be_replaced = self.is_taken or is_failed or bool(end.get("exitCode"))
         self.is_wanted = not (self.is_taken or self.has_ended)
         self.is_running = self.is_wanted and "running" in self._own
 
@@ -65,11 +72,13 @@ class Pod:
         about = event["involvedObject"].get("fieldPath", own)
         return event["reason"] in _KUBELET_STOPS and about == own
 
-    def check(self) -> None:
-        """Raise `Refusal` if it will never start."""
+    def check(self, pull_error: str) -> None:
+        """Raise `Refusal` if it will never start. A registry that is down may yet come back."""
         for waiting in (state.get("waiting", {}) for state in self._states):
-            if remedy := _REMEDIES.get(waiting.get("reason")):
-                raise Refusal(f"{self.name} cannot start; {remedy}\n  | {waiting.get('message')}")
+            reason, said = waiting.get("reason"), pull_error or waiting.get("message", "")
+            is_missing = reason == "ImagePullBackOff" and _NO_SUCH_IMAGE.search(said)
+            if remedy := _IMAGE if is_missing else _REMEDIES.get(reason):
+                raise Refusal(f"{self.name} cannot start; {remedy}\n  | {said}")
         if self.has_failed and not self._status.get("reason"):  # Or it was its machine's doing.
             raise Refusal(f"{self.name} cannot start: {self.why_ended}; {_TEMPLATE}")
 
@@ -99,31 +108,32 @@ class Status:
         for found in self.job["status"].get("conditions", []):
             if found["type"] in ("Failed", "FailureTarget") and found["status"] == "True":
                 return Evicted(f"the Job {self.name} has failed: {found.get('message')}")
-        if len(failed := [pod for pod in self.pods if pod.has_failed]) >= _MOST_FAILURES:
+        failed = [pod for pod in self.pods if pod.has_failed and not pod.lacked_memory]
+        if len(failed) >= _MOST_FAILURES:
             return Evicted(
                 f"{len(failed)} pods have failed, such as this one: {failed[0].why_ended}"
             )
         return None
 
     def loss(self, name: str, wait: float) -> NodeLost | None:
-        """What has become of a pod that has run. One that failed by itself would do so again."""
+        """What has become of a pod that has run. One that failed by itself costs a restart."""
         pod = next((pod for pod in self.pods if pod.name == name), None)
         if not pod:
             return NodeGone(name, "it was deleted", replaced_within=wait)
         kind = NodeGone if pod.has_ended else NodeLeaving
-        return (
-            None
-            if pod.is_wanted
-            else kind(name, pod.why_ended, replaced_within=wait * pod.is_taken)
-        )
+        wait, is_own = wait * pod.will_be_replaced, not (pod.is_taken or pod.was_rejected)
+        found = kind(name, pod.why_ended, replaced_within=wait, spends_budget=is_own)
+        return None if pod.is_wanted else found
 
     def why_waiting(self, events: Sequence[Object], used: Collection[str]) -> str:
         """Why some pod, not yet `used`, is not running. Raises `Refusal` if it never will be."""
         if self.is_suspended:
             return f"the Job {self.name} waits to be admitted by its queue"
-        for pod in (pod for pod in self.pods if pod.name not in used):
-            pod.check()
         said = {(e["involvedObject"]["name"], e["reason"]): e.get("message", "") for e in events}
+        pulls = (e for e in events if e.get("message", "").startswith("Failed to pull image"))
+        pull_errors = {e["involvedObject"]["name"]: e["message"] for e in pulls}
+        for pod in (pod for pod in self.pods if pod.name not in used):
+            pod.check(pull_errors.get(pod.name, ""))
         refused: str = said.get((self.name, "FailedCreate"), "")
         if "forbidden" in refused and "status unknown" not in refused:
             rule = refused.partition("forbidden: ")[2] or refused  # Each try has a new pod's name.
@@ -135,5 +145,9 @@ class Status:
                 size = ", ".join(f"{amount} {kind}" for kind, amount in asked.items())
                 return f"waiting for a machine with {size}: {pod.why_unscheduled}"
             own = [t for (n, why), t in said.items() if n == pod.name and why.startswith(_DELAYS)]
+            if pod.name in pull_errors:
+                own = [f"{pull_errors[pod.name]}; if that lasts, {_IMAGE}"]
             return ": ".join([f"waiting for {pod.name} to start on {pod.machine}", *own[-1:]])
+        if rejected := [pod for pod in self.pods if pod.was_rejected]:
+            return f"waiting for a pod in place of {rejected[-1].name}: {rejected[-1].why_ended}"
         return ": ".join(filter(None, [f"waiting for the Job {self.name} to create pods", refused]))

@@ -95,7 +95,7 @@ class KubernetesTransport(Transport):
             if self._job and not self._holds_outputs(self._job):
                 self._job.delete()
         except Refusal as refusal:
-            self._tell(f"the Job will end by its deadline, since {refusal}")
+            self._tell(f"the Job will end by itself, since {refusal}")
 
     def _holds_outputs(self, job: Job) -> bool:
         """Whether a pod has files that could not be fetched. The user is then told how to."""
@@ -122,7 +122,7 @@ class KubernetesTransport(Transport):
 
     def _await_pods(self, job: Job) -> list[Pod]:
         """Pods that wait for the rest hold devices, and two such runs may wait for each other."""
-        began = idle_at = time.monotonic()
+        began = idle_at = short_at = time.monotonic()
         count, reason = len(self._shape.nodes), ""
         while not self._closed.wait(min(0.2 + (time.monotonic() - began) / 20, 3)):
             if not (status := self._renewed(job, is_running=False)):
@@ -139,10 +139,11 @@ class KubernetesTransport(Transport):
                 is_queued = status.is_suspended or (placed < count and bool(status.pods))
                 self._tell(reason, Waiting if is_queued or waited > _LONG_WAIT else Notice)
             idle_at = idle_at if placed else time.monotonic()
-            key, limit = "kubernetes.pod_timeout", self._options.pod_timeout
+            short_at = short_at if placed >= count else time.monotonic()
+            key, limit, since = "kubernetes.pod_timeout", self._options.pod_timeout, idle_at
             if placed >= count:
-                key, limit = "cluster.start_timeout", self._request.start_timeout
-            if time.monotonic() > idle_at + limit:
+                key, limit, since = "cluster.start_timeout", self._request.start_timeout, short_at
+            if time.monotonic() > since + limit:
                 raise Refusal(
                     f"only {len(pods)} of {count} pods ran after {limit:g} s, so all were given up;"
                     f" try again later, or raise {key}\n  | {reason}"
@@ -184,9 +185,11 @@ class KubernetesTransport(Transport):
 
     def _renewed(self, job: Job, *, is_running: bool) -> Status | None:
         try:
-            job.renew(
-                status := self._status(job), manifest.lease(self._request, is_running=is_running)
-            )
+            status = self._status(job)
+            if is_running:
+                job.drop_deadline(status)
+            else:
+                job.renew(status, manifest.lease(self._request, is_running=False))
         except Refusal as refusal:
             if not self._closed.is_set():
                 self._tell(f"still trying to reach the cluster: {refusal}")

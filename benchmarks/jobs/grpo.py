@@ -37,3 +37,5 @@ data = Dataset.from_dict({"prompt": ["1+1="] * 64})
 trainer = GRPOTrainer("../model", reward, config, train_dataset=data, callbacks=[Stopwatch()])
 os.makedirs("out", exist_ok=True)
 trainer.train(resume_from_checkpoint=get_last_checkpoint("out"))
+dist.barrier()
+os._exit(0)  # gloo's threads may abort an orderly exit.

@@ -138,6 +138,8 @@ class NodeLost(Event):
     """In how many seconds it begins to stop its jobs by itself. None is `cluster.node_timeout`."""
     replaced_within: float = attrs.field(default=0.0, kw_only=True)
     """If no spare can take its gangs, they wait for so many seconds for a node to join."""
+    spends_budget: bool = attrs.field(default=False, kw_only=True)
+    """Its jobs have brought that about, so that wait counts as a restart."""
 
 
 @attrs.frozen

@@ -34,11 +34,11 @@ def gangrun_event(
     from gangrun_notify.message import message
     from gangrun_notify.webhooks import Webhook, close
 
-    if body := message(run_id, spec.name, event):
+    if news := message(run_id, spec.name, event):
         if run_id not in _webhooks:
             _webhooks[run_id] = [Webhook(url, n, say) for n, url in enumerate(_urls(spec), 1)]
         for webhook in _webhooks[run_id]:
-            webhook.post(body)
+            webhook.post(news.body_for(webhook.url))
     if event["event"] == "end":
         close(_webhooks.pop(run_id))
 

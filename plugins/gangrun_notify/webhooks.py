@@ -6,11 +6,21 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 
 _TIMEOUT = 10.0
 _CLOSE_TIMEOUT = 4.0
 """A plugin gets 5 s at the run's end."""
 _MOST_WAITING = 1000
+_RETRY = Retry(
+    3,
+    connect=0,
+    read=False,
+    allowed_methods=["POST"],
+    status_forcelist=[429, 500, 502, 503, 504],
+    backoff_factor=0.5,
+    raise_on_status=False,
+)
 
 
 class Webhook:
@@ -20,7 +30,7 @@ class Webhook:
     """
 
     def __init__(self, url: str, number: int, say: Callable[[str], None]) -> None:
-        self._url, self._number, self._say = url, number, say
+        self.url, self._number, self._say = url, number, say
         # When it is full, the oldest message is dropped, and so never that of the run's end.
         self._waiting = collections.deque[Mapping[str, object] | None](maxlen=_MOST_WAITING)
         self._changed = threading.Condition()
@@ -42,17 +52,19 @@ class Webhook:
             self._warn("does not answer")
 
     def _send_all(self) -> None:
+        session = requests.Session()
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
         while body := self._next():
             try:
                 # After a redirect, the message would be dropped for a GET.
-                answer = requests.post(
-                    self._url, json=body, timeout=_TIMEOUT, allow_redirects=False
-                )
+                answer = session.post(self.url, json=body, timeout=_TIMEOUT, allow_redirects=False)
             except (requests.RequestException, ValueError) as error:
                 self._warn(f"cannot be reached ({type(error).__name__})")
                 continue
             if answer.status_code >= 300:
                 self._warn(f"answers with HTTP {answer.status_code}")
+        session.close()
 
     def _next(self) -> Mapping[str, object] | None:
         with self._changed:

@@ -1,9 +1,11 @@
 """Stock TRL, Lightning and JAX, with scripts as their own manuals write them."""
 
+import os
 import re
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 
 from gangrun.testing.harness import eventually
@@ -101,6 +103,70 @@ def test_trl_resumes_from_its_checkpoint_after_a_killed_rank(on, frameworks, tes
     log = launch.ends_with(0, 300).log("trainer/0").decode()
     assert re.findall(r"^(?:from|until) (.*)", log, re.M) == ["None", "out/checkpoint-2", "4"]
     assert [event["job"] for event in events_of(launch, "restart")] == ["trainer/1"]
+
+
+TRL_LOSSES = """
+import os
+from datasets import Dataset
+from trl import GRPOConfig, GRPOTrainer
+
+config = GRPOConfig(
+    "out", use_cpu=True, bf16=False, max_steps=3, save_strategy="no", logging_steps=1, report_to=[],
+    per_device_train_batch_size=4, num_generations=4, max_completion_length=4, disable_tqdm=True,
+)
+def reward(completion_ids, **_):
+    return [float(sum(ids) % 3) for ids in completion_ids]
+
+data = Dataset.from_dict({"prompt": ["1+1="] * 64})
+trainer = GRPOTrainer("model", reward, args=config, train_dataset=data)
+trainer.train()
+losses = [entry[key] for entry in trainer.state.log_history[:3] for key in ("loss", "grad_norm")]
+"""
+LIGHTNING_LOSSES = """
+import lightning, torch
+
+class Net(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Dropout())
+
+    def training_step(self, batch, index):
+        losses.append((loss := self.layers(batch).square().mean()).item())
+        return loss
+
+    def configure_optimizers(self):
+        return torch.optim.Adam(self.parameters())
+
+lightning.seed_everything(1)
+losses, data = [], torch.utils.data.DataLoader(torch.randn(64, 4), 8, shuffle=True)
+quiet = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": False}
+lightning.Trainer(accelerator="cpu", max_steps=6, **quiet).fit(Net(), data)
+"""
+REPORT_LOSSES = """
+import os, time
+print("losses", [float(loss).hex() for loss in losses], "of process", os.getpid(), flush=True)
+while os.environ["GANGRUN_ATTEMPT"] == "0":
+    time.sleep(1)
+"""
+
+
+@pytest.mark.parametrize("script", [TRL_LOSSES, LIGHTNING_LOSSES], ids=["trl", "lightning"])
+def test_a_warm_start_gives_the_losses_of_a_cold_one_bit_for_bit(on, frameworks, testbed, script):
+    harness = on("local")
+    how = {"executable": frameworks, "prefix": testbed.prefix(), "env": OFFLINE}
+    python(harness.folder, Path(__file__).with_name("areal") / "make_data.py", **how)
+    (harness.folder / "t.py").write_text(script + REPORT_LOSSES)
+    role = {"python": frameworks, "command": "python t.py", "env": OFFLINE, "restart": {"max": 1}}
+    launch = harness.run({"t": role}, "--cpu")
+    await_warm(launch, 600)
+    eventually(lambda: b"losses" in launch.log("t/0"), 600)
+    await_warm(launch, 600)
+    earlier = set(psutil.pids())
+    os.kill(latest_start(launch, "t/0")["pid"], signal.SIGKILL)
+    log = launch.ends_with(0, 300).log("t/0").decode()
+    (cold, _), (warm, pid) = re.findall(r"^losses (.*) of process (\d+)", log, re.M)
+    assert (warm, int(pid) in earlier, "afresh" in log) == (cold, True, False)
+    assert len(set(cold.split())) > 2
 
 
 def test_lightning_goes_on_from_its_checkpoint_after_the_time_limit(on, frameworks, slurm):

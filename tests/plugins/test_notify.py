@@ -22,7 +22,8 @@ def receiver():
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200 if "good" in self.path else 404)
+            is_busy = "busy" in self.path and len(posts) == 1
+            self.send_response(429 if is_busy else 200 if "good" in self.path else 404)
             self.end_headers()
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
@@ -47,6 +48,25 @@ def test_a_failure_a_hold_and_the_end_are_posted_as_text_and_as_data(harness, re
     kept = [path for path in launch.directory.rglob("*") if path.is_file()]
     assert not [path for path in kept if "T0KEN" in path.read_text()]
     assert "T0KEN" not in harness.command("--dry-run", "--json", *options, "run0.json")
+
+
+def test_discord_and_teams_get_their_own_forms(harness, receiver):
+    url, posts = receiver
+    urls = [f"{url}/api/webhooks/1/good", f"{url}/good/triggers/manual/paths/invoke?sig=x"]
+    script = "for n in range(9): print(n, '[a](b) @everyone ``` \U0001f600' * 20)\nquit(7)"
+    harness.run({"t": {"command": harness.python(script)}}, notify=urls).ends_with(7)
+    [*_, discord], [*_, teams] = ([p for p in posts if key in p] for key in ("content", "type"))
+    assert len(discord["content"].encode("utf-16-le")) <= 2 * 2000
+    assert (discord["content"].count("```"), discord["allowed_mentions"]) == (2, {"parse": []})
+    runs = [block["inlines"][0] for block in teams["attachments"][0]["content"]["body"]]
+    assert {run["type"] for run in runs} == {"TextRun"}
+    assert "has ended: FAILED" in runs[0]["text"]
+
+
+def test_a_busy_receiver_gets_the_message_again(harness, receiver):
+    url, posts = receiver
+    launch = harness.run({"t": {"command": "true"}}, notify=[f"{url}/good/busy"]).ends_with(0)
+    assert ([post["event"] for post in posts], "webhook" in launch.stderr) == (["end"] * 2, False)
 
 
 def test_a_lost_node_is_posted_once(harness, receiver):

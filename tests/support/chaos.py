@@ -12,7 +12,15 @@ from support.testbed import Testbed
 
 JOBS = ["s/0", "s/1", "t/0", "t/1", "t/2"]
 SCRIPT = """
-    import glob, job_helpers
+    import glob, job_helpers, psutil
+    def standby():
+        own = {k: os.environ[k] for k in ("GANGRUN_RUN_ID", "GANGRUN_ROLE", "GANGRUN_INDEX")}
+        while True:
+            for process in psutil.process_iter(["environ"]):
+                if (own | {"GANGRUN_WARM": "standby"}).items() <= (process.info["environ"] or {}).items():
+                    if process.pid != os.getpid() and process.ppid() != os.getpid():
+                        return process
+            time.sleep(0.1)
     job_helpers.ME = ME = f"{ME}.{os.getpid()}.{os.urandom(3).hex()}"
     signal.signal(signal.SIGUSR1, lambda *_: quit(7))
     start_family()
@@ -26,12 +34,14 @@ SCRIPT = """
                 if victim == f"{ROLE}/{INDEX}":
                     os.unlink(order)
                     exec(code)
-"""
+"""  # noqa: E501
 # A job deals these itself. It then fails, so that each fault is followed by one recovery.
 SIDE_FAULTS = {
     "freeze a keeper": "os.kill(os.getppid(), signal.SIGSTOP); quit(7)",
     "kill a keeper": "os.kill(os.getppid(), signal.SIGKILL)",
     "warn every process": "[os.kill(p, signal.SIGUSR1) for p in [*gangruns_pids(), os.getpid()]]",
+    "kill a standby": "standby().kill(); quit(7)",
+    "freeze a standby": "standby().suspend(); quit(7)",
     "remove a log": "print('gone'); quit(7)",
 }
 NODE_FAULTS = {

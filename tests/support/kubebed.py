@@ -147,7 +147,7 @@ def _with_our_python(shared):
     paths = [(f"v{n}", *item) for n, item in enumerate((ours | {str(shared): False}).items())]
     container = {
         "env": [{"name": "PATH", "value": f"{sys.prefix}/bin:/usr/bin"}],
-        "resources": {"requests": {"cpu": "10m"}},
+        "resources": {"requests": {"cpu": "10m", "memory": "10Mi"}},
         "volumeMounts": [{"name": n, "mountPath": p, "readOnly": fixed} for n, p, fixed in paths],
     }
     volumes = [{"name": name, "hostPath": {"path": path}} for name, path, _ in paths]

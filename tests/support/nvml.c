@@ -2,6 +2,7 @@
  *
  * count, error (a code for every call), hang (while it is not 0), and for device N:
  * N.error, N.memory, N.utilization, N.power, N.temperature, N.ecc, N.cores (a mask),
+ * N.remap_pending, N.remap_failed, N.retiring, N.numa (it is a NUMA node), N.no_memory, N.hidden,
  * N.instances (a number), and N.holders (lines of a pid and its bytes).
  * MIG instance I has its own memory and holders, as N + 100 * (I + 1). N.sensors is a code.
  * Each listing of the devices adds one byte to the file `listings`.
@@ -11,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SUCCESS, INVALID_ARGUMENT = 2, NOT_FOUND = 6, INSUFFICIENT_SIZE, NOT_LOADED = 9, LOST = 15 };
+enum { SUCCESS, INVALID_ARGUMENT = 2, NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND = 6, INSUFFICIENT_SIZE, NOT_LOADED = 9, LOST = 15 };
 enum { NO_DEVICE = -1, INSTANCE = 100 };
 typedef unsigned long long u64;
 typedef long Device; /* Its index + 1, plus INSTANCE for each step to a MIG instance. */
@@ -64,6 +65,7 @@ int nvmlDeviceGetCount_v2(unsigned *count) {
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *device) {
     *device = index + 1;
+    if (number(index, "hidden")) return NO_PERMISSION;
     return index < number(NO_DEVICE, "count") ? status(index) : INVALID_ARGUMENT;
 }
 
@@ -93,6 +95,7 @@ int nvmlDeviceGetUtilizationRates(Device device, Utilization *use) {
 
 int nvmlDeviceGetMemoryInfo(Device device, Memory *memory) {
     u64 total = 80ULL << 30, used = number(device - 1, "memory");
+    if (number(device - 1, "no_memory")) return NOT_SUPPORTED;
     *memory = (Memory){total, total - used, used};
     return status(index_of(device));
 }
@@ -101,6 +104,19 @@ int nvmlDeviceGetTotalEccErrors(Device device, int uncorrected, int aggregate, u
     /* Corrected errors, and those from before the last reset, are no fault. */
     *count = uncorrected && !aggregate ? number(index_of(device), "ecc") : 99;
     return status(index_of(device));
+}
+
+int nvmlDeviceGetRemappedRows(Device d, unsigned *few, unsigned *bad, unsigned *pending, unsigned *failed) {
+    *few = *bad = 3; /* Rows that have been remapped are no fault. */
+    answer(d, "remap_pending", pending);
+    return answer(d, "remap_failed", failed);
+}
+
+int nvmlDeviceGetRetiredPagesPendingStatus(Device d, unsigned *is) { return answer(d, "retiring", is); }
+
+int nvmlDeviceGetNumaNodeId(Device device, unsigned *node) {
+    answer(device, "numa", node);
+    return *node ? SUCCESS : NOT_SUPPORTED;
 }
 
 int nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long *mask) {

@@ -41,7 +41,9 @@ class NodeLosses:
             self._taken_away.add(connection)
             if is_alive or isinstance(loss, events.NodeLeaving):  # A forced removal may not wait.
                 self._leaving[connection], wait = loss.reason, loss.replaced_within
-                explanation = events.NodeLeaving(loss.node, loss.reason, replaced_within=wait)
+                explanation = events.NodeLeaving(
+                    loss.node, loss.reason, replaced_within=wait, spends_budget=loss.spends_budget
+                )
         self._is_evicted |= isinstance(explanation, events.Evicted)
         if explanation and explanation != self._explanation:
             self._explanation = explanation

@@ -26,6 +26,7 @@ _OUTER = re.compile(
 LONGEST_VALUE = 131_000  # With a longer one, Linux would refuse to start the job.
 _HERE = "localhost,127.0.0.1"
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+_ROCR, _HIP = "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"
 
 
 def addresses_variable(role: str) -> str:
@@ -61,8 +62,12 @@ def needed_from_node(text: str, env: Mapping[str, Value]) -> Iterator[str]:
 def visibility(run: RunSpec, node: Node, devices: Iterable[str]) -> dict[str, str | None]:
     if not (node.devices or run.cpu or run.cluster.n_gpus_per_node == 0):
         return {}  # It may have devices of a kind that we cannot detect.
-    mask, *others = node.visibility
-    return {mask: ",".join(devices), **dict.fromkeys(others)}
+    mask, tokens = node.visibility[0], ",".join(devices)
+    if mask == _ROCR and all(map(str.isdecimal, node.devices or ())):
+        mask = _HIP  # Ray refuses the former, and only UUIDs need it.
+    # Slurm sets AMD's variables on NVIDIA's nodes too, and verl refuses to start with both.
+    others = [*node.visibility, *(name for name in (_ROCR, _HIP) if name in (node.env or {}))]
+    return {mask: tokens, **{name: None for name in others if name != mask}}
 
 
 def defaults(role: Role, node: Node, *, pinned_interface: bool) -> dict[str, str]:

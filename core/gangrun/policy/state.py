@@ -50,6 +50,7 @@ class NodeEntry:
     returns: int = 0
     """How often it has come back with a new agent."""
     replaced_within: float = 0.0
+    spends_budget: bool = False
     """Once it is lost: for how long its gangs may wait for another node to join."""
     vacancy: Failure | None = None
     """Its loss, while they do so."""

@@ -59,6 +59,9 @@ class DeviceLeases:
             occupied = self._held_by("lease", "filled")
             choices = [occupied | self._held_by("process")] if self._asks else []
             choices += [occupied, self._forbidden() | (leased if wait else set())]
+            # If it cannot do without a faulty device, that node's check will say so.
+            if (faults := self._held_by("fault")) and choose(self._blueprint, found, faults):
+                choices = [choice | faults for choice in choices]
             plan = next(filter(None, (choose(self._blueprint, found, c) for c in choices)), None)
             if plan:
                 self._hold(plan[1])

@@ -6,8 +6,9 @@ import re
 import pytest
 import yaml
 
+from gangrun import Refusal
 from gangrun_kubernetes.manifest import CONTAINER
-from gangrun_kubernetes.status import Pod
+from gangrun_kubernetes.status import Pod, Status
 from support.kubebed import MANUAL
 
 SERVERS_AND_TRAINER = {
@@ -97,3 +98,46 @@ def test_a_sidecars_end_is_not_the_pods(about, is_stopped):
         {"metadata": metadata, "spec": {"containers": [{"name": "a"}, {"name": "b"}]}, "status": {}}
     )
     assert pod.is_stopped_by({"reason": "Killing", "involvedObject": about}) == is_stopped
+
+
+def status_of(*statuses):
+    def pod(number, status):
+        metadata = {"name": f"p{number}", "annotations": {CONTAINER: "a"}}
+        spec = {"containers": [{"name": "a"}], "nodeName": "m"}
+        return Pod({"metadata": metadata, "spec": spec, "status": status})
+
+    job = {"metadata": {}, "spec": {}, "status": {}}
+    return Status("j", job, [pod(*entry) for entry in enumerate(statuses)])
+
+
+def container(phase, **state):
+    return {"phase": phase, "containerStatuses": [{"name": "a", "state": state}]}
+
+
+def test_only_an_image_that_is_missing_or_denied_is_given_up_at_once():
+    def pulling(message):
+        waiting = {"reason": "ImagePullBackOff", "message": message}
+        return status_of(container("Pending", waiting=waiting)).why_waiting([], ())
+
+    assert pulling("503 Service Unavailable").startswith("waiting for p0")
+    with pytest.raises(Refusal, match=r"check kubernetes\.image"):
+        pulling("pull access denied")
+
+
+def test_pods_that_their_machine_rejects_are_waited_out():
+    rejected = {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": "no device"}
+    status = status_of(*[rejected] * 5)
+    assert (status.ending(), "no device" in status.why_waiting([], ())) == (None, True)
+
+
+def test_a_pod_beyond_its_memory_is_left_to_the_restart_budget():
+    status = status_of(
+        *[container("Failed", terminated={"reason": "OOMKilled", "exitCode": 137})] * 5
+    )
+    loss = status.loss("p0", 900)
+    assert (status.ending(), loss.replaced_within, loss.spends_budget) == (None, 900, True)
+
+
+def test_memory_is_requested_even_if_nothing_states_any(harness):
+    pod = job_of(dry_run(harness, roles={"t": {"gpus": 2, "command": "x"}}))["spec"]["template"]
+    assert pod["spec"]["containers"][0]["resources"]["requests"]["memory"] == f"{16 << 10}Mi"

@@ -73,7 +73,9 @@ def test_nvidia_smi_is_asked_where_there_is_one(tmp_path, listing, tokens):
             {CUDA: "GPU-a,GPU-b,MIG-c,MIG-GPU-d/1/0"},
             [{CUDA: "GPU-a,GPU-b"}, {CUDA: "MIG-c,MIG-GPU-d/1/0"}],
         ),
-        ({ROCR: "1,3,5,7,9", HIP: "1,2,3,4"}, [{ROCR: "3,5"}, {ROCR: "7,9"}]),
+        ({ROCR: "1,3,5,7,9", HIP: "1,2,3,4"}, [{HIP: "3,5"}, {HIP: "7,9"}]),
+        ({ROCR: "GPU-a,GPU-b,GPU-c,GPU-d"}, [{ROCR: "GPU-a,GPU-b"}, {ROCR: "GPU-c,GPU-d"}]),
+        ({CUDA: "0,1,2,3", ROCR: "0,1,2,3"}, [{CUDA: "0,1"}, {CUDA: "2,3"}]),
     ],
 )
 def test_jobs_get_slices_of_the_inherited_tokens_in_one_mask(harness, monkeypatch, env, masks):

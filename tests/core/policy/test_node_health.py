@@ -26,7 +26,9 @@ errors = n.nvmlDeviceGetTotalEccErrors(d, n.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, 
 print(json.dumps({
     "uuid": n.nvmlDeviceGetUUID(d),
     "instances": {n.nvmlDeviceGetUUID(i): {"holders": [], "memory": n.nvmlDeviceGetMemoryInfo(i).used, "size": n.nvmlDeviceGetMemoryInfo(i).total} for i in instances},
-    "error": f"uncorrectable ECC errors: {errors}",
+    "error": "it needs a reset, to remap a row of memory" * (n.nvmlDeviceGetRemappedRows(d)[2:] == (1, 0)),
+    "ecc_errors": errors,
+    "is_numa_node": n.nvmlDeviceGetNumaNodeId(d) == 4,
     "cores": [bit for bit in range(64) if n.nvmlDeviceGetCpuAffinity(d, 1)[0] >> bit & 1],
     "holders": [[p.pid, p.usedGpuMemory or 0] for p in n.nvmlDeviceGetComputeRunningProcesses(d)],
     "memory": n.nvmlDeviceGetMemoryInfo(d).used,
@@ -49,6 +51,7 @@ def test_nvidias_own_binding_reads_the_same_as_ours(driver, tmp_path):
     driver.set(
         1, memory=70 << 30, utilization=93, power=412_000, temperature=61, ecc=2, cores=0b110
     )
+    driver.set(1, remap_pending=1, numa=4)
     driver.set(1, instances=2, holders=f"11 {5 << 30}\n12 {2**64 - 1}")
     script = (
         "import json, gangrun.agent.devices.nvml as n; print(json.dumps(n.Nvml().devices()[1]))"
@@ -83,7 +86,9 @@ def test_the_stand_ins_codes_are_nvidias():
         (None, {"hang": 1}, "its driver fails: no answer in 3 s"),
         (None, {"count": 1}, "device 1 is missing"),
         (1, {"error": nvml.LOST}, "device 1 is faulty (GPU is lost)"),
-        (0, {"ecc": 2}, "device 0 is faulty (uncorrectable ECC errors: 2)"),
+        (0, {"ecc": 2}, "device 0 is faulty (new uncorrectable ECC errors: 2)"),
+        (0, {"remap_failed": 1}, "device 0 is faulty (it has no spare rows of memory left)"),
+        (0, {"retiring": 1}, "device 0 is faulty (it needs a reset, to retire a page of memory)"),
     ],
 )
 def test_a_node_that_fails_its_check_after_a_failure_is_named(harness, driver, device, fault, said):
@@ -97,12 +102,36 @@ def test_a_node_that_fails_its_check_after_a_failure_is_named(harness, driver, d
 
 
 def test_a_faulty_device_refuses_only_a_run_that_would_use_it(harness, driver):
-    driver.set(1, ecc=1)
-    harness.run({"t": {"gpus": 1, "command": "true"}}).ends_with(0)
+    driver.set(0, remap_pending=1)
+    driver.set(1, ecc=1)  # It was contained long ago.
+    launch = harness.run({"t": {"gpus": 1, "command": "printenv CUDA_VISIBLE_DEVICES"}})
+    assert launch.ends_with(0).log("t/0") == b"1\n"
     said = harness.run({"t": {"gpus": 2, "command": "touch started"}}).ends_with(2).stderr
-    assert "localhost failed its check: device 1 is faulty" in said
+    assert "localhost failed its check: device 0 is faulty" in said
     assert not (harness.folder / "started").exists()
-    assert "device 1 is faulty" in harness.command("doctor", "--no-python", "true", code=1)
+    assert "device 0 is faulty" in harness.command("doctor", "--no-python", "true", code=1)
+
+
+def test_the_page_cache_in_a_devices_memory_holds_up_no_restart(harness, driver):
+    driver.set(0, numa=2)
+    launch = failing_once(harness, check_timeout=600)
+    driver.set(0, memory=70 << 30)
+    harness.mark("fail")
+    assert "in use by no living process" not in launch.ends_with(0).stderr
+
+
+def test_devices_that_report_no_memory_still_give_their_other_figures(harness, driver):
+    for device in (0, 1):
+        driver.set(device, no_memory=1, utilization=93)
+    launch = harness.run({"t": {"gpus": 2, "command": "sleep 600"}}, metrics_interval=0.1)
+    path = launch.directory / "metrics.jsonl"
+    eventually(lambda: path.exists() and '"utilization":0.93' in path.read_text().replace(" ", ""))
+
+
+def test_devices_that_a_cgroup_hides_are_not_counted(harness, driver):
+    driver.set(1, hidden=1)
+    harness.run({"t": {"gpus": 1, "command": "true"}}).ends_with(0)
+    harness.run({"t": {"gpus": 2, "command": "true"}}).ends_with(2)
 
 
 def test_a_node_whose_nvidia_smi_fails_is_not_healthy(harness, monkeypatch):
@@ -118,7 +147,7 @@ def test_a_node_whose_nvidia_smi_fails_is_not_healthy(harness, monkeypatch):
 
 def test_a_spare_takes_over_from_a_node_that_fails_at_once(gpu_hosts):
     harness, drivers = gpu_hosts
-    drivers["node1"].set(0, ecc=1)
+    drivers["node1"].set(0, remap_pending=1)
     launch = failing_once(harness, "--nnodes", "1", spare_nodes=2)
     assert harness.await_mark("attempt 0") == "node2"
     drivers["node2"].set(1, error=nvml.LOST)

@@ -182,6 +182,17 @@ def evicted_server(**server):
     return run
 
 
+def test_a_node_that_its_own_jobs_bring_down_spends_their_budget():
+    run = rl(on=nodes(1, env={}), server={"restart": {"max": 1, "scope": "gang"}})
+    for node, successor in (("n0", "second"), ("second", "third")):
+        assert run.outcome is None
+        run.send(events.NodeLeaving(node, "out of memory", replaced_within=99, spends_budget=True))
+        run.obey()
+        run.wait(10)
+        run.join(successor)
+    assert (run.outcome.cause.node, len(run.state.budgets_spent["s"])) == ("second", 1)
+
+
 def test_an_evicted_nodes_gangs_wait_for_the_node_that_joins():
     run = evicted_server()
     run.join("new")

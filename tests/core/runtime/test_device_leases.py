@@ -237,7 +237,7 @@ def test_twenty_waiting_runs_share_three_hosts_and_no_device_is_held_twice(gpu_h
 
 def test_scaling_passes_over_a_faulty_device(harness, driver):
     driver.set(count=3)
-    driver.set(1, ecc=1)
+    driver.set(1, remap_pending=1)
     holding(harness, "a", 1, role={"service": True})
     harness.command("scale", "a", "t", 2)
     assert harness.await_mark("a.1") == "2"

@@ -21,6 +21,8 @@ class Checker:
     def __init__(self, loop: Loop, driver: DriverReader, keepers: KeeperPool) -> None:
         self._loop, self._driver, self._keepers = loop, driver, keepers
         self._baseline: dict[str, int] = {}
+        self._old_errors: dict[str, int] = {}
+        """The driver counts ECC errors until it is reloaded, long after they were contained."""
         self._first_error = ""
         """With one, we have not learnt which device is which, even if the driver recovers."""
         self._expected: list[str] = []
@@ -31,6 +33,7 @@ class Checker:
         for token in tokens:
             if device := detection.by_token(answer["devices"], token):
                 self._baseline.setdefault(token, _unowned_memory(device))
+                self._old_errors.setdefault(token, device.get("ecc_errors", 0))
 
     def check(self, order: wire.Message, env: Mapping[str, str], done: Callable[..., None]) -> None:
         """Calls `done` with a `problem`, or else with none; and with `lines` and a `notice`."""
@@ -68,6 +71,8 @@ class Checker:
                 return f"device {token} is missing"
             if device and device.get("error"):
                 return f"device {token} is faulty ({device['error']})"
+            if (new := (device or {}).get("ecc_errors", 0) - self._old_errors.get(token, 0)) > 0:
+                return f"device {token} is faulty (new uncorrectable ECC errors: {new})"
         return ""
 
     def _unfreed(self, order: wire.Message, answer: wire.Message) -> str:
@@ -76,7 +81,8 @@ class Checker:
             # In a container, the driver's pids are not ours, so a living job looks dead.
             is_unclear = token in order["in_use"] and not _living_holders(device)
             excess = _unowned_memory(device) - self._baseline.get(token, 1 << 62)
-            if excess > _SLACK and not is_unclear:
+            # On GH200 and GB200, the host's page cache fills a device's memory.
+            if excess > _SLACK and not (is_unclear or device.get("is_numa_node")):
                 return f"device {token} still has {excess >> 20} MB in use by no living process"
         return ""
 

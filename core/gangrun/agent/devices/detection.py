@@ -38,7 +38,7 @@ def find(
             tokens = _narrow(tokens, _tokens(env[inherited[1]]))
     else:
         chosen = HIP if vendor == "amd" else variables[0]
-        count = len(listed) if listed and vendor == "nvidia" else hardware[vendor]
+        count = len(listed) if listed is not None and vendor == "nvidia" else hardware[vendor]
         tokens = [str(index) for index in range(count)]
         if listed and any(device.get("instances") for device in listed):
             tokens = [
@@ -106,7 +106,8 @@ def _hardware(root: str) -> dict[str, int]:
     files = _listing(os.path.join(root, "dev"))
 
     def count(prefix: str) -> int:
-        return sum(bool(re.fullmatch(prefix + r"\d+", name)) for name in files)
+        names = (name for name in files if re.fullmatch(prefix + r"\d+", name))
+        return sum(_may_open(os.path.join(root, "dev", name)) for name in names)
 
     amd = _count_amd(root) if "kfd" in files else 0
     return {"nvidia": count("nvidia"), "amd": amd, "ascend": count("davinci"), "xpu": count("xpu")}
@@ -119,7 +120,7 @@ def _count_amd(root: str) -> int:
         # CPUs are listed too, and so are the GPUs that a container was not given.
         with contextlib.suppress(OSError), open(f"{topology}/{name}/properties") as file:
             minor = re.search(r"^drm_render_minor (\d+)", file.read(), re.MULTILINE)
-            found += bool(minor and os.path.exists(f"{root}/dev/dri/renderD{minor[1]}"))
+            found += bool(minor and _may_open(f"{root}/dev/dri/renderD{minor[1]}"))
     return found
 
 
@@ -133,6 +134,11 @@ def _ask_nvidia_smi(env: Mapping[str, str]) -> list[wire.Message]:
     gpus = re.split(r"^(?=GPU \d+:)", answer.stdout, flags=re.MULTILINE)[1:]
     uuids = [re.findall(r"UUID: ([^)\s]+)", gpu) or [""] for gpu in gpus]
     return [{"uuid": whole, "instances": {name: {} for name in parts}} for whole, *parts in uuids]
+
+
+def _may_open(path: str) -> bool:
+    """A cgroup may deny a device that `/dev` lists."""
+    return os.access(path, os.R_OK | os.W_OK)
 
 
 def _listing(folder: str) -> list[str]:

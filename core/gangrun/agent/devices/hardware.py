@@ -37,7 +37,9 @@ class Hardware:
     def describe(self, done: Done) -> None:
         def on_answer(answer: wire.Message) -> None:
             self._first = listed = answer["devices"] or []
-            self._tokens, self._visibility = detection.find(self._env, answer["devices"])
+            self._tokens, self._visibility = detection.find(
+                self._env, None if answer["error"] else answer["devices"]
+            )
             self._checker.note(self._tokens, answer)
             known = {t: found for t in self._tokens if (found := detection.by_token(listed, t))}
             has_hardware = answer["devices"] is None and detection.count_files()
@@ -85,7 +87,7 @@ class Hardware:
             figures = {t: {k: found[k] for k in _FIGURES if k in found} for t, found in known}
             done(devices={token: own for token, own in figures.items() if own})
 
-        if any("memory" in device for device in self._first):
+        if any(figure in device for device in self._first for figure in _FIGURES):
             self._driver.ask(_TIMEOUT, on_answer)
         else:
             done(devices={})

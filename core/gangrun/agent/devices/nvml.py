@@ -76,11 +76,21 @@ class Nvml:
             return False
 
         get("TotalEccErrors", _UNCORRECTED, _SINCE_THE_RESET, ctypes.byref(errors))
+        *rows, pending, failed, retiring = (ctypes.c_uint() for _ in range(5))
+        get("RemappedRows", *map(ctypes.byref, (*rows, pending, failed)))
+        get("RetiredPagesPendingStatus", ctypes.byref(retiring))
+        faults = {
+            "it has no spare rows of memory left": failed,
+            "it needs a reset, to remap a row of memory": pending,
+            "it needs a reset, to retire a page of memory": retiring,
+        }
         get("CpuAffinity", len(cores), cores)
         found: wire.Message = {
             "uuid": self._uuid(device),
             "instances": self._instances(device),
-            "error": f"uncorrectable ECC errors: {errors.value}" if errors.value else "",
+            "error": next((fault for fault, is_so in faults.items() if is_so.value), ""),
+            "ecc_errors": errors.value,
+            "is_numa_node": get("NumaNodeId", ctypes.byref(ctypes.c_uint())),
             "cores": [
                 64 * n + b for n, w in enumerate(cores) if w for b in range(64) if w >> b & 1
             ],

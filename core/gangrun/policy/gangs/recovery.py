@@ -16,7 +16,7 @@ from gangrun.policy.gangs.restarting import Delays
 from gangrun.policy.nodes import free_nodes
 from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.outcome import Failure, Outcome
-from gangrun.policy.state import GangEntry, JobEntry, Outage, State
+from gangrun.policy.state import GangEntry, JobEntry, NodeEntry, Outage, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 from gangrun.wording import counted, span
@@ -205,7 +205,7 @@ def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
     gangs = free_nodes.gangs_on(state, node)
     if not gangs or _move(step, gangs, node, again, *kinds):
         return True
-    if state.nodes[node].replaced_within:
+    if state.nodes[node].replaced_within and _may_await(state, state.nodes[node], gangs):
         _await_replacement(step, gangs, failure, again)
         return True
     extra = dict.fromkeys(on_failure.dispensable(state, gangs))
@@ -214,6 +214,13 @@ def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
         return False
     on_failure.go_without(step, list(extra), failure)
     return True
+
+
+def _may_await(state: State, node: NodeEntry, gangs: list[GangEntry]) -> bool:
+    """A node that its own jobs have brought down costs each of their budgets one restart."""
+    owners = {"" if g.role.restart.scope == "run" else g.role.name: g for g in gangs}
+    is_due, node.spends_budget = node.spends_budget, False
+    return not is_due or all(_spend_budget(state, gang) is None for gang in owners.values())
 
 
 def _await_replacement(step: Step, gangs: list[GangEntry], loss: Failure, again: Delays) -> None:

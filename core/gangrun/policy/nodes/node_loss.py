@@ -48,6 +48,7 @@ def _mark_lost(step: Step, event: events.NodeLost) -> None:
     entry = step.state.nodes[event.node]
     entry.move(NodeStatus.LOST)
     entry.replaced_within, entry.is_checking = event.replaced_within, False
+    entry.spends_budget = event.spends_budget
 
 
 def _blame_if_doubted(step: Step, event: events.NodeLost) -> None:

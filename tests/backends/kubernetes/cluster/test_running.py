@@ -69,6 +69,16 @@ def test_a_pod_that_is_evicted_with_no_supervisor_gives_its_grace_too(harness, n
     resumed.ends_with(0)
 
 
+def test_a_run_outlasts_its_login_and_its_job_still_goes(harness, namespace):
+    launch, _ = start_saver(harness, cluster={"reconnect": 0, "node_timeout": 5})
+    assert "activeDeadlineSeconds" not in namespace.get("jobs")[0]["spec"]
+    namespace.kubectl("delete", "serviceaccount", "user")
+    eventually(lambda: "still trying to reach the cluster" in launch.stderr)
+    harness.mark("finish")
+    assert "the Job will end by itself" in launch.ends_with(0).stderr
+    eventually(lambda: not namespace.get("jobs"))
+
+
 def test_a_deleted_job_ends_the_run_in_order(harness, namespace):
     launch, _ = start_saver(harness)
     namespace.kubectl("delete", "jobs", "--all")

@@ -21,7 +21,7 @@ def refusal(harness, *options, roles=MARK, **keys):
 
 def test_an_image_that_cannot_be_pulled(harness, namespace):
     harness.site = namespace.site(image="127.0.0.1:9/missing:1")
-    said = refusal(harness)
+    said = refusal(harness, cluster={"start_timeout": 10})
     assert "check kubernetes.image" in said
     assert "127.0.0.1:9/missing:1" in said
 
