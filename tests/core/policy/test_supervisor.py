@@ -146,14 +146,14 @@ def test_a_reset_connection_waits_for_its_cause_but_not_for_ever():
     assert run.outcome.cause.job == "t/0"
 
 
-@pytest.mark.parametrize(("second_error", "cause"), [(RESET, "t/1"), ("KeyError", "t/0")])
-def test_a_rank_that_raised_and_lives_on_is_blamed_only_for_lack_of_better(second_error, cause):
+@pytest.mark.parametrize("second_error", [RESET, "KeyError"])
+def test_a_rank_that_raised_first_is_the_cause_though_it_is_slow_to_exit(second_error):
     run = Simulation({"t": {"size": 2}})
     run.raises("t/1", "ValueError: NaN")
     run.raises("t/0", second_error)
     run.exit("t/0", 1)
     run.wait(INVESTIGATION_TIMEOUT)
-    assert run.outcome.cause.job == cause
+    assert run.outcome.cause.job == "t/1"
 
 
 @pytest.mark.parametrize(("silence", "chatter"), [(60, ""), (0, "step done\n" * 20)])
