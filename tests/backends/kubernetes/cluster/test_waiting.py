@@ -57,7 +57,7 @@ def test_a_run_that_gets_only_some_pods_gives_them_up(harness, namespace):
     role = {"size": 2, "gpus": 8, "command": "true"}
     said = harness.run({"t": role}).ends_with(2).stderr
     assert "only 1 of 2 pods ran after 3 s" in said
-    assert "waiting for a machine with 10m cpu, 8 nvidia.com/gpu" in said
+    assert "waiting for a machine with 10m cpu, 10Mi memory, 8 nvidia.com/gpu" in said
     assert "Insufficient nvidia.com/gpu" in said
 
 
