@@ -35,6 +35,7 @@ def pytest_runtest_makereport(item):
     report = yield
     lacks_cluster = item.get_closest_marker("kubernetes") and report.when == "setup"
     cannot_apply = "TestSlurm" in item.nodeid and "lacks adoption" in str(report.longrepr)
+    cannot_apply |= "TestLocal" in item.nodeid and "lacks joining" in str(report.longrepr)
     if report.skipped and not (lacks_cluster or cannot_apply) and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"CI skips nothing. {report.longrepr[2]}"
     return report

@@ -20,7 +20,7 @@ class Job:
 
     def __init__(self, kubectl: Kubectl, name: str) -> None:
         self._kubectl, self.name = kubectl, name
-        self._lock = threading.Lock()
+        self._lock, self._resizing = threading.Lock(), threading.Lock()
         self._latest: Status | Refusal | None = None
         self._asked_at = self._renewed_at = -math.inf
         self._first_seen: dict[str, float] = {}
@@ -54,17 +54,23 @@ class Job:
         # Our clock may be behind the cluster's.
         by_clock = time.time() - datetime.fromisoformat(start.replace("Z", "+00:00")).timestamp()
         age = max(by_clock, now - self._first_seen.setdefault(start, now))
-        self._set_deadline(math.ceil(age + lease))
+        self._patch(activeDeadlineSeconds=math.ceil(age + lease))
         self._renewed_at = now
 
     def drop_deadline(self, status: Status) -> None:
         """A run may outlast the user's login, so running pods give themselves up instead."""
         if status.job and status.job["spec"].get("activeDeadlineSeconds"):
-            self._set_deadline(None)
+            self._patch(activeDeadlineSeconds=None)
+
+    def add_pods(self, count: int) -> None:
+        with self._resizing:
+            if job := self.status().job:
+                size = job["spec"]["completions"] + count
+                self._patch(completions=size, parallelism=size)
 
     def delete(self) -> None:
         self._kubectl.run("delete", "jobs.batch", self.name, "--ignore-not-found", "--wait=false")
 
-    def _set_deadline(self, seconds: int | None) -> None:
-        patch = json.dumps({"spec": {"activeDeadlineSeconds": seconds}})
+    def _patch(self, **spec: object) -> None:
+        patch = json.dumps({"spec": spec})
         self._kubectl.run("patch", "jobs.batch", self.name, "--type=merge", f"--patch={patch}")

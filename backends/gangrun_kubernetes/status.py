@@ -96,6 +96,13 @@ class Status:
         return [pod for pod in self.pods if pod.is_running]
 
     @property
+    def size(self) -> int:
+        """How many pods it is to have. One that the run has given up counts as a completion."""
+        job = self.job or {"spec": {"completions": 0}, "status": {}}
+        done = sum(pod.has_ended and not pod.will_be_replaced for pod in self.pods)
+        return int(job["spec"]["completions"] - max(job["status"].get("succeeded", 0), done))
+
+    @property
     def is_suspended(self) -> bool:
         return bool(self.job and self.job["spec"].get("suspend"))
 

@@ -73,6 +73,20 @@ class KubernetesTransport(Transport):
                     return NodeLeaving(host.name, reason, replaced_within=wait)
         return None
 
+    def hosts_named(self, names: Sequence[str]) -> Sequence[Host]:
+        raise Refusal("Kubernetes names its pods itself; ask for a number of them, as in +2")
+
+    def request_hosts(self, count: int) -> None:
+        assert self._job
+        self._job.add_pods(count)
+        self._wake.set()
+
+    def give_up(self, host: Host) -> bool:
+        """If this fails, the pod ends by itself, since it has no agent."""
+        with contextlib.suppress(Refusal):
+            self._kubectl.run("exec", host.name, "--", *manifest.RELEASE)
+        return False
+
     def release(self, run_id: str) -> None:
         own = f"--selector={manifest.RUN_LABEL}={manifest.digest(run_id)}"
         self._kubectl.run("delete", "jobs.batch", own, "--wait=false")
@@ -122,20 +136,27 @@ class KubernetesTransport(Transport):
 
     def _await_pods(self, job: Job) -> list[Pod]:
         """Pods that wait for the rest hold devices, and two such runs may wait for each other."""
-        began = idle_at = short_at = time.monotonic()
-        count, reason = len(self._shape.nodes), ""
+        began = idle_at = short_at = grew_at = time.monotonic()
+        most, running, reason = len(self._shape.nodes), 0, ""
+        count = self._request.min_nodes or most
         while not self._closed.wait(min(0.2 + (time.monotonic() - began) / 20, 3)):
             if not (status := self._renewed(job, is_running=False)):
                 continue
             if not status.is_suspended and (ending := status.ending()):
                 self._notify(ending)
                 raise Refusal(ending.reason)
-            if len(pods := status.running) >= count:
+            grew_at = time.monotonic() if len(pods := status.running) > running else grew_at
+            is_settled = (
+                running := len(pods)
+            ) >= count and time.monotonic() > grew_at + _QUIET_WAIT
+            if running >= most or is_settled:
                 self._renewed(job, is_running=True)
                 return sorted(pods, key=lambda pod: int(pod.name.split("-")[-2]))
+            if running >= count:
+                continue
             placed = sum(bool(pod.machine and pod.is_wanted) for pod in status.pods)
             if (waited := time.monotonic() - began) > min(_QUIET_WAIT, self._options.pod_timeout):
-                reason = self._why_waiting(job, status)
+                reason = self._why_waiting(job, status, is_vital=placed < count or count == most)
                 is_queued = status.is_suspended or (placed < count and bool(status.pods))
                 self._tell(reason, Waiting if is_queued or waited > _LONG_WAIT else Notice)
             idle_at = idle_at if placed else time.monotonic()
@@ -151,6 +172,7 @@ class KubernetesTransport(Transport):
         raise Refusal("the run was stopped")
 
     def _watch(self, job: Job) -> None:
+        pause = 1.0
         while not self._closed.is_set():
             self._wake.clear()
             status = self._renewed(job, is_running=True)
@@ -160,22 +182,12 @@ class KubernetesTransport(Transport):
             for pod in status.running if status else ():
                 if pod.name not in self._known:
                     self._known.add(pod.name)
-                    self._renew_if_edited(status.running if status else [])
                     self._notify(HostAdded(self._host(pod)))
-            if is_short := status and len(status.running) < len(self._shape.nodes):
-                try:
-                    self._tell(self._why_waiting(job, status))
-                except Refusal as refusal:
-                    self._tell(str(refusal))
+            if is_short := status and len(status.running) < status.size:
+                self._tell(self._why_waiting(job, status, is_vital=False))
             self._closed.wait(1)
-            self._wake.wait(1 if is_short else RENEWAL_INTERVAL - 1)
-
-    def _renew_if_edited(self, pods: Sequence[Pod]) -> None:
-        try:
-            if self.code:
-                self.code.renew_if_edited(pod.name for pod in pods)
-        except Refusal as refusal:
-            self._tell(str(refusal))
+            is_woken = self._wake.wait(pause if is_short else RENEWAL_INTERVAL - 1)
+            pause = 1 if is_woken or not is_short else min(pause * 1.05, RENEWAL_INTERVAL)
 
     def _status(self, job: Job) -> Status:
         status = job.status()
@@ -196,12 +208,18 @@ class KubernetesTransport(Transport):
             return None
         return status
 
-    def _why_waiting(self, job: Job, status: Status) -> str:
+    def _why_waiting(self, job: Job, status: Status, *, is_vital: bool) -> str:
+        """If the run needs the pod, one that will never come raises `Refusal`."""
         pods, events = [pod for pod in status.pods if pod.is_wanted], []
         late = [pod.name for pod in pods if not pod.is_running]
         with contextlib.suppress(Refusal):
-            events = job.events(late[0] if len(pods) >= len(self._shape.nodes) else job.name)
-        return status.why_waiting(events, self._known)
+            events = job.events(late[0] if late and len(pods) >= status.size else job.name)
+        try:
+            return status.why_waiting(events, self._known)
+        except Refusal as refusal:
+            if is_vital:
+                raise
+            return str(refusal)
 
     def _host(self, pod: Pod) -> Host:
         slots, has_code = self._shape.gpus_per_node, bool(self.code)
@@ -211,6 +229,7 @@ class KubernetesTransport(Transport):
             has_code=has_code,
             is_temporary=has_code,
             if_abandoned=manifest.RELEASE,
+            can_leave=True,
         )
 
     def _tell(self, text: str, kind: type[Notice] = Notice) -> None:

@@ -22,6 +22,7 @@ from gangrun import (
 from gangrun.events import Event
 
 _NAME = "localhost"
+_ALONE = "the backend local has one node; for more, start a run with --backend"
 
 
 @hookimpl
@@ -37,7 +38,7 @@ class Local(Backend):
         return gangrun.AgentLauncher(LocalTransport())
 
     def preview(self, request: Request) -> Preview | None:
-        if (request.n_nodes or 1) == 1:
+        if (request.min_nodes or request.n_nodes or 1) == 1:
             return None
         names = (f"node{number}" for number in range(request.n_nodes or 1))
         nodes = [Node(name=name, address=name, python=sys.executable) for name in names]
@@ -48,12 +49,18 @@ class LocalTransport(Transport):
     """Runs one agent, as a child process."""
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
-        if (request.n_nodes or 1) > 1:
+        if (least := request.min_nodes or request.n_nodes or 1) > 1:
             raise Refusal(
-                f"cluster.n_nodes is {request.n_nodes}, but the backend local has one node;"
+                f"cluster.n_nodes is {least}, but the backend local has one node;"
                 " choose another with --backend"
             )
         return [Host(_NAME, local=True)]
+
+    def hosts_named(self, names: Sequence[str]) -> Sequence[Host]:
+        raise Refusal(_ALONE)
+
+    def request_hosts(self, count: int) -> None:
+        raise Refusal(_ALONE)
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         return gangrun.ProcessStream([sys.executable, *python_args], os.environ)

@@ -10,8 +10,8 @@ from gangrun import JobState, ProcessStream, Refusal, RemoteShell, Request, Shap
 from gangrun_slurm import commands, environment, flags
 from gangrun_slurm.allocation import require
 from gangrun_slurm.commands import JobId
+from gangrun_slurm.job_transport import IN_OUR_BATCH
 from gangrun_slurm.options import Options
-from gangrun_slurm.transport import IN_OUR_BATCH
 
 _NOT_SHARED = 78
 # The flags go on sbatch's command line, and not into #SBATCH lines, which have no safe quoting.

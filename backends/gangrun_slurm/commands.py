@@ -4,6 +4,7 @@ import logging
 import re
 import shlex
 import subprocess
+import tempfile
 import time
 from typing import AnyStr
 
@@ -96,13 +97,14 @@ class Report:
         return f"waits in the queue ({self.reason}){start}" if self.reason else ""
 
 
-def run(*argv: str) -> subprocess.CompletedProcess[str] | None:
+def run(*argv: str, folder: str | None = None) -> subprocess.CompletedProcess[str] | None:
     """Run one of Slurm's commands. None if it cannot be run, or does not answer in time."""
     try:
         answer = subprocess.run(
             argv,
             env=environment.for_commands() | {"SLURM_TIME_FORMAT": "%s"},
             stdin=subprocess.DEVNULL,
+            cwd=folder,
             capture_output=True,
             text=True,
             errors="replace",
@@ -136,6 +138,20 @@ def report(job: JobId) -> Report | None:
     if not own and all(number.strip().isdecimal() for number, bar, _ in rows if bar):
         return Report("FORGOTTEN")
     return next(filter(None, map(Report.parse, own)), None)
+
+
+def shrink(job: JobId, node: str) -> str:
+    """Take a node out of a running job. Returns the problem, if there is one."""
+    if not (now := report(job)):
+        return "squeue does not answer"
+    if now.state is not JobState.RUNNING or node not in (nodes := expand_hosts(now.nodes)):
+        return ""
+    change = [f"JobId={job}", f"NodeList={','.join(name for name in nodes if name != node)}"]
+    with tempfile.TemporaryDirectory() as folder:  # It leaves scripts in the current one.
+        answer = run("scontrol", *job.flags, "update", *change, folder=folder)
+    if answer and not answer.returncode:
+        return ""
+    return f"scontrol says: {answer.stderr.strip()}" if answer else "scontrol does not answer"
 
 
 def requeues_on_preemption(job: JobId) -> bool | None:

@@ -100,7 +100,7 @@ def allocation(options: Options, request: Request, shape: Shape, **more: object)
         gpus = 0  # A variable such as SALLOC_GPUS asks for them.
     ours: Flags = {
         "job-name": request.name,
-        "nodes": len(shape.nodes),
+        "nodes": f"{request.min_nodes}-" * bool(request.min_nodes) + str(len(shape.nodes)),
         "ntasks-per-node": 1,
         "cpus-per-task": shape.cores(options.cpus_per_gpu),
         "gres": ":".join(filter(None, ["gpu", request.gpu_type, str(gpus)])) if gpus else None,

@@ -1,230 +1,122 @@
-"""The Slurm `Transport`: one allocation, ours or the user's, and one step on each node."""
+"""The Slurm `Transport`. A job cannot grow, so nodes that join come in jobs of their own."""
 
-import contextlib
-import os
-import socket
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 
-from gangrun import (
-    Host,
-    ProcessStream,
-    Refusal,
-    RemoteShell,
-    Request,
-    Shape,
-    Stream,
-    Transport,
-    expand_hosts,
+import attrs
+
+from gangrun import Host, Refusal, Request, Stream, Transport
+from gangrun.events import (
+    Event,
+    Evicted,
+    HostAdded,
+    NodeLeaving,
+    NodeLost,
+    NodesDenied,
+    Notice,
 )
-from gangrun.events import Event, Evicted, Notice, Warned
-from gangrun_slurm import commands, environment, flags, offer
-from gangrun_slurm.allocation import Salloc, require
+from gangrun_slurm import flags
 from gangrun_slurm.commands import JobId
+from gangrun_slurm.job_transport import JobTransport, surrounding_job
 from gangrun_slurm.options import Options
-from gangrun_slurm.watch import Watch
-
-_RELEASE_TIMEOUT = 900.0
-IN_OUR_BATCH = "GANGRUN_SLURM_BATCH"
-# Under --no-kill a job outlives its batch host, and would hold its nodes with no supervisor.
-# A node that was merely cut off must not end the run, so it takes the controller's word.
-_CANCEL_IF_NODE_IS_DOWN = """
-job=$1 node=$2; shift 2
-for pause in $(seq 100); do
-    sinfo "$@" --noheader --nodes="$node" --format=%T | grep -q 'down\\|fail\\|[*]' &&
-        scancel "$@" "$job" && exit
-    sleep "$pause"
-done
-"""
-# An allocation also outlives a login host that has crashed, and then every agent is abandoned.
-# The one with the first step waits for the others to end, and cancels the job once it is alone.
-_CANCEL_IF_ALONE = """
-job=$1; shift
-command -v squeue || exit
-for pause in 0.2 0.5 $(seq 1000); do
-    steps=$(squeue "$@" --noheader --steps --jobs="$job" --sort=i --format='%j %i') &&
-        case $(echo "$steps" | sed -n 's/^gangrun[.][^ ]* .*[.]//p' | sort -n | xargs) in
-            "$SLURM_STEP_ID") scancel "$@" "$job" && exit ;;
-            "$SLURM_STEP_ID "*) ;;
-            *) exit ;;
-        esac
-    sleep "$pause"
-done
-"""
 
 
 class SlurmTransport(Transport):
-    """Obtains an allocation, and opens a stream to each of its nodes with srun."""
+    """The end of the run's first job ends the run. That of any other only takes its nodes away."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._warning = flags.warning(options.signal) if options.signal else None
-        self._job = _surrounding_job()
-        self._detached = os.environ.get(IN_OUR_BATCH) == self._job.number
-        self._shares: dict[str, str] = {}
-        self._salloc: Salloc | None = None
-        self._watch: Watch | None = None
-        self._notify: Callable[[Event], None] = lambda event: None
-        self._lock = threading.Lock()
-        self._closed, self._run_id = False, ""
+        self._first = JobTransport(options, surrounding_job(), is_first=True)
+        self._jobs = [self._first]
+        self._job_of: dict[str, JobTransport] = {}
+        """For each node that the run holds."""
+        self._lock, self._closed = threading.RLock(), False
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
-        self._notify, self._run_id = notify, request.run_id
-        require("srun")
-        if self._options.requeue and not self._detached:
-            notify(Notice("slurm.requeue has no effect here: it needs a run that --detach submits"))
-        if self._job.number:
-            return self._hosts_held(request)
-        shape, given = (
-            flags.shape_of(self._options, request),
-            flags.chosen(self._options, detached=False),
-        )
-        nodes = self._allocate(request, shape, str(given["clusters"] or ""))
-        if flags.chooses_gpus(given):
-            return self._hosts_held(request)  # Slurm has chosen how to spread those.
-        if shape.gpus_per_node and given.get("gres", True) is None and not given.get("exclusive"):
-            notify(Notice("without --gres or --exclusive, other jobs may be given the same GPUs"))
-        if not shape.gpus_per_node and request.gpus_per_node is None:
-            self._say_where_gpus_are(request)
-        return [self._host(node, shape.gpus_per_node) for node in expand_hosts(nodes)]
+        self._request, self._notify = request, notify
+        hosts = self._first.obtain(request, notify)
+        self._job_of = {host.name: self._first for host in hosts}
+        return hosts
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
-        options, env = self._options, environment.for_jobs()
-        srun = flags.step(
-            self._job, host.name, options.srun_args, self._shares.get(host.name, ""), self._run_id
-        )
-        # The launcher's own Python may be visible in a container, through a mounted home.
-        python = options.python or ("python3" if flags.has_container(options) else None)
-        shell = RemoteShell(python=python, setup=options.setup, env=env, keeps_path=True)
-        with self._still_open():
-            held = [self._salloc.held_by_steps] if self._salloc else []
-            stream = ProcessStream([*srun, *shell.COMMAND], environment.for_srun(), held)
-        with contextlib.suppress(OSError):  # Its reader will learn why.
-            stream.write(shell.script(python_args))
-        return stream
+        return self._job_of.get(host.name, self._first).open(host, python_args)
 
-    def explain(self, host: Host) -> Evicted | Notice | None:
-        assert self._watch
-        eviction = self._watch.eviction()
-        if not eviction and self._watch.suspended:
-            return Notice(f"Slurm job {self._job} is suspended")
+    def explain(self, host: Host) -> Evicted | NodeLost | Notice | None:
+        if not (job := self._job_of.get(host.name)):
+            return None
+        found = job.explain(host)
+        if job is self._first:
+            return found
+        return NodeLeaving(host.name, found.reason) if isinstance(found, Evicted) else None
+
+    def hosts_named(self, names: Sequence[str]) -> Sequence[Host]:
+        raise Refusal("Slurm chooses the nodes; ask for a number of them, as in +2")
+
+    def request_hosts(self, count: int) -> None:
+        given = flags.chosen(self._options, detached=self._request.detached)
+        if given.get("gpus"):
+            raise Refusal("--gpus counts for one job; start the run with --gpus-per-node instead")
         with self._lock:
-            if eviction and self._warning and not eviction.cancelled and not self._watch.warned:
-                self._watch.warned = True
-                self._notify(Warned(eviction.reason, self._warning[0]))
-        return eviction
+            if self._closed:
+                raise Refusal("the run was stopped")
+            excluded = ",".join(filter(None, [str(given.get("exclude") or ""), *self._job_of]))
+            own = given | {"nodes": count, "nodelist": None, "exclude": excluded}
+            options = attrs.evolve(self._options, args=own, signal=None, requeue=None)
+            self._jobs.append(job := JobTransport(options, JobId(""), is_first=False))
+        answer: Future[None] = Future()
+        threading.Thread(target=self._obtain_more, args=[job, count, answer], daemon=True).start()
+        while not (job.is_queued.wait(0.02) or answer.done()):
+            pass
+        if not job.is_queued.is_set():
+            answer.result()
+
+    def give_up(self, host: Host) -> bool:
+        with self._lock:
+            job = self._job_of.pop(host.name)
+            if job.is_in_foreground and job not in self._job_of.values():
+                job.close(quietly=True)
+                return False
+            if is_kept := job.give_up(host):
+                self._job_of[host.name] = job
+            return is_kept
 
     def release(self, run_id: str) -> None:
-        """Its steps end their jobs by themselves, and an allocation of ours ends with them."""
-        clusters = flags.chosen(self._options, detached=False)["clusters"]
-        where, name = [f"--clusters={clusters}"] if clusters else [], flags.step_name(run_id)
-        deadline = time.monotonic() + _RELEASE_TIMEOUT
-        while True:
-            answer = commands.run("squeue", "--noheader", "--steps", "--me", "--format=%j", *where)
-            if not answer or answer.returncode:
-                raise Refusal("Slurm does not say whether the run's steps have ended; try again")
-            if name not in answer.stdout.split():
-                return
-            if time.monotonic() > deadline:
-                raise Refusal(f"the steps named {name} do not end; see `squeue --steps`")
-            time.sleep(1)
+        self._first.release(run_id)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        if self._watch:
-            # Slurm's SIGTERM may have ended the run, through a job or through us, before any agent.
-            if self._job.number and (eviction := self._watch.eviction()):
-                self._notify(eviction)
-            self._watch.close()
-        if self._salloc:
-            self._salloc.close()
+        for job in reversed(self._jobs):
+            job.close(quietly=job is not self._first)
 
-    def _allocate(self, request: Request, shape: Shape, clusters: str) -> str:
-        """Wait for an allocation of our own, and return its node list."""
+    def _obtain_more(self, job: JobTransport, count: int, answer: "Future[None]") -> None:
+        def notify(event: Event) -> None:
+            if isinstance(event, Notice):
+                self._notify(event)
+            for node in [node for node, own in list(self._job_of.items()) if own is job]:
+                if isinstance(event, Evicted):
+                    self._notify(NodeLeaving(node, event.reason))
 
-        def on_queued(number: str) -> None:
-            if "," not in clusters:  # Otherwise, only the grant says which cluster has the job.
-                self._start_watch(JobId(number, clusters), request)
-
-        with self._still_open():
-            self._salloc = Salloc(
-                flags.allocation(self._options, request, shape), request.total_grace
-            )
         try:
-            job, nodes = self._salloc.wait(on_queued)
-        except Refusal as said:
-            if self._closed:
-                raise
-            if self._watch and (eviction := self._watch.eviction()):
-                self._notify(eviction)
-            raise flags.refusal(self._options, request, shape, said.problems) from None
-        self._job = job if clusters else JobId(job.number)
-        self._notify(Notice(f"Slurm job {self._job} has {nodes}"))
-        self._start_watch(self._job, request)
-        return nodes
-
-    def _say_where_gpus_are(self, request: Request) -> None:
-        """A script takes whatever GPUs its nodes have, and so would silently run on none."""
-        assert request.shape
-        with contextlib.suppress(Refusal):
-            if request.shape(1).gpus_per_node and (hint := flags.where_gpus_are()):
-                self._notify(Notice(hint))
-
-    def _host(self, node: str, gpus: int | None) -> Host:
-        here, job = os.environ.get("SLURMD_NODENAME") or socket.gethostname(), self._job
-        free: Sequence[str] = ()
-        if self._salloc:
-            free = "sh", "-c", _CANCEL_IF_ALONE, "sh", job.number, *job.flags
-        elif self._detached and node != here:
-            free = "sh", "-c", _CANCEL_IF_NODE_IS_DOWN, "sh", job.number, here, *job.flags
-        return Host(node, slots=gpus, if_abandoned=free)
-
-    def _hosts_held(self, request: Request) -> Sequence[Host]:
-        answers = (commands.granted(self._job) for _ in range(3))
-        gpus, flag = next(filter(None, answers), ({}, ""))
-        if not gpus:
-            raise Refusal(
-                f"Slurm lists no nodes for job {self._job}; unset SLURM_JOB_ID if it is over"
-            )
-        if len(gpus) < (request.n_nodes or 0):
-            raise Refusal(
-                f"cluster.n_nodes is {request.n_nodes}, but job {self._job} has {len(gpus)}"
-            )
-        self._shares = {node: f"{flag}{count}" for node, count in gpus.items() if count and flag}
-        # Where Slurm manages GPUs, a job that was granted none has none.
-        managed = any(gpus.values()) or offer.gpus_per_node(offer.kinds({}))
-        self._start_watch(self._job, request)
-        if managed and self._detached and not any(gpus.values()) and request.gpus_per_node is None:
-            self._say_where_gpus_are(request)
-        return [self._host(n, gpus[n] if managed else None) for n in list(gpus)[: request.n_nodes]]
-
-    def _start_watch(self, job: JobId, request: Request) -> None:
-        restarts = int(os.environ.get("SLURM_RESTART_COUNT", 0)) if self._detached else None
-        with self._still_open():
-            self._watch = self._watch or Watch(
-                job,
-                self._notify,
-                grace=request.grace,
-                warning=self._warning,
-                restarts=restarts,
-                requeue=self._options.requeue,
-            )
-            self._watch.poll_now()
-
-    @contextlib.contextmanager
-    def _still_open(self) -> Iterator[None]:
+            hosts = job.obtain(attrs.evolve(self._request, min_nodes=None, n_nodes=count), notify)
+        except Refusal as refusal:
+            job.close(quietly=True)
+            answer.set_exception(refusal)
+            if job.is_queued.is_set() and not self._closed:
+                self._notify(NodesDenied(count, str(refusal)))
+            return
+        answer.set_result(None)
         with self._lock:
-            if self._closed:
-                raise Refusal("the run was stopped")
-            yield
-
-
-def _surrounding_job() -> JobId:
-    """The allocation that `launch` was started in. Its number is empty if there is none."""
-    # On a node, every job has a working cluster. salloc sets one only if it is not the local one.
-    is_remote = "SLURM_WORKING_CLUSTER" in os.environ and "SLURMD_NODENAME" not in os.environ
-    has_several = is_remote or "SLURM_CLUSTERS" in os.environ
-    cluster = os.environ.get("SLURM_CLUSTER_NAME", "") if has_several else ""
-    return JobId(os.environ.get("SLURM_JOB_ID", ""), cluster)
+            new = [host for host in hosts if self._job_of.setdefault(host.name, job) is job]
+        for host in new:
+            self._notify(HostAdded(host))
+        if twice := [host for host in hosts if host not in new]:  # Two jobs waited for one node.
+            for host in twice if new else ():
+                job.give_up(host)
+            if not new:
+                job.close(quietly=True)
+            try:
+                self.request_hosts(len(twice))
+            except Refusal as refusal:
+                self._notify(NodesDenied(len(twice), str(refusal)))

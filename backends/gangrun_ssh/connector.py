@@ -84,13 +84,16 @@ class Connector:
 
     def reconnect(self, target: Target) -> paramiko.Transport:
         """Connect in place of an earlier connection to this host, which is closed."""
-        if earlier := self._latest.pop(target, None):
-            _disconnect(earlier, earlier.sock)
+        self.disconnect(target)
         if target in self._tried:
             self._forget_broken_jumps()
         self._tried.add(target)
         connection = self._latest[target] = self.connect(target)
         return connection
+
+    def disconnect(self, target: Target) -> None:
+        if earlier := self._latest.pop(target, None):
+            _disconnect(earlier, earlier.sock)
 
     def close(self) -> None:
         with self._lock:

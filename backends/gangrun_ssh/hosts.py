@@ -78,9 +78,9 @@ def read(listed: Sequence[str], hostfile: str | None) -> tuple[list[Target], lis
 
 
 def choose(targets: Sequence[Target], request: Request) -> Sequence[Target]:
-    if request.n_nodes and request.n_nodes > len(targets):
+    if (least := request.min_nodes or request.n_nodes or 0) > len(targets):
         raise Refusal(
-            f"cluster.n_nodes is {request.n_nodes}, but the hosts are only {len(targets)};"
+            f"cluster.n_nodes is {least}, but the hosts are only {len(targets)};"
             " name more, or ask for fewer"
         )
     return targets[: request.n_nodes]

@@ -29,12 +29,23 @@ class SshTransport(Transport):
         if self._sync:
             self.code = CodeSync(request)
             notify(Notice(f"syncing {self.code}"))
-        return [Host(target.name, slots=target.slots, has_code=self._sync) for target in chosen]
+        return list(map(self._host, chosen))
+
+    def hosts_named(self, names: Sequence[str]) -> Sequence[Host]:
+        """A new host's name is all that was typed, so that a later supervisor can reach it."""
+        targets, mistakes = hosts.read([" ".join(names)], None)
+        if mistakes:
+            raise Refusal(*mistakes)
+        known = self._targets | {str(target): target for target in self._targets.values()}
+        return [self._host(known.get(str(t)) or attrs.evolve(t, name=str(t))) for t in targets]
+
+    def request_hosts(self, count: int) -> None:
+        raise Refusal("over SSH, nodes are added by name, as in `launch join RUN gpu5`")
 
     def open(self, host: Host, python_args: Sequence[str]) -> Stream:
         shell = self._shell
         try:
-            connection = self._connector.reconnect(self._targets[host.name])
+            connection = self._connector.reconnect(self._target(host))
             if self.code:
                 # The set-up lines may need the copy, and may themselves make that Python.
                 receiver = RemoteShell(python=shell.python, any_python=True)
@@ -51,3 +62,13 @@ class SshTransport(Transport):
         if self.code:
             self.code.close()
         self._connector.close()
+
+    def give_up(self, host: Host) -> bool:
+        self._connector.disconnect(self._target(host))
+        return True
+
+    def _target(self, host: Host) -> Target:
+        return self._targets.get(host.name) or Target.parse(host.name)
+
+    def _host(self, target: Target) -> Host:
+        return Host(target.name, slots=target.slots, has_code=self._sync, can_leave=True)

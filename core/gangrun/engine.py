@@ -39,6 +39,8 @@ class Role:
     """Per gang; None where that depends on the nodes."""
     tp: int = 1
     pp: int = 1
+    model_size: int = 1
+    """The ranks of a trainer that hold one copy of the model."""
     server_number: int = 0
     """0 for the run's first role of inference servers, and higher for each further one."""
     after: Sequence[str] = ()

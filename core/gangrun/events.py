@@ -157,16 +157,31 @@ class NodeGone(NodeLost):
 
 @attrs.frozen
 class HostAdded(Event):
-    """A transport has one more host for the run. A name that the run has had is passed over."""
+    """A transport has one more host for the run. A name that the run holds is passed over."""
 
     host: Host
 
 
 @attrs.frozen
+class NodesDenied(Event):
+    """So many of the nodes that were requested will not come."""
+
+    count: int
+    reason: str
+
+
+@attrs.frozen
 class NodeJoined(Event):
-    """The launcher holds one more node, with a new name. It becomes a spare."""
+    """The launcher holds one more node. It becomes a spare."""
 
     node: Node
+
+
+@attrs.frozen
+class NodeLeft(Event):
+    """The answer to `Launcher.give_up`."""
+
+    node: str
 
 
 @attrs.frozen

@@ -110,6 +110,8 @@ class Request:
     detached: bool = False
     n_nodes: int | None = None
     """How many nodes the user asked for, with the spares; None leaves it to the backend."""
+    min_nodes: int | None = None
+    """If the run is elastic: it starts with what can be had of `n_nodes`, from so many up."""
     gpus_per_node: int | None = None
     """The declared number of devices on each node; None has them detected."""
     gpu_type: str | None = None
@@ -166,6 +168,8 @@ class Host:
     """Its copy of the code goes with it, so what jobs write there must be fetched."""
     if_abandoned: Sequence[str] = attrs.field(default=(), kw_only=True)
     """A command that the agent runs last, if the launcher went away without a goodbye."""
+    can_leave: bool = attrs.field(default=False, kw_only=True)
+    """The run can go on without it, after `Transport.give_up`."""
 
 
 MISSING = "is missing"
@@ -217,6 +221,8 @@ class Node:
     """The number that the run's processes carry on this node."""
     outlives_link: bool = False
     """Its jobs run on when the connection closes, so somebody must tell it if we are killed."""
+    can_leave: bool = False
+    """`Launcher.give_up` takes it."""
 
     @property
     def free_devices(self) -> list[str]:

@@ -22,6 +22,8 @@ BUILT_IN_STORE = "builtin://"
 """What `GANGRUN_NAME_RESOLVE` holds when the run names no store."""
 Devices = Mapping[str, Collection[str]]
 """By node."""
+_NO_NAMES = "this backend takes no hosts by name; if it has a scheduler, ask for a number, as in +2"
+_NO_MORE = "this backend cannot ask for more nodes; if it takes hosts, name them to `launch join`"
 
 
 class Launcher(abc.ABC):
@@ -127,9 +129,24 @@ class Launcher(abc.ABC):
         """Take the built-in store's entries, with which to answer jobs in an outage."""
         return
 
+    def add_nodes(self, hosts: Sequence[str]) -> Sequence[Node]:
+        """Hold these hosts too, with leases on their free devices: all, or none. It blocks."""
+        raise Refusal(_NO_NAMES)
+
+    def request_nodes(self, count: int) -> None:
+        """Ask for more nodes, each answered by `NodeJoined` or `NodesDenied`. It blocks briefly."""
+        raise Refusal(_NO_MORE)
+
     def join(self, node: str) -> None:
-        """The supervisor has taken up a node that `NodeJoined` or `NodeGone` has announced."""
+        """The supervisor has taken up a node from `add_nodes`, `NodeJoined` or `NodeGone`."""
         return
+
+    def give_up(self, node: str, *, is_idle: bool) -> None:
+        """Let go of an empty node that `can_leave`, and report `NodeLeft`.
+
+        One that only `is_idle` may be taken again by `request_nodes`.
+        """
+        raise NotImplementedError
 
     def capture(self, job: Job, timeout: float) -> Callable[[], list[str]]:
         """Run a short command, with no events. The result waits for its last lines."""
@@ -243,6 +260,7 @@ class Transport(abc.ABC):
         """Get the hosts, or raise `Refusal`. `notify` takes events, now and until `close`.
 
         It is called once, before all else. With `request.adopted`, its result is not used.
+        With `request.min_nodes`, it need wait for no more than those, and may add others later.
         """
 
     @abc.abstractmethod
@@ -259,6 +277,21 @@ class Transport(abc.ABC):
         `NodeGone` that its jobs have ended too. A `Notice` gives a reason to sit the silence out.
         """
         return None
+
+    def hosts_named(self, names: Sequence[str]) -> Sequence[Host]:
+        """The hosts that a user means in `launch join`, or else raise `Refusal`."""
+        raise Refusal(_NO_NAMES)
+
+    def request_hosts(self, count: int) -> None:
+        """Ask the scheduler for more hosts, or raise `Refusal`. It does not wait in a queue.
+
+        Each host is announced by `HostAdded`, or else by `NodesDenied`.
+        """
+        raise Refusal(_NO_MORE)
+
+    def give_up(self, host: Host) -> bool:
+        """Let go of a host that `can_leave`, whose agent has ended. True if `open` still works."""
+        return True
 
     def copy_code(self, hosts: Sequence[Host]) -> Sequence[str] | None:
         """Bring these hosts' copies of the code up to date, and return any notes on that."""

@@ -109,6 +109,8 @@ class RunStatus:
     """Those after which it went on without a gang, or held one."""
     unreachable: Mapping[str, float] = attrs.field(factory=dict, hash=False)
     """The nodes that no supervisor hears, each with the seconds for which its jobs run on."""
+    nodes: Mapping[str, str] = attrs.field(factory=dict, hash=False)
+    """Each node's status: healthy, spare, suspect, quarantined, draining, lost or left."""
 
     def as_data(self) -> dict[str, Any]:
         """As `run.json` and `status --json` have it."""

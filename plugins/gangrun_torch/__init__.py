@@ -34,7 +34,7 @@ def gangrun_defaults(
     given: Mapping[str, Any],
     say: Callable[[str], None],
 ) -> Sequence[str] | None:
-    typed = set(flags)
+    torchrun.refuse_other_endpoint(typed := set(flags), given)
     if _sets(given, "nproc_per_node") and "--multi-gpu" not in typed:  # That sets only a limit.
         typed.add("--nproc-per-node")
     if not argv:

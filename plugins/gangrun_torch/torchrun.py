@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from gangrun import Refusal
 
@@ -21,6 +22,8 @@ _SAME: Mapping[str, Callable[[str], Sequence[str]]] = {
     "--shutdown-timeout": lambda seconds: ["--set", f"roles.trainer.grace={seconds}"],
     "--local-ranks-filter": lambda ranks: ["--show", "trainer/" + ranks.replace(",", ",trainer/")],
 }
+_ELSEWHERE = "--rdzv-endpoint-elsewhere"
+"""An endpoint on another machine becomes this, to be judged once all options are known."""
 _SWITCHES = ("--standalone", "--run-path", "--use-env")
 _NEEDLESS = {
     **dict.fromkeys(("--rdzv-backend", "--rdzv-id", "--rdzv-conf"), "ranks need no rendezvous"),
@@ -48,6 +51,14 @@ _VARIABLES = {
 _NO_VALUE = (*_SWITCHES, "--module", "--no-python", "--virtual-local-rank")
 
 
+def refuse_other_endpoint(typed: set[str], given: Mapping[str, Any]) -> None:
+    """The line may be one of several, one for each node. An elastic one for a cluster is not."""
+    cluster = given.get("cluster")
+    is_elastic = isinstance(cluster, Mapping) and ":" in str(cluster.get("n_nodes"))
+    if _ELSEWHERE in typed and not (is_elastic and given.get("backend", "local") != "local"):
+        raise Refusal(f"--rdzv-endpoint has no meaning here; {ONE_COMMAND}")
+
+
 def defaults(typed: set[str], say: Callable[[str], None]) -> list[str]:
     """The options that torchrun would take from its variables."""
     words: list[str] = []
@@ -55,6 +66,7 @@ def defaults(typed: set[str], say: Callable[[str], None]) -> list[str]:
     for setting, option in found.items():
         try:
             ours = translate([option], lambda _: None)
+            refuse_other_endpoint(set(ours or ()), {})
         except Refusal as refusal:
             raise Refusal(f"{setting}: {refusal}; or else unset that variable") from None
         words += [option] if ours is None else ours
@@ -98,20 +110,13 @@ def _from_variables(typed: set[str]) -> dict[str, str]:
 def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] | None:
     name, equals, value = re.sub(r"^(-[rt])(?=[0-9])", r"\1=", argv[0]).partition("=")
     flag, rest = name.replace("_", "-"), list(argv[1:])
-    if flag in _SWITCHES:
+    if flag in (*_SWITCHES, _ELSEWHERE):
         return rest
     if flag in _LACKING:
         raise Refusal(f"torchrun's {flag} has no counterpart; {_LACKING[flag]}")
-    if flag not in (*_SAME, *_NEEDLESS, "--nnodes"):
+    if flag not in (*_SAME, *_NEEDLESS):
         return None
     value = value if equals or not rest else rest.pop(0)
-    if flag == "--nnodes":
-        least, colon, most = value.partition(":")
-        if colon and least != most:
-            raise Refusal(
-                "a run has a fixed number of nodes; give one, and see cluster.spare_nodes"
-            )
-        return ["--set", f"cluster.n_nodes={least}", *rest] if colon else None
     if not value:
         raise Refusal(f"{flag} needs a value")
     if flag == "--master-port" and not (value.isdecimal() and int(value) < 65536):
@@ -121,9 +126,12 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
         raise Refusal(f"{flag} {value} has no counterpart; {remedy}")
     if flag in _SAME:
         return [*_SAME[flag](value), *rest]
-    elsewhere = {"--node-rank": value != "0", "--rdzv-endpoint": not _is_here(value)}
-    if elsewhere.get(flag):
+    if flag == "--node-rank" and value != "0":
         raise Refusal(f"{flag} has no meaning here; {ONE_COMMAND}")
+    if flag == "--rdzv-endpoint" and not _is_here(value):
+        return [_ELSEWHERE, *rest]
+    if flag == "--rdzv-conf" and (wait := re.search(r"\bjoin_timeout=([0-9]+)", value)):
+        return ["--set", f"cluster.join_timeout={wait[1]}", *rest]
     say(f"{flag} is ignored: {_NEEDLESS[flag]}")
     return rest
 

@@ -6,6 +6,7 @@ that the recorder misses. It imports nothing that torch has not.
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import json
 import linecache
@@ -332,5 +333,6 @@ def _awaits(frame: Any) -> bool:
 
 def _is_blocked() -> bool:
     """gloo may have a call pending while the program works on. With NCCL, there is no telling."""
-    frames = sys._current_frames().values()
-    return any(_awaits(own) or _WAITER.search(own.f_code.co_filename) for own in frames)
+    frames = sys._current_frames()
+    del frames[_thread.get_ident()]  # This frame would hold itself, and so all the others.
+    return any(_awaits(own) or _WAITER.search(own.f_code.co_filename) for own in frames.values())

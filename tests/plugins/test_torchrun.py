@@ -93,7 +93,8 @@ def test_its_log_options(harness):
     [
         ("--nnodes 2 --node-rank 1", "run launch once for all nodes, with --backend ssh"),
         ("--rdzv_endpoint head:29400", "run launch once for all nodes"),
-        ("--nnodes=1:4", "cluster.spare_nodes"),
+        ("--nnodes=1:4 --rdzv_endpoint head:29400", "run launch once for all nodes"),
+        ("--nnodes=4:2", "write 2:4"),
         ("--numa-binding socket", "write `node`"),
         ("--master_port abc", "a port from 0 to 65535"),
         ("--config_file fsdp.yaml", "launch --no-python accelerate launch"),

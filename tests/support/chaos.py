@@ -51,6 +51,7 @@ NODE_FAULTS = {
 # With `cluster.reconnect`. These restart nothing, but for the job that fails in the last.
 LINK_FAULTS = ["hang up", "restart sshd", "cut our own link"]
 SUPERVISOR_FAULTS = ["kill the supervisor", "resume beside it", "fail with no supervisor"]
+MOVE = "join a node, and drain another"
 FAULTS = {"kill": signal.SIGKILL, "crash": signal.SIGUSR1, "terminate": signal.SIGTERM}
 ENDINGS = {"finish": 0, "budget": 7, signal.SIGINT: 130, signal.SIGTERM: 143, signal.SIGKILL: -9}
 
@@ -60,7 +61,7 @@ def site(backend):
     if backend == "local":
         yield Site(), None
         return
-    with Testbed(3, slurm=backend == "slurm") as bed:
+    with Testbed(4, slurm=backend == "slurm") as bed:
         options = ["--nnodes", "2", "--set", "cluster.spare_nodes=1"]
         if backend == "ssh":
             yield bed.ssh_site("--hosts", "node[1-3]", *options), bed
@@ -78,11 +79,14 @@ def episode(site, bed, folder, seed, n_faults, *, reconnect=False):
     if bed:  # The first, so that the spare is still there.
         faults[0] = rng.choice(["cut", "crash a node", *NODE_FAULTS])
     faults[1:2] = [rng.choice(outages)] if reconnect else faults[1:2]
+    if bed and n_faults > 2:
+        faults[rng.randrange(2, n_faults - 1) if n_faults > 3 else 1] = MOVE
     victims = [rng.choice(JOBS[:2] if fault == "freeze" else JOBS) for fault in faults]
     common = {"grace": 0.2, "command": Harness.python(SCRIPT)}
     live = {"http": "/", "interval": 0.1, "timeout": 2, "failures": 2}
     roles = {
-        "s": common | {"service": True, "replicas": 2, "ready": {"http": "/"}, "live": live},
+        "s": common
+        | {"service": True, "replicas": 2, "drain": 0, "ready": {"http": "/"}, "live": live},
         "t": common | {"size": 3, "ready": {"log": "up"}, "restart": {"max": 99, "scope": "role"}},
         "last": common | {"service": True, "ready": {"log": "up"}, "beside": "t"},
     }
@@ -94,11 +98,14 @@ def episode(site, bed, folder, seed, n_faults, *, reconnect=False):
         harmed, recoveries = None, 0
         for dealt, (fault, victim) in enumerate(zip(faults, victims, strict=True)):
             _await_calm(harness, launch, recoveries)
+            victim = _present(launch, victim)
             recoveries += fault not in outages or fault == SUPERVISOR_FAULTS[-1]
             if fault in LINK_FAULTS:
                 _break_link(launch, bed, fault, latest_start(launch, victim)["node"])
             elif fault in SUPERVISOR_FAULTS:
                 launch = _replace_supervisor(harness, launch, bed, fault, victim)
+            elif fault == MOVE:
+                _move(harness, launch, latest_start(launch, f"t/{dealt % 3}")["node"])
             elif fault in ("cut", "crash a node"):
                 harmed = fault, latest_start(launch, victim)["node"]
                 bed.do(fault.split()[0], harmed[1])
@@ -120,6 +127,20 @@ def episode(site, bed, folder, seed, n_faults, *, reconnect=False):
     if harmed:
         bed.do("heal" if harmed[0] == "cut" else "boot", harmed[1])
     return Counter([*faults, f"end by {getattr(ending, 'name', ending)}"])
+
+
+def _present(launch, job):
+    """A server that has moved has another name."""
+    phases = {(e["role"], e["gang"]): e["phase"] for e in events_of(launch, "gang")}
+    servers = [f"s/{n}" for (role, n), phase in phases.items() if role == "s" and phase == "UP"]
+    return servers[int(job[2:])] if job.startswith("s/") else job
+
+
+def _move(harness, launch, node):
+    is_ssh = "ssh" in harness.site.options
+    harness.command("join", launch.directory, "node4" if is_ssh else "+1")
+    eventually(lambda: "has joined" in launch.stderr)
+    harness.command("drain", launch.directory, node)
 
 
 def _break_link(launch, bed, fault, node):
@@ -165,7 +186,8 @@ def _await_calm(harness, launch, recoveries):
             return False
         phases = {(e["role"], e["gang"]): e["phase"] for e in events_of(launch, "gang")}
         recovered = len(events_of(launch, "recovered")) >= recoveries
+        recovered &= set(phases.values()) <= {"UP", "ENDED"}
         recovered &= not launch.record["unreachable"]
-        return recovered and set(phases.values()) == {"UP"} and len(harness.alive()) == 18
+        return recovered and [*phases.values()].count("UP") == 4 and len(harness.alive()) == 18
 
     eventually(calm)

@@ -1,5 +1,6 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from gangrun.testing.harness import eventually
 from support import ROOT
@@ -65,3 +66,31 @@ def await_warm(launch, timeout=120):
         return jobs and all(job["warm"] for job in jobs)
 
     eventually(is_warm, timeout)
+
+
+def learns_while_nodes_come_and_go(harness, new):
+    """On two nodes at first. A third joins and gets a server, and then rank 0's is drained."""
+
+    def statuses():
+        return json.loads(harness.command("status", "--json", launch.directory))["nodes"]
+
+    words = ["--nnodes=2", "run.yaml", paced(harness.folder), "roles.rollout.drain=2"]
+    launch = harness.launch(*words, cwd=EXAMPLE)
+    eventually(lambda: "rollout is ready" in launch.stderr or launch.process.poll(), 300)
+    take_steps(launch, 3)
+    harness.command("join", launch.directory, new)
+    [joined] = eventually(lambda: [name for name, own in statuses().items() if own == "spare"])
+    harness.command("scale", launch.directory, "rollout", 3)
+    assert latest_start(launch, "rollout/2")["node"] == joined
+    first = latest_start(launch, "trainer/0")["node"]
+    with ThreadPoolExecutor() as pool:
+        drained = pool.submit(harness.command, "drain", launch.directory, first)
+        # The trainer admits servers only between steps, and must not finish meanwhile.
+        while not wait([drained], 2).done:
+            take_steps(launch, 1)
+    assert f"given up: {first}" in drained.result()
+    (harness.folder / "allowed").write_text("1000")
+    assert_it_learnt(launch.ends_with(0))
+    assert [b"did not answer" in launch.log(f"trainer/{n}") for n in range(2)] == [False, False]
+    assert (len(events_of(launch, "restart")), events_of(launch, "failure")) == (1, [])
+    eventually(lambda: not harness.site.holds_nodes())

@@ -221,4 +221,6 @@ def syntax_error():
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if "RANK" in os.environ:  # After an exception, gloo's threads sometimes abort Python's exit.
+        atexit.register(lambda: hasattr(sys, "last_value") and os._exit(1))
     globals()[sys.argv[1]]()

@@ -31,7 +31,7 @@ class Simulation:
         self.standbys, self.processes = {}, {}
         """The orders for standbys, and what each job answers when it is asked."""
         self.waiting, self.lost, self.replies, self.in_flight = {}, set(), {}, {}
-        self.faulty, self.unreachable, self.carried = set(), {}, []
+        self.faulty, self.unreachable, self.carried, self.given_up = set(), {}, [], []
         self._numbers, self._logs = itertools.count(1000), {}
         self._known = known_errors.of_engines(installed().engines.values())
         self.send(commands.Acquired(on or nodes(0, env={})))
@@ -156,12 +156,29 @@ class Simulation:
         self.send(events.NodeLeaving(node, "evicted", replaced_within=wait))
 
     def join(self, name):
-        like = next(iter(self.state.nodes.values())).node
-        self.send(events.NodeJoined(attrs.evolve(like, name=name, address=name)))
+        """As a scheduler's node comes."""
+        self.lost.discard(name)
+        self.send(events.NodeJoined(self.like(name)))
+
+    def add(self, *names, **facts):
+        """As `launch join` with hosts."""
+        self.lost.difference_update(names)
+        self.command(commands.Join, [attrs.evolve(self.like(n), **facts) for n in names])
+
+    def like(self, name):
+        first = next(iter(self.state.nodes.values())).node
+        return attrs.evolve(first, name=name, address=name, taken=())
+
+    def drain(self, *names):
+        return self.replies.get(self.command(commands.Drain, names))
+
+    def where(self):
+        return {name: job.node for name, job in self.running.items()}
 
     def _drop_in_flight(self, node):
-        """The runtime answers a `Carry` even if the node does not."""
-        return [e for e in self.in_flight.pop(node, ()) if isinstance(e, commands.Carried)]
+        """The runtime gives these answers even if the node does not."""
+        kinds = commands.Carried | events.NodeLeft
+        return [event for event in self.in_flight.pop(node, ()) if isinstance(event, kinds)]
 
     def _show(self, job):
         self.send(commands.Activity({job: self._logs[job].evidence()}))
@@ -191,9 +208,15 @@ class Simulation:
             case actions.StandBy(job, _, _):
                 self.standbys[job.name, job.node] = job
             case actions.StandDown(job, node):
-                del self.standbys[job, node]
+                self.standbys.pop((job, node), None)
             case actions.Check(node) if node not in self.lost:
                 return node, events.Checked(node, "it is hot" * (node in self.faulty))
+            case actions.GiveUp(node):
+                assert node in self.lost or node not in self.where().values()
+                self.given_up.append(node)
+                self.ports = {key: ports for key, ports in self.ports.items() if key[0] != node}
+                self.standbys = {key: job for key, job in self.standbys.items() if key[1] != node}
+                return node, events.NodeLeft(node)
             case actions.Carry(old, new):
                 self.carried.append((old, new.name))
                 return new.name, commands.Carried(old, new.name)

@@ -191,6 +191,14 @@ class Run(_RunBase):
         """Give a service this many gangs. `endpoints` waits for the new ones."""
         self._done(self._answer(self._send("scale", role, count)))
 
+    def join(self, *hosts: str) -> None:
+        """As `launch join`: add these hosts, or with "+2" ask the scheduler for two more nodes."""
+        self._done(self._answer(self._send("join", *hosts)))
+
+    def drain(self, *nodes: str) -> None:
+        """As `launch drain`: empty these nodes in order, and wait until they are given up."""
+        self._done(self._answer(self._send("drain", *nodes)))
+
     def admit(self, job: str) -> None:
         """As `launch admit`: offer a job's waiting server, or all those of a role."""
         self._done(self._answer(self._send("admit", job)))
@@ -282,6 +290,12 @@ class AsyncRun(_RunBase):
 
     async def scale(self, role: str, count: int) -> None:
         self._done(await _awaitable(self._send("scale", role, count)))
+
+    async def join(self, *hosts: str) -> None:
+        self._done(await _awaitable(self._send("join", *hosts)))
+
+    async def drain(self, *nodes: str) -> None:
+        self._done(await _awaitable(self._send("drain", *nodes)))
 
     async def admit(self, job: str) -> None:
         self._done(await _awaitable(self._send("admit", job)))

@@ -23,6 +23,7 @@ _USAGE = """launch [OPTIONS] run.yaml [key=value ...]
        launch [OPTIONS] --no-python PROGRAM [ARGS ...]
        launch ps | status RUN | why RUN | logs RUN [JOB] | wait RUN | stop RUN | timeline RUN
        launch restart RUN [ROLE or JOB] [key=value ...] | scale RUN ROLE N
+       launch join RUN HOST... | join RUN +N | drain RUN NODE... | admit RUN JOB
        launch rerun RUN [key=value ...] | resume [--detach] RUN [key=value ...]
        launch doctor [OPTIONS] ... | plugins | schema"""
 
@@ -43,7 +44,7 @@ _SHORTHANDS = {
     "--backend": ("backend", "NAME", "where to run; local by default"),
     "--allocation": ("allocation", "TEXT", "servers and trainers, as in sglang:d4t2+fsdp:d8"),
     "--model": ("model", "PATH", "what the inference servers load"),
-    "--nnodes": ("cluster.n_nodes", "N", "how many nodes to use"),
+    "--nnodes": ("cluster.n_nodes", "N", "how many nodes to use; MIN:MAX for an elastic run"),
     "--gpus-per-node": ("cluster.n_gpus_per_node", "N", "declare devices, and skip detection"),
     "--name-resolve": ("name_resolve", "URL", "publish servers in etcd://... or file://..."),
     "--max-restarts": ("restart.max", "N", "how often the whole run may start again"),

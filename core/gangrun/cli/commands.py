@@ -134,7 +134,7 @@ def resume(argv: Sequence[str]) -> int:
 
 
 def scale(argv: Sequence[str]) -> int:
-    about = "Add servers on the run's free devices, or drain and stop some."
+    about = "Add servers, on further nodes if they need them, or drain and stop some."
     parser = Parser("launch scale", about, "launch scale grpo rollout 6")
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("role", metavar="ROLE", help="a service")
@@ -142,6 +142,26 @@ def scale(argv: Sequence[str]) -> int:
     options = parser.parse_args(argv)
     run = RunClient.find(options.run)
     _print([run.command("scale", options.role, options.count)])
+    return 0
+
+
+def join(argv: Sequence[str]) -> int:
+    about = "Add nodes to a live run. Each takes work that waits for it, or else is a spare."
+    parser = Parser("launch join", about, "launch join grpo 'gpu[5-6]'", "launch join grpo +2")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("hosts", metavar="HOST", nargs="+", help="or +N, to ask the scheduler")
+    options = parser.parse_args(argv)
+    _print([RunClient.find(options.run).command("join", *options.hosts)])
+    return 0
+
+
+def drain(argv: Sequence[str]) -> int:
+    about = "Move everything off nodes, in order, and wait until they are given up."
+    parser = Parser("launch drain", about, "launch drain grpo gpu3")
+    parser.add_argument("run", metavar="RUN", help=_RUN)
+    parser.add_argument("nodes", metavar="NODE", nargs="+", help="as launch status names it")
+    options = parser.parse_args(argv)
+    _print([RunClient.find(options.run).command("drain", *options.nodes)])
     return 0
 
 

@@ -12,10 +12,11 @@ from typing import Any
 from gangrun.cli.parser import say
 from gangrun.operate.views import table
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.place import Placement, place
+from gangrun.plan.place import place
 from gangrun.plan.render import Renderer
 from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
+from gangrun.plan.slots import Placement
 from gangrun.protocols import Preview
 from gangrun.record import directory
 from gangrun.spec.read import to_document

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 SUBCOMMANDS = (
     *("ps", "status", "why", "logs", "wait", "stop", "restart", "scale", "admit", "resume"),
-    *("rerun", "timeline", "doctor", "plugins", "schema"),
+    *("join", "drain", "rerun", "timeline", "doctor", "plugins", "schema"),
 )
 
 

@@ -7,7 +7,7 @@ import os
 import re
 import socket
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -57,6 +57,7 @@ class CodeSync:
         self._root = request.snapshot or self._folder
         self._hosts: dict[str, _Host] = {}
         self._copied: set[str] = set()
+        self._added: set[str] = set()
         self._turns: dict[str, threading.Lock] = {}
         self._sent: dict[str, Offer] = {}
         self.unfetched: dict[str, str] = {}
@@ -78,7 +79,10 @@ class CodeSync:
             _hang_up(earlier, 0)
         own = self._hosts[host] = _Host(run_python, folder=earlier.folder if earlier else "")
         if host not in self._copied:
-            self._talk(host, lambda peer: own.is_in_use or self._update(host, peer))
+            is_new = host in self._added
+            self._talk(
+                host, lambda peer: (own.is_in_use and not is_new) or self._update(host, peer)
+            )
             self._copied.add(host)
         return own.folder
 
@@ -86,18 +90,30 @@ class CodeSync:
         """Bring these hosts' copies up to date. Returns what the user was told of that."""
         self._offer, _ = self._list()
         notes: list[str] = []
-
-        def renew(host: str) -> None:
-            notes.extend(self._talk(host, lambda peer: self._update(host, peer)))
-
-        in_parallel(renew, hosts)
+        in_parallel(lambda host: notes.extend(self._renew_on(host)), hosts)
         return sorted(notes)
 
-    def renew_if_edited(self, hosts: Iterable[str]) -> None:
-        """Before a host is added: it gets today's code, so these others must have that too."""
-        if self._list()[0] != self._offer:
-            self._request.say("the code has been edited; a node joins, so all nodes get the edits")
-            self.renew(self._copied.intersection(hosts))
+    @contextlib.contextmanager
+    def adding(self, hosts: Iterable[str], others: Iterable[str]) -> Iterator[None]:
+        """Hosts that are added get today's code. Once they have it, the `others` get it too."""
+        if (offer := self._list()[0]) != self._offer:
+            self._offer = offer
+        self._added.update(hosts)
+        yield
+        sent = {host: self._sent.get(self._hosts[host].copy_id) for host in others}
+        if behind := [host for host, own in sent.items() if own is not self._offer]:
+            if any(sent[host] not in (None, self._offer) for host in behind):
+                self._request.say("the code has been edited; a node joins, so all get the edits")
+            try:
+                in_parallel(self._renew_on, behind)
+            except Refusal as refusal:
+                self._request.say(str(refusal))
+
+    def forget(self, host: str) -> None:
+        """Leave the copy of a host that the run has given up."""
+        self._copied.discard(host)
+        if own := self._hosts.get(host):
+            _hang_up(own, _CLOSE_TIMEOUT)
 
     def fetch_outputs(self, host: str) -> None:
         """Bring what jobs have written into a host's copy to the run directory."""
@@ -149,6 +165,9 @@ class CodeSync:
                 return snapshot.offer(self._root, self._folder), ()
             found = listing.of(self._folder)
             return offer_of(self._root, found.code), found.credentials
+
+    def _renew_on(self, host: str) -> list[str]:
+        return self._talk(host, lambda peer: self._update(host, peer))
 
     def _update(self, host: str, peer: Peer) -> list[str]:
         offer, copy_id = self._offer, self._hosts[host].copy_id

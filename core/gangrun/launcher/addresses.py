@@ -3,7 +3,7 @@
 import ipaddress
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import attrs
 
@@ -12,6 +12,7 @@ from gangrun.errors import Refusal
 from gangrun.jobs import Host, Node
 
 _VIRTUAL = ("docker", "br-", "virbr", "veth", "cni", "flannel", "lxc", "podman", "usb")
+_NEAR_PEERS = 100
 _HostFacts = Mapping[Host, wire.Message]
 
 
@@ -24,9 +25,10 @@ class _Address:
     score: int = 0
 
 
-def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
+def nodes(hosts: _HostFacts, interface: str | None, peers: Collection[str] = ()) -> list[Node]:
+    """`peers` are the addresses of the nodes that the run has already."""
     _refuse_duplicates(hosts)
-    chosen = _pinned(hosts, interface) if interface else _best(hosts)
+    chosen = _pinned(hosts, interface) if interface else _best(hosts, peers)
     plain = (
         "memory",
         "python",
@@ -47,6 +49,7 @@ def nodes(hosts: _HostFacts, interface: str | None) -> list[Node]:
             interface=chosen[host].interface,
             devices=tuple(facts["devices"]),
             slots=host.slots,
+            can_leave=host.can_leave,
             visibility=tuple(facts["visibility"]),
             cpus=tuple(facts["cpus"]),
             folder=_folder(host, facts),
@@ -90,7 +93,7 @@ def _pinned(hosts: _HostFacts, wanted: str) -> dict[Host, _Address]:
     return chosen
 
 
-def _best(hosts: _HostFacts) -> dict[Host, _Address]:
+def _best(hosts: _HostFacts, peers: Collection[str]) -> dict[Host, _Address]:
     """Choose each node's address. Host names are no help: many resolve to 127.0.1.1."""
     machines = {facts["machine"]: facts for facts in hosts.values()}
     # An address that two machines have, as every docker0 has the same, leads to neither.
@@ -108,7 +111,8 @@ def _best(hosts: _HostFacts) -> dict[Host, _Address]:
     shared = set.intersection(*({a.value.network for a in own} for own in options.values()))
     votes: Counter[object] = Counter()
     for address in (a for own in options.values() for a in own if a.value.network in shared):
-        votes[address.value.network] += address.score
+        has_peer = any(ipaddress.ip_address(peer) in address.value.network for peer in peers)
+        votes[address.value.network] += address.score + _NEAR_PEERS * has_peer * (address.score > 0)
     subnet = max(votes, key=votes.__getitem__, default=None)
     return {
         host: max(own, key=lambda a: (a.value.network == subnet and votes[subnet] > 0, a.score))

@@ -36,6 +36,7 @@ class AgentAdoption(Adoption):
         with agents.lock:
             found = [
                 {"host": attrs.asdict(c.host), "mark": c.mark, "hostname": c.hostname}
+                | {"has_left": c.has_left}
                 | {"position": point.positions.get(c.mark), **c.end.saved(), **c.starts.saved()}
                 for c in agents.by_node.values()
             ]
@@ -43,6 +44,8 @@ class AgentAdoption(Adoption):
             "agents": found,
             "interfaces": {**agents.interfaces},
             "leasable": {**agents.leasable},
+            "addresses": sorted(agents.addresses),
+            "idle": [host.name for host in agents.idle],
         }
 
     def commit(self, saved: Mapping[str, Any], path: str) -> None:
@@ -65,6 +68,9 @@ class AgentAdoption(Adoption):
             host = Host(**one["host"] | {"if_abandoned": tuple(one["host"]["if_abandoned"])})
             agents.by_node[host.name] = agents.new_connection(host, one["mark"])
             agents.by_node[host.name].restore(one)
+        agents.addresses = set(saved.get("addresses", ()))
+        agents.idle = [agents.by_node[name].host for name in saved.get("idle", ())]
+        agents.names = {name for name, own in agents.by_node.items() if not own.has_left}
         starts = (start.job for c in agents.greeted() for start in c.starts.by_name.values())
         for job in sorted(starts, key=lambda job: job.start_id):
             agents.by_job[job.name] = agents.by_node[job.node]

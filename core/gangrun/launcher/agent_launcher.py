@@ -15,13 +15,13 @@ from gangrun.agent import wire
 from gangrun.errors import Refusal
 from gangrun.events import Event
 from gangrun.jobs import Holder, Host, Job, JobInfo, JobState, Node, Request
-from gangrun.launcher import sweeping
+from gangrun.launcher import membership, sweeping
 from gangrun.launcher.agents import Agents
 from gangrun.launcher.link.connection import Connection
 from gangrun.launcher.scripts import differences, to_compare
 from gangrun.launcher.starts import Start
 from gangrun.protocols import Adoption, Devices, Launcher, Transport, checked
-from gangrun.threads import in_parallel
+from gangrun.threads import in_background, in_parallel
 
 _EVENTS: Mapping[str, Callable[..., Event]] = {
     "output": events.Output,
@@ -78,9 +78,20 @@ class AgentLauncher(Launcher):
             if connection.is_kept:
                 connection.share(view)
 
+    def add_nodes(self, hosts: Sequence[str]) -> Sequence[Node]:
+        assert self._agents
+        return membership.add_named(self._agents, hosts)
+
+    def request_nodes(self, count: int) -> None:
+        assert self._agents
+        membership.request(self._agents, count)
+
     def join(self, node: str) -> None:
         assert self._agents
         self._agents.join(node)
+
+    def give_up(self, node: str, *, is_idle: bool) -> None:
+        in_background(membership.give_up, self._agents, node, is_idle)
 
     def lease(self, wanted: Devices, among: Devices) -> dict[str, dict[str, Holder]]:
         assert self._agents

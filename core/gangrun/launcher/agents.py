@@ -5,6 +5,7 @@ import itertools
 import math
 import os
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -41,9 +42,9 @@ class Agents:
     ) -> None:
         self.transport, self.request, self.emit = transport, request, emit
         self.closed, self.lock = threading.Event(), threading.RLock()
-        self._losses = losses = NodeLosses(transport, emit, self.closed)
+        self.losses = losses = NodeLosses(transport, emit, self.closed)
         self.reconnector = Reconnector(
-            transport, request, emit, losses, self._start_spare, self.closed, self.lock
+            transport, request, emit, losses, self.start_spare, self.closed, self.lock
         )
         self._handlers = Handlers(on_message, self._on_lost, losses.on_signal, self._on_contact)
         self.connections: list[Connection] = []
@@ -53,16 +54,19 @@ class Agents:
         self.leasable: dict[str, list[str]] = {}
         """Each node's devices, once the run has asked for a lease there."""
         self.interfaces: dict[str, str | None] = {}
-        self._names: set[str] = set()
-        self._joining: dict[str, Connection] = {}
+        self.addresses: set[str] = set()
+        self.names: set[str] = set()
+        """Those of the hosts that the run holds, or is adding."""
+        self.idle: list[Host] = []
+        """Hosts that were given up for lack of work, and can be had again with no scheduler."""
+        self.joining: dict[str, Connection] = {}
         self._starting: set[str] = set()
         self._silent: set[Connection] = set()
         self._period = min(1.0, request.node_timeout / 20)
         self._longest_silence = min(request.node_timeout, _LONGEST_SILENCE)
 
     def obtain(self, request: Request) -> Sequence[Host]:
-        self._names.update(request.adopted)
-        return self.transport.obtain(request, self._notify)
+        return self.transport.obtain(request, self.on_transport_event)
 
     def acquire(self) -> Sequence[Node]:
         if not (hosts := self.obtain(request := self.request)):
@@ -71,7 +75,7 @@ class Agents:
             raise Refusal(f"the host {twice[0]} is named twice; remove one")
         facts: dict[str, wire.Message] = {host.name: {} for host in hosts}
         self._starting = set(facts)
-        self._names |= self._starting
+        self.names |= self._starting
 
         def start(host: Host) -> None:
             try:
@@ -85,7 +89,17 @@ class Agents:
             self._starting.discard(host.name)
 
         self.start_beats()
-        in_parallel(start, hosts)
+        try:
+            in_parallel(start, hosts)
+        except Refusal as refusal:
+            if len(self.by_node) < (request.min_nodes or len(hosts)) or self.closed.is_set():
+                raise
+            self.emit(
+                events.Notice(f"going on without {listed(sorted(self._starting))}: {refusal}")
+            )
+            in_parallel(self.forget, [host for host in hosts if host.name in self._starting])
+            hosts, self._starting = [host for host in hosts if host.name in self.by_node], set()
+            facts = {host.name: facts[host.name] for host in hosts}
         asked = {
             h.name: scripts.to_compare(h, request.scripts, bool(request.snapshot)) for h in hosts
         }
@@ -96,6 +110,7 @@ class Agents:
                 self.emit(events.Notice(f"{name}: {note}"))
         nodes = addresses.nodes({host: facts[host.name] for host in hosts}, request.interface)
         self.interfaces |= {node.name: node.interface for node in nodes}
+        self.addresses = {node.address for node in nodes}
         for node in nodes:
             self._keep(self.by_node[node.name], node)
         return nodes
@@ -120,15 +135,31 @@ class Agents:
         return connection.closed_because is None and connection.silent_beats < limit
 
     def join(self, node: str) -> None:
-        """Send the node's commands to the agent that `NodeJoined` or `NodeGone` has announced."""
-        self.by_node = self.by_node | {node: self._joining.pop(node)}  # Others may be reading it.
+        """Send the node's commands to its new agent."""
+        self.by_node = self.by_node | {node: self.joining.pop(node)}  # Others may be reading it.
+        if reason := self.by_node[node].closed_because:  # The supervisor has passed that over.
+            self.emit(events.NodeLost(node, reason))
+
+    def adding(self, hosts: Sequence[Host]) -> contextlib.AbstractContextManager[None]:
+        """Within it, these hosts get today's code. The others then get the same."""
+        others = [c.host.name for c in self.live() if c.host.has_code and self.is_heard(c)]
+        code = self.transport.code
+        return code.adding([h.name for h in hosts], others) if code else contextlib.nullcontext()
+
+    def forget(self, host: Host) -> bool:
+        """Hand a host that has no agent back to the transport. True if it can be had again."""
+        if self.transport.code:
+            self.transport.code.forget(host.name)
+        can_be_had = host.can_leave and self.transport.give_up(host)
+        self.names.discard(host.name)
+        return can_be_had
 
     def fetch_outputs(self) -> None:
         """Fetch from each temporary host, for as long as its agent is heard. Raises `Refusal`."""
 
         def fetch(connection: Connection) -> None:
             done: Future[str] = Future()
-            in_background(lambda: done.set_result(self._losses.fetch_outputs(connection)))
+            in_background(lambda: done.set_result(self.losses.fetch_outputs(connection)))
             while self.is_heard(connection) and not wait([done], 0.1).done:
                 pass
             if problem := done.result() if done.done() else f"{connection.host.name} is silent":
@@ -146,17 +177,17 @@ class Agents:
             # An agent that is only between two streams must not be left waiting.
             missed = [c for c in self.live() if self.is_heard(c) and not c.end.has_stream]
         longest = max((c.starts.time_to_stop() for c in self.connections), default=0)
-        timeout = 0 if self._losses.is_suspended else longest
+        timeout = 0 if self.losses.is_suspended else longest
 
         def disconnect(connection: Connection) -> None:
-            was_lost = connection.closed_because is not None and connection.greeted
+            was_lost = connection.closed_because and connection.greeted and not connection.has_left
             errors = connection.close(0 if connection in self._silent else timeout)
-            if was_lost and errors and not self._losses.is_taken_away(connection):
+            if was_lost and errors and not self.losses.is_taken_away(connection):
                 self.emit(events.Notice(f"last words from {connection.host.name}: {errors}"))
 
         in_parallel(disconnect, self.connections)
         in_parallel(self.reconnector.end_agent, missed)
-        self._losses.await_sweeps(timeout + sweeping.TIMEOUT)
+        self.losses.await_sweeps(timeout + sweeping.TIMEOUT)
 
     def _beats_in(self, seconds: float) -> int:
         """One beat more, since a silence may begin just before a beat is due."""
@@ -201,20 +232,24 @@ class Agents:
         }
         return connection, facts | own
 
-    def _start_spare(self, host: Host) -> Node:
+    def start_spare(self, host: Host) -> Node:
         """Start an agent in mid-run. Like any spare, it holds all the devices that are free."""
         new, facts = self._start_agent(host)
         with contextlib.ExitStack() as undo:
             undo.callback(new.close, 0)
             interface = self.interfaces.get(host.name, self.request.interface)
-            [node] = addresses.nodes({host: facts}, interface)
+            asked = scripts.to_compare(host, self.request.scripts, bool(self.request.snapshot))
+            differs = scripts.differences({host.name: asked}, {host.name: facts}).get(host.name, {})
+            [node] = addresses.nodes(
+                {host: facts | {"differs": differs}}, interface, self.addresses
+            )
             devices = self.leasable.get(host.name, facts["devices"] if self.leasable else [])
             if not (answer := new.ask("lease", wanted=devices, among=devices)()):
                 raise Refusal(f"{host.name} was lost again")
             undo.pop_all()
         self._keep(new, node)
-        self._joining[host.name], self.interfaces[host.name] = new, node.interface
-        taken = (device for device, (_, kind) in answer["holders"].items() if kind == "lease")
+        self.joining[host.name], self.interfaces[host.name] = new, node.interface
+        taken = (device for device, (_, kind) in answer["holders"].items() if kind != "process")
         return attrs.evolve(node, taken=tuple(taken))
 
     def _keep(self, connection: Connection, node: Node) -> None:
@@ -222,30 +257,32 @@ class Agents:
         if node.outlives_link and not self.request.is_adoptable:
             connection.keep(self.request.reconnect)
 
-    def _notify(self, event: events.Event) -> None:
+    def on_transport_event(self, event: events.Event) -> None:
         if not isinstance(event, events.HostAdded):
             self.emit(event)
-        elif event.host.name not in self._names:
-            self._names.add(event.host.name)
+        elif event.host.name not in self.names:
+            self.names.add(event.host.name)
             in_background(self._add, event.host)
 
     def _add(self, host: Host) -> None:
-        """Try until the host has an agent, or is taken away, or the run has ended."""
+        """Try until the host has an agent, or is taken away, or would have counted as lost."""
+        deadline = time.monotonic() + max(self.request.node_timeout, self.request.reconnect)
         for tries in itertools.count():
             try:
-                node = self._start_spare(host)
+                with self.adding([host]):
+                    node = self.start_spare(host)
                 break
             except (Refusal, OSError) as error:
-                if isinstance(self.transport.explain(host), events.NodeLost):
-                    return
                 if self.closed.wait(5 * self._period):
+                    return
+                is_late = time.monotonic() > deadline and host.can_leave
+                if is_late or isinstance(self.transport.explain(host), events.NodeLost):
+                    self.forget(host)
+                    self.emit(events.NodesDenied(1, str(error)))
                     return
                 if not tries:
                     self.emit(events.Notice(f"still trying to add a node: {error}"))
-        connection = self._joining[host.name]
         self.emit(events.NodeJoined(node))
-        if reason := connection.closed_because:  # The supervisor has passed that news over.
-            self.emit(events.NodeLost(host.name, reason))
 
     def _send_beats(self) -> None:
         notice_at, period = _SLOW_START, self._period
@@ -258,7 +295,7 @@ class Agents:
                 connection.send("beat")
                 connection.silent_beats += 1
                 self._judge_silence(connection)
-                self._losses.release_if_leaving(connection)
+                self.losses.release_if_leaving(connection)
 
     def _judge_silence(self, connection: Connection) -> None:
         silence, patience = connection.silent_beats, self._patience(connection)
@@ -270,7 +307,7 @@ class Agents:
             connection.break_off(f"it was silent for {span(self._longest_silence)}")
 
     def _on_silence(self, connection: Connection, reason: str) -> None:
-        if isinstance(self._losses.explain(connection), events.Notice):
+        if isinstance(self.losses.explain(connection), events.Notice):
             connection.silent_beats = 0
         elif connection.silent_beats:
             self._silent.add(connection)
@@ -286,6 +323,6 @@ class Agents:
 
     def _on_lost(self, connection: Connection, reason: str) -> None:
         silence = (connection.silent_beats - 1) * self._period
-        self._losses.on_lost(connection, reason, max(self._patience(connection) - silence, 0))
+        self.losses.on_lost(connection, reason, max(self._patience(connection) - silence, 0))
         if connection.is_kept:
             self.reconnector.begin(connection)

@@ -75,6 +75,8 @@ class Reconnector:
             self._emit(events.Notice(f"still trying to reconnect: {problem}"))
 
     def _try_to_recover(self, connection: Connection, timeout: float) -> bool:
+        if connection.has_left:
+            return True
         if connection.closed_because:
             is_over = self._losses.is_taken_away(connection)
             is_over = is_over or isinstance(self._losses.explain(connection), events.NodeLost)
@@ -101,8 +103,8 @@ class Reconnector:
     def _replace(self, old: Connection, reason: str) -> bool:
         """Prove that nothing of the old agent is left, and start a new one if that is of use."""
         swept, name = self.end_agent(old), old.host.name
-        if swept.is_clean is None:
-            return False
+        if swept.is_clean is None or old.has_left:
+            return old.has_left
         if swept.text:
             self._emit(events.Notice(swept.text))
         if not swept.is_clean:

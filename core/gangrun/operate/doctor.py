@@ -14,10 +14,11 @@ from gangrun.inline import inline_python
 from gangrun.jobs import Job, Node
 from gangrun.operate import node_checks
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.place import Gang, Placement, place
+from gangrun.plan.place import place
 from gangrun.plan.python_command import program_start
 from gangrun.plan.request import request_for
 from gangrun.plan.secrets import Secrets
+from gangrun.plan.slots import Gang, Placement
 from gangrun.protocols import Launcher
 from gangrun.record.directory import path_for
 from gangrun.record.writer import check_free

@@ -99,7 +99,7 @@ class RunClient:
             if key not in ("spec", "leftovers", "ran_on")
         }
         # The first release recorded none of these.
-        status = {"cause": None, "failures": [], "unreachable": {}} | status
+        status = {"cause": None, "failures": [], "unreachable": {}, "nodes": {}} | status
         seen = f"{self.last_seen:%F %T}"
         status |= {"state": state.name, "directory": self.path}
         batch = self._batch() if state is RunState.RUNNING else None

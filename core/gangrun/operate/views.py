@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gangrun.wording import span
+from gangrun.wording import listed, span
 
 _Status = Mapping[str, Any]
 _URGENCY = {
@@ -43,6 +43,9 @@ def status(run: _Status, height: int | None = None) -> list[str]:
     if run["state"] in ("RUNNING", "STOPPING"):
         silent = run["unreachable"].items()
         lines[1:1] = (f"{node} is unreachable, and is lost in {span(s)}" for node, s in silent)
+        for kind in ("lost", "draining", "quarantined", "suspect", "spare"):
+            if names := [name for name, own in run["nodes"].items() if own == kind]:
+                lines.insert(1, f"{kind}: {listed(names)}")
     has_devices = any(job.get("device_memory") is not None for job in jobs)
     use = ("CPU", "MEMORY", *("BUSY", "DEVICE MEMORY") * has_devices)
     roles: dict[str, list[_Status]] = {}

@@ -39,9 +39,19 @@ class Blueprint:
 
     @functools.cached_property
     def trainers(self) -> set[str]:
-        """The collective roles that finish, or else all roles that finish."""
-        finishing = {name for name, role in self.first_roles.items() if not role.service}
-        return {name for name in finishing if self.roles[name].engine.collective} or finishing
+        return {role.name for role in roles.trainers(self.roles)}
+
+    @functools.cached_property
+    def elastic(self) -> Role | None:
+        """The trainer, if its size follows the number of nodes."""
+        least, most = self.spec.cluster.node_range
+        return self.roles[min(self.trainers)] if least < most else None
+
+    def with_role(self, role: Role) -> "Blueprint":
+        """The same run, with this in place of the role of its name."""
+        own = {**self.roles, role.name: role}
+        groups = [[own[member.name] for member in group] for group in self.groups]
+        return attrs.evolve(self, roles=own, groups=groups)
 
     @property
     def reconnect(self) -> float:
@@ -49,7 +59,7 @@ class Blueprint:
         cluster = self.spec.cluster
         if cluster.reconnect is not None or self.backend.cannot_reconnect:
             return cluster.reconnect or 0.0
-        waits_long = self.is_detached and not cluster.spare_nodes
+        waits_long = self.is_detached and not (cluster.spare_nodes or self.elastic)
         return max(cluster.node_timeout, _DETACHED_RECONNECT * waits_long)
 
     @property

@@ -22,8 +22,9 @@ def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], lis
     """The nodes and the spares, each with the devices that the run may use. Refuses too few."""
     spec = blueprint.spec
     nodes = [with_usable_devices(blueprint, node) for node in found]
-    working = len(nodes) - spec.cluster.spare_nodes
-    if len(nodes) < (spec.cluster.n_nodes or 0):
+    least, most = spec.cluster.node_range
+    working = min(len(nodes), most) if blueprint.elastic else len(nodes) - spec.cluster.spare_nodes
+    if len(nodes) < least:
         raise Refusal(
             f"cluster.n_nodes is {spec.cluster.n_nodes}, but the backend has given"
             f" {listed([node.name for node in nodes])}; name more hosts, or ask for fewer"
@@ -34,7 +35,8 @@ def usable(blueprint: Blueprint, found: Sequence[Node]) -> tuple[list[Node], lis
             f" {counted(len(nodes), 'node')} for the run; add nodes, or keep fewer spare"
         )
     problems = [*unknown_nodes(blueprint.roles.values(), nodes)]
-    problems += _too_few_devices(blueprint, nodes[:working])
+    if not (blueprint.elastic and any(node.devices for node in nodes)):  # It would be smaller.
+        problems += _too_few_devices(blueprint, nodes[:working])
     if problems:
         raise Refusal(*problems)
     return nodes[:working], nodes[working:]

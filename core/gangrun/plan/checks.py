@@ -14,6 +14,7 @@ from gangrun.plan.roles import (
     neighbour,
     repeats,
     texts,
+    trainers,
     variants,
     waits_for,
 )
@@ -42,6 +43,9 @@ def check(
     run: RunSpec, roles: Mapping[str, Role], parts: Mapping[str, Component]
 ) -> Iterator[Problem]:
     yield from (Problem((key,), message) for key, message in _run(run, roles))
+    least, most = run.cluster.node_range
+    if least < most and (why := _why_not_elastic(roles)):
+        yield Problem(("cluster", "n_nodes"), f"{why}; give one number of nodes, or change that")
     yield from check_size(roles)
     for role in roles.values():
         yield from check_role(role, roles, parts.get(role.name))
@@ -69,7 +73,7 @@ def check_role(role: Role, roles: Mapping[str, Role], part: Component | None) ->
 
 
 def _cluster(cluster: ClusterSpec) -> _Found:
-    if (cluster.n_nodes or 1) > min(cluster.max_nodes or MOST_HOSTS, MOST_HOSTS):
+    if cluster.node_range[1] > min(cluster.max_nodes or MOST_HOSTS, MOST_HOSTS):
         yield (
             "cluster.n_nodes",
             f"at most {cluster.max_nodes or MOST_HOSTS} nodes can be had; ask for fewer",
@@ -87,6 +91,21 @@ def _cluster(cluster: ClusterSpec) -> _Found:
         yield "cluster.share_devices", remedy
     if not all(words and all(isinstance(w, str | Text) for w in words) for words in cluster.checks):
         yield "cluster.checks", "each is one command, as in [./check.sh, 'test -d /data']"
+
+
+def _why_not_elastic(roles: Mapping[str, Role]) -> str | None:
+    if len(found := trainers(roles)) != 1:
+        return f"one trainer can follow the number of nodes, and the run has {len(found)}"
+    name, spec = found[0].name, found[0].spec
+    keys = ("nodes", "layout", "beside", "colocate", "per_replica")
+    fixed = [key for key in keys if getattr(spec, key)] + ["replicas"] * (found[0].replicas > 1)
+    if fixed:
+        return f"the places of {name} are fixed by its `{fixed[0]}`"
+    if tied := [role.name for role in roles.values() if neighbour(role) == name]:
+        return f"the places of {tied[0]} are tied to those of {name}"
+    if any(role.engine.cluster for role in roles.values()):
+        return f"{name} drives a cluster, whose size is fixed"
+    return None
 
 
 def _run(run: RunSpec, roles: Mapping[str, Role]) -> _Found:

@@ -9,8 +9,9 @@ from gangrun.engine import Role
 from gangrun.errors import Refusal
 from gangrun.jobs import Node
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.place import Placement, place
+from gangrun.plan.place import place
 from gangrun.plan.roles import variants
+from gangrun.plan.slots import Placement
 
 Devices = Mapping[str, Collection[str]]
 """By node."""

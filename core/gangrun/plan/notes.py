@@ -1,6 +1,6 @@
 """What the user should know about a placement, though the run can go ahead."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gangrun.engine import Role
 from gangrun.jobs import Node
@@ -22,14 +22,14 @@ def about(
         yield from _about_role(blueprint.roles[name], own)
     for group in blueprint.groups if not blueprint.spec.cpu else ():
         yield from _about_shared_memory(group)
-    yield from _about_nodes(pool, list(blueprint.roles.values()))
+    yield from _about_nodes(pool, [] if blueprint.elastic else list(blueprint.roles.values()))
 
 
-def about_access(blueprint: Blueprint, listeners: Iterable[tuple[str, Node]]) -> Iterator[str]:
+def about_access(roles: Mapping[str, Role], listeners: Iterable[tuple[str, Node]]) -> Iterator[str]:
     """`listeners` has the role and the node of each job that listens at its node's address."""
     remote = (role for role, node in listeners if not node.address.startswith(("127.", "::1")))
-    roles = (blueprint.roles[name] for name in dict.fromkeys(remote))
-    if names := [role.name for role in roles if role.server and not role.has_flag("--api-key")]:
+    exposed = (roles[name] for name in dict.fromkeys(remote))
+    if names := [role.name for role in exposed if role.server and not role.has_flag("--api-key")]:
         yield (
             f"anyone on the network can reach {listed(names)} and replace its weights; set"
             f" roles.{names[0]}.args.api_key, or name a private network in cluster.interface"

@@ -13,9 +13,9 @@ from gangrun.engine import MAIN_PORT, JobContext, Member, Role
 from gangrun.jobs import Job, Node, Probe, address_of, in_url
 from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.place import Gang, Placement, Slot
 from gangrun.plan.python_command import can_stand_by
 from gangrun.plan.roles import replica, stop_waves
+from gangrun.plan.slots import Gang, Placement, Slot
 from gangrun.protocols import BUILT_IN_STORE
 from gangrun.registry import Warn
 from gangrun.spec import references
@@ -169,6 +169,8 @@ class Renderer:
         """If a job may start again, and so gets a standby: its command as far as its Python."""
         spec = role.spec
         may_restart = role.restart.max or spec.on_failure == "hold" or self._is_detached
+        least, most = self._spec.cluster.node_range
+        may_restart = may_restart or (least < most and not role.service)
         if not (spec.warm and spec.inspect and (may_restart or spec.preload)):
             return ()
         is_python = own[0] == python or re.fullmatch(r"(.*/)?python[\d.]*", str(own[0]))

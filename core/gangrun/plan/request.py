@@ -10,8 +10,9 @@ from gangrun.jobs import Demand, Node, Request, Shape
 from gangrun.plan import capacity
 from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.container import RUNTIMES
-from gangrun.plan.place import Placement, place
+from gangrun.plan.place import place
 from gangrun.plan.roles import TRAINER_GRACE, replica, stop_waves
+from gangrun.plan.slots import Placement
 from gangrun.spec.hosts import MOST_HOSTS
 
 
@@ -20,6 +21,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
     named = ((role, file) for role in roles for file in blueprint.files(role))
     files = {path for role, file in named for path in (file, beside_python(role, file))}
     sizes = (0 if spec.cpu else None, spec.cluster.n_gpus_per_node, spec.cluster.max_gpus_per_node)
+    least, most = spec.cluster.node_range
 
     def longest_grace(names: list[str]) -> float:
         return max((blueprint.roles[name].grace for name in names), default=0)
@@ -28,7 +30,8 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
         run_id=run_id,
         name=spec.name,
         detached=detached,
-        n_nodes=spec.cluster.n_nodes and spec.cluster.n_nodes + spec.cluster.spare_nodes,
+        n_nodes=most + spec.cluster.spare_nodes if most else None,
+        min_nodes=least if least < most else None,
         gpus_per_node=next((size for size in sizes if size is not None), None),
         gpu_type=spec.cluster.gpu_type,
         shape=functools.partial(_shape, blueprint),
@@ -46,22 +49,23 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     roles = blueprint.roles.values()
     named = list(dict.fromkeys(node for role in roles for node in capacity.named_by(role)))
     cluster, demand = blueprint.spec.cluster, capacity.demand(blueprint)
+    asked = cluster.node_range[1]
     if not blueprint.roles:  # Roles will be added, and may need all that a node has.
         whole = [Demand(node_size, None, None)]
-        return Shape(node_size, [whole] * ((cluster.n_nodes or 1) + cluster.spare_nodes))
+        return Shape(node_size, [whole] * ((asked or 1) + cluster.spare_nodes))
 
     def on(count: int, size: int) -> Placement:
         total = count + cluster.spare_nodes
         names = [*named, *map("<{}>".format, range(total))][:total]
         return place(blueprint, [Node(name=name, address="", slots=size) for name in names])
 
-    def fits(count: int, size: int = node_size) -> bool:
+    def fits(count: int, size: int = node_size, jobs: int = 0) -> bool:
         with contextlib.suppress(Refusal):
-            return bool(on(count, size))
+            return _jobs_in(on(count, size)) >= jobs
         return False
 
-    count = cluster.n_nodes or max(1, len(named), math.ceil(demand / (node_size or 1)))
-    if not cluster.n_nodes and node_size and not fits(count):
+    count = asked or max(1, len(named), math.ceil(demand / (node_size or 1)))
+    if not asked and node_size and not fits(count):
         jobs = sum(role.replicas * (role.size or 1) for role in blueprint.roles.values())
         plenty = min(max(demand, jobs, count), MOST_HOSTS)
         count = bisect.bisect_left(range(plenty), True, lo=count, key=fits)
@@ -70,8 +74,9 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
         raise Refusal(
             f"the run needs {count} nodes, but the cluster has {cluster.max_nodes}; {remedy}"
         )
-    least = _least_devices(blueprint, on(count, node_size), node_size)
-    size = next(n for n in range(least, node_size + 1) if n == node_size or fits(count, n))
+    least = _least_devices(blueprint, full := on(count, node_size), node_size)
+    jobs = _jobs_in(full) if blueprint.elastic else 0  # It would fit anywhere, by shrinking.
+    size = next(n for n in range(least, node_size + 1) if n == node_size or fits(count, n, jobs))
     placement = on(count, size)
     demands: dict[str, list[Demand]] = {n.name: [] for n in (*placement.nodes, *placement.spares)}
     for gang in placement.gangs:
@@ -80,6 +85,10 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
             devices = 0 if spec.colocate else len(slot.devices)
             demands[slot.node].append(Demand(devices, spec.cpus, spec.mem))
     return Shape(size, list(demands.values()), named)
+
+
+def _jobs_in(placement: Placement) -> int:
+    return sum(len(gang.slots) for gang in placement.gangs)
 
 
 def _least_devices(blueprint: Blueprint, placement: Placement, node_size: int) -> int:

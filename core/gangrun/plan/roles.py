@@ -1,6 +1,7 @@
 """Building complete `Role`s from the allocation, the role specs and the engines' defaults."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -208,9 +209,15 @@ def _role(
         devices=devices,
         tp=tp,
         pp=pp,
+        model_size=_model_size(part, size) if part and size and not server else 1,
         after=spec.after or (),
         cluster_env=engine.cluster_env(name),
     )
+
+
+def _model_size(part: Component, size: int) -> int:
+    devices = part.pp * math.lcm(part.tp * part.cp, part.ep * (part.expert_tp or 1))
+    return math.gcd(size, math.ceil(devices * size / (part.world_size or size)))
 
 
 def _image(run: RunSpec, spec: RoleSpec, *, server: bool, on_cpu: bool) -> str | None:
@@ -312,6 +319,12 @@ def _env(shared: Mapping[str, Value], own: Mapping[str, Value]) -> dict[str, Val
         if isinstance(value := own[name], str):
             env[name] = value.replace(f"{{env.{name}}}", str(shared[name]))
     return env
+
+
+def trainers(roles: Mapping[str, Role]) -> list[Role]:
+    """The collective roles that start with the run and finish, or else all that do."""
+    finishing = [role for role in roles.values() if not (role.service or role.spec.placeholder)]
+    return [role for role in finishing if role.engine.collective] or finishing
 
 
 def stop_waves(roles: Mapping[str, Role]) -> Iterator[list[str]]:

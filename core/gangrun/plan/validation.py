@@ -52,6 +52,12 @@ def _validate(source: RunSpec | Mapping[str, Any], registry: Registry, warn: War
     checks.check_count({*parts, *spec.roles})
     built, unknown_engines = roles.build(spec, parts, registry.engines, {})
     found = [*unknown_engines, *checks.check(spec, built, parts), *_check_store(spec, registry)]
+    least, most = spec.cluster.node_range
+    if least < most and any(
+        group[1:] and not all(p.inference for _, p in group) for group in groups
+    ):
+        remedy = "an elastic trainer shares no devices; write + for |, or give one number of nodes"
+        found.append(Problem(("allocation",), remedy))
     causes = [*problems, *unknown_engines]
     problems += (new for new in found if not any(_hides(cause, new) for cause in causes))
     if problems:

@@ -97,6 +97,13 @@ class Join(NamedTuple):
     node: Node
 
 
+class GiveUp(NamedTuple):
+    """Let go of an empty node. It is answered by `NodeLeft`."""
+
+    node: str
+    is_idle: bool
+
+
 class Inspect(NamedTuple):
     """Record a role's versions. `job` is one of its own, with its command cut after the Python."""
 
@@ -162,7 +169,7 @@ class Record(NamedTuple):
     fields: Mapping[str, object]
 
 
-ForRuntime = Check | Join | Inspect | Carry
+ForRuntime = Check | Join | GiveUp | Inspect | Carry
 _ForNodes = Reserve | Release | Submit | Stop | Warn | StandBy | StandDown | ForRuntime
 Ordered = _ForNodes | Reply | ReplyResults
 """The actions that must not overtake an earlier change to the store, or each other."""

@@ -3,8 +3,7 @@
 from gangrun.policy import actions
 from gangrun.policy.cause import root_cause
 from gangrun.policy.nodes import unreachable
-from gangrun.policy.nodes.node_life import NodeStatus
-from gangrun.policy.state import Silence
+from gangrun.policy.nodes.node_table import Silence
 from gangrun.policy.step import Step
 
 
@@ -13,12 +12,14 @@ def on_adopted(step: Step) -> None:
     state = step.state
     state.waiters, state.removing = {}, {role: [] for role in state.removing}
     state.carrying.clear()
+    for departure in state.departures.values():
+        departure.is_ordered = False
     state.surveys, state.question = {}, None
     step.record("resumed", adopted=True)
     step.say(f"run {state.run_id}: adopting its jobs, logs in {state.directory}")
     for name, entry in state.nodes.items():
         is_awaited = any(not job.fenced for job in state.jobs_on(name))
-        if entry.status is not NodeStatus.LOST or is_awaited:
+        if entry.is_held or is_awaited:
             reason = "it has yet to report all that has happened"
             state.set_silence(name, Silence(reason, state.now, state.now))
     unreachable.set_timer(step)

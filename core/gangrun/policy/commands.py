@@ -78,6 +78,29 @@ class Scale(NamedTuple):
     gangs: int
 
 
+class Join(NamedTuple):
+    """Take up these nodes, which the launcher has added."""
+
+    id: int
+    nodes: Sequence[Node]
+
+
+class Expect(NamedTuple):
+    """So many more nodes are requested or, below 0, not after all."""
+
+    id: int
+    nodes: int
+    is_invited: bool
+    """They are to stay even if there is no work for them."""
+
+
+class Drain(NamedTuple):
+    """Begin to empty these nodes, and to give them up."""
+
+    id: int
+    nodes: Sequence[str]
+
+
 class Add(NamedTuple):
     """Add a role to the run."""
 
@@ -121,6 +144,14 @@ class Await(NamedTuple):
     until: Literal["up", "done", "failed"]
 
 
+class AwaitNode(NamedTuple):
+    """Reply once a node has passed its check or is refused, or once it has been given up."""
+
+    id: int
+    node: str
+    until: Literal["joined", "left"]
+
+
 class Explain(NamedTuple):
     """Reply with a `Why`: what the run waits for, and who is slow."""
 
@@ -133,7 +164,8 @@ class Forget(NamedTuple):
     id: int
 
 
-Placing = Scale | Add | Restart | Nodes
-Command = Placing | Admit | AdmitByHand | Remove | Await | Explain | Forget | Taken
+Placing = Scale | Add | Restart | Nodes | Drain
+_Waiting = Await | AwaitNode | Explain | Forget
+Command = Placing | Admit | AdmitByHand | Remove | Taken | Join | Expect | _Waiting
 Input = Event | Command | Acquired | Adopted | Carried | Activity | Interrupt | None
 """What `Supervisor.handle` takes. None only lets time pass."""

@@ -15,54 +15,39 @@ from gangrun.engine import MAIN_PORT, Role
 from gangrun.events import Evicted
 from gangrun.jobs import JobState, Node, address_of
 from gangrun.logscan.evidence import Evidence
-from gangrun.plan.place import Gang, Slot
 from gangrun.plan.render import Renderer
+from gangrun.plan.slots import Gang, Slot
 from gangrun.policy.gangs.lifecycle import IDLE, Phase
 from gangrun.policy.nodes.node_life import NodeStatus
+from gangrun.policy.nodes.node_table import Departure, NodeEntry, Silence
 from gangrun.policy.outcome import Failure, Hold, Outcome
 from gangrun.policy.stalls.verdict import Verdict
 from gangrun.status import JobStatus
 from gangrun.why import Stall, Straggler
 
 
-@attrs.define
-class Silence:
-    """A time in which a node's stream is broken, and its jobs are taken to be running."""
+class Successor(NamedTuple):
+    """The gang that is to serve before another one leaves, which waits until the deadline."""
 
-    reason: str
-    heard_at: float
-    alone_since: float
-    """Since when other nodes have answered, so that the fault is not the supervisor's link."""
-    announced: bool = False
+    gang: str
+    deadline: float | None
 
 
 @attrs.define
-class NodeEntry:
-    """One row of the node table. All that the supervisor knows about a node is here."""
+class Elastic:
+    """The trainer of a run whose number of nodes may change."""
 
-    node: Node
-    status: NodeStatus
-    contested: tuple[str, ...] = ()
-    """Devices that others use, and that new gangs get only if no others will do."""
-    is_checking: bool = False
-    silence: Silence | None = None
-    reconnected_at: float = 0.0
-    returns: int = 0
-    """How often it has come back with a new agent."""
-    replaced_within: float = 0.0
-    spends_budget: bool = False
-    """Once it is lost: for how long its gangs may wait for another node to join."""
-    vacancy: Failure | None = None
-    """Its loss, while they do so."""
-    clear_at: float = 0.0
-    """When the jobs that it had at its loss must have ended."""
-
-    @property
-    def is_fit(self) -> bool:
-        return self.status not in (NodeStatus.LOST, NodeStatus.QUARANTINED)
-
-    def move(self, status: NodeStatus) -> None:
-        self.status = self.status.to(status)
+    role: str
+    ranks_per_node: int
+    slots: tuple[Slot, ...] | None = None
+    """Where it is to start next, if that is not where it is."""
+    short_since: float | None = None
+    """Since when those are too few to start with."""
+    joined: str = ""
+    joined_at: float = 0.0
+    """The latest spare that it has yet to grow onto."""
+    doubt: tuple[Failure, Failure] | None = None
+    """A cause and its own failure, which spend budget only if each node answers the stop."""
 
 
 class Lease(NamedTuple):
@@ -83,7 +68,7 @@ class Owner(NamedTuple):
 
 TimerKind = Literal[
     "backoff", "ready", "path", "hang", "drain", "stop", "fence", "hold", "progress", "contact",
-    "replacement", "wake", "admission", "stall", "standbys",
+    "replacement", "wake", "admission", "stall", "standbys", "grow", "too_few", "surplus",
 ]  # fmt: skip
 
 
@@ -94,7 +79,7 @@ class Timer(NamedTuple):
     id: int
     kind: TimerKind
     subject: str
-    """A gang; for `fence` a job, for `progress` a role, and for `replacement` a node."""
+    """A gang; for `fence` a job, for `progress` a role, for `replacement` and `surplus` a node."""
     stamp: int | None
     """The gang's `stamp`, or the id of a start or a hold. Once that changes, it does nothing."""
 
@@ -322,6 +307,18 @@ class State:
     timers: list[Timer] = attrs.Factory(list)
     """A heap."""
 
+    arrivals: dict[str, float | None] = attrs.Factory(dict)
+    """New spares, until they are checked and empty, each with how long it is kept if unneeded."""
+    nodes_coming: int = 0
+    nodes_invited: int = 0
+    """How many were requested and have yet to join, and how many of those by `launch join`."""
+    departures: dict[str, Departure] = attrs.Factory(dict)
+    successors: dict[str, Successor] = attrs.Factory(dict)
+    """By the gang that is to leave."""
+    growing: dict[str, int] = attrs.Factory(dict)
+    """The services that wait for nodes, each with the number of gangs that it is to have."""
+    elastic: Elastic | None = None
+
     reserving: dict[str, str] = attrs.Factory(dict)
     """For each job whose request for ports has no answer yet, the node that was asked."""
     ran_on: dict[str, str] = attrs.Factory(dict)
@@ -330,6 +327,8 @@ class State:
     """The pairs of nodes between which such files are on their way."""
     standbys: dict[str, dict[str, bool]] = attrs.Factory(dict)
     """For each job, the nodes on which a standby was ordered, and whether that is ready."""
+    imports: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    """For each role, what one of its jobs has imported, for spares that come later."""
     loading_since: dict[str, float] = attrs.Factory(dict)
     """When each role that is not yet ready was started."""
     stop_queue: dict[str, list[str]] = attrs.Factory(dict)
@@ -419,6 +418,12 @@ class State:
         self.nodes[node].vacancy = loss
         self.vacancies.update({node: loss}) if loss else self.vacancies.pop(node, None)
 
+    def own_nodes(self) -> list[Node]:
+        """Those that may have a process of the run, now or later."""
+        gone = {name for name, departure in self.departures.items() if departure.is_ordered}
+        entries = (entry for entry in self.nodes.values() if entry.status is not NodeStatus.LEFT)
+        return [entry.node for entry in entries if entry.node.name not in gone]
+
     def silent_nodes_of(self, gang: GangEntry) -> set[str]:
         """The unreachable nodes on which the gang may have a process."""
         leases = (self.leases.get(job.start_id or 0) for job in gang.jobs if self.unreachable)
@@ -436,6 +441,24 @@ class State:
         self._link(gang)
         return gang
 
+    def resize(self, gang: GangEntry, slots: tuple[Slot, ...]) -> None:
+        """Give other jobs to a gang that has no process."""
+        for job in gang.jobs:
+            del self.jobs[job.name]
+        gang.plan, gang.jobs = attrs.evolve(gang.plan, slots=slots), [JobEntry() for _ in slots]
+        gang.unreserved, gang.has_first_place, self.renderer = set(), False, None
+        self._link_jobs(gang)
+
+    def trainer(self) -> GangEntry | None:
+        """The elastic trainer's gang, for as long as it is to run."""
+        gangs = self.gangs.get(self.elastic.role, ()) if self.elastic else ()
+        return next((gang for gang in gangs if gang.wanted), None)
+
+    def next_slots(self, gang: GangEntry) -> tuple[Slot, ...]:
+        own = self.elastic
+        is_changing = own and own.role == gang.plan.role and own.slots is not None
+        return own.slots or () if own and is_changing else gang.plan.slots
+
     def remove_role(self, name: str) -> None:
         """Forget a role that has no process left, so that its name can be used afresh."""
         for gang in self.gangs.pop(name):
@@ -446,7 +469,10 @@ class State:
                 self.ran_on.pop(job.name, None)
         for table in (self.roles, self.unfinished, self.budgets_spent, self.repeats):
             table.pop(name, None)
-        self.owners.pop(name, None)
+        for other in (self.owners, self.imports, self.growing):
+            other.pop(name, None)
+        if self.elastic and self.elastic.role == name:
+            self.elastic = None
         self.inspected.discard(name)
         self.renderer = None
 
@@ -531,11 +557,14 @@ class State:
                 waits_for_admission=job.gang.waits_for_admission,
             )
 
-    def _link(self, gang: GangEntry) -> None:
-        gang.role = role = self.roles[gang.plan.role]
+    def _link_jobs(self, gang: GangEntry) -> None:
         for job, slot in zip(gang.jobs, gang.plan.slots, strict=True):
             job.slot, job.gang, job.name = slot, gang, slot.job
             self.jobs[job.name] = job
+
+    def _link(self, gang: GangEntry) -> None:
+        gang.role = role = self.roles[gang.plan.role]
+        self._link_jobs(gang)
         self.by_phase[gang.phase].setdefault(gang.plan.role, set()).add(gang.plan.index)
         if not (role.service or gang.completed or gang.failure):
             self.unfinished[role.name] += 1

@@ -5,10 +5,11 @@ import attrs
 from gangrun.engine import MAIN_PORT, Role
 from gangrun.errors import Refusal
 from gangrun.plan.blueprint import Blueprint
-from gangrun.plan.place import Placement
 from gangrun.plan.render import Renderer
+from gangrun.plan.slots import Placement
 from gangrun.policy import actions
 from gangrun.policy.gangs.lifecycle import Phase
+from gangrun.policy.nodes.node_table import NodeEntry
 from gangrun.policy.state import GangEntry, State, TimerKind
 from gangrun.stores.layout import Server
 from gangrun.wording import did_you_mean
@@ -45,6 +46,13 @@ class Step:
         if name not in (roles := self.state.roles):
             raise Refusal(f"the run has no role '{name}'; {did_you_mean(name, roles)}")
         return roles[name]
+
+    def node(self, name: str) -> NodeEntry:
+        """The node that a command names. Raises `Refusal`."""
+        if name not in (nodes := self.state.nodes):
+            held = (other for other, entry in nodes.items() if entry.is_held)
+            raise Refusal(f"the run has no node '{name}'; {did_you_mean(name, held)}")
+        return nodes[name]
 
     def server(self, gang: GangEntry) -> Server:
         leader = gang.plan.slots[0]

@@ -17,6 +17,7 @@ from gangrun.policy.gangs import (
     health,
     on_failure,
     recovery,
+    resizing,
     restarting,
     scaling,
     standbys,
@@ -24,7 +25,8 @@ from gangrun.policy.gangs import (
     stopping,
 )
 from gangrun.policy.gangs.lifecycle import LIVE, Phase
-from gangrun.policy.nodes import free_nodes, joining, node_loss, unreachable
+from gangrun.policy.nodes import draining, free_nodes, joining, node_loss, unreachable
+from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.outcome import Outcome
 from gangrun.policy.stalls import explaining, hangs, notices, survey
 from gangrun.policy.state import JobEntry, State, Timer
@@ -32,6 +34,12 @@ from gangrun.policy.step import Step
 from gangrun.status import RunState
 from gangrun.wording import span
 
+_RUN_TIMERS = {
+    "standbys": standbys.sweep,
+    "contact": unreachable.on_timer,
+    "grow": joining.grow_trainer,
+    "too_few": resizing.on_too_few,
+}
 _GANG_TIMERS = {
     "backoff": starting.queue,
     "ready": starting.on_ready_timeout,
@@ -97,6 +105,8 @@ class Supervisor:
         if root_cause.is_conclusive(state, self._blueprint.spec.cluster.node_timeout):
             conclusion.conclude(step)
         if not state.outcome and not state.investigation:
+            recovery.settle_doubt(step)
+        if not state.outcome and not state.investigation:
             scaling.finish_removals(step)
             conclusion.end_if_done(step)
         if state.outcome and state.is_suspended:
@@ -105,6 +115,9 @@ class Supervisor:
         stopping.stop_next_wave(step)
         if not state.outcome and not state.investigation:
             recovery.fill_vacancies(step)
+            joining.take_up_arrivals(step)
+            resizing.apply(step)
+            draining.go_on(step)
             restarting.finish(step)
             _start_waiting_gangs(step)
         waiters.answer(step)
@@ -152,7 +165,9 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
 
 
 def _on_command(step: Step, command: commands.Command) -> None:
-    if isinstance(command, commands.Restart):  # It would stop the jobs that are being weighed.
+    if isinstance(
+        command, commands.Restart | commands.Drain
+    ):  # It would stop the jobs that are being weighed.
         conclusion.conclude(step)
     try:
         match command:
@@ -160,6 +175,8 @@ def _on_command(step: Step, command: commands.Command) -> None:
                 step.do(actions.Reply(command.id, admission.admit(step, command)))
             case commands.Await():
                 waiters.add(step, command)
+            case commands.AwaitNode():
+                waiters.add_for_node(step, command)
             case commands.Explain():
                 explaining.ask(step, command.id)
             case commands.Forget():
@@ -180,7 +197,17 @@ def _change_run(step: Step, command: commands.Command) -> None:
         case commands.Scale(_, role, count):
             step.do(actions.Reply(command.id, scaling.scale(step, role, count)))
         case commands.Nodes():
-            step.do(actions.Reply(command.id, free_nodes.with_free_devices(step.state)))
+            reserve = step.blueprint.spec.cluster.spare_nodes
+            step.do(actions.Reply(command.id, free_nodes.with_free_devices(step.state, reserve)))
+        case commands.Join(_, nodes):
+            for node in nodes:
+                joining.on_joined(step, node, is_named=True)
+            step.do(actions.Reply(command.id))
+        case commands.Expect():
+            joining.expect(step.state, command)
+            step.do(actions.Reply(command.id))
+        case commands.Drain(_, names):
+            step.do(actions.Reply(command.id, draining.on_request(step, names)))
         case commands.Add(_, role, spec, owner):
             scaling.add_role(step, role, spec, owner)
             step.do(actions.Reply(command.id))
@@ -221,6 +248,8 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
 
 def _on_node_event(step: Step, event: commands.Input) -> None:
     match event:
+        case events.NodeLost(node) | events.NodeUnreachable(node) if not _has(step.state, node):
+            pass  # It has yet to join, or has left.
         case events.Checked(node) if step.state.nodes[node].is_checking:
             recovery.on_checked(step, event)
         case events.Warm():
@@ -230,19 +259,27 @@ def _on_node_event(step: Step, event: commands.Input) -> None:
         case events.NodeReconnected(node):
             unreachable.on_reconnected(step, node)
         case events.NodeJoined(joined):
-            joining.on_joined(step, joined)
-        case events.NodeLost(node) if node in step.state.nodes:  # It may have yet to join.
+            joining.on_joined(step, joined, is_named=False)
+        case events.NodesDenied():
+            joining.on_denied(step, event)
+        case events.NodeLeft(node):
+            draining.on_left(step, node)
+        case events.NodeLost():
             node_loss.on_node_lost(step, event)
+
+
+def _has(state: State, node: str) -> bool:
+    return node in state.nodes and state.nodes[node].status is not NodeStatus.LEFT
 
 
 def _on_timer(step: Step, timer: Timer) -> None:
     job = step.state.jobs.get(timer.subject)
-    if timer.kind == "progress":
+    if timer.kind in _RUN_TIMERS:
+        _RUN_TIMERS[timer.kind](step)
+    elif timer.kind == "progress":
         starting.show_progress(step, timer.subject)
-    elif timer.kind == "standbys":
-        standbys.sweep(step)
-    elif timer.kind == "contact":
-        unreachable.on_timer(step)
+    elif timer.kind == "surplus":
+        joining.give_up_if_unneeded(step, timer.subject)
     elif timer.kind == "replacement":
         conclusion.conclude(step)
         recovery.on_no_replacement(step, timer.subject)

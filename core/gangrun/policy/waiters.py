@@ -1,4 +1,4 @@
-"""Answering `Run.endpoints`, `results` and `watch`, which wait for something to befall a role."""
+"""Answering `Run.endpoints`, `results` and `watch`, and others that wait for a role or a node."""
 
 import functools
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from gangrun.errors import Refusal
 from gangrun.jobs import JobState
 from gangrun.policy import actions
-from gangrun.policy.commands import Await
+from gangrun.policy.commands import Await, AwaitNode
 from gangrun.policy.gangs.lifecycle import IDLE, Phase
 from gangrun.policy.state import State
 from gangrun.policy.step import Step
@@ -21,6 +21,11 @@ def add(step: Step, command: Await) -> None:
     step.state.waiters.setdefault(f"{command.until} {command.role}", []).append(command.id)
 
 
+def add_for_node(step: Step, command: AwaitNode) -> None:
+    step.node(command.node)
+    step.state.waiters.setdefault(f"{command.until} {command.node}", []).append(command.id)
+
+
 def forget(state: State, command_id: int) -> None:
     rest = {key: [n for n in ids if n != command_id] for key, ids in state.waiters.items()}
     state.waiters = {key: ids for key, ids in rest.items() if ids}
@@ -29,8 +34,12 @@ def forget(state: State, command_id: int) -> None:
 def answer(step: Step) -> None:
     state = step.state
     for key in list(state.waiters):
-        until, role = key.split()
-        if reply := _REPLIES[until](step, role) if role in state.roles else _removed(until, role):
+        until, name = key.split(" ", 1)
+        if until in ("joined", "left"):
+            reply = _when_settled(state, name, until)
+        else:
+            reply = _REPLIES[until](step, name) if name in state.roles else _removed(until, name)
+        if reply:
             step.actions += map(reply, state.waiters.pop(key))
 
 
@@ -40,6 +49,15 @@ def _reply_with(result: object) -> _Reply:
 
 def _removed(until: str, role: str) -> _Reply:
     return _reply_with(None if until == "failed" else Refusal(f"the role '{role}' was removed"))
+
+
+def _when_settled(state: State, node: str, until: str) -> _Reply | None:
+    entry = state.nodes[node]
+    if state.outcome or node in state.departures or (until == "joined" and node in state.arrivals):
+        return None
+    if until == "left" or entry.is_fit:
+        return _reply_with(None)
+    return _reply_with(Refusal(f"{node} cannot join the run: {entry.why_unfit or 'it was lost'}"))
 
 
 def _when_up(step: Step, role: str) -> _Reply | None:

@@ -103,7 +103,7 @@ class Executor:
                 self._launcher.stop(name, grace)
             case actions.Warn(name, signum):
                 self._launcher.warn(name, signum)
-            case actions.Check() | actions.Inspect() | actions.Join() | actions.Carry():
+            case _ if isinstance(action, actions.ForRuntime):
                 self._hand_back(action)
             case actions.Reply(to, Why() as why):
                 self._replies.settle(to, Why.from_data(self._recorder.clean(why.as_data())))

@@ -12,6 +12,7 @@ from gangrun.plan.blueprint import Blueprint
 from gangrun.policy import commands
 from gangrun.protocols import Launcher, NameResolver
 from gangrun.record.writer import RunWriter
+from gangrun.runtime.commands.node_commands import NodeCommands
 from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.runtime.guardian import Guardian
 from gangrun.runtime.replies import RUN_ENDED, Replies
@@ -36,6 +37,7 @@ class Preparer:
     """While it is entered, the supervisor stands still."""
     _note: Callable[..., None]
     _guardian: Guardian | None
+    _nodes: NodeCommands
 
     def begin_store(self, store: NameResolver, first_attempt: int) -> None:
         """Ready the store for a run that has no job yet. One that is adopted keeps its entries."""
@@ -79,6 +81,8 @@ class Preparer:
             result = self._ask(commands.Taken, *self.leases.take_free())
             if result is not RUN_ENDED and isinstance(command, commands.Restart):
                 result = self._restart(command)
+            elif result is not RUN_ENDED and isinstance(command, commands.Scale):
+                result = self._scale(command)
             elif result is not RUN_ENDED:
                 result = self._ask(type(command), *command[1:])
         except Refusal as refusal:
@@ -91,6 +95,18 @@ class Preparer:
             with self._supervisor() as supervisor:
                 needed = supervisor.needed_devices()
             self.leases.keep_only(needed)
+
+    def _scale(self, command: commands.Scale) -> object:
+        from gangrun.policy.gangs.scaling import Shortage
+
+        try:
+            return self._ask(commands.Scale, *command[1:])
+        except Shortage as shortage:
+            try:
+                self._nodes.request(shortage.nodes, is_invited=False)
+            except Refusal as refusal:
+                raise Refusal(f"{shortage}\n{refusal}") from None
+        return self._ask(commands.Scale, *command[1:])
 
     def _restart(self, command: commands.Restart) -> object:
         from gangrun.runtime.commands.restart_preparation import RestartPreparation

@@ -43,7 +43,7 @@ class Replies:
         return future
 
     def compute(
-        self, put: Callable[[Callable[[], None]], None], work: Callable[[], object]
+        self, put: Callable[[Callable[[], None]], object], work: Callable[[], object]
     ) -> Future[Any]:
         """A future for the result of work that is `put` on a queue."""
         key, future = self._new()

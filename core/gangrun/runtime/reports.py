@@ -9,6 +9,7 @@ from gangrun.policy.outcome import Outcome, final_report
 from gangrun.record.directory import log_path
 from gangrun.runtime.runtime import Runtime
 from gangrun.status import RunState, RunStatus
+from gangrun.wording import counted
 
 if TYPE_CHECKING:
     from gangrun.policy.state import State
@@ -20,6 +21,10 @@ def live_status(supervisor: "Supervisor", runtime: Runtime) -> RunStatus:
     hold = None if state.outcome else state.first_hold()
     losses = () if state.outcome else state.vacancies.values()
     notes = [f"{loss}; waiting for a node to take its place" for loss in losses]
+    if state.nodes_coming and not state.outcome:
+        notes.append(f"waiting for {counted(state.nodes_coming, 'more node')}")
+    if state.elastic and state.elastic.short_since is not None and not state.outcome:
+        notes.append(f"too few nodes are left for {state.elastic.role}; see `launch join`")
     watched = (gang for role in state.roles for gang in state.gangs_in(role, Phase.UP))
     notes += (gang.watch.notice for gang in watched if gang.watch.notice)
     notes += [hold.report(state.run_id)] if hold else []
@@ -30,6 +35,7 @@ def live_status(supervisor: "Supervisor", runtime: Runtime) -> RunStatus:
         cause=runtime.recorder.masked(hold.cause) if hold else None,
         failures=tuple(map(runtime.recorder.masked, state.failures())),
         unreachable=supervisor.time_left(),
+        nodes={name: entry.status.value for name, entry in state.nodes.items()},
     )
 
 

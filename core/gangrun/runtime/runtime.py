@@ -24,6 +24,7 @@ from gangrun.record.writer import RunWriter
 from gangrun.runtime.clock import Clock
 from gangrun.runtime.commands.dispatcher import Dispatcher
 from gangrun.runtime.commands.job_commands import JobCommands
+from gangrun.runtime.commands.node_commands import NodeCommands
 from gangrun.runtime.device_leases import DeviceLeases
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.executor import Executor
@@ -80,7 +81,9 @@ class Runtime:
         self.recorder = recorder = Recorder(writer, launcher, self.hooks, replies)
         self.meter = Meter(launcher, recorder.sample)
         known = known_errors.of_engines(plugins.engines.values())
-        self.dispatcher = Dispatcher(blueprint.portable_spec, status, replies, recorder)
+        nodes = NodeCommands(launcher, replies, status)
+        given = status, replies, recorder, nodes, writer.secrets
+        self.dispatcher = Dispatcher(blueprint.portable_spec, *given)
         jobs = JobCommands(self.roles, self.dispatcher)
         self.router = router = EventRouter(
             self.roles, jobs, known, recorder, console, self.meter, replies, clock, say
@@ -115,6 +118,7 @@ class Runtime:
             paused,
             self._note,
             self._guardian,
+            nodes,
         )
         self.files = NodeFiles(launcher, writer.path, say)
         self.resumption = self._resumable(adoption, run_file) if adoption else None
@@ -216,10 +220,16 @@ class Runtime:
                 in_background(self._carry, action)
             case actions.Join(joined):
                 self.launcher.join(joined.name)
-                with self._paused() as supervisor:
-                    nodes = {name: entry.node for name, entry in supervisor.state.nodes.items()}
-                leases = {joined.name: nodes[joined.name].free_devices}
-                self.prepare(self.preparer.take_over, [*nodes.values()], leases, self.request)
+                self._note_nodes(joined.name)
+            case actions.GiveUp(node, is_idle):
+                self.launcher.give_up(node, is_idle=is_idle)
+                self._note_nodes()
+
+    def _note_nodes(self, joined: str | None = None) -> None:
+        with self._paused() as supervisor:
+            nodes = supervisor.state.own_nodes()
+        leases = {node.name: node.free_devices for node in nodes if node.name == joined}
+        self.prepare(self.preparer.take_over, nodes, leases, self.request)
 
     def _carry(self, action: actions.Carry) -> None:
         with self.errors_to_inbox():
@@ -236,7 +246,7 @@ class Runtime:
 
 def _request(blueprint: Blueprint, writer: RunWriter, say: Callable[[str], None]) -> Request:
     cluster, earlier = blueprint.spec.cluster, writer.manifest.get("earlier", {})
-    may_restart = any(role.restart.max for role in blueprint.roles.values())
+    may_restart = blueprint.elastic or any(role.restart.max for role in blueprint.roles.values())
     return attrs.evolve(
         request_for(blueprint, writer.id),
         snapshot=writer.code_folder if blueprint.spec.snapshot else None,

@@ -9,6 +9,7 @@ Count = Annotated[int, "a whole number, 1 or more"]
 Natural = Annotated[int, "a whole number, 0 or more"]
 Duration = Annotated[float, "seconds, or a number with a unit, such as 90s, 5m or 2h"]
 Size = Annotated[int, "a number with a unit, such as 512M or 32G"]
+NodeCount = Annotated[int | str, "a whole number, or the least and the most, as in 2:8"]
 PerNode = Annotated[int | str, "a whole number, gpu, cpu or auto"]
 
 
@@ -145,13 +146,14 @@ class RoleSpec:
 class ClusterSpec:
     """The `cluster` section."""
 
-    n_nodes: Count | None = None
+    n_nodes: NodeCount | None = None
     n_gpus_per_node: Natural | None = None
     spare_nodes: Natural = 0
     interface: str | None = None
     node_timeout: Duration = 60.0
     reconnect: Duration | None = None
     start_timeout: Duration = 1800.0
+    join_timeout: Duration = 600.0
     wait_for_devices: Duration = 0.0
     share_devices: bool = False
     checks: Sequence[Command] = ()
@@ -167,6 +169,12 @@ class ClusterSpec:
     gpu_infer_image: str | None = None
     cpu_image: str | None = None
     default_mount: Sequence[str] = ()
+
+    @property
+    def node_range(self) -> tuple[int, int]:
+        """The least and the most of `n_nodes`. Both are 0 if that is not set."""
+        least, _, most = str(self.n_nodes or 0).partition(":")
+        return int(least), int(most or least)
 
     @property
     def check_commands(self) -> list[list[str]]:

@@ -24,6 +24,7 @@ _KNOWN: Mapping[object, Mapping[str, Any]] = {
     model.Natural: {"type": "integer", "minimum": 0},
     model.Duration: {"type": ["number", "string"]},
     model.Size: {"type": "string"},
+    model.NodeCount: {"type": ["integer", "string"], "minimum": 1, "pattern": "^[0-9]+(:[0-9]+)?$"},
     model.PerNode: {"anyOf": [{"type": "integer", "minimum": 1}, {"enum": ["gpu", "cpu", "auto"]}]},
     model.Value: {"anyOf": [_SCALAR, _VERBATIM]},
     model.Command: _WORDS,

@@ -68,6 +68,17 @@ def count(value: object) -> int:
     return int(found[1])
 
 
+def node_count(value: object) -> int | str:
+    low, colon, high = str(value).partition(":")
+    try:
+        least, most = count(low), count(high if colon else low)
+    except ValueError:
+        raise _not_a(model.NodeCount, value) from None
+    if least > most:
+        raise ValueError(f"the least comes first; write {most}:{least}")
+    return least if least == most else f"{least}:{most}"
+
+
 def per_node(value: object) -> int | str:
     try:
         return str(value) if value in ("gpu", "cpu", "auto") else count(value)
@@ -172,6 +183,7 @@ READERS: Mapping[object, Callable[[object], object]] = {
     int: natural,
     model.Count: count,
     model.Natural: natural,
+    model.NodeCount: node_count,
     model.PerNode: per_node,
     model.Duration: seconds,
     model.Size: size,

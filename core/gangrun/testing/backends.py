@@ -499,6 +499,47 @@ class BackendConformance:
             pytest.skip(f"the backend lacks snapshots: {_report(launch).strip()}")
         harness.resume(launch.ends_with(1)).ends_with(0)
 
+    # They hold for nodes that come and go, too.
+
+    @pytest.mark.parametrize("ending", ["SIGKILL", "resume"])
+    def test_a_node_joins_and_the_first_is_drained(self, harness: Harness, ending: str) -> None:
+        script = """
+            on_sigterm(lambda: (mark("saved"), quit(1)))
+            be_alive(f"attempt{os.environ['GANGRUN_ATTEMPT']}")
+            mark(f"up{os.environ['GANGRUN_ATTEMPT']}", marked("saved"))
+            await_mark("finish")
+        """
+        cluster = {"reconnect": "10m"} if ending == "resume" else _not_adoptable(harness)
+        launch = harness.run(
+            {"t": {"command": harness.python(script)}}, "--nnodes=1", cluster=cluster
+        )
+        eventually(lambda: harness.marked("up0") or launch.process.poll())
+        if launch.process.poll():
+            pytest.skip(f"the backend lacks adoption: {_report(launch.ends_with(2)).strip()}")
+
+        def nodes() -> dict[str, str]:
+            return dict(json.loads(harness.command("status", "--json", launch.directory))["nodes"])
+
+        [first] = eventually(nodes)
+        said = harness.command("join", launch.directory, harness.site.joins, code=None)
+        if not said.startswith(("joined", "asked")):
+            assert harness.alive() == ["attempt0"]
+            pytest.skip(f"the backend lacks joining: {said.strip()}")
+        eventually(lambda: "spare" in nodes().values())
+        harness.command("drain", launch.directory, first)
+        assert harness.await_mark("up1"), "the trainer has had no time to save"
+        assert harness.alive() == ["attempt1"]
+        launch.send(signal.SIGKILL)
+        launch.ends_with(-signal.SIGKILL)
+        if ending == "resume":
+            launch = harness.resume(launch)
+            eventually(lambda: "adopting" in launch.stderr and not launch.record["unreachable"])
+            harness.mark("finish")
+            assert sorted(launch.ends_with(0).record["nodes"].values()) == ["healthy", "left"]
+            assert not harness.marked("up2")
+        eventually(lambda: not (harness.alive() or harness.survivors()))
+        eventually(lambda: not harness.site.holds_nodes())
+
 
 def _report(launch: Launch) -> str:
     """The last thing that gangrun said."""

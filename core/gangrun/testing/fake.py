@@ -8,6 +8,8 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import attrs
+
 from gangrun import events
 from gangrun.events import Event
 from gangrun.jobs import Holder, Job, JobInfo, JobState, Node, Request
@@ -27,7 +29,8 @@ class FakeLauncher(Launcher):
     def __init__(self, nodes: int = 1, gpus_per_node: int = 8, exits: _Exits | None = None) -> None:
         devices = tuple(map(str, range(gpus_per_node)))
         names = (f"node{number}" for number in range(nodes))
-        self._nodes = [Node(name=n, address=f"{n}.invalid", devices=devices, env={}) for n in names]
+        self._model = Node(name="", address="", devices=devices, env={}, can_leave=True)
+        self._nodes = list(map(self._node, names))
         self._exits = exits or {}
         self.jobs: dict[str, Job] = {}
         """The latest start of each job, with its command and its variables."""
@@ -59,7 +62,19 @@ class FakeLauncher(Launcher):
             self._events.put(events.NodeLost(node, "the test said so"))
 
     def acquire(self, request: Request) -> Sequence[Node]:
-        return self._nodes
+        return list(self._nodes)
+
+    def add_nodes(self, hosts: Sequence[str]) -> Sequence[Node]:
+        self._nodes += (added := list(map(self._node, hosts)))
+        return added
+
+    def request_nodes(self, count: int) -> None:
+        first = len(self._nodes)
+        for node in self.add_nodes([f"node{first + number}" for number in range(count)]):
+            self._events.put(events.NodeJoined(node))
+
+    def give_up(self, node: str, *, is_idle: bool) -> None:
+        self._events.put(events.NodeLeft(node))
 
     def lease(self, wanted: Devices, among: Devices) -> dict[str, dict[str, Holder]]:
         return {}
@@ -113,6 +128,9 @@ class FakeLauncher(Launcher):
         for job in list(self._latest):
             self.stop(job, 0)
         self._events.put(None)
+
+    def _node(self, name: str) -> Node:
+        return attrs.evolve(self._model, name=name, address=f"{name}.invalid")
 
     def _end(self, job: str, code: int, *, stopped: bool) -> None:
         self._latest[job].stopped = stopped

@@ -33,6 +33,8 @@ class Site:
     env: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
     holds_nodes: Callable[[], object] = attrs.field(default=lambda: False, kw_only=True)
     """Asks the scheduler whether a run still has nodes."""
+    joins: str = attrs.field(default="+1", kw_only=True)
+    """What to give `launch join`, for a run that has one node."""
 
 
 def eventually(condition: Callable[[], _T], timeout: float = TIMEOUT) -> _T:
@@ -126,12 +128,12 @@ class Harness:
         self._launches.append(Launch(process, directory))
         return self._launches[-1]
 
-    def command(self, *words: object, code: int = 0) -> str:
+    def command(self, *words: object, code: int | None = 0) -> str:
         """A subcommand's output, such as that of `status`."""
         argv = [*self.site.prefix, sys.executable, "-m", "gangrun", *map(str, words)]
         env = self._env()
         done = subprocess.run(argv, env=env, cwd=self.folder, capture_output=True, text=True)
-        assert done.returncode == code, done.stdout + done.stderr
+        assert code in (None, done.returncode), done.stdout + done.stderr
         return done.stdout + done.stderr
 
     def _env(self) -> dict[str, str]:

@@ -1,3 +1,4 @@
+import attrs
 import pytest
 
 from gangrun.testing import BackendConformance
@@ -6,4 +7,4 @@ from gangrun.testing import BackendConformance
 class TestSsh(BackendConformance):
     @pytest.fixture
     def site(self, testbed):
-        return testbed.ssh_site("--hosts", "node[1-3]")
+        return attrs.evolve(testbed.ssh_site("--hosts", "node[1-3]"), joins="root@node2")

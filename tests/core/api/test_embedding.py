@@ -330,3 +330,16 @@ def test_a_restart_refuses_a_change_that_per_replica_would_hide():
         run.endpoints("t")
         with pytest.raises(gangrun.SpecError, match="`per_replica` replaces it"):
             run.restart("t", "args=[--b]")
+
+
+def test_nodes_join_and_leave_from_python():
+    keys = {"roles": {"s": {"command": "x", "service": True, "gpus": 8, "drain": 0}}}
+    with gangrun.launch(keys, launcher=FakeLauncher(), console=False) as run:
+        run.join("spot")
+        run.drain("node0")
+        run.scale("s", 2)
+        eventually(lambda: sum(job.ready for job in run.status().jobs) == 2)
+        assert run.status().nodes == {"node0": "left", "spot": "healthy", "node2": "healthy"}
+        for mistake in (run.join, lambda: run.join(2), lambda: run.drain("node0")):
+            with pytest.raises(gangrun.Refusal):
+                mistake()

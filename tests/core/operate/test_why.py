@@ -186,8 +186,8 @@ def test_the_end_by_torchs_timeout_names_the_absent_rank(harness):
 
 
 A_SECOND_WORLD = """
-import time, weakref, torch, torch.distributed as dist
-from job_helpers import await_mark, mark
+import gc, time, weakref, torch, torch.distributed as dist
+from job_helpers import await_mark, mark, until
 dist.init_process_group("gloo")
 rank, x = dist.get_rank(), torch.ones(4)
 for _ in range(20):
@@ -197,13 +197,14 @@ dist.init_process_group("gloo", "file://" + __file__ + ".store", rank=rank, worl
 
 def step():
     big = torch.ones(9)
-    seen = weakref.ref(big)
     rank == 1 and await_mark("second")
     dist.all_reduce(x, async_op=True).wait()
-    del big
-    mark(f"freed{rank}", seen() is None)
+    return weakref.ref(big)
 
-step()
+gc.disable()
+seen = step()
+until(lambda: seen() is None)
+mark(f"freed{rank}", True)
 other = dist.new_group()
 if rank == 0:
     pending = dist.all_reduce(x, group=other, async_op=True)

@@ -73,7 +73,8 @@ class Resumable(Doubled):
         for node, event in reversed(self.unsaved):
             self.in_flight[node].insert(0, event)
         self.supervisor = Supervisor(self.blueprint, state_json.loads(text, self.blueprint.plugins))
-        live = (node for node in self.state.nodes if node not in self.lost)
+        held = (name for name, entry in self.state.nodes.items() if entry.status.value != "left")
+        live = (node for node in held if node not in self.lost)
         self.copy, self.unreachable = None, dict.fromkeys(live, self.now)
         self.send(commands.Adopted())
 
@@ -106,22 +107,26 @@ class Chaos(RuleBasedStateMachine):
         has_driver=st.booleans(),
         rules=st.lists(st.sampled_from(IF_SPENT), min_size=2, max_size=2),
         min_ready=st.sampled_from([None, 1]),
+        elastic=st.booleans(),
     )
-    def start(self, scope, trainer_scope, budget, preload, warm, has_driver, rules, min_ready):
+    def start(
+        self, scope, trainer_scope, budget, preload, warm, has_driver, rules, min_ready, elastic
+    ):
         server = {"service": True, "replicas": 2, "size": 2, "gpus": 1, "admission": "manual"}
         server |= {"ready": {"tcp": True}, "live": {"tcp": True}, "drain": 3}
         trainer = {"size": 3, "gpus": 1, "hang_timeout": 50, "command": "python t.py"}
         roles = {
             "s": server | {"restart": {"max": budget, "scope": scope}},
-            "r": {"service": True, "command": "x {s.addrs}"},
+            "r": {"service": True, "command": "x {s.addrs}" if preload else "x"},
             "t": trainer | {"restart": {"max": budget, "scope": trainer_scope}},
         }
         roles["s"] |= rules[0] | {"min_ready": min_ready}
         roles["t"] |= rules[1]
         roles["t"]["preload"] = ["torch"] * preload
         cluster = {"spare_nodes": 2, "node_timeout": 20, "reconnect": self.reconnect}
+        cluster |= {"n_nodes": "2:4", "join_timeout": 100} if elastic else {}
         keys = {"cluster": cluster, "restart": {"max": budget}}
-        on = nodes(*[4] * len(NODES), env={}, has_driver=has_driver)
+        on = nodes(*[4] * len(NODES), env={}, has_driver=has_driver, can_leave=True)
         self.run = self.simulation(roles, on, delayed=True, **keys)
         self.budget, self.deadlines, self.unkillable, self.probed = budget, {}, [], set()
         self.n_seen, self.barred = 0, set()
@@ -132,6 +137,9 @@ class Chaos(RuleBasedStateMachine):
         return {
             name: job for name, job in self.run.running.items() if job.node not in self.run.lost
         }
+
+    def holds(self, node):
+        return node in (own.name for own in self.run.state.own_nodes())
 
     def some_job(self, data):
         return self.run.running[data.draw(st.sampled_from(sorted(self.reachable())))]
@@ -209,11 +217,26 @@ class Chaos(RuleBasedStateMachine):
         self.run.join(f"new{len(self.run.state.nodes)}")
 
     @rule(node=st.sampled_from(NODES))
+    def a_host_is_joined_again(self, node):
+        if self.run.state.nodes[node].status.value == "left" and not self.run.outcome:
+            self.deadlines.pop(node, None)
+            self.run.expire(node)
+            self.unkillable = [job for job in self.unkillable if job.node != node]
+            self.run.add(node)
+
+    @rule(nodes=st.lists(st.sampled_from(NODES), min_size=1, max_size=2), is_awaited=st.booleans())
+    def nodes_are_drained(self, nodes, is_awaited):
+        self.run.drain(*nodes)
+        if is_awaited:
+            self.all_goes_well()
+
+    @rule(node=st.sampled_from(NODES))
     def a_device_breaks(self, node):
         self.run.faulty.add(node)
 
     @rule(count=st.integers(1, 4))
     def the_servers_are_scaled(self, count):
+        self.run.command(commands.Expect, count % 2, False)
         self.run.command(commands.Scale, "s", count)
 
     @rule(what=st.sampled_from([None, "s", "s/2", "t", "r", "x"]), ports=st.booleans())
@@ -288,11 +311,12 @@ class Chaos(RuleBasedStateMachine):
                 assert int(job.env["GANGRUN_PORT"]) in lease.ports
 
     @invariant()
-    def nothing_starts_on_a_quarantined_node(self):
+    def nothing_starts_on_a_node_that_is_quarantined_or_drained(self):
         assert not [job for job in self.run.submitted[self.n_seen :] if job.node in self.barred]
-        changes = (r for r in self.run.records if r["event"] in ("quarantined", "node_returned"))
+        bars, lifts = ("quarantined", "node_draining"), ("node_returned", "node_joined")
+        changes = (record for record in self.run.records if record["event"] in (*bars, *lifts))
         latest = {record["node"]: record["event"] for record in changes}
-        self.barred = {node for node, event in latest.items() if event == "quarantined"}
+        self.barred = {node for node, event in latest.items() if event in bars}
         self.n_seen = len(self.run.submitted)
 
     @invariant()
@@ -343,7 +367,7 @@ class ChaosWithReconnect(Chaos):
 
     @rule(node=st.sampled_from(NODES))
     def a_stream_breaks(self, node):
-        if node not in {*self.run.lost, *self.run.unreachable}:
+        if node not in {*self.run.lost, *self.run.unreachable} and self.holds(node):
             self.run.cut(node)
 
     @rule(nodes=st.lists(st.sampled_from(NODES)) | st.just(NODES))
@@ -353,6 +377,8 @@ class ChaosWithReconnect(Chaos):
 
     @rule(node=st.sampled_from(NODES))
     def a_host_reboots(self, node):
+        if not self.holds(node):
+            return
         self.unkillable = [job for job in self.unkillable if job.node != node]
         self.deadlines.pop(node, None)
         self.run.reboot(node)

@@ -73,7 +73,7 @@ def test_all_mistakes_come_at_once_with_their_paths(problems):
     """)
     expected = {
         "bakend": "did you mean 'backend'?",
-        "cluster.n_nodes": "expected a whole number, 1 or more, not 'two'",
+        "cluster.n_nodes": "as in 2:8, not 'two'",
         "local.hosts": "unknown key",
         "name_resolve": "did you mean 'etcd'?",
         "roles.judge.comand": "did you mean 'command'?",

@@ -120,7 +120,8 @@ class Inspector:
     def _leave(self, kind: str, note: "dict[str, Any]") -> None:
         if kind == "answer":
             frames = sys._current_frames()
-            main, _ = frames.pop(self._main, None), frames.pop(_thread.get_ident())
+            del frames[_thread.get_ident()]  # This frame would hold itself, and so all the others.
+            main = frames.pop(self._main, None)
             note["threads"] = list(map(_stack, [main, *frames.values()][:_MOST_THREADS]))
         leave_note(self._link, f"{self._name}.{kind}", note)
 

@@ -67,6 +67,8 @@ class Connection:
         """The agent was told to outlive its stream."""
         self.closed_because: str | None = None
         """Why nothing more is heard from the agent."""
+        self.has_left = False
+        """Its host was given up, and is not gone to again."""
         self._current: _Attempt | None = None
         self._latest: _Attempt | None = None
         self._is_in_outage = False
@@ -124,7 +126,7 @@ class Connection:
     def restore(self, saved: wire.Message) -> None:
         """Go on from another supervisor's connection. This one has no stream yet."""
         self.greeted = self.is_kept = self._is_in_outage = True
-        self.hostname = saved["hostname"]
+        self.hostname, self.has_left = saved["hostname"], saved.get("has_left", False)
         self.closed_because = "it was lost" if saved["position"] is None else None
         self.starts.restore(saved)
         self.end.restore(saved, saved["position"] or 0)

@@ -25,18 +25,25 @@ def apply(step: Step, gang: GangEntry, failure: Failure) -> bool:
     return True
 
 
-def dispensable(state: State, gangs: Iterable[GangEntry]) -> list[GangEntry]:
-    """Those of these gangs that the run can do without, all at once."""
+def dispensable(
+    state: State, gangs: Iterable[GangEntry], *, or_added: bool = False
+) -> list[GangEntry]:
+    """Those of these gangs that the run can do without, all at once.
+
+    With `or_added`, a service that has been scaled up may also go back to its first size.
+    """
     left: dict[str, int] = {}
     found: list[GangEntry] = []
     for gang in gangs:
         name, spec = gang.role.name, gang.role.spec
-        if spec.min_ready and name not in left:
-            left[name] = sum(other.wanted and not other.held for other in state.gangs[name])
-        if spec.min_ready:
+        least = spec.min_ready or gang.role.replicas * or_added
+        if least and name not in left:
+            others = (other for other in state.gangs[name] if other.name not in state.successors)
+            left[name] = sum(other.wanted and not other.held for other in others)
+        if least:
             left[name] -= not gang.held
         may_go = spec.on_failure == "continue" and not _is_awaited(state, gang, found)
-        if may_go or (spec.min_ready and left[name] >= spec.min_ready):
+        if may_go or (least and left[name] >= least):
             found.append(gang)
     return found
 

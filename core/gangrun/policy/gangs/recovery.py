@@ -8,15 +8,15 @@ import attrs
 from gangrun.events import Checked
 from gangrun.jobs import JobState
 from gangrun.logscan import known_errors
-from gangrun.plan.roles import neighbour
 from gangrun.policy.cause import failures, root_cause
-from gangrun.policy.gangs import admission, on_failure, restarting, stopping
+from gangrun.policy.gangs import admission, on_failure, resizing, restarting, stopping
 from gangrun.policy.gangs.lifecycle import LIVE, Phase
 from gangrun.policy.gangs.restarting import Delays
 from gangrun.policy.nodes import free_nodes
 from gangrun.policy.nodes.node_life import NodeStatus
+from gangrun.policy.nodes.node_table import NodeEntry
 from gangrun.policy.outcome import Failure, Outcome
-from gangrun.policy.state import GangEntry, JobEntry, NodeEntry, Outage, State
+from gangrun.policy.state import GangEntry, JobEntry, Outage, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 from gangrun.wording import counted, span
@@ -43,6 +43,8 @@ def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
         # One that has never started was added in place of the one that failed.
         if gang in again or gang.removed or gang.failure or gang.held or gang.started_as is None:
             continue
+        if gang.name in state.successors or _waits_for_its_nodes(step, gang, cause, failure):
+            continue
         own = root if failure.secondary or failure is ordered[0] else failure
         if (spent := _spend_budget(state, gang)) is None:
             _add_scope(state, gang, again)
@@ -54,6 +56,25 @@ def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
     if again:
         restarted = (failure.job for failure, gang in failed if gang in again and cause.job)
         _new_attempt(step, root, again, next(restarted, None))
+
+
+def _waits_for_its_nodes(step: Step, gang: GangEntry, cause: Failure, failure: Failure) -> bool:
+    """An elastic trainer's ranks may have failed for a node whose loss is not yet known."""
+    if not (own := step.state.elastic) or own.role != gang.role.name:
+        return False
+    if gang.phase in LIVE:
+        own.doubt = cause, failure
+        stopping.stop_now(step, gang)
+    return gang.phase is Phase.STOPPING
+
+
+def settle_doubt(step: Step) -> None:
+    """Once all the trainer's nodes have ended their jobs, its failure is one like any other."""
+    own = step.state.elastic
+    if own and own.doubt and not step.state.count(own.role, Phase.STOPPING):
+        (cause, failure), own.doubt = own.doubt, None
+        if step.state.trainer():
+            recover(step, cause if cause.job in step.state.jobs else failure, [failure])
 
 
 def on_port_taken(step: Step, job: JobEntry, port: int) -> None:
@@ -117,10 +138,7 @@ def on_checked(step: Step, event: Checked) -> None:
     has_begun = any(gang.started_as is not None for gang in state.all_gangs())
     if _evacuate(step, failure, again):
         step.say("\n".join([f"{failure}, and is quarantined", *failure.explained()]))
-        if any(gang.phase in (*LIVE, Phase.ENDED) for gang in again):
-            _new_attempt(step, failure, again)
-        elif again:
-            restarting.begin(step, {g: 0 for g in again if g.wanted}, new_attempt=False)
+        restart_moved(step, failure, again)
     elif has_begun:
         stopping.fail_run(step, failure, _no_spare(step))
     else:
@@ -129,10 +147,19 @@ def on_checked(step: Step, event: Checked) -> None:
         stopping.end_run(step, Outcome(RunState.REFUSED, 2, reason))
 
 
+def restart_moved(step: Step, cause: Failure, again: Delays) -> None:
+    """It is a new attempt only if one of these gangs had begun its last."""
+    if any(gang.phase in (*LIVE, Phase.ENDED) for gang in again):
+        _new_attempt(step, cause, again)
+    elif again:
+        restarting.begin(step, {g: 0 for g in again if g.wanted}, new_attempt=False)
+
+
 def _quarantine(step: Step, failure: Failure) -> None:
     step.record("quarantined", node=failure.node, reason=str(failure))
     if (entry := step.state.nodes[failure.node]).is_fit:
         entry.move(NodeStatus.QUARANTINED)
+        entry.why_unfit = "\n".join([f"it {failure.what}", *failure.explained()])
 
 
 def fill_vacancies(step: Step) -> None:
@@ -200,15 +227,49 @@ def _add_scope(state: State, gang: GangEntry, again: Delays) -> None:
 
 
 def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
-    """Move a failed node's gangs to a spare, or else those that the run cannot do without."""
+    """Find other places for a failed node's gangs. False if the run cannot go on."""
+    state, node, trainer = step.state, failure.node, step.state.trainer()
+    gangs, spares = free_nodes.gangs_on(state, node), free_nodes.spares(state)
+    others, ceded = [gang for gang in gangs if gang is not trainer], list[str]()
+    if trainer in gangs and not _may_await(state, state.nodes[node], gangs):
+        return False
+    if others and not _move_or_drop(step, others, failure, again):
+        if not (trainer and (room := _room_of_trainer(state, trainer, others, node))):
+            return False
+        free_nodes.move(step, others, node, room)
+        _add_scopes(state, others, again)
+        ceded.append(room.node)
+    if trainer and (trainer in gangs or ceded):
+        busy = free_nodes.busy_devices(state)
+        resizing.choose(step, trainer, resizing.plan(step, trainer, spares, busy, ceded=ceded))
+        again.setdefault(trainer, 0)
+    return True
+
+
+def _room_of_trainer(
+    state: State, trainer: GangEntry, gangs: list[GangEntry], node: str
+) -> free_nodes.Room | None:
+    """One of the trainer's nodes, the last first. These gangs can have the devices that it has."""
+    own = {job.name for job in trainer.jobs} | {slot.job for slot in state.next_slots(trainer)}
+    busy, nodes = free_nodes.busy_devices(state, but=own), dict[str, set[str]]()
+    for slot in state.next_slots(trainer):
+        if (entry := state.nodes[slot.node]).is_fit:
+            nodes.setdefault(slot.node, set(entry.node.devices or ())).difference_update(
+                slot.devices
+            )
+    unfree = {name: busy[name] | rest for name, rest in nodes.items()}
+    return free_nodes.find_room(state, gangs, node, reversed(nodes), unfree)
+
+
+def _move_or_drop(step: Step, gangs: list[GangEntry], failure: Failure, again: Delays) -> bool:
+    """Move them all to a spare, or else those that the run cannot do without."""
     state, node, kinds = step.state, failure.node, (NodeStatus.SPARE, NodeStatus.SUSPECT)
-    gangs = free_nodes.gangs_on(state, node)
-    if not gangs or _move(step, gangs, node, again, *kinds):
+    if _move(step, gangs, node, again, *kinds):
         return True
     if state.nodes[node].replaced_within and _may_await(state, state.nodes[node], gangs):
         _await_replacement(step, gangs, failure, again)
         return True
-    extra = dict.fromkeys(on_failure.dispensable(state, gangs))
+    extra = dict.fromkeys(on_failure.dispensable(state, gangs, or_added=True))
     needed = [gang for gang in gangs if gang not in extra]
     if needed and not (extra and _move(step, needed, node, again, *kinds)):
         return False
@@ -232,7 +293,8 @@ def _await_replacement(step: Step, gangs: list[GangEntry], loss: Failure, again:
     if loss.node not in state.vacancies:
         state.set_vacancy(loss.node, loss)
         state.set_timer("replacement", wait, loss.node, None)
-    extra = on_failure.dispensable(state, (gang for gang in gangs if gang.role.spec.min_ready))
+    servers = (gang for gang in gangs if gang.role.spec.min_ready or gang.added)
+    extra = on_failure.dispensable(state, servers, or_added=True)
     on_failure.go_without(step, extra, state.vacancies[loss.node])
     needed = [gang for gang in gangs if gang.wanted]
     for job in (job for gang in needed for job in gang.jobs):
@@ -249,7 +311,7 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> N
             left.move(NodeStatus.SPARE)
             step.say(f"{exception} recurs on {node}, so {left.node.name} was not at fault")
         return
-    if job.needs_ports:  # It is moving already.
+    if job.needs_ports or state.next_slots(gang) is not gang.plan.slots:  # It is moving already.
         return
     recent = [
         (n, at) for n, at in gang.recent_failures if n == node and at > state.now - _FAILURE_WINDOW
@@ -258,19 +320,11 @@ def _suspect_node(step: Step, job: JobEntry, cause: Failure, again: Delays) -> N
     if len(gang.recent_failures) < _FAILURES_TO_MOVE:
         return
     here = free_nodes.gangs_on(state, node)
-    sharers = (other for other in here if _belong_together(gang, other, node))
+    sharers = (other for other in here if free_nodes.belong_together(gang, other, node))
     if _move(step, list(dict.fromkeys([gang, *sharers])), node, again, NodeStatus.SPARE):
         gang.moved_for |= {exception: node} if exception else {}
         if state.nodes[node].status in (NodeStatus.HEALTHY, NodeStatus.SPARE):
             state.nodes[node].move(NodeStatus.SUSPECT)
-
-
-def _belong_together(one: GangEntry, other: GangEntry, node: str) -> bool:
-    """They share devices or, on nodes that have none, one is colocated with the other."""
-    if devices := one.devices_on(node):
-        return bool(devices & other.devices_on(node))
-    pairs = ((one.role, other.role), (other.role, one.role))
-    return any(own.spec.colocate and neighbour(own) == theirs.name for own, theirs in pairs)
 
 
 def _move(step: Step, gangs: list[GangEntry], node: str, again: Delays, *to: NodeStatus) -> bool:

@@ -78,6 +78,8 @@ def begin(step: Step, again: Delays, *, new_attempt: bool) -> None:
     """Stop these gangs. None starts again until all of them are gone."""
     state, roles = step.state, roles_of(step.state, again)
     state.restart_count += new_attempt
+    if state.elastic and state.elastic.role in roles:
+        state.elastic.doubt = None
     key = state.new_id()
     for gang, delay in again.items():
         gang.restart = key

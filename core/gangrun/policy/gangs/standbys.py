@@ -6,9 +6,10 @@ from typing import Any
 import attrs
 
 from gangrun import events
-from gangrun.plan.place import Gang
+from gangrun.jobs import role_of
+from gangrun.plan.slots import Gang
 from gangrun.policy import actions
-from gangrun.policy.gangs.lifecycle import LIVE
+from gangrun.policy.gangs.lifecycle import LIVE, Phase
 from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.state import GangEntry, JobEntry, State
 from gangrun.policy.step import Step
@@ -22,20 +23,38 @@ def on_imported(step: Step, job: JobEntry, imports: Mapping[str, Any]) -> None:
     if state.outcome or gang.phase not in LIVE:
         return
     _order(step, gang.plan, gang.attempt + 1, job.name, imports)
-    if node != state.gangs[gang.role.name][-1].plan.slots[-1].node:
-        return
-    held = sorted(gang.devices_on(node))
-    for name, entry in state.nodes.items():
-        free = entry.node.free_devices
-        if entry.status is NodeStatus.SPARE and not gang.is_on(name) and len(free) >= len(held):
-            twin = dict(zip(held, free, strict=False))
-            slots = tuple(
-                attrs.evolve(slot, node=name, devices=tuple(map(twin.__getitem__, slot.devices)))
-                if slot.node == node
-                else slot
-                for slot in gang.plan.slots
-            )
-            _order(step, attrs.evolve(gang.plan, slots=slots), gang.attempt + 1, job.name, imports)
+    if node == state.gangs[gang.role.name][-1].plan.slots[-1].node:
+        state.imports[gang.role.name] = dict(imports)
+        for name, entry in state.nodes.items():
+            if entry.status is NodeStatus.SPARE:
+                _order_on_spare(step, gang, name, job.name, imports)
+
+
+def on_new_spare(step: Step, spare: str) -> None:
+    for role, imports in step.state.imports.items():
+        if (gang := step.state.gangs[role][-1]).wanted:
+            for slot in (s for s in gang.plan.slots if s.node == gang.plan.slots[-1].node):
+                _order_on_spare(step, gang, spare, slot.job, imports)
+
+
+def are_ready(state: State, gang: GangEntry) -> bool:
+    return all(all(state.standbys.get(job.name, {}).values()) for job in gang.jobs)
+
+
+def _order_on_spare(
+    step: Step, gang: GangEntry, spare: str, job: str, imports: Mapping[str, Any]
+) -> None:
+    node = gang.plan.slots[-1].node
+    held, free = sorted(gang.devices_on(node)), step.state.nodes[spare].node.free_devices
+    if not gang.is_on(spare) and len(free) >= len(held) and all(s.ports for s in gang.plan.slots):
+        twin = dict(zip(held, free, strict=False))
+        slots = tuple(
+            attrs.evolve(slot, node=spare, devices=tuple(map(twin.__getitem__, slot.devices)))
+            if slot.node == node
+            else slot
+            for slot in gang.plan.slots
+        )
+        _order(step, attrs.evolve(gang.plan, slots=slots), gang.attempt + 1, job, imports)
 
 
 def preload(step: Step, gangs: Iterable[GangEntry]) -> None:
@@ -72,6 +91,8 @@ def sweep(step: Step) -> None:
     """End those of jobs that will not start again, or not there."""
     state = step.state
     for name, nodes in list(state.standbys.items()):
+        if state.count(role_of(name), Phase.STOPPING, Phase.RESERVING):
+            continue  # A job that is moving may yet take it.
         job = state.jobs.get(name)
         own = job.slot.node if job and job.gang.wanted else None
         spares = {n for n in nodes if own and state.nodes[n].status is NodeStatus.SPARE}
@@ -89,4 +110,6 @@ def _order(
             if not state.standbys and not any(timer.kind == "standbys" for timer in state.timers):
                 state.set_timer("standbys", _SWEEP_PERIOD, "", None)
             state.standbys.setdefault(job.name, {}).setdefault(job.node, False)
-            step.do(actions.StandBy(job, imports, job.node != state.jobs[job.name].slot.node))
+            is_elastic = bool(state.elastic and state.elastic.role == plan.role)  # Ranks shift.
+            is_spare = is_elastic or job.node != state.jobs[job.name].slot.node
+            step.do(actions.StandBy(job, imports, is_spare))

@@ -67,7 +67,10 @@ def awaited_roles(state: State, role: Role) -> list[str]:
 
 def unhindered(state: State, role: Role) -> list[GangEntry]:
     """The role's waiting gangs, less those that wait for an address, a restart or a check."""
-    if _named_address_may_change(state, role):
+    is_resizing = (
+        state.elastic and state.elastic.role == role.name and state.elastic.slots is not None
+    )
+    if is_resizing or _named_address_may_change(state, role):
         return []
     # The addresses of the services that start together with a gang are in its variables.
     reserving = (state.gangs_in(name, Phase.RESERVING) for name in state.services())
@@ -105,7 +108,7 @@ def on_carried(state: State, old: str, new: str) -> None:
     state.carrying.discard((old, new))
     for job in state.all_jobs():
         is_moving = job.slot.node == new and state.ran_on.get(job.name) == old
-        if is_moving and job.gang.phase is Phase.WAITING:
+        if is_moving and (job.gang.phase is Phase.WAITING or job.gang.held):
             state.ran_on[job.name] = new
 
 
@@ -197,7 +200,8 @@ def _inspect(step: Step, role: Role, job: Job) -> None:
 
 
 def _request_ports(step: Step, job: JobEntry) -> None:
-    if job.name not in step.state.reserving and job.slot.node not in step.state.vacancies:
+    is_there = step.state.nodes[job.slot.node].is_fit and job.slot.node not in step.state.vacancies
+    if is_there and job.name not in step.state.reserving:
         job.needs_ports, step.state.reserving[job.name] = False, job.slot.node
         job.gang.port_blocks = job.gang.role.ports
         step.do(actions.Reserve(job.name, job.slot.node, job.gang.port_blocks))

@@ -1,45 +1,75 @@
 """Finding free nodes and devices, and choosing the spare that takes over from a node."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import attrs
 
 from gangrun.jobs import Node
 from gangrun.plan.capacity import named_by
-from gangrun.plan.place import Slot
+from gangrun.plan.roles import neighbour
+from gangrun.plan.slots import Slot
 from gangrun.policy.commands import Taken
 from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.state import GangEntry, Lease, State
 from gangrun.policy.step import Step
 
 
-def usable(state: State) -> list[Node]:
-    """The nodes on which new gangs may be placed. A spare counts if it has gangs already."""
-    used = {slot.node for gang in state.all_gangs() if gang.wanted for slot in gang.plan.slots}
-    return [
-        entry.node
-        for name, entry in state.nodes.items()
-        if entry.status in (NodeStatus.HEALTHY, NodeStatus.SUSPECT)
-        or (entry.status is NodeStatus.SPARE and name in used)
-    ]
+class Room(NamedTuple):
+    """A node that can take what some gangs have on another, with the device for each of theirs."""
+
+    node: str
+    twins: Mapping[str, str]
 
 
-def with_free_devices(state: State) -> list[Node]:
+def spares(state: State) -> list[str]:
+    """Those that are ready for work."""
+    found = (name for name, entry in state.nodes.items() if entry.status is NodeStatus.SPARE)
+    return [name for name in found if name not in state.arrivals and name not in state.unreachable]
+
+
+def usable(state: State, reserve: int = 0) -> list[Node]:
+    """The nodes on which new gangs may be placed, but for a `reserve` of spares."""
+    free = set(spares(state)[reserve:])
+    in_use = (NodeStatus.HEALTHY, NodeStatus.SUSPECT)
+    return [e.node for name, e in state.nodes.items() if e.status in in_use or name in free]
+
+
+def put_to_use(state: State, slots: Iterable[Slot]) -> None:
+    for entry in (state.nodes[slot.node] for slot in slots):
+        if entry.status is NodeStatus.SPARE:
+            entry.move(NodeStatus.HEALTHY)
+
+
+def with_free_devices(state: State, reserve: int) -> list[Node]:
     """The usable nodes, with all devices that a new role could not have as `taken`."""
     busy = busy_devices(state)
-    taken = ((node, tuple(sorted(busy[node.name].union(node.taken)))) for node in usable(state))
+    nodes = usable(state, reserve)
+    taken = ((node, tuple(sorted(busy[node.name].union(node.taken)))) for node in nodes)
     return [attrs.evolve(node, taken=devices, env=None) for node, devices in taken]
 
 
 def gangs_on(state: State, node: str) -> list[GangEntry]:
-    return [gang for gang in state.all_gangs() if gang.wanted and gang.is_on(node)]
+    """Those that will need the node for their next start."""
+    staying = (g for g in state.all_gangs() if g.wanted and g.name not in state.successors)
+    return [gang for gang in staying if any(slot.node == node for slot in state.next_slots(gang))]
+
+
+def belong_together(one: GangEntry, other: GangEntry, node: str) -> bool:
+    """They share devices there, or one is placed by the other, or reaches it only on loopback."""
+    is_private = any(gang.plan.slots[0].on_loopback for gang in (one, other))
+    pairs = ((one.role, other.role), (other.role, one.role))
+    is_tied = any(neighbour(own) == theirs.name for own, theirs in pairs)
+    mine, theirs = one.devices_on(node), other.devices_on(node)
+    return is_private or (bool(mine & theirs) if mine and theirs else is_tied)
 
 
 def busy_devices(state: State, but: Collection[str] = ()) -> dict[str, set[str]]:
     """Each node's devices that a start has leased or a gang will use, except for the jobs `but`."""
     holders: list[Slot | Lease] = list(state.leases.values())
     holders += (slot for gang in state.all_gangs() if gang.wanted for slot in gang.plan.slots)
+    holders += state.next_slots(trainer) if (trainer := state.trainer()) else ()
     busy: dict[str, set[str]] = defaultdict(set)
     for holder in holders:
         if holder.job not in but:
@@ -48,7 +78,7 @@ def busy_devices(state: State, but: Collection[str] = ()) -> dict[str, set[str]]
 
 
 def set_taken(state: State, taken: Taken) -> None:
-    for name, entry in state.nodes.items():
+    for name, entry in (pair for pair in state.nodes.items() if pair[0] not in state.arrivals):
         entry.node = attrs.evolve(entry.node, taken=tuple(taken.forbidden.get(name, ())))
         entry.contested = tuple(taken.contested.get(name, ()))
 
@@ -70,28 +100,43 @@ def move_to_spare(step: Step, gangs: Sequence[GangEntry], node: str, *kinds: Nod
     come back empty. False if none will do.
     """
     state = step.state
-    jobs = [job for gang in gangs for job in gang.jobs if job.slot.node == node]
-    held = list(dict.fromkeys(device for job in jobs for device in job.slot.devices))
-    busy = busy_devices(state, but={job.name for job in jobs})
-    spares = [name for kind in kinds for name, e in state.nodes.items() if e.status is kind]
-    for name in sorted(spares, key=lambda name: (name != node, name in state.unreachable)):
-        spare = state.nodes[name]
+    own = {job.name for gang in gangs for job in gang.jobs if job.slot.node == node}
+    names = [name for kind in kinds for name, e in state.nodes.items() if e.status is kind]
+    names.sort(key=lambda name: (name != node, name in state.unreachable))
+    if room := find_room(state, gangs, node, names, busy_devices(state, but=own)):
+        move(step, gangs, node, room)
+        if room.node != node:
+            step.say(f"the spare {room.node} takes over from {node}")
+    return bool(room)
+
+
+def find_room(
+    state: State,
+    gangs: Sequence[GangEntry],
+    node: str,
+    among: Iterable[str],
+    busy: Mapping[str, Collection[str]],
+) -> Room | None:
+    """The first of these nodes that can take what the gangs have on `node`."""
+    slots = (slot for gang in gangs for slot in gang.plan.slots if slot.node == node)
+    held = list(dict.fromkeys(device for slot in slots for device in slot.devices))
+    for name in among:
         is_back = name == node and all(job.fenced for job in state.jobs_on(node))
-        free = [device for device in spare.node.free_devices if device not in busy[name]]
+        free = [d for d in state.nodes[name].node.free_devices if d not in busy.get(name, ())]
         free = held if is_back and set(held) <= set(free) else free
         is_free = is_back or not any(gang.is_on(name) for gang in gangs)
         allowed = (name in (named_by(gang.role) or [name]) for gang in gangs)
         if len(free) >= len(held) and is_free and all(allowed):
-            break
-    else:
-        return False
-    spare.move(NodeStatus.HEALTHY)
-    twin = dict(zip(held, free, strict=False))
-    for job in jobs:
-        job.slot.node, job.slot.devices = name, tuple(twin[device] for device in job.slot.devices)
+            return Room(name, dict(zip(held, free, strict=False)))
+    return None
+
+
+def move(step: Step, gangs: Sequence[GangEntry], node: str, room: Room) -> None:
+    """It takes effect at the gangs' next start."""
+    if (entry := step.state.nodes[room.node]).status is not NodeStatus.HEALTHY:
+        entry.move(NodeStatus.HEALTHY)
+    for job in (job for gang in gangs for job in gang.jobs if job.slot.node == node):
+        job.slot.node, job.slot.devices = room.node, tuple(room.twins[d] for d in job.slot.devices)
         job.needs_ports, job.gang.recent_failures, job.gang.has_first_place = True, [], False
-    state.renderer = None
-    if name != node:
-        step.say(f"the spare {name} takes over from {node}")
-    step.record("moved", node=node, spare=name)
-    return True
+    step.state.renderer = None
+    step.record("moved", node=node, spare=room.node)

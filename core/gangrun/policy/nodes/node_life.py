@@ -14,8 +14,12 @@ class NodeStatus(enum.Enum):
     """A gang left it after repeated failures. It serves as a spare if no other is left."""
     QUARANTINED = "quarantined"
     """It failed a check, or a process outlasted SIGKILL. Nothing new is placed there."""
+    DRAINING = "draining"
+    """It is being emptied, and will then be given up."""
     LOST = "lost"
-    """The launcher has given its agent up, or the scheduler is taking it away."""
+    """Its agent is heard no more, or the scheduler is taking it away."""
+    LEFT = "left"
+    """The run has given it up. If it joins again, that is a new life."""
 
     def to(self, following: "NodeStatus") -> "NodeStatus":
         """Return `following`, or raise `RuntimeError` if the table has no such transition."""
@@ -24,11 +28,13 @@ class NodeStatus(enum.Enum):
         return following
 
 
-_UNFIT = {NodeStatus.QUARANTINED, NodeStatus.LOST}
+_UNFIT = {NodeStatus.QUARANTINED, NodeStatus.DRAINING, NodeStatus.LOST}
 TRANSITIONS = {
-    NodeStatus.HEALTHY: {NodeStatus.SUSPECT, *_UNFIT},
+    NodeStatus.HEALTHY: {NodeStatus.SPARE, NodeStatus.SUSPECT, *_UNFIT},
     NodeStatus.SPARE: {NodeStatus.HEALTHY, NodeStatus.SUSPECT, *_UNFIT},
     NodeStatus.SUSPECT: {NodeStatus.HEALTHY, NodeStatus.SPARE, *_UNFIT},
-    NodeStatus.QUARANTINED: {NodeStatus.LOST},
-    NodeStatus.LOST: {NodeStatus.SPARE},
+    NodeStatus.QUARANTINED: {NodeStatus.DRAINING, NodeStatus.LOST},
+    NodeStatus.DRAINING: {NodeStatus.LOST, NodeStatus.LEFT},
+    NodeStatus.LOST: {NodeStatus.SPARE, NodeStatus.LEFT},
+    NodeStatus.LEFT: set(),
 }

@@ -4,7 +4,7 @@ from gangrun import events
 from gangrun.policy import conclusion
 from gangrun.policy.cause import root_cause
 from gangrun.policy.gangs import starting, stopping
-from gangrun.policy.nodes import free_nodes, joining, node_checks, unreachable
+from gangrun.policy.nodes import draining, free_nodes, joining, node_checks, unreachable
 from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.outcome import Failure, Outcome
 from gangrun.policy.step import Step
@@ -14,11 +14,12 @@ from gangrun.status import RunState
 def on_node_lost(step: Step, event: events.NodeLost) -> None:
     state, node, entry = step.state, event.node, step.state.nodes[event.node]
     if isinstance(event, events.NodeLeaving):
-        if entry.status is not NodeStatus.LOST and not state.outcome:
+        if entry.is_held and not state.outcome:
             _mark_lost(step, event)
-            _report_loss(step, event)
+            if not draining.on_notice(step, event):
+                _report_loss(step, event)
         return
-    is_gone, is_news = isinstance(event, events.NodeGone), entry.status is not NodeStatus.LOST
+    is_gone, is_news = isinstance(event, events.NodeGone), entry.is_held
     if not (is_gone or state.outcome) and (why := unreachable.own_link_failure(state)):
         stopping.stop_run(
             step, Outcome(RunState.FAILED, 1, f"{why}; mend it, and then `launch resume`")

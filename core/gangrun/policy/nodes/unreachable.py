@@ -8,8 +8,8 @@ from gangrun import events
 from gangrun.jobs import JobState
 from gangrun.policy.gangs import admission, stopping
 from gangrun.policy.gangs.lifecycle import Phase
-from gangrun.policy.nodes.node_life import NodeStatus
-from gangrun.policy.state import GangEntry, Silence, State, TimerKind
+from gangrun.policy.nodes.node_table import Silence
+from gangrun.policy.state import GangEntry, State, TimerKind
 from gangrun.policy.step import Step
 from gangrun.wording import listed, span
 
@@ -20,7 +20,7 @@ _STOP_TIMEOUT = 15.0
 
 def on_unreachable(step: Step, event: events.NodeUnreachable) -> None:
     state = step.state
-    if event.node in state.nodes and event.node not in state.unreachable:
+    if event.node not in state.unreachable:
         heard_at = state.now - event.silent_for
         state.set_silence(event.node, Silence(event.reason, heard_at, heard_at))
         step.record("node_unreachable", node=event.node, reason=event.reason)
@@ -119,4 +119,4 @@ def _stop_timeout(step: Step) -> float:
 
 
 def _in_use(state: State) -> int:
-    return sum(e.status is not NodeStatus.LOST or bool(e.silence) for e in state.nodes.values())
+    return sum(e.is_held or bool(e.silence) for e in state.nodes.values())

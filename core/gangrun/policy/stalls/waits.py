@@ -15,6 +15,8 @@ def of_run(step: Step) -> Iterator[Stall]:
     state = step.state
     if state.is_suspended:
         yield Stall("", (), (), "the scheduler has suspended the run", {})
+    for role, count in state.growing.items():
+        yield Stall(role, (), (), f"{role} waits for nodes, to have {count} gangs", {})
     for role in state.roles:
         jobs: dict[str, list[str]] = {}
         for gang in state.gangs[role]:
@@ -38,6 +40,12 @@ def _reason(step: Step, gang: GangEntry) -> str:
         return f"on hold, since {gang.held.cause}; mend it, and then `launch restart {run}`"
     if gang.waits_for_admission:
         return f"for admission, by a trainer or by `launch admit {run} {gang.role.name}`"
+    own = state.elastic
+    if own and own.role == gang.role.name and own.short_since is not None:
+        left = own.short_since + step.blueprint.spec.cluster.join_timeout - state.now
+        return f"for more nodes, for up to {span(left)}; see `launch join`"
+    if successor := state.successors.get(gang.name):
+        return f"to leave, once {successor.gang} serves"
     if lost := [node for node in nodes if node in state.vacancies]:
         return f"for a node to take the place of {listed(lost)}"
     if checked := [node for node in nodes if state.nodes[node].is_checking]:

@@ -47,8 +47,7 @@ class Resumption:
         for job in state.jobs.values():
             if job.start_id:
                 self._router.go_on_with(job.name, job.start_id, job.evidence)
-        nodes = [entry.node for entry in state.nodes.values()]
-        self._preparer.take_over(nodes, saved["leases"], self._request)
+        self._preparer.take_over(state.own_nodes(), saved["leases"], self._request)
         return state
 
     def _describe(self, state: State) -> dict[str, Any]:

@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from gangrun.errors import SpecError
+from gangrun.errors import Refusal, SpecError
+from gangrun.plan.secrets import Secrets
 from gangrun.policy import commands
+from gangrun.runtime.commands.node_commands import NodeCommands
 from gangrun.runtime.recording.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.spec.model import RunSpec
 from gangrun.spec.read import role_spec, to_document
 from gangrun.status import RunState, RunStatus
+from gangrun.threads import start_thread
 from gangrun.why import Why
 
 if TYPE_CHECKING:
@@ -32,6 +35,8 @@ class Dispatcher:
     _status: Callable[[], RunStatus]
     _replies: Replies
     _recorder: Recorder
+    _nodes: NodeCommands
+    _secrets: Secrets
 
     def begin(self, command: Sequence[Any], owner: str | None = None) -> Future[Any]:
         """`owner` is the job that gives it, if one does."""
@@ -57,13 +62,28 @@ class Dispatcher:
                 return send(commands.Remove, role, list(map(str, last)))
             case ["scale", str(role), int(count)]:
                 return send(commands.Scale, role, count)
+            case ["join" | "drain" as verb, *names] if names and _are_text(names):
+                work = self._nodes.join if verb == "join" else self._nodes.drain
+                return self._in_background(work, names)
             case ["admit", str(job)]:
                 return send(commands.AdmitByHand, job)
             case ["restart", str() | None as target, *overrides] if _are_text(overrides):
-                if target and "=" in target:
-                    return send(commands.Restart, None, [target, *overrides])
-                return send(commands.Restart, target, overrides)
+                is_key = target and "=" in target
+                return send(
+                    commands.Restart, *(None, command[1:]) if is_key else (target, overrides)
+                )
         raise SpecError(_mistake(command))
+
+    def _in_background(self, work: Callable[[Any], object], words: Sequence[str]) -> Future[Any]:
+        def result() -> object:
+            try:
+                return work(words)
+            except Refusal as refusal:
+                return Refusal(*map(self._secrets.clean, refusal.problems))
+            except Exception as error:  # The run goes on.
+                return Refusal(self._secrets.clean(f"the backend has failed: {error!r}"))
+
+        return self._replies.compute(lambda task: start_thread("command", task), result)
 
 
 def _are_text(words: Sequence[object]) -> bool:
@@ -74,6 +94,8 @@ def _mistake(command: Sequence[Any]) -> str:
     match command:
         case ["restart", *_]:
             return 'give a role and overrides as text, as in restart("t", "env.SEED=2")'
+        case ["join" | "drain", *_]:
+            return 'name each node by a string, as in "gpu5"; `join` also takes "+2"'
         case [_, role, *_] if not isinstance(role, str):
             return f"a role is named by a string, not by {role!r}"
         case ["remove", _, last]:
