@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import cluster
+import elastic
 import faults
 import harness
 import one_machine
@@ -17,6 +18,7 @@ BENCHMARKS = {
     for module, names in (
         (one_machine, "start many failure logs rest volume"),
         (restarts, "restart loaders trl sglang edit spare"),
+        (elastic, "elastic"),
         (stalls, "steps why verdict"),
         (cluster, "ssh adopt slurm discovery fleet"),
         (scale, "scale status"),

@@ -101,7 +101,7 @@ def allocation(options: Options, request: Request, shape: Shape, **more: object)
     ours: Flags = {
         "job-name": request.name,
         "nodes": f"{request.min_nodes}-" * bool(request.min_nodes) + str(len(shape.nodes)),
-        "ntasks-per-node": 1,
+        "ntasks-per-node": None if request.min_nodes else 1,  # Slurm would give only the least.
         "cpus-per-task": shape.cores(options.cpus_per_gpu),
         "gres": ":".join(filter(None, ["gpu", request.gpu_type, str(gpus)])) if gpus else None,
         "mem": f"{math.ceil(memory / 2**20)}M" if memory else None,

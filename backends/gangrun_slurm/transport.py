@@ -73,7 +73,8 @@ class SlurmTransport(Transport):
 
     def give_up(self, host: Host) -> bool:
         with self._lock:
-            job = self._job_of.pop(host.name)
+            if not (job := self._job_of.pop(host.name, None)):
+                return False
             if job.is_in_foreground and job not in self._job_of.values():
                 job.close(quietly=True)
                 return False

@@ -43,9 +43,11 @@ def give_up(agents: Agents, node: str, is_idle: bool) -> None:
     is_heard = connection.closed_because is None
     if problem := agents.losses.fetch_outputs(connection) if is_heard else "":
         agents.emit(events.Notice(f"{node} is held until the run ends, for its files: {problem}"))
-    elif not connection.has_left:
-        connection.has_left = True
+    else:
+        connection.has_left, has_stream = True, connection.end.has_stream
         connection.close(connection.starts.time_to_stop() * is_heard)
-        if agents.forget(connection.host) and is_idle:
+        if is_heard and not has_stream:  # It has missed the goodbye.
+            agents.reconnector.end_agent(connection)
+        if agents.forget(connection.host) and is_idle and connection.host not in agents.idle:
             agents.idle = [*agents.idle, connection.host]
     agents.emit(events.NodeLeft(node))

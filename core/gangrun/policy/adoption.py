@@ -12,16 +12,16 @@ def on_adopted(step: Step) -> None:
     state = step.state
     state.waiters, state.removing = {}, {role: [] for role in state.removing}
     state.carrying.clear()
-    for departure in state.departures.values():
-        departure.is_ordered = False
     state.surveys, state.question = {}, None
     step.record("resumed", adopted=True)
     step.say(f"run {state.run_id}: adopting its jobs, logs in {state.directory}")
-    for name, entry in state.nodes.items():
+    for name, entry in ((node.name, state.nodes[node.name]) for node in state.own_nodes()):
         is_awaited = any(not job.fenced for job in state.jobs_on(name))
         if entry.is_held or is_awaited:
             reason = "it has yet to report all that has happened"
             state.set_silence(name, Silence(reason, state.now, state.now))
+    for departure in state.departures.values():
+        departure.is_ordered = False
     unreachable.set_timer(step)
     if state.investigation:
         root_cause.begin_anew(state, state.investigation)

@@ -34,7 +34,7 @@ def test_scale_waits_in_the_queue_and_the_end_of_that_job_ends_no_run(slurm, tmp
         await_events(launch, "started")
         assert "as nodes come" in harness.command("scale", launch.directory, "s", 3)
         assert "waiting for 2 more nodes" in harness.command("status", launch.directory)
-        assert "Slurm gave no nodes" in harness.command("join", launch.directory, "+9", code=2)
+        assert "as in +2" in harness.command("join", launch.directory, "node2", code=2)
         slurm.sh("login", f"scancel {other}")
         await_events(launch, "started", 3)
         harness.command("scale", launch.directory, "s", 2)

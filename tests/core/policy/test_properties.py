@@ -73,7 +73,7 @@ class Resumable(Doubled):
         for node, event in reversed(self.unsaved):
             self.in_flight[node].insert(0, event)
         self.supervisor = Supervisor(self.blueprint, state_json.loads(text, self.blueprint.plugins))
-        held = (name for name, entry in self.state.nodes.items() if entry.status.value != "left")
+        held = (node.name for node in self.state.own_nodes())
         live = (node for node in held if node not in self.lost)
         self.copy, self.unreachable = None, dict.fromkeys(live, self.now)
         self.send(commands.Adopted())
