@@ -125,13 +125,12 @@ class JobTransport(Transport):
     def give_up(self, host: Host) -> bool:
         """Shrink the job, if it is ours and can be."""
         if not (self._salloc or self._detached):
-            return True
-        if self._detached and host.name == _this_node():
+            problem = "that is your own"
+        elif self._detached and host.name == _this_node():
             problem = "the run's supervisor is on it"
         elif not (problem := commands.shrink(self._job, host.name)):
             return False
-        self._notify(Notice(f"{host.name} stays in Slurm job {self._job}, since {problem}"))
-        return True
+        raise Refusal(f"{host.name} is empty, but stays in Slurm job {self._job}, since {problem}")
 
     def release(self, run_id: str) -> None:
         """Its steps end their jobs by themselves, and an allocation of ours ends with them."""

@@ -1,5 +1,6 @@
 """The Slurm `Transport`. A job cannot grow, so nodes that join come in jobs of their own."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -31,6 +32,8 @@ class SlurmTransport(Transport):
         self._jobs = [self._first]
         self._job_of: dict[str, JobTransport] = {}
         """For each node that the run holds."""
+        self._emptied: dict[str, Host] = {}
+        """Those that could not be given up, and so may join again by name."""
         self._lock, self._closed = threading.RLock(), False
 
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
@@ -51,7 +54,9 @@ class SlurmTransport(Transport):
         return NodeLeaving(host.name, found.reason) if isinstance(found, Evicted) else None
 
     def hosts_named(self, names: Sequence[str]) -> Sequence[Host]:
-        raise Refusal("Slurm chooses the nodes; ask for a number of them, as in +2")
+        if not self._emptied.keys() >= set(names):
+            raise Refusal("Slurm chooses the nodes; ask for a number of them, as in +2")
+        return [self._emptied[name] for name in dict.fromkeys(names)]
 
     def request_hosts(self, count: int) -> None:
         given = flags.chosen(self._options, detached=self._request.detached)
@@ -73,14 +78,12 @@ class SlurmTransport(Transport):
 
     def give_up(self, host: Host) -> bool:
         with self._lock:
-            if not (job := self._job_of.pop(host.name, None)):
-                return False
-            if job.is_in_foreground and job not in self._job_of.values():
-                job.close(quietly=True)
-                return False
-            if is_kept := job.give_up(host):
-                self._job_of[host.name] = job
-            return is_kept
+            if job := self._job_of.get(host.name):
+                is_last = job.is_in_foreground and [*self._job_of.values()].count(job) == 1
+                self._emptied[host.name] = host
+                job.close(quietly=True) if is_last else job.give_up(host)
+                del self._job_of[host.name], self._emptied[host.name]
+        return False
 
     def release(self, run_id: str) -> None:
         self._first.release(run_id)
@@ -114,7 +117,8 @@ class SlurmTransport(Transport):
             self._notify(HostAdded(host))
         if twice := [host for host in hosts if host not in new]:  # Two jobs waited for one node.
             for host in twice if new else ():
-                job.give_up(host)
+                with contextlib.suppress(Refusal):
+                    job.give_up(host)
             if not new:
                 job.close(quietly=True)
             try:

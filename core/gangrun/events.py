@@ -182,6 +182,8 @@ class NodeLeft(Event):
     """The answer to `Launcher.give_up`."""
 
     node: str
+    why_held: str = ""
+    """If it is empty, but the backend must keep it."""
 
 
 @attrs.frozen

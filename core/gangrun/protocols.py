@@ -290,7 +290,10 @@ class Transport(abc.ABC):
         raise Refusal(_NO_MORE)
 
     def give_up(self, host: Host) -> bool:
-        """Let go of a host that `can_leave`, whose agent has ended. True if `open` still works."""
+        """Let go of a host that `can_leave`, whose agent has ended. True if `open` still works.
+
+        If the scheduler must keep it for the run, raise `Refusal` with the reason.
+        """
         return True
 
     def copy_code(self, hosts: Sequence[Host]) -> Sequence[str] | None:

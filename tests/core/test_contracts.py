@@ -41,6 +41,6 @@ def test_an_event_with_no_start_id_is_named():
 def test_what_only_looks_like_a_transport_is_told_its_base_class():
     alike = types.SimpleNamespace(**dict.fromkeys(Transport.__abstractmethods__))
     with pytest.raises(
-        gangrun.Refusal, match=r"subclass of gangrun.Transport, .* explain, release"
+        gangrun.Refusal, match=r"subclass of gangrun.Transport, .* explain, .*release"
     ):
         gangrun.AgentLauncher(alike)

@@ -141,7 +141,7 @@ def test_every_variable_that_torchrun_reads_is_known():
     [
         ("PET_NODE_RANK=1", "t.py", "PET_NODE_RANK=1: --node-rank has no meaning here"),
         ("PET_NNODES=2", "t.py", "PET_NNODES=2"),
-        ("PET_NNODES=1:4", "t.py", "cluster.spare_nodes"),
+        ("PET_RDZV_ENDPOINT=head:29400", "t.py", "run launch once for all nodes"),
         ("PET_VIRTUAL_LOCAL_RANK=1", "t.py", "use LOCAL_RANK"),
         ("PET_STANDALONE=true", "t.py", "set it to 1 or 0"),
         ("PET_NPROC_PER_NODE=2", "r.yaml", "unset PET_NPROC_PER_NODE"),

@@ -146,13 +146,16 @@ class Agents:
         code = self.transport.code
         return code.adding([h.name for h in hosts], others) if code else contextlib.nullcontext()
 
-    def forget(self, host: Host) -> bool:
-        """Hand a host that has no agent back to the transport. True if it can be had again."""
+    def forget(self, host: Host) -> tuple[bool, str]:
+        """Hand back a host that has no agent. Returns if it can be had again, and why if held."""
         if self.transport.code:
             self.transport.code.forget(host.name)
-        can_be_had = host.can_leave and self.transport.give_up(host)
-        self.names.discard(host.name)
-        return can_be_had
+        try:
+            return host.can_leave and self.transport.give_up(host), ""
+        except Refusal as refusal:
+            return True, str(refusal)
+        finally:
+            self.names.discard(host.name)
 
     def fetch_outputs(self) -> None:
         """Fetch from each temporary host, for as long as its agent is heard. Raises `Refusal`."""

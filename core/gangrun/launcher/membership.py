@@ -22,7 +22,7 @@ def add_named(agents: Agents, names: Sequence[str]) -> list[Node]:
             in_parallel(lambda host: nodes.update({host.name: agents.start_spare(host)}), hosts)
     except (Refusal, OSError) as error:
         in_parallel(lambda name: agents.joining.pop(name).close(1), list(nodes))
-        in_parallel(lambda host: agents.forget(host), hosts)
+        in_parallel(agents.forget, hosts)
         raise error if isinstance(error, Refusal) else Refusal(str(error)) from None
     agents.idle = [host for host in agents.idle if host.name not in nodes]
     return [nodes[host.name] for host in hosts]
@@ -42,12 +42,13 @@ def give_up(agents: Agents, node: str, is_idle: bool) -> None:
     connection = agents.by_node[node]
     is_heard = connection.closed_because is None
     if problem := agents.losses.fetch_outputs(connection) if is_heard else "":
-        agents.emit(events.Notice(f"{node} is held until the run ends, for its files: {problem}"))
+        problem = f"{node} is empty, but is held until the run ends, for its files: {problem}"
     else:
         connection.has_left, has_stream = True, connection.end.has_stream
         connection.close(connection.starts.time_to_stop() * is_heard)
         if is_heard and not has_stream:  # It has missed the goodbye.
             agents.reconnector.end_agent(connection)
-        if agents.forget(connection.host) and is_idle and connection.host not in agents.idle:
+        can_be_had, problem = agents.forget(connection.host)
+        if can_be_had and is_idle and connection.host not in agents.idle:
             agents.idle = [*agents.idle, connection.host]
-    agents.emit(events.NodeLeft(node))
+    agents.emit(events.NodeLeft(node, problem))

@@ -46,6 +46,8 @@ class Elastic:
     joined: str = ""
     joined_at: float = 0.0
     """The latest spare that it has yet to grow onto."""
+    vacated: list[str] = attrs.Factory(list)
+    """The nodes of ranks that it no longer has. Their files go to rank 0's."""
     doubt: tuple[Failure, Failure] | None = None
     """A cause and its own failure, which spend budget only if each node answers the stop."""
 
@@ -453,6 +455,9 @@ class State:
         """The elastic trainer's gang, for as long as it is to run."""
         gangs = self.gangs.get(self.elastic.role, ()) if self.elastic else ()
         return next((gang for gang in gangs if gang.wanted), None)
+
+    def is_successor(self, gang: GangEntry) -> bool:
+        return any(successor.gang == gang.name for successor in self.successors.values())
 
     def next_slots(self, gang: GangEntry) -> tuple[Slot, ...]:
         own = self.elastic

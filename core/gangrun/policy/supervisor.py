@@ -258,12 +258,13 @@ def _on_node_event(step: Step, event: commands.Input) -> None:
             unreachable.on_unreachable(step, event)
         case events.NodeReconnected(node):
             unreachable.on_reconnected(step, node)
+            joining.offer_to_trainer(step, node)
         case events.NodeJoined(joined):
             joining.on_joined(step, joined, is_named=False)
         case events.NodesDenied():
             joining.on_denied(step, event)
-        case events.NodeLeft(node):
-            draining.on_left(step, node)
+        case events.NodeLeft():
+            draining.on_left(step, event)
         case events.NodeLost():
             node_loss.on_node_lost(step, event)
 

@@ -55,7 +55,9 @@ def _when_settled(state: State, node: str, until: str) -> _Reply | None:
     entry = state.nodes[node]
     if state.outcome or node in state.departures or (until == "joined" and node in state.arrivals):
         return None
-    if until == "left" or entry.is_fit:
+    if until == "left":
+        return _reply_with(Refusal(entry.why_held) if entry.why_held else None)
+    if entry.is_fit:
         return _reply_with(None)
     return _reply_with(Refusal(f"{node} cannot join the run: {entry.why_unfit or 'it was lost'}"))
 

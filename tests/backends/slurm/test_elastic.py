@@ -64,3 +64,13 @@ def test_an_elastic_run_takes_what_is_free_and_shrinks_its_job(slurm, tmp_path):
         eventually(lambda: slurm.queue() == [f"{other} RUNNING"])
         assert not list(tmp_path.glob("slurm_job*"))
     slurm.sh("login", f"scancel {other}")
+
+
+def test_a_detached_run_says_that_its_supervisors_node_stays(slurm, tmp_path):
+    with stage_on(slurm, tmp_path) as harness:
+        role = {"engine": "torch", "command": "sleep 600"}
+        launch = harness.run({"t": role}, "--detach", "--nnodes=1:2").ends_with(0)
+        await_events(launch, "started", 2)
+        said = harness.command("drain", launch.directory, "node1", code=2)
+        assert "node1 is empty, but stays in Slurm job" in said
+        assert "joined: node1" in harness.command("join", launch.directory, "node1")

@@ -107,7 +107,9 @@ def test_a_thousand_jobs_fit_a_screen_with_those_in_trouble_first():
     ]
     jobs[777] |= {"state": "FAILED", "ready": False, "exit_code": 137}
     run = {"id": "x", "state": "RUNNING", "exit_code": None, "backend": "ssh", "directory": "/"}
-    lines = views.status({**run, "jobs": jobs, "report": "", "unreachable": {}}, height=24)
+    lines = views.status(
+        {**run, "jobs": jobs, "report": "", "unreachable": {}, "nodes": {}}, height=24
+    )
     assert len(lines) <= 24
     assert "999 ready, 1 failed" in lines[3]
     assert lines[6].startswith("t/777  failed (137)")

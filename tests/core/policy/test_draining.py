@@ -199,3 +199,15 @@ def test_a_bad_host_is_refused_and_given_up_and_may_come_again(facts, why):
     assert (run.given_up, run.stopping, run.outcome) == (["bad"], {}, None)
     run.add("bad")
     assert run.replies[run.command(commands.AwaitNode, "bad", "joined")] is None
+
+
+@pytest.mark.parametrize("fault", [lambda run: run.exit("s/2", 1), lambda run: run.lose("new")])
+def test_a_successor_that_fails_calls_the_drain_off_and_costs_nothing(fault):
+    run = running({"s": SERVER, "t": TRAINER}, 2, 2, 2)
+    run.add("new")
+    run.drain(node := run.where()["s/0"])
+    left = run.command(commands.AwaitNode, node, "left")
+    fault(run)
+    run.wait(200)
+    assert f"the drain of {node} is called off: s/0 must stay" in str(run.replies[left])
+    assert (run.outcome, run.given_up, set(run.published)) == (None, [], {("s", 0), ("s", 1)})

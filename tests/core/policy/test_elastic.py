@@ -163,3 +163,52 @@ def test_what_cannot_follow_the_nodes_is_refused(keys, why):
     with pytest.raises(SpecError) as refusal:
         elastic(2, **keys)
     assert why in str(refusal.value)
+
+
+@pytest.mark.parametrize("gpus", [0, 2])
+@pytest.mark.parametrize("is_lost_first", [False, True])
+def test_a_host_that_is_back_makes_up_the_least_again(gpus, is_lost_first):
+    run = elastic(2, "2:3", gpus=gpus)
+    if is_lost_first:
+        run.lose("n1")
+        run.obey()
+        run.wait(200)
+    run.reboot("n1")
+    run.obey()
+    run.wait(700)
+    assert (run.outcome, world(run)) == (None, ["n0", "n0", "n1", "n1"])
+
+
+def test_a_spare_that_was_silent_at_the_wrong_moment_is_still_used():
+    run = elastic(2, "2:3")
+    run.join("b")
+    run.cut("b")
+    run.wait(6)
+    run.reconnect("b")
+    run.wait(6)
+    run.obey()
+    assert len(world(run)) == 6
+
+
+def test_the_files_of_ranks_that_fall_away_go_to_rank_0_before_their_node_does():
+    run = elastic(3, delayed=True)
+    for _ in range(3):
+        for node in ("n0", "n1", "n2"):
+            run.deliver(node)
+    run.drain("n2")
+    run.obey()
+    for node in ("n2", "n1", "n0") * 20:
+        if not run.given_up:
+            run.deliver(node, 1)
+    assert run.given_up == ["n2"]
+    assert (run.carried, run.state.carrying) == ([("n2", "n0")], set())
+
+
+def test_a_drained_server_takes_a_node_of_the_trainers():
+    roles = {"rollout": {"admission": "auto"}, "trainer": {}}
+    run = elastic(4, "2:4", roles, allocation="sglang:d1t2+fsdp:d2")
+    run.ready("rollout/0")
+    run.drain("n0")
+    run.obey()
+    run.ready("rollout/0")
+    assert (run.where()["rollout/0"], len(world(run, "trainer")), run.given_up) == ("n3", 4, ["n0"])

@@ -313,7 +313,10 @@ class Chaos(RuleBasedStateMachine):
     @invariant()
     def nothing_starts_on_a_node_that_is_quarantined_or_drained(self):
         assert not [job for job in self.run.submitted[self.n_seen :] if job.node in self.barred]
-        bars, lifts = ("quarantined", "node_draining"), ("node_returned", "node_joined")
+        bars, lifts = (
+            ("quarantined", "node_draining"),
+            ("node_returned", "node_joined", "node_kept"),
+        )
         changes = (record for record in self.run.records if record["event"] in (*bars, *lifts))
         latest = {record["node"]: record["event"] for record in changes}
         self.barred = {node for node, event in latest.items() if event in bars}

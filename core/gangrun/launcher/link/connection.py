@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import queue
+import signal
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -14,7 +15,7 @@ import attrs
 
 from gangrun.agent import wire
 from gangrun.errors import Refusal
-from gangrun.jobs import Host
+from gangrun.jobs import Host, exit_code
 from gangrun.launcher.link.frame_stream import CLOSE_TIMEOUT, FrameStream
 from gangrun.launcher.link.launcher_end import LauncherEnd
 from gangrun.launcher.starts import NodeStarts
@@ -22,6 +23,7 @@ from gangrun.protocols import Stream
 from gangrun.threads import in_background
 from gangrun.wording import span
 
+_TERMINATED = exit_code(-signal.SIGTERM)
 CLOSED = "the connection to its agent closed"
 
 
@@ -31,7 +33,7 @@ class Handlers(NamedTuple):
     on_message: Callable[["Connection", wire.Message, bytes], None] = lambda *_: None
     on_loss: Callable[["Connection", str], None] = lambda *_: None
     on_signal: Callable[["Connection", str | None], None] = lambda *_: None
-    """It hears of a signal to the agent or, with None, of the stream's end."""
+    """It hears of a signal to the agent or, with None, of the stream's end or a job's SIGTERM."""
     on_contact: Callable[["Connection", str | None], None] = lambda *_: None
     """It gets the reason for a break, and None once all that the break delayed has come."""
 
@@ -199,9 +201,10 @@ class Connection:
         attempt.is_over.set()
 
     def _take(self, attempt: _Attempt, message: wire.Message, payload: bytes) -> None:
-        if message["op"] == "signalled" and attempt is self._current and not self.closed_because:
+        is_signal = message["op"] == "signalled" or self._is_terminated(message)
+        if is_signal and attempt is self._current and not self.closed_because:
             # Asking holds up this node's events, so that no exit is mistaken for a failure.
-            self._handlers.on_signal(self, message["name"])
+            self._handlers.on_signal(self, message.get("name"))
         with self._lock:
             if message["op"] == "hello" and attempt.answer is None:
                 self._on_hello(attempt, message)
@@ -212,6 +215,11 @@ class Connection:
                 if self._is_in_outage and self.end.has_caught_up and not self.closed_because:
                     self._is_in_outage = False
                     self._handlers.on_contact(self, None)
+
+    def _is_terminated(self, message: wire.Message) -> bool:
+        """A scheduler's SIGTERM may end a job before it reaches the agent."""
+        start = self.starts.by_name.get(message["job"]) if message["op"] == "exited" else None
+        return bool(start and not start.stopped and exit_code(message["code"]) == _TERMINATED)
 
     def _on_hello(self, attempt: _Attempt, answer: wire.Message) -> None:
         attempt.answer = answer

@@ -22,7 +22,7 @@ def on_up(step: Step, gang: GangEntry) -> None:
 
 def leave_outages(step: Step, gang: GangEntry, *, recovered: bool = True) -> None:
     """Have no outage wait for this gang any longer, and close those that waited for it alone."""
-    state = step.state
+    state, said = step.state, set[str]()
     for key in gang.outages:
         outage = state.outages[key]
         outage.gangs_down -= 1
@@ -30,7 +30,9 @@ def leave_outages(step: Step, gang: GangEntry, *, recovered: bool = True) -> Non
             del state.outages[key]
         if recovered and not outage.gangs_down:
             state.recovered_at, downtime = state.now, state.now - outage.cause.onset
-            step.say(f"{outage.what} is up again, after {span(downtime)}")
+            if outage.what not in said:  # The earliest of several has the whole time.
+                said.add(outage.what)
+                step.say(f"{outage.what} is up again, after {span(downtime)}")
             step.record("recovered", cause=str(outage.cause), downtime=round(downtime, 3))
     gang.outages = []
 

@@ -46,7 +46,9 @@ def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
         if gang.name in state.successors or _waits_for_its_nodes(step, gang, cause, failure):
             continue
         own = root if failure.secondary or failure is ordered[0] else failure
-        if (spent := _spend_budget(state, gang)) is None:
+        if state.is_successor(gang):
+            on_failure.go_without(step, [gang], own)
+        elif (spent := _spend_budget(state, gang)) is None:
             _add_scope(state, gang, again)
         elif not on_failure.apply(step, gang, own):
             stopping.fail_run(step, root, spent)
@@ -229,12 +231,14 @@ def _add_scope(state: State, gang: GangEntry, again: Delays) -> None:
 def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
     """Find other places for a failed node's gangs. False if the run cannot go on."""
     state, node, trainer = step.state, failure.node, step.state.trainer()
+    coming = filter(state.is_successor, free_nodes.gangs_on(state, node))
+    on_failure.go_without(step, list(coming), failure)
     gangs, spares = free_nodes.gangs_on(state, node), free_nodes.spares(state)
     others, ceded = [gang for gang in gangs if gang is not trainer], list[str]()
     if trainer in gangs and not _may_await(state, state.nodes[node], gangs):
         return False
     if others and not _move_or_drop(step, others, failure, again):
-        if not (trainer and (room := _room_of_trainer(state, trainer, others, node))):
+        if not (room := resizing.room_for_others(state, others, node, ())):
             return False
         free_nodes.move(step, others, node, room)
         _add_scopes(state, others, again)
@@ -244,21 +248,6 @@ def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
         resizing.choose(step, trainer, resizing.plan(step, trainer, spares, busy, ceded=ceded))
         again.setdefault(trainer, 0)
     return True
-
-
-def _room_of_trainer(
-    state: State, trainer: GangEntry, gangs: list[GangEntry], node: str
-) -> free_nodes.Room | None:
-    """One of the trainer's nodes, the last first. These gangs can have the devices that it has."""
-    own = {job.name for job in trainer.jobs} | {slot.job for slot in state.next_slots(trainer)}
-    busy, nodes = free_nodes.busy_devices(state, but=own), dict[str, set[str]]()
-    for slot in state.next_slots(trainer):
-        if (entry := state.nodes[slot.node]).is_fit:
-            nodes.setdefault(slot.node, set(entry.node.devices or ())).difference_update(
-                slot.devices
-            )
-    unfree = {name: busy[name] | rest for name, rest in nodes.items()}
-    return free_nodes.find_room(state, gangs, node, reversed(nodes), unfree)
 
 
 def _move_or_drop(step: Step, gangs: list[GangEntry], failure: Failure, again: Delays) -> bool:

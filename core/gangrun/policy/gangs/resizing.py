@@ -1,6 +1,6 @@
 """An elastic trainer's next places, and its change to them once none of its jobs is left."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from gangrun.plan import elastic
@@ -9,9 +9,10 @@ from gangrun.policy import actions
 from gangrun.policy.gangs import starting, stopping
 from gangrun.policy.gangs.lifecycle import IDLE
 from gangrun.policy.nodes import free_nodes
+from gangrun.policy.nodes.free_nodes import Room
 from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.outcome import Outcome
-from gangrun.policy.state import GangEntry
+from gangrun.policy.state import GangEntry, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 from gangrun.wording import counted, span
@@ -44,7 +45,8 @@ def plan(
     had, like = elastic.by_node(state.next_slots(gang)), gang.plan.slots[0]
     ranks = {node: slots for node, slots in had.items() if node in fit and node not in ceded}
     others = (g for g in state.all_gangs() if g.wanted and g is not gang)
-    in_use = {*ranks, *(s.node for g in others for s in g.plan.slots if s.node in fit)}
+    in_use = {*ranks, *(s.node for g in others for s in g.plan.slots), *filter(busy.get, fit)}
+    in_use &= fit.keys()
     for name in sorted(fit, key=lambda name: fit[name].status is NodeStatus.SUSPECT):
         entry, limit = fit[name], least if fit[name].status is NodeStatus.SUSPECT else most
         is_ready = name not in state.arrivals and name not in state.unreachable
@@ -55,7 +57,7 @@ def plan(
                 ranks[name] = new
                 in_use.add(name)
     whole = elastic.rounded_down(ranks, gang.role)
-    is_enough = bool(whole) and len(fit.keys() - state.arrivals.keys()) >= least
+    is_enough = bool(whole) and len(in_use) >= least
     before = list(elastic.by_node(gang.plan.slots))
     return Size(elastic.numbered(whole if is_enough else ranks, before), is_enough)
 
@@ -63,6 +65,19 @@ def plan(
 def on_spares(step: Step, gang: GangEntry) -> Size:
     state = step.state
     return plan(step, gang, free_nodes.spares(state), free_nodes.busy_devices(state))
+
+
+def room_for_others(
+    state: State, gangs: Sequence[GangEntry], node: str, but: Collection[str]
+) -> Room | None:
+    """One of the trainer's nodes, the last first. These gangs can have the devices that it has."""
+    trainer, unfree = state.trainer(), dict[str, set[str]]()
+    for slot in state.next_slots(trainer) if trainer else ():
+        if (entry := state.nodes[slot.node]).is_fit and slot.node not in (node, *but):
+            unfree.setdefault(slot.node, {*(entry.node.devices or ())}).difference_update(
+                slot.devices
+            )
+    return free_nodes.find_room(state, gangs, node, reversed(unfree), unfree)
 
 
 def choose(step: Step, gang: GangEntry, size: Size) -> None:
@@ -105,8 +120,10 @@ def apply(step: Step) -> None:
     # A new rank may be the one on its node that reads the checkpoint.
     for slot in slots[len(old) :] if gang.name in state.ran_on else ():
         state.ran_on[slot.job] = state.ran_on[gang.name]
-    state.resize(gang, slots)
     nodes = list(elastic.by_node(slots))
+    dropped = {state.ran_on.pop(slot.job, nodes[0]) for slot in old[len(slots) :]}
+    own.vacated = sorted(dropped.union(own.vacated).difference(nodes))
+    state.resize(gang, slots)
     for node in sorted({slot.node for slot in old}.difference(nodes)):
         if state.nodes[node].status is NodeStatus.HEALTHY and not free_nodes.gangs_on(state, node):
             state.nodes[node].move(NodeStatus.SPARE)

@@ -96,6 +96,8 @@ def has_its_files(step: Step, gang: GangEntry) -> bool:
     """Whether each job's node has what the job wrote. If not, that is asked for."""
     state, slots = step.state, () if gang.role.server else gang.plan.slots
     moves = {(old, s.node) for s in slots if (old := state.ran_on.get(s.job, s.node)) != s.node}
+    if (own := state.elastic) and own.role == gang.role.name:
+        moves.update((old, slots[0].node) for old in own.vacated)
     for old, new in sorted(moves - state.carrying):
         if new not in state.unreachable:
             state.carrying.add((old, new))
@@ -106,6 +108,8 @@ def has_its_files(step: Step, gang: GangEntry) -> bool:
 
 def on_carried(state: State, old: str, new: str) -> None:
     state.carrying.discard((old, new))
+    if state.elastic and old in state.elastic.vacated:
+        state.elastic.vacated.remove(old)
     for job in state.all_jobs():
         is_moving = job.slot.node == new and state.ran_on.get(job.name) == old
         if is_moving and (job.gang.phase is Phase.WAITING or job.gang.held):

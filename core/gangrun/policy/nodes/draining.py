@@ -32,6 +32,8 @@ class _Plan:
     moves: list[tuple[list[GangEntry], str, Room]] = attrs.Factory(list)
     successors: dict[GangEntry, Gang] = attrs.Factory(dict)
     dropped: list[GangEntry] = attrs.Factory(list)
+    ceded: list[str] = attrs.Factory(list)
+    """The nodes that an elastic trainer leaves to others."""
     size: resizing.Size | None = None
 
 
@@ -47,7 +49,8 @@ def on_request(step: Step, names: Sequence[str]) -> str:
     plan = _plan(step, nodes, among, may_drop=True)
     for node in nodes:
         let_go(step, node)
-    return _carry_out(step, plan, Failure(node=names[0], what="is drained", onset=state.now), None)
+    what = "is drained" + f", with {listed(names[1:])}" * bool(names[1:])
+    return _carry_out(step, plan, Failure(node=names[0], what=what, onset=state.now), None)
 
 
 def on_notice(step: Step, event: events.NodeLeaving) -> bool:
@@ -87,25 +90,45 @@ def go_on(step: Step) -> None:
         is_coming = new and new.wanted and not (new.held or _serves(new))
         if not (old and _serves(old) and is_coming) or (deadline and state.now >= deadline):
             del state.successors[name]
-            if old and not old.removed:
+            if old and new and new.failure and _serves(old) and _is_fit_to_stay(state, old):
+                new.removed = True
+                _call_off(step, old, f"{name} must stay, since {new.failure}")
+            elif old and not old.removed:
                 scaling.remove(step, old)
+    if state.departures and state.elastic and state.elastic.short_since is not None:
+        step.warn_once(f"a drained node is held until {state.elastic.role} has taken its files")
     for node, departure in state.departures.items():
         is_due = not (departure.is_ordered or node in state.unreachable)
-        if is_due and not any(_needs(step, job, node) for job in departure.jobs):
+        jobs = [*departure.jobs, *([f"{state.elastic.role}/0"] if state.elastic else [])]
+        if is_due and not any(_needs(step, job, node) for job in jobs):
             departure.is_ordered = True
             step.do(actions.GiveUp(node, departure.is_idle))
 
 
-def on_left(step: Step, node: str) -> None:
-    state, entry = step.state, step.state.nodes[node]
+def on_left(step: Step, event: events.NodeLeft) -> None:
+    state, node, entry = step.state, event.node, step.state.nodes[event.node]
     if departure := state.departures.pop(node, None):
         entry.move(NodeStatus.LEFT)
-        entry.is_checking = False
+        entry.is_checking, entry.why_held = False, event.why_held
         state.set_silence(node, None)
         for job in [job for job, asked in state.reserving.items() if asked == node]:
             starting.on_reserved(step, job, None)
         step.record("node_left", node=node)
-        step.say(f"{node} is given up" + ", since the run has no work for it" * departure.is_idle)
+        why = ", since the run has no work for it" * departure.is_idle
+        step.say(event.why_held or f"{node} is given up{why}")
+
+
+def _is_fit_to_stay(state: State, gang: GangEntry) -> bool:
+    return all(state.nodes[slot.node].is_held for slot in gang.plan.slots)
+
+
+def _call_off(step: Step, gang: GangEntry, why: str) -> None:
+    for node in sorted({slot.node for slot in gang.plan.slots} & step.state.departures.keys()):
+        del step.state.departures[node]
+        step.state.nodes[node].move(NodeStatus.HEALTHY)
+        step.state.nodes[node].why_held = text = f"the drain of {node} is called off: {why}"
+        step.record("node_kept", node=node)
+        step.say(text)
 
 
 def _serves(gang: GangEntry) -> bool:
@@ -123,7 +146,8 @@ def _needs(step: Step, name: str, node: str) -> bool:
         return False
     if job.gang.held and job.gang.phase is Phase.RESTING:  # Its start may be far off.
         starting.has_its_files(step, job.gang)
-    return state.ran_on.get(name) == node
+    is_vacated = state.elastic and node in state.elastic.vacated
+    return state.ran_on.get(name) == node or bool(is_vacated and job.gang is state.trainer())
 
 
 def _plan(step: Step, nodes: Sequence[str], among: Sequence[str], *, may_drop: bool) -> _Plan:
@@ -147,11 +171,14 @@ def _plan(step: Step, nodes: Sequence[str], among: Sequence[str], *, may_drop: b
             plan.moves.append((group, node, room))
         elif is_optional and may_drop and _can_do_without(state, [*plan.dropped, gang]):
             plan.dropped.append(gang)
+        elif room := resizing.room_for_others(state, group, node, [*nodes, *plan.ceded]):
+            plan.ceded.append(room.node)
+            plan.moves.append((group, node, room))
         else:
             there = [job.name for own in group for job in own.jobs if job.slot.node == node]
             raise Refusal(f"no other node has room for {listed(there)}; {_remedy(state)}")
-    if trainer and any(trainer in own for own in gangs.values()):
-        plan.size = resizing.plan(step, trainer, among, plan.busy, leaving=nodes)
+    if trainer and (plan.ceded or any(trainer in own for own in gangs.values())):
+        plan.size = resizing.plan(step, trainer, among, plan.busy, leaving=nodes, ceded=plan.ceded)
         if not plan.size.is_enough:
             raise Refusal(f"too few nodes would be left for {trainer.role.name}; {_remedy(state)}")
     return plan

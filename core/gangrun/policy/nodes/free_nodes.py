@@ -68,8 +68,9 @@ def belong_together(one: GangEntry, other: GangEntry, node: str) -> bool:
 def busy_devices(state: State, but: Collection[str] = ()) -> dict[str, set[str]]:
     """Each node's devices that a start has leased or a gang will use, except for the jobs `but`."""
     holders: list[Slot | Lease] = list(state.leases.values())
-    holders += (slot for gang in state.all_gangs() if gang.wanted for slot in gang.plan.slots)
-    holders += state.next_slots(trainer) if (trainer := state.trainer()) else ()
+    holders += (
+        slot for gang in state.all_gangs() if gang.wanted for slot in state.next_slots(gang)
+    )
     busy: dict[str, set[str]] = defaultdict(set)
     for holder in holders:
         if holder.job not in but:

@@ -78,7 +78,8 @@ def take_up_arrivals(step: Step) -> None:
     state = step.state
     for node, kept_for in list(state.arrivals.items()):
         entry = state.nodes[node]
-        if entry.status is NodeStatus.SPARE and (entry.is_checking or state.jobs_on(node)):
+        is_busy = entry.is_checking or entry.silence or state.jobs_on(node)
+        if entry.status is NodeStatus.SPARE and is_busy:
             continue
         del state.arrivals[node]
         if entry.status is NodeStatus.QUARANTINED and entry.node.can_leave:
@@ -90,7 +91,21 @@ def take_up_arrivals(step: Step) -> None:
                 spares = [spare for spare in spares if spare.name in free_nodes.spares(state)]
         if entry.status is NodeStatus.SPARE:
             _on_spare(step, node, kept_for)
+        offer_to_trainer(step, node)
         _stop_growing(step)
+
+
+def offer_to_trainer(step: Step, node: str) -> None:
+    """A node has become ready, or answers again."""
+    state, own, gang = step.state, step.state.elastic, step.state.trainer()
+    if not (own and gang) or state.outcome:
+        return
+    if own.short_since is not None:
+        resizing.choose(step, gang, resizing.on_spares(step, gang))
+    elif node in free_nodes.spares(state):
+        if not own.joined:
+            state.set_timer("grow", _QUIET, "", None)
+        own.joined, own.joined_at = node, state.now
 
 
 def grow_trainer(step: Step) -> None:
@@ -110,6 +125,9 @@ def grow_trainer(step: Step) -> None:
         resizing.choose(step, gang, size)
         again = [gang, *restarting.users_of_address(state, gang)]
         recovery.restart_moved(step, cause, dict.fromkeys(again, 0))
+    elif cause.node in free_nodes.spares(state):
+        why = "its limit of nodes, its parallelism, or the devices that a rank needs"
+        step.say(f"{cause.node} stays a spare, since {own.role} is kept from it by {why}")
 
 
 def give_up_if_unneeded(step: Step, node: str) -> None:
@@ -147,18 +165,12 @@ def _check(step: Step, node: Node) -> None:
 
 
 def _on_spare(step: Step, node: str, kept_for: float | None) -> None:
-    state, own, gang = step.state, step.state.elastic, step.state.trainer()
+    state = step.state
     roles = step.blueprint.roles.values()
     may_add_roles = not roles or any(r.spec.controller or r.spec.placeholder for r in roles)
     if kept_for is not None and state.nodes[node].node.can_leave and not may_add_roles:
         state.set_timer("surplus", kept_for, node, None)
-    if own and gang and own.short_since is not None:
-        resizing.choose(step, gang, resizing.on_spares(step, gang))
-    elif own and gang:
-        if not own.joined:
-            state.set_timer("grow", _QUIET, "", None)
-        own.joined, own.joined_at = node, state.now
-    if kept_for != 0 or own:
+    if kept_for != 0 or state.elastic:
         standbys.on_new_spare(step, node)
 
 

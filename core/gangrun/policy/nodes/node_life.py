@@ -34,7 +34,7 @@ TRANSITIONS = {
     NodeStatus.SPARE: {NodeStatus.HEALTHY, NodeStatus.SUSPECT, *_UNFIT},
     NodeStatus.SUSPECT: {NodeStatus.HEALTHY, NodeStatus.SPARE, *_UNFIT},
     NodeStatus.QUARANTINED: {NodeStatus.DRAINING, NodeStatus.LOST},
-    NodeStatus.DRAINING: {NodeStatus.LOST, NodeStatus.LEFT},
+    NodeStatus.DRAINING: {NodeStatus.HEALTHY, NodeStatus.LOST, NodeStatus.LEFT},
     NodeStatus.LOST: {NodeStatus.SPARE, NodeStatus.LEFT},
     NodeStatus.LEFT: set(),
 }

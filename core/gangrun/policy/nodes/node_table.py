@@ -39,6 +39,8 @@ class NodeEntry:
     clear_at: float = 0.0
     """When the jobs that it had at its loss must have ended."""
     why_unfit: str = ""
+    why_held: str = ""
+    """Why its last drain has not given it up, if so."""
 
     @property
     def is_fit(self) -> bool:
