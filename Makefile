@@ -40,6 +40,8 @@ test-gpu: .venv/installed
 engines:
 	for engine in sglang paddle paddle-ps etcd3 areal frameworks; do scripts/get-engine $$engine || exit; done
 	scripts/get-engine vllm sglang
+	test -d $(GANGRUN_CACHE)/viewers/usr || scripts/unpack-debs $(GANGRUN_CACHE)/viewers --reinstall \
+		chromium chromium-common fonts-dejavu-core prometheus prometheus-node-exporter
 	-test -d $(GANGRUN_CACHE)/apptainer || \
 		micromamba create -qy -p $(GANGRUN_CACHE)/apptainer -c conda-forge apptainer=1.4
 	-for version in 3.10 3.13; do test -d $(GANGRUN_CACHE)/python$$version || \

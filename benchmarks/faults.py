@@ -1,16 +1,18 @@
 """Runs under faults. They need torch and the test kit, and so use this checkout's own gangrun."""
 
 import contextlib
+import json
 import os
 import signal
 import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import harness  # noqa: F401  It puts the tests' support on the path.
+import harness
 
 from gangrun.testing.harness import Harness, Site, eventually
 from support.chaos import episode, site
@@ -65,3 +67,29 @@ def chaos(_):
     print(f"\n{dealt.total()} faults, with no survivor, no hang and no wrong exit code")
     for fault, count in dealt.most_common():
         print(f"  {count:3} {fault}")
+
+
+def goodput(launch):
+    """A crash, and then a hang that `hang_timeout` ends after 10 s."""
+    run = Path(tempfile.mkdtemp()) / "run"
+    keys = [f"--set=roles.trainer.{key}" for key in (f"python={sys.executable}", "hang_timeout=10")]
+    work = ["--nproc-per-node=2", "--max-restarts=2", harness.JOBS / "known_faults.py"]
+    offline = [*harness.alone(), "env", "GLOO_SOCKET_IFNAME=lo"]
+    output = harness.output_of(*offline, launch, f"--run-dir={run}", *keys, *work)
+    record = json.loads((run / "run.json").read_text())
+    began, ended = (
+        [harness.stamps(output, f"{at}{n}")[0] for n in range(3)] for at in ("began", "ended")
+    )
+    truth = {
+        "starting": began[0] - record["created"],
+        "training": sum(ended) - sum(began),
+        "stalled": 10,
+        "restarting": began[1] - ended[0] + began[2] - ended[1] - 10,
+    }
+    length = sum(record["goodput"].values())
+    print(f"\nthe parts of a run of {length:.1f} s, by gangrun and by the script's own clock")
+    for part, seconds in record["goodput"].items():
+        error = abs(seconds - truth.get(part, 0)) / length
+        print(
+            f"  {part:12} {seconds:6.2f} {truth.get(part, 0):6.2f}  off by {error:.1%} of the run"
+        )

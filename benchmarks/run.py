@@ -22,7 +22,7 @@ BENCHMARKS = {
         (stalls, "steps why verdict"),
         (cluster, "ssh adopt slurm discovery fleet"),
         (scale, "scale status"),
-        (faults, "recovery chaos"),
+        (faults, "recovery goodput chaos"),
     )
     for name in names.split()
 }

@@ -27,6 +27,7 @@ def status(launch):
     import harness
 
     from gangrun.testing.harness import eventually
+    from support.history import write_history
 
     def output(*words):
         return harness.output_of(launch, *words).strip()
@@ -34,13 +35,19 @@ def status(launch):
     run = output("--detach", "--cpu", "--nproc-per-node", "1000", "--no-python", "sleep", "600")
     try:
         eventually(lambda: "1000 ready" in output("status", run))
-        events = Path(os.environ["GANGRUN_HOME"], run, "events.jsonl")
-        with events.open("a") as file:
-            file.writelines(events.read_text().splitlines(keepends=True)[-1:] * 100_000)
-        title = "status of a live run with 1,000 jobs and 100,000 events, s"
+        title = "status of a live run with 1,000 jobs, s"
         harness.compare(title, rounds=11, gangrun=harness.whole(launch, "status", run))
     finally:
         output("stop", run)
+    stored = write_history(Path(os.environ["GANGRUN_HOME"], "long"), 488, 512, 186)
+    size = (stored / "events.jsonl").read_text().count("\n")
+    harness.compare(
+        f"a stored run of 1,000 jobs and {size:,} events, whose run.json lacks its goodput, s",
+        rounds=5,
+        status=harness.whole(launch, "status", stored),
+        timeline=harness.whole(launch, "timeline", stored),
+        trace=harness.whole(launch, "timeline", stored, "--format=trace"),
+    )
 
 
 def carry(jobs):
@@ -52,7 +59,7 @@ def carry(jobs):
         "model": "m",
         "env": {"https_proxy": "http://proxy.invalid"},
         "roles": {
-            "rollout": {"restart": {"max": jobs, "scope": "gang"}},
+            "rollout": {"restart": {"max": jobs, "scope": "gang"}, "admission": "auto"},
             "trainer": {"command": "train", "restart": {"max": 1, "scope": "role"}},
         },
     }

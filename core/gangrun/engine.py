@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, get_args
 
 import attrs
 
-from gangrun.jobs import Node, address_of
+from gangrun.jobs import Metrics, Node, address_of
 from gangrun.spec.model import LiveSpec, ReadySpec, RestartSpec, RoleSpec, Value, Word
 
 MAIN_PORT = "main"
@@ -212,6 +212,10 @@ class Engine:
     def cluster_env(self, role: str) -> Mapping[str, str]:
         """Variables, with references, for a `cluster` and its drivers. It is asked once a run."""
         return {}
+
+    def metrics(self, role: Role) -> Metrics | None:
+        """What a server has at its main port. `status` shows its load from that."""
+        return None
 
     def own_logs(self, role: Role, node: Node) -> str | None:
         """A pattern for the log files that it writes on a node. A run that fails keeps them."""

@@ -86,6 +86,13 @@ class RankWaits(JobEvent):
 
 
 @attrs.frozen
+class Stepped(JobEvent):
+    """A rank took its first training step so many seconds ago, as its collectives show."""
+
+    seconds: float
+
+
+@attrs.frozen
 class Imported(JobEvent):
     """A job that may get a standby has settled. The record is for `Launcher.stand_by`."""
 
@@ -280,6 +287,8 @@ class Usage(Event):
     jobs: Mapping[str, Sequence[float]]
     devices: Mapping[str, Mapping[str, float]] = attrs.Factory(dict)
     """Any of `utilization` from 0 to 1, `memory` in bytes, `power` in W and `temperature` in °C."""
+    load: Mapping[str, Mapping[str, float]] = attrs.Factory(dict)
+    """For servers: any of `running_requests`, `waiting_requests` and `tokens_per_second`."""
 
 
 @attrs.frozen

@@ -18,6 +18,7 @@ import pluggy
 from gangrun.engine import Engine, JobContext
 from gangrun.protocols import AllocationMode, Backend, NameResolver
 from gangrun.spec.model import RunSpec
+from gangrun.status import RunStatus
 
 hookspec = pluggy.HookspecMarker("gangrun")
 hookimpl = pluggy.HookimplMarker("gangrun")
@@ -124,3 +125,16 @@ class Hooks(Protocol):
         self, run_id: str, event: Mapping[str, Any], spec: RunSpec, say: Callable[[str], None]
     ) -> None:
         """Each line of `events.jsonl`, in order, on a thread that only this plugin can hold up."""
+
+    @hookspec
+    def gangrun_status(
+        self,
+        run_id: str,
+        status: Callable[[], RunStatus],
+        spec: RunSpec,
+        say: Callable[[str], None],
+    ) -> None:
+        """`status()` has news: within 2 s of an event, after each sample, and at the run's end.
+
+        It has the jobs' latest use. The call comes on the same thread as `gangrun_event`.
+        """

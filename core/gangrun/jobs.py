@@ -267,6 +267,18 @@ class Probe:
 
 
 @attrs.frozen(kw_only=True)
+class Metrics:
+    """Where a server has metrics in Prometheus's format, and the names of three of them."""
+
+    path: str = "/metrics"
+    running: str
+    waiting: str
+    """Gauges of requests."""
+    tokens: str
+    """A counter of those that it has generated."""
+
+
+@attrs.frozen(kw_only=True)
 class Job:
     """One process to start, placed and rendered."""
 
@@ -283,6 +295,7 @@ class Job:
     ready: Probe | None = None
     live: Probe | None = None
     """It takes over once `ready` has passed."""
+    metrics: Metrics | None = None
     stop_order: int = 0
     stop_delay: float = 0.0
     """A node that has lost the launcher stops its jobs by their order, the lowest first, and none

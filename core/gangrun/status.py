@@ -9,6 +9,9 @@ import attrs
 from gangrun.errors import RunError
 from gangrun.jobs import JobState
 
+PARTS = ("queued", "starting", "training", "stalled", "restarting", "held", "stopping")
+"""What a run's time is divided into."""
+
 
 class RunState(enum.Enum):
     """Where a run stands."""
@@ -62,6 +65,11 @@ class JobStatus:
     device_utilization: float | None = None
     """The share of the time that its devices are busy, whoever else uses them."""
     device_memory: int | None = None
+    metrics_path: str | None = None
+    """Where it serves metrics for Prometheus, at its `address`."""
+    running_requests: int | None = None
+    waiting_requests: int | None = None
+    tokens_per_second: float | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -79,6 +87,17 @@ class Cause:
     advice: str | None = None
     doubt: str | None = None
     """If the evidence is weak: who the other suspect is."""
+
+
+@attrs.frozen(kw_only=True)
+class Cost:
+    """What a failure, a stall or a restart has cost."""
+
+    time: float
+    what: str
+    seconds: float
+    """Until all that it hit was at work again."""
+    device_hours: float
 
 
 class JobFailed(RunError):
@@ -111,6 +130,11 @@ class RunStatus:
     """The nodes that no supervisor hears, each with the seconds for which its jobs run on."""
     nodes: Mapping[str, str] = attrs.field(factory=dict, hash=False)
     """Each node's status: healthy, spare, suspect, quarantined, draining, lost or left."""
+    goodput: Mapping[str, float] = attrs.field(factory=dict, eq=False)
+    """The seconds in each of `PARTS`. They add up to the run's length."""
+    device_hours: Mapping[str, float] = attrs.field(factory=dict, eq=False)
+    costs: Sequence[Cost] = attrs.field(default=(), eq=False)
+    """The dearest incidents."""
 
     def as_data(self) -> dict[str, Any]:
         """As `run.json` and `status --json` have it."""
@@ -121,5 +145,6 @@ class RunStatus:
             "jobs": jobs,
             "cause": self.cause and attrs.asdict(self.cause),
             "failures": list(map(attrs.asdict, self.failures)),
+            "costs": list(map(attrs.asdict, self.costs)),
         }
         return attrs.asdict(self, recurse=False) | parts

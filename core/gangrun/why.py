@@ -40,6 +40,8 @@ class Why(NamedTuple):
     """Those of the running jobs that are in no stall, and whose collectives cannot be seen."""
     notes: Sequence[str] = ()
     """What could not be seen, and why."""
+    balance: str = ""
+    """A sentence, if the trainer has mostly waited for its servers, or they for it."""
 
     @classmethod
     def of_run(cls, reason: str) -> "Why":
@@ -52,10 +54,13 @@ class Why(NamedTuple):
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> "Why":
         stalls, slow = [Stall(**s) for s in data["stalls"]], data["stragglers"]
-        return cls(stalls, [Straggler(**s) for s in slow], data["stacks"], data["notes"])
+        return cls(
+            stalls, [Straggler(**s) for s in slow], data["stacks"], data["notes"], data["balance"]
+        )
 
     def __str__(self) -> str:
         sentences = [*(stall.what for stall in self.stalls), *map(_slowness, self.stragglers)]
+        sentences += filter(None, [self.balance])
         lines = sentences[:_MOST_SENTENCES] or ["no job is known to wait for another, or to lag"]
         if more := sentences[_MOST_SENTENCES:]:
             lines.append(f"and {len(more)} more; see --json")

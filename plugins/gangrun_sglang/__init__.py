@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gangrun import Engine, JobContext, KnownError, LiveSpec, Program, Role, hookimpl
+from gangrun import Engine, JobContext, KnownError, LiveSpec, Metrics, Program, Role, hookimpl
 from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine, without
 from gangrun_sglang.router import Router
 
@@ -19,6 +19,11 @@ _DEFAULTS = {
     # Or it would look alive for another minute after one of its schedulers has crashed.
     "SGLANG_CUDA_COREDUMP_BEFORE_CRASH": "0",
 }
+_METRICS = Metrics(
+    running="sglang:num_running_reqs",
+    waiting="sglang:num_queue_reqs",
+    tokens="sglang:generation_tokens_total",
+)
 _CPU_FLAGS = {
     "--device": "cpu",
     "--attention-backend": "torch_native",
@@ -85,6 +90,13 @@ class SGLang(InferenceEngine):
     def flag_off(self, flag: str) -> Sequence[str]:
         return ()  # Its switches are all off unless they are given.
 
+    def metrics(self, role: Role) -> Metrics | None:
+        is_off = isinstance(args := role.spec.args, Mapping) and any(
+            not args[key] for key in args if key.strip("-").replace("_", "-") == "enable-metrics"
+        )
+        is_on = "--enable-metrics" in map(str, (*role.spec.command, *role.args))
+        return _METRICS if is_on or not (is_off or role.spec.command) else None
+
     def ports(self, role: Role) -> Mapping[str, int]:
         features = (name for name, (flag, _) in _FEATURE_PORTS.items() if role.has_flag(flag))
         # DP attention takes the six ports after dist-init's, and the thirteenth.
@@ -105,7 +117,11 @@ class SGLang(InferenceEngine):
             "SGLANG_TCP_STORE_PORT": str(job.members[0].ports["store"]),
         }
         argv = [job.python, "-m", job.role.spec.module or "sglang.launch_server"]
-        return Program(argv, env, _DEFAULTS | (_cpu_environment(job) if job.cpu else {}))
+        # Its metrics' files then go with the run, and are not left in /tmp.
+        defaults = _DEFAULTS | (
+            {"PROMETHEUS_MULTIPROC_DIR": job.own.node.scratch} if self.metrics(job.role) else {}
+        )
+        return Program(argv, env, defaults | (_cpu_environment(job) if job.cpu else {}))
 
     def flags(self, job: JobContext) -> Mapping[str, object]:
         own, leader = job.own, job.members[0]
@@ -120,6 +136,7 @@ class SGLang(InferenceEngine):
             "--dist-init-addr": leader.address("dist"),
             "--nccl-port": own.ports["nccl"],
             **{flag: leader.ports[n] for n, (_, flag) in _FEATURE_PORTS.items() if n in own.ports},
+            **({"--enable-metrics": True} if self.metrics(job.role) else {}),
             **(_CPU_FLAGS if job.cpu else {}),
         }
 

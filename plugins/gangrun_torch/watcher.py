@@ -83,6 +83,19 @@ def describe(frame: Any, in_full: bool) -> _Data:
     return {"world": identity[0], "rank": identity[1], "size": identity[2], **record}
 
 
+def since_first_step() -> float | None:
+    """The seconds since rank 0's first reduction that has recurred, as that of gradients does."""
+    group, first = (c10d := _c10d()) and c10d._world.default_pg, dict[str, int]()
+    dumps = _dumps(True) if group and group.rank() == 0 else []
+    for entry in (entry for dump in dumps for entry in dump.get("entries", ())):
+        name, shape = _form(entry)
+        if "reduce" in name and "barrier" not in name:
+            if (key := f"{name} {shape}") in first:
+                return time.time() - first[key] / 1e9
+            first[key] = entry["time_created_ns"]
+    return None
+
+
 def _entries(groups: _Data) -> list[_Data]:
     """Those of the groups that are there now. A new world has the names of the one before it."""
     before = {name: _sequence_number(group) for name, group in groups.items()}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
-from gangrun import Engine, JobContext, KnownError, LiveSpec, Program, Role, hookimpl
+from gangrun import Engine, JobContext, KnownError, LiveSpec, Metrics, Program, Role, hookimpl
 from gangrun_serving import FROM_PLACEMENT, FROM_PORTS, FROM_SHAPE, InferenceEngine, without
 
 _OUR_FLAGS = {
@@ -18,6 +18,11 @@ _OUR_FLAGS = {
 _PLAIN_SWITCHES = ("--disable-log-stats", "--aggregate-engine-logging", "--headless", "--grpc")
 """Those that have no `--no-` form."""
 _INTERNAL_PORTS = 32
+_METRICS = Metrics(
+    running="vllm:num_requests_running",
+    waiting="vllm:num_requests_waiting",
+    tokens="vllm:generation_tokens_total",
+)
 _KNOWN_ERRORS = (
     KnownError(
         "less than desired GPU memory utilization",
@@ -66,6 +71,9 @@ class Vllm(InferenceEngine):
 
     def flag_off(self, flag: str) -> Sequence[str]:
         return () if flag in _PLAIN_SWITCHES else [f"--no-{flag.lstrip('-')}"]
+
+    def metrics(self, role: Role) -> Metrics | None:
+        return None if role.has_flag("--disable-log-stats", "--ssl-certfile") else _METRICS
 
     def ports(self, role: Role) -> Mapping[str, int]:
         transfers = {"nixl": 1} if role.has_flag("--kv-transfer-config") else {}

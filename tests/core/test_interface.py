@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import attrs
+import pytest
 
 import gangrun
 from gangrun.cli.arguments import parser
@@ -119,6 +120,7 @@ def test_a_run_directory_of_format_1_opens_whole(harness):
         ("trainer/0", "CANCELLED", 0, 143),
         ("trainer/1", "FAILED", 0, 3),
     ]
+    assert (status["goodput"]["training"], len(status["costs"])) == (pytest.approx(2, abs=0.01), 2)
     assert "cause: trainer/1 on localhost exited with code 3" in harness.command("status", run)
     assert harness.command("logs", run, "server/0") == "attempt 0\nattempt 1\n"
     assert "[trainer/1] the loss is nan" in harness.command("logs", run)
@@ -136,6 +138,7 @@ def test_a_run_directory_of_release_0_2_opens_whole(harness):
     status = json.loads(harness.command("status", run, "--json"))
     assert (status["cause"]["job"], status["cause"]["lines"]) == ("trainer/0", ["the loss is nan"])
     assert [failure["job"] for failure in status["failures"]] == ["judge/0"]
+    assert status["goodput"]["training"] > sum(status["goodput"].values()) / 2
     attempts = "".join(f"--- attempt {n} ---\nattempt {n}\n" for n in (0, 1))
     assert harness.command("logs", run, "server/0") == attempts
     page = Path(harness.command("timeline", run).strip()).read_text()

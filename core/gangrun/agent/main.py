@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from .warm.standbys import Standbys
 
 _NEWS_PERIOD = 0.5
+_SCRAPE_TIME = 0.06
+"""A server that is slower shows its previous figures."""
 _SLACK = 1.5
 """The keepers wait so much longer than we do, since we stop the jobs in the right order."""
 
@@ -246,13 +248,15 @@ class Agent:
             self._inspection.ask(job.keeper, job.news, done)
 
     def _take_news(self) -> None:
-        for name, process, kind, note in self._site.take_notes("news", "imports", "cold"):
+        for name, process, kind, note in self._site.take_notes("news", "imports", "cold", "step"):
             if kind == "cold":
                 self._uplink.send("warm", job=name, is_warm=False, why=note["why"])
                 if self._standbys is not None and "import" in note:
                     self._standbys.avoid(name, note["import"])
             elif (job := self._jobs.get(name)) and kind == "imports":
                 job.imports.add(note)
+            elif job and kind == "step":
+                self._uplink.send("stepped", job=name, seconds=note["seconds"])
             elif job:
                 job.news[process] = note
                 if note.get("wait") or "waited" in note:
@@ -264,8 +268,16 @@ class Agent:
 
     def _on_measure(self, message: wire.Message) -> None:
         assert self._hardware
-        jobs = {name: job.usage() for name, job in self._jobs.items()}
-        self._hardware.measure(self._sender("usage", jobs=jobs))
+        hardware, jobs = self._hardware, {name: job.usage() for name, job in self._jobs.items()}
+        servers = {name: job.load for name, job in self._jobs.items() if job.load}
+
+        def send() -> None:
+            load = {name: own.figures for name, own in servers.items() if own.figures}
+            hardware.measure(self._sender("usage", jobs=jobs, load=load))
+
+        for own in servers.values():
+            own.scrape()
+        self._loop.later(_SCRAPE_TIME, send) if servers else send()
 
     def _on_job_command(self, message: wire.Message) -> None:
         if job := self._jobs.get(message["job"]):

@@ -215,17 +215,23 @@ def rerun(argv: Sequence[str]) -> int:
 
 
 def timeline(argv: Sequence[str]) -> int:
-    from gangrun.operate.timeline import page
+    from gangrun.operate.timeline.history import History
+    from gangrun.operate.timeline.page import page
+    from gangrun.operate.timeline.trace import trace
 
-    parser = Parser("launch timeline", "Write a run's history as a page.", "launch timeline grpo")
+    examples = "launch timeline grpo", "launch timeline grpo --format trace -o grpo.json"
+    parser = Parser("launch timeline", "Write a run's history to one file.", *examples)
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("-o", "--output", metavar="FILE", help="by default, in the run directory")
+    about = "a page, by default; or trace events, for Perfetto"
+    parser.add_argument("--format", choices=("html", "trace"), default="html", help=about)
     options = parser.parse_args(argv)
     run = RunClient.find(options.run)
-    path, html = options.output or f"{run.path}/timeline.html", page(run)
+    name, write = ("trace.json", trace) if options.format == "trace" else ("timeline.html", page)
+    path, text = options.output or f"{run.path}/{name}", write(History(run))
     try:
         with open(path, "w", encoding="utf-8", errors="replace") as file:
-            file.write(html)
+            file.write(text)
     except OSError as error:
         raise Refusal(f"cannot write {path}: {error.strerror}; choose another with -o") from None
     _print([path])

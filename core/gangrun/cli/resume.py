@@ -154,6 +154,7 @@ def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) ->
     for hint in blueprint.review():
         say(hint)
     has_leftovers = run.may_have_leftovers()
+    fields = {"adopted": False, "last_seen": round(run.last_seen.timestamp(), 3)}
     with _claimed(run, spec) as (writer, record):
         if has_leftovers and (until := _end_leftovers(record)):
             if (wait := max(until.values()) - time.time()) > _LONGEST_WAIT:
@@ -166,7 +167,7 @@ def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) ->
         writer.begin(backend=spec.backend, spec=masked, **takeover.progress(run))
         with contextlib.suppress(FileNotFoundError):
             os.unlink(os.path.join(run.path, directory.BATCH))
-        writer.append(directory.EVENTS, resumed := event_line("resumed", {"adopted": False}))
+        writer.append(directory.EVENTS, resumed := event_line("resumed", fields))
         events = os.path.join(run.path, directory.EVENTS)
         code, size = 2, os.path.getsize(events) - len(resumed)
         try:

@@ -30,6 +30,7 @@ _EVENTS: Mapping[str, Callable[..., Event]] = {
     "port_taken": events.PortTaken,
     "inspected": events.Inspected,
     "waiting": events.RankWaits,
+    "stepped": events.Stepped,
     "imported": events.Imported,
     "uncaught": events.Uncaught,
     "exited": events.Exited,
@@ -262,7 +263,7 @@ class AgentLauncher(Launcher):
         if op == "reserved":
             event = events.Reserved(**message)
         elif op == "usage":
-            event = events.Usage(connection.host.name, message["jobs"], message["devices"])
+            event = events.Usage(connection.host.name, **message)
         elif op == "checked":
             event = events.Checked(connection.host.name, **message)
         elif op == "warm":

@@ -73,3 +73,5 @@ class Evidence:
     """When the first of those came."""
     unread: bytes = attrs.field(default=b"", repr=False)
     """The end of what it has printed after those lines."""
+    stepped_at: float = 0.0
+    """When it printed its first training step."""

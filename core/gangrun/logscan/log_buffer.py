@@ -78,6 +78,7 @@ class LogBuffer:
             tuple(reader.clues),
             reader.clue_at,
             self._tail[-waiting:] if waiting else b"",
+            reader.stepped_at,
         )
 
     def _skip(self, size: int) -> None:

@@ -50,6 +50,7 @@ _LOGGED_ERROR = re.compile(
 _SHUTDOWN = re.compile(
     r"(?i)shut|clean|terminat|kill|signal|exit|abort|destroy|stopp|clos|dump|finished server"
 )
+_TRAINING = re.compile(r"(?i)\b(?:(?:global_)?step|iter|iteration|loss)\b['\"]?[ :=]{1,8}\d")
 _NUMBER = re.compile(r" *\d+")
 
 _T = TypeVar("_T")
@@ -81,6 +82,7 @@ class LogReader:
         self.clues: list[str] = []
         self.clue_at = self._last_clue_at = 0.0
         self._ordinary_lines = 0
+        self.stepped_at, self._first_step = 0.0, (0.0, "")
 
     def go_on_from(self, earlier: Evidence) -> None:
         self.last_lines.extend(earlier.last_lines)
@@ -198,6 +200,8 @@ class LogReader:
         if not body(line).startswith((" ", "\t")):
             self._worked_at, self.went_on = now, True
         self._ordinary_lines += 1
+        if not self.stepped_at and _TRAINING.search(line):
+            self._note_step(line, now)
         shape, steps = _NUMBER.sub("", line), "".join(STEP.findall(line))
         is_new = self._by_shape.get(shape, "" if steps else unstamped) != (steps or unstamped)
         _put(self._by_shape, shape, steps or unstamped)
@@ -205,6 +209,13 @@ class LogReader:
             self.clues.clear()
         if is_new or self._ordinary_lines % _LINES_OF_PROGRESS == 0:
             self._note_progress(now)
+
+    def _note_step(self, line: str, now: float) -> None:
+        """One such line may be a setting, or name a checkpoint. A second like it shows steps."""
+        start = re.sub(r"[^a-zA-Z]+", "", line[: next(_TRAINING.finditer(line)).end()])
+        if start == self._first_step[1]:
+            self.stepped_at = self._first_step[0]
+        self._first_step = now, start
 
     def _note_progress(self, now: float) -> None:
         """One burst of progress may be a program's last act. Two show that it has gone on."""

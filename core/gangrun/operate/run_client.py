@@ -14,7 +14,7 @@ from gangrun.in_job.agent_socket import AgentSocket, request_once
 from gangrun.jobs import JobState
 from gangrun.protocols import Batch
 from gangrun.record import directory, process, saved_state
-from gangrun.record.reader import parse_events, read_manifest
+from gangrun.record.reader import read_events, read_manifest
 from gangrun.status import RunState, RunStatus
 from gangrun.why import Why
 from gangrun.wording import did_you_mean, listed, span
@@ -123,6 +123,13 @@ class RunClient:
         for job in () if state.active else status["jobs"]:
             if JobState[job["state"]].active:
                 job |= {"state": JobState.LOST.name, "ready": False}
+        if self._is_unfinished or not status.get("goodput"):
+            from gangrun.operate.stored_spans import spans_of
+            from gangrun.record.goodput import account
+
+            found = account(spans_of(self.manifest, self.events()), self.ended_at(state))
+            data = RunStatus(state=state, **found.as_status()).as_data()
+            status |= {key: data[key] for key in found.as_status()}
         return status
 
     def stop(self, *, kill: bool) -> None:
@@ -232,9 +239,13 @@ class RunClient:
         return state
 
     def events(self) -> Iterator[dict[str, Any]]:
-        path = os.path.join(self.path, directory.EVENTS)
-        with contextlib.suppress(FileNotFoundError), open(path, "rb") as lines:
-            yield from parse_events(lines)
+        return read_events(self.path)
+
+    def ended_at(self, state: RunState) -> float:
+        """As far as its events do not say. For a run that is active, it is now."""
+        return (
+            time.time() if state.active else self.last_seen.timestamp() * (state is RunState.LOST)
+        )
 
     def ran_on(self) -> dict[str, str]:
         """The node on which each job last ran, in this run or in one that it goes on from."""

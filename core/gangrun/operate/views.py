@@ -2,12 +2,21 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from gangrun.record import goodput
+from gangrun.status import RunState
 from gangrun.wording import listed, span
 
 _Status = Mapping[str, Any]
+_USE = {"CPU": "cpu", "MEMORY": "memory"}
+_OF_DEVICES = {"BUSY": "device_utilization", "DEVICE MEMORY": "device_memory"}
+_LOAD = {
+    "RUNNING": "running_requests",
+    "WAITING": "waiting_requests",
+    "TOKENS/S": "tokens_per_second",
+}
 _URGENCY = {
     "awaiting admission": 0,
     "failed": 0,
@@ -47,30 +56,33 @@ def status(run: _Status, height: int | None = None) -> list[str]:
             if names := [name for name, own in run["nodes"].items() if own == kind]:
                 lines.insert(1, f"{kind}: {listed(names)}")
     has_devices = any(job.get("device_memory") is not None for job in jobs)
-    use = ("CPU", "MEMORY", *("BUSY", "DEVICE MEMORY") * has_devices)
+    has_load = any(job.get("running_requests") is not None for job in jobs)
+    use = _USE | (_OF_DEVICES if has_devices else {}) | (_LOAD if has_load else {})
+    if RunState[run["state"]].active or "\n  time: " not in run["report"]:
+        lines[-1:-1] = goodput.in_words(run)
     roles: dict[str, list[_Status]] = {}
     for job in jobs:
         roles.setdefault(job["role"], []).append(job)
     headings = ("ROLE", "JOBS", "NODES", "DEVICES", *use)
-    lines += table(headings, [_role_row(*role) for role in roles.items()])
+    lines += table(headings, [_role_row(*role, use) for role in roles.items()])
     room = len(jobs) if height is None else max(0, height - len(lines) - 4)
     if room < len(jobs):
         jobs = sorted(jobs, key=lambda job: (_URGENCY.get(_state(job), 2), -job["attempt"]))
     headings_ = ("JOB", "STATE", "NODE", "DEVICES", "ADDRESS", "PID", "ATTEMPT", *use)
-    lines += ["", *table(headings_, list(map(_job_row, jobs[:room])))]
+    lines += ["", *table(headings_, [_job_row(job, use) for job in jobs[:room]])]
     if room < len(jobs):
         lines.append(f"and {len(jobs) - room} more")
     return [*lines, "", *run["report"].splitlines()] if run["report"] and height is None else lines
 
 
-def _role_row(role: str, jobs: Sequence[_Status]) -> Sequence[object]:
+def _role_row(role: str, jobs: Sequence[_Status], use: Mapping[str, str]) -> Sequence[object]:
     states = ", ".join(f"{count} {state}" for state, count in Counter(map(_state, jobs)).items())
     jobs = [job for job in jobs if _state(job) != "removed"]
     nodes, devices = {job["node"] for job in jobs}, sum(len(job["devices"]) for job in jobs)
-    return role, states, len(nodes), devices, *_usage(jobs)
+    return role, states, len(nodes), devices, *_usage(jobs, use)
 
 
-def _job_row(job: _Status) -> Sequence[object]:
+def _job_row(job: _Status, use: Mapping[str, str]) -> Sequence[object]:
     state = _state(job) + (f" ({job['exit_code']})" if job["exit_code"] else "")
     where = job["node"], ",".join(job["devices"]), job["address"], job["pid"]
     return (
@@ -78,7 +90,7 @@ def _job_row(job: _Status) -> Sequence[object]:
         state,
         *where,
         f"{job['attempt']}" + ", warm" * job.get("warm", False),
-        *_usage([job]),
+        *_usage([job], use),
     )
 
 
@@ -90,15 +102,16 @@ def _state(job: _Status) -> str:
     return "ready" if job["ready"] else str(job["state"]).lower()
 
 
-def _usage(jobs: Sequence[_Status]) -> tuple[str, ...]:
-    keys = ("cpu", "memory", "device_utilization", "device_memory")
-    cpu, memory, busy, on_devices = ([j[k] for j in jobs if j.get(k) is not None] for k in keys)
-    return (
-        f"{sum(cpu):.0%}" if cpu else "",
-        _size(sum(memory)) if memory else "",
-        f"{sum(busy) / len(busy):.0%}" if busy else "",
-        _size(sum(on_devices)) if on_devices else "",
-    )
+def _usage(jobs: Sequence[_Status], use: Mapping[str, str]) -> Iterator[str]:
+    for key in use.values():
+        if not (values := [job[key] for job in jobs if job.get(key) is not None]):
+            yield ""
+        elif key.endswith("memory"):
+            yield _size(sum(values))
+        elif key in _LOAD.values():
+            yield f"{sum(values):,.0f}"
+        else:
+            yield f"{sum(values) / (1 if key == 'cpu' else len(values)):.0%}"
 
 
 def _size(size: int) -> str:

@@ -160,6 +160,7 @@ class Renderer:
             ignored_signals=_WARNINGS if role.server and not role.spec.command else (),
             cores=node.cores_near(slot.devices) if role.spec.bind == "numa" else (),
             ready=_probe(role.ready, context.own) if context.rank == 0 else None,
+            metrics=role.engine.metrics(role) if context.rank == 0 else None,
             live=_probe(role.live, context.own) if context.rank == 0 else None,
         )
 

@@ -19,7 +19,8 @@ def conclude(step: Step) -> None:
     hit = (gang for gang in state.all_gangs() if gang.wanted and gang.is_on(cause.node))
     failed = [state.jobs[cause.job].gang] if cause.job else hit
     gangs = [(gang.plan.role, gang.plan.index) for gang in failed]
-    step.record("failure", cause=str(cause), **cause.as_data(), gangs=gangs)
+    since = {"seconds": round(state.now - cause.onset, 3), "is_hang": investigation.is_hang}
+    step.record("failure", cause=str(cause), **cause.as_data(), gangs=gangs, **since)
     if investigation.leading.secondary:  # A service that only minded its last client's leaving.
         end_if_done(step)
     if not state.outcome and state.eviction:

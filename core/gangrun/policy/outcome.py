@@ -11,7 +11,7 @@ from gangrun.jobs import JobState
 from gangrun.status import Cause, JobStatus, RunState
 from gangrun.wording import counted, listed, span
 
-_BRIEF, _MOST_LISTED = 5.0, 20
+_MOST_LISTED = 20
 _ENDS = {
     JobState.FAILED: "failed as a consequence",
     JobState.LOST: "lost",
@@ -103,21 +103,20 @@ def final_report(
     jobs: Iterable[JobStatus],
     seconds: float,
     restarts: int,
-    uptime: float | None,
+    hours: Sequence[str],
     idle: float | None,
     failures: Sequence[Failure],
     killed: Sequence[str],
 ) -> str:
-    """The run's last message. `uptime` is None with no trainer, and `idle` with no device."""
+    """The run's last message. `hours` says where its time went. With no device, `idle` is None."""
     cause = outcome.cause
     if outcome.state is RunState.REFUSED:
         return outcome.reason
     summary = span(seconds) + (f" and {counted(restarts, 'restart')}" * bool(restarts))
-    if uptime is not None and (restarts or seconds > _BRIEF):
-        summary += f", with trainers up {uptime / seconds:.0%} of the time"
     if idle is not None:
         summary += f", while its devices sat idle {idle:.0%} of the time"
-    also = list(_listed([failure for failure in failures if failure != cause]))
+    also = [f"  {line}" for line in hours]
+    also += _listed([failure for failure in failures if failure != cause])
     also += [f"  {killed_note(killed)}"] if killed else []
     if outcome.state is RunState.COMPLETED:
         return "\n".join([f"the run completed in {summary}{outcome.reason}", *also])

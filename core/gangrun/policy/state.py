@@ -126,6 +126,7 @@ class Watch:
     """What is known about the progress of one start of a gang."""
 
     up_at: float = 0.0
+    has_stepped: bool = False
     moved_at: float = 0.0
     """When a rank last began or ended a collective, as far as we have asked."""
     waits: dict[str, dict[str, Any]] = attrs.Factory(dict)
@@ -372,8 +373,6 @@ class State:
     """The jobs that have needed SIGKILL, in any attempt."""
     restart_count: int = 0
     whole_restart_count: int = 0
-    uptime: float = 0.0
-    """The seconds for which trainers were up."""
 
     eviction: Evicted | None = None
     """The scheduler is taking the nodes away, or has said that it will."""
@@ -545,7 +544,9 @@ class State:
         return address_of(job.slot.host(self.nodes[job.slot.node].node), port) if port else None
 
     def job_statuses(self) -> Iterator[JobStatus]:
+        by_role = {name: role.engine.metrics(role) for name, role in self.roles.items()}
         for job in self.all_jobs():
+            metrics = by_role[job.slot.role]
             yield JobStatus(
                 name=job.name,
                 role=job.slot.role,
@@ -558,6 +559,7 @@ class State:
                 address=self.address(job),
                 exit_code=job.exit_code,
                 removed=job.gang.removed,
+                metrics_path=metrics.path if metrics and job is job.gang.jobs[0] else None,
                 warm=self.standbys.get(job.name, {}).get(job.slot.node, False),
                 waits_for_admission=job.gang.waits_for_admission,
             )

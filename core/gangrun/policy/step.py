@@ -39,7 +39,17 @@ class Step:
     def move(self, gang: GangEntry, phase: Phase) -> None:
         self.state.set_phase(gang, phase)
         role, index = gang.plan.role, gang.plan.index
-        self.record("gang", role=role, gang=index, phase=phase.name, attempt=gang.attempt)
+        devices = {"devices": self._devices(gang)} if phase is Phase.RESERVING else {}
+        self.record(
+            "gang", role=role, gang=index, phase=phase.name, attempt=gang.attempt, **devices
+        )
+
+    def _devices(self, gang: GangEntry) -> float:
+        """Roles that share devices have equal parts of them, and one that borrows has none."""
+        if gang.role.spec.colocate or gang.role.spec.shares_devices:
+            return 0
+        groups = (g for g in self.blueprint.groups if any(r.name == gang.role.name for r in g))
+        return sum(len(slot.devices) for slot in gang.plan.slots) / len(next(groups, [gang.role]))
 
     def role(self, name: str) -> Role:
         """The role that a command names. Raises `Refusal`."""

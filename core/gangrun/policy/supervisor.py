@@ -1,7 +1,6 @@
 """The policy's entry point: it hands each event to the module that decides about it."""
 
 import heapq
-import signal
 from collections.abc import Iterable
 
 from gangrun import events
@@ -90,8 +89,6 @@ class Supervisor:
 
     def handle(self, event: commands.Input, now: float) -> list[actions.Action]:
         state, step = self.state, Step(self._blueprint, self.state)
-        if not state.investigation and state.by_phase[Phase.UP].keys() & self._blueprint.trainers:
-            state.uptime += now - state.now
         state.now = now
         if isinstance(event, events.JobEvent):
             _on_job_event(step, event)
@@ -150,6 +147,8 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
             survey.take(state, job, event)
         case events.RankWaits() if gang.phase in LIVE:
             notices.on_rank_waits(step, job, event)
+        case events.Stepped(_, seconds):
+            health.on_step(step, gang, state.now - event.age - seconds)
         case events.Imported(_, imports):
             standbys.on_imported(step, job, imports)
         case events.Uncaught(_, signum):
@@ -157,11 +156,7 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
         case events.Exited():
             _on_exited(step, job, event)
         case events.Ended(_, was_killed):
-            # Not every launcher says so, but then the exit code of a stopped job does.
-            was_stopped = job.state is JobState.CANCELLED
-            if was_killed or (was_stopped and job.exit_code == exit_code(-signal.SIGKILL)):
-                stopping.note_kill(step, job)
-            stopping.on_ended(step, job)
+            stopping.on_last_process_gone(step, job, was_killed=was_killed)
 
 
 def _on_command(step: Step, command: commands.Command) -> None:
@@ -222,8 +217,9 @@ def _on_run_event(step: Step, event: commands.Input) -> None:
     interrupts.note_eviction(state, event)
     match event:
         case commands.Activity(jobs, blocked):
-            for name in jobs.keys() & state.jobs.keys():
-                state.jobs[name].set_evidence(jobs[name])
+            for name in sorted(jobs.keys() & state.jobs.keys()):
+                state.jobs[name].set_evidence(seen := jobs[name])
+                health.on_step(step, state.jobs[name].gang, seen.stepped_at or seen.heartbeat_at)
             state.with_errors.update(name for name, seen in jobs.items() if seen.errors)
             state.output_blocked_at = state.now if blocked else state.output_blocked_at
         case events.Reserved(name, ports) if ports:  # A release may be answered with no ports.

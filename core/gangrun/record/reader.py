@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gangrun.errors import Refusal
-from gangrun.record.directory import FORMAT, MANIFEST, log_path
+from gangrun.record.directory import EVENTS, FORMAT, MANIFEST, log_path
 
 _CHUNK, _LONGEST_TAIL = 1 << 20, 16 << 20
 
@@ -31,7 +31,12 @@ def parse_events(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
     """Parse the lines of `events.jsonl`, passing over any that a crash or a full disk has torn."""
     for line in lines:
         with contextlib.suppress(ValueError):
-            yield json.loads(line)
+            yield json.loads(line.decode())
+
+
+def read_events(directory: str) -> Iterator[dict[str, Any]]:
+    with contextlib.suppress(FileNotFoundError), open(f"{directory}/{EVENTS}", "rb") as lines:
+        yield from parse_events(lines)
 
 
 def start_of_tail(path: str, lines: int) -> int:

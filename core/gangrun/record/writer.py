@@ -156,8 +156,11 @@ class RunWriter:
         self.manifest["supervisor"] |= process.identity()
         self._written = None
 
-    def refresh(self, status: RunStatus) -> None:
-        """Record the status. The file's age tells those who cannot reach us that we are alive."""
+    def refresh(self, status: RunStatus, complete: Callable[[RunStatus], RunStatus]) -> None:
+        """Record the status if it has changed, with what `complete` adds.
+
+        The file's age tells those who cannot reach us that we are alive.
+        """
         self.files.close_removed()
         if self.is_superseded:
             return
@@ -169,7 +172,7 @@ class RunWriter:
                 self._make_folders()
                 self._written = None
             if status != self._written:
-                self._write_manifest(status)
+                self._write_manifest(complete(status))
         except OSError as error:
             self._on_error(self.path, error)
 
@@ -180,7 +183,12 @@ class RunWriter:
         saved_state.remove(self.path)
         cause = status.cause and attrs.evolve(status.cause, lines=(), doubt=None)
         brief = attrs.evolve(
-            status, jobs=(), report=status.report[: _ROOM_FOR_REPORT // 8], cause=cause, failures=()
+            status,
+            jobs=(),
+            report=status.report[: _ROOM_FOR_REPORT // 8],
+            cause=cause,
+            failures=(),
+            costs=(),
         )
         for version in (status, brief):
             try:

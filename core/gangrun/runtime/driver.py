@@ -111,6 +111,10 @@ class Driver:
         self.runtime.launcher.write(self._blueprint.spec.attach or "", data)
 
     def status(self) -> RunStatus:
+        return self.runtime.recorder.ledger.added_to(self._bare_status())
+
+    def _bare_status(self) -> RunStatus:
+        """It lacks the goodput, which takes a while to work out after a long history."""
         with self._lock:
             if self._final or not self._has_nodes:
                 return self._final or RunStatus(state=RunState.PENDING, report=self._waits_because)
@@ -144,6 +148,8 @@ class Driver:
         try:
             if self.runtime.resumption and self._saved:
                 self._adopt(self.runtime.resumption, self._saved)
+            else:
+                self.runtime.recorder.ledger.recall(self.writer.path)
             outcome = self._supervise()
         except _Superseded:
             self._leaves_jobs = True
@@ -163,6 +169,7 @@ class Driver:
 
     def _adopt(self, resumption: "Resumption", saved: Mapping[str, Any]) -> None:
         self._state = self._supervisor.state = resumption.restore(saved, self.runtime.roles)
+        self.runtime.recorder.ledger.recall(self.writer.path)
         resumption.adoption.adopt(saved["agents"])
         self._step(commands.Adopted())  # It fills the store before any job can ask.
         resumption.adoption.reconnect()
@@ -191,7 +198,7 @@ class Driver:
 
     def _record_wait(self, reason: str) -> None:
         self._waits_because = reason
-        self.runtime.recorder.refresh(self.status)
+        self.runtime.recorder.refresh(self._bare_status)
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator["Supervisor"]:
@@ -208,7 +215,7 @@ class Driver:
                 self._record_wait(event.text)
             else:
                 early.append(event)
-        self.runtime.recorder.refresh(self.status)
+        self.runtime.recorder.refresh(self._bare_status)
         resumption, held = self.runtime.resumption, self.runtime.executor.held
         while not self._supervisor.finished or held:
             self.runtime.share_view()
@@ -232,13 +239,16 @@ class Driver:
             self._refreshed = now
             if self.writer.was_superseded and not self.runtime.resumption:
                 return commands.Interrupt(_SUPERSEDED)
-            self.runtime.recorder.refresh(self.status)
+            self.runtime.recorder.refresh(self._bare_status)
             if self._has_nodes:
                 self.runtime.trim_leases()
+            if self.runtime.hooks.has_news:
+                self.runtime.hooks.send_status(lambda: self.runtime.meter.with_use(self.status()))
         interval = self._blueprint.spec.metrics_interval
         if interval and now >= self._sample_at:
             self._sample_at = now + interval
-            self.runtime.meter.sample(self.status())
+            self.runtime.meter.sample(self._bare_status())
+            self.runtime.hooks.has_news = True
         wait = min((self._supervisor.deadline or now + TICK) - now, TICK, interval or TICK)
         try:
             event = self.runtime.inbox.get(timeout=max(wait, 0))
@@ -276,10 +286,7 @@ class Driver:
     def _finish(self, outcome: Outcome, seconds: float) -> None:
         """Write the outcome to the record and the console, and wake all who wait for it."""
         writer = self.writer
-        uptime = self._state.uptime if self._blueprint.trainers else None
-        final = reports.final_status(
-            self.status(), outcome, self._state, self.runtime, seconds, uptime
-        )
+        final = reports.final_status(self.status(), outcome, self._state, self.runtime, seconds)
         is_kept = (
             "detached" in writer.manifest or writer.supervisor_number or self._blueprint.spec.debug
         )
@@ -293,11 +300,13 @@ class Driver:
             }
             failure = final.cause and attrs.asdict(final.cause)
             self.runtime.recorder.event("end", ending | {"failure": failure})
+            final = self.runtime.recorder.ledger.added_to(final)
             clear_at = {n: time.time() + s for n, s in self._supervisor.time_to_clear().items()}
             left = {"leftovers": writer.manifest.get("leftovers", {}) | {"until": clear_at}}
             self.runtime.recorder.queue.put(
                 lambda: writer.finish(final, **left if clear_at else {})
             )
+        self.runtime.hooks.send_status(lambda: final)
         self._close(final)
 
     def _close(self, final: RunStatus) -> None:

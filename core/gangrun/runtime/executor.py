@@ -14,6 +14,7 @@ from gangrun.protocols import Launcher
 from gangrun.registry import Implementation
 from gangrun.runtime.event_router import EventRouter
 from gangrun.runtime.publisher import Publisher
+from gangrun.runtime.recording.balance import Balance
 from gangrun.runtime.recording.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.status import JobFailed
@@ -34,6 +35,7 @@ class Executor:
     _router: EventRouter
     _publisher: Publisher
     _recorder: Recorder
+    _balance: Balance
     _replies: Replies
     _restart_hooks: Sequence[Implementation]
     _say: Callable[[str], None]
@@ -106,7 +108,8 @@ class Executor:
             case _ if isinstance(action, actions.ForRuntime):
                 self._hand_back(action)
             case actions.Reply(to, Why() as why):
-                self._replies.settle(to, Why.from_data(self._recorder.clean(why.as_data())))
+                data = why._replace(balance=self._balance.verdict()).as_data()
+                self._replies.settle(to, Why.from_data(self._recorder.clean(data)))
             case actions.Reply(to, Failure() as failure):
                 self._replies.settle(to, JobFailed(self._recorder.masked(failure)))
             case actions.Reply(to, result):

@@ -6,6 +6,7 @@ import attrs
 
 from gangrun.policy.gangs.lifecycle import Phase
 from gangrun.policy.outcome import Outcome, final_report
+from gangrun.record import goodput
 from gangrun.record.directory import log_path
 from gangrun.runtime.runtime import Runtime
 from gangrun.status import RunState, RunStatus
@@ -14,6 +15,8 @@ from gangrun.wording import counted
 if TYPE_CHECKING:
     from gangrun.policy.state import State
     from gangrun.policy.supervisor import Supervisor
+
+_BRIEF = 5.0
 
 
 def live_status(supervisor: "Supervisor", runtime: Runtime) -> RunStatus:
@@ -45,11 +48,15 @@ def final_status(
     state: "State",
     runtime: Runtime,
     seconds: float,
-    uptime: float | None,
 ) -> RunStatus:
     idle, restarts = runtime.meter.idle_share, state.restart_count
+    is_brief = seconds < _BRIEF and not restarts
+    # The report has the last failure in full.
+    costs = [cost for cost in last.costs if cost.what != str(outcome.cause)]
+    hours = [] if is_brief else goodput.in_words(attrs.evolve(last, jobs=(), costs=costs).as_data())
+    hours += filter(None, [runtime.meter.balance.verdict()])
     report = final_report(
-        outcome, last.jobs, seconds, restarts, uptime, idle, state.failures(), state.killed
+        outcome, last.jobs, seconds, restarts, hours, idle, state.failures(), state.killed
     )
     cause = runtime.recorder.masked(outcome.cause) if outcome.cause else None
     if cause and cause.job:

@@ -32,6 +32,7 @@ from gangrun.runtime.guardian import Guardian
 from gangrun.runtime.node_files import NodeFiles
 from gangrun.runtime.preparer import Preparer
 from gangrun.runtime.publisher import Publisher
+from gangrun.runtime.recording.balance import Balance
 from gangrun.runtime.recording.meter import Meter
 from gangrun.runtime.recording.plugin_events import PluginEvents
 from gangrun.runtime.recording.recorder import Recorder
@@ -77,9 +78,10 @@ class Runtime:
         self.replies = replies = Replies(
             self.inbox.put, lambda command: self.prepare(self.preparer.carry_out, command)
         )
-        self.hooks = PluginEvents(plugins.implementations("event"), run_id, spec, say)
+        self.hooks = PluginEvents(plugins, run_id, spec, say)
+        writer.note(trainers=sorted(blueprint.trainers))
         self.recorder = recorder = Recorder(writer, launcher, self.hooks, replies)
-        self.meter = Meter(launcher, recorder.sample)
+        self.meter = Meter(launcher, recorder.sample, Balance(blueprint.trainers))
         known = known_errors.of_engines(plugins.engines.values())
         nodes = NodeCommands(launcher, replies, status)
         given = status, replies, recorder, nodes, writer.secrets
@@ -101,6 +103,7 @@ class Runtime:
             router,
             self.publisher,
             recorder,
+            self.meter.balance,
             replies,
             hooks,
             say,

@@ -1,7 +1,7 @@
 """The commands that only look: doctor, plugins, schema, timeline and the views."""
 
 import json
-from html.parser import HTMLParser
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -10,6 +10,7 @@ import yaml
 from gangrun.operate import views
 from gangrun.testing.harness import Harness
 from support import ROOT
+from support.history import HOSTILE, page_data, write_history
 from support.testbed import Testbed
 
 
@@ -73,30 +74,17 @@ def test_the_schema_takes_our_run_files_and_refuses_slips(harness):
             jsonschema.validate(yaml.safe_load(slip), schema)
 
 
-def test_the_timeline_has_every_span_and_job_text_stays_text(harness):
-    hostile = '"><script>alert(1)</script>'
-    script = f"print({hostile!r}); quit(3)"
-    roles = {
-        "s": {
-            "service": True,
-            "ready": {"tcp": True},
-            "command": harness.python("serve(); forever()"),
-        }
-    }
-    roles["t"] = {"restart": {"max": 1, "scope": "role"}, "command": harness.python(script)}
-    harness.run(roles).ends_with(3)
-    harness.command("timeline", "run0", "-o", "page.html")
-    tags, text, page = [], [], HTMLParser()
-    page.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
-    page.handle_data = text.append
-    page.feed((harness.folder / "page.html").read_text())
-    spans = [(found["class"], found["title"]) for _, found in tags if "title" in found]
-    assert {kind for kind, _ in spans} >= {"queued", "starting", "ready", "failed", "restarting"}
-    assert [("exited with code 3" in title) for kind, title in spans if kind == "failed"] == [
-        True
-    ] * 2
-    assert hostile in "".join(text)
-    assert not [tag for tag, found in tags if tag == "script" or {"src", "href"} & found.keys()]
+def test_the_page_and_the_trace_show_one_history(harness):
+    run = write_history(harness.folder / "run", servers=4, ranks=4, restarts=4)
+    data = page_data(Path(harness.command("timeline", run).strip()))
+    assert [name for name, _ in data["groups"]] == ["run", "rollout", "actor", "nodes"]
+    assert data["costs"][0]["lines"][-1] == f"ValueError: {HOSTILE}"
+    [(joined, _, _), (_, left, last)] = dict(data["groups"][-1][1])["spot"]
+    assert (0 < joined < left <= data["length"], last) == (True, "draining")
+    trace = json.loads(Path(harness.command("timeline", run, "--format=trace").strip()).read_text())
+    named = {kind: [e["name"] for e in trace["traceEvents"] if e["ph"] == kind] for kind in "XiC"}
+    assert [named["X"].count(job) for job in ("actor/0", "restarting")] == [3, 6]
+    assert (len(named["i"]), set(named["C"])) == (4, {"devices busy", "running requests"})
 
 
 def test_a_thousand_jobs_fit_a_screen_with_those_in_trouble_first():
@@ -108,7 +96,16 @@ def test_a_thousand_jobs_fit_a_screen_with_those_in_trouble_first():
     jobs[777] |= {"state": "FAILED", "ready": False, "exit_code": 137}
     run = {"id": "x", "state": "RUNNING", "exit_code": None, "backend": "ssh", "directory": "/"}
     lines = views.status(
-        {**run, "jobs": jobs, "report": "", "unreachable": {}, "nodes": {}}, height=24
+        {
+            **run,
+            "jobs": jobs,
+            "report": "",
+            "unreachable": {},
+            "nodes": {},
+            "goodput": {},
+            "device_hours": {},
+        },
+        height=24,
     )
     assert len(lines) <= 24
     assert "999 ready, 1 failed" in lines[3]

@@ -98,7 +98,7 @@ def test_a_drain_that_is_refused_changes_nothing(names, why):
 
     def state():
         saved = json.loads(state_json.dumps(run.state, run.blueprint.plugins))
-        return saved | {"now": 0, "uptime": 0}
+        return saved | {"now": 0}
 
     before = state()
     assert why in str(run.drain(*names))

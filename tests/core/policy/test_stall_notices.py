@@ -128,7 +128,6 @@ def test_who_is_named_for_a_hang_by_stacks_alone(frames, verdict):
     run.processes = {f"t/{n}": [process(frame)] for n, frame in enumerate(frames) if frame}
     run.wait(60)
     assert run.outcome.cause.what.endswith(verdict)
-    assert run.state.uptime < 1
 
 
 def test_a_hang_is_judged_by_heartbeats_once_there_are_any():

@@ -8,6 +8,7 @@ from pathlib import Path
 from gangrun.record import metrics
 from gangrun.record.writer import RunWriter
 from gangrun.testing.harness import eventually
+from support.history import page_data
 
 BUSY = "data = bytearray(b'x') * (64 << 20); mark(ME); until(lambda: marked('done'))"
 
@@ -36,9 +37,10 @@ def test_use_is_recorded_and_shown(harness, driver):
     harness.command("stop", launch.directory)  # A job that completed first would leave the mean.
     assert "its devices sat idle 40% of the time" in launch.ends_with(143).stderr
     harness.command("timeline", launch.directory, "-o", "page.html")
-    page = (harness.folder / "page.html").read_text()
-    for role, share in (("a", 90), ("b", 30)):
-        assert f'title="{share}%"' in page.partition(f"{role}: devices busy")[2].partition("\n")[0]
+    charts = {
+        name: points[-1][1] for name, _, points in page_data(harness.folder / "page.html")["charts"]
+    }
+    assert (charts["a: devices busy"], charts["b: devices busy"]) == (90, 30)
 
 
 def test_jobs_are_still_sampled_while_the_driver_hangs(harness, driver):

@@ -58,7 +58,7 @@ class Inspector:
     def begin(self) -> None:
         self.busy, self._main = _thread.allocate_lock(), _thread.get_ident()
         self._moved_at, self._told_at, self._rank = monotonic(), 0.0, None
-        self._name = os.urandom(6).hex()
+        self._name, self._began_at, self._ask_step_at = os.urandom(6).hex(), monotonic(), 0.0
         path = _note_path(self._link, f"{self._name}.stack")
         fd = os.open(path, os.O_CREAT | os.O_RDWR | os.O_APPEND, 0o600)
         os.unlink(path)
@@ -106,6 +106,7 @@ class Inspector:
             if progress != self._progress:
                 note = {"waited": now - self._moved_at} if self._told_at else {}
                 self._progress, self._moved_at, self._told_at = progress, now, 0.0
+                self._look_for_step(now)
             is_long = is_waiting and now >= self._moved_at + _LONG_WAIT
             if is_long and (not self._told_at or now > self._told_at + _REPEAT):
                 is_news, self._told_at = True, now
@@ -116,6 +117,14 @@ class Inspector:
                 self._leave("news", note | {"steps": {}})
         if is_asked:
             self._leave("answer", note)
+
+    def _look_for_step(self, now: float) -> None:
+        """Ever less often, since that reads all the watcher's records."""
+        if now >= self._ask_step_at:
+            self._ask_step_at = now + (now - self._began_at) / 4
+            if (seconds := self.watcher.call("since_first_step")) is not None:
+                self._ask_step_at = float("inf")
+                self._leave("step", {"seconds": seconds})
 
     def _leave(self, kind: str, note: "dict[str, Any]") -> None:
         if kind == "answer":

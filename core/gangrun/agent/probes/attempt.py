@@ -21,6 +21,8 @@ _ANY_START = re.compile(r"^(\(\?[a-z]+\))?\^?(\.\*\??(?![+{]))+")
 class ProbeAttempt:
     """One attempt to connect and, given a path, to GET it. Calls `done(ok, detail)` once."""
 
+    version, limit = "1.1", _LINE_LIMIT
+
     def __init__(self, loop: Loop, probe: wire.Message, passing: range, done: Report) -> None:
         address, timeout = (probe["host"], probe["port"]), probe["timeout"]
         self._loop, self._address, self._path, self._done = loop, address, probe["http"], done
@@ -43,8 +45,8 @@ class ProbeAttempt:
                 return
             host, port = self._address
             host = f"[{host}]" if ":" in host else host
-            head = f"GET {self._path} HTTP/1.1\r\nHost: {host}:{port}\r\nConnection: close\r\n\r\n"
-            self._socket.send(head.encode())
+            head = f"GET {self._path} HTTP/{self.version}\r\nHost: {host}:{port}\r\n"
+            self._socket.send(f"{head}Connection: close\r\n\r\n".encode())
             self._loop.on_readable(self._socket.fileno(), self._read)
         except OSError as error:
             self._finish(False, str(error.strerror).lower())
@@ -56,10 +58,10 @@ class ProbeAttempt:
             return
         except OSError:
             data = b""
-        self._answer = (self._answer + data)[:_LINE_LIMIT]
+        self._answer = (self._answer + data)[: self.limit]
         status = _STATUS_LINE.match(self._answer)
         # Hanging up before the whole answer is in would leave a traceback in the server's log.
-        if data and not (status and _is_whole(self._answer)):
+        if data and not (status and self._is_whole()):
             return
         if status:
             detail = f"{self._path} says {status[1].decode()}"
@@ -75,12 +77,11 @@ class ProbeAttempt:
             self._socket.close()
             self._done(ok, detail)
 
-
-def _is_whole(answer: bytes) -> bool:
-    head, blank, body = answer.partition(b"\r\n\r\n")
-    length = re.search(rb"(?im)^content-length: *(\d{1,9})", head)
-    is_complete = bool(blank) and len(body) >= int(length[1] if length else 0)
-    return is_complete or len(answer) >= _LINE_LIMIT
+    def _is_whole(self) -> bool:
+        head, blank, body = self._answer.partition(b"\r\n\r\n")
+        length = re.search(rb"(?im)^content-length: *(\d{1,9})", head)
+        is_complete = bool(blank) and len(body) >= int(length[1] if length else 0)
+        return is_complete or len(self._answer) >= self.limit
 
 
 class LogSearch:

@@ -18,6 +18,10 @@ from ..probes.liveness import Liveness
 from ..probes.readiness import Readiness
 from .imports import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..probes.load import Load
+
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
 _TERMINAL_READS = 32  # It holds 64 KB, and gives 4 KB at a time.
@@ -48,6 +52,8 @@ class Job:
         self._readiness: Readiness | None = None
         self._live: wire.Message | None = message["live"]
         self._liveness: Liveness | None = None
+        self._metrics: wire.Message | None = message["metrics"]
+        self.load: Load | None = None
         self.news: dict[str, wire.Message] = {}
         """The last that each of its Python processes has said unasked."""
         self.imports = Record()
@@ -128,6 +134,10 @@ class Job:
 
     def _report_readiness(self, op: str, **fields: object) -> None:
         self._report(op, **fields)
+        if self._metrics and self._probe and fields.get("ok"):
+            from ..probes.load import Load
+
+            self.load = Load(self._loop, self._probe, self._metrics)
         if self._live and fields.get("ok"):
             self._liveness = Liveness(self._loop, self._live, self._report, self._blocked_at)
 
@@ -147,7 +157,7 @@ class Job:
         self._report("exited", code=code, hint=hint)
 
     def _stop_probing(self) -> None:
-        self._stopping = True
+        self._stopping, self.load = True, None
         if self._readiness:
             self._readiness.pending = False
         if self._liveness:

@@ -3,6 +3,7 @@
 from gangrun import events
 from gangrun.policy.cause import failures, root_cause
 from gangrun.policy.gangs import admission
+from gangrun.policy.gangs.lifecycle import LIVE
 from gangrun.policy.state import GangEntry, JobEntry
 from gangrun.policy.step import Step
 from gangrun.wording import span
@@ -18,6 +19,13 @@ def on_up(step: Step, gang: GangEntry) -> None:
     if gang.role.ready:
         gang.port_retries = 0
     leave_outages(step, gang)
+
+
+def on_step(step: Step, gang: GangEntry, time: float) -> None:
+    """A trainer's first step is when its start, or its restart, is over. 0 is no step."""
+    if time and gang.phase in LIVE and not (gang.watch.has_stepped or gang.role.service):
+        gang.watch.has_stepped, seconds = True, round(step.state.now - time, 3)
+        step.record("stepping", role=gang.role.name, gang=gang.plan.index, seconds=seconds)
 
 
 def leave_outages(step: Step, gang: GangEntry, *, recovered: bool = True) -> None:

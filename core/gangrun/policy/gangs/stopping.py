@@ -1,8 +1,9 @@
 """Stopping gangs in order, ending the run, and knowing when nothing of a job is left."""
 
 import itertools
+import signal
 
-from gangrun.jobs import JobState
+from gangrun.jobs import JobState, exit_code
 from gangrun.plan.roles import stop_waves
 from gangrun.policy import actions
 from gangrun.policy.gangs import starting
@@ -126,14 +127,17 @@ def expect_end(step: Step, gang: GangEntry, grace: float) -> None:
     step.set_gang_timer("stop", grace + max(KILL_TIMEOUT, time_to_be_lost), gang)
 
 
-def note_kill(step: Step, job: JobEntry) -> None:
+def on_last_process_gone(step: Step, job: JobEntry, *, was_killed: bool) -> None:
     state = step.state
-    if not state.killing:
+    # Not every launcher says so, but then the exit code of a stopped job does.
+    was_killed |= job.state is JobState.CANCELLED and job.exit_code == exit_code(-signal.SIGKILL)
+    if was_killed and not state.killing:
         step.record("killed", job=job.name, grace=job.gang.role.grace)
         if job.name not in state.killed:
             state.killed.append(job.name)
         if not state.outcome:  # Otherwise the closing report is about to say so.
             step.say(killed_note([job.name]))
+    on_ended(step, job)
 
 
 def on_ended(step: Step, job: JobEntry, *, keep_lease: bool = False) -> None:

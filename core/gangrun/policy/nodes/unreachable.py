@@ -23,7 +23,8 @@ def on_unreachable(step: Step, event: events.NodeUnreachable) -> None:
     if event.node not in state.unreachable:
         heard_at = state.now - event.silent_for
         state.set_silence(event.node, Silence(event.reason, heard_at, heard_at))
-        step.record("node_unreachable", node=event.node, reason=event.reason)
+        seconds = round(event.silent_for, 3)
+        step.record("node_unreachable", node=event.node, reason=event.reason, seconds=seconds)
         set_timer(step)
 
 

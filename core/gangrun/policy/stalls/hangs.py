@@ -53,8 +53,6 @@ def on_surveyed(
         advice="each job's whole stack is saved beside its log" if texts else None,
     )
     root_cause.report_hang(state, hang)
-    if gang.role.name in step.blueprint.trainers:
-        state.uptime = max(state.uptime - limit, 0)
 
 
 def _time_left(state: State, gang: GangEntry) -> float:

@@ -66,7 +66,11 @@ def on_surveyed(step: Step, gang: GangEntry, found: Verdict | None) -> None:
     if found.is_deadlock or found.seconds >= _patience(state, gang) - _GATHER_TIME:
         watch.notice = f"{gang.role.name} is stalled: {found.what}"
         step.say(f"{watch.notice}; see `launch why {state.run_id}`")
-        fields = {"culprits": found.culprits, "what": found.what, "seconds": round(found.seconds)}
+        fields = {
+            "culprits": found.culprits,
+            "what": found.what,
+            "seconds": round(found.seconds, 1),
+        }
         step.record("stalled", role=gang.role.name, gang=gang.plan.index, **fields)
 
 
@@ -75,7 +79,7 @@ def _on_moved(step: Step, gang: GangEntry) -> None:
     longest[role] = max(longest.get(role, 0), watch.waited)
     if watch.notice:
         step.say(f"{role} moves again, after {span(watch.waited)}")
-        step.record("moving", role=role, gang=gang.plan.index, seconds=round(watch.waited))
+        step.record("moving", role=role, gang=gang.plan.index, seconds=round(watch.waited, 1))
     watch.notice, watch.waited = "", 0.0
 
 

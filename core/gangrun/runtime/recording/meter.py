@@ -10,6 +10,7 @@ import attrs
 from gangrun.events import Usage
 from gangrun.jobs import JobState
 from gangrun.protocols import Launcher
+from gangrun.runtime.recording.balance import Balance
 from gangrun.status import JobStatus, RunStatus
 
 _ANSWER_TIMEOUT = 0.1
@@ -18,7 +19,8 @@ _ANSWER_TIMEOUT = 0.1
 class Meter:
     """Asks the nodes what their jobs and devices use."""
 
-    def __init__(self, launcher: Launcher, write: Callable[[str], None]) -> None:
+    def __init__(self, launcher: Launcher, write: Callable[[str], None], balance: Balance) -> None:
+        self.balance = balance
         self._launcher, self._write = launcher, write
         self._latest: dict[str, Usage] = {}
         self._awaited: set[str] = set()
@@ -33,6 +35,8 @@ class Meter:
         return 1 - self._busy / self._device_samples if self._device_samples else None
 
     def sample(self, status: RunStatus) -> None:
+        if any(usage.load for usage in list(self._latest.values())):
+            self.balance.add(self.with_use(status).jobs)
         by_node: dict[str, list[JobStatus]] = {}
         for job in status.jobs:
             is_over = job.removed or job.state in (JobState.LOST, JobState.COMPLETED)
@@ -59,6 +63,9 @@ class Meter:
             for node in list(self._awaited):
                 self._launcher.measure(node)
             self._arrived.wait_for(lambda: not self._awaited, _ANSWER_TIMEOUT)
+        return self.with_use(status)
+
+    def with_use(self, status: RunStatus) -> RunStatus:
         return attrs.evolve(status, jobs=list(map(self._with_use, status.jobs)))
 
     def _with_use(self, job: JobStatus) -> JobStatus:
@@ -73,6 +80,7 @@ class Meter:
             memory=int(used[1]),
             device_utilization=sum(busy) / len(busy) if busy else None,
             device_memory=int(sum(memory)) if memory else None,
+            **usage.load.get(job.name, {}),  # type: ignore[arg-type]
         )
 
     def _record(self, usage: Usage, jobs: Sequence[JobStatus]) -> None:
@@ -84,6 +92,7 @@ class Meter:
         busy = _each([usage.devices[name] for name in roles], "utilization")
         self._device_samples, self._busy = self._device_samples + len(busy), self._busy + sum(busy)
         own = {name: {"cpu": used[0], "memory": used[1]} for name, used in usage.jobs.items()}
+        own |= {name: own.get(name, {}) | dict(load) for name, load in usage.load.items()}
         line = {"time": round(time.time(), 3), "node": usage.node, "jobs": own, "devices": devices}
         self._write(json.dumps(line) + "\n")
 

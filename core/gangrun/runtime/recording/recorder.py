@@ -11,6 +11,7 @@ from gangrun.protocols import Launcher
 from gangrun.record import directory
 from gangrun.record.reader import log_tail
 from gangrun.record.writer import RunWriter, event_line
+from gangrun.runtime.recording.ledger import Ledger
 from gangrun.runtime.recording.plugin_events import PluginEvents
 from gangrun.runtime.replies import Replies
 from gangrun.status import Cause, RunStatus
@@ -36,6 +37,7 @@ class Recorder:
     ) -> None:
         self._writer, self._plugins, self._replies = writer, plugins, replies
         self._launcher, self._can_pause, self.clean = launcher, True, writer.secrets.clean
+        self.ledger = Ledger(writer.manifest)
         self._paused_at: float | None = None
         self._lock = threading.Lock()
         self._copy_paths: dict[str, str] = {}
@@ -60,7 +62,9 @@ class Recorder:
 
     def event(self, name: str, fields: Mapping[str, object]) -> None:
         """Write a line of `events.jsonl`, and pass it to the plugins."""
-        self._plugins.send(line := event_line(name, self._writer.secrets.clean(fields)))
+        fields = self._writer.secrets.clean(fields)
+        self.ledger.take({"time": time.time(), "event": name, **fields})
+        self._plugins.send(line := event_line(name, fields))
         with self._lock:
             if not 0 < len(self._batch) < _BATCH_LINES:
                 self._batch = []
@@ -129,7 +133,7 @@ class Recorder:
 
         def write() -> None:
             self._refreshing = False
-            self._writer.refresh(status())
+            self._writer.refresh(status(), self.ledger.added_to)
 
         if not self._refreshing:
             self._refreshing = True

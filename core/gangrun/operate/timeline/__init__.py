@@ -1,0 +1,1 @@
+"""`launch timeline`: a run's history as a page, or as a trace for Perfetto."""
