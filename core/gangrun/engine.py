@@ -157,12 +157,16 @@ class KnownError:
     """What an error means, if its message has one of these phrases, in upper or lower case."""
 
     phrases: tuple[str, ...] = attrs.field(converter=_lower_case)
-    means: Meaning = attrs.field(default="own", validator=attrs.validators.in_(get_args(Meaning)))
+    means: Meaning = "own"
     """`own` is a job's own fault, and a `wrapper` only points to another error in the same log.
     The last five are complaints about another job."""
     fatal: bool = False
     """The process that prints it does not survive it."""
     advice: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.means not in get_args(Meaning):
+            raise ValueError(f"'means' must be in {get_args(Meaning)}, not {self.means!r}")
 
 
 class Engine:

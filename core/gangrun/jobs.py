@@ -200,7 +200,10 @@ class Node:
     cache: str = "<cache>"
     """A node-local folder of this user's, which outlives the run."""
     scratch: str = "<scratch>"
-    """A node-local folder that is removed with the run."""
+    """A node-local folder that is removed with the run.
+
+    If a job's variable is a path in it that ends in `/`, that folder is made for the job.
+    """
     socket: str = "<socket>"
     """The socket on which jobs reach the agent."""
     missing: frozenset[str] = frozenset()

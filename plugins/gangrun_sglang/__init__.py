@@ -117,11 +117,11 @@ class SGLang(InferenceEngine):
             "SGLANG_TCP_STORE_PORT": str(job.members[0].ports["store"]),
         }
         argv = [job.python, "-m", job.role.spec.module or "sglang.launch_server"]
-        # Its metrics' files then go with the run, and are not left in /tmp.
-        defaults = _DEFAULTS | (
-            {"PROMETHEUS_MULTIPROC_DIR": job.own.node.scratch} if self.metrics(job.role) else {}
-        )
-        return Program(argv, env, defaults | (_cpu_environment(job) if job.cpu else {}))
+        defaults = _DEFAULTS | (_cpu_environment(job) if job.cpu else {})
+        if self.metrics(job.role):  # Or their files would be left in /tmp.
+            own = f"{job.role.name}.{job.gang}.{job.rank}.{job.attempt}"
+            defaults["PROMETHEUS_MULTIPROC_DIR"] = f"{job.own.node.scratch}/metrics.{own}/"
+        return Program(argv, env, defaults)
 
     def flags(self, job: JobContext) -> Mapping[str, object]:
         own, leader = job.own, job.members[0]

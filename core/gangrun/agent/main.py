@@ -200,6 +200,7 @@ class Agent:
     def _spec(self, message: wire.Message, own: wire.Message) -> tuple[keeper.JobSpec, str]:
         """What a keeper needs for a job, and the job's entry in PYTHONPATH if it has one."""
         env = {k: v for k, v in {**self._env, **own}.items() if v is not None}
+        node.make_named_folders(self._scratch, own.values())
         link = self._site.add_to(env, message["job"]) if message["inspect"] else ""
         if link and message["warm"]:
             env[wire.WARM] = "record"

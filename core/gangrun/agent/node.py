@@ -6,7 +6,7 @@ import contextlib
 import os
 import stat
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from . import network, wire
 
@@ -109,10 +109,22 @@ def make_folders(env: Mapping[str, str]) -> tuple[str, str]:
     raise OSError(f"cannot make a private folder in any of {', '.join(bases)}; set TMPDIR")
 
 
-def remove(folder: str) -> None:
-    import shutil  # It is slow to import, and no job waits for this.
+def make_named_folders(scratch: str, values: Iterable[str | None]) -> None:
+    for value in values:
+        if value and value.startswith(f"{scratch}/") and value.endswith("/"):
+            with contextlib.suppress(OSError):  # The job will say what it lacks.
+                os.makedirs(value)
 
-    shutil.rmtree(folder, ignore_errors=True)
+
+def remove(folder: str) -> None:
+    """Importing `shutil` for this would add 4 ms to every run, and to every host's share of it."""
+    with contextlib.suppress(OSError):
+        for top, folders, files, fd in os.fwalk(folder, topdown=False):
+            for name in (*files, *folders):
+                is_folder = name in folders and not os.path.islink(f"{top}/{name}")
+                with contextlib.suppress(OSError):
+                    (os.rmdir if is_folder else os.unlink)(name, dir_fd=fd)
+        os.rmdir(folder)
 
 
 def _machine() -> str:

@@ -62,10 +62,9 @@ class SiteFolder:
                 files[f"{folder}__pycache__/{name}.{tag}.pyc"] = (
                     bytecode[:4] + _UNCHECKED + bytecode[4:]
                 )
-        for folder in (self._notes, f"{site}/watchers"):
-            os.makedirs(folder, exist_ok=True)
+        for folder in ("../notes", "watchers", "__pycache__", "_gangrun/__pycache__"):
+            os.makedirs(os.path.normpath(f"{site}/{folder}"), exist_ok=True)
         for path, data in (files | {"_gangrun/__init__.py": b""}).items():
-            os.makedirs(os.path.dirname(f"{site}/{path}"), exist_ok=True)
             with open(f"{site}/{path}", "wb") as file:
                 file.write(data)
         return True

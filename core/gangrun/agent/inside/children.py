@@ -24,6 +24,7 @@ _LIMITS = [getattr(resource, name) for name in dir(resource) if name.startswith(
 _ANSWER_TIMEOUT = 3.0
 _UNLIKE = "it has another command, folder or output than its standby"
 _Data = dict[str, Any]
+_Child = tuple[int, Orders, dict[str, str]]
 
 
 class Children:
@@ -31,7 +32,7 @@ class Children:
 
     def __init__(self, env: dict[str, str], score: str) -> None:
         self._env, self._score, self._folder = env, score, os.getcwd()
-        self._waiting: list[tuple[int, Orders, dict[str, str]] | None] = []
+        self._waiting: list[_Child | None] = []
         self._spawn, self._pid = multiprocessing.util.spawnv_passfds, os.getpid()
         self._command = multiprocessing.spawn.get_command_line(
             tracker_fd=_TRACKER, pipe_handle=_PIPE
@@ -40,26 +41,26 @@ class Children:
 
     def make(self, records: Sequence[_Data]) -> str:
         """Start those that are new. Returns what has kept one from some of its imports."""
-        why = ""
-        for record in records[len(self._waiting) :]:
-            env = {k: v for k, v in {**self._env, **record["changes"]}.items() if v is not None}
-            stages, child = record["stages"], None
-            while stages and not child:
-                pid, orders = self._start(env)
-                orders.send("import", (), **record | {"stages": stages, "score": self._score})
-                if (answer := orders.receive())["op"] == "ready":
-                    child = pid, orders, env
+        why, due = "", list(enumerate(records))[len(self._waiting) :]
+        self._waiting += [None] * len(due)
+        while due := [(place, record) for place, record in due if record["stages"]]:
+            # They import side by side, since a large server has a dozen.
+            started, due = [(*own, self._start(own[1])) for own in due], []
+            for place, record, child in started:
+                if (answer := child[1].receive())["op"] == "ready":
+                    self._waiting[place] = child
                 else:
-                    stages, why = stages[: answer["stage"]], f"in a child, {answer['why']}"
-                    _end(pid, orders)
-            self._waiting.append(child)
+                    why = f"in a child, {answer['why']}"
+                    due.append((place, record | {"stages": record["stages"][: answer["stage"]]}))
+                    _end(*child[:2])
         return why
 
     def offer(self) -> None:
         if any(self._waiting):
             multiprocessing.util.spawnv_passfds = self._take  # type: ignore[assignment]
 
-    def _start(self, env: dict[str, str]) -> tuple[int, Orders]:
+    def _start(self, record: _Data) -> _Child:
+        env = {k: v for k, v in {**self._env, **record["changes"]}.items() if v is not None}
         near, far = socket.socketpair()
         path = path_entry.added_to(env.get("PYTHONPATH", ""))
         with far:
@@ -67,7 +68,9 @@ class Children:
             first = [(os.POSIX_SPAWN_DUP2, far.fileno(), 0)]
             pid = os.posix_spawn(self._command[0], self._command, own, file_actions=first)
         own_sockets.add(os.readlink(f"/proc/self/fd/{near.fileno()}"))
-        return pid, Orders(near.detach())
+        orders = Orders(near.detach())
+        orders.send("import", (), **record | {"score": self._score})
+        return pid, orders, env
 
     def _take(self, path: bytes, argv: list[str], fds: Sequence[int]) -> int:
         is_ours = argv[-1] == self._command[-1] and os.getpid() == self._pid
