@@ -227,7 +227,8 @@ class PartialError:
         fatal |= look_up(self.heading, known).fatal or any(found.fatal for _, found in links)
         links = [entry for entry in links if entry[1].means != "wrapper"] or links[:1]
         (first, found), last = links[0], links[-1][0]
-        lines = first.shown_frames(2 if found.means == "wrapper" else _MOST_FRAMES)
+        is_all_in_message = found.means == "wrapper" or (first.skipped and not first.own_frame)
+        lines = first.shown_frames(2 if is_all_in_message else _MOST_FRAMES)
         lines += first.shown_message()
         if last.summary != first.summary:
             between = (link.message[0] for link, _ in links[1:-1])
