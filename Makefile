@@ -39,7 +39,9 @@ test-gpu: .venv/installed
 
 engines:
 	for engine in sglang paddle paddle-ps etcd3 areal frameworks; do scripts/get-engine $$engine || exit; done
-	scripts/get-engine vllm sglang
+	for engine in vllm sglang-old sglang-new; do scripts/get-engine $$engine sglang || exit; done
+	for engine in vllm-old vllm-new; do scripts/get-engine $$engine vllm sglang || exit; done
+	scripts/get-engine ray-old frameworks
 	test -d $(GANGRUN_CACHE)/viewers/usr || scripts/unpack-debs $(GANGRUN_CACHE)/viewers --reinstall \
 		chromium chromium-common fonts-dejavu-core prometheus prometheus-node-exporter
 	-test -d $(GANGRUN_CACHE)/apptainer || \

@@ -218,6 +218,8 @@ class Node:
     """The devices that the run must leave to others."""
     has_driver: bool = False
     """The launcher can check and measure its devices."""
+    model: str = ""
+    """What the driver calls its first device."""
     near: Mapping[str, Sequence[int]] = attrs.field(factory=dict, hash=False)
     """The cores next to each device."""
     mark: int | None = None

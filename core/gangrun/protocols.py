@@ -88,6 +88,13 @@ class Launcher(abc.ABC):
             " to go ahead, set cluster.share_devices=true"
         )
 
+    def queue_for_devices(self, since: float | None) -> None:
+        """From the next `lease` on, the run has waited since that time of day, or with None not.
+
+        Later runs are then told that it holds all the free devices `among` which it looks.
+        """
+        return
+
     def check(
         self,
         node: str,

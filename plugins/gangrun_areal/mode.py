@@ -46,6 +46,7 @@ def _need(config: Config, argv: Sequence[str]) -> str | None:
     reasons = {
         "LoRA": config.get("actor.use_lora") or config.get("rollout.use_lora"),
         "a workflow with proxy workers": uses_proxies(config, argv),
+        "awex": config.get("actor.weight_update_mode") == "awex",
         "`_version: v2`": "v2" in (config.get("actor._version"), config.get("rollout._version")),
     }
     return _first(reasons) if config.has("rollout") else None

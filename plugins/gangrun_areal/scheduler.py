@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -18,6 +19,7 @@ from areal.utils import name_resolve, names
 import gangrun
 from gangrun_areal import rpc
 from gangrun_areal.worker_spec import Task, role_for
+from gangrun_areal.workers import shares_through_awex
 
 _SETUP_TIMEOUT, _CALL_TIMEOUT = 300.0, 7200.0
 _NEWS_TIMEOUT = 10.0
@@ -81,9 +83,13 @@ class Scheduler(api.Scheduler):  # type: ignore[misc]
             raise errors.WorkerCreationError(job.role, reason)
         strategy = job.scheduling_strategy
         if strategy.type == "separation":
-            return self._create(job.role, [Task.of(spec, {}) for spec in specs], None)
+            is_shared = job.role == "rollout" and shares_through_awex(self._actor())
+            near = "actor" if is_shared else None
+            return self._create(job.role, [Task.of(spec, {}) for spec in specs], near)
         target, beside = self._find(strategy.target)
         if len(beside.tasks) != job.replicas:
+            if strategy.fork:  # They divide its devices.
+                return self._create(job.role, [Task.of(spec, {}) for spec in specs], target)
             reason = f"it has {job.replicas} replicas, but {target} has {len(beside.tasks)}"
             raise errors.WorkerCreationError(job.role, reason)
         if not strategy.fork:
@@ -91,6 +97,10 @@ class Scheduler(api.Scheduler):  # type: ignore[misc]
             return list(beside.workers)
         pairs = zip(specs, beside.tasks, strict=True)
         return self._create(job.role, [Task.of(own, theirs.env) for own, theirs in pairs], target)
+
+    def _actor(self) -> dict[str, Any]:
+        actor = getattr(self.exp_config, "actor", None)
+        return dataclasses.asdict(actor) if actor else {}
 
     def fork_workers(self, role: str, target_role: str, command: str | None = None) -> list[str]:
         target, beside = self._find(target_role)

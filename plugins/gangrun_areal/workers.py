@@ -1,7 +1,7 @@
 """The workers that a config implies under the single controller, as placeholder roles."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from gangrun import Allocation
@@ -46,6 +46,13 @@ class Workers(NamedTuple):
         }
 
 
+def shares_through_awex(actor: Mapping[str, Any]) -> bool:
+    """With it, v1 hands weights over on each device, whatever the rollout's strategy says."""
+    is_apart = (actor.get("scheduling_strategy") or {}).get("type") != "colocation"
+    is_v1 = actor.get("_version", "v1") == "v1"
+    return actor.get("weight_update_mode") == "awex" and is_v1 and is_apart
+
+
 def implied_by(config: Config, *, proxies: bool) -> Iterator[Workers]:
     """Those that AReaL's own trainers create, in that order. A script may create others."""
     key = "train_dataset.scheduling_spec"
@@ -70,6 +77,8 @@ def _of_engine(config: Config, key: str) -> Workers | None:
     target = strategy.get("target") if strategy.get("type") == "colocation" else None
     if not config.get(f"{key}.backend") or (target and strategy.get("fork") is False):
         return None
+    if key == "rollout" and not target and shares_through_awex(config.section("actor")):
+        target = "actor"
     try:
         (part,) = Allocation.from_str(str(config.get(f"{key}.backend"))).components
     except ValueError as error:

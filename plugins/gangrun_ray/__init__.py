@@ -141,7 +141,7 @@ def _flags(job: JobContext) -> dict[str, object]:
     return {
         **({"--address": job.members[0].address()} if job.rank else {}),
         "--node-ip-address": node.address,
-        "--num-cpus": job.role.spec.cpus or len(node.cpus) or 1,
+        **({"--num-cpus": job.role.spec.cpus} if job.role.spec.cpus else {}),
         **({"--num-gpus": len(own.devices)} if node.visibility[0] in _GPU_MASKS else {}),
         **{flag: own.ports[name] for name, flag in ports.items()},
         "--min-worker-port": first,

@@ -24,6 +24,7 @@ _METRICS = Metrics(
     waiting="sglang:num_queue_reqs",
     tokens="sglang:generation_tokens_total",
 )
+_DP_REMEDY = "run more servers, or write --attn-dp-size (before 1.0, add --enable-dp-attention)"
 _CPU_FLAGS = {
     "--device": "cpu",
     "--attention-backend": "torch_native",
@@ -85,7 +86,7 @@ class SGLang(InferenceEngine):
         sizes = (without(role.words, flag)[1] for flag in ("--dp-size", "--data-parallel-size"))
         replicated = any(size not in (None, "1") for size in sizes) and not role.spec.command
         if replicated and not role.has_flag("--enable-dp-attention"):
-            yield "args", "without DP attention, --dp-size needs more devices; run more servers"
+            yield "args", f"without DP attention, --dp-size needs more devices; {_DP_REMEDY}"
 
     def flag_off(self, flag: str) -> Sequence[str]:
         return ()  # Its switches are all off unless they are given.
@@ -103,10 +104,15 @@ class SGLang(InferenceEngine):
         return {"dist": 14, "nccl": 1, "store": 1, **dict.fromkeys(features, 1)}
 
     def for_trainers(self, role: Role) -> Mapping[str, str]:
-        """SGLang sets these in itself, and a NCCL group with a trainer hangs if they differ."""
+        """A NCCL group with a trainer hangs if these differ.
+
+        What SGLang would choose depends on its version and features, so it is told as well.
+        """
         symmetric = role.has_flag("--enable-symm-mem")
+        experts = without(role.words, "--moe-a2a-backend")[1] or ""
+        needs_cumem = "megamoe" in experts or role.has_flag("--enable-kv-cache-sharding")
         own = {
-            "NCCL_CUMEM_ENABLE": symmetric,
+            "NCCL_CUMEM_ENABLE": symmetric or needs_cumem,
             "NCCL_NVLS_ENABLE": symmetric or role.has_flag("--enable-nccl-nvls"),
         }
         return {name: role.variable(name) or str(int(is_on)) for name, is_on in own.items()}
@@ -117,10 +123,11 @@ class SGLang(InferenceEngine):
             "SGLANG_TCP_STORE_PORT": str(job.members[0].ports["store"]),
         }
         argv = [job.python, "-m", job.role.spec.module or "sglang.launch_server"]
-        defaults = _DEFAULTS | (_cpu_environment(job) if job.cpu else {})
+        own = _cpu_environment(job) if job.cpu else self.for_trainers(job.role)
+        defaults = {**_DEFAULTS, **own}
         if self.metrics(job.role):  # Or their files would be left in /tmp.
-            own = f"{job.role.name}.{job.gang}.{job.rank}.{job.attempt}"
-            defaults["PROMETHEUS_MULTIPROC_DIR"] = f"{job.own.node.scratch}/metrics.{own}/"
+            start = f"{job.role.name}.{job.gang}.{job.rank}.{job.attempt}"
+            defaults["PROMETHEUS_MULTIPROC_DIR"] = f"{job.own.node.scratch}/metrics.{start}/"
         return Program(argv, env, defaults)
 
     def flags(self, job: JobContext) -> Mapping[str, object]:

@@ -150,7 +150,7 @@ def before_import(recorded: list[object] | None) -> Callable[[], str]:
     seed = bytes(torch.default_generator.get_state().tolist())
     if is_watched := bool(recorded and recorded[2] and (c10d := _c10d())):
         usual = vars(world := type(c10d._world))["default_pg"]
-        world.default_pg = property(lambda _: asked.append(True), usual.fset)
+        world.default_pg = property(lambda _: asked.append(not _is_default()), usual.fset)
 
     def problem() -> str:
         if is_watched:
@@ -159,9 +159,17 @@ def before_import(recorded: list[object] | None) -> Callable[[], str]:
             return "comes after the program has changed torch's default type, or its gradient mode"
         if seed != bytes(torch.default_generator.get_state().tolist()):
             return "uses or seeds torch's random generator"
-        return "asks for its rank, which a standby lacks" * bool(asked)
+        return "asks for its rank, which a standby lacks" * any(asked)
 
     return problem
+
+
+def _is_default() -> bool:
+    """torch's own functions have `group=group.WORLD`, for which None does as well."""
+    reader, caller = sys._getframe(2), sys._getframe(3)
+    is_in_function = caller.f_code.co_flags & 1  # CO_OPTIMIZED
+    is_torch = caller.f_globals.get("__name__", "").startswith("torch.")
+    return reader.f_code.co_name == "WORLD" and is_torch and not is_in_function
 
 
 def before_start() -> None:

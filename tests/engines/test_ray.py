@@ -30,8 +30,11 @@ mark(sys.argv[1], [os.environ["RAY_AUTH_TOKEN"], sorted(ray.get([w.where.remote(
 SMALL = {"include_dashboard": "False", "object_store_memory": 100_000_000}
 
 
-def test_actors_run_on_both_hosts_and_ones_exception_is_the_cause(on, frameworks, quiet_ray):
-    harness = on("ssh")
+@pytest.mark.parametrize("version", ["ray-old", "frameworks"])
+def test_actors_run_on_both_hosts_and_ones_exception_is_the_cause(
+    on, python_with, quiet_ray, version
+):
+    harness, frameworks = on("ssh"), python_with(version)
     (harness.folder / "driver.py").write_text(f"{DRIVER}ray.get(workers[-1].divide.remote())")
     calls = "connect,sendto,sendmsg,sendmmsg"
     trace = f"{need_program('strace')} -f --seccomp-bpf -e trace={calls} -s 0 -o trace.$$"

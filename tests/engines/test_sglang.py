@@ -98,9 +98,20 @@ def test_one_server_spans_two_hosts(testbed, tiny_llama, tmp_path):
     assert harness.await_mark("info")["nnodes"] == 2
 
 
-def test_our_flags_are_exactly_those_of_sglangs_parser(testbed, sglang_python, tmp_path):
-    features = {"disaggregation_mode": "prefill", "mem_fraction_static": "0.8"}
-    features["remote_instance_weight_loader_start_seed_via_transfer_engine"] = True
+KINDS = "tensor", "pipeline"
+OLD_DP = {"dp_size": "2", "enable_dp_attention": True}
+SEEDING = {"remote_instance_weight_loader_start_seed_via_transfer_engine": True}
+
+
+@pytest.mark.parametrize(
+    ("version", "own"),
+    [("sglang-old", OLD_DP), ("sglang", OLD_DP | SEEDING), ("sglang-new", {"attn_dp_size": "2"})],
+)
+def test_our_flags_are_exactly_those_of_sglangs_parser(
+    testbed, python_with, tmp_path, version, own
+):
+    sglang_python = python_with(version)
+    features = {"disaggregation_mode": "prefill", "mem_fraction_static": "0.8", **own}
     keys = {"allocation": "sglang:t4p2", "model": "m", "roles": {"rollout": {"args": features}}}
     jobs = [rendered(keys | {"cpu": cpu}, nodes(4, 4))["rollout/0"] for cpu in (False, True)]
     (tmp_path / "parse.py").write_text(
@@ -113,7 +124,8 @@ def test_our_flags_are_exactly_those_of_sglangs_parser(testbed, sglang_python, t
     )
     output = testbed.sh("login", f"{sglang_python} {tmp_path}/parse.py")
     on_gpus, on_cpu = json.loads(output.splitlines()[-1])
-    assert [on_gpus[key] for key in ("tp_size", "pp_size", "nnodes", "port")] == [4, 2, 2, 1000]
+    sizes = [on_gpus.get(f"{k[0]}p_size") or on_gpus[f"{k}_parallel_size"] for k in KINDS]
+    assert [*sizes, on_gpus["nnodes"], on_gpus["port"]] == [4, 2, 2, 1000]
     assert on_gpus["disaggregation_bootstrap_port"] != 8998
     assert on_cpu["device"] == "cpu"
 

@@ -28,7 +28,8 @@ print(json.dumps(results, default=str))
 """
 
 
-def test_our_command_lines_pass_vllms_parser(python_with, harness):
+@pytest.mark.parametrize("version", ["vllm-old", "vllm", "vllm-new"])
+def test_our_command_lines_pass_vllms_parser(python_with, harness, version):
     keys = {"allocation": "vllm:t4p2", "model": "m"}
     keys["roles"] = {
         "rollout": {"args": {"gpu_memory_utilization": "0.8", "api_server_count": "2"}}
@@ -39,7 +40,7 @@ def test_our_command_lines_pass_vllms_parser(python_with, harness):
     lines += [
         job.argv[3:] for job in rendered(keys | {"allocation": "vllm:t8"}, nodes(4, 4)).values()
     ]
-    how = {"env": {"VLLM_TARGET_DEVICE": "cpu"}, "executable": python_with("vllm")}
+    how = {"env": {"VLLM_TARGET_DEVICE": "cpu"}, "executable": python_with(version)}
     said = python(harness.folder, "-c", PARSE, json.dumps(lines), prefix=isolated(), **how)
     leader, follower, areal, *experts = json.loads(said.splitlines()[-1])
     names = "model_tag tensor_parallel_size pipeline_parallel_size nnodes node_rank headless"

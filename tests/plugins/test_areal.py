@@ -244,6 +244,7 @@ def test_a_trial_is_free_if_its_holders_pid_now_belongs_to_another_process(tmp_p
         ("+rollout.agent.mode=inline", "", True),
         ("+actor.use_lora=true", "", True),
         ("+actor._version=v2", "", True),
+        ("++actor.weight_update_mode=awex", "", True),
         ("~actor", "", True),
         ("scheduler.type=local", "", True),
     ],
@@ -252,6 +253,23 @@ def test_the_controller_is_chosen_only_where_it_is_needed(harness, override, scr
     line = words(harness, V10, override, "rollout.scheduling_spec=[{gpu:1}]")
     (harness.folder / "train.py").write_text(script)
     assert ("controller/0" in dry_run(harness, *line)) == is_controller
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        "++actor.weight_update_mode=awex",
+        "++rollout.scheduling_strategy={type:colocation,target:actor}",
+    ],
+)
+def test_fewer_servers_divide_the_devices_of_the_actor(harness, how):
+    shapes = "rollout.backend=sglang:d2t2", "actor.backend=fsdp:d4", "scheduler.type=local"
+    line = words(harness, V10, how, *shapes, "+actor.scheduling_spec.0.gpu=1")
+    jobs = dry_run(harness, "--backend", "slurm", *line)
+    servers, ranks = ([j for n, j in jobs.items() if n.startswith(r)] for r in ("rollout", "actor"))
+    assert [job["devices"] for job in ranks] == [["0"], ["1"]] * 2
+    assert [job["devices"] for job in servers] == [["0", "1"]] * 2
+    assert [job["node"] for job in servers] == [job["node"] for job in ranks[::2]]
 
 
 def test_a_dry_run_shows_the_workers_that_the_config_implies(harness):

@@ -12,7 +12,8 @@ TWO = nodes(4, 4, env={}, cpus=tuple(range(6)))
 def test_ray_takes_every_node_and_its_driver_is_on_the_head():
     head, other, driver = rendered({"roles": RAY}, TWO).values()
     assert (head.node, other.node, driver.node) == ("n0", "n1", "n0")
-    assert {"--head", "--num-gpus=4", "--num-cpus=6", "--port=1000"} <= set(head.argv)
+    assert {"--head", "--num-gpus=4", "--port=1000"} <= set(head.argv)
+    assert not [word for word in head.argv if word.startswith("--num-cpus")]
     assert {"--address=10.0.0.0:1000", "--node-ip-address=10.0.0.1"} <= set(other.argv)
     assert driver.env["RAY_ADDRESS"] == "10.0.0.0:1000"
     assert driver.env["CUDA_VISIBLE_DEVICES"] == "0,1,2,3"

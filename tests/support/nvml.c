@@ -79,6 +79,11 @@ int nvmlDeviceGetUUID(Device device, char *text, unsigned size) {
     return status(index_of(device));
 }
 
+int nvmlDeviceGetName(Device device, char *text, unsigned size) {
+    snprintf(text, size, number(index_of(device), "is_gb200") ? "NVIDIA GB200" : "NVIDIA H100");
+    return status(index_of(device));
+}
+
 int nvmlDeviceGetPowerUsage(Device device, unsigned *milliwatts) {
     int code = number(index_of(device), "sensors");
     return code ? code : answer(device, "power", milliwatts);

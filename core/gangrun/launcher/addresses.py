@@ -37,6 +37,7 @@ def nodes(hosts: _HostFacts, interface: str | None, peers: Collection[str] = ())
         "scratch",
         "socket",
         "has_driver",
+        "model",
         "near",
         "mark",
         "disk",

@@ -55,6 +55,7 @@ class AgentLauncher(Launcher):
         self._events: queue.SimpleQueue[Event | _Credit | None] = queue.SimpleQueue()
         self._closed = self._paused = self._has_snapshot = False
         self._folder = os.getcwd()
+        self._waits_since: float | None = None
         self._lock = threading.Lock()
 
     def acquire(self, request: Request) -> Sequence[Node]:
@@ -98,7 +99,9 @@ class AgentLauncher(Launcher):
         assert self._agents
         self._agents.leasable |= {node: [*own] for node, own in among.items()}
         asked = {
-            node: self._connections[node].ask("lease", wanted=[*wanted.get(node, ())], among=[*own])
+            node: self._connections[node].ask(
+                "lease", wanted=[*wanted.get(node, ())], among=[*own], since=self._waits_since
+            )
             for node, own in among.items()
         }
         answers = {node: wait() or {"holders": {}} for node, wait in asked.items()}
@@ -106,6 +109,9 @@ class AgentLauncher(Launcher):
             node: {device: Holder(*holder) for device, holder in answer["holders"].items()}
             for node, answer in answers.items()
         }
+
+    def queue_for_devices(self, since: float | None) -> None:
+        self._waits_since = since
 
     def check(
         self,

@@ -85,6 +85,12 @@ def defaults(role: Role, node: Node, *, pinned_interface: bool) -> dict[str, str
     return found
 
 
+def for_devices(node: Node, roles: Iterable[Role]) -> dict[str, str]:
+    """NVLink between nodes needs this. All of a group must agree, so one role's own value rules."""
+    name, has_fabric = "NCCL_CUMEM_ENABLE", "GB200" in node.model or "GB300" in node.model
+    return {name: "1"} if has_fabric and not any(role.variable(name) for role in roles) else {}
+
+
 def path_with_interpreter(python: str, node: Node) -> dict[str, str]:
     """A PATH that has an interpreter's console scripts first, as activating it would."""
     if "/" not in python:

@@ -41,12 +41,34 @@ def colocated(role: Role, theirs: Mapping[str, Spot], pool: Pool) -> Sequence[Sp
     jobs = role.replicas * (role.size or 1)
     if "/" in target and target not in theirs:
         raise Refusal(f"{key}: there is no job {target}; choose from {listed(list(theirs))}")
-    if len(spots := [theirs[target]] * jobs if "/" in target else [*theirs.values()]) != jobs:
-        count = counted(len(spots), "job")
-        raise Refusal(f"{key}: {target} has {count}, and this role {jobs}; make them equal")
+    spots = [theirs[target]] * jobs if "/" in target else _divided([*theirs.values()], jobs)
+    if not spots:
+        raise Refusal(
+            f"{key}: {target} has {counted(len(theirs), 'job')}, and this role {jobs}; make them"
+            " equal, or such that each job gets an equal part of the devices, on one node"
+        )
     if gone := sorted({node for node, _ in spots} - pool.nodes.keys()):
         raise Refusal(f"{key}: {target} is on {listed(gone)}, which can no longer be used")
     return spots
+
+
+def _divided(spots: Sequence[Spot], jobs: int) -> Sequence[Spot] | None:
+    """Each job gets the devices of several neighbours, or an equal part of one's."""
+    if jobs == len(spots) or not (spots and jobs):
+        return spots
+    if len(spots) % jobs == 0:
+        size = len(spots) // jobs
+        groups = [spots[first : first + size] for first in range(0, len(spots), size)]
+        if all(len({node for node, _ in group}) == 1 for group in groups):
+            return [(g[0][0], [*dict.fromkeys(d for _, own in g for d in own)]) for g in groups]
+    parts, rest = divmod(jobs, len(spots))
+    if rest or any(len(own) % parts for _, own in spots):
+        return None
+    return [
+        (node, own[part * len(own) // parts : (part + 1) * len(own) // parts])
+        for node, own in spots
+        for part in range(parts)
+    ]
 
 
 def assign_round_robin(spots: Sequence[Spot], pool: Pool) -> Iterator[Spot]:

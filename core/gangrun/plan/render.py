@@ -129,6 +129,7 @@ class Renderer:
         defaults = {
             **agreed,
             **program.defaults,
+            **environment.for_devices(node, self._roles.values()),
             **environment.defaults(role, node, pinned_interface=pinned),
         }
         env: dict[str, str | None] = {

@@ -66,6 +66,9 @@ class DeviceLeases:
             if plan:
                 self._hold(plan[1])
                 if (self._held_by("lease") - leased).isdisjoint(plan[1]):
+                    if has_waited:
+                        self._launcher.queue_for_devices(None)
+                        self._hold(plan[1])
                     self._warn_of_sharing()
                     return plan[0]
                 self._hold(set())  # Another run was quicker.
@@ -76,6 +79,8 @@ class DeviceLeases:
             if time.monotonic() >= deadline:
                 raise Refusal(f"after {span(wait)}, " * has_waited + f"{shortage}; {_REMEDY}")
             if not has_waited:
+                self._launcher.queue_for_devices(time.time())
+                self._hold(set())
                 on_wait(f"{shortage}; waiting for up to {span(wait)}")
             has_waited = True
             self._closed.wait(random.uniform(_POLL / 2, _POLL))
@@ -98,7 +103,6 @@ class DeviceLeases:
         """
         own = self._wanted
         self._hold(pairs(self._all))
-        # In a container, the run's own processes look foreign to the driver.
         forbidden = self._forbidden() - (own & self._held_by("filled"))
         return by_node(forbidden | self._held_by("fault")), by_node(set(self._holders))
 

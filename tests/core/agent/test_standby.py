@@ -227,3 +227,22 @@ def test_a_gang_moves_to_a_warm_spare(testbed, tmp_path):
         assert latest_start(launch, "t/0")["node"] == "node3"
         assert "starts cold" not in debug_log(launch)
         assert set(tmp_path.glob("code/imported.*")) == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("line", "is_whole"), [("pass", True), ("dist.is_initialized()", False)])
+def test_imports_after_init_process_group_are_made_ahead_unless_they_look_at_it(
+    harness, line, is_whole
+):
+    script = (
+        "import lib, torch, torch.distributed as dist\ndist.init_process_group('gloo')\n"
+        "torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))\nlib.later()\n"
+    )
+    role = project(harness.folder / "t", "def later(): import late", script)
+    (harness.folder / "t/site-packages/late.py").write_text(
+        f"import torch.distributed as dist; {line}"
+    )
+    launch = harness.run({"t": role | {"engine": "torch", "nproc_per_node": 1}}, debug=True)
+    await_warm(launch)
+    assert "import of torch" not in debug_log(launch)
+    assert ("import of late asks for its rank" in debug_log(launch)) != is_whole

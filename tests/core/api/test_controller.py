@@ -34,6 +34,18 @@ def controller(harness, code, **keys):
     return {"c": {"controller": True, "command": command, **keys}}
 
 
+def test_a_colocated_role_of_another_size_divides_the_devices():
+    with gangrun.launch({}, console=False, launcher=FakeLauncher(nodes=2, gpus_per_node=4)) as run:
+        run.add("a", WORKER | {"replicas": 4, "gpus": 2})
+        run.add("fewer", WORKER | {"colocate": "a", "replicas": 2})
+        run.add("more", WORKER | {"colocate": "a", "replicas": 8})
+        assert places(run, "fewer") == [(f"node{n}", *"0123") for n in range(2)]
+        assert places(run, "more") == [(f"node{n}", d) for n in range(2) for d in "0123"]
+        for replicas in (1, 3, 12):
+            with pytest.raises(Refusal, match="an equal part of the devices, on one node"):
+                run.add("odd", WORKER | {"colocate": "a", "replicas": replicas})
+
+
 def test_a_colocated_role_has_its_targets_places_job_by_job():
     with gangrun.launch({}, console=False, launcher=FakeLauncher(nodes=2, gpus_per_node=4)) as run:
         run.add("a", WORKER | {"per_replica": [{"gpus": 3}, {"gpus": 2}, {"gpus": 1}]})

@@ -29,6 +29,27 @@ def test_a_trainer_gets_sglangs_nccl_settings_unless_the_user_has_others():
     assert nccl(engine="vllm") == (None, None)
 
 
+@pytest.mark.parametrize(
+    ("model", "rollout", "value"),
+    [
+        ("NVIDIA H100", {}, "0"),
+        ("NVIDIA H100", {"args": {"moe_a2a_backend": "flashinfer_megamoe"}}, "1"),
+        ("NVIDIA GB200", {}, "1"),
+        ("NVIDIA GB200", {"env": {"NCCL_CUMEM_ENABLE": "0"}}, "0"),
+    ],
+)
+def test_servers_and_trainers_agree_on_cumem_in_any_version(model, rollout, value):
+    keys = {"allocation": "sglang:d1+d1", "model": "m", "roles": TRAINER | {"rollout": rollout}}
+    jobs = rendered(keys, nodes(2, model=model))
+    assert [job.env["NCCL_CUMEM_ENABLE"] for job in jobs.values()] == [value] * 2
+
+
+def test_a_gb200_is_known_by_its_name(harness, driver):
+    driver.set(0, is_gb200=1)
+    launch = harness.launch("--no-python", "printenv", "NCCL_CUMEM_ENABLE").ends_with(0)
+    assert launch.log("trainer/0") == b"1\n"
+
+
 def test_the_soft_limit_of_locked_memory_is_raised_and_a_low_hard_one_is_reported(tmp_path):
     harness = Harness(Site(prefix=["prlimit", "--memlock=4096:65536"]), tmp_path)
     assert resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] != 65536

@@ -25,6 +25,7 @@ instances = (n.nvmlDeviceGetMigDeviceHandleByIndex(d, i) for i in range(n.nvmlDe
 errors = n.nvmlDeviceGetTotalEccErrors(d, n.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, n.NVML_VOLATILE_ECC)
 print(json.dumps({
     "uuid": n.nvmlDeviceGetUUID(d),
+    "model": n.nvmlDeviceGetName(d),
     "instances": {n.nvmlDeviceGetUUID(i): {"holders": [], "memory": n.nvmlDeviceGetMemoryInfo(i).used, "size": n.nvmlDeviceGetMemoryInfo(i).total} for i in instances},
     "error": "it needs a reset, to remap a row of memory" * (n.nvmlDeviceGetRemappedRows(d)[2:] == (1, 0)),
     "ecc_errors": errors,
@@ -51,7 +52,7 @@ def test_nvidias_own_binding_reads_the_same_as_ours(driver, tmp_path):
     driver.set(
         1, memory=70 << 30, utilization=93, power=412_000, temperature=61, ecc=2, cores=0b110
     )
-    driver.set(1, remap_pending=1, numa=4)
+    driver.set(1, remap_pending=1, numa=4, is_gb200=1)
     driver.set(1, instances=2, holders=f"11 {5 << 30}\n12 {2**64 - 1}")
     script = (
         "import json, gangrun.agent.devices.nvml as n; print(json.dumps(n.Nvml().devices()[1]))"

@@ -74,6 +74,35 @@ def test_a_run_may_wait_share_or_give_up(harness, driver):
     assert harness.await_mark("d.0") == "0,1"
 
 
+def test_runs_that_wait_are_served_in_order(harness, driver):
+    first, _ = holding(harness, "a", 1)
+    waiting = []
+    for who, gpus in (("large", 2), ("small", 1)):
+        waiting.append(launch := start(harness, who, gpus, wait_for_devices="1h"))
+        eventually(lambda launch=launch: "waiting for up to" in launch.stderr)
+    ahead = f"run {waiting[0].record['id']}, which waits first, holds 1"
+    assert ahead in waiting[1].stderr
+    assert "which waits first" in start(harness, "hasty", 1).ends_with(2).stderr
+    harness.mark("a.done")
+    assert harness.await_mark("large.0") == "0,1"
+    assert not harness.marked("small.0")
+    harness.mark("large.done")
+    assert harness.await_mark("small.0") == "0"
+    assert holding(harness, "last", 1)[1] == "1"
+    first.ends_with(0)
+
+
+def test_in_a_container_the_runs_own_processes_are_not_taken_for_strangers(harness, driver):
+    launch = start(harness, "a", 1, role={"service": True}, n_gpus_per_node=2)
+    harness.await_mark("a.0")
+    driver.set(0, holders=f"{2**22 + 1} {70 << 30}")  # No process here has such an id.
+    harness.command("scale", "a", "t", 2)
+    assert harness.await_mark("a.1") == "1"
+    harness.command("stop", "a")
+    assert "shares devices" not in launch.stderr
+    assert f"process {2**22 + 1}" in start(harness, "b", 2).ends_with(2).stderr
+
+
 def test_a_run_that_began_by_sharing_takes_the_lease_over(harness, driver):
     first, _ = holding(harness, "a", 2)
     second, _ = holding(harness, "b", 2, share_devices=True)

@@ -33,6 +33,8 @@ class Hardware:
         self._tokens: list[str] = []
         self._visibility: list[str] = []
         self._first: list[wire.Message] = []
+        self._earlier: dict[str, set[int]] = {}
+        """The processes that each device had before it was leased."""
 
     def describe(self, done: Done) -> None:
         def on_answer(answer: wire.Message) -> None:
@@ -48,6 +50,7 @@ class Hardware:
                 devices=self._tokens,
                 visibility=self._visibility,
                 present=self._tokens if has_hardware else list(known),
+                model=next((device.get("model", "") for device in known.values()), ""),
                 has_driver=answer["devices"] is not None,
                 near={token: device.get("cores", []) for token, device in known.items()},
                 notes=notes + [f"it has {text}" for text in self._leases.leftovers()],
@@ -57,14 +60,17 @@ class Hardware:
 
     def lease(self, order: wire.Message, done: Done) -> None:
         keys = {token: self._key(token) for token in order["among"]}
-        leased = self._leases.hold([keys[token] for token in order["wanted"]], keys.values())
+        wanted, had = [keys[token] for token in order["wanted"]], self._leases.held
+        leased = self._leases.hold(wanted, [*keys.values()], order.get("since") or 0)
         found = {token: (leased[key], "lease") for token, key in keys.items() if key in leased}
 
         def on_answer(answer: wire.Message) -> None:
             for token in keys.keys() - found.keys():
                 device = detection.by_token(answer["devices"], token) or {}
-                holders = device.get("holders", ())
-                if others := {p: size for p, size in holders if procs.mark_of(p) != self._mark}:
+                holders = dict(device.get("holders", ()))
+                if keys[token] not in had:
+                    self._earlier[token] = set(holders)
+                if others := {p: size for p, size in holders.items() if self._is_foreign(p, token)}:
                     pid, room = max(others, key=others.__getitem__), device.get("size", 0)
                     is_filled = sum(others.values()) > max(_HARMLESS_SIZE, room * _HARMLESS_SHARE)
                     who = f"process {pid}, with {others[pid] >> 20} MB"
@@ -94,6 +100,12 @@ class Hardware:
 
     def close(self) -> None:
         self._leases.close()
+
+    def _is_foreign(self, pid: int, token: str) -> bool:
+        """In a container the driver gives the host's pids, so ours are those that came with us."""
+        if procs.state(pid):
+            return bool(procs.mark_of(pid) != self._mark)
+        return pid in self._earlier.get(token, ())
 
     def _key(self, token: str) -> str:
         """One run may name a device by its number, and another by its UUID."""

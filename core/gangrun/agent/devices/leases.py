@@ -12,12 +12,16 @@ import json
 import os
 import re
 import socket
+import time
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from .. import procs, wire
 
 _FOLDER, _LONGEST_RECORD = "/dev/shm", 1 << 16
+_MALFORMED = ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError
+_PLACE_KEPT = 15.0
+"""A run that stops asking, as after Ctrl-Z, is passed over until it asks again."""
 
 
 class Leases:
@@ -29,13 +33,24 @@ class Leases:
         self._run_id, self._mark = run_id, mark
         self._path = f"{_FOLDER}/{self._prefix}.{mark}"
         self._held: dict[str, _Lock] = {}
+        self._awaited: wire.Message = {}
         self._write()
 
-    def hold(self, wanted: Iterable[str], among: Iterable[str]) -> dict[str, str]:
-        """Hold just those `wanted` devices that are free. Returns who has any `among` the rest."""
+    @property
+    def held(self) -> set[str]:
+        return set(self._held)
+
+    def hold(self, wanted: list[str], among: list[str], since: float = 0) -> dict[str, str]:
+        """Hold just those `wanted` devices that are free. Returns who has any `among` the rest.
+
+        No device is free that another run has waited for from before `since`, or from any time.
+        """
         for key in self._held.keys() - set(wanted):
             self._held.pop(key).release()
-        holders = {key: _describe(run) for run in self._others() for key in run["devices"]}
+        self._awaited, others = {"since": since, "awaited": among} if since else {}, self._others()
+        ahead = (run for run in others if run["since"] and (not since or run["since"] < since))
+        holders = {k: f"{_describe(r)}, which waits first," for r in ahead for k in r["awaited"]}
+        holders |= {key: _describe(run) for run in others for key in run["devices"]}
         for key in set(wanted) - self._held.keys() - holders.keys():
             try:
                 self._held[key] = _Lock(self._address(key))
@@ -61,7 +76,7 @@ class Leases:
             return probe.connect_ex(self._address(key)) == 0
 
     def _write(self) -> None:
-        record = json.dumps({"run": self._run_id, "devices": list(self._held)})
+        record = json.dumps({"run": self._run_id, "devices": list(self._held), **self._awaited})
         draft = f"{self._path}.{os.urandom(4).hex()}.draft"
         with contextlib.suppress(OSError):  # The sockets still hold.
             with open(draft, "x") as file:
@@ -78,7 +93,7 @@ class Leases:
         paths.pop(self._mark, None)
         by_mark, runs = procs.by_mark() if paths else {}, []
         for mark, path in paths.items():
-            with contextlib.suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
+            with contextlib.suppress(OSError, *_MALFORMED):
                 if mark in by_mark:
                     runs.append(_read(path, by_mark[mark]))
                 else:
@@ -113,11 +128,13 @@ def scope_of(env: Mapping[str, str]) -> str:
 def _read(path: str, pids: list[int]) -> wire.Message:
     """Any user may have written it."""
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        record, user = json.loads(file.read(_LONGEST_RECORD)), os.fstat(file.fileno()).st_uid
+        record, stat = json.loads(file.read(_LONGEST_RECORD)), os.fstat(file.fileno())
     return {
         "run": re.sub(r"[^\w.-]", "?", str(record["run"]))[:100],
         "devices": list(map(str, record["devices"])),
-        "user": user,
+        "since": float(record.get("since", 0)) * (time.time() < stat.st_mtime + _PLACE_KEPT),
+        "awaited": list(map(str, record.get("awaited", ()))),
+        "user": stat.st_uid,
         "pids": pids,
         "is_abandoned": not any(map(procs.is_gangrun, pids)),
     }

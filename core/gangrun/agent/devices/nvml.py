@@ -85,8 +85,10 @@ class Nvml:
             "it needs a reset, to retire a page of memory": retiring,
         }
         get("CpuAffinity", len(cores), cores)
+        get("Name", model := ctypes.create_string_buffer(_UUID_SIZE), _UUID_SIZE)
         found: wire.Message = {
             "uuid": self._uuid(device),
+            "model": model.value.decode(errors="replace"),
             "instances": self._instances(device),
             "error": next((fault for fault, is_so in faults.items() if is_so.value), ""),
             "ecc_errors": errors.value,
