@@ -12,7 +12,8 @@ from support.areal import V10, words
 pytestmark = pytest.mark.engines
 
 PARSE = """
-import argparse, json, sys
+import argparse, json, sys, vllm.platforms.cpu
+vllm.platforms._current_platform = vllm.platforms.cpu.CpuPlatform()  # Old ones find no device.
 from vllm.entrypoints.cli.serve import ServeSubcommand
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 
