@@ -41,9 +41,11 @@ engines:
 	for engine in sglang paddle paddle-ps etcd3 areal frameworks; do scripts/get-engine $$engine || exit; done
 	for engine in vllm sglang-old sglang-new; do scripts/get-engine $$engine sglang || exit; done
 	for engine in vllm-old vllm-new; do scripts/get-engine $$engine vllm sglang || exit; done
-	scripts/get-engine ray-old frameworks
+	for engine in ray-old deepspeed; do scripts/get-engine $$engine frameworks || exit; done
 	test -d $(GANGRUN_CACHE)/viewers/usr || scripts/unpack-debs $(GANGRUN_CACHE)/viewers --reinstall \
 		chromium chromium-common fonts-dejavu-core prometheus prometheus-node-exporter
+	test -d $(GANGRUN_CACHE)/containers/usr || scripts/unpack-debs $(GANGRUN_CACHE)/containers \
+		--reinstall docker.io containerd runc podman crun conmon
 	-test -d $(GANGRUN_CACHE)/apptainer || \
 		micromamba create -qy -p $(GANGRUN_CACHE)/apptainer -c conda-forge apptainer=1.4
 	-for version in 3.10 3.13; do test -d $(GANGRUN_CACHE)/python$$version || \

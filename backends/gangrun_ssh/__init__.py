@@ -4,11 +4,15 @@ import fnmatch
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 
 import gangrun
 from gangrun import Backend, Launcher, Node, Preview, Request, RunSpec, hookimpl
+
+if TYPE_CHECKING:
+    from gangrun_ssh.hosts import Target
 
 
 @hookimpl
@@ -39,12 +43,19 @@ class Ssh(Backend):
 
     hosts: Sequence[str] = ()
     hostfile: str | None = None
+    exclude: Sequence[str] = ()
     config: str | None = None
     python: str | None = None
     workdir: str | None = None
     sync: bool = False
     setup: Sequence[str] = ()
     forward: Sequence[str] = ()
+
+    def _targets(self) -> list["Target"]:
+        from gangrun_ssh import hosts
+
+        found = hosts.read(self.hosts, self.hostfile)[0]
+        return [target for target in found if target.name not in self.exclude]
 
     def check(self) -> Iterator[tuple[str, str]]:
         from gangrun_ssh import hosts
@@ -54,6 +65,12 @@ class Ssh(Backend):
         else:
             key = "hostfile" if self.hostfile else "hosts"
             yield from ((key, mistake) for mistake in hosts.read(self.hosts, self.hostfile)[1])
+        if self.exclude:
+            names = {target.name for target in hosts.read(self.hosts, self.hostfile)[0]}
+            if names and (unknown := sorted(set(self.exclude) - names)):
+                yield "exclude", f"{unknown[0]} is not among the hosts; check its name"
+            elif names and names <= set(self.exclude):
+                yield "exclude", "it leaves no host; remove some"
         if self.config and not os.access(os.path.expanduser(self.config), os.R_OK):
             yield "config", f"cannot read {self.config}; give the path of an ssh_config file"
         if self.sync and self.workdir:
@@ -62,7 +79,7 @@ class Ssh(Backend):
     def preview(self, request: Request) -> Preview | None:
         from gangrun_ssh import hosts
 
-        targets = hosts.choose(hosts.read(self.hosts, self.hostfile)[0], request)
+        targets = hosts.choose(self._targets(), request)
         if request.gpus_per_node is None and any(target.slots is None for target in targets):
             return None
         python = self.python or sys.executable
@@ -79,7 +96,6 @@ class Ssh(Backend):
         )
 
     def launcher(self) -> Launcher:
-        from gangrun_ssh import hosts
         from gangrun_ssh.transport import SshTransport
 
         shell = gangrun.RemoteShell(
@@ -88,5 +104,5 @@ class Ssh(Backend):
             env=gangrun.forwarded_variables(self.forward),
             setup=self.setup,
         )
-        targets = hosts.read(self.hosts, self.hostfile)[0]
+        targets = self._targets()
         return gangrun.AgentLauncher(SshTransport(targets, self.config, shell, sync=self.sync))

@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from gangrun.api.current_run import CurrentRun, current_run
     from gangrun.api.run import AsyncRun, Run, launch, load
     from gangrun.code.send import CodeSync
+    from gangrun.containers import Contained, ContainerRuntime
     from gangrun.engine import Engine, JobContext, KnownError, Program, Role
     from gangrun.errors import NameResolveError, Refusal, RunError, SpecError
     from gangrun.hooks import hookimpl
     from gangrun.in_job.heartbeat import heartbeat
     from gangrun.inline import inline_python
     from gangrun.jobs import (
+        Container,
         Holder,
         Host,
         Job,
@@ -70,7 +72,8 @@ _EXPORTS = {
     "errors": "NameResolveError Refusal RunError SpecError",
     "hooks": "hookimpl",
     "inline": "inline_python",
-    "jobs": "Holder Host Job JobException JobInfo JobState Metrics Node Request Shape",
+    "containers": "Contained ContainerRuntime",
+    "jobs": "Container Holder Host Job JobException JobInfo JobState Metrics Node Request Shape",
     "launcher.agent_launcher": "AgentLauncher",
     "launcher.process_stream": "ProcessStream",
     "launcher.shell": "RemoteShell forwarded_variables",
@@ -93,7 +96,8 @@ _MODULES = ("discovery", "events", "testing")
 
 __all__ = [
     "AgentLauncher", "Allocation", "AllocationMode", "AsyncRun", "Backend", "Batch", "Cause",
-    "ClusterSpec", "CodeSync", "Component", "Count", "CurrentRun", "Duration", "Engine", "Holder",
+    "ClusterSpec", "CodeSync", "Component", "Contained", "Container", "ContainerRuntime",
+    "Count", "CurrentRun", "Duration", "Engine", "Holder",
     "Host", "Job", "JobContext", "JobException", "JobFailed", "JobInfo", "JobState", "KnownError",
     "Launcher", "LiveSpec", "Metrics", "NameResolveError", "NameResolver", "Node", "Preview",
     "ProcessStream",

@@ -10,11 +10,12 @@ Hooks marked `tryfirst` are called first, and those marked `trylast` last. Where
 needed, the first counts. Where variables are merged, the last does.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import pluggy
 
+from gangrun.containers import ContainerRuntime
 from gangrun.engine import Engine, JobContext
 from gangrun.protocols import AllocationMode, Backend, NameResolver
 from gangrun.spec.model import RunSpec
@@ -34,6 +35,10 @@ class Hooks(Protocol):
     @hookspec
     def gangrun_engines(self) -> Mapping[str, Engine]:
         """Engines, by the name that a role's `engine:` takes."""
+
+    @hookspec
+    def gangrun_container_runtimes(self) -> Mapping[str, ContainerRuntime]:
+        """Container runtimes, by the name that a role's `container:` takes, the preferred first."""
 
     @hookspec
     def gangrun_sections(self) -> Mapping[str, type]:
@@ -79,7 +84,7 @@ class Hooks(Protocol):
     @hookspec
     def gangrun_defaults(
         self,
-        flags: Collection[str],
+        flags: Mapping[str, str],
         argv: Sequence[str],
         given: Mapping[str, Any],
         say: Callable[[str], None],
@@ -87,8 +92,9 @@ class Hooks(Protocol):
         """Options that another launcher would take from its surroundings. It may raise `Refusal`.
 
         They go before those that were typed. `flags` has the names of those, with dashes, both as
-        typed and as translated, and `given` has the keys that they set. `argv` is the script with
-        its arguments, and is empty if a run file or a plugin says what to run.
+        typed and as translated, each with the word after it. `given` has the keys that they set.
+        `argv` is the script with its arguments, and is empty if a run file or a plugin says what
+        to run.
         """
 
     @hookspec
@@ -134,7 +140,7 @@ class Hooks(Protocol):
         spec: RunSpec,
         say: Callable[[str], None],
     ) -> None:
-        """`status()` has news: within 2 s of an event, after each sample, and at the run's end.
+        """`status()` has news: within 2 s of an event or a sample, every 15 s, and at the end.
 
         It has the jobs' latest use. The call comes on the same thread as `gangrun_event`.
         """

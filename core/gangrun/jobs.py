@@ -218,6 +218,10 @@ class Node:
     """The devices that the run must leave to others."""
     has_driver: bool = False
     """The launcher can check and measure its devices."""
+    user: tuple[int, ...] | None = None
+    """The ids of its user and that one's groups, if the launcher can keep a `Job.container`."""
+    limits: Mapping[str, int] = attrs.field(factory=dict, hash=False)
+    """The user's `nofile` and `nproc`, and the most `memlock` that root could grant. -1 is any."""
     model: str = ""
     """What the driver calls its first device."""
     near: Mapping[str, Sequence[int]] = attrs.field(factory=dict, hash=False)
@@ -273,7 +277,10 @@ class Probe:
 
 @attrs.frozen(kw_only=True)
 class Metrics:
-    """Where a server has metrics in Prometheus's format, and the names of three of them."""
+    """Where a server has metrics in Prometheus's format, and the names of three of them.
+
+    Each may select by one label, as in `tokens{mode="decode"}`. Of several, the first found counts.
+    """
 
     path: str = "/metrics"
     running: str
@@ -281,6 +288,23 @@ class Metrics:
     """Gauges of requests."""
     tokens: str
     """A counter of those that it has generated."""
+
+
+@attrs.frozen(kw_only=True)
+class Container:
+    """How to run a job in a container whose processes do not descend from the command for it.
+
+    The container must share the node's processes and its scratch folder, run as its user, and have
+    the node's `mark` as its limit on file locks.
+    """
+
+    start: Sequence[str]
+    """It returns once the container runs. The container's name follows these words."""
+    shell: Sequence[str]
+    """These follow the name, and start the image's `/bin/sh`."""
+    remove: Sequence[str]
+    """The name follows these too."""
+    timeout: float = 1800.0
 
 
 @attrs.frozen(kw_only=True)
@@ -312,6 +336,8 @@ class Job:
     """Its Python processes get the bootstrap, for `Launcher.inspect`."""
     warm: tuple[str, ...] = ()
     """If it may get a standby: the words of `argv` that start its Python. It reports `Imported`."""
+    container: Container | None = None
+    """`argv` is then a command in there."""
     start_id: int = 0
     """It tells this start from others of the same name. A launcher must put it in its events."""
 

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import pluggy
 
+from gangrun.containers import ContainerRuntime
 from gangrun.engine import Engine
 from gangrun.entry_points import EntryPoint, entry_points
 from gangrun.errors import Refusal
@@ -56,6 +57,8 @@ class Registry:
             self._register(entry)
         self.backends: dict[str, type[Backend]] = self._collect("backends", {})
         self.engines: dict[str, Engine] = self._collect("engines", {"command": Engine()})
+        self.container_runtimes: dict[str, ContainerRuntime]
+        self.container_runtimes = self._collect("container_runtimes", {})
         self.sections: dict[str, type] = self._collect("sections", {})
         self.resolvers: dict[str, Callable[[str], NameResolver]]
         self.resolvers = self._collect("name_resolvers", {})
@@ -73,7 +76,13 @@ class Registry:
         found = [("engine", "command", "gangrun")]
         for kind, name, plugin in self._offers:
             origin = self._entries[plugin].package
-            found.append((kind.removeprefix("name_").removesuffix("s"), name, origin))
+            found.append(
+                (
+                    kind.removeprefix("name_").removesuffix("_runtimes").removesuffix("s"),
+                    name,
+                    origin,
+                )
+            )
         return sorted(found)
 
     @property
@@ -137,8 +146,8 @@ class Registry:
 
 
 def _problem_with(kind: str, name: str, offer: object) -> str:
-    if kind == "engines":
-        return "" if isinstance(offer, Engine) else "must be an instance of gangrun.Engine"
+    if own := {"engines": Engine, "container_runtimes": ContainerRuntime}.get(kind):
+        return "" if isinstance(offer, own) else f"must be an instance of gangrun.{own.__name__}"
     if kind not in ("backends", "sections"):
         return "" if callable(offer) else "must be a function"
     base = Backend if kind == "backends" else object

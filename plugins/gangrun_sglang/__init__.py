@@ -20,9 +20,10 @@ _DEFAULTS = {
     "SGLANG_CUDA_COREDUMP_BEFORE_CRASH": "0",
 }
 _METRICS = Metrics(
-    running="sglang:num_running_reqs",
-    waiting="sglang:num_queue_reqs",
-    tokens="sglang:generation_tokens_total",
+    running='sglang:num_running_reqs{priority=""}',
+    waiting='sglang:num_queue_reqs{priority=""}',
+    # The second counts only finished requests, but old versions have no other.
+    tokens='sglang:realtime_tokens_total{mode="decode"} sglang:generation_tokens_total',
 )
 _DP_REMEDY = "run more servers, or write --attn-dp-size (before 1.0, add --enable-dp-attention)"
 _CPU_FLAGS = {

@@ -1,7 +1,7 @@
 """The engines `torch` and `deepspeed`, and the command lines of the launchers that they replace."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ def gangrun_option(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[
 
 @hookimpl
 def gangrun_defaults(
-    flags: Collection[str],
+    flags: Mapping[str, str],
     argv: Sequence[str],
     given: Mapping[str, Any],
     say: Callable[[str], None],
@@ -38,16 +38,19 @@ def gangrun_defaults(
     if _sets(given, "nproc_per_node") and "--multi-gpu" not in typed:  # That sets only a limit.
         typed.add("--nproc-per-node")
     if not argv:
+        wrappers.refuse_beside_file(typed)
         torchrun.refuse_variables(typed)
         return None
     counted = "--nproc-per-node" in typed or "allocation" in given or _sets(given, "size")
-    if typed & wrappers.OF_DEEPSPEED:
-        return deepspeed.defaults(typed, given, say, counted=counted)
+    has_only_hosts = "--hostfile" in typed and "backend" not in given and not counted
+    if typed & wrappers.OF_DEEPSPEED or (has_only_hosts and wrappers.is_local(given)):
+        return deepspeed.defaults(flags, given, say, counted=counted)
     if typed & wrappers.OF_ACCELERATE:
-        return accelerate.defaults(typed, given, say, counted=counted)
+        return accelerate.defaults(flags, given, say, counted=counted)
     if not (counted or "--no-python" in typed or os.environ.get("PET_NPROC_PER_NODE")):
-        deepspeed.refuse_if_unclear(typed, argv, given)
-    return torchrun.defaults(typed, say)
+        deepspeed.refuse_if_unclear(argv)
+    old_style = torchrun.local_rank_flag(typed, argv[0]) if counted else []
+    return [*torchrun.defaults(typed, say), *old_style]
 
 
 def _sets(given: Mapping[str, Any], key: str) -> bool:
@@ -59,6 +62,9 @@ def _sets(given: Mapping[str, Any], key: str) -> bool:
 class Torch(Engine):
     collective = True
     package = "torch"
+
+    def local_rank_flag(self, role: Role) -> str | None:
+        return role.variable(torchrun.LOCAL_RANK_FLAG)
 
     def ports(self, role: Role) -> Mapping[str, int]:
         return {"master": 1}
@@ -89,25 +95,28 @@ class Torch(Engine):
         defaults = {"TORCH_NCCL_ASYNC_ERROR_HANDLING": "1"}
         if job.local_size > 1:  # As in torchrun, a rank that has a node to itself keeps its cores.
             defaults["OMP_NUM_THREADS"] = "1"
-        return Program([*job.command, *job.args], {k: str(v) for k, v in env.items()}, defaults)
+        argv = [*job.command, *job.args]
+        if flag := self.local_rank_flag(job.role):
+            at = int(job.role.runs_python)
+            while at < len(argv) and argv[at].startswith("-"):  # The interpreter's options.
+                at += 2 if argv[at] in ("-W", "-X") else 1
+            argv.insert(at + 1, f"{flag}={env['LOCAL_RANK']}")
+        return Program(argv, {k: str(v) for k, v in env.items()}, defaults)
 
 
 class DeepSpeed(Torch):
     """Ranks as `deepspeed` starts them: with three more variables, and with `--local_rank=N`."""
 
+    def local_rank_flag(self, role: Role) -> str | None:
+        return None if role.variable(deepspeed.NO_LOCAL_RANK) else "--local_rank"
+
     def render(self, job: JobContext) -> Program:
         program = super().render(job)
-        argv = list(program.argv)
-        if not job.role.variable(deepspeed.NO_LOCAL_RANK):
-            at = int(job.role.runs_python)
-            while at < len(argv) and argv[at].startswith("-"):  # The interpreter's options.
-                at += 2 if argv[at] in ("-W", "-X") else 1
-            argv.insert(at + 1, f"--local_rank={program.env['LOCAL_RANK']}")
         more = {
             "LOCAL_SIZE": job.local_size,
             "CROSS_RANK": job.node_rank,
             "CROSS_SIZE": job.n_nodes,
         }
         return Program(
-            argv, {**program.env, **{k: str(v) for k, v in more.items()}}, program.defaults
+            program.argv, {**program.env, **{k: str(v) for k, v in more.items()}}, program.defaults
         )

@@ -26,7 +26,6 @@ _NEEDLESS = (
 )
 _USUAL = {
     "compute_environment": "LOCAL_MACHINE",
-    "gpu_ids": "all",
     "machine_rank": "0",
     "num_machines": "1",
 }
@@ -37,13 +36,15 @@ _DEVICE_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/davinci_manager", "/dev/xpu
 
 
 def defaults(
-    typed: Collection[str], given: Mapping[str, Any], say: Callable[[str], None], *, counted: bool
+    typed: Mapping[str, str], given: Mapping[str, Any], say: Callable[[str], None], *, counted: bool
 ) -> list[str]:
     """`counted` is whether the command line says how many ranks there are."""
     cache = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
     home = os.path.expanduser(os.environ.get("HF_HOME", cache))
     path = os.path.join(home, "accelerate", "default_config.yaml")
     is_saved = os.path.isfile(path) and not given.get("cpu")  # accelerate's --cpu passes over it.
+    if "--config-file" in typed:
+        path, is_saved = typed["--config-file"], True
     try:
         config = _read(path) if is_saved else {}
         config |= {key: "true" for flag, key in _SWITCHES.items() if flag in typed}
@@ -53,16 +54,29 @@ def defaults(
             config.setdefault("num_processes", "1")
         if counted or config.get("num_processes") == "-1":
             config.pop("num_processes", None)
-        if wrappers.is_local(given) and config.get("gpu_ids") == os.getenv("CUDA_VISIBLE_DEVICES"):
-            config.pop("gpu_ids", None)
+        if (ids := config.pop("gpu_ids", None)) and "--gpu-ids" not in typed:
+            _check_devices(ids, given)
         words = [word for key, value in config.items() for word in _options(key, value, typed)]
     except (ValueError, Refusal) as error:
-        raise Refusal(f"accelerate's saved config {path}: {error}") from None
+        raise Refusal(f"accelerate's config {path}: {error}") from None
+    _check_devices(typed.get("--gpu-ids", "all"), given)
     if is_saved:
         say(f"as accelerate would, this takes its defaults from {path}")
     if not (counted or config.keys() & {"num_processes", "use_cpu"}) and _has_devices(given):
         words.append("--nproc-per-node=gpu")
     return words
+
+
+def _check_devices(ids: str, given: Mapping[str, Any]) -> None:
+    is_local, mask = wrappers.is_local(given), "CUDA_VISIBLE_DEVICES"
+    is_ssh = given.get("backend") == "ssh"
+    is_passed_on = is_local or (is_ssh and mask in str(given.get("ssh")))
+    if ids == "all" or (is_passed_on and ids == os.getenv(mask)):
+        return
+    remedy = f"put {mask}={ids} before `launch`" + f", and add --set ssh.forward={mask}" * is_ssh
+    if not (is_local or is_ssh):
+        remedy = "the scheduler chooses the devices, so write `--gpu_ids all`"
+    raise Refusal(f"gpu_ids {ids} has no counterpart; {remedy}")
 
 
 def _read(path: str) -> dict[str, Any]:
@@ -102,11 +116,6 @@ def _options(key: str, value: Any, typed: Collection[str]) -> Iterator[str]:
     elif key in _VARIABLES:
         yield f"-e{_VARIABLES[key]}={value}"
         yield from ["--cpu"] * (key == "use_cpu")
-    elif key == "gpu_ids":
-        raise ValueError(
-            "gpu_ids has no counterpart; change it to `all`, or on one machine put"
-            f" CUDA_VISIBLE_DEVICES={value} before `launch`"
-        )
     else:
         what = f"{key}: {value}" if isinstance(value, str) else key
         remedy = wrappers.KEEP_IT.format("accelerate launch")

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gangrun import Refusal, read_text
+from gangrun_torch import selection
 from gangrun_torch.wrappers import is_local
 
 NO_LOCAL_RANK = "GANGRUN_NO_LOCAL_RANK"
@@ -15,15 +16,23 @@ _SETTING = re.compile(r"""([A-Za-z_]\w*) *= *(["']?)(.*)\2""")
 
 
 def defaults(
-    typed: Collection[str], given: Mapping[str, Any], say: Callable[[str], None], *, counted: bool
+    typed: Mapping[str, str], given: Mapping[str, Any], say: Callable[[str], None], *, counted: bool
 ) -> list[str]:
     """`counted` is whether the command line says how many ranks there are."""
-    if os.path.isfile(_USUAL_HOSTFILE) and not ("backend" in given or "--hostfile" in typed):
-        raise Refusal(
-            f"deepspeed would use the hosts in {_USUAL_HOSTFILE}; add --backend ssh --hostfile"
-            f" {_USUAL_HOSTFILE}, or --backend local"
-        )
-    words = ["--set=roles.trainer.engine=deepspeed", *["--nproc-per-node=gpu"] * (not counted)]
+    words, hostfile = ["--set=roles.trainer.engine=deepspeed"], typed.get("--hostfile")
+    if "backend" not in given and is_local(given):
+        if not hostfile and os.path.isfile(_USUAL_HOSTFILE):
+            words.append(f"--hostfile={(hostfile := _USUAL_HOSTFILE)}")
+            say(f"as deepspeed would, this takes the hosts in {hostfile}")
+        if hostfile:
+            words.append("--backend=ssh")
+            given = {**given, "backend": "ssh"}
+    if typed.keys() & {"--include", "--exclude"}:
+        if counted or "--nnodes" in typed:
+            raise Refusal("--include and --exclude say how many ranks there are; remove the number")
+        words += selection.options(typed, hostfile, given)
+    elif not counted:
+        words.append("--nproc-per-node=gpu")
     words += [f"-e{NO_LOCAL_RANK}=1"] * ("--no-local-rank" in typed)
     name = os.environ.get("DS_ENV_FILE", ".deepspeed_env")
     paths = (
@@ -37,13 +46,9 @@ def defaults(
     return words
 
 
-def refuse_if_unclear(
-    typed: Collection[str], argv: Sequence[str], given: Mapping[str, Any]
-) -> None:
+def refuse_if_unclear(argv: Sequence[str]) -> None:
     """For a line with no count of ranks, on which deepspeed would start one on each device."""
-    signs = [word for word in argv if word.partition("=")[0] in _SCRIPTS_FLAGS]
-    signs += ["--hostfile"] * ("--hostfile" in typed and "backend" not in given)
-    if signs:
+    if signs := [word for word in argv if word.partition("=")[0] in _SCRIPTS_FLAGS]:
         raise Refusal(
             f"with {signs[0]}, this may be a line of deepspeed's; before the script, add"
             " --num_gpus N to start N ranks on each node as that does, or else --nproc-per-node N"

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gangrun import Refusal
+from gangrun import Refusal, read_text
 
 ONE_COMMAND = "run launch once for all nodes, with --backend ssh --hosts LIST or --backend slurm"
+LOCAL_RANK_FLAG = "GANGRUN_LOCAL_RANK_FLAG"
 _HERE = ("localhost", "127.0.0.1", "[::1]")
 _SAME: Mapping[str, Callable[[str], Sequence[str]]] = {
     "--nproc": lambda count: ["--nproc-per-node", count],
@@ -32,11 +33,12 @@ _NEEDLESS = {
     **dict.fromkeys(("--monitor-interval", "--start-method"), "exits are seen at once"),
 }
 _LACKING = {
-    "--virtual-local-rank": "use LOCAL_RANK as the device's index",
+    "--virtual-local-rank": "remove it, and use LOCAL_RANK as the device's index",
     "--signals-to-handle": "SIGINT, SIGTERM, SIGHUP and SIGQUIT stop the run; remove it",
-    **dict.fromkeys(("--logs-specs", "--event-log-handler"), "see `log_file` and events.jsonl"),
+    **dict.fromkeys(("--logs-specs", "--event-log-handler"), "remove it; see the run's logs"),
     **dict.fromkeys(
-        ("--duplicate-stdout-filters", "--duplicate-stderr-filters"), "see launch logs"
+        ("--duplicate-stdout-filters", "--duplicate-stderr-filters"),
+        "remove it; launch logs has all",
     ),
 }
 _OURS_TOO = ("--nnodes", "--nproc-per-node", "--max-restarts", "--module", "--no-python")
@@ -75,6 +77,16 @@ def defaults(typed: set[str], say: Callable[[str], None]) -> list[str]:
     if found:
         say(f"as torchrun would, this takes {' '.join(found)} as options")
     return words
+
+
+def local_rank_flag(typed: set[str], script: str) -> list[str]:
+    """A script for `torch.distributed.launch` can learn its device only from an argument."""
+    with contextlib.suppress(ValueError):
+        text = "" if typed & {"--use-env", "--no-python", "-m", "--module"} else read_text(script)
+        found = re.search(r"""(?m)^[^#\n]*add_argument\(\s*["'](--local[-_]rank)["']""", text)
+        if found and "LOCAL_RANK" not in text:
+            return [f"-e{LOCAL_RANK_FLAG}={found[1]}"]
+    return []
 
 
 def refuse_variables(typed: set[str]) -> None:
@@ -117,16 +129,18 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
     if flag not in (*_SAME, *_NEEDLESS):
         return None
     value = value if equals or not rest else rest.pop(0)
+    if not value and flag in ("--master-addr", "--rdzv-endpoint", "--rdzv-conf"):
+        return rest  # That is their default.
     if not value:
         raise Refusal(f"{flag} needs a value")
     if flag == "--master-port" and not (value.isdecimal() and int(value) < 65536):
         raise Refusal(f"{flag} takes a port from 0 to 65535, not '{value}'")
     if flag == "--numa-binding" and value != "node":
-        remedy = "write `node`, which gives each rank all the cores next to its device"
+        remedy = "write `--numa-binding node`, which gives each rank the cores next to its device"
         raise Refusal(f"{flag} {value} has no counterpart; {remedy}")
     if flag in _SAME:
         return [*_SAME[flag](value), *rest]
-    if flag == "--node-rank" and value != "0":
+    if flag == "--node-rank" and value not in ("0", "-1"):
         raise Refusal(f"{flag} has no meaning here; {ONE_COMMAND}")
     if flag == "--rdzv-endpoint" and not _is_here(value):
         return [_ELSEWHERE, *rest]

@@ -1,28 +1,29 @@
 """The options of `accelerate launch` and `deepspeed`, in terms of torchrun's and our own."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from gangrun import Refusal
+from gangrun_torch.torchrun import ONE_COMMAND
 
 KEEP_IT = (
     "keep that launcher, as in `launch --no-python {0} ... train.py`; for several nodes, see"
     " examples/recipes/trl.yaml"
 )
 _PRECISIONS = ("no", "fp16", "bf16", "fp8")
-_CHOOSE_DEVICES = (
-    "set CUDA_VISIBLE_DEVICES for `launch` itself, give the number of ranks with {0}, and choose"
-    " hosts with --hosts"
-)
 OF_ACCELERATE = {
     *("--num-processes", "--num-machines", "--machine-rank", "--multi-gpu", "--same-network"),
     *("--main-process-ip", "--main-process-port", "--num-cpu-threads-per-process"),
     *("--mixed-precision", "--dynamo-backend", "--dynamo-mode", "--gradient-accumulation-steps"),
+    *("--config-file", "--gpu-ids", "--enable-cpu-affinity", "--dynamo-use-fullgraph"),
+    *("--dynamo-use-dynamic", "--dynamo-use-regional-compilation"),
 }
 OF_DEEPSPEED = {
     *("--num-gpus", "--num-accelerators", "--num-nodes", "-H", "--enable-each-rank-log"),
     *("--no-local-rank", "--force-multi", "--no-ssh-check"),
+    *("--include", "--exclude", "--launcher", "--log-level"),
 }
 """These tell whose command line it is."""
 
@@ -41,15 +42,31 @@ def _renamed(flag: str) -> Callable[[str], Sequence[str]]:
     return lambda value: [flag, value]
 
 
+def _count(flag: str) -> Callable[[str], Sequence[str]]:
+    return lambda value: [flag, value] if value != "-1" else []
+
+
+def _launcher(name: str) -> Sequence[str]:
+    if name.lower() != "pdsh":
+        remedy = "write `--backend slurm`" if name.lower() == "slurm" else "remove it"
+        raise Refusal(f"--launcher {name}: launch starts the ranks itself; {remedy}")
+    return ()
+
+
+_READ_LATER = ("--include", "--exclude", "--gpu-ids", "--config-file")
+"""What these mean depends on the other options."""
 _WITH_VALUE: Mapping[str, Callable[[str], Sequence[str]]] = {
     "--num-processes": lambda count: ["--set", f"roles.trainer.size={count}"],
-    **dict.fromkeys(("--num-machines", "--num-nodes"), _renamed("--nnodes")),
-    **dict.fromkeys(("--num-gpus", "--num-accelerators"), _renamed("--nproc-per-node")),
+    **dict.fromkeys(("--num-machines", "--num-nodes"), _count("--nnodes")),
+    **dict.fromkeys(("--num-gpus", "--num-accelerators"), _count("--nproc-per-node")),
     "--machine-rank": _renamed("--node-rank"),
     "--main-process-ip": _renamed("--master-addr"),
     "--main-process-port": _renamed("--master-port"),
     "--enable-each-rank-log": _renamed("--log-dir"),
     "-H": _renamed("--hostfile"),
+    "-i": _renamed("--include"),
+    "--launcher": _launcher,
+    **dict.fromkeys((*_READ_LATER, "--log-level"), lambda _: ()),
     "--mixed-precision": _variable("ACCELERATE_MIXED_PRECISION", _precision),
     "--dynamo-backend": _variable("ACCELERATE_DYNAMO_BACKEND", str.upper),
     "--dynamo-mode": _variable("ACCELERATE_DYNAMO_MODE"),
@@ -58,33 +75,48 @@ _WITH_VALUE: Mapping[str, Callable[[str], Sequence[str]]] = {
 }
 _SWITCHES: Mapping[str, Sequence[str]] = {
     "--multi-gpu": ["--set", "roles.trainer.nproc_per_node=gpu"],
+    "--enable-cpu-affinity": ["-eACCELERATE_CPU_AFFINITY=1"],
+    **{
+        f"--dynamo-use-{kind}": [f"-eACCELERATE_DYNAMO_USE_{kind.upper().replace('-', '_')}=True"]
+        for kind in ("fullgraph", "dynamic", "regional-compilation")
+    },
     **dict.fromkeys(("--quiet", "-q"), ()),  # They hide only the launcher's own traceback.
     **dict.fromkeys(("--same-network", "--no-local-rank", "--force-multi", "--no-ssh-check"), ()),
 }
 _LACKING = {
-    "--gpu-ids": _CHOOSE_DEVICES.format("--num_processes"),
-    **dict.fromkeys(("--include", "--exclude", "-i"), _CHOOSE_DEVICES.format("--num_gpus")),
-    "--bind-cores-to-rank": "--numa-binding node gives each rank all the cores next to its device",
-    **dict.fromkeys(("--launcher", "--launcher-args", "--no-ssh"), "use --backend ssh or slurm"),
-    "--ssh-port": "name it with each host, as in --hosts gpu1:2222",
-    "--elastic-training": "a run has a fixed number of nodes; see cluster.spare_nodes",
+    "--bind-cores-to-rank": "write `--numa-binding node`, for the cores next to each rank's device",
+    "--launcher-args": "remove it; launch reads ~/.ssh/config, and has the key slurm.srun_args",
+    "--no-ssh": f"remove it, and {ONE_COMMAND}",
+    "--ssh-port": "remove it, and name the port with each host, as in gpu1:2222 slots=8",
+    "--save-pid": "remove it; `launch ps` lists runs, and `launch stop` ends one",
+    "--venv-script": "remove it, and name that Python with --set roles.trainer.python=PATH",
+    "--elastic-training": "write `--nnodes MIN:MAX`",
     **dict.fromkeys(("--autotuning", "--bind-core-list"), KEEP_IT.format("deepspeed")),
 }
-_OF_ACCELERATES_PLUGINS = (
-    *("--config-file", "--use-", "--fsdp-", "--deepspeed-", "--zero", "--offload-", "--megatron-"),
-    *("--dynamo-", "--fp8-", "--parallelism-config-", "--gradient-clipping", "--tpu", "--mpirun-"),
+_OF_ACCELERATES_PLUGINS = re.compile(
+    r"--((use|fsdp|deepspeed|offload|megatron|fp8|parallelism-config|mpirun|aws)-.*|zero.*|tpu.*"
+    r"|gradient-clipping|no-tpu-cluster|vm|env|main-training-function|downcast-bf16)"
 )
+_HOSTS = re.compile(r"[^=]*[a-z:@][^=]*")
+"""After -e, this is for deepspeed. Ours has NAME=VALUE."""
+
+
+def refuse_beside_file(typed: Collection[str]) -> None:
+    if flag := next((flag for flag in _READ_LATER if flag in typed), None):
+        raise Refusal(f"{flag} is for a script's command line; in a run file, see `layout`")
 
 
 def translate(argv: Sequence[str]) -> Sequence[str] | None:
     name, equals, value = argv[0].partition("=")
     flag, rest = name.replace("_", "-"), list(argv[1:])
+    if flag == "-e" and _HOSTS.fullmatch("".join(rest[:1])):
+        return ["--exclude", *rest]
     if flag in _SWITCHES:
         return [*_SWITCHES[flag], *rest]
     if flag in _LACKING:
         raise Refusal(f"{name} has no counterpart; {_LACKING[flag]}")
     if flag not in _WITH_VALUE:
-        if flag.startswith(_OF_ACCELERATES_PLUGINS):
+        if _OF_ACCELERATES_PLUGINS.fullmatch(flag):
             raise Refusal(f"{name} has no counterpart; {KEEP_IT.format('accelerate launch')}")
         return None
     if not (value := value if equals or not rest else rest.pop(0)):

@@ -95,12 +95,11 @@ def test_its_log_options(harness):
         ("--rdzv_endpoint head:29400", "run launch once for all nodes"),
         ("--nnodes=1:4 --rdzv_endpoint head:29400", "run launch once for all nodes"),
         ("--nnodes=4:2", "write 2:4"),
-        ("--numa-binding socket", "write `node`"),
+        ("--numa-binding socket", "write `--numa-binding node`"),
         ("--master_port abc", "a port from 0 to 65535"),
-        ("--config_file fsdp.yaml", "launch --no-python accelerate launch"),
-        ("--include localhost:0,1", "number of ranks with --num_gpus"),
+        ("--use_fsdp", "launch --no-python accelerate launch"),
+        ("--include elsewhere:0,1", "there is no host elsewhere"),
         ("--bind_cores_to_rank", "--numa-binding node"),
-        ("--hostfile hosts", "add --num_gpus N"),
         ("--num_machines 2 --machine_rank 1", "run launch once for all nodes"),
         ("--mixed_precision bf17", "choose from no, fp16, bf16, fp8"),
         ("--num_processes=", "--num_processes needs a value"),
@@ -272,3 +271,19 @@ def test_a_line_that_may_be_deepspeeds_must_count_its_ranks(harness):
     assert "add --num_gpus N" in harness.command("t.py", "--deepspeed", "ds.json", code=2)
     [job] = dry_run(harness, "--nproc-per-node=1", "t.py", "--deepspeed", "ds.json").values()
     assert job["argv"][1:] == ["t.py", "--deepspeed", "ds.json"]
+
+
+@pytest.mark.parametrize(
+    ("script", "option", "words"),
+    [
+        ("p.add_argument('--local_rank')", "--nnodes=1", ["--local_rank=1"]),
+        ('p.add_argument(\n    "--local-rank")', "--nnodes=1", ["--local-rank=1"]),
+        ("p.add_argument('--local_rank')", "--use_env", []),
+        ("p.add_argument('--local_rank', default=env['LOCAL_RANK'])", "--nnodes=1", []),
+        ("# p.add_argument('--local_rank')", "--nnodes=1", []),
+    ],
+)
+def test_a_script_for_the_old_launcher_is_told_its_local_rank(harness, script, option, words):
+    (harness.folder / "t.py").write_text(script)
+    jobs = dry_run(harness, "--nproc_per_node=2", option, "t.py", "x")
+    assert jobs["trainer/1"]["argv"][1:] == ["t.py", *words, "x"]

@@ -150,7 +150,8 @@ class Agent:
 
         env = {k: v for k, v in {**self._env, **message["env"]}.items() if v is not None}
         try:
-            Command(self._loop, self._keepers, message["argv"], env, message["timeout"], on_end)
+            given = message["argv"], env, message["timeout"], on_end
+            Command(self._loop, self._keepers, *given, self._container(message, message["env"]))
         except OSError as error:  # That is no reason to end the jobs.
             on_end(str(error), [])
 
@@ -204,8 +205,14 @@ class Agent:
         link = self._site.add_to(env, message["job"]) if message["inspect"] else ""
         if link and message["warm"]:
             env[wire.WARM] = "record"
-        fields = message | {"env": env, "scratch": self._scratch}
+        container = self._container(message, own)
+        fields = message | {"env": env, "scratch": self._scratch, "container": container}
         return keeper.JobSpec(*(fields[name] for name in keeper.JobSpec._fields)), link
+
+    def _container(self, message: wire.Message, own: wire.Message) -> wire.Message | None:
+        """It is named after its folder."""
+        folder = f"{self._scratch}/gangrun-{os.urandom(8).hex()}"
+        return (given := message.get("container")) and given | {"folder": folder, "changed": [*own]}
 
     def _start(self, message: wire.Message, spec: keeper.JobSpec, *of_standby: int) -> None:
         name = message["job"]
@@ -213,7 +220,7 @@ class Agent:
             channel, output = of_standby
         else:
             try:
-                channel, output, fds = keeper.open_descriptors(spec.terminal)
+                channel, output, fds = keeper.open_descriptors(spec)
             except OSError as error:
                 self._never_started(name, f"it could not be started: {error.strerror}")
                 return
@@ -246,7 +253,7 @@ class Agent:
 
         if job := self._jobs.get(message["job"]):
             self._inspection = self._inspection or Inspection(self._loop, self._site)
-            self._inspection.ask(job.keeper, job.news, done)
+            self._inspection.ask(job.root, job.news, done)
 
     def _take_news(self) -> None:
         for name, process, kind, note in self._site.take_notes("news", "imports", "cold", "step"):

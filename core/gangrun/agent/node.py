@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import resource
 import stat
 import sys
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,9 @@ from . import network, wire
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "fuse.", "wekafs")
 _ONE_LOG, _ALL_LOGS = 256 << 10, 8 << 20
+
+
+_LIMITS, _CAP_SYS_RESOURCE = ("memlock", "nofile", "nproc"), 24
 
 
 def inherited_environment() -> dict[str, str]:
@@ -36,6 +40,8 @@ def describe(env: Mapping[str, str]) -> wire.Message:
         "memory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
         "python": sys.executable,
         "env": env,
+        "limits": _limits(),
+        "user": [os.getuid(), os.getgid(), *os.getgroups()],
     }
 
 
@@ -125,6 +131,14 @@ def remove(folder: str) -> None:
                 with contextlib.suppress(OSError):
                     (os.rmdir if is_folder else os.unlink)(name, dir_fd=fd)
         os.rmdir(folder)
+
+
+def _limits() -> dict[str, int]:
+    with open("/proc/self/status", "rb") as status:
+        capabilities = int(status.read().partition(b"CapBnd:")[2].split()[0], 16)
+    kinds = {name: getattr(resource, f"RLIMIT_{name.upper()}") for name in _LIMITS}
+    hard = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
+    return hard | ({"memlock": -1} if capabilities >> _CAP_SYS_RESOURCE & 1 else {})
 
 
 def _machine() -> str:

@@ -81,7 +81,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
-    flags: set[str] = set()
+    flags: dict[str, str] = {}
     words, target, rest = _split(argv, flags)
     options = parser().parse_args(words)
     command: list[object] = []
@@ -105,8 +105,8 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, Document]:
 
 def parse_rerun(argv: Sequence[str]) -> tuple[argparse.Namespace, str]:
     """The options of `launch rerun`, and the run that it names."""
-    words, run, rest = _split(argv, set())
-    options = parser().parse_args([*words, *_overrides(rest, set())])
+    words, run, rest = _split(argv, {})
+    options = parser().parse_args([*words, *_overrides(rest, {})])
     if options.module or options.no_python or not run:
         raise SpecError("name a run, and no program, as in launch rerun grpo env.SEED=2")
     return options, run
@@ -120,7 +120,7 @@ def apply(options: argparse.Namespace, keys: Document, command: Sequence[object]
         raise SpecError("--json prints a plan; add --dry-run")
 
 
-def _overrides(rest: Sequence[str], flags: set[str]) -> list[str]:
+def _overrides(rest: Sequence[str], flags: dict[str, str]) -> list[str]:
     """After a run or its file, options are still ours, and any other word is an override."""
     words: list[str] = []
     while rest:
@@ -129,11 +129,13 @@ def _overrides(rest: Sequence[str], flags: set[str]) -> list[str]:
     return words
 
 
-def _with_defaults(words: list[str], flags: set[str], argv: Sequence[str]) -> argparse.Namespace:
+def _with_defaults(
+    words: list[str], flags: dict[str, str], argv: Sequence[str]
+) -> argparse.Namespace:
     given: Document = {}
     _apply_plain(parser().parse_args(words), given)
     for more in installed().ask("defaults", say, flags=flags, argv=argv, given=given, say=say):
-        words = [*_split(more, set())[0], *words]
+        words = [*_split(more, {})[0], *words]
     options = parser().parse_args(words)
     if options.module and options.no_python:
         raise SpecError("-m runs Python, and --no-python does not; give one of them")
@@ -150,10 +152,10 @@ def _from_plugins(options: argparse.Namespace, target: str, rest: Sequence[str])
     return None if keys is None else dict(to_document(keys))
 
 
-def _split(argv: Sequence[str], flags: set[str]) -> tuple[list[str], str, list[str]]:
+def _split(argv: Sequence[str], flags: dict[str, str]) -> tuple[list[str], str, list[str]]:
     """Our options, the first other word, and all after it. argparse would eat a `--` there.
 
-    The name of each option is added to `flags`, also if it is a foreign one.
+    Each option is added to `flags`, also a foreign one, with what would be its value.
     """
     known = parser()._option_string_actions
     words: list[str] = []
@@ -162,7 +164,8 @@ def _split(argv: Sequence[str], flags: set[str]) -> tuple[list[str], str, list[s
         word = rest.pop(0)
         if word == "--":
             break
-        flags.add(word.partition("=")[0].replace("_", "-"))
+        name, equals, value = word.partition("=")
+        flags[name.replace("_", "-")] = value if equals else "".join(rest[:1])
         ours = next(installed().ask("option", say, argv=[word, *rest], say=say), None)
         if ours is not None and list(ours[:1]) != [word]:
             rest = list(ours)

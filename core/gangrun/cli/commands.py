@@ -223,12 +223,16 @@ def timeline(argv: Sequence[str]) -> int:
     parser = Parser("launch timeline", "Write a run's history to one file.", *examples)
     parser.add_argument("run", metavar="RUN", help=_RUN)
     parser.add_argument("-o", "--output", metavar="FILE", help="by default, in the run directory")
-    about = "a page, by default; or trace events, for Perfetto"
-    parser.add_argument("--format", choices=("html", "trace"), default="html", help=about)
+    about = "a page; or trace events for Perfetto, which is the default for a FILE.json"
+    parser.add_argument("--format", choices=("html", "trace"), help=about)
     options = parser.parse_args(argv)
     run = RunClient.find(options.run)
-    name, write = ("trace.json", trace) if options.format == "trace" else ("timeline.html", page)
+    is_trace = options.format == "trace" if options.format else str(options.output)[-5:] == ".json"
+    name, write = ("trace.json", trace) if is_trace else ("timeline.html", page)
     path, text = options.output or f"{run.path}/{name}", write(History(run))
+    if path == "-":
+        _print([text])
+        return 0
     try:
         with open(path, "w", encoding="utf-8", errors="replace") as file:
             file.write(text)

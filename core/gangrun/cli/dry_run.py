@@ -69,6 +69,7 @@ def _jobs(blueprint: Blueprint, placement: Placement) -> list[dict[str, Any]]:
             "node": job.node,
             "devices": slots[job.name].devices,
             "argv": job.argv,
+            **({"container": [*own.start, "<name>", *own.shell]} if (own := job.container) else {}),
             "env": {name: value for name, value in job.env.items() if value is not None},
         }
         for gang in placement.gangs
@@ -91,6 +92,11 @@ def _print_table(plan: Mapping[str, Any]) -> None:
     size = f"{counted(len(plan['jobs']), 'job')} on {counted(len(plan['nodes']), 'node')}"
     print(f"{plan['name']}: {size}, backend {plan['backend']}\n")
     print(*table(("job", "engine", "node", "devices"), rows), sep="\n")
-    commands: Sequence[str] = [f"{j['name']}: {shlex.join(j['argv'])}" for j, *_ in roles.values()]
+    commands = [
+        f"{job['name']}{' is in' * (key != 'argv')}: {shlex.join(job[key])}"
+        for job, *_ in roles.values()
+        for key in ("argv", "container")
+        if key in job
+    ]
     ending = [*plan["notes"], "Ports are samples. --json has every job's command and variables."]
     print("", *commands, *filter(None, [plan["request"]]), "", *ending, sep="\n")

@@ -71,6 +71,7 @@ def _claimed(run: RunClient, spec: RunSpec | None) -> Iterator[tuple[RunWriter, 
         raise Refusal("another command has just taken the run over; see launch status")
     record: dict[str, Any] = run.manifest | {"state": state.name}
     if state is RunState.LOST:
+        record["last_seen"] = run.ended_at(state)
         until = leftovers.deadlines(record, run.last_seen.timestamp())
         record["leftovers"] = record.get("leftovers", {}) | {"until": until}
     writer = takeover.claim(run, spec)
@@ -154,14 +155,14 @@ def _start_again(run: RunClient, overrides: Sequence[str], *, detached: bool) ->
     for hint in blueprint.review():
         say(hint)
     has_leftovers = run.may_have_leftovers()
-    fields = {"adopted": False, "last_seen": round(run.last_seen.timestamp(), 3)}
+    fields = {"adopted": False, "last_seen": round(run.ended_at(run.state()), 3)}
     with _claimed(run, spec) as (writer, record):
         if has_leftovers and (until := _end_leftovers(record)):
             if (wait := max(until.values()) - time.time()) > _LONGEST_WAIT:
                 raise Refusal(f"{_may_run(until)}; resume it then, or when that is back")
             say(f"{_may_run(until)}; waiting for that")
             time.sleep(max(wait, 0))
-        for key in ("supervisor", "reconnect", "leftovers"):
+        for key in ("supervisor", "reconnect", "leftovers", "last_seen"):
             writer.manifest.pop(key, None)
         masked = writer.secrets.mask(to_document(spec))
         writer.begin(backend=spec.backend, spec=masked, **takeover.progress(run))

@@ -37,6 +37,7 @@ def nodes(hosts: _HostFacts, interface: str | None, peers: Collection[str] = ())
         "scratch",
         "socket",
         "has_driver",
+        "limits",
         "model",
         "near",
         "mark",
@@ -56,6 +57,7 @@ def nodes(hosts: _HostFacts, interface: str | None, peers: Collection[str] = ())
             folder=_folder(host, facts),
             missing=frozenset(facts["missing"]),
             differs=facts.get("differs", {}),
+            user=tuple(facts["user"]),
             present=tuple(facts["present"]),
             **{key: facts[key] for key in plain},
         )

@@ -164,6 +164,7 @@ class AgentLauncher(Launcher):
 
     def capture(self, job: Job, timeout: float) -> Callable[[], list[str]]:
         order = {"argv": job.argv, "env": dict(job.env), "timeout": timeout}
+        order["container"] = job.container and attrs.asdict(job.container)
         wait = self._connections[job.node].ask("capture", **order)
         return lambda: list((wait() or {}).get("lines", ()))
 

@@ -1,6 +1,7 @@
 """Finding a run by its name, telling whether it still lives, and sending it commands."""
 
 import contextlib
+import math
 import os
 import socket
 import time
@@ -96,7 +97,7 @@ class RunClient:
         status = {
             key: value
             for key, value in self.manifest.items()
-            if key not in ("spec", "leftovers", "ran_on")
+            if key not in ("spec", "leftovers", "ran_on", "written")
         }
         # The first release recorded none of these.
         status = {"cause": None, "failures": [], "unreachable": {}, "nodes": {}} | status
@@ -123,7 +124,7 @@ class RunClient:
         for job in () if state.active else status["jobs"]:
             if JobState[job["state"]].active:
                 job |= {"state": JobState.LOST.name, "ready": False}
-        if self._is_unfinished or not status.get("goodput"):
+        if self._is_unfinished or state is RunState.LOST or not status.get("goodput"):
             from gangrun.operate.stored_spans import spans_of
             from gangrun.record.goodput import account
 
@@ -243,9 +244,11 @@ class RunClient:
 
     def ended_at(self, state: RunState) -> float:
         """As far as its events do not say. For a run that is active, it is now."""
-        return (
-            time.time() if state.active else self.last_seen.timestamp() * (state is RunState.LOST)
-        )
+        if state is not RunState.LOST:
+            return time.time() * state.active
+        # A copy of the directory has a later time than its supervisor has given it.
+        latest: float = self.manifest.get("written", math.inf) + 2 * directory.REWRITE
+        return float(self.manifest.get("last_seen") or min(self.last_seen.timestamp(), latest))
 
     def ran_on(self) -> dict[str, str]:
         """The node on which each job last ran, in this run or in one that it goes on from."""

@@ -9,10 +9,9 @@ import attrs
 from gangrun.engine import Role
 from gangrun.errors import Refusal
 from gangrun.jobs import MISSING, Node
-from gangrun.plan import environment
+from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint, beside_python
 from gangrun.plan.checks import MOST_JOBS
-from gangrun.plan.container import RUNTIMES
 from gangrun.plan.pool import Piece, Pool
 from gangrun.plan.roles import repeats, texts, variants, waits_only_for_services
 from gangrun.wording import counted, did_you_mean, listed
@@ -84,8 +83,13 @@ def check_needs(
     lacking: dict[tuple[str, str], list[str]] = {}
     files = {name: set(blueprint.files(role)) for name, role in blueprint.roles.items()}
     for role, node in (used := sorted(used)):
-        if blueprint.roles[role].image and by_name[node].missing.issuperset(RUNTIMES):
-            lacking.setdefault((role, " or ".join(RUNTIMES)), []).append(node)
+        if (contained := blueprint.roles[role]).image:
+            if not (chosen := container.on_node(contained, by_name[node], blueprint.plugins)):
+                runtimes = container.candidates(contained, blueprint.plugins)
+                programs = " or ".join(name for runtime in runtimes for name in runtime.programs)
+                lacking.setdefault((role, programs or "container runtime"), []).append(node)
+            elif problem := chosen[0].problem(contained, by_name[node]):
+                raise Refusal(f"roles.{role}: {problem}")
         for file in by_name[node].missing.intersection(files[role]):
             if beside_python(blueprint.roles[role], file) in by_name[node].missing:
                 lacking.setdefault((role, file), []).append(node)

@@ -174,6 +174,8 @@ def _shape(role: Role, part: Component | None) -> _Found:
         yield "nproc_per_node", "a server has one job on each of its nodes; remove this"
     if spec.mounts and not role.image:
         yield "mounts", "only a container has mounts; add an `image`, or remove this"
+    if spec.container and not role.image:
+        yield "container", "it says how to run an image; add an `image`, or remove this"
     if spec.module and (spec.command or not role.engine.server):
         yield "module", "it replaces the module of a server's own command; remove this"
     if (spec.layout or spec.shares_devices) and (part or role.server):

@@ -1,26 +1,24 @@
-"""Running a job in an image, through Apptainer or Singularity."""
+"""Choosing the container runtime for a role that has an image."""
 
-from collections.abc import Sequence
-
-from gangrun.agent.devices.detection import CUDA, HIP, ROCR
+from gangrun.containers import ContainerRuntime
 from gangrun.engine import Role
 from gangrun.jobs import Node
-
-RUNTIMES = ("apptainer", "singularity")
-_DEVICE_FLAGS = {ROCR: "--rocm", HIP: "--rocm", CUDA: "--nv"}  # An AMD node has all three.
+from gangrun.registry import Registry
 
 
-def wrap(
-    role: Role, node: Node, argv: Sequence[str], env: dict[str, str | None], *, devices: bool
-) -> Sequence[str]:
-    """The command for a role that has an image. It adds to `env` what the runtime reads."""
-    if not role.image:
-        return argv
-    runtime = next(name for name in RUNTIMES if name not in node.missing)
-    # With this prefix a value beats the image's own, and stays off the command line.
-    env |= {f"{runtime.upper()}ENV_{name}": value for name, value in env.items()}
-    flags = (flag for variable, flag in _DEVICE_FLAGS.items() if variable in node.visibility)
-    flag = next(flags, None) if devices else None
-    binds = (word for mount in (node.cache, *role.mounts) for word in ("--bind", mount))
-    # Without --no-eval, the runtime would have a shell expand the variables.
-    return [runtime, "exec", "--no-eval", *filter(None, [flag]), *binds, role.image, *argv]
+def candidates(role: Role, plugins: Registry) -> list[ContainerRuntime]:
+    runtimes = plugins.container_runtimes.items() if role.image else ()
+    if name := role.spec.container:
+        return [runtime for own, runtime in runtimes if own == name]
+    return [runtime for _, runtime in runtimes if runtime.takes(role.image or "")]
+
+
+def files(role: Role, plugins: Registry) -> list[str]:
+    """What to look for on the nodes."""
+    return [file for own in candidates(role, plugins) for file in (*own.programs, *own.files)]
+
+
+def on_node(role: Role, node: Node, plugins: Registry) -> tuple[ContainerRuntime, str] | None:
+    """The first that the node has, with its program there."""
+    found = ((own, program) for own in candidates(role, plugins) for program in own.programs)
+    return next((pair for pair in found if pair[1] not in node.missing), None)

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
+from gangrun.containers import Contained
 from gangrun.engine import MAIN_PORT, JobContext, Member, Role
+from gangrun.errors import Refusal
 from gangrun.jobs import Job, Node, Probe, address_of, in_url
 from gangrun.plan import container, environment
 from gangrun.plan.blueprint import Blueprint
@@ -33,7 +35,7 @@ class Renderer:
         self, blueprint: Blueprint, placement: Placement, run_id: str, run_dir: str, warn: Warn
     ) -> None:
         self._spec, self._roles = blueprint.spec, blueprint.roles
-        self._is_detached = blueprint.is_detached
+        self._is_detached, self._plugins = blueprint.is_detached, blueprint.plugins
         self._hooks = blueprint.plugins.implementations("environment")
         self._run_id, self._run_dir, self.warn = run_id, run_dir, warn
         self._nodes = nodes = {node.name: node for node in (*placement.nodes, *placement.spares)}
@@ -144,17 +146,19 @@ class Renderer:
         }
         env |= environment.visibility(self._spec, node, visible)
         env |= environment.no_proxy_variables(ChainMap(env, inherited), self._hosts)  # type: ignore[arg-type]
-        argv = container.wrap(role, node, program.argv, env, devices=bool(visible))
+        is_attached = slot.job == self._spec.attach
+        job = self._contained(Contained(role, node, program.argv, env, bool(visible), is_attached))
+        may_stand_by = not (is_attached or job.container)
         return Job(
             name=slot.job,
             node=node.name,
-            argv=tuple(map(str, argv)),
-            env=env,
+            argv=tuple(map(str, job.argv)),
+            env=job.env,
+            container=job.container,
             grace=role.grace,
             inspect=role.spec.inspect,
-            warm=self._python_words(role, python, program.argv, argv)
-            * (slot.job != self._spec.attach),
-            terminal=slot.job == self._spec.attach,
+            warm=self._python_words(role, python, program.argv, job.argv) * may_stand_by,
+            terminal=is_attached,
             stops_its_children=program.stops_its_children,
             stop_order=self._stop_order[role.name],
             stop_delay=self._stop_delay(role.name, node.name),
@@ -163,6 +167,16 @@ class Renderer:
             ready=_probe(role.ready, context.own) if context.rank == 0 else None,
             metrics=role.engine.metrics(role) if context.rank == 0 else None,
             live=_probe(role.live, context.own) if context.rank == 0 else None,
+        )
+
+    def _contained(self, job: Contained) -> Contained:
+        if chosen := container.on_node(job.role, job.node, self._plugins):
+            job = chosen[0].wrap(chosen[1], job)
+        elif job.role.image:  # It must never run outside its image.
+            raise Refusal(f"roles.{job.role.name}: {job.node.name} has no runtime for its image")
+        timeout = self._spec.cluster.start_timeout
+        return job._replace(
+            container=job.container and attrs.evolve(job.container, timeout=timeout)
         )
 
     def _python_words(

@@ -7,9 +7,8 @@ import math
 
 from gangrun.errors import Refusal
 from gangrun.jobs import Demand, Node, Request, Shape
-from gangrun.plan import capacity
+from gangrun.plan import capacity, container
 from gangrun.plan.blueprint import Blueprint, beside_python
-from gangrun.plan.container import RUNTIMES
 from gangrun.plan.place import place
 from gangrun.plan.roles import TRAINER_GRACE, replica, stop_waves
 from gangrun.plan.slots import Placement
@@ -41,7 +40,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
         node_timeout=spec.cluster.node_timeout,
         start_timeout=spec.cluster.start_timeout,
         scripts=frozenset(script for role in roles for script in blueprint.scripts(role)),
-        files=frozenset(files.union(RUNTIMES) if any(role.image for role in roles) else files),
+        files=frozenset(files.union(*(container.files(r, blueprint.plugins) for r in roles))),
     )
 
 

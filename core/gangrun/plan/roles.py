@@ -275,6 +275,8 @@ def _as_driver(role: Role, roles: Mapping[str, Role]) -> Role:
     if not has_place and (role.replicas, role.size, role.devices, spec.gpus) == (1, 1, 0, None):
         spec = attrs.evolve(spec, colocate=f"{cluster.name}/0")
     image = role.image if spec.image else cluster.image
+    if not (spec.image or spec.container):
+        spec = attrs.evolve(spec, container=cluster.spec.container)
     return attrs.evolve(
         role, spec=spec, image=image, references=references, cluster_env=cluster.cluster_env
     )

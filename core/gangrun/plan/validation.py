@@ -52,6 +52,7 @@ def _validate(source: RunSpec | Mapping[str, Any], registry: Registry, warn: War
     checks.check_count({*parts, *spec.roles})
     built, unknown_engines = roles.build(spec, parts, registry.engines, {})
     found = [*unknown_engines, *checks.check(spec, built, parts), *_check_store(spec, registry)]
+    found += _check_runtimes(spec, registry)
     least, most = spec.cluster.node_range
     if least < most and any(
         group[1:] and not all(p.inference for _, p in group) for group in groups
@@ -133,6 +134,13 @@ def _read_backends(
                 remedy = f"remove it, since {backend.cannot_reconnect}"
                 problems.append(Problem(("cluster", "reconnect"), remedy))
     return backends
+
+
+def _check_runtimes(spec: RunSpec, registry: Registry) -> Iterator[Problem]:
+    for name, role in spec.roles.items():
+        if role.container and role.container not in (known := registry.container_runtimes):
+            message = f"no plugin has this runtime; {did_you_mean(role.container, known)}"
+            yield Problem(("roles", name, "container"), message)
 
 
 def _check_store(spec: RunSpec, registry: Registry) -> Iterator[Problem]:

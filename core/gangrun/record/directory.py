@@ -12,6 +12,8 @@ MANIFEST, EVENTS, LOGS, MESSAGES = "run.json", "events.jsonl", "logs", "supervis
 BATCH, DEBUG, ATTEMPTS = "batch.id", "debug.log", "attempts.jsonl"
 METRICS, CODE, STATE = "metrics.jsonl", "code", "state.json"
 _INDEX = re.compile(r"\{index(\+[0-9]{1,9})?\}")
+REWRITE = 30.0
+"""A live run's manifest is written at least this often, for its goodput."""
 
 
 def new_run_id(name: str) -> str:

@@ -39,7 +39,7 @@ def account(spans: Spans, now: float) -> Account:
         (time, "run", Span(time, part, 0), 0) for time, part in spans.of_run
     ]
     for role, _, own in spans.of_gangs():
-        is_trainer = role in spans.trainers or not spans.trainers
+        is_trainer = spans.trains(role)
         for one, end in zip(own, [*(later.start for later in own[1:]), now], strict=False):
             if not one.part:
                 continue
@@ -73,7 +73,7 @@ def _of_run(changes: Sequence[tuple[float, str, Span, int]], now: float) -> list
     """The run's own spans. Their devices are those of the servers that are up."""
     found: list[Span] = []
     trainers: dict[str, Counter[Incident | None]] = {part: Counter() for part in _BEST_FIRST}
-    own, devices = "", 0.0
+    own, devices, idle = "", 0.0, "starting"
     for time, together in itertools.groupby(changes, key=itemgetter(0)):
         for _, kind, one, change in together:
             if kind == "run":
@@ -84,7 +84,8 @@ def _of_run(changes: Sequence[tuple[float, str, Span, int]], now: float) -> list
                 trainers[one.part][one.incident] += change
                 if not trainers[one.part][one.incident]:
                     del trainers[one.part][one.incident]
-        part = own or next(filter(trainers.__getitem__, _BEST_FIRST), "training")
+        part = own or next(filter(trainers.__getitem__, _BEST_FIRST), idle)
+        idle = {"training": "stopping", "queued": "starting"}.get(part, idle)  # With no trainer.
         latest = Span(time, part, round(devices, 6), next(iter(trainers.get(part, ())), None))
         if time < now and (not found or found[-1][1:] != latest[1:]):
             found.append(latest)

@@ -31,7 +31,8 @@ def parse_events(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
     """Parse the lines of `events.jsonl`, passing over any that a crash or a full disk has torn."""
     for line in lines:
         with contextlib.suppress(ValueError):
-            yield json.loads(line.decode())
+            if isinstance(event := json.loads(line.decode()), dict) and "time" in event:
+                yield event
 
 
 def read_events(directory: str) -> Iterator[dict[str, Any]]:

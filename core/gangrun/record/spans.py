@@ -10,6 +10,7 @@ _Event = Mapping[str, Any]
 _UP, _FAILED = "up", "failed"
 """What these count as depends on what follows them."""
 _AT_WORK, _REMOVED = (_UP, "training"), ("stopping", "STOPPING")
+_AT_ONCE, _LONGEST_LOAD = 1.0, 300.0
 
 
 @attrs.define(eq=False)
@@ -66,6 +67,12 @@ class Spans:
         self._stepping: set[str] = set()
         self._failed: list[_Gang] = []
         self._silent_since: dict[str, float] = {}
+        self._restarted_at, self._failed_at = 0.0, list[float]()
+
+    def trains(self, role: str) -> bool:
+        """Once some trainer shows steps, one that never does is taken to prepare or evaluate."""
+        stepping = self._stepping.intersection(self.trainers)
+        return role in (stepping or self.trainers) or not self.trainers
 
     def take(self, event: _Event) -> None:
         before, self.time = self.time, max(self.time, event["time"])
@@ -86,6 +93,7 @@ class Spans:
                 self._silent_since.pop(event["node"], None)
             case "ending":
                 self.of_run.append((self.time, "stopping"))
+                self._failed_at += [self.time] * (event.get("state") == "FAILED")
                 for gang in (gang for gang in self._gangs.values() if gang.part):
                     gang.enter(self.time, "stopping")
             case "end":
@@ -98,7 +106,12 @@ class Spans:
         for (role, index), gang in self._gangs.items():
             spans = list(gang.spans)
             for n, span in enumerate(spans):
-                if span.part == _UP and n and role in self._stepping:  # It was still loading.
+                if (
+                    span.part == _UP
+                    and n
+                    and (role in self._stepping or self._died(role, spans, n))
+                ):
+                    # It was still loading.
                     spans[n] = span._replace(part=spans[n - 1].part, incident=spans[n - 1].incident)
                 elif span.part == _UP:
                     spans[n] = span._replace(part="training")
@@ -107,6 +120,13 @@ class Spans:
                     spans[n] = span._replace(part=sequel or "stopping")
             alike = itertools.groupby(spans, key=lambda span: span[1:])
             yield role, index, [next(run) for _, run in alike]
+
+    def _died(self, role: str, spans: Sequence[Span], n: int) -> bool:
+        """A trainer failed soon after this start."""
+        ends = (
+            s.start for s in spans[n + 1 : n + 2] if s.part == _FAILED or s.start in self._failed_at
+        )
+        return role in self.trainers and any(end < spans[n].start + _LONGEST_LOAD for end in ends)
 
     def _gang(self, role: str, index: int) -> _Gang:
         if (role, index) not in self._gangs:
@@ -117,6 +137,9 @@ class Spans:
         gang, phase, now = self._gang(event["role"], event["gang"]), event["phase"], self.time
         if self.of_run[-1][1] == "queued":
             self.of_run.append((now, ""))
+            if any(own.spans for own in self._gangs.values()):
+                self.incidents.append(Incident(now, "the run was resumed"))
+                self._restarted_at = now
         gang.devices = event.get("devices", gang.devices)
         if phase == "UP":
             gang.enter(now, "training" if gang.has_stepped else _UP)
@@ -129,7 +152,7 @@ class Spans:
             gang.enter(now, "stopping")
         elif gang.part in ("held", "restarting", "starting") or (gang.part, phase) == _REMOVED:
             gang.enter(now, gang.part, gang.spans[-1].incident)
-        elif gang.spans and (gang.part or event["attempt"]):
+        elif gang.spans and (gang.part or now < self._restarted_at + _AT_ONCE):
             gang.enter(now, "restarting", self.incidents[-1] if self.incidents else None)
         else:
             gang.enter(now, "starting")
@@ -165,7 +188,7 @@ class Spans:
             gang.enter(self.time if gang.part == "stalled" else onset, _FAILED, incident)
 
     def _on_restart(self, event: _Event) -> None:
-        is_asked = not event["node"]
+        is_asked, self._restarted_at = not event["node"], self.time
         if is_asked or not any(gang.part == _FAILED for gang in self._failed):
             what = f"{' and '.join(event['roles'])} restarted, as asked" * is_asked
             self.incidents.append(Incident(self.time, what or event["cause"]))

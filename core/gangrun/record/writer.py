@@ -157,7 +157,7 @@ class RunWriter:
         self._written = None
 
     def refresh(self, status: RunStatus, complete: Callable[[RunStatus], RunStatus]) -> None:
-        """Record the status if it has changed, with what `complete` adds.
+        """Record the status if it has changed or grown old, with what `complete` adds.
 
         The file's age tells those who cannot reach us that we are alive.
         """
@@ -171,7 +171,10 @@ class RunWriter:
                 self.files.close()
                 self._make_folders()
                 self._written = None
-            if status != self._written:
+            if (
+                status != self._written
+                or time.time() > self.manifest["written"] + directory.REWRITE
+            ):
                 self._write_manifest(complete(status))
         except OSError as error:
             self._on_error(self.path, error)
@@ -258,6 +261,7 @@ class RunWriter:
             os.symlink(self.path, os.path.join(directory.home(), self.id))
 
     def _write_manifest(self, status: RunStatus) -> None:
+        self.manifest["written"] = round(time.time(), 3)
         size = self._replace_manifest(_DRAFT, status.as_data())
         self._written = status
         with open(os.path.join(self.path, _RESERVE), "ab", opener=private) as reserve:

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from gangrun.policy.supervisor import Supervisor
     from gangrun.runtime.adoption.resumption import Resumption
 
-_REFRESH_INTERVAL = 2.0
+_REFRESH_INTERVAL, _LONGEST_SILENCE = 2.0, 15.0
 _SUPERSEDED = "a newer supervisor has taken the run over"
 _DISK_TIMEOUT, _DISK_TIMEOUT_IF_INTERRUPTED = 60.0, 5.0
 """How long a stalled disk is waited for, once the jobs are gone and the nodes given up."""
@@ -62,7 +62,7 @@ class Driver:
         self._leaves_jobs = bool(saved)
         """If this supervisor ends now, the jobs are another's to end."""
         self._interrupted = self._hurried = self._is_ending = self._gives_up_files = False
-        self._began, self._refreshed = START, 0.0
+        self._began, self._refreshed, self._told_at = START, 0.0, now
         self._final: RunStatus | None = None
         self.pid = os.getpid()
         self._first_attempt, self.spec = writer.next_attempt, blueprint.portable_spec
@@ -242,7 +242,8 @@ class Driver:
             self.runtime.recorder.refresh(self._bare_status)
             if self._has_nodes:
                 self.runtime.trim_leases()
-            if self.runtime.hooks.has_news:
+            if self.runtime.hooks.has_news or now > self._told_at + _LONGEST_SILENCE:
+                self._told_at = now
                 self.runtime.hooks.send_status(lambda: self.runtime.meter.with_use(self.status()))
         interval = self._blueprint.spec.metrics_interval
         if interval and now >= self._sample_at:

@@ -59,6 +59,8 @@ class Executor:
         match action:
             case actions.Record(event, fields):
                 self._recorder.event(event, fields)
+                if event == "stepping":
+                    self._balance.note_step()
             case actions.Ask(job, start_id):
                 if not self._launcher.inspect(job):
                     self._deliver(events.Inspected(job, (), start_id=start_id))

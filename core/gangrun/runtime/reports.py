@@ -52,9 +52,11 @@ def final_status(
     idle, restarts = runtime.meter.idle_share, state.restart_count
     is_brief = seconds < _BRIEF and not restarts
     # The report has the last failure in full.
-    costs = [cost for cost in last.costs if cost.what != str(outcome.cause)]
+    like_it = (cost for cost in last.costs if cost.what == str(outcome.cause))
+    final = max(like_it, key=lambda cost: cost.time, default=None)
+    costs = [cost for cost in last.costs if cost is not final]
     hours = [] if is_brief else goodput.in_words(attrs.evolve(last, jobs=(), costs=costs).as_data())
-    hours += filter(None, [runtime.meter.balance.verdict()])
+    hours += filter(None, [runtime.meter.balance.verdict() * bool(last.goodput.get("training"))])
     report = final_report(
         outcome, last.jobs, seconds, restarts, hours, idle, state.failures(), state.killed
     )

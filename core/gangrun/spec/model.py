@@ -104,6 +104,7 @@ class RoleSpec:
     preload: Names = ()
     warm: bool = True
     image: str | None = None
+    container: str | None = None
     mounts: Sequence[str] | None = None
     env: Mapping[str, Value] = attrs.field(factory=dict)
 

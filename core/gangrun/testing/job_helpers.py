@@ -81,12 +81,29 @@ def agent_pid() -> int:
     """Our parent is the keeper, and its parent is the agent. With no agent, it is our parent."""
     with open(f"/proc/{os.getppid()}/stat") as stat:
         name, _, rest = stat.read().rpartition(")")
-    return int(rest.split()[1]) if name.endswith("(gangrun-keeper") else os.getppid()
+    if name.endswith("(gangrun-keeper"):
+        return int(rest.split()[1])
+    return next(iter(_of_our_run("gangrun-agent")), os.getppid())  # We may be in a container.
+
+
+def _of_our_run(name: str) -> list[int]:
+    def facts(pid: str) -> tuple[str, str]:
+        with open(f"/proc/{pid}/comm") as comm, open(f"/proc/{pid}/limits") as limits:
+            return comm.read().strip(), limits.read().partition("file locks")[2].split()[0]
+
+    found, wanted = [], (name, facts("self")[1])
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError):
+            found += [int(pid)] * (facts(pid) == wanted)
+    return found
 
 
 def gangruns_pids() -> list[int]:
     """Our keeper and our agent, if the backend has those."""
-    return [os.getppid(), agent_pid()] if agent_pid() != os.getppid() else []
+    if (agent := agent_pid()) == os.getppid():
+        return []
+    keepers = _of_our_run("gangrun-keeper")
+    return [os.getppid() if os.getppid() in keepers else keepers[0], agent]
 
 
 def children_of(parent: int) -> list[int]:

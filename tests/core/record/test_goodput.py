@@ -1,5 +1,8 @@
 """Where a run's time went, for faults of known length in simulated time."""
 
+import json
+import signal
+
 import pytest
 
 from gangrun import events
@@ -7,6 +10,7 @@ from gangrun.policy import commands
 from gangrun.record.goodput import account, in_words
 from gangrun.record.spans import Spans
 from gangrun.status import PARTS, RunState, RunStatus
+from gangrun.testing.harness import eventually
 from support import nodes
 from support.ranks import rank
 from support.simulation import Simulation
@@ -138,3 +142,58 @@ def test_a_run_with_no_supervisor_and_no_job_holds_no_device():
     result = found(run, resumed, start | {"time": again})
     assert result.goodput == parts(starting=150, training=50, queued=1001, restarting=7)
     assert result.device_hours["queued"] == 0
+
+
+def test_an_old_failure_is_not_charged_with_a_later_scale_or_resume():
+    run = begun()
+    run.exit("t/1", 1)
+    run.wait(20)
+    run.obey()
+    load(run, 70)
+    for replicas in (1, 2):
+        run.wait(1000)
+        run.send(commands.Scale(replicas, "s", replicas))
+        run.wait(60)
+        run.obey()
+    run.ready("s/1")
+    resumed = {"event": "resumed", "time": run.now + 500, "adopted": False, "last_seen": run.now}
+    again = {"event": "gang", "role": "t", "gang": 0, "phase": "RESERVING", "attempt": 2}
+    later = {"event": "ending", "time": run.now + 530}
+    costs = found(run, resumed, again | {"time": run.now + 500}, later).costs.values()
+    assert {cost.what[:8]: round(cost.seconds) for cost in costs} == {
+        "t/1 on n": 90,
+        "the run ": 30,
+    }
+
+
+def test_roles_that_prepare_and_evaluate_do_not_train():
+    roles = {"prepare": {}, "t": {"after": ["prepare"]}, "evaluate": {"after": ["t"]}}
+    run = Simulation(roles)
+    run.wait(100)
+    run.exit("prepare/0", 0)
+    load(run, 50)
+    run.wait(30)
+    run.exit("t/0", 0)
+    run.wait(200)
+    assert found(run).goodput == parts(starting=150, training=30, stopping=200)
+
+
+@pytest.mark.parametrize(("seconds", "part"), [(40, "starting"), (4000, "training")])
+def test_a_trainer_that_fails_soon_and_with_no_step_has_not_trained(seconds, part):
+    run = Simulation({"t": {}})
+    run.wait(seconds)
+    run.exit("t/0", 1)
+    assert found(run).goodput == parts(**{part: seconds})
+
+
+def test_a_killed_runs_goodput_stays_as_it_was_through_a_stop(harness):
+    def goodput():
+        return json.loads(harness.command("status", launch.directory, "--json"))["goodput"]
+
+    launch = harness.run({"t": {"command": harness.python("be_alive(); forever()")}})
+    eventually(lambda: harness.alive() and goodput()["training"] > 2.5)
+    launch.send(signal.SIGKILL)
+    launch.ends_with(-signal.SIGKILL)
+    before = goodput()
+    harness.command("stop", launch.directory)
+    assert goodput() == before

@@ -95,3 +95,17 @@ def test_sglang_has_its_metrics_on_unless_told_otherwise(args, is_on):
     assert ("--enable-metrics" in job["rollout/0"].argv, bool(job["rollout/0"].metrics)) == (
         is_on,
     ) * 2
+
+
+def test_sglangs_requests_count_once_and_its_tokens_while_they_are_made(harness):
+    page = """[f'sglang:num_running_reqs{{tp="0",priority="{p}"}} 3' for p in ("", 1)]
+            lines += ['sglang:num_queue_reqs{tp="0"} 5', "sglang:generation_tokens_total 0"]
+            for mode, n in (("decode", 100), ("prefill_cache", 9000)):
+                lines += [f'sglang:realtime_tokens_total{{mode="{mode}"}} {time.monotonic() * n}']
+    """
+    script = re.sub(r'(?s)\["# HELP.*100}"\]', lambda _: page.strip(), VLLM)
+    server = {"engine": "sglang", "command": [*harness.python(script), "--enable-metrics"]}
+    roles = {"s": server, "t": {"command": "sleep 600"}}
+    launch = harness.run(roles, "--cpu", metrics_interval=0.2)
+    eventually(lambda: launch.directory.joinpath("metrics.jsonl").exists())
+    eventually(lambda: re.search(r" 3 +5 +\d{2,3}\n", harness.command("status", launch.directory)))

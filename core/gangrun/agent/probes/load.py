@@ -21,12 +21,18 @@ class _Scrape(ProbeAttempt):
     def _is_whole(self) -> bool:
         return len(self._answer) >= self.limit
 
-    def total(self, name: str) -> float | None:
-        """The sum over all labels, such as a server's ranks."""
-        line = rb"\n%s(?:\{.*\})? +([-+.\deE]+)(?: \d+)?(?=\n|$)" % re.escape(name.encode())
-        with contextlib.suppress(ValueError):
-            if values := list(map(float, re.findall(line, self._answer))):
-                return total if math.isfinite(total := sum(values)) else None
+    def total(self, selectors: str) -> float | None:
+        """The sum over the series of the first selector that has any, such as a server's ranks."""
+        for name, label, value in re.findall(r"""([\w:]+)(?:\{(\w+)="(\w*)"\})?""", selectors):
+            line = rb"\n%s(\{.*\})? +([-+.\deE]+)(?: \d+)?(?=\n|$)" % name.encode()
+            wanted = re.compile(rb'[{,]%s="([^"]*)"' % label.encode())
+            with contextlib.suppress(ValueError):
+                if values := [
+                    float(number)
+                    for labels, number in re.findall(line, self._answer)
+                    if b"".join(wanted.findall(labels)) == value.encode()
+                ]:
+                    return total if math.isfinite(total := sum(values)) else None
         return None
 
 

@@ -8,7 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from .. import wire
 from ..loop import Channel, Loop, read_some
 from . import keeper
-from .keeper_pool import KeeperPool
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .keeper_pool import KeeperPool
 
 _KEPT = 4096
 
@@ -27,15 +30,17 @@ class Command:
         env: Mapping[str, str],
         timeout: float,
         on_end: Callable[[str, list[str]], None],
+        container: wire.Message | None = None,
     ) -> None:
         self._loop, self._name, self._tail = loop, " ".join(argv), b""
         self._on_end: Callable[[str, list[str]], None] | None = on_end
-        channel, self._output, fds = keeper.open_descriptors(False)
+        spec = keeper.JobSpec(argv, env, 0, False, False, "", (), (), container)
+        channel, self._output, fds = keeper.open_descriptors(spec)
         self._channel = Channel(loop, channel, self._on_message, self._on_close)
         os.set_blocking(self._output, False)
         loop.on_readable(self._output, self._read)
         loop.later(timeout, lambda: self._finish(f"did not end within {timeout:g} s"))
-        keepers.fork(keeper.JobSpec(argv, env, 0, False, False, "", (), ()), fds)
+        keepers.fork(spec, fds)
 
     def _read(self) -> None:
         data = read_some(self._output, 1 << 16)

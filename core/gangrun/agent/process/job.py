@@ -62,6 +62,8 @@ class Job:
         self._paused_at = self._long_pause_ended = 0.0
         self._stopping = self._exited = self._ended = self._was_killed = False
         self.keeper, self._output, self._on_end = 0, output, on_end
+        self.root = 0
+        """The process that all of the job's descend from: its keeper, or its container's."""
         self._channel = Channel(loop, channel, self._on_message, self._end)
         os.set_blocking(self._output, False)
         self._resume()
@@ -90,7 +92,7 @@ class Job:
 
     def usage(self) -> tuple[float, int]:
         (then, spent_then), now = self._measured, time.monotonic()
-        spent, memory = procs.usage(self.keeper) if self.keeper else (0, 0)
+        spent, memory = procs.usage(self.root) if self.root else (0, 0)
         self._measured = now, spent
         return round(max(spent - spent_then, 0) / max(now - then, 0.01), 2), memory
 
@@ -122,13 +124,14 @@ class Job:
             self._report("uncaught", signum=message["signum"])
         else:
             self.keeper = message["keeper"]
+            self.root = message.get("root") or self.keeper
             self._started(message["pid"])
 
     def _started(self, pid: int) -> None:
         self._report("started", pid=pid)
         if self._probe and not self._stopping:
             self._readiness = Readiness(
-                self._loop, self._probe, self._reserved, self.keeper, self._report_readiness
+                self._loop, self._probe, self._reserved, self.root, self._report_readiness
             )
             self._readiness.saw_output(self._tail)
 
@@ -148,7 +151,7 @@ class Job:
         self._drain()  # Its last words decide whether it is a cause or a consequence.
         bind_failed = code and _BIND_FAILED.search(self._tail)
         if not stopped and (starting or bind_failed):
-            port = ports.taken(self._reserved, self.keeper)
+            port = ports.taken(self._reserved, self.root)
             if port is None and starting and bind_failed:
                 # Connections of its last attempt linger, and it does not set SO_REUSEADDR.
                 port = next((p for p in self._reserved if not ports.is_free(p, reuse=False)), None)

@@ -10,6 +10,7 @@ import os
 import resource
 import signal
 import socket
+from collections.abc import Iterable
 
 from .. import node, procs, wire
 from ..loop import Channel, Loop, read_some
@@ -26,13 +27,13 @@ _INHERITED_FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
 JobSpec = collections.namedtuple(
-    "JobSpec", "argv env grace stops_its_children terminal scratch ignored_signals cores"
+    "JobSpec", "argv env grace stops_its_children terminal scratch ignored_signals cores container"
 )
 Descriptors = collections.namedtuple("Descriptors", "channel output job_output job_input")
 """The descriptors that a keeper is given. When `channel` closes, it ends the job."""
 
 
-def open_descriptors(terminal: bool, job_input: int = 0) -> tuple[int, int, Descriptors]:
+def open_descriptors(spec: JobSpec, job_input: int = 0) -> tuple[int, int, Descriptors]:
     """Open a job's channel and output. Returns the agent's ends of those, and the keeper's."""
     with contextlib.ExitStack() as undo:
 
@@ -41,10 +42,23 @@ def open_descriptors(terminal: bool, job_input: int = 0) -> tuple[int, int, Desc
             return fd
 
         near, far = (held(end.detach()) for end in socket.socketpair())
-        output, job_output = map(held, _terminal() if terminal else os.pipe())
-        copies = [held(os.dup(fd)) for fd in (output, job_output if terminal else job_input)]
+        output, job_output = map(held, _open_output(spec))
+        copies = [held(os.dup(fd)) for fd in (output, job_output if spec.terminal else job_input)]
         undo.pop_all()
     return near, output, Descriptors(far, copies[0], job_output, copies[1])
+
+
+def _open_output(spec: JobSpec) -> tuple[int, int]:
+    """A container inherits no descriptor, so its output has a path."""
+    if not spec.container:
+        return _terminal() if spec.terminal else os.pipe()
+    os.mkdir(spec.container["folder"], 0o700)
+    path = f"{spec.container['folder']}/output"
+    if spec.terminal:
+        os.symlink(os.ttyname((ends := _terminal())[1]), path)
+        return ends
+    os.mkfifo(path)
+    return os.open(path, os.O_RDONLY | os.O_NONBLOCK), os.open(path, os.O_WRONLY)
 
 
 def _execute(spec: JobSpec) -> NoReturn:
@@ -64,8 +78,8 @@ def _execute(spec: JobSpec) -> NoReturn:
     os.execvpe(program, spec.argv, spec.env)
 
 
-def run(spec: JobSpec, fds: Descriptors, table_size: int) -> NoReturn:
-    """Be the keeper of a job, in a fresh fork."""
+def run(spec: JobSpec, fds: Descriptors, table_size: int, kind: type[Keeper] | None) -> NoReturn:
+    """Be the keeper of a job, in a fresh fork. One of a special `kind` starts the job itself."""
     try:
         gc.disable()  # A collection would copy every page that we share with our parent.
         signal.set_wakeup_fd(-1)
@@ -73,9 +87,12 @@ def run(spec: JobSpec, fds: Descriptors, table_size: int) -> NoReturn:
         procs.become_subreaper("gangrun-keeper")
         # Standard error stays open: its end tells the launcher that this node is clean.
         procs.close_all_but({0, 1, 2, *fds}, table_size)
-        # The job comes first, since a page that we write before and after a fork faults twice.
-        pid, has_started = _fork_job(spec, fds)
-        _Keeper(spec, fds, pid).run(has_started)
+        if kind:
+            kind(spec, fds, None).run(False)
+        else:
+            # The job comes first, since a page that we write before and after a fork faults twice.
+            pid, has_started = _fork_job(spec, fds)
+            Keeper(spec, fds, pid).run(has_started)
         os._exit(0)
     finally:
         os._exit(1)
@@ -92,10 +109,10 @@ def _terminal() -> tuple[int, int]:
     return ours, theirs
 
 
-class _Keeper:
+class Keeper:
     """The keeper's loop: it reaps the job's processes, reports the exit, and sends the signals."""
 
-    def __init__(self, spec: JobSpec, fds: Descriptors, pid: int) -> None:
+    def __init__(self, spec: JobSpec, fds: Descriptors, pid: int | None) -> None:
         self._spec, self._fds = spec, fds
         self._loop = loop = Loop()
         self._agent = Channel(loop, fds.channel, self._on_message, self._on_hangup)
@@ -104,7 +121,7 @@ class _Keeper:
         self._signalled_at: dict[int, float] = {}
         for signum in (signal.SIGUSR1, signal.SIGUSR2):
             loop.on_signal(signum, functools.partial(self._note_signal, signum))
-        self._pid: int | None = pid
+        self._pid = pid
         self._code: int | None = None
         self._job_got_sigterm = self._all_got_sigterm = False
         self._got_sigterm: list[int] = []
@@ -125,7 +142,8 @@ class _Keeper:
             self._deadline = self._loop.now() + message["seconds"]
             self._loop.later(message["seconds"], self._check_deadline)
         elif message["op"] == "signal" and self._pid is not None:
-            self._forward_signal(self._pid, message["signum"])
+            with contextlib.suppress(OSError):
+                self._forward_signal(self._pid, message["signum"])
         elif message["op"] == "warn" and self._pid is not None:
             self._warn(self._pid, message["signum"])
 
@@ -203,9 +221,9 @@ class _Keeper:
         if self._pid is not None and self._spec.stops_its_children:
             if not self._job_got_sigterm:
                 os.kill(self._pid, signal.SIGTERM)
-                procs.signal_descendants(signal.SIGCONT)
+                self._signal_all(signal.SIGCONT)
         elif not self._all_got_sigterm:  # Only once: what starts after this is part of a clean-up.
-            procs.signal_descendants(signal.SIGTERM, signal.SIGCONT, but=self._got_sigterm)
+            self._signal_all(signal.SIGTERM, signal.SIGCONT, but=self._got_sigterm)
             self._all_got_sigterm = True
         self._job_got_sigterm = True
         self._loop.later(grace, self._on_grace_over)
@@ -215,8 +233,11 @@ class _Keeper:
         self._kill()
 
     def _kill(self) -> None:
-        procs.signal_descendants(signal.SIGKILL)
+        self._signal_all(signal.SIGKILL)
         self._loop.later(_KILL_INTERVAL, self._kill)
+
+    def _signal_all(self, *signums: int, but: Iterable[int] = ()) -> list[int]:
+        return procs.signal_descendants(*signums, but=but)
 
 
 def _fork_job(spec: JobSpec, fds: Descriptors) -> tuple[int, bool]:

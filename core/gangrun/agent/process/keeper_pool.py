@@ -24,7 +24,9 @@ class KeeperPool:
         self._loop = loop
         self._older = procs.descendants(os.getpid())
         self._channels: dict[int, int] = {}
+        self._in_containers: dict[int, keeper.JobSpec] = {}
         self._of_killed_keepers: list[int] = []
+        self._removals = 0
         self._due: list[tuple[keeper.JobSpec, keeper.Descriptors]] = []
         loop.on_signal(signal.SIGCHLD, self._reap)
 
@@ -42,8 +44,10 @@ class KeeperPool:
         for spec, fds in due:
             try:
                 if not (pid := os.fork()):
-                    keeper.run(spec, fds, table_size)
+                    keeper.run(spec, fds, table_size, spec.container and _for_container())
                 self._channels[pid] = fds.channel
+                if spec.container:
+                    self._in_containers[pid] = spec
             except OSError as error:
                 hint = f"it could not be started: {error.strerror}"
                 os.write(fds.channel, wire.encode({"op": "exited", "code": 126, "hint": hint}))
@@ -58,15 +62,36 @@ class KeeperPool:
                 if stopped.si_pid in self._channels:
                     os.kill(stopped.si_pid, signal.SIGCONT)
 
+    def _remove_container(self, spec: keeper.JobSpec, channel: int) -> None:
+        """It ends by itself. Its runtime's helpers are killed only once they have removed it."""
+        from .command import Command
+        from .container import TIME_TO_ANSWER, removal
+
+        def on_end(*_: object) -> None:
+            self._removals -= 1
+            self._of_killed_keepers.append(channel)
+            self._reap()
+
+        self._removals += 1
+        Command(self._loop, self, removal(spec), dict(os.environ), TIME_TO_ANSWER, on_end)
+
     def _reap(self) -> None:
         self._resume_stopped()
         for pid, code in procs.reap()[0].items():
-            if pid in self._channels:
+            if (spec := self._in_containers.pop(pid, None)) and code:
+                self._remove_container(spec, self._channels.pop(pid))
+            elif pid in self._channels:
                 (self._of_killed_keepers.append if code else os.close)(self._channels.pop(pid))
-        if not self._of_killed_keepers:
+        if self._removals or not self._of_killed_keepers:
             return
         if procs.signal_descendants(signal.SIGKILL, but=[*self._channels, *self._older]):
             self._loop.later(0.02, self._reap)
         else:
             while self._of_killed_keepers:
                 os.close(self._of_killed_keepers.pop())
+
+
+def _for_container() -> type[keeper.Keeper]:
+    from .container import ContainerKeeper
+
+    return ContainerKeeper

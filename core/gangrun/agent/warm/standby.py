@@ -97,7 +97,7 @@ class Standby:
     def _start(self) -> None:
         near, far = socket.socketpair()
         with near, far:
-            self._channel, self._output, fds = keeper.open_descriptors(False, far.fileno())
+            self._channel, self._output, fds = keeper.open_descriptors(self.spec, far.fileno())
             os.set_blocking(self._channel, False)
             self._socket = Channel(self._loop, near.detach(), self._on_message, self._on_close)
         self._keepers.fork(self.spec._replace(env={**self.spec.env, wire.WARM: "standby"}), fds)

@@ -13,7 +13,7 @@ from gangrun.record.metrics import samples
 Bar = tuple[float, float, str]
 """Its start, its end, and what it shows."""
 _NODE_STATES = {
-    **dict.fromkeys(("node_joined", "node_returned", "node_reconnected", "node_kept"), "held"),
+    **dict.fromkeys(("node_joined", "node_returned", "node_reconnected", "node_kept"), "up"),
     "node_unreachable": "unreachable",
     "node_draining": "draining",
     "quarantined": "quarantined",
@@ -35,6 +35,7 @@ class History:
         self.state, self.manifest = run.state(), run.manifest
         self.events, self._path = list(run.events()), run.path
         self.spans = spans_of(run.manifest, self.events)
+        self.events = list(_with_ends(self.events))
         self.start: float = run.manifest["created"]
         self.end = max(run.ended_at(self.state), self.spans.time, self.start + 0.001)
         self.account = account(self.spans, self.end)
@@ -46,14 +47,14 @@ class History:
         for event in self.events:
             kind, time = event["event"], event["time"]
             began = began or (time if kind == "gang" else None)
-            if kind == "end" or (kind == "resumed" and not event["adopted"]):
+            if kind == "end":
                 began = None
                 for own in changes.values():
                     own.append((time, ""))
             elif kind == "started" or kind in _NODE_STATES:
                 own = changes.setdefault(event["node"], [])
                 if kind != "node_joined" and not (own and own[-1][1]):
-                    own.append((began or time, "held"))
+                    own.append((began or time, "up"))
                 own += [(time, _NODE_STATES[kind])] if kind in _NODE_STATES else []
         return {node: list(self.bars(own)) for node, own in changes.items()}
 
@@ -77,6 +78,19 @@ class History:
             ]
             for key, columns in sorted(totals.items())
         }
+
+
+def _with_ends(events: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A supervisor that was killed has recorded no end."""
+    latest = 0.0
+    for event in events:
+        if event["event"] == "resumed" and not event["adopted"]:
+            yield {
+                "event": "end",
+                "time": min(max(latest, event.get("last_seen", 0)), event["time"]),
+            }
+        latest = event["time"]
+        yield event
 
 
 def _figures(sample: Mapping[str, Any]) -> Iterator[tuple[str, str, str, float]]:

@@ -49,7 +49,7 @@ def _data(history: History) -> dict[str, Any]:
         groups.setdefault(role, []).append((f"{role} {index}", bars(spans, working)))
     alike: dict[tuple[Bar, ...], list[str]] = {}
     for node, own in history.nodes().items():
-        key = tuple((since(at), since(end), what.replace("held", "up")) for at, end, what in own)
+        key = tuple((since(at), since(end), what) for at, end, what in own)
         alike.setdefault(key, []).append(node)
     nodes = [(listed(names, 2), own) for own, names in alike.items()]
     return {

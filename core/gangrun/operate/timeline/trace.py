@@ -34,7 +34,7 @@ class _Trace:
             yield {"ph": "i", "s": "g", "name": incident.what, "args": facts, **where}
         for role, index, spans in history.spans.of_gangs():
             for start, end, part in history.bars([span[:2] for span in spans]):
-                name = "up" if part == "training" and role not in history.spans.trainers else part
+                name = "up" if part == "training" and not history.spans.trains(role) else part
                 yield self._slice(f"role {role}", f"gang {index}", name, start, end)
         for node, bars in history.nodes().items():
             for start, end, state in bars:

@@ -151,6 +151,8 @@ def _submit(step: Step, gang: GangEntry) -> None:
 
 def on_started(step: Step, job: JobEntry, pid: int) -> None:
     job.state, job.pid = JobState.RUNNING, pid
+    if job.gang.role.image:
+        job.gang.ready_at = step.state.now
     step.record("started", job=job.name, node=job.slot.node, pid=pid)
     _count_down(step, job.gang)
 
@@ -175,7 +177,11 @@ def check_probe_path(step: Step, gang: GangEntry) -> None:
 
 def on_ready_timeout(step: Step, gang: GangEntry) -> None:
     assert gang.role.ready
-    if (wait := step.state.output_blocked_at + gang.role.ready.timeout - step.state.now) > 0:
+    state = step.state
+    # A container's start, with its pull, has a limit of its own.
+    is_pulling = gang.role.image and any(job.state is JobState.PENDING for job in gang.jobs)
+    since = max(state.output_blocked_at, state.now if is_pulling else gang.ready_at)
+    if (wait := since + gang.role.ready.timeout - state.now) > 0:
         step.set_gang_timer("ready", wait, gang)
         return
     limit = span(gang.role.ready.timeout)

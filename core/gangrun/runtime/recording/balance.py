@@ -14,6 +14,13 @@ class Balance:
     def __init__(self, trainers: Collection[str]) -> None:
         self._trainers, self._servers = trainers, set[str]()
         self._samples = self._servers_idle = self._trainer_idle = self._running = self._waiting = 0
+        self._has_stepped = False
+
+    def note_step(self) -> None:
+        """The samples from before the run's first step are of the trainer's start."""
+        if not self._has_stepped:
+            self._samples = self._servers_idle = self._trainer_idle = 0
+            self._running, self._waiting, self._has_stepped = 0, 0, True
 
     def add(self, jobs: Sequence[JobStatus]) -> None:
         servers = [job for job in jobs if job.running_requests is not None]
