@@ -101,7 +101,7 @@ class Settings:
                 found[-1] += f" {word}"
         return found
 
-    def expand(self, text: str, *, is_path: bool = False) -> str:
+    def expand(self, text: str, *, is_path: bool = False, **more: str) -> str:
         account = _account()
         tokens = {
             "%": "%",
@@ -115,6 +115,7 @@ class Settings:
             "p": self.port,
             "r": self.user,
             "u": account.pw_name,
+            **more,
         }
         if is_path:  # OpenSSH takes the home from the account, whatever HOME says.
             text = os.path.expandvars(os.path.expanduser(re.sub(r"^~(?=/)", "%d", text)))

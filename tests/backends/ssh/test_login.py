@@ -208,3 +208,44 @@ def test_a_known_hosts_file_with_a_space_in_its_path(login):
     (folder := login.harness.folder / "my keys").mkdir()
     login.known_hosts.rename(folder / "known hosts")
     assert login.run(f'UserKnownHostsFile /none "{folder}/known hosts" ~/none') == "root@node1"
+
+
+def test_a_proxy_command_may_fetch_the_hosts_key(login):
+    """As SSSD's does, on every host that FreeIPA has enrolled."""
+    fetched, proxy = login.harness.folder / "fetched", login.harness.folder / "proxy"
+    login.known_hosts.write_text("")
+    proxy.write_text(
+        f"ssh -F {login.bed.folder}/ssh_config gateway true </dev/null\n"
+        f"echo $1 {login.host_key} >{fetched}\n"
+        f"exec ssh -F {login.bed.folder}/ssh_config -W $1:22 gateway"
+    )
+    assert login.run(f"GlobalKnownHostsFile {fetched}\nProxyCommand sh {proxy} %h") == "root@node1"
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("/bin/echo %H HOST", "root@node1"),
+        ("/bin/echo node2 HOST", "host key is unknown"),
+        ("/bin/sh -c 'echo %H HOST; echo @revoked %H HOST'", "revoked in KnownHostsCommand:2"),
+        ("/bin/sh -c 'echo no directory >&2; false'", "KnownHostsCommand failed: no directory"),
+    ],
+)
+def test_known_hosts_from_a_command(login, command, said):
+    login.known_hosts.write_text("")
+    assert said in login.run(f"KnownHostsCommand {command.replace('HOST', login.host_key)}")
+
+
+@pytest.mark.parametrize("form", ["text", "krl"])
+def test_revoked_host_keys(login, form):
+    path = login.harness.folder / "revoked"
+
+    def run_with(key):
+        path.write_text(Path(f"{key}.pub").read_text())
+        if form == "krl":
+            subprocess.run(["ssh-keygen", "-qkf", path, f"{key}.pub"], check=True)
+        return login.run(f"RevokedHostKeys {path}")
+
+    assert "cannot read RevokedHostKeys" in login.run(f"RevokedHostKeys {path}")
+    assert run_with(login.bed.folder / "id") == "root@node1"
+    assert f"revoked in {path}" in run_with(login.bed.folder / "host_key")
