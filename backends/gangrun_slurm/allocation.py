@@ -15,7 +15,11 @@ from gangrun_slurm import commands, environment, guard
 from gangrun_slurm.commands import JobId
 
 _GRANTED = "gangrun-granted"
-_HOLD = f'echo "{_GRANTED} $SLURM_JOB_ID $SLURM_JOB_NODELIST $SLURM_CLUSTER_NAME"; exec cat'
+# salloc sets a working cluster if the job is elsewhere, which a federation may decide unasked.
+_HOLD = (
+    f'echo "{_GRANTED} $SLURM_JOB_ID $SLURM_JOB_NODELIST $SLURM_CLUSTER_NAME'
+    ' ${SLURM_WORKING_CLUSTER:+elsewhere}"; exec cat'
+)
 _CLOSE_TIMEOUT = 30.0
 
 
@@ -57,7 +61,7 @@ class Salloc:
         os.close(steps)
         self._listening = threading.Lock()
 
-    def wait(self, on_queued: Callable[[str], None]) -> tuple[JobId, str]:
+    def wait(self, on_queued: Callable[[str], None], *, names_cluster: bool) -> tuple[JobId, str]:
         """The job's id and its node list. Raises a `Refusal` whose problems are salloc's lines."""
         assert self._guard.stdout
         said = []
@@ -65,7 +69,8 @@ class Salloc:
             for line in () if self._guard.stdout.closed else self._guard.stdout:
                 commands.LOGGER.debug("salloc says %r", line)
                 if line.startswith(_GRANTED):
-                    _, number, nodes, *cluster = line.split()
+                    _, number, nodes, *where = line.split()
+                    cluster = where[:1] if names_cluster or where[1:] else []
                     return JobId(number, *cluster), nodes
                 if queued := re.search(r"(?:Pending|Granted) job allocation (\d+)", line):
                     on_queued(queued[1])

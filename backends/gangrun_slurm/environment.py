@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 _SETTINGS = re.compile(
-    r"SLURM_(CONF|CONF_SERVER|CLUSTERS|JWT|NETWORK)"
+    r"SLURM_(CONF|CONF_SERVER|CLUSTERS|JWT|NETWORK|SACK_SOCKET)"
     r"|(NVIDIA|MELLANOX)_VISIBLE_DEVICES"  # enroot's hooks read these.
 )
 # Ours, or an outer job's. SLURM_LABELIO, for one, would corrupt the agent's stream.
@@ -29,7 +29,9 @@ def for_commands(env: Mapping[str, str] = os.environ) -> dict[str, str]:
 
 def for_srun() -> dict[str, str]:
     """From Slurm 26.05 on, srun refuses to start with a token."""
-    return {name: value for name, value in for_commands().items() if name != "SLURM_JWT"}
+    env = {name: value for name, value in for_commands().items() if name != "SLURM_JWT"}
+    # Under OOMKillStep, one job that runs out of memory would take the agent and all others along.
+    return env | {"SLURM_OOM_KILL_STEP": "0"}
 
 
 def for_jobs() -> dict[str, str]:

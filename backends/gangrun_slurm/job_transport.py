@@ -32,18 +32,19 @@ IN_OUR_BATCH = "GANGRUN_SLURM_BATCH"
 _CANCEL_IF_NODE_IS_DOWN = """
 job=$1 node=$2; shift 2
 for pause in $(seq 100); do
-    sinfo "$@" --noheader --nodes="$node" --format=%T | grep -q 'down\\|fail\\|[*]' &&
+    sinfo "$@" --all --noheader --nodes="$node" --format=%T | grep -q 'down\\|fail\\|[*]' &&
         scancel "$@" "$job" && exit
     sleep "$pause"
 done
 """
 # An allocation also outlives a login host that has crashed, and then every agent is abandoned.
 # The one with the first step waits for the others to end, and cancels the job once it is alone.
+# Without --all, Slurm would list no step and no node of a hidden partition.
 _CANCEL_IF_ALONE = """
 job=$1; shift
 command -v squeue || exit
 for pause in 0.2 0.5 $(seq 1000); do
-    steps=$(squeue "$@" --noheader --steps --jobs="$job" --sort=i --format='%j %i') &&
+    steps=$(squeue "$@" --all --noheader --steps --jobs="$job" --sort=i --format='%j %i') &&
         case $(echo "$steps" | sed -n 's/^gangrun[.][^ ]* .*[.]//p' | sort -n | xargs) in
             "$SLURM_STEP_ID") scancel "$@" "$job" && exit ;;
             "$SLURM_STEP_ID "*) ;;
@@ -136,9 +137,10 @@ class JobTransport(Transport):
         """Its steps end their jobs by themselves, and an allocation of ours ends with them."""
         clusters = flags.chosen(self._options, detached=False)["clusters"]
         where, name = [f"--clusters={clusters}"] if clusters else [], flags.step_name(run_id)
+        query = ["--all", "--steps", "--me", "--format=%j", *where]
         deadline = time.monotonic() + _RELEASE_TIMEOUT
         while True:
-            answer = commands.run("squeue", "--noheader", "--steps", "--me", "--format=%j", *where)
+            answer = commands.run("squeue", "--noheader", *query)
             if not answer or answer.returncode:
                 raise Refusal("Slurm does not say whether the run's steps have ended; try again")
             if name not in answer.stdout.split():
@@ -173,14 +175,13 @@ class JobTransport(Transport):
                 flags.allocation(self._options, request, shape), request.total_grace
             )
         try:
-            job, nodes = self._salloc.wait(on_queued)
+            self._job, nodes = self._salloc.wait(on_queued, names_cluster=bool(clusters))
         except Refusal as said:
             if self._closed:
                 raise
             if self._watch and (eviction := self._watch.eviction()):
                 self._notify(eviction)
             raise flags.refusal(self._options, request, shape, said.problems) from None
-        self._job = job if clusters else JobId(job.number)
         self._notify(Notice(f"Slurm job {self._job} has {nodes}"))
         self._start_watch(self._job, request)
         return nodes
@@ -229,6 +230,7 @@ class JobTransport(Transport):
                 restarts=restarts,
                 requeue=self._options.requeue,
             )
+            self._watch.job = job  # Only the grant says which cluster has it.
             self._watch.poll_now()
 
     @contextlib.contextmanager

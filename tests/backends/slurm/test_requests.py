@@ -11,7 +11,7 @@ from gangrun import JobState, Refusal, SpecError
 from gangrun.plan.request import request_for
 from gangrun.plan.validation import validate
 from gangrun.registry import installed
-from gangrun_slurm import commands
+from gangrun_slurm import commands, environment
 from gangrun_slurm.commands import Report
 
 TRAINER = {"trainer": {"command": "x"}}
@@ -146,3 +146,13 @@ def test_an_abandoned_allocation_is_held_for_the_graces_of_all_roles_in_turn():
 def test_a_variable_that_asks_for_gpus_replaces_our_gres(monkeypatch):
     monkeypatch.setenv("SALLOC_GPUS", "2")
     assert "gres" not in request("fsdp:d2")[0]
+
+
+def test_slurms_commands_keep_the_socket_by_which_they_authenticate():
+    given = {"SLURM_SACK_SOCKET": "/run/a/sack.socket", "SLURM_LABELIO": "1"}
+    assert environment.for_commands(given).keys() == {"SLURM_SACK_SOCKET"}
+
+
+def test_a_job_that_runs_out_of_memory_does_not_end_its_nodes_step(monkeypatch):
+    monkeypatch.setenv("SLURM_OOM_KILL_STEP", "1")
+    assert environment.for_srun()["SLURM_OOM_KILL_STEP"] == "0"

@@ -316,10 +316,25 @@ def test_every_command_names_the_cluster_on_a_site_with_several(harness, options
     assert all("--clusters=testbed" in call for call in outside), outside
 
 
+def test_steps_follow_a_job_that_a_federation_has_given_to_a_sibling(harness):
+    """That needs slurmdbd. This salloc has the variable that it would set for such a job."""
+    plain = 'for word; do shift; case $word in --clusters=*) ;; *) set -- "$@" "$word";; esac; done'
+    wrap(harness, "srun", f'echo "$*" >>calls; {plain}')
+    wrap(harness, "squeue", plain)
+    remote = 'case $word in sh) set -- "$@" env SLURM_WORKING_CLUSTER=testbed:login:6817;; esac'
+    wrap(harness, "salloc", f'for word; do shift; {remote}; set -- "$@" "$word"; done')
+    harness.run({"t": {"command": "true"}}).ends_with(0)
+    assert "--clusters=testbed" in (harness.folder / "calls").read_text()
+
+
 def test_the_allocation_is_released_after_the_login_host_has_crashed(tmp_path):
-    with Testbed(3, slurm=True) as bed:
+    """Slurm hides a partition from all but root, so these commands ask as an ordinary user."""
+    hidden = "PartitionName=main Nodes=ALL Default=YES Hidden=YES"
+    with Testbed(3, slurm=True, partitions=hidden) as bed:
         site = bed.site("--backend", "slurm", "--nnodes", "2", host="node3")
         with contextlib.closing(Harness(site, tmp_path)) as harness:
+            as_guest = "exec setpriv --reuid=4242 --regid=4242 --clear-groups"
+            wrap(harness, "squeue", f'{as_guest} /usr/bin/squeue "$@"')
             role = {"size": 2, "command": harness.python(IDLE)}
             harness.run({"t": role}, cluster={"node_timeout": 3}, slurm={"exclude": "node3"})
             eventually(lambda: len(harness.alive()) == 2)
