@@ -44,7 +44,10 @@ class Gateway:
                 client.session.headers.pop("Authorization", None)  # Some hang up on an old token.
                 reasons.append(f"{client.host}:{client.port} ({_reason(error)})")
             except Etcd3Exception as error:
-                raise self._rejected(error) from None
+                # In a newer etcd, a member that is still catching up blames the request.
+                if "not supported for learner" not in (error.detail_text or ""):
+                    raise self._rejected(error) from None
+                reasons.append(f"{client.host}:{client.port} (it is a learner)")
             else:
                 self._clients = [client, *(other for other in clients if other is not client)]
                 return answer

@@ -1,4 +1,5 @@
 import contextlib
+import http.server
 import json
 import subprocess
 import sys
@@ -187,6 +188,24 @@ def test_a_cluster_may_lose_the_member_in_use(tmp_path):
         members[0].kill()
         eventually(lambda: members[1].ctl("put", "a/c", "2", check=False).returncode == 0)
         assert watch.result() == {"a/b": "1", "a/c": "2"}
+
+
+def test_a_learner_is_passed_over(etcd):
+    class Learner(http.server.BaseHTTPRequestHandler):
+        """As in a newer etcd. One of 3.4 says that it is unavailable."""
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(400)
+            self.end_headers()
+            self.wfile.write(b'{"code": 9, "message": "etcdserver: rpc not supported for learner"}')
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Learner) as learner, ThreadPoolExecutor() as pool:
+        learner.timeout = TIMEOUT
+        pool.submit(learner.handle_request)
+        with opened(f"etcd://127.0.0.1:{learner.server_port},{etcd.address}") as store:
+            store.put("a/b", "1")
+            assert etcd.entries() == {"a/b": "1"}
 
 
 def test_passwords_and_tokens_that_run_out(etcd, monkeypatch):
