@@ -213,7 +213,7 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(harness, slurm,
     )
     assert harness.await_mark("saved") == [True, "s.0"]
     record = launch.await_end()
-    assert record["report"].endswith("is at its time limit") != requeue
+    assert record["report"].split("\n")[0].endswith("is at its time limit") != requeue
     assert (record["exit_code"], record["jobs"][1]["attempt"]) == ((0, 1) if requeue else (1, 0))
 
 
@@ -275,7 +275,7 @@ def test_a_trainer_with_no_handler_for_the_warning_is_stopped_in_order(harness):
     roles = {"t": {"grace": 3, "command": harness.python(f"on_sigterm(quit); {IDLE}")}}
     launch = harness.run(roles, slurm={"time": "10", "signal": "USR1@11"}).ends_with(1)
     assert "no trainer catches SIGUSR1" in launch.stderr
-    assert launch.stderr.endswith("is at its time limit\n")
+    assert re.search(r"the run ended after .* is at its time limit\n", launch.stderr)
     assert launch.record["jobs"][0]["exit_code"] == 0
 
 
