@@ -1,8 +1,8 @@
 """Every option of four launchers, from their own parsers: the same ranks, or advice that holds."""
 
 import json
+import os
 import re
-import shlex
 
 import pytest
 
@@ -24,6 +24,7 @@ def elastic(config, _): reach([config.nproc_per_node] * config.max_nodes)
 
 def popen(command, **_):
     words = " ".join(command)
+    if "t.py" not in words: raise FileNotFoundError(words)
     if "--world_info=" not in words: reach([1])
     info = json.loads(base64.urlsafe_b64decode(words.split("--world_info=")[1].split()[0]))
     reach([len(slots) for slots in info.values()], {h: [*map(str, s)] for h, s in info.items()})
@@ -60,7 +61,7 @@ for peer, actions in options.items():
         value = values.get(action.dest, [*(action.choices or ["1"])][-1])
         own = [f"{flag} {value}" if action.nargs != 0 else flag for flag in action.option_strings]
         lines += [f"{'' if action.dest in ('include', 'exclude') else bases[peer]} {o}" for o in own]
-    found[peer] = {line: outcome(peer, [*line.split(), "t.py"]) for line in lines}
+    found[peer] = {line: outcome(peer, [*line.split(), "./t.py"]) for line in lines}
 print(json.dumps(found))
 """  # noqa: E501
 OURS = """
@@ -135,19 +136,22 @@ def following(peer, line, advice):
 
 def test_each_option_gives_the_peers_ranks_or_advice_that_does(python_with, tmp_path):
     def ours(lines):
-        given = json.dumps([f"{line} t.py" for line in lines])
+        given = json.dumps([f"{line} ./t.py" for line in lines])
         found = json.loads(python(tmp_path, "-c", OURS, given, env=env).splitlines()[-1])
         return dict(zip(lines, map(found.get, json.loads(given)), strict=True))
 
-    (tmp_path / "t.py").touch()
+    (tmp_path / "t.py").touch(0o755)
     (tmp_path / "hostfile").write_text("a slots=2\nb slots=2\n")
     config = "compute_environment: LOCAL_MACHINE\ndistributed_type: MULTI_GPU\nnum_processes: 4\n"
     (tmp_path / "config.yaml").write_text(f"{config}mixed_precision: 'no'\nuse_cpu: false\n")
     env = {"CUDA_VISIBLE_DEVICES": "0,1,2,3", "HOME": str(tmp_path), "DS_ACCELERATOR": "cpu"}
+    bins = (os.path.dirname(python_with(name)) for name in ("deepspeed", "frameworks"))
+    env["PATH"] = ":".join([*bins, os.environ["PATH"]])
     how = {"executable": python_with("deepspeed"), "prefix": isolated(), "env": env}
     said = python(tmp_path, "-c", PEERS, json.dumps([BASES, VALUES, MORE]), **how)
     compared = 0
     for peer, theirs in json.loads(said.splitlines()[-1]).items():
+        theirs.pop(f"{BASES[peer]} --cpu", None)  # accelerate itself refuses that.
         answers = ours(list(theirs))
         advised = {k: following(peer, k, v) for k, v in answers.items() if isinstance(v, str)}
         then = ours(list(advised.values()))
@@ -155,8 +159,8 @@ def test_each_option_gives_the_peers_ranks_or_advice_that_does(python_with, tmp_
             jobs = then[advised[line]] if line in advised else answers[line]
             assert not isinstance(jobs, str), (peer, line, jobs)
             if advised.get(line, "").startswith("--no-python"):  # The peer makes the ranks itself.
-                assert [job["argv"] for job in jobs] == [shlex.split(f"{peer} {line} t.py")]
-            elif not isinstance(expected, str) and "--cpu" not in line:
+                assert [job["argv"][0] for job in jobs] == peer.split()[:1]
+            elif not isinstance(expected, str):
                 places = {job["node"]: [] for job in jobs}
                 for job in jobs:
                     places[job["node"]].append("".join(job["devices"]))

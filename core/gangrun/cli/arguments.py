@@ -167,7 +167,7 @@ def _split(argv: Sequence[str], flags: dict[str, str]) -> tuple[list[str], str, 
         name, equals, value = word.partition("=")
         flags[name.replace("_", "-")] = value if equals else "".join(rest[:1])
         ours = next(installed().ask("option", say, argv=[word, *rest], say=say), None)
-        if ours is not None and list(ours[:1]) != [word]:
+        if ours is not None and (list(ours[:1]) != [word] or len(ours) <= len(rest)):
             rest = list(ours)
             continue
         flag, equals, value = word.partition("=") if word[1:2] == "-" else (word[:2], "", word[2:])

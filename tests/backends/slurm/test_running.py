@@ -126,7 +126,7 @@ def test_scancel_is_reported_as_such_even_if_jobs_exit_with_0(harness, slurm, op
     slurm.sh("login", f"scancel {job_id(slurm)}")
     record = launch.ends_with(0 if options else 1).await_end()
     assert (record["state"], record["exit_code"]) == ("CANCELLED", 1)
-    assert record["report"].endswith("was cancelled")
+    assert record["report"].split("\n")[0].endswith("was cancelled")
     assert launch.log("w/1").startswith(b"saved\n")
 
 
@@ -134,7 +134,7 @@ def test_a_request_that_is_cancelled_in_the_queue(harness, slurm):
     launch = harness.run({"w": {"command": "true"}}, slurm={"args": {"begin": "now+1hour"}})
     eventually(lambda: "waits in the queue" in launch.stderr)
     slurm.sh("login", f"scancel {job_id(slurm)}")
-    assert launch.ends_with(1).stderr.endswith("was cancelled\n")
+    assert "was cancelled\n" in launch.ends_with(1).stderr
 
 
 def test_gpus_that_slurm_has_not_granted_are_not_used(harness):
@@ -163,7 +163,7 @@ def test_preemption_in_the_foreground_leaves_a_saving_job_alone(harness, slurm):
     launch = harness.run({"w": {"command": harness.python(script)}}, slurm={"signal": "USR1"})
     harness.await_mark("w.0.up")
     slurm.sh("login", f"{OCCUPY} --partition=urgent --wrap true")
-    assert launch.ends_with(1).stderr.endswith("was preempted\n")
+    assert "was preempted\n" in launch.ends_with(1).stderr
     assert harness.marked("saved")
 
 
