@@ -28,4 +28,4 @@ def replay(case, pieces=lambda text: [text.encode()]):
             if "exits" in entry:
                 run.exit(job, entry["exits"])
     run.wait(30)
-    return run.outcome, final_report(run.outcome, [], 1, 0, None, None, [], [])
+    return run.outcome, final_report(run.outcome, [], 1, 0, [], None, [], [])

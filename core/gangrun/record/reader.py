@@ -31,7 +31,7 @@ def parse_events(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
     """Parse the lines of `events.jsonl`, passing over any that a crash or a full disk has torn."""
     for line in lines:
         with contextlib.suppress(ValueError):
-            if isinstance(event := json.loads(line.decode()), dict) and "time" in event:
+            if isinstance(event := json.loads(line.decode()), dict) and event:
                 yield event
 
 

@@ -160,11 +160,11 @@ KEEPER_WITH_NO_TIME_LIMIT = """
 import os, sys
 from gangrun.agent.process import keeper
 keeper._FILTER_TIMEOUT = 1e6
-channel, _, fds = keeper.open_descriptors(False, os.open(os.devnull, os.O_RDONLY))
 argv = ["bash", "-c", sys.argv[1]]
-spec = keeper.JobSpec(argv, dict(os.environ), 0.1, False, False, "none", (), ())
+spec = keeper.JobSpec(argv, dict(os.environ), 0.1, False, False, "none", (), (), None)
+channel, _, fds = keeper.open_descriptors(spec, os.open(os.devnull, os.O_RDONLY))
 if not os.fork():
-    keeper.run(spec, fds, 0)
+    keeper.run(spec, fds, 0, None)
 os.close(fds.channel)
 print(b"".join(iter(lambda: os.read(channel, 999), b"")))
 """
