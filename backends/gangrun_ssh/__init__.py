@@ -39,17 +39,30 @@ def gangrun_review(spec: RunSpec) -> Iterator[str]:
 
 @attrs.frozen(kw_only=True)
 class Ssh(Backend):
-    """The backend, whose fields are the `ssh` section. `docs/backends.md` explains each."""
+    """The backend, whose fields are the `ssh` section."""
 
     hosts: Sequence[str] = ()
+    """The hosts, as in `gpu[01-16],user@head:2222,[fd00::1]:22`."""
     hostfile: str | None = None
+    """A file with a host on each line, and `#` comments. To use N devices of one, add `slots=N` or
+    `max_slots=N`, or name it N times."""
     exclude: Sequence[str] = ()
+    """Hosts of the list or the file to leave out."""
     config: str | None = None
+    """An ssh_config file, in place of your own."""
     python: str | None = None
+    """The interpreter. By default, the first that exists of one that `setup` activates, the path of
+    your own, and `python3`."""
     workdir: str | None = None
+    """Where jobs run. By default, the current folder; on a host that lacks it, the home folder,
+    where a relative script is refused."""
     sync: bool = False
+    """Copy the current folder to each host, and run there."""
     setup: Sequence[str] = ()
+    """Lines for a login bash on each host, such as `conda activate rl`. Jobs inherit the result. A
+    stop does not interrupt a line."""
     forward: Sequence[str] = ()
+    """More of your variables for the hosts, such as `[MY_*, http_proxy]`."""
 
     def _targets(self) -> list["Target"]:
         from gangrun_ssh import hosts

@@ -21,6 +21,7 @@ class Options:
     """The section `areal`."""
 
     mode: Literal["auto", "spmd", "controller"] = "auto"
+    """Whether the script runs in every rank (`spmd`), or as the single `controller`."""
 
 
 def __getattr__(name: str) -> Any:

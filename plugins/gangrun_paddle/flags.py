@@ -83,7 +83,8 @@ def _from_variables(say: Callable[[str], None]) -> list[str]:
 
 
 def _parse(argv: Sequence[str], more: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser("launch [OPTIONS] paddle", allow_abbrev=False)
+    example = "example: launch paddle --ips 10.0.0.1,10.0.0.2 --gpus 0,1,2,3 train.py"
+    parser = _Parser("launch [OPTIONS] paddle", epilog=example, allow_abbrev=False)
     add = parser.add_argument
     add("--backend", choices=_BACKENDS, default="auto")
     add("--run_mode", choices=("collective", "ps", "ps-heter"))

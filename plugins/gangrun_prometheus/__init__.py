@@ -13,6 +13,7 @@ class Options:
     """The `prometheus` section."""
 
     dir: str | None = None
+    """A folder for the run's metrics, and for its servers as targets."""
 
 
 @hookimpl

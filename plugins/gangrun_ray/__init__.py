@@ -42,6 +42,14 @@ _OUR_FLAGS = {
     "--block": "gangrun adds it",
 }
 _GPU_MASKS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+_HELP = """--ray starts a Ray cluster on the run's nodes, and runs the script as its driver.
+
+examples:
+  launch --ray train.py
+  launch --ray --backend slurm --nnodes 4 -m verl.trainer.main_ppo trainer.nnodes=4
+
+Its other options are those of launch:
+"""
 _STATISTICS = "RAY_USAGE_STATS_ENABLED"
 
 
@@ -54,6 +62,9 @@ def gangrun_engines() -> Mapping[str, Engine]:
 def gangrun_option(argv: Sequence[str]) -> Sequence[str] | None:
     if argv[0] != "--ray":
         return None
+    if {"-h", "--help"} & {*argv[1:2]}:
+        print(_HELP)
+        return ["--help"]
     return ["--set", "roles.ray.engine=ray", "--set", "roles.trainer.engine=command", *argv[1:]]
 
 

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from support import ROOT
+from gangrun.cli.subcommands import SUBCOMMANDS
+from support import ROOT, python
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
@@ -20,6 +21,16 @@ def test_each_link_has_its_target(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_reference_is_what_the_source_says(tmp_path):
+    made = python(tmp_path, ROOT / "scripts/make-reference")
+    assert made == (ROOT / "docs/reference.md").read_text(), "run scripts/make-reference"
+
+
+@pytest.mark.parametrize("command", [*SUBCOMMANDS, "paddle", "--ray"])
+def test_each_help_has_its_own_example(harness, command):
+    assert re.search(rf"examples?:\s+launch {command}\b", harness.command(command, "--help"))
 
 
 def test_each_key_of_the_run_file_is_named():

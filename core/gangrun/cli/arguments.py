@@ -40,13 +40,17 @@ _EXAMPLES = (
 )
 
 # Each of these options is short for a key of the run file.
-_SHORTHANDS = {
+SHORTHANDS = {
     "--backend": ("backend", "NAME", "where to run; local by default"),
     "--allocation": ("allocation", "TEXT", "servers and trainers, as in sglang:d4t2+fsdp:d8"),
     "--model": ("model", "PATH", "what the inference servers load"),
     "--nnodes": ("cluster.n_nodes", "N", "how many nodes to use; MIN:MAX for an elastic run"),
     "--gpus-per-node": ("cluster.n_gpus_per_node", "N", "declare devices, and skip detection"),
-    "--name-resolve": ("name_resolve", "URL", "publish servers in etcd://... or file://..."),
+    "--name-resolve": (
+        "name_resolve",
+        "URL",
+        "publish servers in this store, as in etcd://head:2379",
+    ),
     "--max-restarts": ("restart.max", "N", "how often the whole run may start again"),
     "--name": ("name", "NAME", "the run's name; the file's by default"),
     "--show": ("show", "JOBS", "whose output reaches the console, as in rollout,actor/0; or none"),
@@ -60,7 +64,7 @@ def parser() -> argparse.ArgumentParser:
     about = "Start servers and trainers, keep them alive, and leave nothing behind."
     parser = Parser("launch", about, *_EXAMPLES, usage=_USAGE)
     add = parser.add_argument
-    for flag, (key, metavar, text) in _SHORTHANDS.items():
+    for flag, (key, metavar, text) in SHORTHANDS.items():
         add(flag, dest=key, metavar=metavar, help=text)
     add("--hosts", metavar="LIST", help="the backend's hosts, as in 'gpu[01-16],user@head:2222'")
     add("--hostfile", metavar="FILE", help="the same, one a line, each with an optional slots=N")
@@ -195,7 +199,7 @@ def _command(options: argparse.Namespace, target: str, args: Sequence[str]) -> l
 
 
 def _apply_plain(options: argparse.Namespace, keys: Document) -> None:
-    for key, *_ in _SHORTHANDS.values():
+    for key, *_ in SHORTHANDS.values():
         if (value := getattr(options, key)) is not None:
             document.assign(keys, key.split("."), value)
     keys |= {switch: True for switch in ("cpu", "debug") if getattr(options, switch)}

@@ -19,7 +19,8 @@ _RECENT = 20
 
 
 def ps(argv: Sequence[str]) -> int:
-    parser = Parser("launch ps", "List your runs: all that are active, and the latest others.")
+    about = "List your runs: all that are active, and the latest others."
+    parser = Parser("launch ps", about, "launch ps --all")
     parser.add_argument("-a", "--all", action="store_true", help="list every run")
     parser.add_argument("--json", action="store_true", help="print a list for programs")
     options = parser.parse_args(argv)
@@ -246,6 +247,11 @@ def doctor(argv: Sequence[str]) -> int:
     from gangrun.cli import running
     from gangrun.operate.doctor import examine
 
+    if {"-h", "--help"} & {*argv[:1]}:
+        about = "Check the nodes that a run would get, and start none of its jobs."
+        example = "launch doctor --backend ssh --hosts 'gpu[1-4]' run.yaml"
+        usage = "launch doctor ARGUMENTS OF A RUN"
+        Parser("launch doctor", about, example, usage=usage).parse_args(argv[:1])
     options, blueprint = running.prepare(argv)
     if options.dry_run:
         raise Refusal("the doctor takes real nodes; for a plan, drop `doctor`")
@@ -262,7 +268,8 @@ def doctor(argv: Sequence[str]) -> int:
 def plugins(argv: Sequence[str]) -> int:
     from gangrun.registry import installed
 
-    parser = Parser("launch plugins", "List what plugins offer, and what is broken.")
+    about = "List what plugins offer, and what is broken."
+    parser = Parser("launch plugins", about, "launch plugins --json")
     parser.add_argument("--json", action="store_true", help="print an object for programs")
     options, registry = parser.parse_args(argv), installed()
     if options.json:

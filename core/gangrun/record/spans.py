@@ -67,7 +67,7 @@ class Spans:
         self._stepping: set[str] = set()
         self._failed: list[_Gang] = []
         self._silent_since: dict[str, float] = {}
-        self._restarted_at, self._failed_at = 0.0, list[float]()
+        self._restarted_at, self._has_failed = 0.0, False
 
     def trains(self, role: str) -> bool:
         """Once some trainer shows steps, one that never does is taken to prepare or evaluate."""
@@ -93,7 +93,7 @@ class Spans:
                 self._silent_since.pop(event["node"], None)
             case "ending":
                 self.of_run.append((self.time, "stopping"))
-                self._failed_at += [self.time] * (event.get("state") == "FAILED")
+                self._has_failed = event.get("state") == "FAILED"
                 for gang in (gang for gang in self._gangs.values() if gang.part):
                     gang.enter(self.time, "stopping")
             case "end":
@@ -105,13 +105,9 @@ class Spans:
         """Each gang's role, index and spans, as far as they are known now."""
         for (role, index), gang in self._gangs.items():
             spans = list(gang.spans)
+            shows_steps = role in self._stepping or self._never_got_going(role, spans)
             for n, span in enumerate(spans):
-                if (
-                    span.part == _UP
-                    and n
-                    and (role in self._stepping or self._died(role, spans, n))
-                ):
-                    # It was still loading.
+                if span.part == _UP and n and shows_steps:  # It was still loading.
                     spans[n] = span._replace(part=spans[n - 1].part, incident=spans[n - 1].incident)
                 elif span.part == _UP:
                     spans[n] = span._replace(part="training")
@@ -121,12 +117,11 @@ class Spans:
             alike = itertools.groupby(spans, key=lambda span: span[1:])
             yield role, index, [next(run) for _, run in alike]
 
-    def _died(self, role: str, spans: Sequence[Span], n: int) -> bool:
-        """A trainer failed soon after this start."""
-        ends = (
-            s.start for s in spans[n + 1 : n + 2] if s.part == _FAILED or s.start in self._failed_at
-        )
-        return role in self.trainers and any(end < spans[n].start + _LONGEST_LOAD for end in ends)
+    def _never_got_going(self, role: str, spans: Sequence[Span]) -> bool:
+        """A trainer with no step may only be silent, unless it has failed early again and again."""
+        lives = [b.start - a.start for a, b in itertools.pairwise(spans) if a.part == _UP]
+        is_loop = self._has_failed and len(lives) > 1 and max(lives) < _LONGEST_LOAD
+        return is_loop and role in self.trainers
 
     def _gang(self, role: str, index: int) -> _Gang:
         if (role, index) not in self._gangs:

@@ -1,5 +1,10 @@
 """A JSON Schema of the run file, for editors. It is generated from the classes that read it."""
 
+import ast
+import contextlib
+import inspect
+import itertools
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
@@ -41,9 +46,9 @@ def schema(
     keys = run["properties"]
     del keys["backend_options"], keys["plugin_options"]
     keys |= {name: _of(options) for name, options in {**backends, **sections}.items()}
-    keys["backend"] = {"enum": sorted(backends)}
+    keys["backend"] |= {"enum": sorted(backends)}
     role = keys["roles"]["additionalProperties"]["properties"]
-    role["engine"] = {"enum": sorted(engines)}
+    role["engine"] = {"enum": sorted(engines), **_descriptions(model.RoleSpec).get("engine", {})}
     del role["function"]
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -57,7 +62,10 @@ def _of(kind: Any) -> dict[str, Any]:
     if kind in _KNOWN:
         return {**_KNOWN[kind], **({"description": args[1]} if args else {})}
     if attrs.has(kind):
-        keys = {field.name: _of(field.type) for field in attrs.fields(kind)}
+        about = _descriptions(kind)
+        keys = {
+            f.name: _of(f.type) | about.get(f.name, {}) | _default(f) for f in attrs.fields(kind)
+        }
         return {"type": ["object", "null"], "properties": keys, "additionalProperties": False}
     if type(None) in args:
         return {"anyOf": [_of(args[0]), {"type": "null"}]}
@@ -67,3 +75,21 @@ def _of(kind: Any) -> dict[str, Any]:
         Sequence: lambda: {"type": ["array", "string"], "items": _of(args[0])},
     }
     return dict(by_origin.get(origin, dict)())
+
+
+def _descriptions(kind: type) -> dict[str, dict[str, str]]:
+    """Each field's docstring, which only the source has."""
+    found = {}
+    for base in reversed(kind.__mro__):
+        with contextlib.suppress(OSError, TypeError):
+            [definition] = ast.parse(textwrap.dedent(inspect.getsource(base))).body
+            for pair in itertools.pairwise(ast.iter_child_nodes(definition)):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = {"description": " ".join(text.split())}
+    return found
+
+
+def _default(field: "attrs.Attribute[Any]") -> dict[str, object]:
+    is_plain = isinstance(field.default, str | float | int) and field.name != "name"
+    return {"default": field.default} if is_plain else {}

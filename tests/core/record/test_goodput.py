@@ -178,12 +178,13 @@ def test_roles_that_prepare_and_evaluate_do_not_train():
     assert found(run).goodput == parts(starting=150, training=30, stopping=200)
 
 
-@pytest.mark.parametrize(("seconds", "part"), [(40, "starting"), (4000, "training")])
-def test_a_trainer_that_fails_soon_and_with_no_step_has_not_trained(seconds, part):
-    run = Simulation({"t": {}})
-    run.wait(seconds)
-    run.exit("t/0", 1)
-    assert found(run).goodput == parts(**{part: seconds})
+@pytest.mark.parametrize(("seconds", "training"), [(40, 0), (4000, 8000)])
+def test_a_trainer_that_keeps_failing_soon_with_no_step_has_not_trained(seconds, training):
+    run = Simulation({"t": {"restart": {"max": 1}}})
+    for _ in range(2):
+        run.wait(seconds)
+        run.exit("t/0", 1)
+    assert found(run).goodput["training"] == pytest.approx(training, abs=0.5)
 
 
 def test_a_killed_runs_goodput_stays_as_it_was_through_a_stop(harness):
