@@ -1,12 +1,13 @@
 """The container runtimes `apptainer`, `docker` and `podman`."""
 
 import os
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 
 from gangrun import Contained, Container, ContainerRuntime, Node, Role, hookimpl
 
 _OF_APPTAINER = (".sif", ".simg", ".img", ".sqsh", "/")
-_RDMA = "/dev/infiniband"
+_RDMA, _SOCKET = "/dev/infiniband", "/var/run/docker.sock"
 
 
 @hookimpl
@@ -23,17 +24,23 @@ class Apptainer(ContainerRuntime):
     def wrap(self, program: str, job: Contained) -> Contained:
         # With this prefix a value beats the image's own, and stays off the command line.
         env = {**job.env, **{f"{program.upper()}ENV_{k}": value for k, value in job.env.items()}}
-        devices = {"nvidia": ["--nv"], "amd": ["--rocm"]}.get(_vendor(job), [])
-        binds = (word for mount in (job.node.cache, *job.role.mounts) for word in ("--bind", mount))
+        devices = {"nvidia": ["--nv"], "amd": ["--rocm"]}.get(_vendor(job.node), [])
+        devices *= job.has_devices
+        binds = (
+            word
+            for mount in (job.node.cache, *_run_dir(job), *job.role.mounts)
+            for word in ("--bind", mount)
+        )
         # Without --no-eval, the runtime would have a shell expand the variables.
         own = [program, "exec", "--no-eval", *devices, *binds, job.role.image or ""]
         return job._replace(argv=[*own, *job.argv], env=env)
 
 
-class Docker(ContainerRuntime):
-    programs: Sequence[str] = ("docker",)
-    files = (_RDMA,)
-    nvidia: Sequence[str] = ("--gpus=all",)
+class _Detached(ContainerRuntime):
+    """What Docker and Podman have in common."""
+
+    files = _RDMA, _SOCKET
+    nvidia: Sequence[str]
     """All, since the job's mask then counts as it does on the node."""
     at_once: Sequence[str] = ()
 
@@ -42,8 +49,12 @@ class Docker(ContainerRuntime):
 
     def problem(self, role: Role, node: Node) -> str:
         env, name = node.env or {}, self.programs[0]
-        if "SLURM_JOB_ID" in env or (node.env is not None and not node.user):
+        if "SLURM_JOB_ID" in env:
+            return f"{name} would escape this Slurm job's limits; use an image of Apptainer's"
+        if node.env is not None and not node.user:
             return f"{name} is for the backends local and ssh; use an image of Apptainer's"
+        if node.present and not _vendor(node):
+            return f"{name} can be given only NVIDIA's and AMD's devices; start it in `command`"
         if odd := [key for key in role.env if not (key.isascii() and key.isidentifier())]:
             return f"the variable {odd[0]} cannot be passed into {name}; use letters, digits and _"
         if odd := [m for m in role.mounts if m.split(":")[2:] not in ([], ["ro"], ["rw"])]:
@@ -54,10 +65,11 @@ class Docker(ContainerRuntime):
         node = job.node
         start = [program, "run", "--detach", "--rm", "--log-driver=none", "--no-healthcheck"]
         start += ["--network=host", "--ipc=host", "--pid=host", "--security-opt=label=disable"]
-        start += [f"--ulimit=locks={node.mark}", *self.user(node)]
-        if node.present:
+        # What a job wrote beside its mounts would be lost, so that fails at once.
+        start += ["--read-only", "--pids-limit=-1", f"--ulimit=locks={node.mark}", *self.user(node)]
+        if node.present and job.has_devices:
             amd = ["--device=/dev/kfd", "--device=/dev/dri"]
-            start += {"nvidia": self.nvidia, "amd": amd}.get(_vendor(job), ())
+            start += {"nvidia": self.nvidia, "amd": amd}[_vendor(node)]
         start += [f"--device={_RDMA}"] * (_RDMA not in node.missing)
         start += [*_mounts(job), f"--workdir={node.folder or os.getcwd()}", "--name"]
         shell = ["--entrypoint=/bin/sh", "--", (job.role.image or "").removeprefix("docker://")]
@@ -66,14 +78,27 @@ class Docker(ContainerRuntime):
         env = {"PYTHONNOUSERSITE": "1", **job.env}
         return job._replace(env=env, container=Container(start=start, shell=shell, remove=remove))
 
+    @abstractmethod
     def user(self, node: Node) -> Sequence[str]:
-        if "/run/user/" in (node.env or {}).get("DOCKER_HOST", ""):
-            return ["--user=0:0"]  # A rootless daemon's root is the user.
+        """The flags with which files belong to the user, and the limits are the user's."""
+
+
+class Docker(_Detached):
+    programs, nvidia = ("docker",), ("--gpus=all",)
+
+    def problem(self, role: Role, node: Node) -> str:
+        daemon = (node.env or {}).get("DOCKER_HOST")
+        if "/run/user/" in daemon if daemon else _SOCKET in node.missing:
+            remedy = "start one, or use Podman: rootless Docker lacks the node's network"
+            return f"{node.name} has no Docker daemon of root's; {remedy}"
+        return super().problem(role, node)
+
+    def user(self, node: Node) -> Sequence[str]:
         user, group, *more = node.user or ("<user>", "<group>")
         return [f"--user={user}:{group}", *(f"--group-add={g}" for g in more), *_limits(node)]
 
 
-class Podman(Docker):
+class Podman(_Detached):
     programs, nvidia, at_once = ("podman",), ("--device=nvidia.com/gpu=all",), ("--time=0",)
 
     def user(self, node: Node) -> Sequence[str]:
@@ -90,23 +115,31 @@ def _limits(node: Node) -> Iterator[str]:
     return (f"--ulimit={name}={most}:{most}" for name, most in node.limits.items())
 
 
-def _vendor(job: Contained) -> str:
-    masks = job.node.visibility if job.has_devices else ()
+def _vendor(node: Node) -> str:
+    masks = node.visibility
     if "HIP_VISIBLE_DEVICES" in masks or "ROCR_VISIBLE_DEVICES" in masks:
         return "amd"
     return "nvidia" * ("CUDA_VISIBLE_DEVICES" in masks)
+
+
+def _run_dir(job: Contained) -> list[str]:
+    folder = job.env.get("GANGRUN_RUN_DIR") or ""
+    return [folder] * (folder.startswith("/") and folder not in job.node.missing)
 
 
 def _mounts(job: Contained) -> Iterator[str]:
     """Those that Apptainer makes unasked, and the role's. A path that is missing is not made."""
     node, found = job.node, dict[str, str]()
     folder = node.folder or os.getcwd()
-    usual = [(node.env or {}).get("HOME"), folder, node.cache, "/dev/pts" * job.has_terminal]
+    home = (node.env or {}).get("HOME", "")
+    usual = [home, folder, node.cache, "/tmp", "/var/tmp", *_run_dir(job)]
+    usual.append("/dev/pts" * job.has_terminal)
     for source, target, *mode in [
         *([path, path] for path in usual if path and path != "/"),
         *((mount if ":" in mount else f"{mount}:{mount}").split(":") for mount in job.role.mounts),
     ]:
-        source, target = (os.path.normpath(os.path.join(folder, p)) for p in (source, target))
+        paths = (home + p[1:] if f"{p}/".startswith("~/") else p for p in (source, target))
+        source, target = (os.path.normpath(os.path.join(folder, path)) for path in paths)
         fields = (f"source={source}", f"target={target}")  # They are read as a line of CSV.
         quoted = ('"{}"'.format(f.replace('"', '""')) if {*',"'} & {*f} else f for f in fields)
         found[target] = ",".join(["--mount=type=bind", *quoted, *["readonly"] * (mode == ["ro"])])

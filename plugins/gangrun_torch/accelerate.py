@@ -51,7 +51,7 @@ def defaults(
         if "--multi-gpu" in typed:  # It replaces the saved kind of run.
             config = {key: config[key] for key in config if key not in _OF_OTHER_TYPES}
         elif is_saved and "distributed_type" not in config:
-            config.setdefault("num_processes", "1")
+            config["num_processes"] = "1"  # With `NO`, accelerate starts one process.
         if counted or config.get("num_processes") == "-1":
             config.pop("num_processes", None)
         if (ids := config.pop("gpu_ids", None)) and "--gpu-ids" not in typed:

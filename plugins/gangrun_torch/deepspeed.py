@@ -24,9 +24,15 @@ def defaults(
         if not hostfile and os.path.isfile(_USUAL_HOSTFILE):
             words.append(f"--hostfile={(hostfile := _USUAL_HOSTFILE)}")
             say(f"as deepspeed would, this takes the hosts in {hostfile}")
+        if hostfile and not os.path.isfile(hostfile):
+            raise Refusal(
+                f"there is no file {hostfile}; check it, or remove --hostfile to run here"
+            )
         if hostfile:
             words.append("--backend=ssh")
             given = {**given, "backend": "ssh"}
+    if not is_local(given):  # deepspeed does so on the hosts that it reaches.
+        words.append("-ePYTHONPATH=.:{env.PYTHONPATH}")
     if typed.keys() & {"--include", "--exclude"}:
         if counted or "--nnodes" in typed:
             raise Refusal("--include and --exclude say how many ranks there are; remove the number")

@@ -97,7 +97,7 @@ _OF_ACCELERATES_PLUGINS = re.compile(
     r"--((use|fsdp|deepspeed|offload|megatron|fp8|parallelism-config|mpirun|aws)-.*|zero.*|tpu.*"
     r"|gradient-clipping|no-tpu-cluster|vm|env|main-training-function|downcast-bf16)"
 )
-_HOSTS = re.compile(r"[^=]*[a-z:@][^=]*")
+_HOSTS = re.compile(r"[^=]*[a-z:@.-][^=]*")
 """After -e, this is for deepspeed. Ours has NAME=VALUE."""
 
 

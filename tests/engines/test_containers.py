@@ -1,6 +1,7 @@
 """Real Docker and Podman. After each test, no container may be left."""
 
 import contextlib
+import re
 import signal
 import sys
 import time
@@ -86,13 +87,26 @@ def test_a_slow_pull_shows_and_does_not_count_against_readiness(harness, bed, ru
     inside(bed, f"{runtime} rmi {IMAGE}", check=False)
     (slow := bed.folder / "registry/slow").touch()
     ready = {"tcp": True, "timeout": 4}
-    server = {"service": True, "ready": ready, "command": harness.python("serve(); forever()")}
+    server = {
+        "service": True,
+        "replicas": 2,
+        "ready": ready,
+        "command": harness.python("serve(); forever()"),
+    }
     script = "from gangrun import discovery; print(fetch(discovery.servers('s')[0].address))"
     launch = harness.run({"s": server, "w": {"command": harness.python(script)}})
     eventually(lambda: "pull" in launch.stdout.lower())
     time.sleep(ready["timeout"] + 1)  # As long as a large image takes.
     slow.unlink()
     assert launch.ends_with(0).log("w/0").endswith(b"s.0\n")
+    assert len(re.findall("Trying to pull|Unable to find", launch.stdout)) <= 1
+
+
+def test_what_a_job_writes_is_kept_or_fails_at_once(harness):
+    script = "touch $GANGRUN_RUN_DIR/kept && ! touch /lost"
+    assert (
+        harness.run({"w": {"command": ["sh", "-c", script]}}).ends_with(0).directory / "kept"
+    ).exists()
 
 
 def test_a_missing_image_or_program_is_named(harness):

@@ -19,6 +19,7 @@ def job(role=(), lacks=(), **facts):
     [
         ({}, [], "docker"),
         ({}, ["docker"], "podman"),
+        ({}, ["/var/run/docker.sock"], "podman"),
         ({"container": "podman"}, [], "podman"),
         ({"image": "rl.sif"}, [], "apptainer"),
         ({"image": "docker://rl:1"}, ["apptainer"], "singularity"),
@@ -35,7 +36,6 @@ def test_the_image_and_the_node_choose_the_runtime(role, lacks, program):
     [
         ([], {}, "--gpus=all --user=7:8 --group-add=9 --ulimit=memlock=-1:-1"),
         ([], AMD, "--device=/dev/kfd --device=/dev/dri --device=/dev/infiniband"),
-        ([], {"env": {"DOCKER_HOST": "unix:///run/user/7/docker.sock"}}, "--user=0:0"),
         (["docker"], {}, "--device=nvidia.com/gpu=all --user=0:0 --group-add=keep-groups"),
     ],
 )
@@ -47,7 +47,9 @@ def test_a_container_gets_its_devices_and_its_user(lacks, facts, words):
     ("role", "lacks", "facts", "said"),
     [
         ({}, ["docker", "podman"], {}, "there is no docker or podman on n0"),
-        ({}, [], {"env": {"SLURM_JOB_ID": "1"}}, "docker is for the backends local and ssh"),
+        ({}, [], {"env": {"SLURM_JOB_ID": "1"}}, "would escape this Slurm job"),
+        ({}, ["/var/run/docker.sock", "podman"], {}, "rootless Docker lacks the node's network"),
+        ({}, [], {"visibility": ("XPU_VISIBLE_DEVICES",)}, "only NVIDIA's and AMD's devices"),
         ({"container": "dokcer"}, [], {}, "did you mean 'docker'"),
         ({"container": "docker", "image": None}, [], {}, "add an `image`"),
         ({"env": {"a.b": "1"}}, [], {}, "the variable a.b cannot be passed"),

@@ -212,7 +212,8 @@ class Agent:
     def _container(self, message: wire.Message, own: wire.Message) -> wire.Message | None:
         """It is named after its folder."""
         folder = f"{self._scratch}/gangrun-{os.urandom(8).hex()}"
-        return (given := message.get("container")) and given | {"folder": folder, "changed": [*own]}
+        ours = {"folder": folder, "changed": [*own], "is_shown": "job" in message}
+        return (given := message.get("container")) and given | ours
 
     def _start(self, message: wire.Message, spec: keeper.JobSpec, *of_standby: int) -> None:
         name = message["job"]

@@ -19,6 +19,7 @@ def files(role: Role, plugins: Registry) -> list[str]:
 
 
 def on_node(role: Role, node: Node, plugins: Registry) -> tuple[ContainerRuntime, str] | None:
-    """The first that the node has, with its program there."""
-    found = ((own, program) for own in candidates(role, plugins) for program in own.programs)
-    return next((pair for pair in found if pair[1] not in node.missing), None)
+    """The first that the node has and that can run the role, if any can; with its program."""
+    known = ((own, program) for own in candidates(role, plugins) for program in own.programs)
+    found = (pair for pair in known if pair[1] not in node.missing)
+    return min(found, key=lambda pair: bool(pair[0].problem(role, node)), default=None)

@@ -250,8 +250,13 @@ class Runtime:
 def _request(blueprint: Blueprint, writer: RunWriter, say: Callable[[str], None]) -> Request:
     cluster, earlier = blueprint.spec.cluster, writer.manifest.get("earlier", {})
     may_restart = blueprint.elastic or any(role.restart.max for role in blueprint.roles.values())
-    return attrs.evolve(
+    request, has_image = (
         request_for(blueprint, writer.id),
+        any(r.image for r in blueprint.roles.values()),
+    )
+    return attrs.evolve(
+        request,
+        files=request.files | {writer.path} if has_image else request.files,  # To be mounted.
         snapshot=writer.code_folder if blueprint.spec.snapshot else None,
         directory=writer.path,
         earlier_id=earlier.get("id", ""),

@@ -7,10 +7,12 @@ the job is, and ends the container as soon as its line to the keeper closes.
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import re
 import shlex
 import signal
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
 from .. import node, procs
@@ -28,8 +30,10 @@ echo "guard $!" >&3
 (trap - {usual}; exec /bin/sh -c 'echo "started $$" >&3; exec "$@" 3>&-' gangrun "$@" \
     >&5 2>&5 4<&- 5>&-)
 echo "exited $?" >&3; wait"""
-_OF_THE_NODE = re.compile(r"PATH|(LD_|PYTHON|CONDA|VIRTUAL_ENV|CUDA_HOME|CUDA_PATH).*|TMPDIR|_")
+_OF_THE_NODE = re.compile(r"(CUDA_)?PATH|(CUDA_|PYTHON)HOME|(LD_|CONDA|VIRTUAL_ENV).*|TMPDIR|_")
 """These name files that the image lacks, or has others of."""
+_NOT_STARTED = "its container could not be started"
+_NO_SHELL = "its container's /bin/sh does not answer; is the image for this kind of machine?"
 _UNSEEN = "gangrun cannot see the container's processes; its daemon must run on this node"
 
 
@@ -41,7 +45,9 @@ class ContainerKeeper(Keeper):
         self._folder, self._mark = spec.container["folder"], procs.mark_of(os.getpid())
         self._root, self._shells = 0, list[int]()
         self._starter = self._remover = 0
-        self._has_exited = self._is_removed = False
+        self._has_exited = False
+        image = zlib.crc32(repr(spec.container["shell"]).encode())
+        self._image_lock = os.open(f"{self._folder}/../image.{image}", os.O_RDWR | os.O_CREAT)
         os.mkfifo(f"{self._folder}/line")
         os.mkfifo(f"{self._folder}/news")
         self._line = os.open(f"{self._folder}/line", os.O_RDWR)
@@ -59,15 +65,28 @@ class ContainerKeeper(Keeper):
             ),
         )
         name = os.path.basename(self._folder)
-        self._starter = self._spawn(
-            [*own["start"], name, *own["shell"], "-c", script, self._folder, *spec.argv],
-            self._fds.job_output,
-        )
+        self._start([*own["start"], name, *own["shell"], "-c", script, self._folder, *spec.argv])
         self._loop.on_readable(self._news, self._on_news)
         self._await_start(
             own["timeout"], "its container has not started; see cluster.start_timeout"
         )
         super().run(has_started)
+
+    def _start(self, argv: list[str]) -> None:
+        """A node's first container of an image starts alone, or each might pull it."""
+        if self._job_got_sigterm or self._has_exited:
+            self._end(-signal.SIGTERM, "")
+        elif os.fstat(self._image_lock).st_size or self._takes_the_pull():
+            self._starter = self._spawn(argv, self._fds.job_output)
+        else:
+            self._loop.later(_POLL, lambda: self._start(argv))
+
+    def _takes_the_pull(self) -> bool:
+        with contextlib.suppress(BlockingIOError):
+            if self._spec.container["is_shown"]:  # Its output has the progress.
+                fcntl.flock(self._image_lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+        return False
 
     def _spawn(self, argv: list[str], errors: int | None = None) -> int:
         files = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
@@ -166,27 +185,37 @@ class ContainerKeeper(Keeper):
             os.killpg(self._starter, signal.SIGKILL)
 
     def _finish(self) -> None:
-        """The runtime's own helpers may be our descendants."""
-        self._is_removed = True
-        procs.signal_descendants(signal.SIGKILL)
-        self._reap()
-        self._loop.later(_POLL, self._finish)
+        """The runtime's own helpers may be our descendants, and end in their own time."""
+        if self._remover:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._remover, signal.SIGKILL)
+        node.remove(self._folder)
+        self._has_children = False
 
     def _reap(self) -> None:
-        codes, has_children = procs.reap()
-        self._has_children = has_children or not self._is_removed
+        codes = procs.reap()[0]
         if self._starter in codes:
             code, self._starter = codes[self._starter], 0
-            if self._has_exited or code:
-                self._end(code, "its container could not be started")
-            self._await_start(TIME_TO_ANSWER, _UNSEEN)
-        if self._remover in codes and not self._is_removed:
-            node.remove(self._folder)
+            if not code:
+                os.write(self._image_lock, b"pulled")
+            fcntl.flock(self._image_lock, fcntl.LOCK_UN)
+            if code < 0:  # The daemon may still be creating it.
+                self._loop.later(_TIME_TO_CREATE, lambda: self._end(code, _NOT_STARTED))
+            elif self._has_exited or code:
+                self._end(code, _NOT_STARTED)
+            self._await_start(TIME_TO_ANSWER, _NO_SHELL)
+        if self._remover in codes:
+            self._remover = 0
             self._finish()
 
 
 def removal(spec: JobSpec) -> list[str]:
     return [*spec.container["remove"], os.path.basename(spec.container["folder"])]
+
+
+def _is_the_runs(path: str) -> bool:
+    """The bootstrap, or the user's own code."""
+    return "/gangrun-site." in path or f"{os.path.abspath(path)}/".startswith(f"{os.getcwd()}/")
 
 
 def _exports(env: dict[str, str], changed: Sequence[str]) -> Iterator[str]:
@@ -196,9 +225,9 @@ def _exports(env: dict[str, str], changed: Sequence[str]) -> Iterator[str]:
         line = f"export {name}={shlex.quote(value)}"
         if not (name.isascii() and name.isidentifier()) or name in ("PWD", "OLDPWD"):
             continue
-        if name == "PYTHONPATH" and name not in changed:  # Its first entry is the bootstrap.
-            if "/gangrun-site." in (link := value.partition(":")[0]):
-                yield f'export {name}={shlex.quote(link)}"${{{name}:+:${name}}}"'
+        if name == "PYTHONPATH" and name not in changed:
+            if own := ":".join(filter(_is_the_runs, value.split(":"))):
+                yield f'export {name}={shlex.quote(own)}"${{{name}:+:${name}}}"'
         elif name in changed or name == "HOME":
             yield line
         elif not _OF_THE_NODE.fullmatch(name):
