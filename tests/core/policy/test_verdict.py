@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from gangrun.policy.stalls import stragglers
+from gangrun.policy.stalls import stacks, stragglers
 from gangrun.policy.stalls.verdict import judge
 from gangrun.why import Stall, Why
 from support import ranks
@@ -120,8 +120,8 @@ def test_ten_thousand_ranks_fill_one_screen():
     all_jobs = jobs(*(wait | {"rank": n} for n in range(10_000))) | {"t/77": [rank(77, 10_000)]}
     found = judge(all_jobs)
     assert (found.culprits, len(found.waiting)) == (["t/77"], 9_999)
-    stacks = {job: f"python, asleep\n  a.py:{n} in f" for n, job in enumerate(all_jobs)}
-    lines = str(Why([Stall("t", *found[:3], stacks)])).splitlines()
+    texts = {job: f"python, asleep\n  a.py:{n} in f" for n, job in enumerate(all_jobs)}
+    lines = str(Why([Stall("t", *found[:3], texts)])).splitlines()
     assert len(lines) <= 24
     assert max(map(len, lines)) < 100
 
@@ -153,3 +153,26 @@ def test_a_steadily_slow_rank_is_a_straggler(buckets):
 @pytest.mark.parametrize("more", [{"pause": 60}, {"noise": 0.5}, {"clock": 0.2}])
 def test_a_checkpoint_noise_or_a_wrong_clock_makes_none(buckets, more):
     assert training([0.03, 0, 0, 0], buckets, **more) == {}
+
+
+def installed(*files):
+    return [(f"/env/site-packages/{file}", 1, "f") for file in files]
+
+
+def test_an_installed_trainers_stack_is_that_of_the_thread_at_work():
+    idle, timer = installed("ray/worker.py", "ray/main.py"), installed("tqdm/monitor.py")
+    at_work = installed("torch/c10d.py", "torch/logger.py", "verl/save.py", "ray/actor.py")
+    assert stacks.text([process(threads=[idle, timer, at_work], rank=0)]).splitlines()[1:] == [
+        "  within worker.py:1 in f, from main.py:1 in f",
+        "  another thread:",
+        "    within c10d.py:1 in f, from save.py:1 in f",
+    ]
+    assert "thread" not in stacks.text([process(threads=[idle, at_work])])
+
+
+def test_a_stopped_process_and_the_users_code_come_before_daemons():
+    daemon = process(name="daemon", threads=[installed("ray/monitor.py")])
+    stopped = process(name="stopped", state="T", threads=[])
+    lines = stacks.text([daemon, process("act", name="actor"), stopped]).splitlines()
+    names = [line.split(",")[0] for line in lines if not line.startswith(" ")]
+    assert names == ["stopped", "actor", "daemon"]
