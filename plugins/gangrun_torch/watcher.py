@@ -27,6 +27,8 @@ _OWN_NAME = re.compile(r"\d+|[0-9a-f]{40}")
 """A group with another name was made apart from the world, and numbers its ranks by itself."""
 _MESSAGE = re.compile(r"isend|irecv")
 _WAITER = re.compile(r"/torch/(distributed|autograd|nn/parallel)/")
+_RAY_WORKER = "ray._private.worker", "main_loop"
+"""The main thread stays here while other threads run an actor that is async, as verl's are."""
 _STORE_TIMEOUT = 0.5
 _KEPT, _MOST_SERIES, _SAMPLES, _WINDOW, _SHORTEST_WINDOW = 4, 6, 24, 300.0, 3.0
 _NO_RECORDER = (
@@ -300,8 +302,14 @@ def _identity(c10d: Any, call: _Data | None) -> tuple[str, int, int] | None:
     return (world, int(rank), int(size)) if rank.isdecimal() and size.isdecimal() else None
 
 
-def _call(innermost: Any, c10d: Any) -> _Data | None:
+def _call(main: Any, c10d: Any) -> _Data | None:
     """The blocking call of torch's that the main thread is in, by its frames."""
+    if not (main and (main.f_globals.get("__name__"), main.f_code.co_name) == _RAY_WORKER):
+        return _call_in(main, c10d)
+    return next(filter(None, (_call_in(frame, c10d) for frame in _other_threads())), None)
+
+
+def _call_in(innermost: Any, c10d: Any) -> _Data | None:
     frame = innermost
     while frame:
         if frame.f_globals is vars(c10d):
@@ -354,6 +362,10 @@ def _awaits(frame: Any) -> bool:
 
 def _is_blocked() -> bool:
     """gloo may have a call pending while the program works on. With NCCL, there is no telling."""
+    return any(_awaits(own) or _WAITER.search(own.f_code.co_filename) for own in _other_threads())
+
+
+def _other_threads() -> list[Any]:
     frames = sys._current_frames()
     del frames[_thread.get_ident()]  # This frame would hold itself, and so all the others.
-    return any(_awaits(own) or _WAITER.search(own.f_code.co_filename) for own in frames.values())
+    return list(frames.values())

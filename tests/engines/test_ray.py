@@ -90,3 +90,27 @@ def test_two_runs_share_a_host_and_each_has_its_drivers_code(on, frameworks, qui
     second.ends_with(7, 300)
     assert harness.await_mark("a")[0] != harness.await_mark("b")[0]
     assert list(long.glob("*/run-*")) == []
+
+
+def test_why_sees_an_async_actor_wait_for_a_rank_that_never_comes(on, frameworks, quiet_ray):
+    script = """
+import os, ray
+
+@ray.remote(num_cpus=0)
+class Worker:
+    async def join(self):
+        import torch.distributed
+        address = f"tcp://{os.environ['GANGRUN_HOST']}:{os.environ['STORE']}"
+        torch.distributed.init_process_group("gloo", address, rank=0, world_size=2)
+
+worker = Worker.remote()
+ray.get(worker.join.remote())
+"""
+    harness = on("ssh", "node1")
+    (harness.folder / "driver.py").write_text(script)
+    roles = {"ray": {"engine": "ray", "python": frameworks, "args": SMALL, "ports": ["store"]}}
+    roles["ray"]["env"] = {"STORE": "{port.store}"}
+    roles["driver"] = {"python": frameworks, "command": "python driver.py"}
+    launch = harness.run(roles, env=quiet_ray)
+    said = "rank 1 in ray/0 has not entered init_process_group"
+    eventually(lambda: said in harness.command("why", launch.directory, code=None))
