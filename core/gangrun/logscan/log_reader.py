@@ -197,7 +197,7 @@ class LogReader:
 
     def _read_ordinary(self, line: str, unstamped: str, now: float) -> None:
         """Progress is a step, a line that recurs with other numbers, or any 20 lines."""
-        if not body(line).startswith((" ", "\t")):
+        if not (body(line).startswith((" ", "\t")) or self._was_held_back(line, now)):
             self._worked_at, self.went_on = now, True
         self._ordinary_lines += 1
         if not self.stepped_at and _TRAINING.search(line):
@@ -209,6 +209,13 @@ class LogReader:
             self.clues.clear()
         if is_new or self._ordinary_lines % _LINES_OF_PROGRESS == 0:
             self._note_progress(now)
+
+    def _was_held_back(self, line: str, now: float) -> bool:
+        """As a driver of Ray's ends, it prints the lines of its workers that it has held back."""
+        last = self._drafts[-1] if self._drafts else None
+        if not last or last.source or now - last.time > SAME_MOMENT:
+            return False
+        return "pid=" in _source(line) and any(link.task for link in last.links)
 
     def _note_step(self, line: str, now: float) -> None:
         """One such line may be a setting, or name a checkpoint. A second like it shows steps."""

@@ -294,3 +294,14 @@ def test_an_error_that_races_with_the_gangs_readiness_is_shown(job, shutdown):
     run.exit(job, 1)
     run.wait(INVESTIGATION_TIMEOUT)
     assert run.outcome.cause.error == "KeyError: 1"
+
+
+@pytest.mark.parametrize(("delay", "has_gone_on"), [(0.5, False), (3, True)])
+def test_the_lines_that_rays_driver_held_back_are_no_sign_that_it_went_on(delay, has_gone_on):
+    task = "ray.exceptions.RayTaskError(KeyError): ray::Worker.step() (pid=7, ip=10.0.0.2)"
+    frames = TRACEBACK.splitlines()[1:]
+    lines = [*TRACEBACK.splitlines()[:-1], task, *frames]
+    reader = LogReader(known_errors.COMMON)
+    reader.read(map(str.encode, lines), 5)
+    reader.read([b"(Worker pid=8) saved the model [repeated 4x across cluster]"], 5 + delay)
+    assert reader.went_on == has_gone_on
