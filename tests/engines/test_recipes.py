@@ -90,7 +90,7 @@ await_mark("actor")
     assert harness.await_mark("actor") == "orchestrator.0"
 
 
-def test_verl(on, frameworks, quiet_ray):
+def test_verl_gets_its_sixteen_devices(on, frameworks, quiet_ray):
     harness = on("slurm")
     script = """
 import ray
@@ -105,6 +105,7 @@ print("placed on", ray.cluster_resources()["GPU"])
     settings = [f"roles.{role}.python={frameworks}" for role in ("ray", "driver")]
     settings += ["roles.ray.args={include_dashboard: 'False', object_store_memory: 100000000}"]
     options = [f"-e{name}={value}" for name, value in quiet_ray.items()]
-    launch = harness.launch(*options, RECIPES / "verl.yaml", *settings).ends_with(0, 500)
+    recipe = ROOT / "examples/verl/run.yaml"
+    launch = harness.launch(*options, recipe, *settings).ends_with(0, 500)
     assert "placed on 16.0\n" in launch.stdout
     eventually(lambda: not harness.survivors())
