@@ -6,6 +6,8 @@ export GANGRUN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gangrun
 unexport PYTHONDONTWRITEBYTECODE
 # The tests' temporary files are kept only after a failure.
 pytest = export TMPDIR=$$(mktemp -d /tmp/gr.XXXX) && $(BIN)/pytest $(1) && rm -rf $$TMPDIR
+# CI leaves out those that are marked `long`.
+ENGINE_TESTS ?= engines
 
 .PHONY: demo test test-slow lint test-engines test-kubernetes test-gpu engines bench
 
@@ -28,7 +30,7 @@ lint: .venv/installed
 
 test-engines: .venv/installed engines
 	-scripts/get-servers
-	$(call pytest,-m engines --numprocesses 2 --maxschedchunk 1)
+	$(call pytest,-m "$(ENGINE_TESTS)" --numprocesses 2 --maxschedchunk 1)
 
 test-kubernetes: .venv/installed
 	-scripts/get-servers
@@ -41,7 +43,7 @@ engines:
 	for engine in sglang paddle paddle-ps etcd3 areal frameworks; do scripts/get-engine $$engine || exit; done
 	for engine in vllm sglang-old sglang-new; do scripts/get-engine $$engine sglang || exit; done
 	for engine in vllm-old vllm-new; do scripts/get-engine $$engine vllm sglang || exit; done
-	for engine in ray-old deepspeed; do scripts/get-engine $$engine frameworks || exit; done
+	for engine in ray-old deepspeed verl; do scripts/get-engine $$engine frameworks || exit; done
 	test -d $(GANGRUN_CACHE)/viewers/usr || scripts/unpack-debs $(GANGRUN_CACHE)/viewers --reinstall \
 		chromium chromium-common fonts-dejavu-core prometheus prometheus-node-exporter
 	test -d $(GANGRUN_CACHE)/containers/usr || scripts/unpack-debs $(GANGRUN_CACHE)/containers \
