@@ -222,3 +222,16 @@ def test_a_second_world_and_a_call_that_is_pending_while_its_rank_works_on(harne
     harness.mark("second")
     assert harness.await_mark("freed0"), "a look at the rank has kept its tensor alive"
     blames(harness, launch, "trainer/0 has not entered barrier 2,")
+
+
+def test_our_thread_is_never_ended_by_pythons_shutdown(harness):
+    """That takes `pthread_exit`, which aborts in an image with no libgcc_s."""
+    script = """
+        class Slow:
+            def __del__(self, sleep=time.sleep, listdir=os.listdir, write=os.write):
+                sleep(1.2)  # The thread would wake within a second.
+                write(1, b"%d threads" % len(listdir("/proc/self/task")))
+        slow = Slow()
+    """
+    launch = harness.run({"t": {"command": harness.python(script)}}).ends_with(0)
+    assert launch.log("t/0") == b"2 threads"

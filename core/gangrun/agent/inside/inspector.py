@@ -33,8 +33,7 @@ def start(link: str) -> "Inspector":
     inspector = Inspector(link)
     inspector.begin()
     os.register_at_fork(before=_before_fork, after_in_child=inspector.after_fork)
-    # A thread that is within a C++ library when Python shuts down would abort the process.
-    atexit.register(lambda: inspector.busy.acquire(timeout=_PERIOD))
+    atexit.register(inspector.park)
     return inspector
 
 
@@ -56,7 +55,8 @@ class Inspector:
         self._progress: Any = None
 
     def begin(self) -> None:
-        self.busy, self._main = _thread.allocate_lock(), _thread.get_ident()
+        self._running, self._main = _thread.allocate_lock(), _thread.get_ident()
+        self._id, self._is_ending = 0, False
         self._moved_at, self._told_at, self._rank = monotonic(), 0.0, None
         self._name, self._began_at, self._ask_step_at = os.urandom(6).hex(), monotonic(), 0.0
         path = _note_path(self._link, f"{self._name}.stack")
@@ -66,13 +66,21 @@ class Inspector:
         # The thread inherits this mask, and so takes none of the job's signals.
         mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals() - {DUMP})
         try:
-            _thread.start_new_thread(self._serve, (fd,))
+            self._running.acquire()
+            self._id = _thread.start_new_thread(self._serve, (fd,))
         finally:
             _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
+    def park(self) -> None:
+        """Python ends a thread that wakes while it shuts down, which can abort the process."""
+        if self._id:
+            self._is_ending = True
+            _signal.pthread_kill(self._id, ASK)
+            self._running.acquire(timeout=_PERIOD)
+
     def after_fork(self) -> None:
         """A worker gets a thread of its own. Other forks may need to have just one."""
-        self.busy, self.recorder = _thread.allocate_lock(), None
+        self._id, self.recorder = 0, None
         try:
             if sys._getframe(1).f_globals["__name__"].startswith("multiprocessing."):
                 if self.watcher.call("has_joined"):
@@ -84,18 +92,23 @@ class Inspector:
     def _serve(self, fd: int) -> None:
         try:
             _write("/proc/thread-self/comm", f"{THREAD}{fd}".encode())
+            while not self._is_ending:
+                self._take_turn(bool(_signal.sigtimedwait({ASK}, _PERIOD)))
         except OSError:
-            return
-        while True:
-            is_asked = bool(_signal.sigtimedwait({ASK}, _PERIOD))
-            with self.busy:
-                try:
-                    self._look(is_asked)
-                    if self.recorder and (imports := self.recorder.news()):
-                        self._leave("imports", imports)
-                except Exception as error:
-                    self.watcher.switch_off()
-                    self._leave("answer", {"note": f"its collectives cannot be seen: {error!r}"})
+            pass
+        (for_ever := _thread.allocate_lock()).acquire()
+        self._running.release()
+        for_ever.acquire()
+
+    def _take_turn(self, is_asked: bool) -> None:
+        try:
+            if not self._is_ending:
+                self._look(is_asked)
+                if self.recorder and (imports := self.recorder.news()):
+                    self._leave("imports", imports)
+        except Exception as error:
+            self.watcher.switch_off()
+            self._leave("answer", {"note": f"its collectives cannot be seen: {error!r}"})
 
     def _look(self, is_asked: bool) -> None:
         now, note = monotonic(), dict[str, object]()

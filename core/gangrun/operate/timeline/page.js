@@ -52,7 +52,9 @@ function showCosts(count) {
     const cell = add(row, "td", cost.lines.length ? "" : cost.what);
     if (cost.lines.length) {
       const details = add(cell, "details");
-      add(add(details, "summary", `${cost.what}: `), "small", cost.lines.at(-1).slice(0, 160));
+      // A job that was killed has last lines too, but they do not say why.
+      const error = cost.lines.findLast((line) => /error|exception/i.test(line)) ?? "";
+      add(add(details, "summary", `${cost.what} `), "small", error.slice(0, 160));
       add(details, "pre", cost.lines.join("\n"));
     }
   }
