@@ -1,20 +1,10 @@
 import contextlib
+import shutil
 
 import pytest
 
 from gangrun.testing.harness import Harness
-from support import CACHE
-
-# To learn its own address, Ray would open a socket toward a public one.
-OWN_ADDRESS = """
-import importlib.machinery, os
-usual = importlib.machinery.SourceFileLoader.exec_module
-def exec_module(self, module):
-    usual(self, module)
-    if module.__name__ == "ray._common.network_utils":
-        module.node_ip_address_from_perspective = lambda address=None: os.environ["GANGRUN_HOST"]
-importlib.machinery.SourceFileLoader.exec_module = exec_module
-"""
+from support import CACHE, ROOT
 
 
 @pytest.fixture(scope="session")
@@ -78,8 +68,6 @@ def on(request, tmp_path):
 @pytest.fixture
 def quiet_ray(tmp_path):
     """Variables under which Ray contacts no outside address."""
-    (home := tmp_path / "ray-home").mkdir()
-    (home / "ray_bootstrap_config.yaml").write_text("{}")  # Or it would ask three clouds.
-    (home / "sitecustomize.py").write_text(OWN_ADDRESS)
+    home = shutil.copytree(ROOT / "examples/ray-offline", tmp_path / "ray-home")
     env = {"RAY_OVERRIDE_RESOURCES": '{"TPU": 0}', "GRPC_DNS_RESOLVER": "native"}
     return env | {"HOME": str(home), "PYTHONPATH": str(home)}

@@ -74,7 +74,7 @@ def _about_nodes(pool: Pool, roles: Sequence[Role]) -> Iterator[str]:
     if idle and roles and not any(role.spec.shares_devices for role in roles):
         yield f"{idle} of {total} devices will stay idle"
     if lacking := [name for name, node in pool.nodes.items() if node.absent_devices]:
-        yield f"on {listed(lacking)}, the plan uses declared devices that no driver shows"
+        yield f"on {listed(lacking)}, the plan uses declared devices that no GPU driver shows"
     if moved := [node for node in pool.nodes.values() if node.folder]:
         several = "folders such as " * (len({node.folder for node in moved}) > 1)
         yield f"on {listed([node.name for node in moved])}, jobs run in {several}{moved[0].folder}"

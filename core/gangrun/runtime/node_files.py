@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,7 @@ class NodeFiles:
             self.notes += (f"not fetched: {problem}" for problem in refusal.problems)
         if glob.glob(f"{glob.escape(outputs := outputs_folder(self._directory))}*/"):
             self.notes.append(f"files that were fetched from nodes: {outputs}")
-        if has_failed:
+        if has_failed or state.restart_count:
             self._keep_engine_logs(state)
 
     def _keep_engine_logs(self, state: "State") -> None:
@@ -61,11 +62,12 @@ class NodeFiles:
             }
             folder = f"{self._directory}/{LOGS}/{name}"
             for node, wait in asked.items():
-                for file, text in wait().items():
+                seen = Counter[str]()
+                for file, text in sorted(wait().items(), reverse=True):
                     os.makedirs(f"{folder}/{node}", 0o700, exist_ok=True)
-                    with open(
-                        f"{folder}/{node}/{os.path.basename(file)}", "w", opener=private
-                    ) as log:
+                    seen[own := os.path.basename(file)] += 1
+                    earlier = f".{seen[own] - 1}" * (seen[own] > 1)  # That of an earlier attempt.
+                    with open(f"{folder}/{node}/{own}{earlier}", "w", opener=private) as log:
                         log.write(text)
             if asked and os.path.isdir(folder):
                 self.notes.append(f"{role.engine_name}'s own logs: {folder}")

@@ -129,7 +129,7 @@ def test_devices_that_are_only_declared_are_avoided_but_never_refused(harness):
     )
     assert seen == ("0", "1", "0")
     assert ["shares devices" in launch.stderr for launch in launches] == [False, False, True]
-    assert "on localhost, the plan uses declared devices that no driver shows" in launches[0].stderr
+    assert "on localhost, the plan uses declared devices that no GPU driver" in launches[0].stderr
 
 
 @pytest.mark.parametrize("megabytes", [300, 70_000])

@@ -29,6 +29,7 @@ _LAST_CALL = 6
 _REQUEST = re.compile(r"(?i)rpc\b|zmq|raise_for_status|HTTP(?:Status)?Error|url:? '?http:")
 _NO_ANSWER = re.compile(r"(?:Read|Socket|API)Timeout")
 _QUOTED = 40
+_WORKER_ADDRESS = re.compile(r"(?m)^\s*ip: (\S+)$")
 
 
 class Suspect(NamedTuple):
@@ -68,7 +69,8 @@ def cause_of(state: State, failed: Failure) -> Failure:
             return _doubted(
                 _named_rank(state, cause) or cause, None if is_sure else job, failed.error
             )
-    if named := _named_rank(state, failed) or _troubled_server(state, failed):
+    named = _named_rank(state, failed) or _node_of_worker(state, job, failed)
+    if named := named or _troubled_server(state, failed):
         return named
     verdict = job.gang.watch.verdict
     if verdict and verdict.culprits and failed.means == "collective_timeout":
@@ -219,6 +221,19 @@ def _named_rank(state: State, failed: Failure) -> Failure | None:
     if error and error.form != "line":
         found = failures.of_error(other, "printed this, and was named by its peers", error)
     return attrs.evolve(found, exit_code=failed.exit_code, onset=failed.onset, means="own")
+
+
+def _node_of_worker(state: State, driver: JobEntry, failed: Failure) -> Failure | None:
+    """A driver has lost a worker, which ran within a job of its cluster on another node."""
+    addresses = _WORKER_ADDRESS.findall("\n".join(failed.lines))
+    if failed.means != "connection_lost" or not addresses:
+        return None
+    for job in (job for job in state.all_jobs() if job.gang.role.engine.cluster):
+        node = job.slot.node
+        if node != driver.slot.node and state.nodes[node].node.address == addresses[-1]:
+            what = f"has lost a worker process, for which {driver.name} failed"
+            return attrs.evolve(failed, job=job.name, node=node, what=what, means="own")
+    return None
 
 
 def _troubled_rank(job: JobEntry, failed: Failure) -> JobEntry | None:

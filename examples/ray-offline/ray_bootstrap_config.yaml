@@ -1,0 +1,1 @@
+{} # With this file in its home folder, Ray asks no cloud where it is.
