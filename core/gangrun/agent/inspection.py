@@ -12,7 +12,8 @@ from .inside import inspector
 from .loop import Loop
 from .site_folder import SiteFolder
 
-_POLL, _GIL_TIMEOUT, _TIMEOUT = 0.03, 0.6, 4.0
+_POLL, _TIMEOUT = 0.03, 4.0
+_TRIES, _TICKS, _MOST_OF_THEM = 60, 15, 0.8
 _MOST_PROCESSES = 256
 _FRAME = r'(?m)^ +File "(.+)", line (\d+) in (.+)$'
 Done = Callable[..., None]
@@ -56,6 +57,9 @@ class _Process:
             known = latest.get(self._name, {})
             self.facts |= {key: known[key] for key in known if key != "wait"} | {"is_silent": True}
             if self.facts["state"] not in "Tt":
+                with contextlib.suppress(OSError):
+                    os.truncate(self._dump, 0)
+                self._lock = _Lock(pid, self._thread)
                 self._is_open = procs.signal_thread(pid, self._thread, inspector.ASK)
 
     def is_done(self, answers: dict[str, wire.Message], waited: float) -> bool:
@@ -68,15 +72,58 @@ class _Process:
             with contextlib.suppress(OSError), open(self._dump, errors="replace") as file:
                 self.facts["threads"] = _threads(file.read())
             self._is_open = not self.facts.get("threads") and waited < _TIMEOUT
-        elif waited > _GIL_TIMEOUT and procs.state(self._thread) == "S":
-            # It waits for the GIL. The frames then stand still, and can be read with no lock.
-            with contextlib.suppress(OSError):
-                os.truncate(self._dump, 0)
+        elif self._lock.is_held() and _is_empty(self._dump):  # It would have said that it runs.
             self._has_dumped = procs.signal_thread(self._pid, self._thread, inspector.DUMP)
             self._is_open = self._has_dumped
         else:
             self._is_open = waited < _TIMEOUT
         return not self._is_open
+
+
+class _Lock:
+    """Tells whether one thread sits on the GIL, so that all frames stand still.
+
+    A dump of frames that move could crash the process, and on a busy node they may only be slow.
+    """
+
+    def __init__(self, pid: int, waiter: int) -> None:
+        self._pid, self._waiter = pid, waiter
+        self._first_try, self._ticks = self._tries(), dict[str, int]()
+
+    def is_held(self) -> bool:
+        """A thread that waits for the GIL wakes every 5 ms, and asks its holder for it."""
+        if self._tries() < self._first_try + _TRIES:
+            return False
+        threads = self._threads()
+        self._ticks = self._ticks or {name: ticks for name, (_, ticks) in threads.items()}
+        spent = [ticks - self._ticks.get(name, 0) for name, (_, ticks) in threads.items()]
+        if sum(spent) >= _TICKS:
+            return max(spent) >= _MOST_OF_THEM * sum(spent)
+        return self._tries() > self._first_try + 2 * _TRIES and all(
+            state != "R" for state, _ in threads.values()
+        )
+
+    def _tries(self) -> int:
+        path = f"/proc/{self._pid}/task/{self._waiter}/status"
+        with contextlib.suppress(OSError, IndexError), open(path) as status:
+            return int(status.read().partition("\nvoluntary_ctxt_switches:")[2].split()[0])
+        return 0
+
+    def _threads(self) -> dict[str, tuple[str, int]]:
+        """The state and the processor time of each of the others."""
+        found = {}
+        with contextlib.suppress(OSError, IndexError):
+            for name in set(os.listdir(f"/proc/{self._pid}/task")) - {str(self._waiter)}:
+                with open(f"/proc/{self._pid}/task/{name}/stat", "rb") as stat:
+                    fields = stat.read().rpartition(b")")[2].split()
+                found[name] = fields[0].decode(), int(fields[11]) + int(fields[12])
+        return found
+
+
+def _is_empty(path: str) -> bool:
+    with contextlib.suppress(OSError):
+        return not os.path.getsize(path)
+    return False
 
 
 def _inspectors(pid: int) -> Iterator[tuple[int, str, str]]:

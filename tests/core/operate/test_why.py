@@ -47,6 +47,7 @@ def test_a_job_finds_its_python_as_it_would_be_without_us(harness, has_own):
         ("ctypes.CDLL(None).pause()", "asleep"),
         ("ctypes.PyDLL(None).pause()", "asleep with the GIL held"),
         ("while True: pass", "running"),
+        ("sum(range(10**15))", "running with the GIL held"),
     ],
 )
 def test_a_stack_is_had_with_no_call_cut_short(harness, line, state):
@@ -235,3 +236,22 @@ def test_our_thread_is_never_ended_by_pythons_shutdown(harness):
     """
     launch = harness.run({"t": {"command": harness.python(script)}}).ends_with(0)
     assert launch.log("t/0") == b"2 threads"
+
+
+def test_frames_that_move_are_never_dumped(harness):
+    """Threads that pass the GIL among themselves keep ours waiting too."""
+    script = """
+        import ctypes, threading
+        def work():
+            while True:
+                ctypes.PyDLL(None).usleep(1000)
+                sum(range(10**6))
+        for _ in range(8):
+            threading.Thread(target=work, daemon=True).start()
+        mark("busy")
+        forever()
+    """
+    launch = harness.run({"t": {"command": harness.python(script)}})
+    harness.await_mark("busy")
+    assert "with the GIL held" not in harness.command("why", launch.directory)
+    assert launch.process.poll() is None

@@ -309,7 +309,7 @@ def test_the_lines_that_rays_driver_held_back_are_no_sign_that_it_went_on(delay,
 
 @pytest.mark.parametrize(("address", "cause"), [("10.0.0.1", "ray/1"), ("10.0.0.0", "driver/0")])
 def test_a_dead_ray_worker_is_looked_for_on_its_own_node(address, cause):
-    run = Simulation({"ray": {"engine": "ray", "command": None}, "driver": {}}, nodes(1, 1, env={}))
+    run = Simulation({"ray": {"engine": "ray", "command": []}, "driver": {}}, nodes(1, 1, env={}))
     run.ready("ray/0")
     died = "ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task."
     run.raises("driver/0", f"{died}\n\tpid: 177\n\tip: {address}")

@@ -93,7 +93,9 @@ class Inspector:
         try:
             _write("/proc/thread-self/comm", f"{THREAD}{fd}".encode())
             while not self._is_ending:
-                self._take_turn(bool(_signal.sigtimedwait({ASK}, _PERIOD)))
+                if is_asked := bool(_signal.sigtimedwait({ASK}, _PERIOD)) and not self._is_ending:
+                    os.write(fd, b"\n")  # It has the GIL, so the agent need not risk a dump.
+                self._take_turn(is_asked)
         except OSError:
             pass
         (for_ever := _thread.allocate_lock()).acquire()
