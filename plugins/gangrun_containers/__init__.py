@@ -26,9 +26,10 @@ class Apptainer(ContainerRuntime):
         env = {**job.env, **{f"{program.upper()}ENV_{k}": value for k, value in job.env.items()}}
         devices = {"nvidia": ["--nv"], "amd": ["--rocm"]}.get(_vendor(job.node), [])
         devices *= job.has_devices
+        run_dir = (path for path in _run_dir(job) if not {*",:"} & {*path})  # Those would split it.
         binds = (
             word
-            for mount in (job.node.cache, *_run_dir(job), *job.role.mounts)
+            for mount in (job.node.cache, *run_dir, *job.role.mounts)
             for word in ("--bind", mount)
         )
         # Without --no-eval, the runtime would have a shell expand the variables.

@@ -69,7 +69,7 @@ def test_default_images_and_mounts_by_kind_of_role(cluster):
         keys | {"allocation": "sglang:d1+d1", "model": "m", "roles": keys["roles"] | roles}
     )
     assert " ".join(jobs["trainer/0"].argv) == (
-        "apptainer exec --no-eval --nv --bind <cache> --bind /data:/data,/home"
+        "apptainer exec --no-eval --nv --bind <cache> --bind /run --bind /data:/data,/home"
         " train.sif python3 t.py"
     )
     assert jobs["trainer/0"].env["APPTAINERENV_CUDA_VISIBLE_DEVICES"] == "1"
