@@ -48,7 +48,8 @@ def test_our_command_lines_pass_vllms_parser(python_with, harness, version):
     assert [leader[name] for name in names.split()] == ["m", 4, 2, 2, 0, False]
     assert [follower[name] for name in names.split()] == ["m", 4, 2, 2, 1, True]
     assert (leader["port"], leader["master_port"], follower["master_port"]) == (1000, 1020, 1020)
-    assert (leader["api_server_count"], follower["api_server_count"]) == (2, None)
+    assert leader["api_server_count"] == 2
+    assert "--api-server-count" not in lines[1]  # A follower serves no API.
     assert (areal["seed"], areal["enable_prefix_caching"]) == (8, False)
     assert [(e["tensor_parallel_size"], e["data_parallel_size"]) for e in experts] == [(2, 4)] * 2
 

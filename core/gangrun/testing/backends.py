@@ -35,9 +35,6 @@ class BackendConformance:
 
     @pytest.fixture
     def harness(self, site: Site, tmp_path: Path) -> Iterator[Harness]:
-        # Under nohup, `launch` would inherit that SIGHUP is ignored. It inherits no handler.
-        if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
-            signal.signal(signal.SIGHUP, lambda *_: None)
         with contextlib.closing(Harness(site, tmp_path)) as harness:
             yield harness
 
