@@ -1,7 +1,9 @@
 """Over SSH, Slurm and etcd, on test hosts that share this machine's cores."""
 
+import contextlib
 import json
 import os
+import random
 import shlex
 import subprocess
 import sys
@@ -9,8 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import JOBS, compare, output_of, show, stamps, whole
+from harness import CACHE, JOBS, compare, output_of, show, stamps, whole
 
+from gangrun.testing.harness import Harness
+from support import kubebed
 from support.etcd import Etcd
 from support.testbed import Testbed
 
@@ -69,6 +73,51 @@ def ssh(launch):
             pdsh=lambda: [pdsh()] * 2,
             floor=lambda: [floor()] * 2,
         )
+
+
+def copy(launch):
+    """Each host has a folder of its own, as if it had its own disk."""
+    with Testbed(64) as bed, tempfile.TemporaryDirectory() as top:
+        code, chance = Path(top, "code"), random.Random(0)
+        for number in range(10_000):
+            (file := code / f"p{number % 20}/m{number % 500}/f{number}.py").parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            file.write_text("x = 1\n" * int(chance.expovariate(1 / 300)))
+        own_disk = f'--set=ssh.setup=export XDG_CACHE_HOME={top}/ours/"$(hostname)"'
+        ours = _over_ssh(launch, bed, "--set=ssh.sync=true", own_disk, "--no-python", "true")
+        rsync, shell = CACHE / "peers/rsync/usr/bin/rsync", f"ssh -F {bed.folder}/ssh_config"
+        each = [rsync, "-a", "--delete", "-e", shell, f"--rsync-path={rsync}", "./", f"%h:{top}/%h"]
+        theirs = [*bed.prefix(), "pdsh", "-S", "-f64", "-R", "exec", "-w", "node[1-64]", *each]
+        for title in ("the first copy of 10,000 files to 64 hosts", "the second, with no change"):
+            times = {}
+            for name, command in (("gangrun", ours), ("rsync", theirs)):
+                os.sync()
+                began, _ = time.perf_counter(), output_of(*command, cwd=code)
+                times[name] = [time.perf_counter() - began]
+            show(f"{title}, whole command, s (once)", times)
+        assert sum(file.endswith(".py") for *_, own in os.walk(top) for file in own) == 129 * 10_000
+
+
+def kubernetes(_):
+    """The cluster's pods have this checkout's gangrun, so that is also what starts them."""
+    with tempfile.TemporaryDirectory() as folder, kubebed.own_cluster(Path(folder)) as cluster:
+
+        def contestant(pods):
+            def seconds():
+                work = Path(tempfile.mkdtemp(dir=folder))
+                with (
+                    contextlib.closing(kubebed.Namespace(cluster, work)) as namespace,
+                    contextlib.closing(Harness(namespace.site(), work)) as harness,
+                ):
+                    began = time.time()
+                    words = ["--cpu", f"--nnodes={pods}", "--no-python", "date", "+runs %s.%N"]
+                    return max(stamps(harness.launch(*words).ends_with(0).stdout, "runs")) - began
+
+            return seconds
+
+        title = "from the command until a job runs in each pod, s"
+        compare(title, 3, **{f"{n} pods": contestant(n) for n in (10, 1)})
 
 
 def adopt(launch):

@@ -34,6 +34,7 @@ REST = 30
 def _exiting(launch, count, rounds, **others):
     work = ["--nproc-per-node", str(count), "--no-python", "true"]
     launchers = {"gangrun": [launch], "torchrun": torchrun(), "floor": floor()}
+    others["mpirun"] = [*mpirun(), "-n", str(count), "true"]
     contestants = {name: [*command, *work] for name, command in launchers.items()} | others
     timed = {name: whole(*alone(), *command) for name, command in contestants.items()}
     compare(f"{count} jobs that exit at once, whole command, s", rounds, **timed)

@@ -8,6 +8,7 @@ import cluster
 import elastic
 import faults
 import harness
+import interfaces
 import one_machine
 import restarts
 import scale
@@ -20,8 +21,9 @@ BENCHMARKS = {
         (restarts, "restart loaders trl sglang edit spare"),
         (elastic, "elastic"),
         (stalls, "steps why verdict"),
-        (cluster, "ssh adopt slurm discovery fleet"),
+        (cluster, "ssh copy adopt slurm kubernetes discovery fleet"),
         (scale, "scale status"),
+        (interfaces, "api commands"),
         (faults, "recovery goodput chaos"),
     )
     for name in names.split()

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, get_args
 import attrs
 
 from gangrun.jobs import Metrics, Node, address_of
+from gangrun.spec.constraint import Constraint
 from gangrun.spec.model import LiveSpec, ReadySpec, RestartSpec, RoleSpec, Value, Word
 
 MAIN_PORT = "main"
@@ -52,6 +53,10 @@ class Role:
     @property
     def ports(self) -> dict[str, int]:
         return {MAIN_PORT: 1, **self.engine.ports(self), **self.spec.ports}
+
+    @property
+    def where(self) -> Constraint:
+        return Constraint.of(self.spec)
 
     @property
     def grace(self) -> float:

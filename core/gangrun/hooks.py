@@ -112,8 +112,19 @@ class Hooks(Protocol):
     def gangrun_watchers(self) -> Mapping[str, str]:
         """For a module's name, the source that tells `launch why` of that module's collectives.
 
-        It runs in a job's Python, once that has imported the module. `docs/plugins.md` has its
-        functions.
+        It runs in a job's Python, once that has imported the module, and may use only that and the
+        standard library. All but the first two of its functions are optional:
+
+        - `progress(frame)`, each second, with the main thread's frame: a name for the rank, a value
+          that changes whenever it moves, and whether it may be waiting.
+        - `describe(frame, in_full)`: the record that `policy/stalls/verdict.py` reads, or `{}`, or
+          `{"note": ...}` to say why there is none.
+        - `since_first_step()`: seconds, or None.
+        - `has_joined()`: whether the process is a rank, so that a fork of it is none.
+        - `settings()`: plain data on what the program has set in the library, at each import.
+        - `before_import(settings)`, in a standby: a function that says afterwards why the import
+          was not safe to make ahead, if so.
+        - `before_start()`: a standby is about to become the job.
         """
 
     @hookspec

@@ -1,6 +1,6 @@
 # verl's GRPO on a Ray cluster of two nodes. After a failure, it goes on from its last checkpoint.
 #   launch --backend slurm run.yaml
-# docs/frameworks.md shows how to run it with no GPU.
+# README.md shows how to run it with no GPU.
 name: verl-grpo
 cluster: {n_nodes: 2, n_gpus_per_node: 8}
 restart: {max: 3}

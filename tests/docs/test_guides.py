@@ -20,8 +20,14 @@ def test_embedding(tmp_path, number):
     python(tmp_path, *(["-m", "pytest"] if "def test_" in source else []), "test_guide.py")
 
 
+def test_the_small_backend(harness):
+    install_plugin(harness.folder, blocks("plugins.md")[0])
+    words = ["--backend=pretend", "--hosts=n[1-3]", "--no-python", "printenv", "WORLD_SIZE"]
+    assert harness.launch(*words).ends_with(0).log("trainer/2") == b"3\n"
+
+
 def test_plugins(harness):
-    suite, plugin = blocks("plugins.md")
+    _, suite, plugin = blocks("plugins.md")
     (harness.folder / "test_guide.py").write_text(suite)
     assert "1 passed" in python(harness.folder, "-m", "pytest", "-k", "each_device")
     install_plugin(harness.folder, plugin)

@@ -7,7 +7,7 @@ import pytest
 from gangrun.cli.subcommands import SUBCOMMANDS
 from support import ROOT, python
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
 
 
 def anchors(page):
@@ -21,6 +21,10 @@ def test_each_link_has_its_target(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in ROOT.glob("docs/*.md")) <= 16_000
 
 
 def test_the_reference_is_what_the_source_says(tmp_path):

@@ -18,7 +18,7 @@ BLOCK = re.compile(r"```(\w+)\n(.*?)```", re.DOTALL)
 def follow(heading, folder, prefix=(), env=None):
     """Save all files up to the end of this section, run its commands, and compare their output."""
     start = PAGE.index(f"# {heading}\n")
-    end = PAGE.index("\n##", start)
+    end = f"{PAGE}\n##".index("\n##", start)
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | (env or {})
     compared, said = 0, ""
     for block in BLOCK.finditer(PAGE, 0, end):

@@ -40,7 +40,7 @@ def _key(module: str) -> str:
     return module.partition(".")[2].replace(".", "/")
 
 
-def boot(modules: dict[str, tuple[bytes, bytes]], entry: str = "main") -> None:
+def boot(modules: dict[str, tuple[bytes, bytes]], entry: str) -> None:
     sys.meta_path.insert(0, _Bundle(modules))
     gc.disable()  # Imports make no garbage.
     program = __import__(f"{PACKAGE}.{entry}", fromlist=["main"])

@@ -26,7 +26,8 @@ def ps(argv: Sequence[str]) -> int:
     options = parser.parse_args(argv)
     summaries = []
     for age, run in enumerate(reversed(RunClient.all())):
-        if (state := run.state()).active or options.all or age < _RECENT:
+        state = RunState[run.manifest["state"]]
+        if (state := run.state() if state.active else state).active or options.all or age < _RECENT:
             facts = {k: run.manifest[k] for k in ("id", "name", "backend", "created", "exit_code")}
             size = len(run.manifest["jobs"])
             facts["held"] = state.active and bool(run.manifest.get("cause"))

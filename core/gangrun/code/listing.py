@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import stat
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,10 +10,11 @@ from typing import NamedTuple
 
 import pathspec
 
-from gangrun.code.manifest import Vanished
+from gangrun.agent.code.manifest import Vanished
 from gangrun.errors import Refusal
 
-_Rules = Sequence[tuple[Path, pathspec.GitIgnoreSpec]]
+_Rules = Sequence[tuple[str, pathspec.GitIgnoreSpec]]
+"""Each with its folder, which ends with a slash."""
 _CREDENTIALS = re.compile(
     r"(^|/)(\.(ssh|aws|kube|gnupg|azure|oci|kaggle|huggingface|password-store|gsutil|mc|modelscope|terraform\.d)"
     r"|[._]netrc|\.(git-credentials|pypirc|npmrc|pgpass|s3cfg|boto|vault-token|databrickscfg)"
@@ -35,10 +35,9 @@ class Listing(NamedTuple):
 def of(folder: str) -> Listing:
     root, found = Path(folder), Listing([], [], [])
     with readable():
-        entries = dict(_walk(root, root, _inherited_rules(root)))
+        entries = dict(_walk(os.path.join(folder, ""), "", _inherited_rules(root)))
         entries |= dict.fromkeys(_tracked(root), True)
-    for path, is_code in entries.items():
-        name = str(path.relative_to(root))
+    for name, is_code in entries.items():
         kind = found.credentials if _CREDENTIALS.search(name) else found.code
         (kind if is_code else found.ignored).append(name)
     return found
@@ -59,34 +58,33 @@ def readable() -> Iterator[None]:
         ) from None
 
 
-def _walk(root: Path, folder: Path, rules: _Rules) -> Iterator[tuple[Path, bool]]:
-    rules = [*rules, *_rules_in(folder, ".gitignore")]
-    for path in sorted(folder.iterdir()):
-        mode = path.lstat().st_mode
-        if path.name == ".git":
-            continue
-        if _is_ignored(path, "/" * stat.S_ISDIR(mode), rules) or _is_run_directory(path):
-            yield path, False
-        elif _CREDENTIALS.search(str(path.relative_to(root))):
-            yield path, True
-        elif stat.S_ISDIR(mode):
-            yield from _walk(root, path, rules)
+def _walk(root: str, below: str, rules: _Rules) -> Iterator[tuple[str, bool]]:
+    rules = [*rules, *_rules_in(Path(root + below), ".gitignore")]
+    with os.scandir(root + below) as found:
+        entries = sorted((entry for entry in found if entry.name != ".git"), key=lambda e: e.name)
+    for entry in entries:
+        name, is_folder = below + entry.name, entry.is_dir(follow_symlinks=False)
+        is_run = not entry.is_file() and _is_run_directory(entry.path)
+        if is_run or _is_ignored(entry.path + "/" * is_folder, rules):
+            yield name, False
+        elif is_folder and not _CREDENTIALS.search(name):
+            yield from _walk(root, f"{name}/", rules)
         else:
-            yield path, stat.S_ISREG(mode) or stat.S_ISLNK(mode)
+            yield name, is_folder or entry.is_symlink() or entry.is_file()
 
 
-def _is_run_directory(path: Path) -> bool:
-    return os.path.isfile(path / "run.json") and os.path.isdir(path / "logs")
+def _is_run_directory(path: str) -> bool:
+    return os.path.isfile(f"{path}/run.json") and os.path.isdir(f"{path}/logs")
 
 
-def _tracked(root: Path) -> list[Path]:
+def _tracked(root: Path) -> list[str]:
     """The ignored files that git tracks all the same, since they were added by force."""
     names = _git(root, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard").split(b"\0")
-    return [path for name in names if (path := root / os.fsdecode(name)).is_file()]
+    return [name for name in map(os.fsdecode, names) if (root / name).is_file()]
 
 
-def _is_ignored(path: Path, suffix: str, rules: _Rules) -> bool:
-    verdicts = (spec.check_file(f"{path.relative_to(base)}{suffix}") for base, spec in rules[::-1])
+def _is_ignored(path: str, rules: _Rules) -> bool:
+    verdicts = (spec.check_file(path[len(base) :]) for base, spec in reversed(rules))
     return next((verdict.include for verdict in verdicts if verdict.include is not None), False)
 
 
@@ -121,4 +119,4 @@ def _rules_in(folder: Path, name: str) -> _Rules:
     for line in (folder / name).read_text("utf-8-sig", errors="replace").splitlines():
         with contextlib.suppress(ValueError):  # git, too, passes over what is no pattern.
             spec += pathspec.GitIgnoreSpec.from_lines([line])
-    return [(folder, spec)]
+    return [(os.path.join(folder, ""), spec)]

@@ -8,14 +8,14 @@ import re
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
 
+from gangrun.agent.code.manifest import Copy, Offer, Vanished, offer_of
+from gangrun.agent.code.transfer import Peer
+from gangrun.bundle import COPIER, PYTHON_ARGS, bundle
 from gangrun.code import listing, snapshot
-from gangrun.code.manifest import Copy, Offer, Vanished, offer_of
-from gangrun.code.transfer import Peer
 from gangrun.errors import Refusal
 from gangrun.jobs import Request, outputs_folder
 from gangrun.protocols import Stream
@@ -25,12 +25,6 @@ from gangrun.wording import counted, listed
 _T = TypeVar("_T")
 _RunPython = Callable[[Sequence[str]], Stream]
 _CLOSE_TIMEOUT, _BUFFER = 2.0, 1 << 18
-_START = """\
-import sys
-for name, source in {sources!r}:
-    module = sys.modules["gangrun.code." + name] = type(sys)(name)
-    exec(source, vars(module))
-module.main(*sys.argv[1:])"""
 
 
 @attrs.define
@@ -194,23 +188,11 @@ class CodeSync:
         raise Refusal(f"{host}: sync failed: {reason or 'the connection closed'}")
 
     def _open(self, host: str, own: _Host) -> Peer:
-        names, here = ("manifest", "transfer", "receive"), Path(__file__).parent
-        start = _START.format(sources=[(name, (here / f"{name}.py").read_text()) for name in names])
         ids = self._request.run_id, self._request.earlier_id
         own.stream = own.run_python(
-            [
-                "-I",
-                "-S",
-                "-X",
-                "utf8",
-                "-c",
-                start,
-                self._name(),
-                host,
-                *ids,
-                self._name(f" {host}"),
-            ]
+            [*PYTHON_ARGS, self._name(), host, *ids, self._name(f" {host}")]
         )
+        own.stream.write(bundle(COPIER))
         reader, writer = (_File(own.stream) for _ in range(2))
         own.peer = Peer(io.BufferedReader(reader, _BUFFER), io.BufferedWriter(writer, _BUFFER))
         found = own.peer.hear()

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from gangrun.agent.code.manifest import Copy, Offer, Stamp, folders_of, offer_of, reader_of
 from gangrun.code import listing
-from gangrun.code.manifest import Copy, Offer, Stamp, folders_of, offer_of, reader_of
 from gangrun.errors import Refusal
 from gangrun.wording import listed
 

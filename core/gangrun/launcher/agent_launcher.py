@@ -22,6 +22,7 @@ from gangrun.launcher.scripts import differences, to_compare
 from gangrun.launcher.starts import Start
 from gangrun.protocols import Adoption, Devices, Launcher, Transport, checked
 from gangrun.threads import in_background, in_parallel
+from gangrun.wording import listed
 
 _EVENTS: Mapping[str, Callable[..., Event]] = {
     "output": events.Output,
@@ -127,15 +128,13 @@ class AgentLauncher(Launcher):
     def missing_files(self, files: Collection[str]) -> dict[str, frozenset[str]]:
         code = frozenset(file for file in files if "/" in file and file[0] not in "/~")
         gone = {file for file in code if not os.path.exists(os.path.join(self._folder, file))}
-        asked = {
-            name: c.ask("find", files=[*files], scripts=[]) for name, c in self._connections.items()
-        }
+        asked = {name: c.ask("find", files=[*files], scripts=[]) for name, c in self._heard.items()}
         found = {name: frozenset((wait() or {}).get("missing", ())) for name, wait in asked.items()}
         copied = {n for n, c in self._connections.items() if c.host.has_code or self._has_snapshot}
         return {n: own - code | gone if n in copied else own for n, own in found.items()}
 
     def compare_scripts(self, scripts: Collection[str]) -> dict[str, dict[str, str]]:
-        connections = self._connections
+        connections = self._heard
         asked = {n: to_compare(c.host, scripts, self._has_snapshot) for n, c in connections.items()}
         waits = {
             n: connections[n].ask("find", files=[], scripts=own) for n, own in asked.items() if own
@@ -143,8 +142,13 @@ class AgentLauncher(Launcher):
         return differences(asked, {n: got for n, wait in waits.items() if (got := wait())})
 
     def renew_code(self) -> Sequence[str]:
-        live = (c.host for c in self._connections.values() if c.closed_because is None)
-        hosts = [host for host in live if host.has_code]
+        hosts = [
+            c.host for c in self._connections.values() if c.host.has_code and not c.closed_because
+        ]
+        if silent := listed([host.name for host in hosts if host.name not in self._heard]):
+            raise Refusal(
+                f"{silent} cannot be given today's code; try again when it can be reached"
+            )
         return (hosts and self._transport.copy_code(hosts)) or ()
 
     def carry_outputs(self, old: str, new: str) -> str | None:
@@ -254,6 +258,10 @@ class AgentLauncher(Launcher):
     @property
     def _connections(self) -> Mapping[str, Connection]:
         return self._agents.by_node if self._agents else {}
+
+    @property
+    def _heard(self) -> Mapping[str, Connection]:
+        return {name: own for name, own in self._connections.items() if not own.is_in_outage}
 
     def _latest(self, job: str) -> tuple[Connection, Start] | None:
         connection = self._agents.by_job.get(job) if self._agents else None

@@ -13,10 +13,10 @@ import attrs
 
 from gangrun import events
 from gangrun.agent import wire
+from gangrun.bundle import PYTHON_ARGS
 from gangrun.errors import Refusal
 from gangrun.jobs import Host, Node, Request
 from gangrun.launcher import addresses, scripts, sweeping
-from gangrun.launcher.link.bundle import PYTHON_ARGS
 from gangrun.launcher.link.connection import Connection, Handlers
 from gangrun.launcher.node_losses import NodeLosses
 from gangrun.launcher.reconnecting import Reconnector

@@ -10,10 +10,10 @@ import attrs
 
 from gangrun import events
 from gangrun.agent import wire
+from gangrun.bundle import PYTHON_ARGS
 from gangrun.errors import Refusal
 from gangrun.jobs import Host, Node, Request
 from gangrun.launcher import sweeping
-from gangrun.launcher.link.bundle import PYTHON_ARGS
 from gangrun.launcher.link.connection import Connection
 from gangrun.launcher.node_losses import NodeLosses
 from gangrun.protocols import Transport

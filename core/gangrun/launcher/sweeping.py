@@ -3,9 +3,9 @@
 import os
 from typing import NamedTuple
 
+from gangrun.bundle import PYTHON_ARGS
 from gangrun.errors import Refusal
 from gangrun.jobs import Host
-from gangrun.launcher.link.bundle import PYTHON_ARGS
 from gangrun.launcher.link.connection import Connection, Handlers
 from gangrun.protocols import Transport
 from gangrun.wording import listed

@@ -93,10 +93,11 @@ class _Reader:
                 whole = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
                 if not (data := whole or (data if to_the_end or len(data) == _CHUNK else b"")):
                     break
-                lines = data.removesuffix(b"\n").split(b"\n")
-                # Of a progress bar, only its latest state.
-                latest = (line.rstrip(b"\r").rpartition(b"\r")[2] for line in lines)
-                out.write(b"".join(prefix + line + b"\n" for line in latest))
+                text = data.removesuffix(b"\n")
+                if b"\r" in text:  # Of a progress bar, only its latest state.
+                    lines = (line.rstrip(b"\r").rpartition(b"\r")[2] for line in text.split(b"\n"))
+                    text = b"\n".join(lines)
+                out.writelines((prefix, text.replace(b"\n", b"\n" + prefix), b"\n"))
             else:
                 out.write(data)
                 self._is_mid_line = not data.endswith(b"\n")

@@ -23,11 +23,6 @@ from gangrun.wording import did_you_mean, listed, span
 _STATUS_TIMEOUT, _COMMAND_TIMEOUT = 5.0, 20.0
 _STALE = 90.0
 """A supervisor touches its manifest every few seconds, and NFS shows that within a minute."""
-_RELAY = (
-    "import socket,sys;s=socket.socket(socket.AF_UNIX);s.connect(chr(0)+sys.argv[1]);"
-    "s.settimeout(float(sys.argv[3]));s.sendall(bytes.fromhex(sys.argv[2]));"
-    "print(chr(0)+s.makefile('rb').read().hex())"
-)
 
 
 class RunClient:
@@ -56,7 +51,7 @@ class RunClient:
                 return cls(path)
         runs = cls.all()
         named = [run for run in runs if run.manifest["name"] == wanted]
-        active = [run for run in named if run.state().active]
+        active = [run for run in named if run._is_unfinished and run.state().active]
         if len(active) > 1:
             ids = listed([run.manifest["id"] for run in active])
             raise Refusal(f"several runs are named '{wanted}'; give an id: {ids}")
@@ -295,16 +290,12 @@ class RunClient:
             if where["host"] == socket.gethostname() or self.state() is RunState.UNSUPERVISED:
                 raise Refusal(self._without_supervisor())
             raise Refusal(f"its supervisor is on {where['host']}; run the command there")
-        relay = [
-            "-I",
-            "-S",
-            "-c",
-            _RELAY,
-            where["socket"],
-            wire.encode(request).hex(),
-            str(timeout),
-        ]
-        stream = batch[0].open(batch[1], relay)
+        from gangrun.bundle import PYTHON_ARGS, RELAY, bundle
+
+        words = where["socket"], wire.encode(request).hex(), str(timeout)
+        stream = batch[0].open(batch[1], [*PYTHON_ARGS, *words])
+        with contextlib.suppress(OSError):  # Its errors will say why.
+            stream.write(bundle(RELAY))
         output = b"".join(iter(stream.read, b""))
         errors = stream.close(_COMMAND_TIMEOUT)
         with contextlib.suppress(ValueError, wire.WireError):

@@ -72,7 +72,7 @@ def failovers(blueprint: Blueprint, spares: Sequence[Node]) -> Iterator[tuple[st
     """Each role with each spare that it might move to."""
     for role in blueprint.roles.values():
         able = (n.name for n in spares if n.devices or blueprint.spec.cpu or not role.devices)
-        yield from ((role.name, name) for name in able if name in (named_by(role) or [name]))
+        yield from ((role.name, name) for name in able if role.where.allows(name))
 
 
 def check_needs(
@@ -174,17 +174,12 @@ def _devices(node: Node, declared: int | None) -> tuple[str, ...]:
     return tuple(map(str, range(declared)))
 
 
-def named_by(role: Role) -> list[str]:
-    """The nodes that a role is confined to, if it is."""
-    return list(dict.fromkeys([*role.spec.nodes, *(pin.node for pin in role.spec.layout)]))
-
-
 def unknown_nodes(roles: Iterable[Role], nodes: Sequence[Node]) -> Iterator[str]:
     names = {node.name for node in nodes}
     for role in roles:
-        for name in named_by(role):
+        for name in role.where.nodes:
             if name not in names:
-                key = "layout" if role.spec.layout else "nodes"
+                key = role.where.key_among("layout", "nodes")
                 yield f"roles.{role.name}.{key}: there is no '{name}'; {did_you_mean(name, names)}"
 
 

@@ -11,7 +11,6 @@ from gangrun.plan.python_command import can_stand_by
 from gangrun.plan.roles import (
     FUNCTION_COMMAND,
     flag_of,
-    neighbour,
     repeats,
     texts,
     trainers,
@@ -96,12 +95,10 @@ def _cluster(cluster: ClusterSpec) -> _Found:
 def _why_not_elastic(roles: Mapping[str, Role]) -> str | None:
     if len(found := trainers(roles)) != 1:
         return f"one trainer can follow the number of nodes, and the run has {len(found)}"
-    name, spec = found[0].name, found[0].spec
-    keys = ("nodes", "layout", "beside", "colocate", "per_replica")
-    fixed = [key for key in keys if getattr(spec, key)] + ["replicas"] * (found[0].replicas > 1)
-    if fixed:
+    name, keys = found[0].name, [*found[0].where.keys, *["replicas"] * (found[0].replicas > 1)]
+    if fixed := [key for key in keys if key != "shares_devices"]:
         return f"the places of {name} are fixed by its `{fixed[0]}`"
-    if tied := [role.name for role in roles.values() if neighbour(role) == name]:
+    if tied := [role.name for role in roles.values() if role.where.neighbour == name]:
         return f"the places of {tied[0]} are tied to those of {name}"
     if any(role.engine.cluster for role in roles.values()):
         return f"{name} drives a cluster, whose size is fixed"
@@ -290,7 +287,7 @@ def _order(role: Role, roles: Mapping[str, Role]) -> _Found:
     named = [("after", name) for name in role.after]
     named += [(key, repeat.each) for key, repeat in repeats(role)]
     near = "colocate" if role.spec.colocate else "beside"
-    named += [(near, name) for name in [neighbour(role)] if name]
+    named += [(near, name) for name in [role.where.neighbour] if name]
     for key, name in named:
         if name not in roles:
             yield key, f"there is no role '{name}'; {did_you_mean(name, roles)}"
@@ -305,8 +302,8 @@ def _order(role: Role, roles: Mapping[str, Role]) -> _Found:
         yield "after", "the run would end before this service starts; remove `after` or `service`"
     other = role
     for _ in roles:
-        other = roles.get(neighbour(other) or "", other)
-        if other.name == role.name and neighbour(role) in roles:
+        other = roles.get(other.where.neighbour, other)
+        if other.name == role.name and role.where.neighbour in roles:
             yield near, f"it ends up beside itself; remove one `{near}`"
             break
 

@@ -40,7 +40,7 @@ def choose(
     for slot in (slot for gang in placement.gangs for slot in gang.slots):
         role = blueprint.roles[slot.role]
         own = pairs({slot.node: slot.devices[:1] if _is_script(role) else slot.devices})
-        if own & avoided and not role.spec.shares_devices:
+        if own & avoided and not role.where.takes_turns:
             return None
         wanted |= own
     return nodes, wanted

@@ -13,9 +13,9 @@ Spot = tuple[str, Sequence[str]]
 
 def laid_out(role: Role, pool: Pool, *, cpu: bool) -> Iterator[Spot]:
     """The node and the devices of each job of a role that has a `layout`."""
-    for pin in role.spec.layout:
+    for pin in role.where.pins:
         present, free = pool.nodes[pin.node].devices or (), pool.free[pin.node]
-        wanted = 0 if role.spec.shares_devices else role.spec.gpus or 0
+        wanted = 0 if role.where.takes_turns else role.spec.gpus or 0
         if cpu:
             yield pin.node, ()
         elif pin.devices is None and wanted <= len(free):
@@ -37,7 +37,7 @@ def laid_out(role: Role, pool: Pool, *, cpu: bool) -> Iterator[Spot]:
 
 def colocated(role: Role, theirs: Mapping[str, Spot], pool: Pool) -> Sequence[Spot]:
     """The places of a role's jobs, given those of its target's, by job."""
-    key, target = f"roles.{role.name}.colocate", role.spec.colocate or ""
+    key, target = f"roles.{role.name}.colocate", role.where.devices_of
     jobs = role.replicas * (role.size or 1)
     if "/" in target and target not in theirs:
         raise Refusal(f"{key}: there is no job {target}; choose from {listed(list(theirs))}")

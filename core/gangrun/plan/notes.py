@@ -71,7 +71,7 @@ def _about_shared_memory(group: Sequence[Role]) -> Iterator[str]:
 def _about_nodes(pool: Pool, roles: Sequence[Role]) -> Iterator[str]:
     idle = sum(map(len, pool.free.values()))
     total = sum(len(node.free_devices) for node in pool.nodes.values())
-    if idle and roles and not any(role.spec.shares_devices for role in roles):
+    if idle and roles and not any(role.where.takes_turns for role in roles):
         yield f"{idle} of {total} devices will stay idle"
     if lacking := [name for name, node in pool.nodes.items() if node.absent_devices]:
         yield f"on {listed(lacking)}, the plan uses declared devices that no GPU driver shows"

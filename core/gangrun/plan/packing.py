@@ -15,7 +15,7 @@ from gangrun.jobs import Node
 from gangrun.plan import capacity, layout
 from gangrun.plan.blueprint import Blueprint
 from gangrun.plan.pool import Fit, Piece, Pool
-from gangrun.plan.roles import neighbour, variants
+from gangrun.plan.roles import variants
 from gangrun.plan.slots import Gang, Slot
 from gangrun.wording import counted
 
@@ -66,12 +66,12 @@ def _orders(blueprint: Blueprint) -> Iterator[list[_Group]]:
     """The order as written, then the largest pieces first, then others, for the hard cases."""
 
     def precedence(group: _Group) -> tuple[bool, int, bool, bool]:
-        depth, role = 0, max(group, key=lambda role: bool(neighbour(role)))
+        depth, role = 0, max(group, key=lambda role: bool(role.where.neighbour))
         is_last = role.takes_the_rest or all(one.devices == 0 for one in variants(group[0]))
-        while name := neighbour(role):
+        while name := role.where.neighbour:
             depth, role = depth + 1, blueprint.roles[name]
-        fixed = any(role.spec.nodes or role.devices is None for role in group)
-        return not group[0].spec.layout, depth, is_last, not fixed
+        fixed = any(role.where.nodes or role.devices is None for role in group)
+        return not group[0].where.pins, depth, is_last, not fixed
 
     packed = [group for group in blueprint.groups if group[0].devices and not blueprint.spec.cpu]
     others = [group for group in blueprint.groups if not group[0].devices or blueprint.spec.cpu]
@@ -109,17 +109,16 @@ class Attempt:
         for role, *_ in order:
             if role.takes_the_rest:
                 self._share_remaining(role)
-            if role.spec.colocate:  # Its target may only now have its devices.
-                for own, (_, devices) in zip(
-                    self._slots(role.name), self._colocated_spots(role), strict=True
-                ):
+            if role.where.devices_of:  # Its target may only now have its devices.
+                spots = self._colocated_spots(role)
+                for own, (_, devices) in zip(self._slots(role.name), spots, strict=True):
                     own.devices = tuple(devices)
 
     def _place(self, group: _Group) -> None:
         first = group[0]
-        if first.spec.layout:
+        if first.where.pins:
             self._add(first, list(layout.laid_out(first, self.pool, cpu=self._cpu)))
-        elif first.spec.colocate:
+        elif first.where.devices_of:
             self._add(first, self._colocated_spots(first))
         elif first.spec.per_replica:
             slots = []
@@ -134,9 +133,7 @@ class Attempt:
                 self._spread(role)
 
     def _colocated_spots(self, role: Role) -> Sequence[layout.Spot]:
-        theirs = {
-            slot.job: (slot.node, slot.devices) for slot in self._slots(neighbour(role) or "")
-        }
+        theirs = {s.job: (s.node, s.devices) for s in self._slots(role.where.neighbour)}
         return layout.colocated(role, theirs, self.pool)
 
     def _slots(self, role: str) -> list[Slot]:
@@ -144,11 +141,10 @@ class Attempt:
 
     def _allowed(self, group: _Group) -> list[str]:
         allowed = set(self.pool.nodes)
-        for role in group:
-            if role.spec.nodes:
-                allowed &= set(role.spec.nodes)
-            if role.spec.beside in self.gangs:
-                allowed &= {slot.node for slot in self._slots(role.spec.beside)}
+        for where in (role.where for role in group):
+            allowed &= set(where.nodes or allowed)
+            if where.neighbour in self.gangs:
+                allowed &= {slot.node for slot in self._slots(where.neighbour)}
         if not allowed:
             raise NoRoom(f"roles.{group[0].name}: `nodes` and `beside` leave it no node; drop one")
         return self.pool.in_order(allowed)
@@ -234,7 +230,7 @@ class Attempt:
             slot.devices = tuple(neighbours if role.engine.divides_evenly else devices[turn::count])
 
     def _add(self, role: Role, spots: Sequence[layout.Spot]) -> None:
-        if role.spec.shares_devices:
+        if role.where.takes_turns:
             spots = list(layout.assign_round_robin(spots, self.pool))
         slots = [Slot(role.name, i, node, tuple(taken)) for i, (node, taken) in enumerate(spots)]
         for slot in slots:

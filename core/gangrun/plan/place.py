@@ -44,7 +44,7 @@ def place(blueprint: Blueprint, found: Sequence[Node]) -> Placement:
 
 def _pack_on_fewest(blueprint: Blueprint, trainer: Role, nodes: Sequence[Node]) -> Attempt:
     """Place an elastic run on its fewest nodes, with a smaller trainer if that must be."""
-    named = {name for role in blueprint.roles.values() for name in capacity.named_by(role)}
+    named = {name for role in blueprint.roles.values() for name in role.where.nodes}
     least = max(blueprint.spec.cluster.node_range[0], len(named))
     nodes = sorted(nodes, key=lambda node: node.name not in named)[:least]
     if not trainer.size:

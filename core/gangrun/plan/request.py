@@ -46,7 +46,7 @@ def request_for(blueprint: Blueprint, run_id: str, *, detached: bool = False) ->
 
 def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     roles = blueprint.roles.values()
-    named = list(dict.fromkeys(node for role in roles for node in capacity.named_by(role)))
+    named = list(dict.fromkeys(node for role in roles for node in role.where.nodes))
     cluster, demand = blueprint.spec.cluster, capacity.demand(blueprint)
     asked = cluster.node_range[1]
     if not blueprint.roles:  # Roles will be added, and may need all that a node has.
@@ -79,10 +79,10 @@ def _shape(blueprint: Blueprint, node_size: int) -> Shape:
     placement = on(count, size)
     demands: dict[str, list[Demand]] = {n.name: [] for n in (*placement.nodes, *placement.spares)}
     for gang in placement.gangs:
-        spec = replica(blueprint.roles[gang.role], gang.index).spec
+        role = replica(blueprint.roles[gang.role], gang.index)
         for slot in gang.slots:
-            devices = 0 if spec.colocate else len(slot.devices)
-            demands[slot.node].append(Demand(devices, spec.cpus, spec.mem))
+            devices = 0 if role.where.devices_of else len(slot.devices)
+            demands[slot.node].append(Demand(devices, role.spec.cpus, role.spec.mem))
     return Shape(size, list(demands.values()), named)
 
 
@@ -96,7 +96,7 @@ def _least_devices(blueprint: Blueprint, placement: Placement, node_size: int) -
     for gang in placement.gangs:
         role = replica(blueprint.roles[gang.role], gang.index)
         wanted = role.spec.nproc_per_node
-        if role.spec.shares_devices or any(pin.devices for pin in role.spec.layout):
+        if role.where.needs_whole_nodes:
             least = node_size
         elif role.devices is None and (role.spec.gpus is None or isinstance(wanted, str)):
             sized = isinstance(wanted, int) and blueprint.spec.cluster.n_gpus_per_node is None

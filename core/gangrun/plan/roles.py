@@ -11,6 +11,7 @@ from gangrun.engine import Engine, Role
 from gangrun.protocols import AllocationMode
 from gangrun.spec import references
 from gangrun.spec.allocation import Component
+from gangrun.spec.constraint import Constraint
 from gangrun.spec.model import (
     Each,
     LiveSpec,
@@ -109,11 +110,6 @@ def variants(role: Role) -> list[Role]:
     return [replica(role, index) for index in range(len(role.spec.per_replica) or 1)]
 
 
-def neighbour(role: Role) -> str | None:
-    """The role whose nodes this one must use."""
-    return (role.spec.colocate or "").partition("/")[0] or role.spec.beside
-
-
 def texts(role: Role) -> Iterator[tuple[str, str]]:
     """Every text in which references are filled in, with its key."""
     for key, words in (("command", role.spec.command), ("args", role.args)):
@@ -161,8 +157,8 @@ def _role(
     server = engine.server or bool(part and part.inference)
     replicas, size, tp, pp = spec.replicas or len(spec.per_replica) or 1, spec.size, 1, 1
     devices: int | None
-    if spec.layout and not part:
-        size = size or max(len(spec.layout) // replicas, 1)
+    if (where := Constraint.of(spec)).pins and not part:
+        size = size or max(len(where.pins) // replicas, 1)
     if part and part.inference:
         replicas, devices, tp, pp = part.dp, part.tp * part.pp, part.tp, part.pp
     elif part:
@@ -177,13 +173,9 @@ def _role(
             spec.gpus is None and engine.collective and (engine.cluster or not run.allocation)
         )
         devices = None if takes_all or (spec.gpus and not size) else (size or 0) * (spec.gpus or 0)
-        if (
-            spec.shares_devices
-            or spec.colocate
-            or any(pin.devices is not None for pin in spec.layout)
-        ):
+        if where.borrows or any(pin.devices is not None for pin in where.pins):
             devices = 0  # It is placed by other rules, and adds nothing to what the run needs.
-    borrows = spec.shares_devices or spec.colocate or any(pin.devices for pin in spec.layout)
+    borrows = where.borrows or where.needs_whole_nodes
     has_devices = devices != 0 or borrows or any(own.gpus for own in spec.per_replica)
     service = server or engine.router or engine.cluster if spec.service is None else spec.service
     if spec.grace is None:
@@ -269,10 +261,12 @@ def _as_driver(role: Role, roles: Mapping[str, Role]) -> Role:
     if role.engine.cluster or not (cluster := next(clusters, None)):
         return role
     spec, references = role.spec, role.references | {cluster.name}
-    has_place = (
-        neighbour(role) or spec.nodes or spec.layout or spec.shares_devices or spec.per_replica
-    )
-    if not has_place and (role.replicas, role.size, role.devices, spec.gpus) == (1, 1, 0, None):
+    if not role.where.keys and (role.replicas, role.size, role.devices, spec.gpus) == (
+        1,
+        1,
+        0,
+        None,
+    ):
         spec = attrs.evolve(spec, colocate=f"{cluster.name}/0")
     image = role.image if spec.image else cluster.image
     if not (spec.image or spec.container):

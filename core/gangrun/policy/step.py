@@ -46,7 +46,7 @@ class Step:
 
     def _devices(self, gang: GangEntry) -> float:
         """Roles that share devices have equal parts of them, and one that borrows has none."""
-        if gang.role.spec.colocate or gang.role.spec.shares_devices:
+        if gang.role.where.borrows:
             return 0
         groups = (g for g in self.blueprint.groups if any(r.name == gang.role.name for r in g))
         return sum(len(slot.devices) for slot in gang.plan.slots) / len(next(groups, [gang.role]))

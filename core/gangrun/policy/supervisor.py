@@ -160,10 +160,8 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
 
 
 def _on_command(step: Step, command: commands.Command) -> None:
-    if isinstance(
-        command, commands.Restart | commands.Drain
-    ):  # It would stop the jobs that are being weighed.
-        conclusion.conclude(step)
+    if isinstance(command, commands.Restart | commands.Drain):
+        conclusion.conclude(step)  # Or it would stop the jobs that are being weighed.
     try:
         match command:
             case commands.Admit():

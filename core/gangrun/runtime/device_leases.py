@@ -96,21 +96,22 @@ class DeviceLeases:
         self._absent |= pairs({node.name: node.absent_devices for node in nodes})
         self._wanted = self._wanted | pairs(held)
 
-    def take_free(self) -> tuple[Devices, Devices]:
-        """Lease all that is free, before more is placed.
+    def take_free(self, silent: Collection[str] = ()) -> tuple[Devices, Devices]:
+        """Lease all that is free, before more is placed. `silent` nodes are not waited for.
 
         Returns the devices that must be left alone, and all those that had better be.
         """
         own = self._wanted
-        self._hold(pairs(self._all))
+        self._hold(pairs(self._all), silent)
         forbidden = self._forbidden() - (own & self._held_by("filled"))
+        forbidden |= pairs(self._all) - self._wanted
         return by_node(forbidden | self._held_by("fault")), by_node(set(self._holders))
 
-    def keep_only(self, needed: Devices) -> None:
+    def keep_only(self, needed: Devices, silent: Collection[str] = ()) -> None:
         """Leave all other devices to other runs."""
         wanted = self._wanted & pairs(needed)
         if wanted != self._wanted or wanted & self._held_by("lease"):  # That one may have ended.
-            self._hold(wanted)
+            self._hold(wanted, silent)
         self._warn_of_sharing()
 
     def holders(self) -> str:
@@ -120,9 +121,11 @@ class DeviceLeases:
     def close(self) -> None:
         self._closed.set()
 
-    def _hold(self, wanted: set[tuple[str, str]]) -> None:
+    def _hold(self, wanted: set[tuple[str, str]], silent: Collection[str] = ()) -> None:
+        among = {node: own for node, own in self._all.items() if node not in silent}
+        wanted = {p for p in wanted if p[0] in among} | {p for p in self._wanted if p[0] in silent}
         try:
-            found = self._launcher.lease(by_node(wanted), self._all) if self._all else {}
+            found = self._launcher.lease(by_node(wanted), among) if among else {}
         except Refusal:  # The backend cannot lease.
             if not self._cluster.share_devices:
                 raise

@@ -18,6 +18,7 @@ from gangrun.runtime.guardian import Guardian
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec.changes import RunFile
 from gangrun.stores import layout
+from gangrun.wording import listed
 
 if TYPE_CHECKING:
     from gangrun.policy.supervisor import Supervisor
@@ -77,8 +78,10 @@ class Preparer:
 
     def carry_out(self, command: commands.Placing) -> None:
         """Lease all free devices while the supervisor takes up a command, and answer that."""
+        with self._supervisor() as supervisor:  # A restart keeps its places, and needs no others.
+            silent = [*supervisor.state.unreachable] * isinstance(command, commands.Restart)
         try:
-            result = self._ask(commands.Taken, *self.leases.take_free())
+            result = self._ask(commands.Taken, *self.leases.take_free(silent))
             if result is not RUN_ENDED and isinstance(command, commands.Restart):
                 result = self._restart(command)
             elif result is not RUN_ENDED and isinstance(command, commands.Scale):
@@ -93,8 +96,8 @@ class Preparer:
     def trim_leases(self) -> None:
         if self.leases.holds_any:
             with self._supervisor() as supervisor:
-                needed = supervisor.needed_devices()
-            self.leases.keep_only(needed)
+                needed, silent = supervisor.needed_devices(), [*supervisor.state.unreachable]
+            self.leases.keep_only(needed, silent)
 
     def _scale(self, command: commands.Scale) -> object:
         from gangrun.policy.gangs.scaling import Shortage
@@ -113,6 +116,9 @@ class Preparer:
 
         with self._supervisor() as supervisor:
             roles, places = dict(supervisor.state.roles), supervisor.nodes_of(command.target)
+            names = {node.name for own in places.values() for node in own}
+            if silent := listed(sorted(names & supervisor.state.unreachable.keys())):
+                raise Refusal(f"{silent} cannot be reached; try again when that is over")
         preparation = RestartPreparation(
             self._blueprint, self._writer, self._run_file, roles, places
         )

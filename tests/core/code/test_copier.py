@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gangrun import CodeSync, ProcessStream, Refusal, Request
+from gangrun.agent.code.manifest import Copy, offer_of, reader_of
 from gangrun.code import snapshot
-from gangrun.code.manifest import Copy, offer_of, reader_of
 from support import ROOT
 
 NAMES = ["train.py", "checkpoint", "lib/model.py", "lib/deep/state", "out/last"]

@@ -47,6 +47,19 @@ def test_no_byte_is_lost_or_repeated_and_silence_is_no_hang(bed, hosts):
     eventually(lambda: not hosts.survivors())
 
 
+def test_a_role_restarts_on_request_while_a_node_of_another_is_unreachable(bed, hosts):
+    roles = {name: {"command": "sleep 600", "gpus": 1, "nodes": [name]} for name in bed.nodes}
+    launch = hosts.run(roles, "--gpus-per-node=2", cluster=RECONNECT)
+    await_events(launch, "started", 3)
+    with bed.without_sshd("node2"):
+        await_events(launch, "node_unreachable", 1)
+        assert "node2 cannot be" in hosts.command("restart", launch.directory, "node2", code=2)
+        hosts.command("restart", launch.directory, "node1")
+        await_events(launch, "started", 4)
+    hosts.command("stop", launch.directory)
+    assert events_of(launch, "started")[-1]["job"] == "node1/0"
+
+
 def test_jobs_go_on_printing_and_discovering_during_an_outage(bed, hosts):
     script = """
         import gangrun

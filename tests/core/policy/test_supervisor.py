@@ -6,7 +6,7 @@ from gangrun import RoleSpec, RunState, events
 from gangrun.policy import commands
 from gangrun.policy.cause.root_cause import INVESTIGATION_TIMEOUT
 from gangrun.policy.commands import Add, Interrupt, Remove
-from gangrun.policy.gangs.lifecycle import TRANSITIONS, Phase
+from gangrun.policy.gangs.lifecycle import Phase
 from gangrun.policy.nodes import node_life
 from support import ROOT, nodes
 from support.simulation import Simulation
@@ -239,14 +239,10 @@ def test_an_illegal_transition_raises():
         run.state.set_phase(run.state.gangs["t"][0], Phase.STARTING)
 
 
-def test_the_manuals_diagram_is_the_table_of_transitions():
-    drawn = re.findall(r"(\w+) --> (\w+)", (ROOT / "docs/architecture.md").read_text())
-    assert sorted(drawn) == sorted(
-        (a.name, b.name)
-        for table in (TRANSITIONS, node_life.TRANSITIONS)
-        for a in table
-        for b in table[a]
-    )
+def test_the_manuals_diagram_of_a_nodes_life_is_the_table_of_transitions():
+    drawn = re.findall(r"(\w+) --> (.+)", (ROOT / "docs/architecture.md").read_text())
+    table = {a.value: {b.value for b in own} for a, own in node_life.TRANSITIONS.items() if own}
+    assert {status: set(following.split(" & ")) for status, following in drawn} == table
 
 
 def test_word_of_an_eviction_outranks_the_failure_that_it_caused_even_if_it_comes_last():

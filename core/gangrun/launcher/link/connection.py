@@ -73,7 +73,7 @@ class Connection:
         """Its host was given up, and is not gone to again."""
         self._current: _Attempt | None = None
         self._latest: _Attempt | None = None
-        self._is_in_outage = False
+        self.is_in_outage = False
         self._view: Mapping[str, str] | None = None
         self._questions: dict[int, queue.SimpleQueue[wire.Message]] = {}
         # An earlier supervisor's question may still be answered.
@@ -127,7 +127,7 @@ class Connection:
 
     def restore(self, saved: wire.Message) -> None:
         """Go on from another supervisor's connection. This one has no stream yet."""
-        self.greeted = self.is_kept = self._is_in_outage = True
+        self.greeted = self.is_kept = self.is_in_outage = True
         self.hostname, self.has_left = saved["hostname"], saved.get("has_left", False)
         self.closed_because = "it was lost" if saved["position"] is None else None
         self.starts.restore(saved)
@@ -138,7 +138,7 @@ class Connection:
             if not (attempt := self._current) or self.closed_because:
                 return
             self.end.break_off()
-            self._current, self._latest, self._is_in_outage = None, None, True
+            self._current, self._latest, self.is_in_outage = None, None, True
             self._handlers.on_contact(self, reason)
         in_background(attempt.frames.close, 0)
 
@@ -212,8 +212,8 @@ class Connection:
                 self._handle(own, payload)
             if attempt is self._current:
                 self.silent_beats = 0
-                if self._is_in_outage and self.end.has_caught_up and not self.closed_because:
-                    self._is_in_outage = False
+                if self.is_in_outage and self.end.has_caught_up and not self.closed_because:
+                    self.is_in_outage = False
                     self._handlers.on_contact(self, None)
 
     def _is_terminated(self, message: wire.Message) -> bool:

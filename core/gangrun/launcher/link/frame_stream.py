@@ -5,9 +5,9 @@ import queue
 from collections.abc import Callable, Iterator
 
 from gangrun.agent import wire
+from gangrun.bundle import AGENT, bundle
 from gangrun.errors import Refusal
 from gangrun.jobs import Host
-from gangrun.launcher.link.bundle import bundle
 from gangrun.protocols import Stream
 from gangrun.threads import start_thread
 
@@ -29,7 +29,7 @@ class FrameStream:
         self._host, self._stream, self._on_frame, self._on_end = host.name, stream, on_frame, on_end
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._banner = b""
-        self._outbox.put(bundle(compress=not host.local))
+        self._outbox.put(bundle(AGENT, compress=not host.local))
         self._threads = start_thread(host.name, self._write), start_thread(host.name, self._read)
 
     def write(self, frame: bytes) -> None:

@@ -9,14 +9,14 @@ from gangrun.events import Checked
 from gangrun.jobs import JobState
 from gangrun.logscan import known_errors
 from gangrun.policy.cause import failures, root_cause
-from gangrun.policy.gangs import admission, on_failure, resizing, restarting, stopping
+from gangrun.policy.gangs import on_failure, resizing, restarting, stopping
 from gangrun.policy.gangs.lifecycle import LIVE, Phase
-from gangrun.policy.gangs.restarting import Delays
+from gangrun.policy.gangs.restarting import Delays, Reason, add_scope, restart
 from gangrun.policy.nodes import free_nodes
 from gangrun.policy.nodes.node_life import NodeStatus
 from gangrun.policy.nodes.node_table import NodeEntry
 from gangrun.policy.outcome import Failure, Outcome
-from gangrun.policy.state import GangEntry, JobEntry, Outage, State
+from gangrun.policy.state import GangEntry, JobEntry, State
 from gangrun.policy.step import Step
 from gangrun.status import RunState
 from gangrun.wording import counted, span
@@ -24,9 +24,6 @@ from gangrun.wording import counted, span
 _MOST_PORT_RETRIES = 5
 _FAILURES_TO_MOVE, _FAILURE_WINDOW = 3, 6 * 3600.0
 """A gang moves to a spare after so many failures in a row on one node, within so many seconds."""
-_SLOWEST_BACKOFF = 60.0
-_BACKOFF_RESET = 600.0
-"""A failure this long after the one before is no repeat."""
 
 
 def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
@@ -49,15 +46,14 @@ def recover(step: Step, cause: Failure, seen: Sequence[Failure]) -> None:
         if state.is_successor(gang):
             on_failure.go_without(step, [gang], own)
         elif (spent := _spend_budget(state, gang)) is None:
-            _add_scope(state, gang, again)
+            add_scope(state, gang, again)
         elif not on_failure.apply(step, gang, own):
             stopping.fail_run(step, root, spent)
             return
     if cause.job and not cause.secondary and state.jobs[cause.job].gang in again:
         _suspect_node(step, state.jobs[cause.job], cause, again)
-    if again:
-        restarted = (failure.job for failure, gang in failed if gang in again and cause.job)
-        _new_attempt(step, root, again, next(restarted, None))
+    restarted = (failure.job for failure, gang in failed if gang in again and cause.job)
+    restart(step, again, Reason.FAILURE, root, next(restarted, None))
 
 
 def _waits_for_its_nodes(step: Step, gang: GangEntry, cause: Failure, failure: Failure) -> bool:
@@ -94,14 +90,16 @@ def on_port_taken(step: Step, job: JobEntry, port: int) -> None:
         return
     step.record("port_taken", job=job.name, port=port)
     if gang.is_late and restarting.users_of_address(state, gang):
-        _new_attempt(step, failures.of_job(state, job, f"lost its port {port}"), {gang: 0})
+        restart(
+            step, {gang: 0}, Reason.FAILURE, failures.of_job(state, job, f"lost its port {port}")
+        )
         return
     step.say(f"another process took port {port} of {job.name}; retrying on fresh ports")
     # Until a service has first come up, its variable is as good as a reference.
     users = restarting.users_of_address(
         state, gang, by_variable=gang.role.service and not gang.is_late
     )
-    restarting.begin(step, dict.fromkeys([gang, *users], 0.0), new_attempt=False)
+    restart(step, dict.fromkeys([gang, *users], 0.0), Reason.RETRY)
 
 
 def on_stop_timeout(step: Step, gang: GangEntry) -> None:
@@ -119,8 +117,8 @@ def on_stop_timeout(step: Step, gang: GangEntry) -> None:
                 state.outcome = Outcome(RunState.FAILED, 1, cause=failure)
         elif not _evacuate(step, failure, again) and gang.wanted and gang.is_on(node):
             stopping.fail_run(step, failure, _no_spare(step))
-        elif again:
-            _new_attempt(step, failure, again)
+        else:
+            restart(step, again, Reason.FAILURE, failure)
     for job in stuck:
         job.end_as(JobState.LOST)
         stopping.on_ended(step, job, keep_lease=True)
@@ -140,21 +138,13 @@ def on_checked(step: Step, event: Checked) -> None:
     has_begun = any(gang.started_as is not None for gang in state.all_gangs())
     if _evacuate(step, failure, again):
         step.say("\n".join([f"{failure}, and is quarantined", *failure.explained()]))
-        restart_moved(step, failure, again)
+        restart(step, again, Reason.MOVE, failure)
     elif has_begun:
         stopping.fail_run(step, failure, _no_spare(step))
     else:
         remedy = "mend it, leave that node or device out, or set cluster.spare_nodes"
         reason = "\n".join([f"{failure}; {remedy}", *failure.explained()])
         stopping.end_run(step, Outcome(RunState.REFUSED, 2, reason))
-
-
-def restart_moved(step: Step, cause: Failure, again: Delays) -> None:
-    """It is a new attempt only if one of these gangs had begun its last."""
-    if any(gang.phase in (*LIVE, Phase.ENDED) for gang in again):
-        _new_attempt(step, cause, again)
-    elif again:
-        restarting.begin(step, {g: 0 for g in again if g.wanted}, new_attempt=False)
 
 
 def _quarantine(step: Step, failure: Failure) -> None:
@@ -168,12 +158,9 @@ def fill_vacancies(step: Step) -> None:
     """Move the gangs that wait for a node to a spare, if one has come and passed its check."""
     state = step.state
     spares = (e for e in state.nodes.values() if e.status is NodeStatus.SPARE)
-    is_soon = (
-        any(spare.is_checking and not spare.silence for spare in spares)
-        if state.vacancies
-        else False
-    )
-    for node, loss in [] if is_soon else sorted(state.vacancies.items()):
+    if not state.vacancies or any(spare.is_checking and not spare.silence for spare in spares):
+        return
+    for node, loss in sorted(state.vacancies.items()):
         back = [gang for gang in state.all_gangs() if gang.failure == loss and not gang.removed]
         back = [gang for gang in back if {slot.node for slot in gang.plan.slots} == {node}]
         gangs = [*free_nodes.gangs_on(state, node), *back]
@@ -181,7 +168,7 @@ def fill_vacancies(step: Step) -> None:
             state.set_vacancy(node, None)
             for gang in back:
                 state.reopen(gang)
-            restarting.begin(step, dict.fromkeys(gangs, 0.0), new_attempt=bool(back))
+            restart(step, dict.fromkeys(gangs, 0.0), Reason.RETRY)
 
 
 def on_no_replacement(step: Step, node: str) -> None:
@@ -191,7 +178,7 @@ def on_no_replacement(step: Step, node: str) -> None:
     if failure and not state.outcome:
         waited, entry.replaced_within = entry.replaced_within, 0
         if _evacuate(step, failure, again):
-            restarting.begin(step, again, new_attempt=False)
+            restart(step, again, Reason.RETRY)
         else:
             stopping.fail_run(step, failure, f"no node took its place within {span(waited)}")
 
@@ -212,20 +199,6 @@ def _spend_budget(state: State, gang: GangEntry) -> str | None:
         return used if recent else ""
     spent.append(state.now)
     return None
-
-
-def _add_scope(state: State, gang: GangEntry, again: Delays) -> None:
-    """Add the gang's whole restart scope, with the back-off that a repeat has earned."""
-    scope, role = gang.role.restart.scope, gang.role.name
-    unit = {"gang": gang.name, "role": role}.get(scope or "", "")
-    repeats, latest = state.repeats.get(unit, (0, state.now))
-    repeats = 0 if state.now - latest > _BACKOFF_RESET else repeats
-    state.repeats[unit] = repeats + 1, state.now
-    delay = min(2.0 ** min(repeats - 1, 10), _SLOWEST_BACKOFF) if repeats else 0.0
-    wider = state.gangs[role] if scope == "role" else state.all_gangs()
-    for other in [gang] if scope == "gang" else wider:
-        if other.wanted and not other.held:
-            again[other] = max(delay, again.get(other, 0))
 
 
 def _evacuate(step: Step, failure: Failure, again: Delays) -> bool:
@@ -326,26 +299,5 @@ def _move(step: Step, gangs: list[GangEntry], node: str, again: Delays, *to: Nod
 def _add_scopes(state: State, gangs: list[GangEntry], again: Delays) -> None:
     for gang in gangs:
         if gang not in again and gang.phase in (*LIVE, Phase.ENDED):
-            _add_scope(state, gang, again)
+            add_scope(state, gang, again)
         again.setdefault(gang, 0)
-
-
-def _new_attempt(step: Step, cause: Failure, again: Delays, job: str | None = None) -> None:
-    """Announce a restart and begin it, together with the gangs that hold an outdated address."""
-    state = step.state
-    admission.change_addresses(again)
-    for gang in [gang for gang in again if gang.jobs[0].needs_ports]:
-        for other in restarting.users_of_address(state, gang):
-            if other not in again:
-                _add_scope(state, other, again)
-    again = {gang: delay for gang, delay in again.items() if gang.wanted}
-    if expected := [gang for gang in again if not gang.held]:
-        what, roles = restarting.describe(state, expected), restarting.roles_of(state, expected)
-        state.outages[key := state.new_id()] = Outage(cause, what, len(expected))
-        for gang in expected:
-            gang.outages.append(key)
-        step.record("restart", cause=str(cause), job=job, node=cause.node, roles=roles)
-        if cause.node in state.vacancies and not cause.job:
-            what += f" once a node joins, within {span(state.nodes[cause.node].replaced_within)}"
-        step.say("\n".join([f"{cause}; restarting {what}", *cause.explained(brief=True)]))
-    restarting.begin(step, again, new_attempt=bool(expected))

@@ -1,5 +1,6 @@
 """Starting gangs again, after a failure or on request: which go together, and in what order."""
 
+import enum
 from collections.abc import Collection, Mapping
 
 from gangrun.engine import Role
@@ -8,13 +9,28 @@ from gangrun.policy import actions
 from gangrun.policy.gangs import admission, standbys, starting, stopping
 from gangrun.policy.gangs.lifecycle import LIVE, Phase
 from gangrun.policy.nodes import free_nodes, node_checks
-from gangrun.policy.state import GangEntry, Restart, State
+from gangrun.policy.outcome import Failure
+from gangrun.policy.state import GangEntry, Outage, Restart, State
 from gangrun.policy.step import Step
 from gangrun.spec.model import RoleSpec
-from gangrun.wording import did_you_mean, listed
+from gangrun.wording import did_you_mean, listed, span
 
 Delays = dict[GangEntry, float]
 """The gangs that are to start again, each with its back-off."""
+_SLOWEST_BACKOFF = 60.0
+_BACKOFF_RESET = 600.0
+"""A failure this long after the one before is no repeat."""
+
+
+class Reason(enum.Enum):
+    """Why gangs start again."""
+
+    FAILURE = enum.auto()
+    MOVE = enum.auto()
+    """They get other places. It is a new attempt only if one of them had begun its last."""
+    REQUEST = enum.auto()
+    RETRY = enum.auto()
+    """A start goes on, with other ports or on a node that it has waited for."""
 
 
 def chosen(state: State, target: str | None) -> list[GangEntry]:
@@ -56,16 +72,7 @@ def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) ->
         gang.not_before = 0
         for job in gang.jobs:
             job.needs_ports |= gang.role.ports != gang.port_blocks
-    admission.change_addresses(gangs)
-    for gang in [gang for gang in gangs if gang.jobs[0].needs_ports]:
-        again |= dict.fromkeys(users_of_address(state, gang), 0.0)
-    what = describe(state, again)
-    step.record(
-        "restart", cause="it was asked for", job=None, node=None, roles=roles_of(state, again)
-    )
-    step.say(f"restarting {what}, as asked")
-    begin(step, again, new_attempt=True)
-    notes = [f"restarting {what}"]
+    notes = [f"restarting {restart(step, again, Reason.REQUEST)}"]
     if others := [g.name for name in altered for g in state.gangs[name] if g not in again]:
         notes.append(f"the changes hold for {listed(others)} too, once restarted")
     before = {name for gang in gangs for name in gang.role.after}
@@ -74,8 +81,67 @@ def on_request(step: Step, target: str | None, specs: Mapping[str, RoleSpec]) ->
     return "; ".join(notes)
 
 
-def begin(step: Step, again: Delays, *, new_attempt: bool) -> None:
-    """Stop these gangs. None starts again until all of them are gone."""
+def restart(
+    step: Step, again: Delays, reason: Reason, cause: Failure | None = None, job: str | None = None
+) -> str:
+    """Stop these gangs, and those that hold an address which they lose. Returns them in words.
+
+    None starts again until all of them are gone. `job` is the one that has failed, if any.
+    """
+    state, has_begun = step.state, any(gang.phase in (*LIVE, Phase.ENDED) for gang in again)
+    is_announced = reason is not Reason.RETRY and (has_begun or reason is not Reason.MOVE)
+    if is_announced:
+        _add_users(state, again, reason)
+    again = {gang: delay for gang, delay in again.items() if gang.wanted}
+    expected = [gang for gang in again if not gang.held]
+    what = _announce(step, expected, cause, job) if is_announced and expected else ""
+    if again:
+        # A gang that the run had gone without has used its attempt up.
+        _begin(step, again, bool(what) or any(gang.phase is Phase.ENDED for gang in again))
+    return what
+
+
+def add_scope(state: State, gang: GangEntry, again: Delays) -> None:
+    """Add the gang's whole restart scope, with the back-off that a repeat has earned."""
+    scope, role = gang.role.restart.scope, gang.role.name
+    unit = {"gang": gang.name, "role": role}.get(scope or "", "")
+    repeats, latest = state.repeats.get(unit, (0, state.now))
+    repeats = 0 if state.now - latest > _BACKOFF_RESET else repeats
+    state.repeats[unit] = repeats + 1, state.now
+    delay = min(2.0 ** min(repeats - 1, 10), _SLOWEST_BACKOFF) if repeats else 0.0
+    wider = state.gangs[role] if scope == "role" else state.all_gangs()
+    for other in [gang] if scope == "gang" else wider:
+        if other.wanted and not other.held:
+            again[other] = max(delay, again.get(other, 0))
+
+
+def _add_users(state: State, again: Delays, reason: Reason) -> None:
+    admission.change_addresses(again)
+    for gang in [gang for gang in again if gang.jobs[0].needs_ports]:
+        for user in users_of_address(state, gang):
+            if user not in again and reason is not Reason.REQUEST:
+                add_scope(state, user, again)
+            again.setdefault(user, 0)
+
+
+def _announce(step: Step, gangs: list[GangEntry], cause: Failure | None, job: str | None) -> str:
+    """With no cause, it was asked for."""
+    state, what, roles = step.state, _describe(step.state, gangs), roles_of(step.state, gangs)
+    node = cause and cause.node
+    step.record("restart", cause=str(cause or "it was asked for"), job=job, node=node, roles=roles)
+    if not cause:
+        step.say(f"restarting {what}, as asked")
+        return what
+    state.outages[key := state.new_id()] = Outage(cause, what, len(gangs))
+    for gang in gangs:
+        gang.outages.append(key)
+    if cause.node in state.vacancies and not cause.job:
+        what += f" once a node joins, within {span(state.nodes[cause.node].replaced_within)}"
+    step.say("\n".join([f"{cause}; restarting {what}", *cause.explained(brief=True)]))
+    return what
+
+
+def _begin(step: Step, again: Delays, new_attempt: bool) -> None:
     state, roles = step.state, roles_of(step.state, again)
     state.restart_count += new_attempt
     if state.elastic and state.elastic.role in roles:
@@ -99,16 +165,16 @@ def begin(step: Step, again: Delays, *, new_attempt: bool) -> None:
 def finish(step: Step) -> None:
     """Let the gangs of a restart start, once its old jobs are gone."""
     state = step.state
-    for key, restart in list(state.restarts.items()):
-        while restart.stopping and not _is_stopping(state, restart.stopping[-1]):
-            restart.stopping.pop()
-        if restart.stopping:
+    for key, own in list(state.restarts.items()):
+        while own.stopping and not _is_stopping(state, own.stopping[-1]):
+            own.stopping.pop()
+        if own.stopping:
             continue
         del state.restarts[key]
-        if restart.new_attempt:
-            step.do(actions.NotifyRestart(restart.roles, restart.whole_run))
-            node_checks.request(step, restart.nodes)
-        if restart.whole_run:
+        if own.new_attempt:
+            step.do(actions.NotifyRestart(own.roles, own.whole_run))
+            node_checks.request(step, own.nodes)
+        if own.whole_run:
             state.whole_restart_count += 1
             step.do(actions.Announce("restarts", state.whole_restart_count))
 
@@ -124,7 +190,7 @@ def roles_of(state: State, gangs: Collection[GangEntry]) -> list[str]:
     return list(filter({gang.role.name for gang in gangs}.__contains__, state.roles))
 
 
-def describe(state: State, gangs: Collection[GangEntry]) -> str:
+def _describe(state: State, gangs: Collection[GangEntry]) -> str:
     roles = roles_of(state, gangs)
     if len(gangs) == 1 and len(state.gangs[roles[0]]) > 1:
         return next(iter(gangs)).name

@@ -167,9 +167,9 @@ def scale(step: Step, name: str, count: int) -> str:
 
 def why_fixed(role: Role) -> str:
     """What keeps a service from having another number of gangs, if anything does."""
-    fixed = [key for key in ("layout", "colocate", "per_replica") if getattr(role.spec, key)]
+    fixed = role.where.key_among("layout", "colocate", "per_replica")
     unscalable = "`scalable: false`, for its clients' sake" * (not role.spec.scalable)
-    return f"its `{fixed[0]}`" if fixed else unscalable
+    return f"its `{fixed}`" if fixed else unscalable
 
 
 def grow(step: Step, name: str, among: Sequence[Node] | None = None) -> None:

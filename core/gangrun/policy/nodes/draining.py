@@ -12,7 +12,7 @@ from gangrun.plan.checks import stale_weights
 from gangrun.plan.place import place_more
 from gangrun.plan.slots import Gang
 from gangrun.policy import actions
-from gangrun.policy.gangs import recovery, resizing, restarting, scaling, starting
+from gangrun.policy.gangs import resizing, restarting, scaling, starting
 from gangrun.policy.gangs.lifecycle import LIVE, Phase
 from gangrun.policy.nodes import free_nodes
 from gangrun.policy.nodes.free_nodes import Room
@@ -254,7 +254,7 @@ def _carry_out(step: Step, plan: _Plan, cause: Failure, deadline: float | None) 
         again += [trainer, *restarting.users_of_address(state, trainer)]
         notes.append(f"{trainer.role.name} will restart with a size of {len(plan.size.slots)}")
     step.say(done := "; ".join([str(cause), *notes]))
-    recovery.restart_moved(step, cause, {gang: 0 for gang in again if gang.wanted})
+    restarting.restart(step, {g: 0 for g in again if g.wanted}, restarting.Reason.MOVE, cause)
     return done
 
 

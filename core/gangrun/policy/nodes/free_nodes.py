@@ -7,8 +7,6 @@ from typing import NamedTuple
 import attrs
 
 from gangrun.jobs import Node
-from gangrun.plan.capacity import named_by
-from gangrun.plan.roles import neighbour
 from gangrun.plan.slots import Slot
 from gangrun.policy.commands import Taken
 from gangrun.policy.nodes.node_life import NodeStatus
@@ -60,7 +58,7 @@ def belong_together(one: GangEntry, other: GangEntry, node: str) -> bool:
     """They share devices there, or one is placed by the other, or reaches it only on loopback."""
     is_private = any(gang.plan.slots[0].on_loopback for gang in (one, other))
     pairs = ((one.role, other.role), (other.role, one.role))
-    is_tied = any(neighbour(own) == theirs.name for own, theirs in pairs)
+    is_tied = any(own.where.neighbour == theirs.name for own, theirs in pairs)
     mine, theirs = one.devices_on(node), other.devices_on(node)
     return is_private or (bool(mine & theirs) if mine and theirs else is_tied)
 
@@ -126,8 +124,7 @@ def find_room(
         free = [d for d in state.nodes[name].node.free_devices if d not in busy.get(name, ())]
         free = held if is_back and set(held) <= set(free) else free
         is_free = is_back or not any(gang.is_on(name) for gang in gangs)
-        allowed = (name in (named_by(gang.role) or [name]) for gang in gangs)
-        if len(free) >= len(held) and is_free and all(allowed):
+        if len(free) >= len(held) and is_free and all(g.role.where.allows(name) for g in gangs):
             return Room(name, dict(zip(held, free, strict=False)))
     return None
 

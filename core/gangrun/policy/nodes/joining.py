@@ -7,7 +7,7 @@ from gangrun.errors import Refusal
 from gangrun.jobs import Node
 from gangrun.plan import capacity
 from gangrun.policy import actions, commands
-from gangrun.policy.gangs import recovery, resizing, restarting, scaling, standbys
+from gangrun.policy.gangs import resizing, restarting, scaling, standbys
 from gangrun.policy.gangs.lifecycle import LIVE
 from gangrun.policy.nodes import draining, free_nodes, node_checks
 from gangrun.policy.nodes.node_life import NodeStatus
@@ -124,7 +124,7 @@ def grow_trainer(step: Step) -> None:
     if size.is_enough and len(size.slots) > len(gang.jobs):
         resizing.choose(step, gang, size)
         again = [gang, *restarting.users_of_address(state, gang)]
-        recovery.restart_moved(step, cause, dict.fromkeys(again, 0))
+        restarting.restart(step, dict.fromkeys(again, 0), restarting.Reason.MOVE, cause)
     elif cause.node in free_nodes.spares(state):
         why = "its limit of nodes, its parallelism, or the devices that a rank needs"
         step.say(f"{cause.node} stays a spare, since {own.role} is kept from it by {why}")

@@ -1,6 +1,14 @@
 """Reading the records of a gang's ranks into a verdict on who waits for whom.
 
-A record is what a plugin's watcher says about one process; `docs/plugins.md` has its keys.
+A record is what a plugin's watcher says about one process:
+
+- `world`, `rank` and `size`: a name that a gang's ranks share, and this one's place among them.
+- `wait`: None, or the call that it is in. That has a `name`, a `group`, a `number` in the group,
+  which a message lacks, a `shape` that all must agree on, `where` in words, and its `peers` as
+  `[start, stop, step]` ranges.
+- `done`: for each group, its last finished calls, each as `[number, name, shape]`.
+- `steps`: for each call that recurs once in a step, the step's seconds, some of the call's
+  numbers, and when it was entered under those.
 """
 
 from collections import Counter, defaultdict

@@ -56,7 +56,7 @@ class Control:
         if (status := self._status()).state is not RunState.RUNNING:
             return self._too_late()
         # A program waits for the node, but a person had better be told.
-        if command[:1] != ["join"] and (silent := listed(list(status.unreachable))):
+        if command[:1] in (["scale"], ["drain"]) and (silent := listed(list(status.unreachable))):
             return {"refusal": f"{silent} cannot be reached; try again when that is over"}
         try:
             return self._result(self._dispatcher.begin(command))

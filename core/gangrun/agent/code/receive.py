@@ -15,13 +15,14 @@ import os
 import sys
 from pathlib import Path
 
-from gangrun.code.manifest import Copy, Offer, Stamp, folders_of, offer_of
-from gangrun.code.transfer import Peer
+from .manifest import Copy, Offer, Stamp, folders_of, offer_of
+from .transfer import Peer
 
 _REMEMBERED = 20_000
 
 
-def main(name: str, host: str, run_id: str, earlier_id: str, name_in_0_2: str) -> None:
+def main() -> None:
+    name, host, run_id, earlier_id, name_in_0_2 = sys.argv[-5:]
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     first = Path(cache, "gangrun", "sync", name)
     os.makedirs(first.parent, 0o700, exist_ok=True)

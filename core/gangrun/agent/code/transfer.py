@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
-from gangrun.code.manifest import Offer, Vanished, chunks_of
+from .manifest import Offer, Vanished, chunks_of
 
 _MARKER = b"gangrun-sync:"
 """A login may print other lines."""

@@ -1,7 +1,4 @@
-"""A copy of a folder, with a manifest that tells the copier's files from those that jobs wrote.
-
-It also runs on hosts, and so needs only the standard library.
-"""
+"""A copy of a folder, with a manifest that tells the copier's files from those that jobs wrote."""
 
 from __future__ import annotations
 
@@ -47,8 +44,12 @@ def offer_of(root: str, names: Iterable[str]) -> dict[str, Stamp]:
 
 def chunks_of(path: str) -> Iterator[bytes]:
     try:
-        with open(path, "rb", buffering=0) as file:
-            yield from iter(lambda: file.read(_CHUNK), b"")
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            while chunk := os.read(fd, _CHUNK):
+                yield chunk
+        finally:
+            os.close(fd)
     except OSError as error:
         raise Vanished(f"{path}: {error.strerror}") from None
 
@@ -103,13 +104,17 @@ class Copy:
         A file that a job has removed comes back only if the source's has changed, or it `restores`.
         """
         os.makedirs(self.folder, 0o700, exist_ok=True)
-        conflicts = [name for name in self.entries.keys() - offer.keys() if not self._remove(name)]
+        gone = self.entries.keys() - offer.keys()
+        conflicts = [name for name in gone if not self._remove(name)]
         changed = {
             name: theirs
             for name, theirs in offer.items()
             if self.entries.get(name, [None])[0] != theirs
-            or (restores and not os.path.lexists(f"{self.folder}/{name}"))
+            or (restores and not os.access(f"{self.folder}/{name}", os.F_OK, follow_symlinks=False))
         }
+        if self.entries and not (changed or gone):
+            read([])
+            return []
         return sorted(conflicts + self._write_all(changed, read, as_outputs=False))
 
     def add_outputs(self, offer: Offer, read: Read) -> list[str]:
@@ -133,11 +138,11 @@ class Copy:
             self.entries[name] = [None, *self.entries.get(name, ())[1:], offer[name]]
         self._save()
         contents = iter(read([name for name in due if not isinstance(offer[name], str)]))
-        written = set()
+        written, folders = set(), {""}
         try:
             for name in due:
                 chunks = () if isinstance(theirs := offer[name], str) else next(contents)
-                if own := self._write(name, theirs, chunks):
+                if own := self._write(name, theirs, chunks, folders):
                     written.add(name)
                     source = self.entries.get(name, [None])[0]
                     self.entries[name] = [source] if as_outputs else [theirs, own]
@@ -161,34 +166,36 @@ class Copy:
         ]
         return True
 
-    def _write(self, name: str, theirs: Stamp, chunks: Iterable[bytes]) -> Stamp | None:
+    def _write(
+        self, name: str, theirs: Stamp, chunks: Iterable[bytes], folders: set[str]
+    ) -> Stamp | None:
         """By a rename, since a job may be reading the old file. None if a job's is in the way."""
         path, draft = f"{self.folder}/{name}", f"{self.folder}/{_DRAFT}{os.urandom(4).hex()}"
         try:
             if isinstance(theirs, str):
                 os.symlink(theirs, draft)
             else:
-                with open(draft, "xb") as file:
-                    file.writelines(chunks)
-                os.chmod(draft, theirs[2] & 0o777)
-                os.utime(draft, ns=(theirs[1], theirs[1]))  # Any write by a job then shows.
+                _write_file(draft, theirs, chunks)
             own = stamp(draft)
-            if not self._make_parents(name) or (os.path.lexists(path) and not self.is_ours(name)):
-                return None
-            os.replace(draft, path)
-            return own
+            is_taken = os.access(path, os.F_OK, follow_symlinks=False) and not self.is_ours(name)
+            if not is_taken and self._make_folder(name.rpartition("/")[0], folders):
+                os.replace(draft, path)
+                draft = ""
+                return own
+            return None
         finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(draft)
+            if draft:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(draft)
 
-    def _make_parents(self, name: str) -> bool:
-        """False if one is a file, or a link, through which we would write outside the copy."""
-        for folder in sorted(folders_of([name])):
+    def _make_folder(self, name: str, made: set[str]) -> bool:
+        """False if a part is a file, or a link, through which we would write outside the copy."""
+        if name not in made and self._make_folder(name.rpartition("/")[0], made):
             with contextlib.suppress(FileExistsError):
-                os.mkdir(f"{self.folder}/{folder}")
-            if not stat.S_ISDIR(os.lstat(f"{self.folder}/{folder}").st_mode):
-                return False
-        return True
+                os.mkdir(f"{self.folder}/{name}")
+            if stat.S_ISDIR(os.lstat(f"{self.folder}/{name}").st_mode):
+                made.add(name)
+        return name in made
 
     def _remove(self, name: str) -> bool:
         """Forget a file that the source no longer has. False if it stays, as a job's."""
@@ -217,6 +224,18 @@ class Copy:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(json.dumps(self.entries))
         os.replace(draft, f"{self.folder}.json")
+
+
+def _write_file(path: str, version: list[int], chunks: Iterable[bytes]) -> None:
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        for chunk in chunks:
+            while chunk:
+                chunk = chunk[os.write(fd, chunk) :]
+        os.chmod(fd, version[2] & 0o777)
+    finally:
+        os.close(fd)
+    os.utime(path, ns=(version[1], version[1]))  # Any write by a job then shows.
 
 
 def _same(one: Stamp | None, other: Stamp | None) -> bool:
