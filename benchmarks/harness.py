@@ -101,11 +101,12 @@ def whole(*command, env=None):
 
 
 def compare(titles, rounds, **contestants):
-    """Each takes its turn in every round, after one round to warm up. The first is ours.
+    """Each takes its turn in every round. The first is ours. Over three rounds get a warm-up.
 
     With several titles, a contestant gives a figure for each.
     """
-    turns = [{name: run() for name, run in contestants.items()} for _ in range(rounds + 1)][1:]
+    played = range(rounds + (rounds > 3))
+    turns = [{name: run() for name, run in contestants.items()} for _ in played][-rounds:]
     for at, title in enumerate([titles] if isinstance(titles, str) else titles):
         figures = {
             name: [turn[name] if title is titles else turn[name][at] for turn in turns]

@@ -34,18 +34,18 @@ REST = 30
 def _exiting(launch, count, rounds, **others):
     work = ["--nproc-per-node", str(count), "--no-python", "true"]
     launchers = {"gangrun": [launch], "torchrun": torchrun(), "floor": floor()}
-    others["mpirun"] = [*mpirun(), "-n", str(count), "true"]
     contestants = {name: [*command, *work] for name, command in launchers.items()} | others
     timed = {name: whole(*alone(), *command) for name, command in contestants.items()}
     compare(f"{count} jobs that exit at once, whole command, s", rounds, **timed)
 
 
 def start(launch):
-    _exiting(launch, 8, 11, torchx=[*torchx(), "utils.sh", "--num_replicas", "8", "true"])
+    by_torchx = [*torchx(), "utils.sh", "--num_replicas", "8", "true"]
+    _exiting(launch, 8, 11, torchx=by_torchx, mpirun=[*mpirun(), "-n", "8", "true"])
 
 
 def many(launch):
-    _exiting(launch, 256, 7)
+    _exiting(launch, 256, 7)  # mpirun hangs on so many.
 
 
 def failure(launch):

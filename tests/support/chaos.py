@@ -101,7 +101,7 @@ def episode(site, bed, folder, seed, n_faults, *, reconnect=False):
             victim = _present(launch, victim)
             recoveries += fault not in outages or fault == SUPERVISOR_FAULTS[-1]
             if fault in LINK_FAULTS:
-                _break_link(launch, bed, fault, latest_start(launch, victim)["node"])
+                _break_link(harness, launch, bed, fault, latest_start(launch, victim)["node"])
             elif fault in SUPERVISOR_FAULTS:
                 launch = _replace_supervisor(harness, launch, bed, fault, victim)
             elif fault == MOVE:
@@ -143,7 +143,7 @@ def _move(harness, launch, node):
     harness.command("drain", launch.directory, node)
 
 
-def _break_link(launch, bed, fault, node):
+def _break_link(harness, launch, bed, fault, node):
     def count(kind):
         return sum(event["node"] == node for event in events_of(launch, f"node_{kind}"))
 
@@ -157,7 +157,19 @@ def _break_link(launch, bed, fault, node):
             bed.do("cut", "login")
             outage.callback(bed.do, "heal", "login")
         eventually(lambda: count("unreachable") > before[0])
+        if fault == "restart sshd":
+            _work_elsewhere(harness, launch, node)
     eventually(lambda: count("reconnected") > before[1])
+
+
+def _work_elsewhere(harness, launch, silent):
+    """The outage lasts until these are done, so a delay would have the silent node lost."""
+    assert f"{silent}, out of contact" in harness.command("why", launch.directory)
+    for job in (_present(launch, server) for server in JOBS[:2]):
+        if (before := latest_start(launch, job))["node"] != silent:
+            harness.command("restart", launch.directory, job)
+            eventually(lambda job=job, before=before: latest_start(launch, job) != before)
+            return
 
 
 def _replace_supervisor(harness, launch, bed, fault, victim):

@@ -17,6 +17,8 @@ VERSION = 2
 GREETING = b"\0gangrun-agent\0"
 """The agent's first bytes. Whatever comes before them is a shell's banner."""
 FRAME_LIMIT = 64 << 20
+MOST_PICKLED = 32 << 20
+"""The bytes of a function, and of its result. In base64, either still fits in a frame."""
 MARSHAL = 4
 """The format that every supported Python reads."""
 RESUMABLE, ATTACH = "resumable", "attach"

@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import os
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -39,19 +41,17 @@ def show(blueprint: Blueprint, *, as_json: bool, detached: bool) -> None:
         secrets.learn(env)
     nodes = [{"name": node.name, "devices": node.devices} for node in placement.nodes]
     plan = {"name": blueprint.spec.name, "backend": blueprint.spec.backend, "nodes": nodes}
-    jobs = _jobs(blueprint, placement)
+    jobs = _jobs(blueprint, placement, in_full=as_json)
     plan |= {"jobs": jobs, "request": preview.text, "notes": placement.notes}
     secrets.learn(to_document(blueprint.spec))
-    for job in () if as_json else jobs:  # Masking them all would be slow, and none is shown.
-        del job["env"]
-    plan = secrets.mask(plan)
     if as_json:
-        print(json.dumps(plan, indent=2))
+        print(json.dumps(secrets.mask(plan), indent=2))
     else:
-        _print_table(plan)
+        _print_table(secrets.mask(plan), Counter(s.role for g in placement.gangs for s in g.slots))
 
 
-def _jobs(blueprint: Blueprint, placement: Placement) -> list[dict[str, Any]]:
+def _jobs(blueprint: Blueprint, placement: Placement, *, in_full: bool) -> list[dict[str, Any]]:
+    """Unless `in_full`, only those that the table shows."""
     run_dir = directory.path_for(_RUN_ID, blueprint.spec)
     renderer = Renderer(blueprint, placement, _RUN_ID, run_dir, functools.cache(say))
     next_port = {node.name: _FIRST_SAMPLE_PORT for node in placement.nodes}
@@ -73,23 +73,22 @@ def _jobs(blueprint: Blueprint, placement: Placement) -> list[dict[str, Any]]:
             "env": {name: value for name, value in job.env.items() if value is not None},
         }
         for gang in placement.gangs
-        for job in renderer.render(gang, attempt=0)
+        if (room := None if in_full else max(_MOST_ROWS - gang.slots[0].index, 0)) != 0
+        for job in itertools.islice(renderer.render(gang, attempt=0), room)
     ]
 
 
-def _print_table(plan: Mapping[str, Any]) -> None:
+def _print_table(plan: Mapping[str, Any], sizes: Counter[str]) -> None:
     roles: dict[str, list[Mapping[str, Any]]] = {}
     for job in plan["jobs"]:
         roles.setdefault(job["role"], []).append(job)
     rows: list[Sequence[object]] = []
-    for jobs in roles.values():
-        rows += (
-            (j["name"], j["engine"], j["node"], ",".join(j["devices"])) for j in jobs[:_MOST_ROWS]
-        )
-        if len(jobs) > _MOST_ROWS:
-            rows.append((f"and {len(jobs) - _MOST_ROWS} more", " ", " ", " "))
+    for role, jobs in roles.items():
+        rows += ((j["name"], j["engine"], j["node"], ",".join(j["devices"])) for j in jobs)
+        if more := sizes[role] - len(jobs):
+            rows.append((f"and {more} more", " ", " ", " "))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    size = f"{counted(len(plan['jobs']), 'job')} on {counted(len(plan['nodes']), 'node')}"
+    size = f"{counted(sizes.total(), 'job')} on {counted(len(plan['nodes']), 'node')}"
     print(f"{plan['name']}: {size}, backend {plan['backend']}\n")
     print(*table(("job", "engine", "node", "devices"), rows), sep="\n")
     commands = [

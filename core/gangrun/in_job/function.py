@@ -9,9 +9,9 @@ import traceback
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
+from gangrun.agent.wire import MOST_PICKLED
 from gangrun.errors import RunError
 from gangrun.in_job.agent_socket import request_once
-from gangrun.spec.function import MOST_BYTES
 
 
 def main() -> None:
@@ -31,7 +31,7 @@ def main() -> None:
         below_us = error.__traceback__ and error.__traceback__.tb_next
         text = "".join(traceback.format_exception(None, error, below_us))
         print(text, end="", file=sys.stderr, flush=True)
-        result = {"traceback": text[-MOST_BYTES // 32 :]}
+        result = {"traceback": text[-MOST_PICKLED // 32 :]}
         with contextlib.suppress(ValueError):
             result["value"] = _packed(error)
     if os.getpid() == pid:  # A child that it forked may have got here too.
@@ -82,6 +82,6 @@ def _packed(value: object) -> str:
         data = cloudpickle.dumps(value)
     except Exception as error:
         raise ValueError(f"the result cannot be sent back: {error}; return plain data") from None
-    if len(data) > MOST_BYTES:
-        raise ValueError(f"the result is over {MOST_BYTES >> 20} MB; write it to a file")
+    if len(data) > MOST_PICKLED:
+        raise ValueError(f"the result is over {MOST_PICKLED >> 20} MB; write it to a file")
     return base64.b64encode(data).decode()

@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 import attrs
 
-MOST_BYTES = 32 << 20
-"""Of a pickled function, and of its result: in base64, either still fits in a frame."""
+from gangrun.agent.wire import MOST_PICKLED
 
 
 @attrs.frozen(repr=False, eq=False)
@@ -31,8 +30,8 @@ class Pickled:
         except Exception as error:
             remedy = "have it open or make such things itself"
             raise ValueError(f"{name} cannot be sent to a job: {error}; {remedy}") from None
-        if len(data) > MOST_BYTES:
-            raise ValueError(f"{name} holds over {MOST_BYTES >> 20} MB; pass its data in a file")
+        if len(data) > MOST_PICKLED:
+            raise ValueError(f"{name} holds over {MOST_PICKLED >> 20} MB; pass its data in a file")
         return cls(name, [os.path.abspath(folder) for folder in sys.path], data)
 
     def __call__(self) -> object:
