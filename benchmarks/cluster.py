@@ -86,8 +86,9 @@ def copy(launch):
             file.write_text("x = 1\n" * int(chance.expovariate(1 / 300)))
         own_disk = f'--set=ssh.setup=export XDG_CACHE_HOME={top}/ours/"$(hostname)"'
         ours = _over_ssh(launch, bed, "--set=ssh.sync=true", own_disk, "--no-python", "true")
-        rsync, shell = CACHE / "peers/rsync/usr/bin/rsync", f"ssh -F {bed.folder}/ssh_config"
-        each = [rsync, "-a", "--delete", "-e", shell, f"--rsync-path={rsync}", "./", f"%h:{top}/%h"]
+        peer, shell = CACHE / "peers/rsync/usr", f"ssh -F {bed.folder}/ssh_config"
+        rsync = f"env LD_LIBRARY_PATH={next(peer.glob('lib/*-gnu'))} {peer}/bin/rsync"
+        each = [*rsync.split(), "-a", "-e", shell, f"--rsync-path={rsync}", "./", f"%h:{top}/%h"]
         theirs = [*bed.prefix(), "pdsh", "-S", "-f64", "-R", "exec", "-w", "node[1-64]", *each]
         for title in ("the first copy of 10,000 files to 64 hosts", "the second, with no change"):
             times = {}

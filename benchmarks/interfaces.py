@@ -1,4 +1,4 @@
-"""Each way into gangrun, at the usual size and at ten times that. As a script, it times Python's."""
+"""Each way into gangrun, at the usual size and ten times that. As a script, it times the API."""
 
 import concurrent.futures
 import json

@@ -160,7 +160,10 @@ class Launcher(abc.ABC):
         return list
 
     def missing_files(self, files: Collection[str]) -> dict[str, frozenset[str]]:
-        """Those of the files that each node would lack after `renew_code`. It blocks."""
+        """Those of the files that each node would lack after `renew_code`. It blocks.
+
+        It raises `Refusal` if that could not be done now.
+        """
         return {}
 
     def compare_scripts(self, scripts: Collection[str]) -> dict[str, dict[str, str]]:
@@ -340,7 +343,7 @@ class Batch(Protocol):
         """
 
     def open(self, handle: str, python_args: Sequence[str]) -> Stream:
-        """Run Python beside the supervisor."""
+        """Run Python beside the supervisor. As on a host, its program comes on standard input."""
 
     def cancel(self, handle: str) -> None:
         """Take it out of the queue or end it, or else raise `Refusal`."""

@@ -126,6 +126,8 @@ class AgentLauncher(Launcher):
         self._connections[node].send("check", **order)
 
     def missing_files(self, files: Collection[str]) -> dict[str, frozenset[str]]:
+        if silent := listed([c.host.name for c in self._with_copies if c.is_in_outage]):
+            raise Refusal(f"{silent} needs the code, and cannot be reached; try again later")
         code = frozenset(file for file in files if "/" in file and file[0] not in "/~")
         gone = {file for file in code if not os.path.exists(os.path.join(self._folder, file))}
         asked = {name: c.ask("find", files=[*files], scripts=[]) for name, c in self._heard.items()}
@@ -142,13 +144,7 @@ class AgentLauncher(Launcher):
         return differences(asked, {n: got for n, wait in waits.items() if (got := wait())})
 
     def renew_code(self) -> Sequence[str]:
-        hosts = [
-            c.host for c in self._connections.values() if c.host.has_code and not c.closed_because
-        ]
-        if silent := listed([host.name for host in hosts if host.name not in self._heard]):
-            raise Refusal(
-                f"{silent} cannot be given today's code; try again when it can be reached"
-            )
+        hosts = [connection.host for connection in self._with_copies]
         return (hosts and self._transport.copy_code(hosts)) or ()
 
     def carry_outputs(self, old: str, new: str) -> str | None:
@@ -262,6 +258,10 @@ class AgentLauncher(Launcher):
     @property
     def _heard(self) -> Mapping[str, Connection]:
         return {name: own for name, own in self._connections.items() if not own.is_in_outage}
+
+    @property
+    def _with_copies(self) -> list[Connection]:
+        return [c for c in self._connections.values() if c.host.has_code and not c.closed_because]
 
     def _latest(self, job: str) -> tuple[Connection, Start] | None:
         connection = self._agents.by_job.get(job) if self._agents else None

@@ -104,7 +104,6 @@ class DeviceLeases:
         own = self._wanted
         self._hold(pairs(self._all), silent)
         forbidden = self._forbidden() - (own & self._held_by("filled"))
-        forbidden |= pairs(self._all) - self._wanted
         return by_node(forbidden | self._held_by("fault")), by_node(set(self._holders))
 
     def keep_only(self, needed: Devices, silent: Collection[str] = ()) -> None:
@@ -130,7 +129,9 @@ class DeviceLeases:
             if not self._cluster.share_devices:
                 raise
             found = {}
-        self._holders = {(n, d): holder for n in found for d, holder in found[n].items()}
+        self._holders = {pair: own for pair, own in self._holders.items() if pair[0] in silent} | {
+            (n, d): holder for n in found for d, holder in found[n].items()
+        }
         self._wanted = wanted
 
     def _held_by(self, *kinds: str) -> set[tuple[str, str]]:

@@ -18,7 +18,6 @@ from gangrun.runtime.guardian import Guardian
 from gangrun.runtime.replies import RUN_ENDED, Replies
 from gangrun.spec.changes import RunFile
 from gangrun.stores import layout
-from gangrun.wording import listed
 
 if TYPE_CHECKING:
     from gangrun.policy.supervisor import Supervisor
@@ -116,9 +115,6 @@ class Preparer:
 
         with self._supervisor() as supervisor:
             roles, places = dict(supervisor.state.roles), supervisor.nodes_of(command.target)
-            names = {node.name for own in places.values() for node in own}
-            if silent := listed(sorted(names & supervisor.state.unreachable.keys())):
-                raise Refusal(f"{silent} cannot be reached; try again when that is over")
         preparation = RestartPreparation(
             self._blueprint, self._writer, self._run_file, roles, places
         )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangrun import Refusal, SpecError
+from gangrun import Refusal, SpecError, events
 from gangrun.policy import commands
 from support import nodes, plan, rendered
 from support.simulation import Simulation
@@ -104,3 +104,12 @@ def test_a_gang_that_moves_waits_for_its_files():
     assert (run.carried, run.running) == ([("n0", "n1")], {})
     run.deliver("n1", 1)
     assert run.running["t/0"].node == "n1"
+
+
+def test_a_restart_is_refused_if_a_role_that_must_follow_is_on_a_silent_node():
+    server = {"service": True, "nodes": ["n0"], "admission": "manual"}
+    trainer = {"command": ["x", "{s.addrs}"], "nodes": ["n1"]}
+    run = Simulation({"s": server, "t": trainer}, nodes(0, 0, env={}), cluster={"reconnect": 600})
+    run.send(events.NodeUnreachable("n1", "cut"))
+    assert "n1 cannot be reached" in str(run.replies[run.command(commands.Restart, "s", (), {})])
+    assert not run.stopping

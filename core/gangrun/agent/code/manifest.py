@@ -110,7 +110,7 @@ class Copy:
             name: theirs
             for name, theirs in offer.items()
             if self.entries.get(name, [None])[0] != theirs
-            or (restores and not os.access(f"{self.folder}/{name}", os.F_OK, follow_symlinks=False))
+            or (restores and not os.path.lexists(f"{self.folder}/{name}"))
         }
         if self.entries and not (changed or gone):
             read([])
@@ -140,7 +140,9 @@ class Copy:
         contents = iter(read([name for name in due if not isinstance(offer[name], str)]))
         written, folders = set(), {""}
         try:
-            for name in due:
+            for before, name in zip(["", *due], due):
+                if before.rpartition("/")[0] != name.rpartition("/")[0]:
+                    folders = {""}  # A job may have changed them since we looked.
                 chunks = () if isinstance(theirs := offer[name], str) else next(contents)
                 if own := self._write(name, theirs, chunks, folders):
                     written.add(name)
@@ -177,7 +179,7 @@ class Copy:
             else:
                 _write_file(draft, theirs, chunks)
             own = stamp(draft)
-            is_taken = os.access(path, os.F_OK, follow_symlinks=False) and not self.is_ours(name)
+            is_taken = os.path.lexists(path) and not self.is_ours(name)
             if not is_taken and self._make_folder(name.rpartition("/")[0], folders):
                 os.replace(draft, path)
                 draft = ""

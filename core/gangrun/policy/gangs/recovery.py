@@ -168,7 +168,7 @@ def fill_vacancies(step: Step) -> None:
             state.set_vacancy(node, None)
             for gang in back:
                 state.reopen(gang)
-            restart(step, dict.fromkeys(gangs, 0.0), Reason.RETRY)
+            restart(step, dict.fromkeys(gangs, 0.0), Reason.RETURN if back else Reason.RETRY)
 
 
 def on_no_replacement(step: Step, node: str) -> None:

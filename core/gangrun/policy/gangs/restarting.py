@@ -31,6 +31,8 @@ class Reason(enum.Enum):
     REQUEST = enum.auto()
     RETRY = enum.auto()
     """A start goes on, with other ports or on a node that it has waited for."""
+    RETURN = enum.auto()
+    """A node has come for gangs that the run had gone without."""
 
 
 def chosen(state: State, target: str | None) -> list[GangEntry]:
@@ -50,6 +52,11 @@ def chosen(state: State, target: str | None) -> list[GangEntry]:
         raise Refusal(f"the run has no role or job '{target}'; {remedy}")
     if not (gangs := [gang for gang in gangs if not gang.removed]):
         raise Refusal(f"nothing of {target or 'the run'} is left to restart; see launch status")
+    if state.unreachable:
+        users = (user for gang in gangs for user in users_of_address(state, gang))
+        nodes = {slot.node for gang in {*gangs, *users} for slot in gang.plan.slots}
+        if silent := listed(sorted(nodes & state.unreachable.keys())):
+            raise Refusal(f"{silent} cannot be reached; try again when that is over")
     _check_places(state, [gang for gang in gangs if not gang.wanted])
     return gangs
 
@@ -89,15 +96,16 @@ def restart(
     None starts again until all of them are gone. `job` is the one that has failed, if any.
     """
     state, has_begun = step.state, any(gang.phase in (*LIVE, Phase.ENDED) for gang in again)
-    is_announced = reason is not Reason.RETRY and (has_begun or reason is not Reason.MOVE)
+    is_announced = reason in (Reason.FAILURE, Reason.REQUEST) or (
+        reason is Reason.MOVE and has_begun
+    )
     if is_announced:
         _add_users(state, again, reason)
     again = {gang: delay for gang, delay in again.items() if gang.wanted}
     expected = [gang for gang in again if not gang.held]
     what = _announce(step, expected, cause, job) if is_announced and expected else ""
     if again:
-        # A gang that the run had gone without has used its attempt up.
-        _begin(step, again, bool(what) or any(gang.phase is Phase.ENDED for gang in again))
+        _begin(step, again, new_attempt=bool(what) or reason is Reason.RETURN)
     return what
 
 

@@ -55,7 +55,7 @@ class Control:
     def _send(self, command: list[Any]) -> Mapping[str, Any]:
         if (status := self._status()).state is not RunState.RUNNING:
             return self._too_late()
-        # A program waits for the node, but a person had better be told.
+        # These need every node's free devices. A program waits, but a person had better be told.
         if command[:1] in (["scale"], ["drain"]) and (silent := listed(list(status.unreachable))):
             return {"refusal": f"{silent} cannot be reached; try again when that is over"}
         try:
