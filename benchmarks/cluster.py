@@ -84,7 +84,11 @@ def copy(launch):
                 parents=True, exist_ok=True
             )
             file.write_text("x = 1\n" * int(chance.expovariate(1 / 300)))
-        own_disk = f'--set=ssh.setup=export XDG_CACHE_HOME={top}/ours/"$(hostname)"'
+        python = Path(top, "python")
+        home = f"XDG_CACHE_HOME={top}/ours/$(uname -n)"
+        python.write_text(f'#!/bin/sh\n{home} exec {PYTHON[0]} "$@"\n')
+        python.chmod(0o755)
+        own_disk = f"--set=ssh.python={python}"
         ours = _over_ssh(launch, bed, "--set=ssh.sync=true", own_disk, "--no-python", "true")
         peer, shell = CACHE / "peers/rsync/usr", f"ssh -F {bed.folder}/ssh_config"
         rsync = f"env LD_LIBRARY_PATH={next(peer.glob('lib/*-gnu'))} {peer}/bin/rsync"

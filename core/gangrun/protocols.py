@@ -269,7 +269,8 @@ class Transport(abc.ABC):
     def obtain(self, request: Request, notify: Callable[[Event], None]) -> Sequence[Host]:
         """Get the hosts, or raise `Refusal`. `notify` takes events, now and until `close`.
 
-        It is called once, before all else. With `request.adopted`, its result is not used.
+        It is called once, before all else. Hosts beyond `request.n_nodes` are left unused, and
+        with `request.adopted` all of them are.
         With `request.min_nodes`, it need wait for no more than those, and may add others later.
         """
 

@@ -58,7 +58,7 @@ def refuse_other_endpoint(typed: set[str], given: Mapping[str, Any]) -> None:
     cluster = given.get("cluster")
     is_elastic = isinstance(cluster, Mapping) and ":" in str(cluster.get("n_nodes"))
     if _ELSEWHERE in typed and not (is_elastic and given.get("backend", "local") != "local"):
-        raise Refusal(f"--rdzv-endpoint has no meaning here; {ONE_COMMAND}")
+        raise Refusal(f"--rdzv-endpoint has no meaning here; remove it, and {ONE_COMMAND}")
 
 
 def defaults(typed: set[str], say: Callable[[str], None]) -> list[str]:
@@ -141,7 +141,7 @@ def translate(argv: Sequence[str], say: Callable[[str], None]) -> Sequence[str] 
     if flag in _SAME:
         return [*_SAME[flag](value), *rest]
     if flag == "--node-rank" and value not in ("0", "-1"):
-        raise Refusal(f"{flag} has no meaning here; {ONE_COMMAND}")
+        raise Refusal(f"{flag} has no meaning here; remove it, and {ONE_COMMAND}")
     if flag == "--rdzv-endpoint" and not _is_here(value):
         return [_ELSEWHERE, *rest]
     if flag == "--rdzv-conf" and (wait := re.search(r"\bjoin_timeout=([0-9]+)", value)):

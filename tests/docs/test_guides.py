@@ -24,10 +24,13 @@ def test_the_small_backend(harness):
     install_plugin(harness.folder, blocks("plugins.md")[0])
     words = ["--backend=pretend", "--hosts=n[1-3]", "--no-python", "printenv", "WORLD_SIZE"]
     assert harness.launch(*words).ends_with(0).log("trainer/2") == b"3\n"
+    fewer = harness.launch("--nnodes=2", "--gpus-per-node=1", *words)
+    assert fewer.ends_with(0).log("trainer/1") == b"2\n"
 
 
 def test_plugins(harness):
-    _, suite, plugin = blocks("plugins.md")
+    backend, suite, plugin = blocks("plugins.md")
+    install_plugin(harness.folder, backend)
     (harness.folder / "test_guide.py").write_text(suite)
     assert "1 passed" in python(harness.folder, "-m", "pytest", "-k", "each_device")
     install_plugin(harness.folder, plugin)

@@ -69,7 +69,8 @@ class Agents:
         return self.transport.obtain(request, self.on_transport_event)
 
     def acquire(self) -> Sequence[Node]:
-        if not (hosts := self.obtain(request := self.request)):
+        request = self.request
+        if not (hosts := self.obtain(request)[: request.n_nodes]):
             raise Refusal("the backend has obtained no host; check its section of the run file")
         if twice := [name for name, uses in Counter(h.name for h in hosts).items() if uses > 1]:
             raise Refusal(f"the host {twice[0]} is named twice; remove one")

@@ -17,7 +17,7 @@ from gangrun.wording import listed, span
 
 _Holders = Mapping[tuple[str, str], Holder]
 """By node and device."""
-_POLL, _RETRY = 1.0, 0.05
+_POLL, _RETRY, _LONGEST_RACE = 1.0, 0.05, 30.0
 _REMEDY = "wait with cluster.wait_for_devices=2h, or go ahead with cluster.share_devices=true"
 
 
@@ -65,12 +65,18 @@ class DeviceLeases:
             plan = next(filter(None, (choose(self._blueprint, found, c) for c in choices)), None)
             if plan:
                 self._hold(plan[1])
-                if (self._held_by("lease") - leased).isdisjoint(plan[1]):
+                lost = (self._held_by("lease") - leased - (set() if wait else self._absent)) & plan[
+                    1
+                ]
+                if not lost:
                     if has_waited:
                         self._launcher.queue_for_devices(None)
                         self._hold(plan[1])
                     self._warn_of_sharing()
                     return plan[0]
+                if time.monotonic() > deadline + _LONGEST_RACE:
+                    remedy = "if two of the hosts are one machine, remove one"
+                    raise Refusal(f"the devices cannot be leased: {self._describe(lost)}; {remedy}")
                 self._hold(set())  # Another run was quicker.
                 self._closed.wait(random.uniform(0, _RETRY))
                 continue

@@ -185,7 +185,7 @@ def _plan(step: Step, nodes: Sequence[str], among: Sequence[str], *, may_drop: b
 
 
 def _remedy(state: State) -> str:
-    return f"first add one with `launch join {state.run_id}`"
+    return f"first add one with `launch join {state.run_id}`, and a host or +1"
 
 
 def _groups(gangs: Sequence[GangEntry], node: str) -> Iterator[list[GangEntry]]:
