@@ -16,11 +16,11 @@ demo: .venv/installed
 
 test: lint
 	-scripts/get-servers
-	$(call pytest,--numprocesses 4 --dist worksteal)
+	$(call pytest,--numprocesses 6 --dist worksteal)
 
 test-slow: .venv/installed
 	-scripts/get-servers
-	$(call pytest,-m slow --numprocesses 2 --dist worksteal)
+	$(call pytest,-m slow --numprocesses 3 --dist worksteal)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

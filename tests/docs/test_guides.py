@@ -6,6 +6,8 @@ import pytest
 
 from support import ROOT, install_plugin, python
 
+DEVICES = "each_device or too_few_devices"
+
 
 def blocks(page):
     text = (ROOT / "docs" / page).read_text()
@@ -30,9 +32,10 @@ def test_the_small_backend(harness):
 
 def test_plugins(harness):
     backend, suite, plugin = blocks("plugins.md")
-    install_plugin(harness.folder, backend)
+    install_plugin(harness.folder, backend, "pretend")
     (harness.folder / "test_guide.py").write_text(suite)
-    assert "1 passed" in python(harness.folder, "-m", "pytest", "-k", "each_device")
+    installed = {"PYTHONPATH": str(harness.folder)}
+    assert "2 passed" in python(harness.folder, "-m", "pytest", "-k", DEVICES, env=installed)
     install_plugin(harness.folder, plugin)
     script = 'print(os.environ["WANDB_RUN_GROUP"], fetch(os.environ["GANGRUN_S_ADDRS"]))'
     roles = {"s": {"engine": "files", "model": "."}, "t": {"command": harness.python(script)}}

@@ -48,10 +48,10 @@ def payload_size(frame: bytes) -> int:
     return int(_LENGTHS.unpack_from(frame)[1])
 
 
-def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+def changes(old: Mapping[str, Any], new: Mapping[str, Any], gone: object = _GONE) -> dict[str, Any]:
     """What `apply` needs to turn one table of strings into another."""
     differing = {name: value for name, value in new.items() if old.get(name, _GONE) != value}
-    return differing | dict.fromkeys(old.keys() - new.keys(), _GONE)
+    return differing | dict.fromkeys(old.keys() - new.keys(), gone)
 
 
 def apply(env: MutableMapping[str, Any], changed: Mapping[str, Any]) -> None:

@@ -185,6 +185,7 @@ def test_a_preempted_run_is_requeued_and_goes_on_in_its_directory(harness, slurm
 
 
 @pytest.mark.parametrize("requeue", [False, True])
+@pytest.mark.slow
 def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(harness, slurm, requeue):
     # Slurm's shortest limit is a minute, so it is cut before the watch first looks at it.
     running = "/usr/bin/squeue -h -t running $3 | grep -q ."
@@ -233,6 +234,7 @@ def test_detaching_needs_shared_storage(harness):
 
 
 @pytest.mark.parametrize("victim", ["a node", "the supervisor's node"])
+@pytest.mark.slow
 def test_a_crashed_node_ends_the_run_and_frees_the_allocation(tmp_path, victim):
     with Testbed(2, slurm=True) as bed, stage_on(bed, tmp_path) as harness:
         role = {"size": 2, "grace": 0.5, "command": harness.python("start_family(); forever()")}

@@ -327,6 +327,7 @@ def test_steps_follow_a_job_that_a_federation_has_given_to_a_sibling(harness):
     assert "--clusters=testbed" in (harness.folder / "calls").read_text()
 
 
+@pytest.mark.slow
 def test_the_allocation_is_released_after_the_login_host_has_crashed(tmp_path):
     """Slurm hides a partition from all but root, so these commands ask as an ordinary user."""
     hidden = "PartitionName=main Nodes=ALL Default=YES Hidden=YES"

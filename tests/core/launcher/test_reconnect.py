@@ -85,6 +85,7 @@ def test_jobs_go_on_printing_and_discovering_during_an_outage(bed, hosts):
     assert launch.ends_with(0).log("t/0") == b"".join(b"%07d\n" % n * 12500 for n in range(300))
 
 
+@pytest.mark.slow
 def test_gangs_move_only_when_the_time_is_up_and_the_host_returns_as_a_spare(bed, hosts):
     script = """
         attempt = int(os.environ["GANGRUN_ATTEMPT"])

@@ -24,10 +24,7 @@ class Record:
         self._is_new, (own, *rest) = False, (self._notes[born] for born in sorted(self._notes))
 
         def part(note: wire.Message) -> wire.Message:
-            old, new = own["env"], note["env"]
-            changes = {
-                name: new.get(name) for name in {*old, *new} if old.get(name) != new.get(name)
-            }
+            changes = wire.changes(own["env"], note["env"], gone=None)
             return {"stages": note["stages"], "script": note["script"], "changes": changes}
 
         return part(own) | {"children": list(map(part, rest))}

@@ -65,8 +65,7 @@ class Standby:
             elif answer["op"] != "ready":
                 why[0] = answer["why"]
 
-        old, new = self.spec.env, spec.env
-        changed = {name: new.get(name) for name in {*old, *new} if old.get(name) != new.get(name)}
+        changed = wire.changes(self.spec.env, spec.env, gone=None)
         changed.pop("PYTHONPATH", None)  # It differs only by the link.
         words, self._on_answer = spec.argv[len(self._python) :], on_answer
         self.send({"op": "start", "changes": changed, "arguments": words, "link": link})
