@@ -8,6 +8,7 @@ from gangrun.agent.devices.detection import VARIABLES
 from gangrun.testing.harness import Harness, Site
 from support import SERVERS, nvml
 from support.etcd import Etcd
+from support.simulated_harness import SimulatedHarness
 from support.testbed import Testbed
 
 hypothesis.settings.register_profile(
@@ -50,6 +51,13 @@ def _private_home(tmp_path, monkeypatch):
 @pytest.fixture
 def harness(tmp_path):
     with contextlib.closing(Harness(Site(), tmp_path)) as harness:
+        yield harness
+
+
+@pytest.fixture
+def sim(tmp_path):
+    """A harness in simulated time, with three hosts."""
+    with contextlib.closing(SimulatedHarness(tmp_path)) as harness:
         yield harness
 
 

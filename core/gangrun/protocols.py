@@ -228,7 +228,7 @@ class Adoption(abc.ABC):
 
     @abc.abstractmethod
     def release_unsaved(self) -> None:
-        """Send all held commands, since the disk has stalled."""
+        """Send the held commands, since the disk has stalled; but none that moves a job."""
 
     @abc.abstractmethod
     def adopt(self, saved: Mapping[str, Any]) -> None:

@@ -101,7 +101,8 @@ def episode(site, bed, folder, seed, n_faults, *, reconnect=False):
             victim = _present(launch, victim)
             recoveries += fault not in outages or fault == SUPERVISOR_FAULTS[-1]
             if fault in LINK_FAULTS:
-                _break_link(harness, launch, bed, fault, latest_start(launch, victim)["node"])
+                node = latest_start(launch, victim)["node"]
+                recoveries += _break_link(harness, launch, bed, fault, node, hangs=dealt % 2)
             elif fault in SUPERVISOR_FAULTS:
                 launch = _replace_supervisor(harness, launch, bed, fault, victim)
             elif fault == MOVE:
@@ -143,7 +144,9 @@ def _move(harness, launch, node):
     harness.command("drain", launch.directory, node)
 
 
-def _break_link(harness, launch, bed, fault, node):
+def _break_link(harness, launch, bed, fault, node, hangs):
+    """Returns how many jobs have failed meanwhile."""
+
     def count(kind):
         return sum(event["node"] == node for event in events_of(launch, f"node_{kind}"))
 
@@ -157,19 +160,28 @@ def _break_link(harness, launch, bed, fault, node):
             bed.do("cut", "login")
             outage.callback(bed.do, "heal", "login")
         eventually(lambda: count("unreachable") > before[0])
-        if fault == "restart sshd":
-            _work_elsewhere(harness, launch, node)
+        failures = fault == "restart sshd" and _work_elsewhere(harness, launch, bed, node, hangs)
     eventually(lambda: count("reconnected") > before[1])
+    return failures
 
 
-def _work_elsewhere(harness, launch, silent):
-    """The outage lasts until these are done, so a delay would have the silent node lost."""
+def _work_elsewhere(harness, launch, bed, silent, hangs):
+    """A server is restarted, on request or for a hang.
+
+    The outage lasts until that is done, so a delay would have the silent node lost.
+    """
+    losses = len(events_of(launch, "node_lost"))
     assert f"{silent}, out of contact" in harness.command("why", launch.directory)
     for job in (_present(launch, server) for server in JOBS[:2]):
         if (before := latest_start(launch, job))["node"] != silent:
-            harness.command("restart", launch.directory, job)
+            if hangs:
+                _hit(launch, bed, job, signal.SIGSTOP)
+            else:
+                harness.command("restart", launch.directory, job)
             eventually(lambda job=job, before=before: latest_start(launch, job) != before)
-            return
+            assert silent not in [lost["node"] for lost in events_of(launch, "node_lost")[losses:]]
+            return hangs
+    return 0
 
 
 def _replace_supervisor(harness, launch, bed, fault, victim):

@@ -54,6 +54,9 @@ def stop(run: RunClient, *, kill: bool) -> bool:
     """End a run that has no supervisor. False if a node may still have its jobs."""
     if run.can_be_adopted():
         _adopt_to_stop(run, kill=kill)
+    if (state := run.state()).active:  # Its disk has stalled, or another command has taken over.
+        say(f"the run is still recorded as {state.name}; stop it again")
+        return False
     if not run.may_have_leftovers():
         return True
     with _claimed(run, None) as (_, record):

@@ -59,7 +59,7 @@ class AgentAdoption(Adoption):
     def release_unsaved(self) -> None:
         with self._agents.lock:
             for connection in self._agents.live():
-                connection.end.release(connection.end.order)
+                connection.end.release_unsaved()
 
     def adopt(self, saved: Mapping[str, Any]) -> None:
         agents = self._agents

@@ -22,6 +22,8 @@ def on_adopted(step: Step) -> None:
             state.set_silence(name, Silence(reason, state.now, state.now))
     for departure in state.departures.values():
         departure.is_ordered = False
+    # The last one's notice of silent nodes may be due, and none has had time to answer us.
+    state.timers = sorted(timer for timer in state.timers if timer.kind != "contact")
     unreachable.set_timer(step)
     if state.investigation:
         root_cause.begin_anew(state, state.investigation)

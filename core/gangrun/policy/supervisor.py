@@ -135,8 +135,8 @@ def _on_job_event(step: Step, event: events.JobEvent) -> None:
         return
     gang = job.gang
     match event:
-        case events.Started(_, pid):
-            starting.on_started(step, job, pid)
+        case events.Started():
+            starting.on_started(step, job, event)
         case events.Probed() if gang.phase is Phase.STARTING:
             starting.on_probed(step, gang, event)
         case events.Probed() if gang.phase is Phase.UP:

@@ -8,7 +8,7 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from gangrun.errors import Refusal
@@ -18,14 +18,17 @@ from gangrun.record.files import private
 _FORMAT = 2
 
 
-def write(directory: str, fields: Mapping[str, object]) -> None:
+def write(directory: str, fields: Mapping[str, object], is_superseded: Callable[[], bool]) -> None:
     """Replace the file, so that it outlasts a crash of this machine. Raises `OSError`."""
+    if is_superseded():
+        return
     draft = f"{directory}/{STATE}.draft"
     with open(draft, "w", opener=private) as file:
         file.write(json.dumps({"format": _FORMAT, **fields}, default=repr))
     sync(draft)
-    os.replace(draft, f"{directory}/{STATE}")
-    sync(directory)
+    if not is_superseded():  # The disk may have taken long.
+        os.replace(draft, f"{directory}/{STATE}")
+        sync(directory)
 
 
 def read(directory: str) -> dict[str, Any] | None:

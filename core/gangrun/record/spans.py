@@ -113,6 +113,8 @@ class Spans:
                     spans[n] = span._replace(part="training")
                 elif span.part == _FAILED:
                     sequel = next((later.part for later in spans[n + 1 : n + 2]), "restarting")
+                    # With no time between, as when the clock was set back, it is at work next.
+                    sequel = "restarting" if sequel in _AT_WORK else sequel
                     spans[n] = span._replace(part=sequel or "stopping")
             alike = itertools.groupby(spans, key=lambda span: span[1:])
             yield role, index, [next(run) for _, run in alike]

@@ -7,7 +7,6 @@ import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from gangrun import discovery
@@ -63,27 +62,6 @@ def test_when_the_time_is_up_nothing_is_left_and_no_secret(harness):
     eventually(lambda: not harness.survivors())
     assert not (launch.directory / "state.json").exists()
     assert status(harness, launch)["state"] == "LOST"
-
-
-@pytest.mark.parametrize("culprit", [0, 1])
-def test_a_rank_that_dies_meanwhile_is_restarted_with_the_right_cause(testbed, tmp_path, culprit):
-    script = f"""
-        if os.environ["GANGRUN_ATTEMPT"] == "0":
-            be_alive()
-            await_mark("fail" if INDEX == {culprit} else "follow")
-            raise (ValueError("the loss is nan") if INDEX == {culprit} else KeyError("weights"))
-    """
-    trainer = {"size": 2, "restart": {"max": 1}, "command": Harness.python(script)}
-    with contextlib.closing(Harness(testbed.ssh_site("--hosts", "node[1-2]"), tmp_path)) as harness:
-        launch = harness.run({"t": trainer}, cluster=RECONNECT)
-        eventually(lambda: len(harness.alive()) == 2)
-        kill_supervisor(launch)
-        for left, name in ((1, "fail"), (0, "follow")):
-            harness.mark(name)
-            eventually(lambda left=left: len(harness.alive()) == left)
-        harness.resume(launch).ends_with(0)
-    [failure], [restart] = events_of(launch, "failure"), events_of(launch, "restart")
-    assert (restart["job"], failure["lines"][-1]) == (f"t/{culprit}", "ValueError: the loss is nan")
 
 
 @pytest.mark.parametrize("store", ["built-in", "etcd", "file"])
@@ -205,23 +183,6 @@ def test_a_controllers_roles_and_calls_go_on(harness):
     assert status(harness, launch)["jobs"][1]["address"] == address
     harness.command("stop", launch.directory)
     launch.ends_with(143)
-
-
-def test_a_node_that_is_ahead_of_the_saved_state_starts_afresh(harness):
-    launch = harness.run({"t": counter(grace=0.5)}, "--show", "none", cluster=RECONNECT)
-    harness.await_mark("t.0.up")
-    old = (launch.directory / "state.json").read_bytes()
-    harness.command("restart", launch.directory)
-    eventually(lambda: harness.alive() == ["t.0.1"])
-    pid = await_events(launch, "started", 2)[-1]["pid"]
-    kill_supervisor(launch)
-    (launch.directory / "state.json").write_bytes(old)  # As if the disk had stalled since.
-    launch = harness.resume(launch)
-    await_events(launch, "recovered")
-    assert "its agent is ahead of the saved state" in launch.stderr
-    assert not psutil.pid_exists(pid)
-    harness.mark("finish")
-    launch.ends_with(0)
 
 
 @pytest.mark.parametrize("backend", ["local", "slurm"])

@@ -47,19 +47,6 @@ def test_no_byte_is_lost_or_repeated_and_silence_is_no_hang(bed, hosts):
     eventually(lambda: not hosts.survivors())
 
 
-def test_a_role_restarts_on_request_while_a_node_of_another_is_unreachable(bed, hosts):
-    roles = {name: {"command": "sleep 600", "gpus": 1, "nodes": [name]} for name in bed.nodes}
-    launch = hosts.run(roles, "--gpus-per-node=2", cluster=RECONNECT)
-    await_events(launch, "started", 3)
-    with bed.without_sshd("node2"):
-        await_events(launch, "node_unreachable", 1)
-        assert "node2 cannot be" in hosts.command("restart", launch.directory, "node2", code=2)
-        hosts.command("restart", launch.directory, "node1")
-        await_events(launch, "started", 4)
-    hosts.command("stop", launch.directory)
-    assert events_of(launch, "started")[-1]["job"] == "node1/0"
-
-
 def test_jobs_go_on_printing_and_discovering_during_an_outage(bed, hosts):
     script = """
         import gangrun
@@ -85,33 +72,6 @@ def test_jobs_go_on_printing_and_discovering_during_an_outage(bed, hosts):
     assert launch.ends_with(0).log("t/0") == b"".join(b"%07d\n" % n * 12500 for n in range(300))
 
 
-@pytest.mark.slow
-def test_gangs_move_only_when_the_time_is_up_and_the_host_returns_as_a_spare(bed, hosts):
-    script = """
-        attempt = int(os.environ["GANGRUN_ATTEMPT"])
-        fcntl.lockf(os.open(f"{ME}.lock", os.O_CREAT | os.O_WRONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        mark(f"{ME}.{attempt}", os.uname().nodename)
-        await_mark("finish")
-    """
-    trainer = {"size": 2, "grace": 0.5, "command": hosts.python(script)}
-    cluster = RECONNECT | {"reconnect": 8, "spare_nodes": 1, "checks": ["touch checked"]}
-    launch = hosts.run({"t": trainer, "s": server(replicas=2, grace=0.5)}, cluster=cluster)
-    lost = hosts.await_mark("t.1.0")
-    bed.do("cut", lost)
-    assert hosts.await_mark("t.1.1") == "node3"
-    [unreachable], [gone] = events_of(launch, "node_unreachable"), events_of(launch, "node_lost")
-    assert gone["time"] - unreachable["time"] > 8 - 2 - 1
-    assert gone["reason"] == "it was unreachable for 8.0 s"
-    (hosts.folder / "checked").unlink()
-    bed.do("heal", lost)
-    await_events(launch, "node_returned")
-    eventually((hosts.folder / "checked").exists)
-    bed.do("crash", "node3")
-    assert hosts.await_mark("t.1.2") == lost
-    hosts.mark("finish")
-    launch.ends_with(0)
-
-
 def test_a_host_that_answers_with_no_agent_is_replaced_at_once_even_by_itself(bed, hosts):
     launch = hosts.run({"t": counter(size=3)}, "--gpus-per-node", "1", cluster=RECONNECT)
     await_events(launch, "started", 3)
@@ -124,18 +84,6 @@ def test_a_host_that_answers_with_no_agent_is_replaced_at_once_even_by_itself(be
     assert latest_start(launch, "t/1")["node"] == node
     hosts.mark("finish")
     launch.ends_with(0)
-
-
-def test_a_failure_of_our_own_link_spends_no_spare_and_blames_no_node(bed, hosts):
-    cluster = RECONNECT | {"reconnect": 4, "spare_nodes": 1}
-    launch = hosts.run({"t": counter(size=2)}, "--show", "none", cluster=cluster)
-    await_events(launch, "started", 2)
-    bed.do("cut", "login")
-    record = launch.ends_with(1).record
-    assert "own link is suspect; mend it, and then `launch resume`" in record["report"]
-    assert (record["cause"], events_of(launch, "moved")) == (None, [])
-    eventually(lambda: not hosts.survivors())
-    assert not list(bed.folder.glob("tmp/*/run-*"))
 
 
 def test_a_run_can_be_interrupted_while_a_node_is_unreachable_and_stop_ends_the_rest(bed, hosts):

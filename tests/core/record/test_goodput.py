@@ -74,6 +74,15 @@ def test_a_failure_costs_the_time_until_steps_move_again_on_all_devices():
     ]
 
 
+def test_a_restart_during_which_the_clock_is_set_back_is_accounted_for():
+    run = begun()
+    run.wait(1000)
+    failure = {"event": "failure", "cause": "x", "job": "t/0", "gangs": [["t", 0]], "seconds": 5}
+    phases = ({"event": "gang", "role": "t", "gang": 0, "phase": p} for p in ("STARTING", "UP"))
+    result = found(run, failure | {"time": run.now}, *(phase | {"time": 0} for phase in phases))
+    assert result.goodput["restarting"] == pytest.approx(5)
+
+
 def test_a_servers_failure_costs_only_its_own_devices():
     run = begun()
     run.exit("s/1", -9)

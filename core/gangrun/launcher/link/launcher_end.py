@@ -10,7 +10,7 @@ _SAVED_COMMANDS = ("reserve", "submit", "stop", "signal", "warn", "check")
 """The commands that follow from the supervisor's state."""
 _CLOCK_SAMPLES = 32
 _FOR_ONE_SUPERVISOR = ("call", "answer", "usage", "inspected")
-_AGED = ("output", "exited", "waiting")
+_AGED = ("output", "started", "probed", "stepped", "waiting", "exited")
 
 
 class LauncherEnd:
@@ -60,6 +60,19 @@ class LauncherEnd:
     def release(self, order: int) -> None:
         """Send the held commands, up to this one."""
         while self.held and self.held[0]["order"] <= order:
+            self._send(self.held.popleft())
+
+    def release_unsaved(self) -> None:
+        """Send the held commands, but for `reserve`, with which a job comes to a new place.
+
+        A new supervisor looks for a job only where it was saved, and would start it twice.
+        """
+        held = sorted(self.held, key=lambda command: command["op"] == "reserve")
+        if held != [*self.held]:  # With new numbers, the agent is ahead of any save under way.
+            self.held.clear()
+            for command in held:
+                self.send(command)
+        while self.held and self.held[0]["op"] != "reserve":
             self._send(self.held.popleft())
 
     def receive(self, message: wire.Message) -> wire.Message | None:

@@ -1,6 +1,7 @@
 """Making a `Failure` of one job's evidence: which of its errors to show, and with what advice."""
 
 import enum
+import math
 import re
 import signal
 from collections.abc import Sequence
@@ -116,7 +117,9 @@ def open_error(job: JobEntry, leeway: float = SAME_MOMENT) -> Error | None:
     # Only a gang's first job is probed, and it may have passed just before it printed the error.
     has_just_exited = not job.state.active and job.exited_at - errors[-1].time < SAME_MOMENT
     ready_at = job.gang.ready_at - leeway * (has_just_exited or job is not job.gang.jobs[0])
-    well_at = max(ready_at, own_beat, job.gang.progressed_at - leeway)
+    # After an outage, progress that came after its exit is known before that is.
+    progressed_at = min(job.gang.progressed_at, math.inf if job.state.active else job.exited_at)
+    well_at = max(ready_at, own_beat, progressed_at - leeway)
     return error if error.fatal or errors[-1].time >= well_at else None
 
 

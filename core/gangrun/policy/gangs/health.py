@@ -40,7 +40,8 @@ def leave_outages(step: Step, gang: GangEntry, *, recovered: bool = True) -> Non
             state.recovered_at, downtime = state.now, state.now - outage.cause.onset
             if outage.what not in said:  # The earliest of several has the whole time.
                 said.add(outage.what)
-                step.say(f"{outage.what} is up again, after {span(downtime)}")
+                verb = "are" if " and " in outage.what else "is"
+                step.say(f"{outage.what} {verb} up again, after {span(downtime)}")
             step.record("recovered", cause=str(outage.cause), downtime=round(downtime, 3))
     gang.outages = []
 

@@ -149,18 +149,18 @@ def _submit(step: Step, gang: GangEntry) -> None:
         step.set_gang_timer("ready", ready.timeout, gang)
 
 
-def on_started(step: Step, job: JobEntry, pid: int) -> None:
-    job.state, job.pid = JobState.RUNNING, pid
+def on_started(step: Step, job: JobEntry, event: events.Started) -> None:
+    job.state, job.pid = JobState.RUNNING, event.pid
     if job.gang.role.image:
-        job.gang.ready_at = step.state.now
-    step.record("started", job=job.name, node=job.slot.node, pid=pid)
+        job.gang.ready_at = step.state.now - event.age
+    step.record("started", job=job.name, node=job.slot.node, pid=event.pid)
     _count_down(step, job.gang)
 
 
 def on_probed(step: Step, gang: GangEntry, event: events.Probed) -> None:
     gang.probe_detail = event.detail
     if event.ok:
-        gang.ready_at = step.state.now
+        gang.ready_at = step.state.now - event.age
         _count_down(step, gang)
     elif _WRONG_PATH.search(event.detail):
         step.set_gang_timer("path", _WRONG_PATH_DELAY, gang)

@@ -47,7 +47,8 @@ class StateSaver:
         """Bring the record back to the save, since the agents will repeat all that came later."""
         for name, size in saved["sizes"].items():
             with contextlib.suppress(OSError):
-                if os.path.getsize(path := f"{self._writer.path}/{name}") > size:
+                is_ahead = os.path.getsize(path := f"{self._writer.path}/{name}") > size
+                if is_ahead and not self._writer.is_superseded:  # Or that is a newer one's work.
                     os.truncate(path, size)
         self._log_sizes = saved["logs"]
         for job, size in self._log_sizes.items():
@@ -99,10 +100,11 @@ class StateSaver:
             self._writer.note(local_to=self._adoption.local_to)
         sizes = {name: self._synced_size(f"{path}/{name}") for name in _DECISIONS}
         try:
-            if not self._writer.is_superseded:
-                saved_state.write(path, {**fields, "logs": self._log_sizes, "sizes": sizes})
+            whole = {**fields, "logs": self._log_sizes, "sizes": sizes}
+            saved_state.write(path, whole, lambda: self._writer.is_superseded)
         except OSError as error:
-            saved_state.remove(path)
+            if not self._writer.is_superseded:
+                saved_state.remove(path)
             self._writer.warn_once("save", f"cannot save the state in {path}: {error.strerror}")
         # Asked again, since a supervisor that has just claimed the run may have read an older save.
         if self._writer.is_superseded:
