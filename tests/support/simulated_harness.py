@@ -69,14 +69,14 @@ class SimulatedHarness(Harness):
 
     def __init__(self, folder, seed=0, hosts=3):
         super().__init__(Site(["--backend", "simulated"]), folder)
-        self._patch = patch = pytest.MonkeyPatch()
+        backends, self._patch = installed().backends, (patch := pytest.MonkeyPatch())
         self.time = Time(patch, seed)
         self.hosts = Hosts(self.time, hosts)
         self.disk_is_stalled = False
         self._pids, self._commands, self._sockets = itertools.count(_FIRST_PID), {}, {}
         patch.chdir(folder)
         patch.setenv("GANGRUN_HOME", str(folder / "home"))
-        patch.setitem(installed().backends, "simulated", self.hosts.backend())
+        patch.setitem(backends, "simulated", self.hosts.backend())
         self._simulate_processes()
         self._simulate_sockets()
         self._simulate_disk()

@@ -26,6 +26,8 @@ class Job:
     order: dict
     env: dict
     printed: bytes = b""
+    mates: set[str] = attrs.Factory(set)
+    """The jobs of its gang that it has run beside."""
     is_hung: bool = False
     stop_at: float = float("inf")
 
@@ -295,8 +297,10 @@ class Hosts(dict):
 
         is_gang = not job.order["ready"]  # Only servers have replicas here.
         for other in (other for agent in self.agents() for other in agent.jobs.values()):
-            clashes = other.name == job.name or (is_gang and other.attempt != job.attempt)
-            assert not (clashes and role(other) == role(job)), f"two attempts of {job.name} run"
+            if role(other) == role(job) and (is_gang or other.name == job.name):
+                assert job.name not in {other.name, *other.mates}, f"two attempts of {job.name} run"
+                other.mates.add(job.name)
+                job.mates.add(other.name)
         self.starts.append(job)
 
     def backend(self):

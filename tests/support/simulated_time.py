@@ -104,6 +104,7 @@ class Time:
         for thread in (*self._threads, *self._killed):
             with contextlib.suppress(Exception):
                 thread.throw()
+        self._ident = None  # A module that was imported meanwhile may keep what we have replaced.
 
     def _is_ours(self):
         return threading.get_ident() == self._ident

@@ -33,7 +33,7 @@ from gangrun.status import RunState, RunStatus
 from gangrun.stores import layout
 from gangrun.wording import listed, span
 
-_LONGEST_WAIT = 180.0
+_LONGEST_WAIT, _SLOW_DISK = 180.0, 10.0
 
 
 def resume(run: RunClient, overrides: Sequence[str], *, detached: bool) -> int:
@@ -54,9 +54,12 @@ def stop(run: RunClient, *, kill: bool) -> bool:
     """End a run that has no supervisor. False if a node may still have its jobs."""
     if run.can_be_adopted():
         _adopt_to_stop(run, kill=kill)
-    if (state := run.state()).active:  # Its disk has stalled, or another command has taken over.
-        say(f"the run is still recorded as {state.name}; stop it again")
-        return False
+    deadline = time.monotonic() + _SLOW_DISK
+    while (state := run.state()).active:
+        if time.monotonic() > deadline:  # Its disk has stalled, or another command has taken over.
+            say(f"the run is still recorded as {state.name}; stop it again")
+            return False
+        time.sleep(0.1)
     if not run.may_have_leftovers():
         return True
     with _claimed(run, None) as (_, record):

@@ -141,16 +141,49 @@ def test_a_gang_moves_only_once_a_new_supervisor_would_know(sim):
     sim.hosts["node2"].crash()
     sim.hosts["node2"].boot()
     time.sleep(60)
-    assert len(sim.hosts.starts) == 2
+    assert (len(sim.hosts.starts), "a disk has stalled" in launch.stderr) == (2, True)
     sim.disk_is_stalled = False
     await_events(launch, "recovered")
     finish(sim, launch)
 
 
+def test_a_job_is_stopped_in_a_disk_stall_although_a_new_one_waits_for_its_node(sim):
+    server = {"service": True, "ready": {"tcp": True}, "command": "x", "nodes": ["node1"]}
+    launch = running(sim, {"s": server, "t": {"command": "x", "nodes": ["node1"]}}, **ADOPTABLE)
+    sim.disk_is_stalled = True
+    sim.command("scale", launch.directory, "s", 2)
+    sim.command("restart", launch.directory, "t")
+    eventually(lambda: "t/0" not in sim.hosts.jobs() or sim.hosts.jobs()["t/0"].attempt, 10)
+    assert "s/1" not in sim.hosts.jobs()
+    sim.disk_is_stalled = False
+    eventually(lambda: len(sim.hosts.jobs()) == 3)
+
+
+def test_a_start_that_was_not_saved_is_gone_before_the_next_begins(sim):
+    launch = running(sim, {"t": TRAINER | {"command": "stubborn"}}, **ADOPTABLE)
+    sim.hosts.jobs()["t/0"].exit(1)
+    sim.hosts.jobs()["t/1"].exit(1)
+    eventually(lambda: attempts(sim) == {1})
+    for job in sim.hosts.jobs().values():
+        job.exit(1)
+    eventually(lambda: "RESTING" in [event["phase"] for event in events_of(launch, "gang")])
+    sim.time.until(lambda: '"RESTING"' in (launch.directory / "state.json").read_text(), 0.5)
+    sim.disk_is_stalled = True
+    eventually(lambda: attempts(sim) == {2})
+    kill_supervisor(launch)
+    sim.disk_is_stalled, sim.hosts["node1"].is_cut = False, True
+    unsaved = set(sim.hosts.jobs().values())
+    launch = sim.resume(launch)
+    time.sleep(120)
+    assert set(sim.hosts.jobs().values()) <= unsaved
+    sim.hosts["node1"].is_cut = False
+    eventually(lambda: len(set(sim.hosts.jobs().values()) - unsaved) == 2)
+
+
 def test_a_stop_that_cannot_record_the_end_does_not_succeed(sim):
     kill_supervisor(launch := running(sim, {"t": TRAINER}, **ADOPTABLE))
     sim.disk_is_stalled = sim.hosts["node2"].is_cut = True
-    assert "stop it again" in sim.command("stop", launch.directory, code=1)
+    assert "still recorded" in sim.command("stop", launch.directory, code=1)
     sim.disk_is_stalled = sim.hosts["node2"].is_cut = False
     sim.command("stop", launch.directory)
     assert not sim.hosts.jobs()

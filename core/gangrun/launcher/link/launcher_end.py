@@ -26,6 +26,8 @@ class LauncherEnd:
         self.held: collections.deque[wire.Message] = collections.deque()
         self._backlog_end = self._inherited = 0
         self._echo = 0.0
+        self._restored_order: int | None = None
+        """Until the agent has answered, it can have had later ones only from another supervisor."""
         self._leads = collections.deque[float](maxlen=_CLOCK_SAMPLES)
 
     @property
@@ -94,11 +96,12 @@ class LauncherEnd:
 
     def request(self, supervisor: int) -> wire.Message:
         """What asks the agent to go on over a new stream."""
-        where = {"position": self.position, "order": self.order}
+        order = self.order if self._restored_order is None else self._restored_order
+        where = {"position": self.position, "order": order}
         return {"op": "attach", "supervisor": supervisor, **where}
 
     def resume(self, answer: wire.Message, write: Write) -> None:
-        self._echo = answer["at"]
+        self._echo, self._restored_order = answer["at"], None
         self._leads.clear()
         self._leads.append(self._now() - answer["at"])
         self._backlog_end, self._inherited = answer["end"], answer["inherited"]
@@ -114,7 +117,7 @@ class LauncherEnd:
         """Go on from another supervisor's end. This one has no stream yet."""
         self.break_off()
         self._link.received = self.saved_position = position
-        self.order = saved["order"]
+        self.order = self._restored_order = saved["order"]
         self.held.extend(saved["orders"])
         self.release(self.order)
 

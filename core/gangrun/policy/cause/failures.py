@@ -118,8 +118,8 @@ def open_error(job: JobEntry, leeway: float = SAME_MOMENT) -> Error | None:
     has_just_exited = not job.state.active and job.exited_at - errors[-1].time < SAME_MOMENT
     ready_at = job.gang.ready_at - leeway * (has_just_exited or job is not job.gang.jobs[0])
     # After an outage, progress that came after its exit is known before that is.
-    progressed_at = min(job.gang.progressed_at, math.inf if job.state.active else job.exited_at)
-    well_at = max(ready_at, own_beat, progressed_at - leeway)
+    exited_at = math.inf if job.exit_code is None else job.exited_at
+    well_at = max(ready_at, own_beat, min(job.gang.progressed_at, exited_at) - leeway)
     return error if error.fatal or errors[-1].time >= well_at else None
 
 

@@ -66,7 +66,7 @@ def awaited_roles(state: State, role: Role) -> list[str]:
 
 
 def unhindered(state: State, role: Role) -> list[GangEntry]:
-    """The role's waiting gangs, less those that wait for an address, a restart or a check."""
+    """The role's waiting gangs, less those that wait for an address, a restart or a node."""
     is_resizing = (
         state.elastic and state.elastic.role == role.name and state.elastic.slots is not None
     )
@@ -81,7 +81,9 @@ def unhindered(state: State, role: Role) -> list[GangEntry]:
     # Before the first job, a failed check refuses the run with nothing started.
     if not state.ran_on and any(entry.is_checking for entry in state.nodes.values()):
         return []
-    return [g for g in found if not any(state.nodes[s.node].is_checking for s in g.plan.slots)]
+    # A silent node may have a start that an earlier supervisor could not save.
+    entries = ((gang, (state.nodes[slot.node] for slot in gang.plan.slots)) for gang in found)
+    return [gang for gang, own in entries if not any(e.is_checking or e.silence for e in own)]
 
 
 def _named_address_may_change(state: State, role: Role) -> bool:
@@ -152,7 +154,7 @@ def _submit(step: Step, gang: GangEntry) -> None:
 def on_started(step: Step, job: JobEntry, event: events.Started) -> None:
     job.state, job.pid = JobState.RUNNING, event.pid
     if job.gang.role.image:
-        job.gang.ready_at = step.state.now - event.age
+        job.gang.ready_at = max(job.gang.ready_at, step.state.now - event.age)
     step.record("started", job=job.name, node=job.slot.node, pid=event.pid)
     _count_down(step, job.gang)
 
@@ -160,7 +162,7 @@ def on_started(step: Step, job: JobEntry, event: events.Started) -> None:
 def on_probed(step: Step, gang: GangEntry, event: events.Probed) -> None:
     gang.probe_detail = event.detail
     if event.ok:
-        gang.ready_at = step.state.now - event.age
+        gang.ready_at = max(gang.ready_at, step.state.now - event.age)
         _count_down(step, gang)
     elif _WRONG_PATH.search(event.detail):
         step.set_gang_timer("path", _WRONG_PATH_DELAY, gang)

@@ -19,8 +19,9 @@ from gangrun.stores.builtin import BuiltInStore
 
 _INTERVAL = 2.0
 _DISK_TIMEOUT = 2.0
-"""How long commands wait for a save. Then they are sent unsaved, and their nodes cannot be adopted
-until the next save."""
+"""How long commands wait for a save. Then all but those that bring a job to a new place are sent
+unsaved, and their nodes cannot be adopted until the next save."""
+_STALLED = "a disk has stalled; until the run's state is saved, jobs restart only where they were"
 _DECISIONS = (directory.EVENTS, directory.ATTEMPTS)
 
 
@@ -61,6 +62,8 @@ class StateSaver:
         if (since := self._writing_since) is not None:
             if time.monotonic() > since + _DISK_TIMEOUT:
                 self._adoption.release_unsaved()
+            if time.monotonic() > since + 5 * _DISK_TIMEOUT and self._adoption.holds_commands:
+                self._writer.warn_once("unsaved", _STALLED)
         elif not self._is_marked and (self._adoption.holds_commands or self._is_due()):
             self._is_marked = True
             self._adoption.mark_save_point()

@@ -60,7 +60,7 @@ class Meter:
         """The status with each job's use. A slow node shows its previous figures."""
         with self._arrived:
             self._awaited = {job.node for job in status.jobs if job.state is JobState.RUNNING}
-            for node in list(self._awaited):
+            for node in sorted(self._awaited):
                 self._launcher.measure(node)
             self._arrived.wait_for(lambda: not self._awaited, _ANSWER_TIMEOUT)
         return self.with_use(status)
