@@ -142,6 +142,14 @@ def report(job: JobId) -> Report | None:
 
 def shrink(job: JobId, node: str) -> str:
     """Take a node out of a running job. Returns the problem, if there is one."""
+    deadline = time.monotonic() + _TIMEOUT
+    # Slurm says so until its accounting has caught up with the job's start, or its last change.
+    while "try again" in (problem := _try_to_shrink(job, node)) and time.monotonic() < deadline:
+        time.sleep(1)
+    return problem
+
+
+def _try_to_shrink(job: JobId, node: str) -> str:
     if not (now := report(job)):
         return "squeue does not answer"
     if now.state is not JobState.RUNNING or node not in (nodes := expand_hosts(now.nodes)):

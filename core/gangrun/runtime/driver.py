@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from gangrun.runtime.adoption.resumption import Resumption
 
 _REFRESH_INTERVAL, _LONGEST_SILENCE = 2.0, 15.0
+_PER_JOB = 0.001
+"""A large run's record is refreshed less often, so that this takes a small share of the time."""
 _SUPERSEDED = "a newer supervisor has taken the run over"
 _DISK_TIMEOUT, _DISK_TIMEOUT_IF_INTERRUPTED = 60.0, 5.0
 """How long a stalled disk is waited for, once the jobs are gone and the nodes given up."""
@@ -233,7 +235,8 @@ class Driver:
 
     def _next_event(self) -> commands.Input:
         now = self._clock()
-        if now - (self._refreshed or self._began) > _REFRESH_INTERVAL:
+        pause = min(max(_REFRESH_INTERVAL, len(self._state.jobs) * _PER_JOB), _LONGEST_SILENCE)
+        if now - (self._refreshed or self._began) > pause:
             if not self._refreshed:  # Not at the start, which importing psutil would slow.
                 self.runtime.recorder.queue.put(self.writer.note_process)
             self._refreshed = now

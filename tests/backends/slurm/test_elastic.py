@@ -5,7 +5,7 @@ import pytest
 from gangrun.testing.harness import eventually
 from support.example import events_of, learns_while_nodes_come_and_go
 from support.outages import await_events
-from support.slurm import stage_on
+from support.slurm import stage_on, wrap
 
 SERVER = {"service": True, "gpus": 8, "drain": 0, "command": "sleep 600"}
 
@@ -53,10 +53,13 @@ def test_scale_waits_in_the_queue_and_the_end_of_that_job_ends_no_run(slurm, tmp
 def test_an_elastic_run_takes_what_is_free_and_shrinks_its_job(slurm, tmp_path):
     other = occupy(slurm, "node3")
     with stage_on(slurm, tmp_path) as harness:
+        busy = "echo Job update not available right now, try again in a bit >&2 && exit 1"
+        wrap(harness, "scontrol", f'echo "$*" | grep -q NodeList= && mkdir was_busy 2>&- && {busy}')
         launch = harness.run({"t": {"engine": "torch", "command": "sleep 600"}}, "--nnodes=1:3")
         await_events(launch, "started", 2)
         harness.command("drain", launch.directory, "node1")
         assert held(slurm) == ["RUNNING", "node3", "RUNNING", "node2"]
+        assert (tmp_path / "was_busy").exists()
         assert await_events(launch, "started", 3)[-1]["node"] == "node2"
         harness.command("join", launch.directory, "+2")
         assert "PENDING" in held(slurm)

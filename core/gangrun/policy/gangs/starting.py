@@ -72,15 +72,18 @@ def unhindered(state: State, role: Role) -> list[GangEntry]:
     )
     if is_resizing or _named_address_may_change(state, role):
         return []
+    # Before the first job, a failed check refuses the run with nothing started.
+    if not state.ran_on and (
+        any(state.count(name, Phase.RESERVING) for name in state.services())
+        or any(entry.is_checking for entry in state.nodes.values())
+    ):
+        return []
     # The addresses of the services that start together with a gang are in its variables.
     reserving = (state.gangs_in(name, Phase.RESERVING) for name in state.services())
     unready = {gang.restart for gangs in reserving for gang in gangs} | state.restarts.keys()
     found = [
         gang for gang in state.gangs_in(role.name, Phase.WAITING) if gang.restart not in unready
     ]
-    # Before the first job, a failed check refuses the run with nothing started.
-    if not state.ran_on and any(entry.is_checking for entry in state.nodes.values()):
-        return []
     # A silent node may have a start that an earlier supervisor could not save.
     entries = ((gang, (state.nodes[slot.node] for slot in gang.plan.slots)) for gang in found)
     return [gang for gang, own in entries if not any(e.is_checking or e.silence for e in own)]
