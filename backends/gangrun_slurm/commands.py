@@ -142,8 +142,8 @@ def report(job: JobId) -> Report | None:
 
 def shrink(job: JobId, node: str) -> str:
     """Take a node out of a running job. Returns the problem, if there is one."""
-    deadline = time.monotonic() + _TIMEOUT
-    # Slurm says so until its accounting has caught up with the job's start, or its last change.
+    deadline = time.monotonic() + _TIMEOUT / 2
+    # Slurm says so until its accounting has caught up with the job, or for ever if it has none.
     while "try again" in (problem := _try_to_shrink(job, node)) and time.monotonic() < deadline:
         time.sleep(1)
     return problem

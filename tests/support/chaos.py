@@ -141,7 +141,9 @@ def _move(harness, launch, node):
     is_ssh = "ssh" in harness.site.options
     harness.command("join", launch.directory, "node4" if is_ssh else "+1")
     eventually(lambda: "has joined" in launch.stderr)
-    harness.command("drain", launch.directory, node)
+    said = harness.command("drain", launch.directory, node, code=0 if is_ssh else None)
+    # With no accounting, as here, Slurm resizes a job only once, perhaps for a crashed node.
+    assert f"given up: {node}" in said or "the DB index is being set" in said, said
 
 
 def _break_link(harness, launch, bed, fault, node, hangs):
