@@ -141,7 +141,10 @@ class Hooks(Protocol):
     def gangrun_event(
         self, run_id: str, event: Mapping[str, Any], spec: RunSpec, say: Callable[[str], None]
     ) -> None:
-        """Each line of `events.jsonl`, in order, on a thread that only this plugin can hold up."""
+        """Each line of `events.jsonl`, in order, on a thread that only this plugin can hold up.
+
+        At the run's end, it gets 5 s to catch up, and 5 s for a call that begins in that time.
+        """
 
     @hookspec
     def gangrun_status(

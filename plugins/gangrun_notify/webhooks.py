@@ -10,7 +10,7 @@ from requests.adapters import HTTPAdapter, Retry
 
 _TIMEOUT = 10.0
 _CLOSE_TIMEOUT = 4.0
-"""A plugin gets 5 s at the run's end."""
+"""A plugin's last call gets 5 s."""
 _MOST_WAITING = 1000
 _RETRY = Retry(
     3,

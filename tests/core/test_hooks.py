@@ -2,9 +2,14 @@
 
 import json
 import re
+import time
+import types
 
 import pytest
 
+import gangrun
+from gangrun.registry import installed
+from gangrun.testing.harness import eventually
 from support import dry_run, install_plugin, python
 
 BACKEND = """
@@ -159,6 +164,33 @@ def test_a_stuck_event_hook_delays_neither_supervision_nor_other_plugins(harness
     heard = (harness.folder / f"{launch.record['id']}.heard").read_text()
     assert heard == (launch.directory / "events.jsonl").read_text()
     assert '"restart"' in heard
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "others", "is_heard"),
+    [(4, 4, 0, True), (60, 0, 0, False), (0, 60, 0, False), (4, 4, 4, False)],
+)
+def test_an_event_hook_that_began_late_has_its_time_for_the_end(sim, first, last, others, is_heard):
+    heard = []
+
+    @gangrun.hookimpl
+    def gangrun_event(event):
+        time.sleep(last if event["event"] == "end" else others if heard else first)
+        heard.append(event["event"])
+
+    plugins, module = installed()._manager, types.ModuleType("slow")
+    module.gangrun_event = gangrun_event
+    name = plugins.register(module, "slow")
+    try:
+        launch = sim.run({"t": {"command": "count"}})
+        for job in eventually(sim.hosts.jobs).values():
+            job.exit(0)
+        began = time.monotonic()
+        said = launch.ends_with(0).stderr
+    finally:
+        plugins.unregister(name=name)
+    assert ("end" in heard, "slow has not taken the last" not in said) == (is_heard, is_heard)
+    assert time.monotonic() - began < 11
 
 
 @pytest.mark.parametrize(

@@ -39,10 +39,18 @@ class PluginEvents:
             self._put(hook, lambda: {"status": status})
 
     def close(self) -> None:
-        """Give the hooks a moment to catch up. The nodes have been given up by now."""
-        deadline = time.monotonic() + _CLOSE_TIMEOUT
+        """Give the hooks a moment to catch up. The nodes have been given up by now.
+
+        A call that begins in that moment gets as long again, since the last may have much to do.
+        """
+        began = time.monotonic()
+
+        def is_late(queue: WorkQueue, _: float) -> bool:
+            since = min(max(began, queue.progressed_at), began + _CLOSE_TIMEOUT)
+            return time.monotonic() > since + _CLOSE_TIMEOUT
+
         for plugin, queue in self._queues.items():
-            if not queue.wait(math.inf, lambda _: time.monotonic() > deadline):
+            if not queue.wait(math.inf, functools.partial(is_late, queue)):
                 self._warn(f"the plugin {plugin} has not taken the last events")
             queue.close()
 
