@@ -75,11 +75,7 @@ class Testbed:
 
     def hang_up(self, node):
         """End the node's SSH sessions, as a firewall's reset would."""
-        listener, *sessions = self._processes(node, "sshd")
-        for process in sessions:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
-        return listener
+        _kill(self._processes(node, "sshd")[1:])
 
     @contextlib.contextmanager
     def frozen_sessions(self, node):
@@ -93,16 +89,17 @@ class Testbed:
 
     @contextlib.contextmanager
     def without_sshd(self, node):
-        listener = self.hang_up(node)
-        command = ["/usr/sbin/sshd", "-f", f"{self.folder}/sshd_config"]
-        listener.kill()
-        yield
-        holder = (self.folder / f"run/{node}.pid").read_text().strip()
-        pids = f"--pid=/proc/{holder}/ns/pid_for_children"
-        enter = ["nsenter", "--target", holder, "--net", "--uts", "--mount", pids]
-        subprocess.run(
-            [*enter, *command, "-o", "PidFile=none"], check=True, env={"PATH": "/usr/bin"}
-        )
+        # The listener goes first, or a new session could take the place of one that has ended.
+        while processes := self._processes(node, "sshd"):
+            _kill(processes)
+        try:
+            yield
+        finally:
+            holder = (self.folder / f"run/{node}.pid").read_text().strip()
+            pids = f"--pid=/proc/{holder}/ns/pid_for_children"
+            enter = ["nsenter", "--target", holder, "--net", "--uts", "--mount", pids]
+            sshd = ["/usr/sbin/sshd", "-f", f"{self.folder}/sshd_config", "-o", "PidFile=none"]
+            subprocess.run([*enter, *sshd], check=True, env={"PATH": "/usr/bin"})
 
     @contextlib.contextmanager
     def frozen_slurmd(self, node):
@@ -139,3 +136,9 @@ class Testbed:
     def _command(self, verb, *words):
         script = Path(__file__).with_suffix(".sh")
         return ["env", f"SERVERS={SERVERS}", *self._layout, script, verb, self.folder, *words]
+
+
+def _kill(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
