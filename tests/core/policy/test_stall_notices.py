@@ -85,6 +85,13 @@ def test_why_names_the_culprit_and_shows_its_stack_first():
     ]
 
 
+def test_on_several_nodes_the_culprits_node_is_named():
+    run = Simulation({"t": {"size": 3, "gpus": 1}}, nodes(1, 1, 1, env={}))
+    wait_in(run, ["all_reduce", None, "all_reduce"], 32)
+    assert str(why(run)).splitlines()[0].endswith("have waited for 32 s; look at n1")
+    assert "; look at n1; see `launch why" in run.said[-1]
+
+
 def test_ranks_that_all_wait_for_something_outside_are_not_blamed():
     run = gang()
     wait_in(run, [None] * 3, 100)

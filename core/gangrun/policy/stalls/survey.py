@@ -6,6 +6,7 @@ from gangrun.policy import actions
 from gangrun.policy.stalls.verdict import Process, Verdict, judge
 from gangrun.policy.state import GangEntry, JobEntry, State, Survey
 from gangrun.policy.step import Step
+from gangrun.wording import listed
 
 TIMEOUT = 6.0
 
@@ -31,7 +32,12 @@ def take(state: State, job: JobEntry, event: events.Inspected | None) -> None:
 
 def verdict(gang: GangEntry, answers: dict[str, list[Process]]) -> Verdict | None:
     finished = {job.name for job in gang.jobs if job.state is JobState.COMPLETED}
-    return judge({job.name: answers.get(job.name, []) for job in gang.jobs}, finished)
+    found = judge({job.name: answers.get(job.name, []) for job in gang.jobs}, finished)
+    node_of = {job.name: job.slot.node for job in gang.jobs}
+    if found and found.culprits and len(set(node_of.values())) > 1:
+        nodes = list(dict.fromkeys(node_of[job] for job in found.culprits))
+        return found._replace(what=f"{found.what}; look at {listed(nodes, 4)}")
+    return found
 
 
 def progressed_at(state: State, answers: dict[str, list[Process]]) -> float:
