@@ -33,7 +33,7 @@ def train(on_step, timeout=None, loader=None):
     for step, batch in enumerate(loader or itertools.repeat(torch.ones(2, 4))):
         if on_step(step):
             return
-        model(batch).sum().backward()
+        model(torch.as_tensor(batch)).sum().backward()
         print(f"step {step} done", flush=True)
 
 
@@ -51,9 +51,11 @@ def loader_that(action):
         def __getitem__(self, index):
             if RANK == 1 and index == 20:
                 action()
-            return torch.ones(4)
+            return [1.0] * 4
 
-    return torch.utils.data.DataLoader(Samples(), batch_size=2, num_workers=2)
+    # A tensor would be fetched from its worker. If that dies meanwhile, torch's SIGCHLD handler may
+    # raise while Python prints the first error, and then neither is shown.
+    return torch.utils.data.DataLoader(Samples(), batch_size=2, num_workers=2, collate_fn=list)
 
 
 def bad_batch(*_):
