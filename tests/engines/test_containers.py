@@ -145,3 +145,9 @@ def test_files_belong_to_the_user(bed, runtime, tmp_path):
     with contextlib.closing(Harness(site, tmp_path)) as harness:
         harness.run({"w": role}).ends_with(0)
     assert (bed.folder / "home/guest/made").stat().st_uid == 4242
+
+
+def test_the_agent_may_have_condas_python(harness, python_with):
+    """That is built for an old glibc, and so lacks some calls."""
+    python = f"--set=ssh.python={python_with('python3.10')}"
+    assert harness.run({"w": {"command": "id"}}, python).ends_with(0).log("w/0").startswith(b"uid=")

@@ -93,9 +93,9 @@ class ContainerKeeper(Keeper):
         shown = [(os.POSIX_SPAWN_DUP2, errors, 2)] if errors else []
         # Without the mark, so that a sweep leaves the runtime's helpers to remove the container.
         procs.mark(-1)
-        try:
+        try:  # A group of its own, since conda's and uv's Pythons cannot spawn a session.
             return os.posix_spawnp(
-                argv[0], argv, os.environ, file_actions=files + shown, setsid=True
+                argv[0], argv, os.environ, file_actions=files + shown, setpgroup=0
             )
         finally:
             procs.mark(self._mark or -1)
