@@ -56,6 +56,7 @@ engines:
 bench: .venv/installed
 	scripts/get-servers
 	scripts/get-peers
+	for engine in sglang frameworks; do scripts/get-engine $$engine || exit; done
 	$(BIN)/python benchmarks/run.py
 
 .venv/installed: pyproject.toml
