@@ -7,6 +7,7 @@ import attrs
 
 from gangrun import Backend, Host, Refusal, Transport
 from gangrun.agent import wire
+from gangrun.agent.boot import RESUMABLE
 from gangrun.agent.link.agent_end import AgentEnd
 from gangrun.launcher.agent_launcher import AgentLauncher
 from support.simulated_time import Process
@@ -255,7 +256,7 @@ class Machine:
         agent = self.agents.get(mark := first.get("mark"))
         listens = agent and agent.outlives and not agent.end.closed
         if first["op"] == "hello":
-            outlives = wire.RESUMABLE in python_args
+            outlives = RESUMABLE in python_args
             self.agents[mark] = agent = Agent(self, stream, first, outlives=outlives)
             return agent.serve(stream, messages)
         if first["op"] == "attach" and not listens:

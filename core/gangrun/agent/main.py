@@ -34,17 +34,15 @@ _SLACK = 1.5
 """The keepers wait so much longer than we do, since we stop the jobs in the right order."""
 
 
-def main() -> None:
-    procs.close_all_but({0, 1, 2})
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+def main(hold: int | None = None) -> None:
+    """With `hold`, it outlives its stream. The transport's process ends when that is closed."""
+    procs.close_all_but({0, 1, 2, hold or 0})
     procs.survive_signals()
-    hold = None
-    if sys.argv[-1] in (wire.RESUMABLE, wire.ATTACH):
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    if sys.argv[-1] == wire.ATTACH:
         from .link import handover
 
-        if sys.argv[-1] == wire.ATTACH:
-            return handover.attach()
-        hold = handover.fork_agent()
+        return handover.attach()
     procs.become_subreaper("gangrun-agent")
     procs.raise_limit(resource.RLIMIT_NOFILE)
     procs.raise_limit(resource.RLIMIT_MEMLOCK)  # NCCL needs that for InfiniBand.
@@ -202,8 +200,9 @@ class Agent:
         """What a keeper needs for a job, and the job's entry in PYTHONPATH if it has one."""
         env = {k: v for k, v in {**self._env, **own}.items() if v is not None}
         node.make_named_folders(self._scratch, own.values())
-        link = self._site.add_to(env, message["job"]) if message["inspect"] else ""
-        if link and message["warm"]:
+        is_warm = bool(message["warm"])
+        link = self._site.add_to(env, message["job"], is_warm=is_warm) if message["inspect"] else ""
+        if link and is_warm:
             env[wire.WARM] = "record"
         container = self._container(message, own)
         fields = message | {"env": env, "scratch": self._scratch, "container": container}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import resource
 import stat
@@ -155,8 +156,14 @@ def _exists(file: str, env: Mapping[str, str]) -> bool:
 
 
 def _is_remote(folder: str) -> bool:
-    path, kind = os.path.realpath(folder) + "/", ""
-    with contextlib.suppress(OSError), open("/proc/mounts", errors="replace") as table:
-        mounts = {point.rstrip("/") + "/": kind for _, point, kind, *_ in map(str.split, table)}
-        kind = mounts.get(max(filter(path.startswith, mounts), key=len, default=""), "")
+    path, mounts = os.path.realpath(folder) + "/", _mounts()
+    kind = mounts.get(max(filter(path.startswith, mounts), key=len, default=""), "")
     return kind.startswith(_NETWORK_FILE_SYSTEMS)
+
+
+@functools.cache
+def _mounts() -> dict[str, str]:
+    """The kind of file system under each mount point. A node may have thousands."""
+    with contextlib.suppress(OSError), open("/proc/mounts", errors="replace") as table:
+        return {point.rstrip("/") + "/": kind for _, point, kind, *_ in map(str.split, table)}
+    return {}

@@ -186,6 +186,12 @@ def state(pid: int) -> str:
     return ""
 
 
+def session(pid: int) -> int:
+    with contextlib.suppress(OSError):
+        return os.getsid(pid)
+    return 0
+
+
 def usage(root: int) -> tuple[float, int]:
     """The processor seconds and the resident bytes of all descendants."""
     ticks = pages = 0

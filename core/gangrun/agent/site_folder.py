@@ -10,23 +10,29 @@ from collections.abc import Mapping
 
 from . import wire
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .boot import Bundle
+
 _PREFIX = "inside/"
+_IN_EVERY_JOB = ("sitecustomize", "bootstrap", "inspector", "path_entry", "watcher")
+"""The other modules serve standbys."""
 _UNCHECKED = (1).to_bytes(4, "little") + bytes(8)
 """The rest of the header of bytecode that is used with no look at its source."""
 
 
 class SiteFolder:
-    """It is written for the first job that needs it. Each job has its own link to it."""
+    """Each file is written for the first job that needs it. Each job has its own link to it."""
 
     def __init__(self, scratch: str, watchers: Mapping[str, str]) -> None:
         self._scratch, self._watchers = scratch, watchers
-        self._notes, self._is_written = f"{scratch}/notes", False
+        self._notes, self._written = f"{scratch}/notes", set[str]()
 
-    def add_to(self, env: dict[str, str], job: str) -> str:
+    def add_to(self, env: dict[str, str], job: str, *, is_warm: bool) -> str:
         """Put the bootstrap on a job's path, and return its entry. A full disk gives none."""
         link = f"{self._scratch}/gangrun-site.{job.replace('/', '+')}"
         try:
-            self._is_written = self._is_written or self._write()
+            self._write(is_warm)
             with contextlib.suppress(FileExistsError):
                 os.symlink("site", link)
         except OSError:
@@ -49,22 +55,30 @@ class SiteFolder:
                             found.append((job, process, kind, marshal.load(note)))
         return found
 
-    def _write(self) -> bool:
-        site, tag = f"{self._scratch}/site", sys.implementation.cache_tag
-        files = {f"watchers/{name}": text.encode() for name, text in self._watchers.items()}
-        loader = sys.modules[__name__].__loader__
-        for key, (source, bytecode) in vars(loader)["modules"].items():
-            if key.startswith(_PREFIX):
-                name = key[len(_PREFIX) :]
-                folder = "" if name == "sitecustomize" else "_gangrun/"
-                files[f"{folder}{name}.py"] = source
-                # A Python of another version finds the wrong number at its start, and ignores it.
-                files[f"{folder}__pycache__/{name}.{tag}.pyc"] = (
-                    bytecode[:4] + _UNCHECKED + bytecode[4:]
-                )
-        for folder in ("../notes", "watchers", "__pycache__", "_gangrun/__pycache__"):
-            os.makedirs(os.path.normpath(f"{site}/{folder}"), exist_ok=True)
-        for path, data in (files | {"_gangrun/__init__.py": b""}).items():
-            with open(f"{site}/{path}", "wb") as file:
+    def _write(self, is_warm: bool) -> None:
+        bundle: Bundle = sys.modules[__name__].__loader__  # type: ignore[assignment]
+        tag = sys.implementation.cache_tag
+        own = (key[len(_PREFIX) :] for key in bundle.modules if key.startswith(_PREFIX))
+        due, files = set(own if is_warm else _IN_EVERY_JOB) - self._written, {}
+        if not self._written:
+            for folder in (
+                "notes",
+                "site/watchers",
+                "site/__pycache__",
+                "site/_gangrun/__pycache__",
+            ):
+                os.makedirs(f"{self._scratch}/{folder}", exist_ok=True)
+            files = {f"watchers/{name}": text.encode() for name, text in self._watchers.items()}
+            files["_gangrun/__init__.py"] = b""
+        for name in due:
+            source, bytecode = bundle.source(_PREFIX + name), bundle.bytecode(_PREFIX + name)
+            folder = "" if name == "sitecustomize" else "_gangrun/"
+            files[f"{folder}{name}.py"] = source
+            # A Python of another version finds the wrong number at its start, and ignores it.
+            files[f"{folder}__pycache__/{name}.{tag}.pyc"] = (
+                bytecode[:4] + _UNCHECKED + bytecode[4:]
+            )
+        for path, data in files.items():
+            with open(f"{self._scratch}/site/{path}", "wb") as file:
                 file.write(data)
-        return True
+        self._written |= due

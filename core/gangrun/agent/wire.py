@@ -21,8 +21,8 @@ MOST_PICKLED = 32 << 20
 """The bytes of a function, and of its result. In base64, either still fits in a frame."""
 MARSHAL = 4
 """The format that every supported Python reads."""
-RESUMABLE, ATTACH = "resumable", "attach"
-"""Last arguments: be an agent that outlives its stream; hand the stream to such an agent."""
+ATTACH = "attach"
+"""As the last argument, it hands the stream to an agent that has outlived its own."""
 WARM = "GANGRUN_WARM"
 """The variable that has a Python `record` its imports, be a `standby`, or answer a `probe`."""
 ASTRAY = "GANGRUN_ASTRAY"

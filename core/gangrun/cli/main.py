@@ -53,6 +53,7 @@ def _dispatch(argv: Sequence[str]) -> int:
 
     commands = installed().commands
     gc.freeze()
+    gc.set_threshold(20_000)  # More imports follow.
     gc.enable()
     sys.setswitchinterval(0.001)  # So that a busy thread delays no other by the usual 5 ms.
     if first in commands:

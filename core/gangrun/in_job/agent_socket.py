@@ -4,7 +4,7 @@ import socket
 from typing import Any
 
 from gangrun.agent import wire
-from gangrun.agent.link.job_socket import is_own_user
+from gangrun.agent.link.peer import is_own_user
 from gangrun.errors import NameResolveError
 
 

@@ -13,6 +13,7 @@ import attrs
 
 from gangrun import events
 from gangrun.agent import wire
+from gangrun.agent.boot import RESUMABLE
 from gangrun.bundle import PYTHON_ARGS
 from gangrun.errors import Refusal
 from gangrun.jobs import Host, Node, Request
@@ -205,9 +206,7 @@ class Agents:
         request = self.request
         # On our own machine, a stream ends only with us.
         outlives = bool(request.reconnect) and (request.is_adoptable or not host.local)
-        stream = self.transport.open(
-            host, (*PYTHON_ARGS, wire.RESUMABLE) if outlives else PYTHON_ARGS
-        )
+        stream = self.transport.open(host, (*PYTHON_ARGS, RESUMABLE) if outlives else PYTHON_ARGS)
         connection = self.new_connection(host, sweeping.new_mark())
         connection.open(stream)
         if self.closed.is_set():

@@ -289,7 +289,7 @@ class Outage:
 
 @attrs.define(eq=False)
 class State:
-    """One run. `snapshot` writes it as JSON, and reads it back."""
+    """One run. `state_json` writes it as JSON, and reads it back."""
 
     run_id: str
     directory: str
@@ -518,7 +518,7 @@ class State:
         return (gang for role in self.roles for gang in self.gangs[role])
 
     def all_jobs(self) -> Iterator[JobEntry]:
-        """The jobs of all roles, in an order that a snapshot keeps, unlike that of `jobs`."""
+        """The jobs of all roles, in an order that saving keeps, unlike that of `jobs`."""
         return (job for gang in self.all_gangs() for job in gang.jobs)
 
     def jobs_on(self, node: str) -> list[JobEntry]:

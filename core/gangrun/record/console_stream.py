@@ -17,6 +17,8 @@ class ConsoleStream:
 
     def __init__(self, fd: int) -> None:
         self._fd = fd
+        # A pipe takes only so much in one piece, whoever else writes to it.
+        self._piece = _MOST_QUEUED if os.path.isfile(fd) else select.PIPE_BUF
         self.queue = WorkQueue("console")
 
     def offer(self, lines: bytes, *, urgent: bool = False) -> bool:
@@ -35,8 +37,7 @@ class ConsoleStream:
         start = 0
         with contextlib.suppress(OSError):  # The reader has gone.
             while start < len(lines):
-                # A pipe takes this much whole or not at all, whoever else writes to it.
-                end = lines.rfind(b"\n", start, start + select.PIPE_BUF) + 1
+                end = lines.rfind(b"\n", start, start + self._piece) + 1
                 end = end or lines.find(b"\n", start) + 1 or len(lines)
                 try:
                     start += os.write(self._fd, lines[start:end])

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from gangrun.runtime.adoption.resumption import Resumption
 
 _REFRESH_INTERVAL, _LONGEST_SILENCE = 2.0, 15.0
+_HEAD_START = 0.008
 _PER_JOB = 0.001
 """A large run's record is refreshed less often, so that this takes a small share of the time."""
 _SUPERSEDED = "a newer supervisor has taken the run over"
@@ -70,7 +71,7 @@ class Driver:
         self._first_attempt, self.spec = writer.next_attempt, blueprint.portable_spec
         self._has_nodes, self._waits_because = False, ""
         self._sample_at = self._began + blueprint.spec.metrics_interval
-        self._is_recorded = threading.Event()
+        self._is_recorded, self._has_supervisor = threading.Event(), threading.Event()
         try:
             launcher = launcher or blueprint.launcher()
             self.runtime = runtime = Runtime(
@@ -136,7 +137,8 @@ class Driver:
 
     def _outcome(self) -> Outcome:
         self.runtime.recorder.queue.put(self._begin_record)
-        # Imported only now, while the agents start.
+        # Imported while the agents start. To be launched, those need the GIL for a moment.
+        time.sleep(_HEAD_START)
         from gangrun.policy.state import State
         from gangrun.policy.supervisor import Supervisor
 
@@ -147,6 +149,7 @@ class Driver:
         )
         self._state.ran_on = dict(self.writer.manifest.get("ran_on", {}))
         self._supervisor: Supervisor = Supervisor(self._blueprint, self._state)
+        self._has_supervisor.set()
         try:
             if self.runtime.resumption and self._saved:
                 self._adopt(self.runtime.resumption, self._saved)
@@ -204,6 +207,7 @@ class Driver:
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator["Supervisor"]:
+        self._has_supervisor.wait()
         with self._lock:
             yield self._supervisor
 

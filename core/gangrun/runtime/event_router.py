@@ -3,11 +3,13 @@
 Output reaches the supervisor only as a summary, so that a flood of it delays no decision.
 """
 
+from __future__ import annotations
+
 import base64
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -16,7 +18,6 @@ from gangrun.engine import KnownError, Role
 from gangrun.errors import Refusal
 from gangrun.jobs import Job, role_of
 from gangrun.logscan.evidence import Evidence
-from gangrun.logscan.log_buffer import LogBuffer
 from gangrun.policy.commands import Activity, Admit
 from gangrun.record.console import Console
 from gangrun.runtime.clock import Clock
@@ -25,6 +26,9 @@ from gangrun.runtime.recording.meter import Meter
 from gangrun.runtime.recording.recorder import Recorder
 from gangrun.runtime.replies import Replies
 from gangrun.stores.builtin import BuiltInStore
+
+if TYPE_CHECKING:
+    from gangrun.logscan.log_buffer import LogBuffer
 
 
 @attrs.define(eq=False, repr=False)
@@ -64,7 +68,7 @@ class EventRouter:
     def go_on_with(self, job: str, start_id: int, evidence: Evidence) -> None:
         """Expect more of a job that an earlier supervisor has submitted."""
         self._start_ids[job], self._evidence[job] = start_id, evidence
-        self._logs[job] = LogBuffer(self._known_errors, evidence)
+        self._logs[job] = self._new_log(evidence)
         if self._console and job == self._console.attached:
             self.attached_started.set()
         role = self._roles.get(role_of(job))
@@ -110,7 +114,7 @@ class EventRouter:
             ):
                 self.attached_started.set()
             case events.Exited(job) if self._is_current(event) and job in self._logs:
-                self._note(job, LogBuffer.finish)
+                self._note(job, lambda log: log.finish())
             case events.Ended(job):
                 self._recorder.copy(job, None)
                 if self._console:
@@ -123,10 +127,15 @@ class EventRouter:
         return event.start_id == self._start_ids.get(event.job)
 
     def _note(self, job: str, change: Callable[[LogBuffer], None]) -> None:
-        log = self._logs.get(job) or self._logs.setdefault(job, LogBuffer(self._known_errors))
+        log = self._logs.get(job) or self._logs.setdefault(job, self._new_log())
         change(log)
         self._evidence[job] = log.evidence()
         self._active.add(job)
+
+    def _new_log(self, *evidence: Evidence) -> LogBuffer:
+        from gangrun.logscan.log_buffer import LogBuffer  # Its patterns would delay the agents.
+
+        return LogBuffer(self._known_errors, *evidence)
 
     def _answer(self, call: events.Call) -> None:
         match call.request:

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+import textwrap
 from pathlib import Path
 
 import attrs
@@ -180,6 +181,16 @@ def test_a_death_is_reported_without_waiting_for_the_jobs_children(tmp_path, sta
 def test_a_filter_may_finish_writing_a_jobs_last_words(harness, filter_):
     script = f"exec > >({filter_}); sleep 600 & echo last words; exit 3"
     assert "| last words" in harness.launch("--no-python", "bash", "-c", script).ends_with(3).stderr
+
+
+def test_a_daemon_with_a_pipe_as_its_input_is_no_filter(tmp_path):
+    script = """
+        import os, subprocess as s
+        from gangrun.agent.process import filters
+        cats = [s.Popen("cat", stdin=s.PIPE, start_new_session=own) for own in (False, True)]
+        print(filters.find(os.getsid(0)) == [cats[0].pid])
+    """
+    assert python(tmp_path, "-c", textwrap.dedent(script)).strip() == "True"
 
 
 def test_a_clean_up_behind_a_wrapper_may_start_helpers(harness):

@@ -63,7 +63,10 @@ def count_files() -> int:
 
 
 def reader(env: Mapping[str, str]) -> Callable[[], wire.Message] | None:
-    """A function that asks NVIDIA's driver about its devices, if this node has one."""
+    """A function that asks NVIDIA's driver about its devices, if this node has one.
+
+    Only the function calls the driver, and so may hang.
+    """
     from .nvml import DriverError, Nvml
 
     try:

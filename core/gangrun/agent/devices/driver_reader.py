@@ -19,11 +19,10 @@ class DriverReader:
     """Keeps a child that reads the driver on request. Callers who ask at once share one answer."""
 
     def __init__(self, loop: Loop, env: Mapping[str, str], *, is_wanted: bool) -> None:
-        self._loop, self._env = loop, env
+        self._loop, self._read = loop, detection.reader(env) if is_wanted else None
         self._channel: Channel | None = None
         self._waiting: list[Answer] = []
         self._is_asked = self._was_retried = False
-        self._has_no_driver = not is_wanted
 
     def ask(self, timeout: float, answer: Answer) -> None:
         def give_up() -> None:
@@ -31,7 +30,7 @@ class DriverReader:
                 self._waiting.remove(answer)
                 answer({"devices": [], "error": f"no answer in {timeout:g} s"})
 
-        if self._has_no_driver:
+        if not self._read:
             answer({"devices": None, "error": ""})
             return
         self._waiting.append(answer)
@@ -44,7 +43,7 @@ class DriverReader:
         try:
             self._channel = self._channel or self._start()
         except OSError:  # With no process to ask from, nothing is known against the driver.
-            self._on_answer({"devices": None, "error": ""}, is_final=False)
+            self._on_answer({"devices": None, "error": ""})
             return
         self._is_asked = True
         self._channel.send({})
@@ -54,13 +53,13 @@ class DriverReader:
         with near, far:
             if not os.fork():
                 try:
-                    _serve(far, self._env)
+                    assert self._read
+                    _serve(far, self._read)
                 finally:
                     os._exit(0)
             return Channel(self._loop, near.detach(), self._on_answer, self._on_exit)
 
-    def _on_answer(self, message: wire.Message, is_final: bool = True) -> None:
-        self._has_no_driver = is_final and message["devices"] is None
+    def _on_answer(self, message: wire.Message) -> None:
         self._is_asked = self._was_retried = False
         waiting, self._waiting = self._waiting, []
         for answer in waiting:
@@ -75,14 +74,11 @@ class DriverReader:
             self._send()
 
 
-def _serve(agent: socket.socket, env: Mapping[str, str]) -> None:
+def _serve(agent: socket.socket, read: Callable[[], wire.Message]) -> None:
     signal.set_wakeup_fd(-1)
     procs.die_with_parent()
     procs.rename("gangrun-driver")
     os.dup2(1, 2)  # The launcher waits for the end of standard error, and this process may hang.
     procs.close_all_but({0, 1, 2, agent.fileno()})
-    read = detection.reader(env)
     while agent.recv(1 << 10):
-        agent.sendall(wire.encode(read() if read else {"devices": None, "error": ""}))
-        if not read:
-            return
+        agent.sendall(wire.encode(read()))

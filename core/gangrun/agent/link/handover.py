@@ -11,25 +11,13 @@ import os
 import socket
 from collections.abc import Callable, Sequence
 
-from .. import procs, wire
+from .. import wire
 from ..loop import Loop
-from .job_socket import is_own_user
+from .peer import is_own_user
 
 _TIMEOUT = 5.0
 REFUSED = b"!"
 OnRequest = Callable[[wire.Message, Sequence[int]], object]
-
-
-def fork_agent() -> int:
-    """Go on in a child with a session of its own. The parent ends when the result is closed."""
-    waiting, hold = os.pipe()
-    if os.fork():
-        procs.close_all_but({2, waiting})
-        os.read(waiting, 1)
-        os._exit(0)
-    os.setsid()
-    os.close(waiting)
-    return hold
 
 
 def attach() -> None:

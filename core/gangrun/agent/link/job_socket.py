@@ -1,7 +1,6 @@
 """The agent's end of the socket on which jobs send heartbeats and discovery requests.
 
-It is an abstract Unix socket, so that no file is ever left behind. Such sockets have no mode, so
-each side checks the other's user instead.
+It is an abstract Unix socket, so that no file is ever left behind.
 """
 
 from __future__ import annotations
@@ -11,18 +10,11 @@ import functools
 import itertools
 import os
 import socket
-import struct
 
 from .. import wire
 from ..loop import Channel, Loop
 from .agent_end import AgentEnd
-
-_CREDENTIALS = struct.Struct("iII")
-
-
-def is_own_user(connection: socket.socket) -> bool:
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-    return bool(_CREDENTIALS.unpack(credentials)[1] == os.geteuid())
+from .peer import is_own_user
 
 
 class JobSocket:

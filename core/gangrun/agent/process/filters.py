@@ -9,9 +9,13 @@ import select
 from .. import procs
 
 
-def find() -> list[int]:
-    """Our descendants whose standard input is a pipe, or in a fresh subshell is about to be."""
-    return [pid for pid in procs.descendants(os.getpid()) if _input_pipes(pid)]
+def find(session: int) -> list[int]:
+    """Our descendants whose standard input is a pipe, or in a fresh subshell is about to be.
+
+    One that has left the job's `session` is a daemon.
+    """
+    piped = (pid for pid in procs.descendants(os.getpid()) if _input_pipes(pid))
+    return [pid for pid in piped if procs.session(pid) == session]
 
 
 def any_is_busy() -> bool:

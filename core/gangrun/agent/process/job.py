@@ -14,13 +14,13 @@ from .. import procs, wire
 from ..link.agent_end import AgentEnd
 from ..loop import Channel, Loop, read_some
 from ..probes import ports
-from ..probes.liveness import Liveness
-from ..probes.readiness import Readiness
 from .imports import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ..probes.liveness import Liveness
     from ..probes.load import Load
+    from ..probes.readiness import Readiness
 
 _CHUNK = 1 << 16
 _F_GETPIPE_SZ = 1032  # fcntl names it from Python 3.10 on.
@@ -130,6 +130,8 @@ class Job:
     def _started(self, pid: int) -> None:
         self._report("started", pid=pid)
         if self._probe and not self._stopping:
+            from ..probes.readiness import Readiness
+
             self._readiness = Readiness(
                 self._loop, self._probe, self._reserved, self.root, self._report_readiness
             )
@@ -142,6 +144,8 @@ class Job:
 
             self.load = Load(self._loop, self._probe, self._metrics)
         if self._live and fields.get("ok"):
+            from ..probes.liveness import Liveness
+
             self._liveness = Liveness(self._loop, self._live, self._report, self._blocked_at)
 
     def _exit(self, code: int, hint: str) -> None:

@@ -121,7 +121,7 @@ class Keeper:
         self._signalled_at: dict[int, float] = {}
         for signum in (signal.SIGUSR1, signal.SIGUSR2):
             loop.on_signal(signum, functools.partial(self._note_signal, signum))
-        self._pid = pid
+        self._pid, self._session = pid, pid or 0
         self._code: int | None = None
         self._job_got_sigterm = self._all_got_sigterm = False
         self._got_sigterm: list[int] = []
@@ -192,7 +192,8 @@ class Keeper:
             self._code, self._pid = codes[self._pid], None
         if self._code is None:
             return
-        readers = filters.find() if self._has_children and not self._job_got_sigterm else []
+        is_unasked = self._has_children and not self._job_got_sigterm
+        readers = filters.find(self._session) if is_unasked else []
         if not readers:
             self._report_exit()
         elif is_news:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gangrun import log
 from gangrun.agent import wire
-from gangrun.agent.link.job_socket import is_own_user
+from gangrun.agent.link.peer import is_own_user
 from gangrun.threads import start_thread
 
 _CLIENT_TIMEOUT, _ACCEPT_RETRY = 2.0, 0.1
