@@ -68,7 +68,7 @@ class PortTaken(JobEvent):
 
 @attrs.frozen
 class Inspected(JobEvent):
-    """The answer to `Launcher.inspect`."""
+    """The answer to `Launcher.dump`."""
 
     processes: Sequence[Mapping[str, Any]]
     """Each has a `pid`, a `name` and its `state` in /proc. A Python has `threads`, the main one

@@ -32,6 +32,9 @@ class Launcher(abc.ABC):
     Any thread may call any method. Only those that say so may block.
     """
 
+    can_dump = False
+    """It has a `dump` that harms no job, and so may be called on a healthy one."""
+
     @abc.abstractmethod
     def acquire(self, request: Request) -> Sequence[Node]:
         """Wait for the nodes, or raise `Refusal`. `close` interrupts it."""
@@ -113,9 +116,9 @@ class Launcher(abc.ABC):
         """Signal a job only if it catches the signal, and otherwise report `Uncaught`."""
         self.signal(job, signum)
 
-    def inspect(self, job: str) -> bool:
-        """Report `Inspected`, with no harm to the job. False if it cannot."""
-        return False
+    def dump(self, job: str) -> None:
+        """Report the job's stacks as `Inspected`. Only a launcher that `can_dump` is asked."""
+        raise NotImplementedError
 
     def stand_by(self, job: Job, imports: Mapping[str, Any], *, is_spare: bool) -> None:
         """Make these imports ahead, for a start like this one, and report `Warm`.

@@ -7,6 +7,7 @@ import pytest
 import gangrun
 from gangrun import Launcher, RunState, Transport
 from gangrun.testing import FakeLauncher
+from gangrun.testing.harness import eventually
 
 
 def run_on(launcher, role=None, **cluster):
@@ -28,6 +29,16 @@ def test_a_launcher_with_no_lease_runs_no_job_on_a_device_unless_sharing_is_allo
 
 def test_a_launcher_with_no_checks_refuses_them():
     assert "cannot run checks" in run_on(FakeLauncher(), checks=["true"]).report
+
+
+def test_a_dump_is_not_called_unless_the_launcher_says_that_it_is_harmless(harness):
+    class Aborts(FakeLauncher):
+        def dump(self, job):
+            self.exit(job, 134)
+
+    with gangrun.launch({"roles": {"t": {"command": "x"}}}, launcher=Aborts()) as run:
+        eventually(lambda: "could not be seen" in harness.command("why", run.directory))
+        assert run.status().state is RunState.RUNNING
 
 
 def test_an_event_with_no_start_id_is_named():

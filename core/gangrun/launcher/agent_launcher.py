@@ -50,6 +50,8 @@ class _Credit(NamedTuple):
 class AgentLauncher(Launcher):
     """Opens a stream to an agent on each host. Calls become frames, and frames become events."""
 
+    can_dump = True
+
     def __init__(self, transport: Transport) -> None:
         self._transport = checked(transport, Transport, "a transport")
         self._agents: Agents | None = None
@@ -206,9 +208,8 @@ class AgentLauncher(Launcher):
         if connection := self._connections.get(node):  # It may have yet to `join`.
             connection.send("measure")
 
-    def inspect(self, job: str) -> bool:
+    def dump(self, job: str) -> None:
         self._send("inspect", job)
-        return True
 
     def stand_by(self, job: Job, imports: Mapping[str, Any], *, is_spare: bool) -> None:
         fields = attrs.asdict(job) | {"imports": imports, "is_spare": is_spare}

@@ -62,7 +62,9 @@ class Executor:
                 if event == "stepping":
                     self._balance.note_step()
             case actions.Ask(job, start_id):
-                if not self._launcher.inspect(job):
+                if self._launcher.can_dump:
+                    self._launcher.dump(job)
+                else:
                     self._deliver(events.Inspected(job, (), start_id=start_id))
             case actions.SaveStack(job, text):
                 self._recorder.stack(job, text)

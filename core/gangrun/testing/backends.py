@@ -476,7 +476,7 @@ class BackendConformance:
         harness.await_mark("loading")
         eventually(lambda: "ready" in harness.command("status", launch.directory))
         if "could not be seen" in (answer := harness.command("why", launch.directory)):
-            pytest.skip("the backend lacks `inspect`")
+            pytest.skip("the backend lacks `dump`, or `can_dump`")
         assert "in load_batch" in answer
         harness.mark("go")
         launch.ends_with(0)
