@@ -21,7 +21,7 @@ _INTERVAL = 2.0
 _DISK_TIMEOUT = 2.0
 """How long commands wait for a save. Then all but those that bring a job to a new place are sent
 unsaved, and their nodes cannot be adopted until the next save."""
-_STALLED = "a disk has stalled; until the run's state is saved, jobs restart only where they were"
+_UNTIL_SAVED = "until the run's state is saved, jobs restart only where they were"
 _DECISIONS = (directory.EVENTS, directory.ATTEMPTS)
 
 
@@ -40,6 +40,8 @@ class StateSaver:
         self._store, self._tell_driver = store, tell_driver
         self._log_sizes: dict[str, int] = {}
         self._is_marked = False
+        self._is_outdated = False
+        """The last save could be neither replaced nor removed, and may still be adopted."""
         self._writing_since: float | None = None
         self._saved_at = self._pause = 0.0
         self._changes = 0
@@ -63,8 +65,12 @@ class StateSaver:
             if time.monotonic() > since + _DISK_TIMEOUT:
                 self._adoption.release_unsaved()
             if time.monotonic() > since + 5 * _DISK_TIMEOUT and self._adoption.holds_commands:
-                self._writer.warn_once("unsaved", _STALLED)
-        elif not self._is_marked and (self._adoption.holds_commands or self._is_due()):
+                self._writer.warn_once("unsaved", f"a disk has stalled; {_UNTIL_SAVED}")
+            return
+        if self._is_outdated:
+            self._adoption.release_unsaved()
+        is_awaited = self._adoption.holds_commands and not self._is_outdated
+        if not self._is_marked and (is_awaited or self._is_due()):
             self._is_marked = True
             self._adoption.mark_save_point()
 
@@ -105,15 +111,20 @@ class StateSaver:
         try:
             whole = {**fields, "logs": self._log_sizes, "sizes": sizes}
             saved_state.write(path, whole, lambda: self._writer.is_superseded)
+            self._is_outdated = False
         except OSError as error:
             if not self._writer.is_superseded:
                 saved_state.remove(path)
+            self._is_outdated = saved_state.time_left(path, self._writer.manifest) > 0
             self._writer.warn_once("save", f"cannot save the state in {path}: {error.strerror}")
         # Asked again, since a supervisor that has just claimed the run may have read an older save.
         if self._writer.is_superseded:
             self._tell_driver(events.Superseded())
             return
-        self._adoption.commit(fields["agents"], f"{path}/{directory.STATE}")
+        if not self._is_outdated:
+            self._adoption.commit(fields["agents"], f"{path}/{directory.STATE}")
+        elif self._adoption.holds_commands:
+            self._writer.warn_once("unsaved", f"a disk is read-only; {_UNTIL_SAVED}")
         self._writing_since = None
         self._tell_driver(None)
 
