@@ -43,12 +43,12 @@ class Agents:
     ) -> None:
         self.transport, self.request, self.emit = transport, request, emit
         self.closed, self.lock = threading.Event(), threading.RLock()
-        self.losses = losses = NodeLosses(transport, emit, self.closed)
+        self.connections: list[Connection] = []
+        self.losses = losses = NodeLosses(transport, emit, self.closed, self.connections)
         self.reconnector = Reconnector(
             transport, request, emit, losses, self.start_spare, self.closed, self.lock
         )
         self._handlers = Handlers(on_message, self._on_lost, losses.on_signal, self._on_contact)
-        self.connections: list[Connection] = []
         self.by_node: dict[str, Connection] = {}
         self.by_job: dict[str, Connection] = {}
         """Where each job was last submitted."""

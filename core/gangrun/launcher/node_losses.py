@@ -1,9 +1,10 @@
 """Finding out why an agent is gone or was signalled, and cleaning up after it."""
 
 import contextlib
+import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from gangrun import events
 from gangrun.errors import Refusal
@@ -13,16 +14,21 @@ from gangrun.protocols import Transport
 from gangrun.threads import in_background, start_thread
 
 _OWN_SIGNAL_DELAY = 0.5
-"""A signal to every process reaches the launcher too, and is then the reason for what follows."""
+"""A signal to every process reaches a launcher on one of the nodes, and is then the reason."""
 
 
 class NodeLosses:
     """Asks the transport what the scheduler has done to a node, and reports that as events."""
 
     def __init__(
-        self, transport: Transport, emit: Callable[[events.Event], None], closed: threading.Event
+        self,
+        transport: Transport,
+        emit: Callable[[events.Event], None],
+        closed: threading.Event,
+        connections: Sequence[Connection],
     ) -> None:
         self._transport, self._emit, self._closed = transport, emit, closed
+        self._connections = connections
         self.is_suspended = self._is_evicted = False
         self._taken_away: set[Connection] = set()
         self._leaving: dict[Connection, str] = {}
@@ -62,7 +68,8 @@ class NodeLosses:
         elif not isinstance(
             self.explain(connection, is_alive=True), events.Evicted | events.NodeLost
         ):
-            self._closed.wait(_OWN_SIGNAL_DELAY)
+            if socket.gethostname() in [own.hostname for own in self._connections]:
+                self._closed.wait(_OWN_SIGNAL_DELAY)
             self._emit(events.NodeLeaving(connection.host.name, f"its agent got {name}"))
 
     def on_lost(self, connection: Connection, reason: str, stops_within: float) -> None:

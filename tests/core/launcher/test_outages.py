@@ -1,10 +1,12 @@
 """What a run decides when links break and supervisors go, in simulated time."""
 
+import errno
 import signal
 import time
 
 import pytest
 
+from gangrun.record import saved_state
 from gangrun.testing.harness import eventually
 from support.example import events_of
 from support.outages import await_events, kill_supervisor, status
@@ -145,6 +147,45 @@ def test_a_gang_moves_only_once_a_new_supervisor_would_know(sim):
     sim.disk_is_stalled = False
     await_events(launch, "recovered")
     finish(sim, launch)
+
+
+@pytest.mark.parametrize("is_mended", [True, False])
+def test_on_a_read_only_disk_a_gang_moves_once_the_old_save_cannot_be_adopted(sim, is_mended):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    launch = running(sim, {"t": TRAINER}, spare_nodes=1, **ADOPTABLE)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(saved_state, "write", refuse)
+        patch.setattr(saved_state, "remove", lambda _: None)
+        sim.hosts["node2"].crash()
+        sim.hosts["node2"].boot()
+        time.sleep(60)
+        assert (len(sim.hosts.starts), "a disk is read-only" in launch.stderr) == (2, True)
+        assert not sim.hosts.jobs()
+        patch.undo() if is_mended else time.sleep(540)
+        eventually(lambda: attempts(sim) == {1}, 10)
+    await_events(launch, "recovered")
+    finish(sim, launch)
+
+
+def test_a_gang_leaves_a_node_that_shuts_down_at_once(sim):
+    launch = running(sim, {"t": TRAINER}, spare_nodes=1)
+    sim.hosts.jobs()["t/0"].agent.end.report_signal("SIGTERM")
+    began = sim.time.now
+    sim.time.until(lambda: attempts(sim) == {1}, 5)
+    assert sim.time.now - began < 0.3
+    await_events(launch, "recovered")
+    finish(sim, launch)
+
+
+def test_a_signal_that_reaches_the_launcher_after_its_nodes_is_the_reason(sim, monkeypatch):
+    launch = running(sim, {"t": TRAINER | {"restart": {"max": 0}}})
+    monkeypatch.setattr("socket.gethostname", lambda: "node1")
+    sim.hosts.jobs()["t/1"].agent.end.report_signal("SIGTERM")
+    time.sleep(0.3)
+    launch.send(signal.SIGTERM)
+    launch.ends_with(143)
 
 
 def test_a_job_is_stopped_in_a_disk_stall_although_a_new_one_waits_for_its_node(sim):
