@@ -58,6 +58,12 @@ def test_a_stack_is_had_with_no_call_cut_short(harness, line, state):
     assert (harness.marked("woken"), launch.process.poll(), launch.log("t/0")) == (False, None, b"")
 
 
+def test_our_thread_can_be_found_before_the_job_can_keep_the_gil(harness):
+    script = "import os; print([[*open(f'/proc/{t}/comm')] for t in os.listdir('/proc/self/task')])"
+    launch = harness.run({"t": {"command": [sys.executable, "-c", script], "size": 8}}).ends_with(0)
+    assert all(b"gangrun:" in launch.log(f"t/{rank}") for rank in range(8))
+
+
 def test_a_job_that_reuses_our_descriptor_gets_nothing_written_there(harness):
     script = """
         import ctypes

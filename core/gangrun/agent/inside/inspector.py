@@ -67,7 +67,9 @@ class Inspector:
         mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals() - {DUMP})
         try:
             self._running.acquire()
-            self._id = _thread.start_new_thread(self._serve, (fd,))
+            (unnamed := _thread.allocate_lock()).acquire()
+            self._id = _thread.start_new_thread(self._serve, (fd, unnamed))
+            unnamed.acquire()  # The agent finds it by its name, and the job may keep the GIL.
         finally:
             _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
@@ -89,9 +91,12 @@ class Inspector:
         except Exception:
             pass
 
-    def _serve(self, fd: int) -> None:
+    def _serve(self, fd: int, unnamed: "_thread.LockType") -> None:
         try:
-            _write("/proc/thread-self/comm", f"{THREAD}{fd}".encode())
+            try:
+                _write("/proc/thread-self/comm", f"{THREAD}{fd}".encode())
+            finally:
+                unnamed.release()
             while not self._is_ending:
                 if is_asked := bool(_signal.sigtimedwait({ASK}, _PERIOD)) and not self._is_ending:
                     os.write(fd, b"\n")  # It has the GIL, so the agent need not risk a dump.
