@@ -122,6 +122,7 @@ class Hooks(Protocol):
         - `since_first_step()`: seconds, or None.
         - `has_joined()`: whether the process is a rank, so that a fork of it is none.
         - `settings()`: plain data on what the program has set in the library, at each import.
+        - `difference(settings)`, in a standby: which of these it lacks, if any. It then stops.
         - `before_import(settings)`, in a standby: a function that says afterwards why the import
           was not safe to make ahead, if so.
         - `before_start()`: a standby is about to become the job.

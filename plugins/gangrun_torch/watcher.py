@@ -146,9 +146,15 @@ def settings() -> list[object]:
     return [str(torch.get_default_dtype()), torch.is_grad_enabled(), has_joined()]
 
 
+def difference(recorded: list[object] | None) -> str:
+    """In a standby, what the job had set before the next import, and the standby has not."""
+    has_changed = bool(recorded and recorded[:2] != settings()[:2])
+    return "torch's default type, or its gradient mode" * has_changed
+
+
 def before_import(recorded: list[object] | None) -> Callable[[], str]:
     """In a standby. The result is called after the import, and says why it was not safe, if so."""
-    torch, own, asked = sys.modules["torch"], settings(), list[bool]()
+    torch, asked = sys.modules["torch"], list[bool]()
     seed = bytes(torch.default_generator.get_state().tolist())
     if is_watched := bool(recorded and recorded[2] and (c10d := _c10d())):
         usual = vars(world := type(c10d._world))["default_pg"]
@@ -157,8 +163,6 @@ def before_import(recorded: list[object] | None) -> Callable[[], str]:
     def problem() -> str:
         if is_watched:
             world.default_pg = usual
-        if recorded and recorded[:2] != own[:2]:
-            return "comes after the program has changed torch's default type, or its gradient mode"
         if seed != bytes(torch.default_generator.get_state().tolist()):
             return "uses or seeds torch's random generator"
         return "asks for its rank, which a standby lacks" * any(asked)

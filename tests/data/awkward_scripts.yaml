@@ -230,3 +230,22 @@ deprecated:
     warnings.warn('old', DeprecationWarning)
   script: |
     import lib
+web_server:
+  ahead: true
+  lib: |
+    import wsgiref.simple_server
+  script: |
+    import os
+    os.environ['NEW'] = os.urandom(8).hex()
+    import lib
+    os.environ['LATER'] = 'x'
+    copy = lib.wsgiref.handlers.BaseHandler.os_environ
+    print(copy['NEW'] == os.environ['NEW'], 'LATER' in copy, copy['GANGRUN_ATTEMPT'])
+web_server_first:
+  ahead: true
+  lib: |
+    import wsgiref.simple_server
+  script: |
+    from wsgiref.simple_server import ServerHandler
+    print(ServerHandler.os_environ['GANGRUN_ATTEMPT'])
+    import lib

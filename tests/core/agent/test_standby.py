@@ -173,6 +173,17 @@ def test_the_warming_ends_at_an_import_that_would_touch_a_device(harness, warm):
     assert second_start(launch) == ("old", standby.pid)
 
 
+@pytest.mark.parametrize("rest", ["if lib.X:\n    import late", "lib.os.chdir('/')\nimport late"])
+def test_a_standby_that_stops_before_an_import_keeps_those_that_it_has_made(harness, warm, rest):
+    (packages := harness.folder / "more/site-packages").mkdir(parents=True)
+    (packages / "late.py").write_text("print('late')")
+    launch, standby = warm(script=f"import lib, sys\nsys.path.append('{packages}')\n{rest}")
+    assert "the import of late " in debug_log(launch)
+    restarted(launch, "t/0")
+    assert second_start(launch) == ("late", standby.pid)
+    assert len(list(harness.folder.glob("code/imported.*"))) == 2
+
+
 def test_under_a_tight_memory_limit_there_is_none(harness):
     need_root()
     (fake := harness.folder / "cgroup/memory").mkdir(parents=True)

@@ -15,7 +15,7 @@ from typing import Any
 
 from . import surroundings
 from .guard import Guard, Unsafe
-from .hidden import Effects, Hidden, shadowed
+from .hidden import WSGI, Effects, Hidden, is_to_hide, shadowed
 from .surroundings import changes, file_of, is_installed, is_standard, set_variables
 from .user_code import UserCode
 from .watcher import Watcher
@@ -50,18 +50,21 @@ class Ahead:
         # Nobody else reads our output yet. A library may keep a copy of that descriptor.
         self._output = os.open("/proc/self/fd/1", os.O_RDONLY | os.O_NONBLOCK)
 
-    def make(self, stage: _Data) -> None:
-        """Raises `Unsafe`, after which this process is of no use."""
+    def make(self, stage: _Data) -> str:
+        """Returns what has kept it from beginning. After `Unsafe`, this process is of no use."""
         name, earlier = stage["name"], self._around
         around = self._around = stage.get("around", earlier)
         self._reproduce(earlier, around)
         if "file" in stage and not is_installed(stage["file"]):
             self.code.add(stage["file"])
-            return
+            return ""
         if name in sys.modules:
-            return
-        self._check_code(stage.get("lines", {}), bool(stage.get("is_lazy")))
-        self._check_before(around)
+            return ""
+        if not stage.get("is_lazy") and self.code.is_conditional(stage.get("lines", {})):
+            return "stands under a condition"
+        self._guard_settings(stage.get("lines", {}), bool(stage.get("is_lazy")))
+        if change := self._unrepeated(around):
+            return f"comes after the program has {change}"
         is_part = name.partition(".")[0] in sys.modules or stage.get("is_lazy")
         new = self._import(name, around)
         is_late = around.get("is_late")
@@ -82,6 +85,7 @@ class Ahead:
             last.absorb(new)
         else:
             self._effects.append(new)
+        return ""
 
     def staleness(self, env: dict[str, str], has_new_arguments: bool) -> str:
         """Why a new process would not come to the same, if it might not."""
@@ -131,13 +135,11 @@ class Ahead:
             name: value for name, value in {**self._env, **changed}.items() if value is not None
         }
 
-    def _check_code(self, lines: dict[str, int], is_lazy: bool) -> None:
+    def _guard_settings(self, lines: dict[str, int], is_lazy: bool) -> None:
         """What the program has set up in a package would be missing when an import used that."""
         self._guard.patched, self._guard.changed = self.code.patched(lines, sys.modules), set()
         if is_lazy:
             return
-        if self.code.is_conditional(lines):
-            raise Unsafe("stands under a condition")
         for name in self.code.changed(lines):
             package = name.partition(".")[0]
             file = file_of(sys.modules.get(package))
@@ -146,14 +148,17 @@ class Ahead:
             elif is_installed(file) and not is_standard(file):
                 self._guard.changed.add(package)
 
-    def _check_before(self, around: _Data) -> None:
+    def _unrepeated(self, around: _Data) -> str:
+        """Something that the program has done, and that a standby cannot do for it."""
         # Libraries make such submodules too, so those count only if an import names them.
         self._guard.patched.update(stubs := set(around.get("stubs", ())) - sys.modules.keys())
         if packages := sorted(name for name in stubs if "." not in name):
-            raise Unsafe(f"comes after the program has put {packages[0]} into sys.modules")
+            return f"put {packages[0]} into sys.modules"
         for what, value in surroundings.place().items():
             if around and around["place"][what] != value:
-                raise Unsafe(f"comes after the program has changed {what}")
+                return f"changed {what}"
+        what = self._watcher.call("difference", around.get("settings"))
+        return f"changed {what}" if what else ""
 
     def _import(self, name: str, around: _Data) -> Effects:
         modules, env, path = set(sys.modules), dict(os.environ), sys.path[:]
@@ -169,6 +174,8 @@ class Ahead:
                 raise
             except BaseException as error:
                 raise Unsafe(f"fails with {error!r}") from None
+            if WSGI in sys.modules:
+                sys.modules[WSGI].BaseHandler.os_environ.clear()
         new = {n: file_of(module) for n, module in list(sys.modules.items()) if n not in modules}
         for file in {*new.values(), *self._guard.files, *sys.path} - self._stats.keys():
             if (
@@ -180,7 +187,7 @@ class Ahead:
         self._set_by_last = changes(env, dict(os.environ))
         return Effects(
             name=name,
-            files={n: file for n, file in new.items() if file and not is_standard(file)},
+            files={n: file for n, file in new.items() if file and is_to_hide(n, file)},
             output=self._printed(),
             records=records,
             loggers=[name for name in logging.root.manager.loggerDict if name not in loggers],

@@ -47,10 +47,11 @@ class Children:
             # They import side by side, since a large server has a dozen.
             started, due = [(*own, self._start(own[1])) for own in due], []
             for place, record, child in started:
-                if (answer := child[1].receive())["op"] == "ready":
+                if (answer := child[1].receive())["why"]:
+                    why = f"in a child, {answer['why']}"
+                if answer["op"] == "ready":
                     self._waiting[place] = child
                 else:
-                    why = f"in a child, {answer['why']}"
                     due.append((place, record | {"stages": record["stages"][: answer["stage"]]}))
                     _end(*child[:2])
         return why

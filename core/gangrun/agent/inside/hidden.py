@@ -20,9 +20,12 @@ from typing import Any
 
 from . import path_entry
 from .inspector import leave_note
-from .surroundings import changes, is_connected, is_installed, set_variables
+from .surroundings import changes, is_connected, is_installed, is_standard, set_variables
 
 OnReveal = Callable[[list[str], list[dict[str, Any]]], object]
+WSGI = "wsgiref.handlers"
+"""It keeps a copy of all variables, so every package with a web server would seem to read them.
+That copy is dropped, and taken again when the program comes to the import."""
 
 
 class Effects(types.SimpleNamespace):
@@ -116,6 +119,8 @@ class Hidden:
         for name in self._unbound.intersection(found):
             parent, _, child = name.rpartition(".")
             setattr(sys.modules.get(parent) or self._modules[parent], child, found[name])
+        if wsgi := found.get(WSGI):
+            wsgi.BaseHandler.os_environ.update(wsgi.read_environ())
         self._on_reveal(list(found), stages)
 
     def _difference(self, own: Effects) -> str:
@@ -154,6 +159,11 @@ class Hidden:
         with open("/proc/self/cmdline", "rb") as file:
             argv = file.read().split(b"\0")[:-1]
         os.execve(sys.executable, argv, self._env | {"GANGRUN_WARM": "record", "PYTHONPATH": path})
+
+
+def is_to_hide(name: str, file: str) -> bool:
+    """Python's other modules leave no trace of when they were imported."""
+    return not is_standard(file) or name.partition(".")[0] == "wsgiref"
 
 
 def shadowed(packages: Collection[str], folders: Iterable[str]) -> str:

@@ -25,7 +25,7 @@ def wait(link: str, first_modules: set[str], *, is_child: bool) -> tuple[str, Hi
     orders = Orders(os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
-    ahead, priority, done = Ahead(Watcher(link), first_modules), Priority(), 0
+    ahead, priority, done, limit = Ahead(Watcher(link), first_modules), Priority(), 0, ""
     spawned = children.Children(dict(os.environ), priority.score)
     while (order := orders.receive())["op"] == "import":
         priority.score = order.get("score", priority.score)
@@ -34,7 +34,10 @@ def wait(link: str, first_modules: set[str], *, is_child: bool) -> tuple[str, Hi
             ahead.code.add(order.get("script", ""))
             for stage in order["stages"][done:]:
                 try:
-                    ahead.make(stage)
+                    if not limit and (reason := ahead.make(stage)):
+                        limit = f"the import of {stage['name']} {reason}"
+                        if not done:  # It would only take memory.
+                            raise Unsafe(reason)
                 except Unsafe as problem:
                     orders.send(
                         "unsafe", stage=done, why=f"the import of {stage['name']} {problem}"
@@ -42,7 +45,7 @@ def wait(link: str, first_modules: set[str], *, is_child: bool) -> tuple[str, Hi
                     raise
                 done += 1
         why = spawned.make(own := order.get("children", ()))
-        orders.send("ready", size=done + len(own), why=why)
+        orders.send("ready", size=done + len(own), why=limit or why)
     env = ahead.with_changes(order["changes"])
     if why := _staleness(ahead, env, order):
         orders.send("stale", why=why)
