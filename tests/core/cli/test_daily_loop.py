@@ -186,6 +186,7 @@ def test_a_restart_renews_the_imports_and_a_typo_in_them_is_held(project):
     library.write_text("VERSION = 'old'")
     project.write("t", f"import library; print(library.VERSION); {IDLE}")
     run = project.start({"replicas": 2, "on_failure": "hold"})
+    project.shows("old", "t/0")
     project.shows("old", "t/1")
     other = latest_start(run, "t/1")["pid"]
     library.write_text("VERSION = typo")
