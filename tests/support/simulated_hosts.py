@@ -85,7 +85,8 @@ class Stream:
         return ""
 
     def _has_finished(self):
-        return self.has_ended and self.machine.is_reachable
+        is_read = not (self.up and self.up[0])
+        return self.has_ended and is_read and self.machine.is_reachable
 
     def end(self):
         self.has_ended = True

@@ -179,19 +179,20 @@ class Agents:
         """Have the agents end their jobs, and wait for that."""
         with self.lock:
             self.closed.set()
-            # An agent that is only between two streams must not be left waiting.
-            missed = [c for c in self.live() if self.is_heard(c) and not c.end.has_stream]
+            heard = {c for c in self.live() if self.is_heard(c)}
         longest = max((c.starts.time_to_stop() for c in self.connections), default=0)
         timeout = 0 if self.losses.is_suspended else longest
 
         def disconnect(connection: Connection) -> None:
+            if connection in heard:
+                self.reconnector.dismiss(connection, timeout)
+                return
             was_lost = connection.closed_because and connection.greeted and not connection.has_left
             errors = connection.close(0 if connection in self._silent else timeout)
             if was_lost and errors and not self.losses.is_taken_away(connection):
                 self.emit(events.Notice(f"last words from {connection.host.name}: {errors}"))
 
         in_parallel(disconnect, self.connections)
-        in_parallel(self.reconnector.end_agent, missed)
         self.losses.await_sweeps(timeout + sweeping.TIMEOUT)
 
     def _beats_in(self, seconds: float) -> int:

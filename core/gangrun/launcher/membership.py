@@ -21,7 +21,7 @@ def add_named(agents: Agents, names: Sequence[str]) -> list[Node]:
         with agents.adding(hosts):
             in_parallel(lambda host: nodes.update({host.name: agents.start_spare(host)}), hosts)
     except (Refusal, OSError) as error:
-        in_parallel(lambda name: agents.joining.pop(name).close(1), list(nodes))
+        in_parallel(lambda name: agents.reconnector.dismiss(agents.joining.pop(name), 1), [*nodes])
         in_parallel(agents.forget, hosts)
         raise error if isinstance(error, Refusal) else Refusal(str(error)) from None
     agents.idle = [host for host in agents.idle if host.name not in nodes]
@@ -44,10 +44,11 @@ def give_up(agents: Agents, node: str, is_idle: bool) -> None:
     if problem := agents.losses.fetch_outputs(connection) if is_heard else "":
         problem = f"{node} is empty, but is held until the run ends, for its files: {problem}"
     else:
-        connection.has_left, has_stream = True, connection.end.has_stream
-        connection.close(connection.starts.time_to_stop() * is_heard)
-        if is_heard and not has_stream:  # It has missed the goodbye.
-            agents.reconnector.end_agent(connection)
+        connection.has_left = True
+        if is_heard:
+            agents.reconnector.dismiss(connection, connection.starts.time_to_stop())
+        else:
+            connection.close(0)
         can_be_had, problem = agents.forget(connection.host)
         if can_be_had and is_idle and connection.host not in agents.idle:
             agents.idle = [*agents.idle, connection.host]

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -47,7 +48,15 @@ class Reconnector:
                 start_thread("reconnect", self._recover, connection)
                 self._recovering.add(connection)
 
-    def end_agent(self, old: Connection) -> sweeping.Result:
+    def dismiss(self, connection: Connection, timeout: float) -> None:
+        """Say goodbye to an agent. If its stream ends with no answer, end it over a new one."""
+        had_stream, deadline = connection.end.has_stream, time.monotonic() + timeout
+        connection.close(timeout)
+        is_silent = had_stream and time.monotonic() >= deadline  # A new one would only be late.
+        if connection.may_wait_for_us and not is_silent:
+            self._end_agent(connection)
+
+    def _end_agent(self, old: Connection) -> sweeping.Result:
         grace, timeout = old.starts.longest_grace(), old.starts.time_to_stop()
         number = self._request.supervisor
         return sweeping.end(self._transport, old.host, old.mark, grace, timeout, number)
@@ -102,7 +111,7 @@ class Reconnector:
 
     def _replace(self, old: Connection, reason: str) -> bool:
         """Prove that nothing of the old agent is left, and start a new one if that is of use."""
-        swept, name = self.end_agent(old), old.host.name
+        swept, name = self._end_agent(old), old.host.name
         if swept.is_clean is None or old.has_left:
             return old.has_left
         if swept.text:

@@ -10,6 +10,7 @@ from gangrun.record import saved_state
 from gangrun.testing.harness import eventually
 from support.example import events_of
 from support.outages import await_events, kill_supervisor, status
+from support.simulated_hosts import CONNECT_TIMEOUT, Stream
 
 ADOPTABLE = {"reconnect": "10m"}
 TRAINER = {"size": 2, "command": "count", "restart": {"max": 3}}
@@ -254,3 +255,37 @@ def test_with_no_key_a_live_run_is_refused_and_a_killed_one_starts_again(sim):
 def test_a_killed_launch_clears_its_nodes_within_seconds(sim):
     kill_supervisor(running(sim, {"t": TRAINER}))
     eventually(lambda: not sim.hosts.agents(), 2)
+
+
+@pytest.fixture
+def lost_goodbyes(monkeypatch):
+    """Each stream closes just as the launcher says goodbye on it."""
+    write = Stream.write
+    monkeypatch.setattr(
+        Stream, "write", lambda s, data: s.hang_up() if b'"goodbye"' in data else write(s, data)
+    )
+
+
+def test_agents_that_miss_the_goodbye_end_with_the_run(sim, lost_goodbyes):
+    finish(sim, running(sim, {"t": TRAINER}, **ADOPTABLE))
+    assert not sim.hosts.agents()
+
+
+def test_an_agent_that_misses_the_goodbye_ends_when_its_node_is_drained(sim, lost_goodbyes):
+    launch = running(sim, {"t": TRAINER}, spare_nodes=1, **ADOPTABLE)
+    sim.command("drain", launch.directory, "node3")
+    await_events(launch, "node_left")
+    assert not sim.hosts["node3"].agents
+
+
+def test_agents_that_answer_the_goodbye_cost_no_further_connection(sim):
+    finish(sim, running(sim, {"t": TRAINER}, **ADOPTABLE))
+    assert [len(machine.streams) for machine in sim.hosts.values()] == [1, 1, 1]
+
+
+def test_a_spare_that_has_just_died_holds_up_the_end_for_no_new_connection(sim):
+    launch = running(sim, {"t": TRAINER}, spare_nodes=1)
+    sim.hosts["node3"].crash()
+    began = time.monotonic()
+    finish(sim, launch)
+    assert time.monotonic() - began < CONNECT_TIMEOUT

@@ -100,6 +100,9 @@ class AgentEnd:
             self._credit = min(self._credit + message["size"], WINDOW)
         elif message["op"] == "keep":
             self.keep = message
+        elif message["op"] == "goodbye":
+            self.send("goodbye")
+            self._on_message(message)
         elif (order := message.pop("order", None)) is None or order > self._order:
             self._order = order or self._order
             self._on_message(message)

@@ -67,6 +67,7 @@ class Connection:
         self.greeted, self.hostname = False, ""
         self.is_kept = False
         """The agent was told to outlive its stream."""
+        self._has_said_goodbye = False
         self.closed_because: str | None = None
         """Why nothing more is heard from the agent."""
         self.has_left = False
@@ -79,6 +80,11 @@ class Connection:
         # An earlier supervisor's question may still be answered.
         self._ids = itertools.count(int.from_bytes(os.urandom(6), "big"))
         self._lock = lock or threading.RLock()
+
+    @property
+    def may_wait_for_us(self) -> bool:
+        """The agent has answered no goodbye, and the end of its stream does not end it."""
+        return self.is_kept and not self._has_said_goodbye
 
     def open(self, stream: Stream) -> None:
         with self._lock:
@@ -234,6 +240,8 @@ class Connection:
         if message["op"] == "answer":
             if answers := self._questions.pop(message["id"], None):
                 answers.put(message)
+        elif message["op"] == "goodbye":
+            self._has_said_goodbye = True
         elif message["op"] == "quit":
             self.report_lost(f"its agent quit: {message['reason']}")
         elif message["op"] == "output" or not (self.closed_because or message["op"] == "signalled"):
