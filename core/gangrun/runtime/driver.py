@@ -65,6 +65,7 @@ class Driver:
         self._leaves_jobs = bool(saved)
         """If this supervisor ends now, the jobs are another's to end."""
         self._interrupted = self._hurried = self._is_ending = self._gives_up_files = False
+        self._signal: commands.Interrupt | None = None
         self._began, self._refreshed, self._told_at = START, 0.0, now
         self._final: RunStatus | None = None
         self.pid = os.getpid()
@@ -101,6 +102,7 @@ class Driver:
         """Stop the run. This is safe in a signal handler."""
         self._interrupted, self._hurried = True, self._hurried or interrupt.hard
         self._gives_up_files |= interrupt.hard and self._is_ending
+        self._signal = self._signal or (interrupt if interrupt.signum else None)
         self.runtime.publisher.stop_waiting()
         self.runtime.inbox.put(interrupt)
 
@@ -228,6 +230,9 @@ class Driver:
             if resumption and not held:
                 resumption.saver.poll()
             event = early.pop(0) if early and self._state.nodes else self._next_event()
+            # Python may run a signal's handler only once a later event has woken this thread.
+            if self._signal and event is not self._signal and not self._state.outcome:
+                self._step(self._signal)
             # What a job printed comes before its exit.
             if activity := self.runtime.router.take_activity():
                 self._step(activity)

@@ -6,7 +6,9 @@ import time
 
 import pytest
 
+from gangrun import events
 from gangrun.record import saved_state
+from gangrun.runtime.driver import Driver
 from gangrun.testing.harness import eventually
 from support.example import events_of
 from support.outages import await_events, kill_supervisor, status
@@ -187,6 +189,20 @@ def test_a_signal_that_reaches_the_launcher_after_its_nodes_is_the_reason(sim, m
     time.sleep(0.3)
     launch.send(signal.SIGTERM)
     launch.ends_with(143)
+
+
+def test_a_signal_whose_handler_runs_only_when_a_nodes_news_comes_is_the_reason(sim, monkeypatch):
+    next_event = Driver._next_event
+
+    def wake(driver):
+        if isinstance(event := next_event(driver), events.NodeLeaving):
+            launch.process.handlers[signal.SIGTERM](signal.SIGTERM, None)
+        return event
+
+    monkeypatch.setattr(Driver, "_next_event", wake)
+    launch = running(sim, {"t": TRAINER | {"restart": {"max": 0}}})
+    sim.hosts.jobs()["t/1"].agent.end.report_signal("SIGTERM")
+    assert launch.ends_with(143).stderr.count("stopping the run") == 1
 
 
 def test_a_job_is_stopped_in_a_disk_stall_although_a_new_one_waits_for_its_node(sim):
