@@ -52,6 +52,7 @@ class ChainedException:
     native_frames: int = 0
     reads_from_workers: bool = False
     reaches_top: bool = False
+    ends_thread: bool = False
     skipped: int = 0
     """The lines of its message that are left out."""
     task: str = ""
@@ -157,13 +158,15 @@ class PartialError:
         """Ray's message goes on with the traceback of the task that raised."""
         link = self.links[-1]
         if task := RAY_TASK.search("".join(link.message[:1])):
-            self.links[-1], self._error = ChainedException(task=f"in {task[0]})"), None
+            remote = ChainedException(task=f"in {task[0]})", reaches_top=link.reaches_top)
+            self.links[-1], self._error = remote, None
         return bool(task)
 
     def add_frame(self, text: str) -> None:
         link, frame, self._error = self.links[-1], [text], None
         link.depth += 1
         link.reaches_top |= link.depth == 1 and text.endswith(("<module>", "_run_module_as_main"))
+        link.ends_thread |= link.depth == 1 and text.endswith("_bootstrap_inner")
         link.reads_from_workers |= bool(_OWN_WORKERS.search(text))
         if self.form != "dump":
             link.frames.append(frame)
@@ -257,6 +260,7 @@ class PartialError:
             said=tuple(line for link in self.links for line in link.message),
             rank=int(named[named.lastindex or 0]) if named and self.rank is None else self.rank,
             reaches_top=self.links[-1].reaches_top,
+            ends_thread=self.links[-1].ends_thread,
         )
 
 

@@ -11,6 +11,7 @@ from gangrun import KnownError
 from gangrun.logscan import known_errors
 from gangrun.logscan.log_buffer import LogBuffer
 from gangrun.logscan.log_reader import LogReader
+from gangrun.policy.cause.failures import first_real_error
 from gangrun.policy.cause.root_cause import INVESTIGATION_TIMEOUT
 from support import nodes
 from support.replay import FAILURES, replay
@@ -316,3 +317,23 @@ def test_a_dead_ray_worker_is_looked_for_on_its_own_node(address, cause):
     run.exit("driver/0", 1)
     run.wait(INVESTIGATION_TIMEOUT)
     assert (run.outcome.cause.job, run.outcome.exit_code) == (cause, 1)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "",
+        "ray.exceptions.RayTaskError(KeyError): ray::Worker.f() (pid=5, ip=10.0.0.3)\n"
+        '  File "t.py", line 3, in f\n    f()\n',
+    ],
+)
+def test_a_thread_that_fails_as_python_shuts_down_does_not_hide_the_scripts_error(task):
+    errors = errors_in(
+        'Traceback (most recent call last):\n  File "t.py", line 9, in <module>\n    main()\n'
+        f"{task}KeyError: 1\n"
+        "Exception in thread print_logs:\nTraceback (most recent call last):\n"
+        '  File "threading.py", line 1038, in _bootstrap_inner\n    self.run()\n'
+        "RuntimeError: can't register atexit after shutdown\n"
+    )
+    assert len(errors) == 2
+    assert first_real_error(errors).message == "KeyError: 1"

@@ -78,7 +78,7 @@ def of_error(job: JobEntry, what: str, error: Error) -> Failure:
 
 def _clues(job: JobEntry, error: Error) -> list[str]:
     """The telling line may be outside the error: before it, or in another that came with it."""
-    errors = job.evidence.errors
+    errors = [e for e in job.evidence.errors if not _is_thread_at_exit(error, e)]
     near = [e for e in errors if not e.handled and abs(e.time - error.time) < LONGEST_SHUTDOWN]
     before = (line for other in near if other.time <= error.time for line in other.clues)
     own = (e.message for e in near if e.means == "own" and (e.time >= error.time or e.fatal))
@@ -186,7 +186,14 @@ def _was_caught(earlier: Error, later: Error) -> bool:
     shutdown = SAME_FAILURE if later.form == "abort" else SAME_MOMENT  # As a destructor's does.
     is_crash_at_exit = later.form != "traceback" and later.time - earlier.time < shutdown
     is_same_program = earlier.form == "traceback" and _may_be_one(earlier, later)
-    return earlier.handled or (is_same_program and not is_crash_at_exit)
+    is_at_exit = is_crash_at_exit or _is_thread_at_exit(earlier, later)
+    return earlier.handled or (is_same_program and not is_at_exit)
+
+
+def _is_thread_at_exit(earlier: Error, later: Error) -> bool:
+    """Other threads run on while Python shuts down, and often fail because of that."""
+    is_soon_after = 0 <= later.time - earlier.time < SAME_MOMENT
+    return earlier.reaches_top and later.ends_thread and is_soon_after
 
 
 def _may_be_one(earlier: Error, later: Error) -> bool:
