@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 
 from gangrun import KnownError
 from gangrun.logscan import known_errors
+from gangrun.logscan.evidence import Error
 from gangrun.logscan.log_buffer import LogBuffer
 from gangrun.logscan.log_reader import LogReader
+from gangrun.policy import state_json
 from gangrun.policy.cause.failures import first_real_error
 from gangrun.policy.cause.root_cause import INVESTIGATION_TIMEOUT
+from gangrun.registry import installed
 from support import nodes
 from support.replay import FAILURES, replay
 from support.simulation import Simulation
@@ -337,3 +340,10 @@ def test_a_thread_that_fails_as_python_shuts_down_does_not_hide_the_scripts_erro
     )
     assert len(errors) == 2
     assert first_real_error(errors).message == "KeyError: 1"
+
+
+@pytest.mark.parametrize("fields", [16, len(Error._fields)])
+def test_a_saved_error_opens_without_the_fields_that_came_later(fields):
+    [error], converter = errors_in(TRACEBACK), state_json._converter(installed())
+    saved = converter.dumps(converter.unstructure(error)[:fields])
+    assert converter.loads(saved, Error) == error
