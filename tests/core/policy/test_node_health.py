@@ -3,11 +3,13 @@
 import ctypes
 import json
 import os
+import types
 
 import pynvml
 import pytest
 
 from gangrun.agent.devices import nvml as ours
+from gangrun.agent.devices.driver_reader import DriverReader
 from gangrun.testing.harness import eventually
 from support import nvml, python
 from support.example import events_of
@@ -190,6 +192,21 @@ def test_a_restart_waits_for_the_memory_of_the_dead(harness, driver):
     assert not harness.marked("attempt 1")
     driver.set(0, memory=1 << 30)
     assert "starting anyway" not in launch.ends_with(0).stderr
+
+
+def test_the_timer_of_an_answered_question_does_not_fail_the_next(monkeypatch):
+    monkeypatch.setattr("gangrun.agent.devices.detection.reader", lambda env: dict)
+    monkeypatch.setattr(DriverReader, "_send", lambda reader: None)
+    timers, answers = [], []
+    loop = types.SimpleNamespace(later=lambda delay, timer: timers.append(timer))
+    reader = DriverReader(loop, {}, is_wanted=True)
+    reader.ask(2, answers.append)
+    reader._on_answer({"devices": [], "error": ""})
+    reader.ask(2, answers.append)
+    timers[0]()
+    assert [answer["error"] for answer in answers] == [""]
+    timers[1]()
+    assert [answer["error"] for answer in answers] == ["", "no answer in 2 s"]
 
 
 def test_a_restart_stops_waiting_for_memory_that_is_never_freed(harness, driver):

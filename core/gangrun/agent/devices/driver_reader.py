@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import signal
 import socket
@@ -25,15 +26,17 @@ class DriverReader:
         self._is_asked = self._was_retried = False
 
     def ask(self, timeout: float, answer: Answer) -> None:
+        own = functools.partial(answer)  # A caller who polls gives the same callback each time.
+
         def give_up() -> None:
-            if answer in self._waiting:
-                self._waiting.remove(answer)
+            if own in self._waiting:
+                self._waiting.remove(own)
                 answer({"devices": [], "error": f"no answer in {timeout:g} s"})
 
         if not self._read:
             answer({"devices": None, "error": ""})
             return
-        self._waiting.append(answer)
+        self._waiting.append(own)
         self._loop.later(timeout, give_up)
         self._send()
 
