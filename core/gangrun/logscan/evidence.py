@@ -50,8 +50,6 @@ class Error(NamedTuple):
     """The rank that it lays the blame on, if it names one."""
     reaches_top: bool = False
     """It has come up to the script's own top level."""
-    ends_thread: bool = False
-    """It has come up to the start of a thread other than the main one."""
 
 
 @attrs.frozen

@@ -34,7 +34,8 @@ _MOST_ERRORS, _MOST_STREAMS, _LINES_OF_PROGRESS, _MOST_LAST_LINES = 24, 64, 20, 
 _MOST_CLUES = 12
 
 _STAMP = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|\b\d{1,9}\.\d{1,9}")
-_SOURCE = re.compile(r"pid=\d+|\[(?:rank|default) ?\d+\]|\b[DT]P\d+|Process \S+:$|in thread \S+")
+_SOURCE = re.compile(r"pid=\d+|\[(?:rank|default) ?\d+\]|\b[DT]P\d+")
+_CHILD = re.compile(r"Process \S+:$|(?<=Exception in )thread \S+")
 _FRAME = re.compile(r'[ >] (File "[^"]{1,400}", line \d+(,? in \S+)?)')
 _BARE_EXCEPTION = re.compile(r"(?:^|[\])|]:? )([\w.]{0,80}(?:Error|Exception)): ")
 _NESTED = re.compile(r"Traceback \(most recent call last\): \(RANK (\d+)\)")
@@ -242,7 +243,8 @@ class LogReader:
             source if source in self._introductions else "", (0, "")
         )
         before = before if now - at < SAME_MOMENT else ""
-        return PartialError(form, now, source or _source(before), f"{before}\n{line}")
+        source = " ".join([source or _source(before), *_CHILD.findall(before)]).strip()
+        return PartialError(form, now, source, f"{before}\n{line}")
 
     def _add(self, draft: PartialError, prefix: str | None, message: str = "") -> None:
         drafts = self._drafts

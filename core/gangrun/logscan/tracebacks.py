@@ -52,7 +52,6 @@ class ChainedException:
     native_frames: int = 0
     reads_from_workers: bool = False
     reaches_top: bool = False
-    ends_thread: bool = False
     skipped: int = 0
     """The lines of its message that are left out."""
     task: str = ""
@@ -166,7 +165,6 @@ class PartialError:
         link, frame, self._error = self.links[-1], [text], None
         link.depth += 1
         link.reaches_top |= link.depth == 1 and text.endswith(("<module>", "_run_module_as_main"))
-        link.ends_thread |= link.depth == 1 and text.endswith("_bootstrap_inner")
         link.reads_from_workers |= bool(_OWN_WORKERS.search(text))
         if self.form != "dump":
             link.frames.append(frame)
@@ -260,7 +258,6 @@ class PartialError:
             said=tuple(line for link in self.links for line in link.message),
             rank=int(named[named.lastindex or 0]) if named and self.rank is None else self.rank,
             reaches_top=self.links[-1].reaches_top,
-            ends_thread=self.links[-1].ends_thread,
         )
 
 

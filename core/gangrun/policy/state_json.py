@@ -7,7 +7,6 @@ from typing import Any
 from cattrs.preconf.json import JsonConverter, make_converter
 
 from gangrun.engine import Engine
-from gangrun.logscan.evidence import Error
 from gangrun.policy.state import State
 from gangrun.registry import Registry
 from gangrun.spec import values
@@ -36,10 +35,6 @@ def _converter(plugins: Registry) -> JsonConverter:
     def read_spec(keys: dict[str, Any], _: object) -> RoleSpec | None:
         function = keys["function"] and converter.structure(keys["function"], Pickled)
         return read(keys | {"function": function}, RoleSpec)[0]
-
-    # An error is saved as a list, and that of an earlier release lacks the last fields.
-    read_error = converter.get_structure_hook(Error)
-    converter.register_structure_hook(Error, lambda fields, _: read_error(Error(*fields), Error))
 
     for kind, write_it, read_it in (
         (Engine, lambda engine: names[id(engine)], lambda name, _: engines[name]),

@@ -9,13 +9,10 @@ from hypothesis import strategies as st
 
 from gangrun import KnownError
 from gangrun.logscan import known_errors
-from gangrun.logscan.evidence import Error
 from gangrun.logscan.log_buffer import LogBuffer
 from gangrun.logscan.log_reader import LogReader
-from gangrun.policy import state_json
 from gangrun.policy.cause.failures import first_real_error
 from gangrun.policy.cause.root_cause import INVESTIGATION_TIMEOUT
-from gangrun.registry import installed
 from support import nodes
 from support.replay import FAILURES, replay
 from support.simulation import Simulation
@@ -342,8 +339,19 @@ def test_a_thread_that_fails_as_python_shuts_down_does_not_hide_the_scripts_erro
     assert first_real_error(errors).message == "KeyError: 1"
 
 
-@pytest.mark.parametrize("fields", [16, len(Error._fields)])
-def test_a_saved_error_opens_without_the_fields_that_came_later(fields):
-    [error], converter = errors_in(TRACEBACK), state_json._converter(installed())
-    saved = converter.dumps(converter.unstructure(error)[:fields])
-    assert converter.loads(saved, Error) == error
+@pytest.mark.parametrize(
+    ("introduction", "cause"),
+    [
+        ("Exception in thread Thread-1 (schedule):\n", "s/0"),
+        ("Process SpawnProcess-1:\n", "s/0"),
+        ("", "t/0"),
+    ],
+)
+def test_a_server_that_has_lost_a_thread_or_process_is_why_its_client_lost_it(introduction, cause):
+    run = Simulation({"s": {"service": True}, "t": {}})
+    run.print("s/0", introduction + TRACEBACK)
+    run.wait(8)
+    run.raises("t/0", "ConnectionResetError: [Errno 104] Connection reset by peer")
+    run.exit("t/0", 1)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert run.outcome.cause.job == cause

@@ -193,7 +193,7 @@ def _was_caught(earlier: Error, later: Error) -> bool:
 def _is_thread_at_exit(earlier: Error, later: Error) -> bool:
     """Other threads run on while Python shuts down, and often fail because of that."""
     is_soon_after = 0 <= later.time - earlier.time < SAME_MOMENT
-    return earlier.reaches_top and later.ends_thread and is_soon_after
+    return earlier.reaches_top and "thread" in later.source and is_soon_after
 
 
 def _may_be_one(earlier: Error, later: Error) -> bool:
