@@ -10,7 +10,14 @@ import pytest
 
 from gangrun.testing.harness import eventually
 from support import python
-from support.example import await_warm, events_of, latest_start, why
+from support.example import (
+    MARK_IMPORT,
+    await_imported_ahead,
+    await_warm,
+    events_of,
+    latest_start,
+    why,
+)
 from support.slurm import job_id
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
@@ -143,7 +150,7 @@ quiet = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": 
 lightning.Trainer(accelerator="cpu", max_steps=6, **quiet).fit(Net(), data)
 """
 REPORT_LOSSES = """
-import os, time
+import os, time, last
 print("losses", [float(loss).hex() for loss in losses], "of process", os.getpid(), flush=True)
 while os.environ["GANGRUN_ATTEMPT"] == "0":
     time.sleep(1)
@@ -156,9 +163,12 @@ def test_a_warm_start_gives_the_losses_of_a_cold_one_bit_for_bit(on, frameworks,
     how = {"executable": frameworks, "prefix": testbed.prefix(), "env": OFFLINE}
     python(harness.folder, Path(__file__).with_name("areal") / "make_data.py", **how)
     (harness.folder / "t.py").write_text(script + REPORT_LOSSES)
-    role = {"python": frameworks, "command": "python t.py", "env": OFFLINE, "restart": {"max": 1}}
+    (packages := harness.folder / "site-packages").mkdir()
+    (packages / "last.py").write_text(MARK_IMPORT)
+    env = OFFLINE | {"PYTHONPATH": str(packages)}
+    role = {"python": frameworks, "command": "python t.py", "env": env, "restart": {"max": 1}}
     launch = harness.run({"t": role}, "--cpu")
-    await_warm(launch, 600)
+    await_imported_ahead(harness.folder, "last", 600)
     eventually(lambda: b"losses" in launch.log("t/0"), 600)
     await_warm(launch, 600)
     earlier = set(psutil.pids())

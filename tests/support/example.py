@@ -6,6 +6,7 @@ from gangrun.testing.harness import eventually
 from support import ROOT
 
 EXAMPLE = ROOT / "examples/rl"
+MARK_IMPORT = "import os; os.mkdir(f'{__name__}.imported.{os.getpid()}')\n"
 _PACED = """
 import os, sys, time
 def wait(event, args):
@@ -66,6 +67,14 @@ def await_warm(launch, timeout=120):
         return jobs and all(job["warm"] for job in jobs)
 
     eventually(is_warm, timeout)
+
+
+def await_imported_ahead(folder, module, timeout=120):
+    """Wait until a standby, too, has imported the module, which begins with `MARK_IMPORT`.
+
+    If a job pauses between its imports, its standby is first ready with the earlier ones alone.
+    """
+    eventually(lambda: len(list(folder.glob(f"{module}.imported.*"))) > 1, timeout)
 
 
 def learns_while_nodes_come_and_go(harness, new):

@@ -1,6 +1,7 @@
 """A job that a standby has become must do just what a new process would."""
 
 import contextlib
+import json
 import os
 import re
 import signal
@@ -13,7 +14,7 @@ import yaml
 
 from gangrun.testing.harness import Harness, eventually
 from support import ROOT, need_program, need_root
-from support.example import await_warm, latest_start
+from support.example import MARK_IMPORT, await_imported_ahead, await_warm, latest_start
 from support.outages import await_events
 
 END = """
@@ -56,6 +57,11 @@ def restarted(launch, job):
 def debug_log(launch):
     path = launch.directory / "debug.log"
     return path.read_text() if path.exists() else ""
+
+
+def latest_warmth(launch):
+    event = json.loads(re.findall(r"event Warm (.*)\n", debug_log(launch))[-1])
+    return event["is_warm"], event["why"]
 
 
 def test_awkward_scripts_do_the_same_warm_as_cold(harness):
@@ -251,9 +257,10 @@ def test_imports_after_init_process_group_are_made_ahead_unless_they_look_at_it(
     )
     role = project(harness.folder / "t", "def later(): import late", script)
     (harness.folder / "t/site-packages/late.py").write_text(
-        f"import torch.distributed as dist; {line}"
+        f"{MARK_IMPORT}import torch.distributed as dist; {line}"
     )
     launch = harness.run({"t": role | {"engine": "torch", "nproc_per_node": 1}}, debug=True)
+    await_imported_ahead(harness.folder, "late")
+    why = "" if is_whole else "the import of late asks for its rank, which a standby lacks"
     await_warm(launch)
-    assert "import of torch" not in debug_log(launch)
-    assert ("import of late asks for its rank" in debug_log(launch)) != is_whole
+    eventually(lambda: latest_warmth(launch) == (True, why))
