@@ -13,6 +13,8 @@ SAME_MOMENT = 2.0
 """For so many seconds after an error, further output is no sign that the job has gone on."""
 SAME_FAILURE = 10.0
 """Errors that lie further apart have nothing to do with each other, unless more says so."""
+CHILDREN = frozenset({"thread", "Process"})
+"""Python's words for what an error has ended, where that is not the whole program."""
 LONGEST_SHUTDOWN = 60.0
 """For so long, a job's other processes may go on after one of them has died."""
 
@@ -31,7 +33,7 @@ class Error(NamedTuple):
     lines: tuple[str, ...]
     """What to show of it."""
     source: str
-    """Which of the job's processes or threads printed it, if the log says so."""
+    """Which of the job's processes printed it, if the log says so, and one of `CHILDREN`."""
     means: Meaning
     advice: str | None
     fatal: bool

@@ -35,7 +35,7 @@ _MOST_CLUES = 12
 
 _STAMP = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?|\b\d{1,9}\.\d{1,9}")
 _SOURCE = re.compile(r"pid=\d+|\[(?:rank|default) ?\d+\]|\b[DT]P\d+")
-_CHILD = re.compile(r"Process \S+:$|(?<=Exception in )thread \S+")
+_CHILD = re.compile(r"Process(?= \S+:$)|(?<=Exception in )thread")
 _FRAME = re.compile(r'[ >] (File "[^"]{1,400}", line \d+(,? in \S+)?)')
 _BARE_EXCEPTION = re.compile(r"(?:^|[\])|]:? )([\w.]{0,80}(?:Error|Exception)): ")
 _NESTED = re.compile(r"Traceback \(most recent call last\): \(RANK (\d+)\)")

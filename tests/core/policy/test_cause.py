@@ -355,3 +355,45 @@ def test_a_server_that_has_lost_a_thread_or_process_is_why_its_client_lost_it(in
     run.exit("t/0", 1)
     run.wait(INVESTIGATION_TIMEOUT)
     assert run.outcome.cause.job == cause
+
+
+SIDE_ERRORS = [
+    f"{line}\n{TRACEBACK}" for line in ("Exception in thread usage:", "Process Process-1:")
+]
+
+
+@pytest.mark.parametrize("side_error", SIDE_ERRORS)
+@pytest.mark.parametrize(("line", "delay"), [("Application startup complete.\n", 20), ("", 3600)])
+def test_a_server_that_has_lived_on_without_a_helper_is_not_blamed(side_error, line, delay):
+    run = Simulation({"s": {"service": True}, "t": {}})
+    run.print("s/0", side_error)
+    run.wait(5)
+    run.print("s/0", line)
+    run.wait(delay)
+    run.raises("t/0", "ConnectionResetError: [Errno 104] Connection reset by peer")
+    run.exit("t/0", 1)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert run.outcome.cause.job == "t/0"
+
+
+@pytest.mark.parametrize("side_error", SIDE_ERRORS)
+def test_a_helpers_error_does_not_hide_the_one_with_which_the_script_ends(side_error):
+    run = Simulation({"t": {}})
+    run.print("t/0", side_error)
+    run.wait(3)
+    run.raises("t/0", "ValueError: no labels")
+    run.exit("t/0", 1)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert run.outcome.cause.error == "ValueError: no labels"
+
+
+@pytest.mark.parametrize("side_error", SIDE_ERRORS)
+def test_a_helpers_old_error_is_not_why_ranks_time_out(side_error):
+    run = Simulation({"t": {"size": 3}})
+    run.print("t/2", side_error)
+    run.wait(1800)
+    for job in ("t/0", "t/2"):
+        run.raises(job, "RuntimeError: Timed out waiting 1800000ms for recv operation to complete")
+        run.exit(job, 1)
+    run.wait(INVESTIGATION_TIMEOUT)
+    assert run.outcome.cause.job == "t/1"

@@ -12,7 +12,7 @@ from gangrun.engine import KnownError
 from gangrun.events import Exited
 from gangrun.jobs import exit_code
 from gangrun.logscan import known_errors
-from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
+from gangrun.logscan.evidence import CHILDREN, LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
 from gangrun.logscan.log_lines import (
     clean,
     folded,
@@ -198,7 +198,7 @@ def _is_thread_at_exit(earlier: Error, later: Error) -> bool:
 
 def _may_be_one(earlier: Error, later: Error) -> bool:
     """Whether one process may have printed both. Only an uncaught error has its rank before it."""
-    return set(earlier.source.split()) <= set(later.source.split())
+    return set(earlier.source.split()) - CHILDREN <= set(later.source.split())
 
 
 def _of_signal(state: State, job: JobEntry, what: str) -> Failure:

@@ -8,7 +8,7 @@ import attrs
 
 from gangrun.jobs import JobState
 from gangrun.logscan import known_errors
-from gangrun.logscan.evidence import LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
+from gangrun.logscan.evidence import CHILDREN, LONGEST_SHUTDOWN, SAME_FAILURE, SAME_MOMENT, Error
 from gangrun.logscan.layers import body
 from gangrun.logscan.tracebacks import COLLECTIVE_CALL
 from gangrun.policy.cause import failures
@@ -201,8 +201,9 @@ def _explains(suspect: Suspect, job: JobEntry, failed: Failure) -> bool:
             is_explained = is_dying or (is_last_word and (was_talking or error.reaches_top))
             return bool(failed.error) and is_explained and age > 0
         return is_last_word and was_talking and 0 < age < SAME_FAILURE
-    # A server catches most exceptions. One that names its thread or process may have ended that.
-    may_be_stuck = is_mate or age < SAME_MOMENT or bool(re.search("thread|Process", error.source))
+    # A server catches most exceptions. It may be stuck if one has ended a thread or a process.
+    has_lost_part = is_last_word and not CHILDREN.isdisjoint(error.source.split())
+    may_be_stuck = is_mate or age < (_LONGEST_REQUEST if has_lost_part else SAME_MOMENT)
     return failed.means == "connection_lost" and is_idle and may_be_stuck
 
 
