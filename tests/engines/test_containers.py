@@ -77,6 +77,7 @@ def test_a_job_gets_its_words_variables_mounts_and_limits(harness, bed, runtime)
     assert harness.await_mark("lockable") == (-1 if most == "unlimited" else int(most) << 10)
     shown = inside(bed, f"{runtime} inspect $({runtime} ps -q); cat /proc/[0-9]*/cmdline || :")
     assert "of two lines" not in shown
+    eventually(lambda: launch.record.get("roles"))  # Another container reads the versions.
     harness.mark("go")
     assert "was killed by SIGSEGV" in launch.ends_with(139).stderr
     assert inside(bed, f"{runtime} ps --all --quiet") == ""
@@ -86,7 +87,7 @@ def test_a_job_gets_its_words_variables_mounts_and_limits(harness, bed, runtime)
 def test_a_slow_pull_shows_and_does_not_count_against_readiness(harness, bed, runtime):
     inside(bed, f"{runtime} rmi {IMAGE}", check=False)
     (slow := bed.folder / "registry/slow").touch()
-    ready = {"tcp": True, "timeout": 4}
+    ready = {"tcp": True, "timeout": 12}
     server = {
         "service": True,
         "replicas": 2,

@@ -18,6 +18,7 @@ from support.example import (
     latest_start,
     why,
 )
+from support.outages import status
 from support.slurm import job_id
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
@@ -170,7 +171,7 @@ def test_a_warm_start_gives_the_losses_of_a_cold_one_bit_for_bit(on, frameworks,
     launch = harness.run({"t": role}, "--cpu")
     await_imported_ahead(harness.folder, "last", 600)
     eventually(lambda: b"losses" in launch.log("t/0"), 600)
-    await_warm(launch, 600)
+    eventually(lambda: status(harness, launch)["jobs"][0]["warm"], 600)  # The record may lag.
     earlier = set(psutil.pids())
     os.kill(latest_start(launch, "t/0")["pid"], signal.SIGKILL)
     log = launch.ends_with(0, 300).log("t/0").decode()

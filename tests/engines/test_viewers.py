@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import operator
 import os
 import shlex
 import signal
@@ -16,6 +17,7 @@ from gangrun.testing.harness import eventually
 from support import CACHE, ROOT, free_port, isolated
 from support.example import events_of, latest_start
 from support.history import HOSTILE, write_history
+from support.outages import status
 
 pytestmark = [pytest.mark.engines, pytest.mark.timeout(900)]
 TOOLS, RULES = CACHE / "viewers/usr", ROOT / "examples/prometheus/alerts.yml"
@@ -137,18 +139,16 @@ def test_prometheus_follows_sglang_through_a_restart_and_a_scale(on, testbed, ti
         harness.command("scale", launch.directory, "rollout", 2)
         eventually(lambda: events_of(launch, "recovered") and serving() == 2, 400)
         eventually(lambda: query('max(gangrun_job_attempt{role="rollout"})') == [1])
-        assert query('gangrun_goodput_seconds{part="training"}')[0] > 0
-        assert query("node_textfile_scrape_error") == [0]
-        job = json.loads(harness.command("status", "--json", launch.directory))["jobs"][0]
-        assert None not in (
-            job["running_requests"],
-            job["waiting_requests"],
-            job["tokens_per_second"],
-        )
+        # After a late scrape, a series has no value until the next.
+        eventually(lambda: query('gangrun_goodput_seconds{part="training"} > 0'))
+        eventually(lambda: query("node_textfile_scrape_error") == [0])
+        load = operator.itemgetter("running_requests", "waiting_requests", "tokens_per_second")
+        eventually(lambda: None not in load(status(harness, launch)["jobs"][0]))
         [metrics] = folder.glob("*.prom")
         subprocess.run(
             [TOOLS / "bin/promtool", "check", "metrics"], input=metrics.read_bytes(), check=True
         )
         subprocess.run([TOOLS / "bin/promtool", "check", "rules", RULES], check=True)
         harness.command("stop", launch.directory)
+        launch.ends_with(143)
         assert list(folder.iterdir()) == []

@@ -243,7 +243,9 @@ class BackendConformance:
     ) -> None:
         script = """
             import atexit
+            mark(ME)
             if INDEX == 5:
+                await_mark(*(f"w.{index}" for index in range(8)))
                 atexit.register(lambda: (mark("hung up"), await_mark("gone"), quit(17)))
                 raise ValueError("the loss is not a number")
             await_mark("hung up")

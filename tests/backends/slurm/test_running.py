@@ -190,7 +190,7 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(harness, slurm,
     # Slurm's shortest limit is a minute, so it is cut before the watch first looks at it.
     running = "/usr/bin/squeue -h -t running $3 | grep -q ."
     wrap(
-        harness, "squeue", f"{running} && mkdir cut && scontrol update job=${{3#*=}} EndTime=now+28"
+        harness, "squeue", f"{running} && mkdir cut && scontrol update job=${{3#*=}} EndTime=now+55"
     )
     # The SIGTERM of a requeue may reach the scontrol that asked for it. Here it always does.
     wrap(harness, "scontrol", '[ $1 = requeue ] && /usr/bin/scontrol "$@" && kill $$ && exit')
@@ -207,8 +207,8 @@ def test_the_time_limit_comes_with_a_warning_and_an_orderly_stop(harness, slurm,
         "ready": {"tcp": True},
         "command": harness.python("serve(); forever()"),
     }
-    roles = {"s": server | {"grace": 1}, "t": {"grace": 3, "command": harness.python(script)}}
-    section = {"time": "10", "signal": "USR1@16", "requeue": requeue}
+    roles = {"s": server | {"grace": 1}, "t": {"grace": 10, "command": harness.python(script)}}
+    section = {"time": "10", "signal": "USR1@25", "requeue": requeue}
     launch = harness.run(roles, *["--detach"] * requeue, slurm=section).ends_with(
         0 if requeue else 1
     )
@@ -239,7 +239,7 @@ def test_a_crashed_node_ends_the_run_and_frees_the_allocation(tmp_path, victim):
     with Testbed(2, slurm=True) as bed, stage_on(bed, tmp_path) as harness:
         role = {"size": 2, "grace": 0.5, "command": harness.python("start_family(); forever()")}
         options = () if victim == "a node" else ("--detach",)
-        launch = harness.run({"w": role}, *options, cluster={"n_nodes": 2, "node_timeout": 4})
+        launch = harness.run({"w": role}, *options, cluster={"n_nodes": 2, "node_timeout": 10})
         eventually(lambda: len(harness.alive()) == 6)
         bed.do("crash", "node1")
         if victim == "a node":

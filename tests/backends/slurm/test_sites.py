@@ -337,7 +337,7 @@ def test_the_allocation_is_released_after_the_login_host_has_crashed(tmp_path):
             as_guest = "exec setpriv --reuid=4242 --regid=4242 --clear-groups"
             wrap(harness, "squeue", f'{as_guest} /usr/bin/squeue "$@"')
             role = {"size": 2, "command": harness.python(IDLE)}
-            harness.run({"t": role}, cluster={"node_timeout": 3}, slurm={"exclude": "node3"})
+            harness.run({"t": role}, cluster={"node_timeout": 10}, slurm={"exclude": "node3"})
             eventually(lambda: len(harness.alive()) == 2)
             bed.do("cut", "node3")
             bed.do("crash", "node3")

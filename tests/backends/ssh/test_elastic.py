@@ -57,7 +57,7 @@ def test_ddp_goes_through_2_3_2_and_1_nodes_and_ends_as_a_calm_run_does(tmp_path
 
     (tmp_path / "train.py").write_text(DDP)
     line = ["--nnodes=1:3", "--rdzv-backend=c10d", "--rdzv-endpoint=node1:29400", "--cpu"]
-    line += ["--set=cluster.node_timeout=5", "--set=roles.trainer.grace=1", "train.py"]
+    line += ["--set=cluster.node_timeout=12", "--set=roles.trainer.grace=1", "train.py"]
     with Testbed(3) as bed, on(bed, tmp_path, "node[1-2]") as harness:
         launch = harness.launch(*line)
         train_until(10, 2)

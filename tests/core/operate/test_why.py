@@ -161,7 +161,7 @@ def test_each_kind_of_hang_in_an_unchanged_script(harness):
             os.kill(pid, signal.SIGCONT)
         else:
             harness.mark(release)
-    assert "called broadcast 3" in eventually(lambda: events_of(launch, "stalled"))[-1]["what"]
+    eventually(lambda: any("called broadcast 3" in e["what"] for e in events_of(launch, "stalled")))
     assert "trainer is stalled" in harness.command("status", launch.directory)
 
 

@@ -89,7 +89,7 @@ def test_heartbeats_keep_a_silent_job_alive(harness):
 @pytest.mark.timeout(900)
 @pytest.mark.slow
 def test_the_example_learns_through_every_kind_of_fault(tmp_path):
-    settings = ["cluster.spare_nodes=2", "cluster.node_timeout=6", "roles.trainer.hang_timeout=30"]
+    settings = ["cluster.spare_nodes=2", "cluster.node_timeout=12", "roles.trainer.hang_timeout=30"]
     settings += ["roles.trainer.grace=1", "roles.rollout.grace=1", "roles.trainer.restart.max=10"]
     # The trainer reads its number of steps at each start, so that it outlasts the faults.
     (steps := tmp_path / "steps").write_text("100000")

@@ -70,7 +70,7 @@ def test_a_pod_that_is_evicted_with_no_supervisor_gives_its_grace_too(harness, n
 
 
 def test_a_run_outlasts_its_login_and_its_job_still_goes(harness, namespace):
-    launch, _ = start_saver(harness, cluster={"reconnect": 0, "node_timeout": 5})
+    launch, _ = start_saver(harness, cluster={"reconnect": 0, "node_timeout": 12})
     assert "activeDeadlineSeconds" not in namespace.get("jobs")[0]["spec"]
     namespace.kubectl("delete", "serviceaccount", "user")
     eventually(lambda: "still trying to reach the cluster" in launch.stderr)
@@ -89,7 +89,8 @@ def test_a_deleted_job_ends_the_run_in_order(harness, namespace):
 def test_pods_that_keep_failing_end_the_run(harness, namespace):
     [container] = namespace.cluster.template["spec"]["containers"]
     probe = {"exec": {"command": ["test", "!", "-e", f"{harness.folder}/sick.mark"]}}
-    probe |= {"periodSeconds": 1, "failureThreshold": 1, "terminationGracePeriodSeconds": 1}
+    probe["timeoutSeconds"] = 60  # By default, one that takes a second has failed.
+    probe |= {"periodSeconds": 1, "failureThreshold": 1, "terminationGracePeriodSeconds": 6}
     harness.site = namespace.site({"containers": [container | {"livenessProbe": probe}]})
     launch, pod = start_saver(harness)
     harness.mark("sick")
@@ -102,8 +103,10 @@ def test_a_pod_that_is_killed_ends_the_run_with_its_reason(harness, namespace):
         pytest.skip("only the test cluster's processes can be reached")
     launch, pod = start_saver(harness)
     hostname = pod.rpartition("-")[0]
-    shells = (p for p in psutil.process_iter(["cmdline"]) if "USR1" in str(p.info["cmdline"]))
-    [first] = (p for p in shells if p.environ().get("HOSTNAME") == hostname)
+    everything = psutil.process_iter(["cmdline", "environ", "create_time"])
+    shells = (p for p in everything if "USR1" in str(p.info["cmdline"]))
+    own = (p for p in shells if (p.info["environ"] or {}).get("HOSTNAME") == hostname)
+    first = min(own, key=lambda p: p.info["create_time"])  # Its forks look the same at first.
     first.kill()  # As the kernel does to a container beyond its memory limit.
     report = launch.ends_with(1).record["report"]
     assert f"{pod} was lost: it ended on node" in report

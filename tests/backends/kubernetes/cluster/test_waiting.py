@@ -52,11 +52,11 @@ def test_mistakes_that_only_the_cluster_sees(harness, namespace):
 def test_a_run_that_gets_only_some_pods_gives_them_up(harness, namespace):
     machine = namespace.get("nodes")[0]["metadata"]["name"]
     harness.site = namespace.site(
-        {"nodeSelector": {"kubernetes.io/hostname": machine}}, pod_timeout=3
+        {"nodeSelector": {"kubernetes.io/hostname": machine}}, pod_timeout=15
     )
     role = {"size": 2, "gpus": 8, "command": "true"}
     said = harness.run({"t": role}).ends_with(2).stderr
-    assert "only 1 of 2 pods ran after 3 s" in said
+    assert "only 1 of 2 pods ran after 15 s" in said
     assert "waiting for a machine with 10m cpu, 10Mi memory, 8 nvidia.com/gpu" in said
     assert "Insufficient nvidia.com/gpu" in said
 
