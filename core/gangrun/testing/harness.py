@@ -124,9 +124,9 @@ class Harness:
             }
             argv = [*self.site.prefix, sys.executable, "-m", "gangrun", *words]
             env, popen = {**self._env(), **env}, {**usual, **popen}
-            # Under nohup, `launch` would inherit that SIGHUP is ignored. It inherits no handler.
+            # Under nohup, `launch` would inherit that SIGHUP is ignored.
             if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
-                signal.signal(signal.SIGHUP, lambda *_: None)
+                argv = ["env", "--default-signal=HUP", *argv]
             process = subprocess.Popen(argv, env=env, start_new_session=True, **popen)
         self._launches.append(Launch(process, directory))
         return self._launches[-1]

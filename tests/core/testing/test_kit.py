@@ -1,7 +1,9 @@
 """The kit for plugin authors: it passes a stranger's good backend, and fails bad ones."""
 
 import re
+import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -137,3 +139,16 @@ def test_the_openssh_example_passes_the_suite_in_a_clean_environment(testbed, tm
     words = ["-m", "pytest", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/t", OPENSSH]
     said = python(tmp_path, *words, env=env, prefix=testbed.prefix(), executable=clean)
     assert re.search(r"= \d\d passed", said), said
+
+
+def test_under_nohup_a_launch_from_any_thread_still_hears_a_hangup(harness):
+    role = {"command": harness.python("mark('up'); forever()")}
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with ThreadPoolExecutor() as pool:
+            launch = pool.submit(harness.run, {"t": role}).result()
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    harness.await_mark("up")
+    launch.send(signal.SIGHUP)
+    launch.ends_with(129)
