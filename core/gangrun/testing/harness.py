@@ -126,7 +126,7 @@ class Harness:
             env, popen = {**self._env(), **env}, {**usual, **popen}
             # Under nohup, `launch` would inherit that SIGHUP is ignored.
             if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
-                argv = ["env", "--default-signal=HUP", *argv]
+                argv = ["/usr/bin/env", "--default-signal=HUP", *argv]
             process = subprocess.Popen(argv, env=env, start_new_session=True, **popen)
         self._launches.append(Launch(process, directory))
         return self._launches[-1]
